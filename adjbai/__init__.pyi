@@ -1,0 +1,3 @@
+from .core.errors import InfeasibleError as InfeasibleError
+from .core.errors import InputError as InputError
+from .core.errors import RunError as RunError

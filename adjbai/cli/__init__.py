@@ -1,0 +1,35 @@
+"""The ``adjbai`` command. Each module of ``commands`` defines one subcommand, named ``command``."""
+
+import importlib
+import pkgutil
+from typing import Any
+
+import click
+
+from adjbai.cli import commands
+from adjbai.core.errors import InputError, RunError
+
+
+class _Commands(click.Group):
+    """Imports only the subcommand that is called, and turns the package's errors into exit codes."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [module.name for module in pkgutil.iter_modules(commands.__path__)]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        return importlib.import_module(f"{commands.__name__}.{cmd_name}").command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (InputError, RunError) as error:
+            click.echo(f"Error: {error}", err=True)
+            ctx.exit(2 if isinstance(error, InputError) else 1)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="adjbai")
+def main() -> None:
+    """Best-arm identification in non-stationary linear bandits."""

@@ -1,0 +1,1 @@
+"""The mathematics and the study model: no files, no Prefect, no Dask, no global random state."""

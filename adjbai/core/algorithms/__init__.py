@@ -1,0 +1,1 @@
+"""Best-arm identification algorithms, all behind one interface."""

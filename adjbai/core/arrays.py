@@ -1,0 +1,62 @@
+"""Array types, and the checks that turn users' values into them."""
+
+import math
+from numbers import Real
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from adjbai.core.errors import InputError
+from adjbai.core.limits import MAX_BUDGET, require_arm_set_size, require_at_most
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+
+
+def as_finite(values: ArrayLike, what: str) -> Floats:
+    """A contiguous float array with no NaN or infinity."""
+    try:
+        array = np.asarray(values).astype(np.float64, order="C", casting="same_kind", copy=False)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{what} must be real numbers, in rows of equal length") from error
+    if not np.isfinite(array).all():
+        place = tuple(np.argwhere(~np.isfinite(np.atleast_1d(array)))[0])
+        where = f"row {place[0]}, column {place[1]}" if array.ndim == 2 else f"entry {place[0]}"
+        value = np.atleast_1d(array)[place]
+        raise InputError(
+            f"{what} must be finite, but {where} (from 0) is {'NaN' if np.isnan(value) else value}"
+        )
+    return array
+
+
+def as_arms(values: ArrayLike) -> Floats:
+    """A (K, d) array that holds at least two distinct arms."""
+    arms = as_finite(values, "arms")
+    if arms.ndim != 2 or arms.size == 0:
+        raise InputError(f"arms must be a table with one row per arm, not of shape {arms.shape}")
+    require_arm_set_size(*arms.shape)
+    if (arms == arms[0]).all():
+        raise InputError("there is only one distinct arm; at least two are needed")
+    return arms
+
+
+def as_whole(value: object, what: str, least: int = 1) -> int:
+    """An int from any number that is whole, 1e4 included."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value) or value % 1:
+        raise InputError(f"{what} must be a whole number, not {value}")
+    if value < least:
+        raise InputError(f"{what} must be at least {least}, not {value}")
+    return int(math.floor(value))  # noqa: RUF046 (NumPy scalars floor to themselves)
+
+
+def as_budget(value: object) -> int:
+    budget = as_whole(value, "T")
+    require_at_most(budget, MAX_BUDGET, "rounds (T)")
+    return budget
+
+
+def as_positive(value: object, what: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
+        raise InputError(f"{what} must be a positive number, not {value}")
+    return float(value)

@@ -1,0 +1,1 @@
+"""Optimal designs and their rounding to whole pulls."""

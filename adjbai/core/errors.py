@@ -1,0 +1,13 @@
+"""The errors that users see. Their messages name the cause and stand without a traceback."""
+
+
+class InputError(ValueError):
+    """The input is wrong. Commands exit with 2."""
+
+
+class InfeasibleError(InputError):
+    """The parts are valid but cannot run together, such as a budget too small for an algorithm."""
+
+
+class RunError(RuntimeError):
+    """The input was fine but the work failed. Commands exit with 1."""

@@ -1,0 +1,1 @@
+"""Arm-set families, and the vertices and edges of their convex hulls."""

@@ -1,0 +1,22 @@
+"""Sizes past which input is refused before anything is allocated."""
+
+from adjbai.core.errors import InputError
+
+MAX_ARMS = 1_000_000
+MAX_DIMENSION = 500
+MAX_ENTRIES = 20_000_000  # arms × dimension
+MAX_BUDGET = 10**10  # log-factorials of this size still carry four decimals
+MAX_SEQUENCE_ENTRIES = 10**8  # rounds × drifting directions, where θ changes every round
+MAX_CELLS = 1_000_000
+
+
+def require_at_most(amount: float, limit: int, what: str) -> None:
+    if amount > limit:
+        shown = f"{amount:,}" if amount < 10**15 else "more than 10^15"
+        raise InputError(f"too many {what}: {shown}, and the limit is {limit:,}")
+
+
+def require_arm_set_size(arms: int, dimension: int) -> None:
+    require_at_most(dimension, MAX_DIMENSION, "dimensions")
+    require_at_most(arms, MAX_ARMS, "arms")
+    require_at_most(arms * dimension, MAX_ENTRIES, "numbers in the arm set (arms × dimension)")

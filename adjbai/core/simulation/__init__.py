@@ -1,0 +1,1 @@
+"""Estimating error probabilities by plain and importance sampling."""

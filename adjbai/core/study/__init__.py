@@ -1,0 +1,1 @@
+"""What a study asks for, its cells, and the constants fitted to its results."""

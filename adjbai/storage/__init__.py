@@ -1,0 +1,1 @@
+"""The zarr store, study files and users' tables."""
