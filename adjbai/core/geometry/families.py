@@ -1,0 +1,121 @@
+"""The named arm sets. Each has its longest arm at norm 1."""
+
+import math
+from collections.abc import Callable
+from itertools import combinations
+from numbers import Real
+
+import numpy as np
+
+from adjbai.core.arrays import Floats, as_positive, as_whole
+from adjbai.core.errors import InputError
+from adjbai.core.geometry.factors import factor_features, feature_count
+from adjbai.core.limits import MAX_DIMENSION, require_arm_set_size, require_at_most
+
+
+def basis(d: int) -> Floats:
+    """The standard basis: a multi-armed bandit with d arms."""
+    return np.eye(_dimension(d, least=2))
+
+
+def circle(K: int) -> Floats:
+    """K evenly spaced points on the unit circle."""
+    K, _ = _shape(as_whole(K, "K", least=3), 2)
+    return _on_circle(2 * np.pi * np.arange(K) / K)
+
+
+def arc(K: int, span: float) -> Floats:
+    """K evenly spaced points on `span` radians of the unit circle, both ends included."""
+    K, _ = _shape(K, 2)
+    if as_positive(span, "span") > 2 * np.pi:
+        raise InputError(f"span is in radians and must be at most 2π, not {span}")
+    return _on_circle(np.linspace(0, span, K))
+
+
+def soare(d: int, omega: float) -> Floats:
+    """The standard basis, and one more arm `omega` radians from the first towards the second."""
+    d = _dimension(d, least=2)
+    if isinstance(omega, bool) or not isinstance(omega, Real) or not math.isfinite(omega):
+        raise InputError(f"omega must be an angle in radians, not {omega}")
+    return np.vstack([np.eye(d), np.pad(_on_circle(np.array([float(omega)])), [(0, 0), (0, d - 2)])])
+
+
+def cube(d: int) -> Floats:
+    """The 2^d corners {−1, 1}^d / √d."""
+    d = _dimension(d)
+    require_arm_set_size(2**d, d)
+    return _scaled(2.0 * np.indices([2] * d).reshape(d, -1).T - 1)
+
+
+def cross(d: int) -> Floats:
+    """The standard basis, then its negative."""
+    axes = np.eye(_dimension(d))
+    return np.vstack([axes, 0 - axes])
+
+
+def top_k(d: int, k: int) -> Floats:
+    """Every choice of k items from d, as indicator vectors over √k."""
+    d, k = _dimension(d, least=2), as_whole(k, "k")
+    if k >= d:
+        raise InputError(f"k must be less than d, but k is {k} and d is {d}")
+    require_arm_set_size(math.comb(d, k), d)
+    arms = np.zeros((math.comb(d, k), d))
+    np.put_along_axis(arms, np.array(list(combinations(range(d), k))), 1, axis=1)
+    return _scaled(arms)
+
+
+def sphere(K: int, d: int, seed: int = 0) -> Floats:
+    """K uniform draws from the unit sphere."""
+    arms = gaussian(K, _dimension(d, least=2), seed)
+    return _scaled(arms / np.linalg.norm(arms, axis=1, keepdims=True))
+
+
+def gaussian(K: int, d: int, seed: int = 0) -> Floats:
+    """K standard normal draws, divided by the largest norm among them."""
+    return _scaled(np.random.default_rng(as_whole(seed, "seed", least=0)).standard_normal(_shape(K, d)))
+
+
+def factorial(levels: list[int], interactions: bool = False) -> Floats:
+    """Every combination of factors with these numbers of levels; the last factor changes fastest."""
+    if not isinstance(levels, list | tuple | np.ndarray) or len(levels) == 0:
+        raise InputError(f"levels must list each factor's number of levels, such as [2, 3, 3], not {levels}")
+    if not isinstance(interactions, bool | np.bool_):
+        raise InputError(f"interactions must be true or false, not {interactions}")
+    require_at_most(len(levels), MAX_DIMENSION, "factors")
+    levels = [as_whole(count, "each entry of levels", least=2) for count in levels]
+    require_arm_set_size(math.prod(levels), feature_count(levels, interactions))
+    return _scaled(factor_features(np.indices(levels).reshape(len(levels), -1).T, interactions))
+
+
+FAMILIES: dict[str, Callable[..., Floats]] = {
+    "basis": basis,
+    "circle": circle,
+    "arc": arc,
+    "soare": soare,
+    "cube": cube,
+    "cross": cross,
+    "top-k": top_k,
+    "sphere": sphere,
+    "gaussian": gaussian,
+    "factorial": factorial,
+}
+
+
+def _dimension(d: int, least: int = 1) -> int:
+    d = as_whole(d, "d", least)
+    require_at_most(d, MAX_DIMENSION, "dimensions")
+    return d
+
+
+def _shape(K: int, d: int) -> tuple[int, int]:
+    shape = as_whole(K, "K", least=2), _dimension(d)
+    require_arm_set_size(*shape)
+    return shape
+
+
+def _on_circle(angles: Floats) -> Floats:
+    return np.column_stack([np.cos(angles), np.sin(angles)])
+
+
+def _scaled(arms: Floats) -> Floats:
+    return np.ascontiguousarray(arms / np.linalg.norm(arms, axis=1).max())
