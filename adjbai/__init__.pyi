@@ -1,3 +1,7 @@
+from .core.design.optimal import Design as Design
+from .core.design.optimal import complexity as complexity
+from .core.design.optimal import optimal_design as optimal_design
+from .core.design.rounding import round_design as round_design
 from .core.errors import InfeasibleError as InfeasibleError
 from .core.errors import InputError as InputError
 from .core.errors import RunError as RunError

@@ -1,0 +1,89 @@
+"""The Adjacent, XY and G designs (Eq. 35, 34 and 8), and designs for any other directions."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from adjbai.core.arrays import Floats, as_arms, as_finite, as_positive
+from adjbai.core.design.directions import Differences, Directions, in_span
+from adjbai.core.design.solver import minimise_worst_variance
+from adjbai.core.design.span import whiten
+from adjbai.core.errors import InputError, RunError
+
+if TYPE_CHECKING:
+    from adjbai.core.geometry.adjacency import Adjacency
+
+KINDS = ("adjacent", "xy", "g")
+CERTIFIED_GAP = 1e-6
+
+
+@dataclass(frozen=True)
+class Design:
+    """Shares of the budget, one per arm. The least possible worst variance lies in [lower_bound, value]."""
+
+    weights: Floats
+    value: float
+    lower_bound: float
+
+
+def directions_of(arms: Floats, kind: str, graph: "Adjacency | None" = None) -> Directions:
+    """The directions that a kind of design is for."""
+    if kind not in KINDS:
+        raise InputError(f"unknown design {kind!r}; choose from {', '.join(KINDS)}")
+    if kind == "g":
+        return arms
+    if kind == "xy":
+        return Differences()
+    if graph is None:
+        from adjbai.core.geometry.adjacency import adjacency
+
+        graph = adjacency(arms)
+    return Differences(graph.edges)
+
+
+def optimal_design(
+    arms: ArrayLike,
+    kind: str | None = None,
+    *,
+    directions: ArrayLike | Differences | None = None,
+    graph: "Adjacency | None" = None,
+) -> Design:
+    """The weights λ that minimise max_y yᵀA(λ)⁻¹y, certified to a relative gap of 1e-6.
+
+    The directions y are the hull's edges for ``kind="adjacent"`` (the default), all differences of arms for
+    ``"xy"``, the arms for ``"g"``, or the rows of ``directions``. ``graph`` saves computing the adjacency
+    again. At most r(r+1)/2 + 1 arms get weight, r being the dimension of their span.
+    """
+    arms = as_arms(arms)
+    if directions is None:
+        directions = directions_of(arms, "adjacent" if kind is None else kind, graph)
+    elif kind is not None:
+        raise InputError("give either a kind of design or directions, not both")
+    span = whiten(arms)
+    weights, value, bound = minimise_worst_variance(
+        span.coordinates, in_span(as_directions(directions, arms.shape[1]), span)
+    )
+    if not bound >= value * (1 - CERTIFIED_GAP):
+        raise RunError(
+            f"the design could not be certified: the optimum lies between {bound:.9g} and {value:.9g}"
+        )
+    return Design(weights, value, float(min(bound, value)))
+
+
+def as_directions(directions: ArrayLike | Differences, dimension: int) -> Directions:
+    if isinstance(directions, Differences):
+        return directions
+    vectors = np.atleast_2d(as_finite(directions, "directions"))
+    if vectors.shape[1:] != (dimension,):
+        raise InputError(f"directions must be rows of {dimension} numbers, not of shape {vectors.shape}")
+    if not vectors.any():
+        raise InputError("at least one direction must differ from zero")
+    return vectors
+
+
+def complexity(arms: ArrayLike, delta: float) -> float:
+    """H_Adjacent (Eq. 13): the Adjacent design's value over the squared min-gap ``delta``."""
+    gap = as_positive(delta, "delta")
+    return optimal_design(arms).value / gap / gap

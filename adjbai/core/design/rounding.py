@@ -1,0 +1,70 @@
+"""From a design's weights to whole numbers of pulls."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from adjbai.core.arrays import Floats, Ints, as_budget, as_finite
+from adjbai.core.design.directions import Directions, in_span
+from adjbai.core.design.exchange import exchange
+from adjbai.core.design.span import whiten
+from adjbai.core.errors import InfeasibleError, InputError
+
+GUARANTEED_RATIO = 2.0  # Eq. 36
+
+
+@dataclass(frozen=True)
+class Allocation:
+    """Pulls per arm, and their worst variance as a multiple of the unrounded design's (Eq. 36)."""
+
+    counts: Ints
+    ratio: float
+
+
+def round_design(weights: ArrayLike, T: int) -> Ints:
+    """Pukelsheim's efficient rounding: pulls per arm that sum to T and maximise the least n_x / λ_x.
+
+    With fewer rounds than weighted arms, the heaviest arms get one pull each.
+    """
+    budget = as_budget(T)
+    weights = as_finite(weights, "weights")
+    if weights.ndim != 1 or not weights.any() or weights.min() < 0:
+        raise InputError("weights must be a list of numbers, none negative and at least one positive")
+    support = np.flatnonzero(weights)
+    support = support[np.argsort(-weights[support], kind="stable")][:budget]
+    shares = weights[support] / weights[support[0]]
+    shares /= shares.sum()
+    pulls = np.ceil((budget - len(support) / 2) * shares)
+    excess = int(pulls.sum()) - budget
+    for _ in range(-excess):
+        pulls[(pulls / shares).argmin()] += 1
+    for _ in range(excess):
+        pulls[((pulls - 1) / shares).argmax()] -= 1
+    counts = np.zeros(len(weights), dtype=np.int64)
+    counts[support] = pulls
+    return counts
+
+
+def allocate(arms: Floats, weights: Floats, T: int, directions: Directions) -> Allocation:
+    """T pulls that estimate every direction nearly as well as the weights do.
+
+    This is efficient rounding, as in Algorithm 1, wherever T ≥ d² and that meets Eq. 36. Elsewhere the
+    rounding is improved by moving single pulls between arms.
+    """
+    counts = round_design(weights, T)
+    span = whiten(arms)
+    points, targets = span.coordinates, in_span(directions, span)
+    ideal = targets.worst(points, weights / weights.sum())
+    if ideal == np.inf:
+        raise InfeasibleError("the arms that have weight cannot estimate every direction")
+    ratio = T * targets.worst(points, counts) / ideal
+    if ratio > GUARANTEED_RATIO or (points.shape[1] ** 2 > T and ratio > 1 + 1e-9):
+        counts = exchange(points, weights, counts, targets)
+        ratio = T * targets.worst(points, counts) / ideal
+    if ratio == np.inf:
+        raise InfeasibleError(
+            f"T = {T} is too small: no allocation of so few pulls was found that estimates every direction "
+            f"(the arms span {points.shape[1]} dimensions, and that many pulls always suffice)"
+        )
+    return Allocation(counts, ratio)

@@ -1,0 +1,50 @@
+"""The variance yᵀA(w)⁻¹y of a least-squares estimate, where A(w) = Σ w_x xxᵀ may be singular."""
+
+import numpy as np
+from scipy.linalg import lapack
+
+from adjbai.core.arrays import Floats
+from adjbai.core.design.span import RANGE_TOLERANCE, whiten
+
+_RANK_TOLERANCE = 1e-11
+
+
+def root_and_kernel(coordinates: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """W with WWᵀ = A(w)⁺, and an orthonormal basis of A's kernel, both as columns."""
+    support = weights > 0
+    used = coordinates[support]
+    if not used.size:
+        return np.zeros((coordinates.shape[1], 0)), np.eye(coordinates.shape[1])
+    # The rank is read from the arms alone, so that a small weight is not taken for none.
+    _, singular, axes, _ = lapack.dgesdd(used, full_matrices=len(used) < used.shape[1])
+    rank = np.count_nonzero(singular > _RANK_TOLERANCE * singular[0])
+    if not rank:
+        return axes[:0].T, axes.T
+    basis = axes[:rank].T
+    triangle = lapack.dgeqrf(np.sqrt(weights[support])[:, None] * (used @ basis))[0][:rank]
+    return lapack.dtrtrs(triangle, basis.T, trans=1)[0].T, axes[rank:].T
+
+
+def inverse_root(coordinates: Floats, weights: Floats) -> Floats:
+    """W of shape (r, rank) with WWᵀ = A(w)⁺, for whitened arms. The weights may be counts."""
+    return root_and_kernel(coordinates, weights)[0]
+
+
+def squared_norms(rows: Floats) -> Floats:
+    return np.einsum("ij,ij->i", rows, rows)
+
+
+def variances_under(vectors: Floats, root: Floats, kernel: Floats) -> Floats:
+    """The variances of whitened vectors, given ``root_and_kernel``'s matrices."""
+    result = squared_norms(vectors @ root)
+    if kernel.size:
+        result[squared_norms(vectors @ kernel) > RANGE_TOLERANCE**2 * squared_norms(vectors)] = np.inf
+    return result
+
+
+def variances(arms: Floats, weights: Floats, directions: Floats) -> Floats:
+    """yᵀA(w)⁻¹y for each row y of ``directions``; infinite where the weighted arms do not span y."""
+    span = whiten(arms)
+    result = variances_under(directions @ span.transform, *root_and_kernel(span.coordinates, weights))
+    result[~span.holds(directions)] = np.inf
+    return result
