@@ -1,3 +1,6 @@
+from .core.algorithms.base import Algorithm as Algorithm
+from .core.algorithms.base import Problem as Problem
+from .core.arm_set import ArmSet as ArmSet
 from .core.design.optimal import Design as Design
 from .core.design.optimal import complexity as complexity
 from .core.design.optimal import optimal_design as optimal_design
@@ -7,3 +10,7 @@ from .core.errors import InputError as InputError
 from .core.errors import RunError as RunError
 from .core.geometry.adjacency import Adjacency as Adjacency
 from .core.geometry.adjacency import adjacency as adjacency
+from .core.simulation.bandit import Bandit as Bandit
+from .core.simulation.estimate import error_probability as error_probability
+from .core.simulation.tally import Estimate as Estimate
+from .storage.arms import read_arms as read_arms

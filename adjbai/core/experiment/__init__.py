@@ -1,0 +1,1 @@
+"""A real experiment: its size, its schedule and its analysis."""

@@ -1,0 +1,205 @@
+"""An arm set from a table: which column names the arms, and which are features or factors."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from adjbai.core.arrays import Floats, Ints, as_arms
+from adjbai.core.errors import InputError
+from adjbai.core.geometry.factors import factor_features
+from adjbai.core.limits import MAX_ARMS, MAX_ENTRIES
+from adjbai.core.table_options import ArmOptions, spell
+from adjbai.storage.tables.cells import heading_key, is_name_heading, is_number, key
+from adjbai.storage.tables.table import Column, Source, Table, as_array, blaming
+
+_ID_HEADING = re.compile(r"(.* )?(id|idx|index|uuid|sku)|row|no\.?|nr\.?|#|(row|arm|variant) (no\.?|number)")
+_REMARK_HEADING = re.compile(r"(description|note|comment|remark|url|link)s?")
+_SUMMARY_NAME = re.compile(r"(grand )?totals?:?|sum|average|mean")
+_QUANTITY = re.compile(r"[-+($€£¥ ]*\d[\d.,' ]*([-)%$€£¥°]|[^\W\d]{1,4})?")
+_NO_VALUE = re.compile(r"nan|n/a|[-+]?inf(inity)?|#\S+[!?]|#n/a")
+
+
+@dataclass(frozen=True)
+class ArmTable:
+    arms: Floats  # (K, d)
+    names: list[str]
+    description: str  # how the table was read
+
+
+def read_arms(source: Source, **options: Any) -> ArmTable:
+    """The arms in a CSV, TSV, whitespace, .xlsx or .npy file, a DataFrame or an array: one row for each.
+
+    Numeric columns are features and text columns are factors. `options` are the fields of `ArmOptions`.
+    """
+    settings = ArmOptions.checked(options)
+    with blaming(source):
+        array = as_array(source, "arms")
+        if array is not None:
+            if not (settings.model_dump(exclude_defaults=True).keys() - {"intercept"}):
+                count, width = as_arms(array).shape
+                return _assemble(
+                    _row_numbers(count), "row number", {f"{width} columns": array}, {}, [], settings
+                )
+            source = pd.DataFrame(as_arms(array)).rename(columns=lambda at: str(at + 1))
+        if isinstance(source, pd.DataFrame) and not isinstance(source.index, pd.RangeIndex):
+            source = source.reset_index(
+                names=[name or "" for name in source.index.names], allow_duplicates=True
+            )
+        return _interpret(Table(source, settings), settings)
+
+
+def _interpret(table: Table, options: ArmOptions) -> ArmTable:
+    roles = _declared_roles(table, options)
+    wanted = [at for at, role in enumerate(roles) if role != "ignore"]
+    text = [at for at in wanted if roles[at] in ("name", "factors")]
+    columns = table.load(wanted, text, min(MAX_ARMS, MAX_ENTRIES // max(1, len(wanted) - 1)))
+    columns = {
+        at: column for at, column in columns.items() if table.headings[at] or column.cells.notna().any()
+    }
+    name = next((column for at, column in columns.items() if roles[at] == "name"), None)
+    features: dict[str, Floats] = {}
+    factors: dict[str, Ints] = {}
+    rest = {at: column for at, column in columns.items() if roles[at] != "name"}
+    if repeated := [title for title, n in Counter(column.title for column in rest.values()).items() if n > 1]:
+        raise InputError(f"two columns are named {repeated[0]!r}; rename one")
+    for at, column in rest.items():
+        title = column.title
+        if roles[at] is None:
+            column.require_filled(f". To leave the column out, use {spell('ignore', title)}")
+        if roles[at] == "factors":
+            factors[title] = _levels(column, exact=True)
+        elif roles[at] == "features" or _holds_numbers(column):
+            features[title] = column.numbers(f". Correct it or, for a factor, use {spell('factors', title)}")
+            if (
+                roles[at] is None
+                and len(rest) > 1
+                and _looks_like_ids(features[title], leads=name is None and at == min(rest))
+            ):
+                raise _ambiguous(column, "numbers that could be ids", "features", name)
+        elif (levels := _levels(column, exact=False)).max() + 1 < len(levels):
+            factors[title] = levels
+        elif name is None:
+            name = column
+        elif len(rest) == 1 or len(levels) == 2:
+            factors[title] = levels
+        else:
+            raise _ambiguous(column, "a different text in every row", "factors", name)
+    ignored = [table.headings[at] or str(at + 1) for at, role in enumerate(roles) if role == "ignore"]
+    if name is None:
+        if not columns:
+            raise InputError("no column is left to describe the arms")
+        count = len(next(iter(columns.values())).cells)
+        return _assemble(_row_numbers(count), "row number", features, factors, ignored, options)
+    names = _names(name)
+    if not features and not factors:
+        factors[name.title] = np.arange(len(names))
+    return _assemble(names, f"column {name.title!r}", features, factors, ignored, options)
+
+
+def _declared_roles(table: Table, options: ArmOptions) -> list[str | None]:
+    """What the options, and then the headings, say of each column. None leaves it to the cells."""
+    roles: list[str | None] = [None] * len(table.headings)
+    given = {role: getattr(options, role) for role in ("features", "factors", "ignore")}
+    for role, columns in (given | {"name": [options.name_column] if options.name_column else []}).items():
+        for column in columns:
+            if roles[at := table.find(column)] not in (None, role):
+                raise InputError(f"column {column!r} is given two roles: {roles[at]} and {role}")
+            roles[at] = role
+    free = {at: heading_key(heading) for at, heading in enumerate(table.headings) if roles[at] is None}
+    named = [at for at, heading in free.items() if is_name_heading(heading)]
+    ids = [at for at, heading in free.items() if _ID_HEADING.fullmatch(heading)]
+    index = [0] if 0 in free and table.has_index else []
+    remarks = [at for at, heading in free.items() if _REMARK_HEADING.fullmatch(heading)]
+    plain = [at for at in named if at not in ids]
+    if len(plain) > 1 and "name" not in roles:
+        first, second = (table.headings[at] for at in plain[:2])
+        raise InputError(
+            f"either {first!r} or {second!r} could name the arms. Choose: {spell('name_column', first)}"
+        )
+    if "name" not in roles and (candidates := plain + named + ids + index):
+        roles[candidates[0]] = "name"
+    for at in ids + index + remarks:
+        roles[at] = roles[at] or "ignore"
+    return roles
+
+
+def _holds_numbers(column: Column) -> bool:
+    """One number is enough, so that a typing error is reported and does not make the column a factor."""
+    if column.is_parsed or isinstance(column.cells.dtype, pd.CategoricalDtype):
+        return column.is_parsed
+    texts = [key(text) for text in column.coded[1]]
+    return any(map(is_number, texts)) or all(_QUANTITY.fullmatch(t) or _NO_VALUE.fullmatch(t) for t in texts)
+
+
+def _looks_like_ids(values: Floats, leads: bool) -> bool:
+    """A count of the rows in any order or, in the first column, distinct integers that rise or are large."""
+    if (values % 1).any() or values.min() < 0 or values.max() < 2 or len(np.unique(values)) < len(values):
+        return False
+    rising = len(values) > 3 and (np.diff(values) > 0).all()
+    return bool(np.ptp(values) == len(values) - 1 or (leads and (rising or values.min() >= 100)))
+
+
+def _ambiguous(column: Column, holds: str, role: str, name: Column | None) -> InputError:
+    otherwise = spell("name_column" if name is None else "ignore", column.title)
+    return InputError(
+        f"column {column.title!r} holds {holds}. If it affects the reward, use {spell(role, column.title)}; "
+        f"if not, {otherwise}"
+    )
+
+
+def _levels(column: Column, exact: bool) -> Ints:
+    codes, texts = column.coded
+    return pd.factorize(pd.Index(texts if exact else map(key, texts)))[0][codes]
+
+
+def _names(column: Column) -> list[str]:
+    codes, texts = column.coded
+    names = [texts[code] for code in codes]
+    if (repeats := pd.Index(names).duplicated()).any():
+        at = int(repeats.argmax())
+        advice = f"Names must differ; if the column is a factor, use {spell('factors', column.title)}"
+        raise column.complaint(at, f"a second arm is named {names[at]!r}. {advice}")
+    if _SUMMARY_NAME.fullmatch(key(names[-1])):
+        raise column.complaint(
+            -1, f"{names[-1]!r} looks like a summary of the rows above. Delete or rename it"
+        )
+    return names
+
+
+def _row_numbers(count: int) -> list[str]:
+    return [str(row) for row in range(count)]
+
+
+def _assemble(
+    names: list[str],
+    named_by: str,
+    features: dict[str, Floats],
+    factors: dict[str, Ints],
+    ignored: list[str],
+    options: ArmOptions,
+) -> ArmTable:
+    if options.interactions and len(factors) < 2:
+        raise InputError(f"interactions need two factors, and the table has {len(factors)}")
+    blocks, parts = list(features.values()), []
+    if features:
+        parts.append(f"numeric features: {_listed(list(features))}")
+    if factors:
+        blocks.insert(0, factor_features(np.column_stack(list(factors.values())), options.interactions))
+        levels = [f"{title} ({codes.max() + 1} levels)" for title, codes in factors.items()]
+        parts += [f"factors: {_listed(levels)}", f"{'pair' if options.interactions else 'no'} interactions"]
+    elif options.intercept:
+        blocks.insert(0, np.ones(len(names)))
+    parts.append("an intercept" if factors or options.intercept else "no intercept")
+    if ignored:
+        parts.append(f"left out: {_listed(ignored)}")
+    arms = as_arms(np.column_stack(blocks))
+    size = f"{len(arms):,} arms in {arms.shape[1]} dimension{'s' * (arms.shape[1] > 1)}"
+    return ArmTable(arms, names, f"{size}, named by {named_by}; {'; '.join(parts)}.")
+
+
+def _listed(items: list[str], most: int = 12) -> str:
+    return ", ".join(items[:most]) + (f" and {len(items) - most} more" if len(items) > most else "")

@@ -1,0 +1,64 @@
+"""What the text of a cell means."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+_NAME_HEADING = re.compile(
+    r"((arm|variant|variation|treatment) ?)?(name|label|id)s?|(arm|variant|variation|treatment)s?"
+)
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_SPREADSHEET_VALUE = re.compile(
+    rf"[-=+@'].*|true|false|[$€£(]?[\d.,][-+\d.,:/ e%)]*([ap]m)?|\d+[- ]{_MONTH}[-\d ]*|{_MONTH}[- ]?\d+",
+    re.IGNORECASE | re.DOTALL,
+)
+_PLAIN_INTEGER = re.compile(r"0|[1-9]\d{0,10}")
+_MINUS_SIGNS = str.maketrans("−–", "--")
+
+
+def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
+    whole = rf"(\d+|[1-9]\d{{0,2}}([{thousands} ']\d{{3}})+)"
+    return re.compile(rf"[-+]?({whole}([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?")
+
+
+_NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+
+
+def key(text: str) -> str:
+    """The same for all spellings of a text that differ only in letter case, spacing or Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def heading_key(text: str) -> str:
+    return key(text.replace("_", " "))
+
+
+def is_name_heading(text: str) -> bool:
+    return bool(_NAME_HEADING.fullmatch(heading_key(text)))
+
+
+def number(text: str, decimal: str) -> float | None:
+    """The cell's value under this decimal mark, or None if it is no number. Thousands may be grouped."""
+    text = unicodedata.normalize("NFKC", text).translate(_MINUS_SIGNS).strip()
+    if not _NUMBER[decimal].fullmatch(text):
+        return None
+    return float(re.sub(rf"[^-+\deE{decimal}]", "", text).replace(",", "."))
+
+
+def is_number(text: str) -> bool:
+    return number(text, ".") is not None or number(text, ",") is not None
+
+
+def proven_decimal(cells: Iterable[str]) -> str | None:
+    """The mark of the first cell that is a number under only one: 0,5 proves it, 1,234 does not."""
+    for cell in cells:
+        if "." in cell or "," in cell:
+            marks = [mark for mark in _NUMBER if number(cell, mark) is not None]
+            if len(marks) == 1:
+                return marks[0]
+    return None
+
+
+def protect(name: str) -> str:
+    """The name, behind an apostrophe if a spreadsheet would run it as a formula or change it."""
+    return f"'{name}" if _SPREADSHEET_VALUE.fullmatch(name) and not _PLAIN_INTEGER.fullmatch(name) else name

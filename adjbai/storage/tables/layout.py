@@ -1,0 +1,179 @@
+"""Where a table starts and how its cells are separated, judged from the first rows of its file."""
+
+import csv
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import pairwise
+
+from adjbai.core.errors import InputError
+from adjbai.core.table_options import TableOptions, spell
+from adjbai.storage.tables.cells import heading_key, is_name_heading, is_number, key, proven_decimal
+
+WHITESPACE = r"\s+"
+_COMMENT = re.compile(r"#(?!\d)")
+
+Row = list[str]
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    decimal: str | None  # None: the first rows do not tell
+    header: Row | None
+    width: int
+    first_column_is_filled: bool
+    skipped: list[int]  # rows, from 0, that hold no data: titles, the header and comments
+
+
+def find_layout(
+    lines: list[str], separator: str | None, options: TableOptions, landmark: str | None
+) -> Layout:
+    """`landmark` is a heading that the header is expected to hold."""
+    separator = separator or _separator(lines[options.skip_rows or 0 :], options.decimal)
+    rows = _split(lines, separator)
+    comments = {at for at, row in enumerate(rows) if _is_comment(row, separator)}
+    filled = [
+        at for at, row in enumerate(rows) if row and at not in comments and at >= (options.skip_rows or 0)
+    ]
+    if not filled:
+        raise InputError("there is no table in it")
+    width = _usual([_filled(rows[at]) for at in filled])
+    marked = [at for at in filled if landmark and heading_key(landmark) in map(heading_key, rows[at])]
+    if options.skip_rows is not None:
+        start = filled[0]
+    else:
+        start = marked[0] if marked else _start(rows, filled, width, separator)
+    first, body = rows[start], [rows[at] for at in filled if at > start]
+    has_header = options.header
+    if has_header is None:
+        has_header = start in marked or _is_header(first, body, start, separator)
+    if not has_header and start - 1 in filled:
+        raise InputError(
+            f"row {start} has {_filled(rows[start - 1])} cells filled and the next has {_filled(first)}. "
+            f"Complete it or, if it is a title, use {spell('skip_rows', start)}"
+        )
+    header = first if has_header else None
+    if not has_header and start - 1 in comments:
+        # numpy.savetxt writes its header as a comment.
+        above = [cell for cell in [rows[start - 1][0].lstrip("# "), *rows[start - 1][1:]] if cell]
+        header = above if len(set(above)) == len(above) == len(first) else None
+    if has_header and body and all(len(row) == len(first) + 1 for row in body) and separator == WHITESPACE:
+        header = ["", *first]  # R and pandas give row names no heading
+    return Layout(
+        separator,
+        options.decimal or proven_decimal(cell for row in (first, *body) for cell in row),
+        header,
+        len(header or first),
+        any(row[0] for row in body),
+        sorted({*range(start + has_header), *comments}),
+    )
+
+
+def _split(lines: list[str], separator: str) -> list[Row]:
+    """Each row's cells, without the empty ones at its end."""
+    if separator == WHITESPACE:
+        lines, separator = [line.replace("\t", " ").strip() for line in lines], " "
+    rows = [
+        [cell.strip() for cell in row]
+        for row in csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    ]
+    for row in rows:
+        while row and not row[-1]:
+            row.pop()
+    return rows
+
+
+def _separator(lines: list[str], decimal: str | None) -> str:
+    """The first separator that splits most rows. Commas come late, since they may be decimal marks."""
+    lines = [line for line in lines if line.strip(" \t\r\n,;|") and not _COMMENT.match(line.lstrip())]
+    spaced = _split(lines, WHITESPACE)
+    spaced_evenly = len(set(map(len, spaced))) == 1
+    spaced_numbers = _mostly([len(row) > 1 and all(map(is_number, row[1:])) for row in spaced])
+    for separator in ("\t", ";", ",", "|"):
+        rows = _split(lines, separator)
+        if not _mostly([len(row) > 1 for row in rows]):
+            continue
+        if separator == "\t" and spaced_evenly and len(set(map(len, rows))) > 1:
+            return WHITESPACE  # lined up by hand, with runs of tabs
+        if separator == "," and spaced_numbers and not any(", " in line for line in lines[-1:]):
+            return WHITESPACE
+        if separator != "," or decimal != "," or not all(map(is_number, lines[1:])):
+            return separator
+    spaced_words = _mostly([len(row) == len(spaced[-1]) > 1 for row in spaced]) and len(spaced[0]) > 1
+    return WHITESPACE if spaced_numbers or spaced_words else ";"  # else one column, which nothing splits
+
+
+def _mostly(facts: list[bool]) -> bool:
+    return sum(facts) * 2 > len(facts)
+
+
+def _is_comment(row: Row, separator: str) -> bool:
+    if not row or not _COMMENT.match(row[0]):
+        return False
+    return separator == WHITESPACE or len(row) == 1 or row[0].startswith("# ")
+
+
+def _filled(row: Row) -> int:
+    return sum(map(bool, row))
+
+
+def _usual(counts: list[int]) -> int:
+    return max(Counter(counts).items(), key=lambda item: item[::-1])[0]
+
+
+def _start(rows: list[Row], filled: list[int], width: int, separator: str) -> int:
+    """The first row as wide as the table, unless it is a title that happens to split into as many cells."""
+    spaced = separator == WHITESPACE
+
+    def is_wide(row: Row) -> bool:
+        lacks_index_heading = not any(map(is_number, row)) if spaced else not row[0] and len(row) >= width
+        return _filled(row) + (lacks_index_heading and len(row) > 1) >= width
+
+    wide = [at for at in filled if is_wide(rows[at])]
+    for at, below in pairwise(wide):
+        if any(map(is_number, rows[at])):
+            break
+        stands_apart = spaced or not rows[at - 1]
+        if any(map(is_name_heading, rows[at])) or (stands_apart and any(map(is_number, rows[below]))):
+            return at
+    return wide[0]
+
+
+def _is_header(first: Row, body: list[Row], start: int, separator: str) -> bool:
+    if any(map(is_name_heading, first)):
+        return True
+    if not body:
+        return not any(map(is_number, first))
+    columns = [
+        (cell, [row[at] for row in body if at < len(row) and row[at]]) for at, cell in enumerate(first)
+    ]
+    if (
+        not first[0]
+        and len(columns[0][1]) == len(body)
+        and first[1:] == [str(n) for n in range(len(first) - 1)]
+    ):
+        return True  # pandas, with its index and no column names
+    over_numbers = [(cell, below) for cell, below in columns if _mostly(list(map(is_number, below)))]
+    if first == [str(n) for n in range(len(first))] and len(first) > 1 and separator != WHITESPACE:
+        # pandas with no column names, which writes a column either all with points or all without.
+        pointed = [{not cell.lstrip("-").isdigit() for cell in below} for _, below in columns]
+        votes = (
+            {False} if {True, False} in pointed else {True} if all(p == {True} for p in pointed) else set()
+        )
+    elif over_numbers:
+        votes = {not is_number(cell) for cell, _ in over_numbers}
+    else:
+        # A heading does not come back among its column's levels, nor does it look like one of v0, v1, ….
+        shapes = [(_shape(cell), [_shape(other) for other in below]) for cell, below in columns]
+        votes = {cell not in below for cell, below in shapes if cell in below or len(set(below)) < len(below)}
+    if len(votes) != 1:
+        raise InputError(
+            f"row {start + 1} ({', '.join(first[:6])}) could be a header or data. "
+            f"Correct it, or use {spell('header', True)} or {spell('header', False)}"
+        )
+    return votes.pop()
+
+
+def _shape(cell: str) -> str:
+    return re.sub(r"\d+", "0", key(cell))
