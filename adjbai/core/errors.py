@@ -1,5 +1,8 @@
 """The errors that users see. Their messages name the cause and stand without a traceback."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class InputError(ValueError):
     """The input is wrong. Commands exit with 2."""
@@ -11,3 +14,12 @@ class InfeasibleError(InputError):
 
 class RunError(RuntimeError):
     """The input was fine but the work failed. Commands exit with 1."""
+
+
+@contextmanager
+def located(place: object) -> Iterator[None]:
+    """Puts ``place`` before the message of an ``InputError`` raised inside."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from error

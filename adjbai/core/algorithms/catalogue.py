@@ -1,0 +1,59 @@
+"""The algorithms by name."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from adjbai.core.algorithms.base import Algorithm, Problem
+from adjbai.core.algorithms.static import Static
+from adjbai.core.arm_set import DESIGN_KINDS
+from adjbai.core.component import Component
+from adjbai.core.errors import InputError
+from adjbai.core.options import Options, unknown
+
+ALGORITHMS: dict[str, Callable[..., Algorithm]] = {"static": Static}
+
+# Names for settings of `static`.
+PRESETS: dict[str, dict[str, str]] = {
+    "adjacent-bai": {"design": "adjacent"},
+    "xy-static": {"design": "xy"},
+    "g-static": {"design": "g"},
+    "uniform": {"design": "uniform"},
+    "oracle": {"design": "oracle"},
+    "g-bai": {"design": "g", "order": "independent", "estimator": "ips"},
+}
+
+
+def options_of(algorithm: Component) -> Options:
+    return Options(_class_of(algorithm), supplied=1)
+
+
+def parse_algorithm(algorithm: Component) -> Component:
+    """With a preset spelled out, and every option checked and filled in."""
+    if algorithm.name in PRESETS:
+        for key in algorithm.options:
+            raise InputError(f'{algorithm.name} takes no key {key!r}; use name = "static" to set options')
+        algorithm = replace(algorithm, name="static", options=PRESETS[algorithm.name])
+    return algorithm.with_options(options_of(algorithm).check(algorithm.options))
+
+
+def prepare(algorithm: Component, problem: Problem) -> Algorithm:
+    return _class_of(algorithm)(problem, **algorithm.options)
+
+
+def is_oracle(algorithm: Component) -> bool:
+    return algorithm.name == "static" and algorithm.options["design"] == "oracle"
+
+
+def designs_used(algorithm: Component) -> set[str]:
+    return {*_class_of(algorithm).designs, *{str(algorithm.options.get("design"))} & {*DESIGN_KINDS}}
+
+
+def _class_of(algorithm: Component) -> type[Algorithm]:
+    if algorithm.name in PRESETS:
+        return Static
+    if not (algorithm.target or algorithm.name in ALGORITHMS or ":" in algorithm.name):
+        raise unknown("algorithm", algorithm.name, [*PRESETS, *ALGORITHMS])
+    found = algorithm.resolve(ALGORITHMS, "algorithm")
+    if not (isinstance(found, type) and issubclass(found, Algorithm)):
+        raise InputError(f"{algorithm.name!r} is not a subclass of adjbai.Algorithm")
+    return found

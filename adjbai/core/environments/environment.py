@@ -1,0 +1,99 @@
+"""An environment as a study names it: a kind or a user's function, its options, and the noise."""
+
+import inspect
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+from adjbai.core.arm_set import ArmSet
+from adjbai.core.component import Component
+from adjbai.core.environments.kinds import KINDS, Sequences, Setting, custom, stationary
+from adjbai.core.environments.noise import Noise
+from adjbai.core.environments.ranking import TiedBestArmError, rank_arms, unique_best
+from adjbai.core.errors import InfeasibleError, InputError
+from adjbai.core.options import Options, validated
+
+# What a user's function receives, of these, if it has a parameter of that name.
+_OFFERED = ("arms", "T", "d", "delta")
+
+
+@dataclass(frozen=True)
+class Environment:
+    kind: Component
+    noise: Noise
+
+    @staticmethod
+    def options(kind: Component) -> Options:
+        if kind.name in KINDS:
+            return Options(KINDS[kind.name], supplied=1, shared=Noise)
+        return Options(kind.resolve(KINDS, "environment kind"), supplied=_OFFERED, shared=Noise)
+
+    @classmethod
+    def parse(cls, kind: Component) -> Self:
+        """``kind.options`` are the keys as the user wrote them, the noise's among them."""
+        options = cls.options(kind).check(kind.options)
+        if options.get("cycles") and options.get("period") and kind.name == "sinusoid":
+            raise InputError("give `cycles` or `period`, not both")
+        if kind.name in KINDS and options.get("direction") is not None and not options["direction"].any():
+            raise InputError("`direction` must not be all zeros")
+        noise = {key: options.pop(key) for key in Noise.model_fields}
+        kind, given = kind.with_options(options), kind.options
+        if noise["noise_kind"] == "bernoulli" and "baseline" not in given and not _has_own_theta(kind):
+            noise["baseline"] = 0.5  # the tight mean gives rewards on both sides of zero
+        return cls(kind, validated(Noise, noise))
+
+    @property
+    def has_own_theta(self) -> bool:
+        return _has_own_theta(self.kind)
+
+    @property
+    def meaning(self) -> dict[str, Any]:
+        return self.kind.meaning | self.noise.model_dump()
+
+    def sequences(self, setting: Setting) -> Sequences:
+        """The kind's sequences, scaled so that their min-gap is ``setting.delta`` where that is given."""
+        sequences = self._unscaled(setting)
+        if math.isnan(setting.delta) or not self.has_own_theta:
+            return sequences
+        return tuple(one.scaled(setting.delta / rank_arms(setting.arm_set, one).gap) for one in sequences)
+
+    def check(self, arm_sets: Mapping[str, ArmSet], budgets: list[int], has_delta: bool) -> None:
+        """Refuses a tied best arm, and a θ that fits none of the cells. Runs no hull and no plug-in."""
+        if not self.has_own_theta and not has_delta:
+            raise InputError(f"kind {self.kind.name!r} sets its gap from `delta`, which the study leaves out")
+        if not self.has_own_theta or self.kind.name not in KINDS:
+            return
+        problems = {label: self._problem(arm_set, budgets) for label, arm_set in arm_sets.items()}
+        for label, problem in problems.items():
+            if isinstance(problem, TiedBestArmError) or all(problems.values()):
+                raise InputError(f"with arm set {label!r}, {problem}")
+
+    def _problem(self, arm_set: ArmSet, budgets: list[int]) -> InfeasibleError | None:
+        """What stops the last budget, if something stops every one."""
+        problem = None
+        for budget in budgets:
+            setting = Setting(arm_set, budget, math.nan, self.noise)
+            try:
+                if self.kind.options.get("direction", ()) is None:  # the default direction needs the hull
+                    unique_best(arm_set, *stationary(setting, mean=self.kind.options["mean"]))
+                else:
+                    unique_best(arm_set, *self._unscaled(setting))
+            except InfeasibleError as error:
+                problem = error
+            else:
+                return None
+        return problem
+
+    def _unscaled(self, setting: Setting) -> Sequences:
+        function = self.kind.resolve(KINDS, "environment kind")
+        if self.kind.name in KINDS:
+            return function(setting, **self.kind.options)
+        arms = setting.arm_set.arms
+        offered = zip(_OFFERED, (arms.copy(), setting.budget, arms.shape[1], setting.delta), strict=True)
+        wanted = {name: value for name, value in offered if name in inspect.signature(function).parameters}
+        return custom(setting, theta=function(**wanted, **self.kind.options))
+
+
+def _has_own_theta(kind: Component) -> bool:
+    return kind.name == "custom" or kind.name not in KINDS or kind.options.get("mean") is not None

@@ -1,0 +1,52 @@
+"""Theorem 1's two sequences, which an algorithm cannot both get right."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from adjbai.core.arm_set import ArmSet
+from adjbai.core.arrays import Floats
+from adjbai.core.design.variance import inverse_root, variances
+from adjbai.core.environments.sequence import ThetaSequence, halves
+from adjbai.core.environments.tight import leads, least_norm_on_edge, tight_edge
+
+_UNPLAYED_SHARE = 1e-10  # makes a direction that is never measured the hardest, not undefined
+
+
+class HardPair(NamedTuple):
+    best: int  # of the first sequence
+    rival: int  # the best arm of the second
+    sequences: tuple[ThetaSequence, ThetaSequence]
+
+
+def hard_pair(
+    arm_set: ArmSet, budget: int, delta: float, shares: Floats, weights: Floats | None = None
+) -> HardPair:
+    """The pair for an algorithm whose expected allocation over the first half is ``shares``.
+
+    ``weights`` is the design that ``shares`` was rounded from, if any. Rounding breaks ties between edges
+    differently at every T, so the design's own edge is kept while it has 90% of the greatest variance.
+    Theorem 1 still holds then, since for a non-adaptive algorithm its exponent has a factor of 2 to spare.
+    """
+    arms, coordinates = arm_set.arms, arm_set.coordinates
+    lengths = halves(budget)
+    best, rival, _ = tight_edge(arm_set, shares if weights is None else weights)
+    greatest = variances(coordinates, shares, arm_set.edge_directions).max()
+    if variances(coordinates, shares, coordinates[[best]] - coordinates[[rival]])[0] < 0.9 * greatest:
+        best, rival, _ = tight_edge(arm_set, shares)
+
+    root = inverse_root(coordinates, shares + _UNPLAYED_SHARE / len(shares))
+    measured = (coordinates[best] - coordinates[rival]) @ root
+    shift = arm_set.span.transform @ root @ measured * (-2 / (measured @ measured))  # Eq. 73 at Δ = 1
+
+    first, second = leads(arm_set, best, without=rival), leads(arm_set, rival, without=best)
+    theta = least_norm_on_edge(
+        arms[best] - arms[rival], np.vstack([first, second]), np.r_[np.ones(len(first)), 1 - second @ shift]
+    )
+    # Lemma 4 constrains the averages over all T rounds, so each half is divided by its share of them.
+    early, late = delta * budget / lengths
+    calm, shifted = (
+        ThetaSequence.from_segments(np.array([start, late * theta]), lengths)
+        for start in (np.zeros_like(theta), early * shift)
+    )
+    return HardPair(best, rival, (calm, shifted))

@@ -1,0 +1,152 @@
+"""The environment kinds. Each maps a setting to the sequences whose worst error is the cell's error."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from adjbai.core.arm_set import ArmSet
+from adjbai.core.arrays import Floats, Ints
+from adjbai.core.design.variance import inverse_root
+from adjbai.core.environments.hard_pair import hard_pair as build_hard_pair
+from adjbai.core.environments.noise import Noise
+from adjbai.core.environments.ranking import rank_arms, require_dimension
+from adjbai.core.environments.sequence import ThetaSequence, halves, single_rounds
+from adjbai.core.environments.tight import TightEdge, tight_edge
+from adjbai.core.errors import InfeasibleError
+from adjbai.core.options import Numbers, Positive, Vector
+
+Amplitude = Annotated[float, Field(ge=0)]
+Sequences = tuple[ThetaSequence, ...]
+
+
+@dataclass(frozen=True)
+class Setting:
+    arm_set: ArmSet
+    budget: int
+    delta: float  # NaN where θ is used as given
+    noise: Noise
+    # Gives the ``shares`` and ``weights`` of the algorithm, which the hard pair alone depends on.
+    first_half: Callable[[], tuple[Floats, Floats | None]] | None = None
+
+    @property
+    def tight(self) -> TightEdge:
+        return tight_edge(self.arm_set, self.arm_set.design("adjacent").weights)
+
+
+def stationary(setting: Setting, *, mean: Vector | None = None) -> Sequences:
+    theta = setting.delta * setting.tight.mean if mean is None else mean
+    return (ThetaSequence.constant(theta, setting.budget),)
+
+
+def switch(
+    setting: Setting,
+    *,
+    amplitude: Amplitude = 0.5,
+    at: Annotated[float, Field(gt=0, lt=1)] = 0.5,
+    mean: Vector | None = None,
+    direction: Vector | None = None,
+) -> Sequences:
+    """+1 for the share ``at`` of the rounds, then −1."""
+    first = round(at * setting.budget)
+    if not 0 < first < setting.budget:
+        raise InfeasibleError(f"a switch at {at:g} of T = {setting.budget} leaves one side with no round")
+    lengths = np.array([first, setting.budget - first])
+    return _drifting(setting, np.array([1.0, -1.0]), lengths, amplitude, mean, direction)
+
+
+def ramp(
+    setting: Setting,
+    *,
+    amplitude: Amplitude = 0.5,
+    mean: Vector | None = None,
+    direction: Vector | None = None,
+) -> Sequences:
+    """A straight line from +1 to −1."""
+    lengths = single_rounds(setting.budget)
+    return _drifting(setting, np.linspace(1, -1, setting.budget), lengths, amplitude, mean, direction)
+
+
+def sinusoid(
+    setting: Setting,
+    *,
+    amplitude: Amplitude = 0.5,
+    cycles: Positive | None = None,
+    period: Positive | None = None,
+    mean: Vector | None = None,
+    direction: Vector | None = None,
+) -> Sequences:
+    """sin(2πt/period) for t = 0, …, T − 1; one cycle unless told otherwise."""
+    lengths = single_rounds(setting.budget)
+    wave = np.arange(setting.budget, dtype=float)
+    wave *= 2 * np.pi / (period or setting.budget / (cycles or 1))
+    return _drifting(setting, np.sin(wave, out=wave), lengths, amplitude, mean, direction)
+
+
+def _drifting(
+    setting: Setting,
+    shape: Floats,
+    lengths: Ints,
+    amplitude: float,
+    mean: Floats | None,
+    direction: Floats | None,
+) -> Sequences:
+    arm_set = setting.arm_set
+    (centre,) = stationary(setting, mean=mean)
+    if direction is None:
+        best, rival, _ = setting.tight if mean is None else rank_arms(arm_set, centre)
+        direction = arm_set.arms[rival] - arm_set.arms[best]
+    require_dimension(centre.base, arm_set, "mean")
+    require_dimension(direction, arm_set, "direction")
+    if mean is None:
+        shape -= np.einsum("s,s", shape, lengths) / setting.budget
+    drift = amplitude * direction / np.linalg.norm(direction)
+    return (ThetaSequence(centre.base, drift[None], shape[:, None], lengths),)
+
+
+def worst_drift(setting: Setting) -> Sequences:
+    """The tight mean, plus and then minus the drift that most disturbs the estimate of the tight edge."""
+    arm_set, noise = setting.arm_set, setting.noise
+    best, rival, unit_mean = setting.tight
+    mean = setting.delta * unit_mean
+    # Success probabilities must stay in [0, 1] too.
+    room = min(noise.baseline, 1 - noise.baseline) / np.linalg.norm(arm_set.arms, axis=1).max()
+    radius = min(1.0, room) if noise.bernoulli else 1.0
+    if mean @ mean >= radius**2:
+        raise InfeasibleError(
+            f"a gap of {setting.delta:g} needs ‖θ‖ = {np.linalg.norm(mean):.3g}, which leaves no room for "
+            f"drift within ‖θ‖ ≤ {radius:.3g}; use a delta below {radius / np.linalg.norm(unit_mean):.3g}"
+        )
+    weights, coordinates = arm_set.design("adjacent").weights, arm_set.coordinates
+    root = inverse_root(coordinates, weights)
+    influence = coordinates @ root @ ((coordinates[rival] - coordinates[best]) @ root)
+    covariance = np.cov(arm_set.arms * influence[:, None], rowvar=False, aweights=weights, ddof=0)
+    axis = np.linalg.eigh(np.atleast_2d(covariance))[1][:, -1]
+    axis *= np.sign(axis[np.argmax(np.abs(axis))])
+    overlap = abs(mean @ axis)
+    amplitude = np.sqrt(overlap**2 + radius**2 - mean @ mean) - overlap
+    lengths = halves(setting.budget)
+    shape = np.array([[lengths[1] / lengths[0]], [-1.0]])
+    return (ThetaSequence(mean, amplitude * axis[None], shape, lengths),)
+
+
+def hard_pair(setting: Setting) -> Sequences:
+    assert setting.first_half
+    return build_hard_pair(setting.arm_set, setting.budget, setting.delta, *setting.first_half()).sequences
+
+
+def custom(setting: Setting, *, theta: Numbers) -> Sequences:
+    return (ThetaSequence.from_rows(theta, setting.budget),)
+
+
+KINDS: dict[str, Callable[..., Sequences]] = {
+    "stationary": stationary,
+    "switch": switch,
+    "ramp": ramp,
+    "sinusoid": sinusoid,
+    "worst-drift": worst_drift,
+    "hard-pair": hard_pair,
+    "custom": custom,
+}

@@ -1,0 +1,35 @@
+"""How rewards scatter around their means."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+
+class Noise(BaseModel):
+    """The keys that every environment takes.
+
+    A ``bernoulli`` reward is 1 with probability ``baseline`` + xᵀθ_t. Algorithms see it less the baseline,
+    so that its mean is xᵀθ_t.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
+
+    noise: Annotated[float, Field(ge=0)] = 1.0
+    noise_kind: Literal["gaussian", "rademacher", "bernoulli"] = "gaussian"
+    baseline: Annotated[float, Field(ge=0, le=1)] = 0.0
+
+    @model_validator(mode="after")
+    def _keys_fit_the_kind(self) -> Self:
+        if self.bernoulli and self.noise != 1:
+            raise ValueError("bernoulli rewards take their spread from their means; leave `noise` out")
+        if not self.bernoulli and self.baseline:
+            raise ValueError('`baseline` needs noise_kind = "bernoulli"')
+        return self
+
+    @property
+    def bernoulli(self) -> bool:
+        return self.noise_kind == "bernoulli"
+
+    @property
+    def gaussian(self) -> bool:
+        return self.noise_kind == "gaussian" and self.noise > 0

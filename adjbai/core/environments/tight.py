@@ -1,0 +1,76 @@
+"""The least-norm parameters that put a min-gap on the edge that a design measures worst."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import nnls
+
+from adjbai.core.arm_set import ArmSet
+from adjbai.core.arrays import Floats
+from adjbai.core.design.variance import variances
+from adjbai.core.errors import InfeasibleError
+
+_TIED_VARIANCE = 1e-5  # above the designs' own tolerance
+
+
+class TightEdge(NamedTuple):
+    best: int
+    rival: int
+    mean: Floats  # the tight mean at Δ = 1; it is proportional to Δ
+
+
+def least_norm(rows: Floats, bounds: Floats) -> Floats:
+    """The shortest θ with ``rows @ θ ≥ bounds`` (Lawson and Hanson's least distance programming)."""
+    sizes = np.linalg.norm(rows, axis=1)
+    rows, bounds = rows / sizes[:, None], bounds / sizes
+    if not (bounds > 0).any():
+        return np.zeros(rows.shape[1])
+    system = np.vstack([rows.T, bounds / bounds.max()])
+    active = nnls(system, np.r_[np.zeros(rows.shape[1]), 1.0], maxiter=30 * len(rows))[0] > 0
+    # Solving on the active rows keeps the digits that the dual's residual loses when θ is long.
+    return np.linalg.lstsq(rows[active], bounds[active])[0]
+
+
+def least_norm_on_edge(edge: Floats, rows: Floats, bounds: Floats) -> Floats:
+    """The same, with ``edge @ θ = 1`` too."""
+    along = edge / (edge @ edge)
+    theta = along + least_norm(rows - np.outer(rows @ along, edge), bounds - rows @ along)
+    if not (abs(edge @ theta - 1) < 1e-6 and (rows @ theta > bounds - 1e-6).all()):
+        raise InfeasibleError(
+            "the hardest edge is too thin to place a gap on it; give the arm set a `tolerance`"
+        )
+    return theta
+
+
+def leads(arm_set: ArmSet, vertex: int, without: int = -1) -> Floats:
+    """x − y for the neighbours y of x. By Lemma 1, a lead over these is a lead over every vertex."""
+    neighbours = arm_set.graph.neighbours(vertex)
+    return arm_set.arms[vertex] - arm_set.arms[neighbours[neighbours != without]]
+
+
+def tight_edge(arm_set: ArmSet, weights: Floats) -> TightEdge:
+    """Among the edges of greatest variance under ``weights``, the one with the shortest tight mean."""
+    return _tight_edge(arm_set, weights.tobytes())
+
+
+@lru_cache(maxsize=32)
+def _tight_edge(arm_set: ArmSet, weights: bytes) -> TightEdge:
+    spread = variances(arm_set.coordinates, np.frombuffer(weights).copy(), arm_set.edge_directions)
+    edges = arm_set.graph.edges[spread >= spread.max() * (1 - _TIED_VARIANCE)]
+    edges = np.vstack([edges, edges[:, ::-1]])
+    # Without the equality, the problem depends on the best arm alone and bounds all its edges from below.
+    vertices, position = np.unique(edges[:, 0], return_inverse=True)
+    rows = (leads(arm_set, vertex) for vertex in vertices)
+    floors = np.array([np.linalg.norm(least_norm(lead, np.ones(len(lead)))) for lead in rows])[position]
+    found, shortest = [], np.inf
+    for index in np.argsort((floors / floors.min()).round(7), kind="stable"):
+        if floors[index] >= shortest * (1 - 1e-7):
+            break
+        best, rival = map(int, edges[index])
+        others = leads(arm_set, best, without=rival)
+        mean = least_norm_on_edge(arm_set.arms[best] - arm_set.arms[rival], others, np.ones(len(others)))
+        if np.linalg.norm(mean) < shortest * (1 - 1e-7):
+            found.append(TightEdge(best, rival, mean))
+            shortest = float(np.linalg.norm(mean))
+    return found[-1]

@@ -1,0 +1,25 @@
+"""Digests of content, the same in every process and on every machine."""
+
+import hashlib
+import json
+from typing import Any
+
+import numpy as np
+
+_LARGEST_LISTED_ARRAY = 64
+
+
+def plain(value: Any) -> Any:
+    """``value`` as JSON data, with each large array replaced by its shape and digest."""
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, np.ndarray) and value.size > _LARGEST_LISTED_ARRAY:
+        numbers = np.ascontiguousarray(value + 0.0, "<f8")  # adding zero turns −0 into 0
+        return f"{'×'.join(map(str, value.shape))} numbers, sha256 {hashlib.sha256(numbers).hexdigest()[:16]}"
+    return (value + 0).tolist() if isinstance(value, np.ndarray | np.number) else value
+
+
+def fingerprint(value: Any) -> str:
+    return hashlib.sha256(json.dumps(plain(value), sort_keys=True).encode()).hexdigest()[:32]

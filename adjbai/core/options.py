@@ -1,0 +1,126 @@
+"""Checking users' options against the signature of the function or class that takes them."""
+
+import difflib
+import inspect
+import itertools
+import math
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import cache
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, PlainValidator, TypeAdapter, ValidationError
+
+from adjbai.core.arrays import Floats, as_finite
+from adjbai.core.errors import InputError
+from adjbai.core.limits import MAX_CELLS, require_at_most
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def _array(*dimensions: int) -> PlainValidator:
+    def convert(values: Any) -> Floats:
+        array = as_finite(values, "the values")
+        if array.ndim not in dimensions or array.size == 0:
+            raise ValueError("should be a list of numbers" + ", or a list of such rows" * (2 in dimensions))
+        return array
+
+    return PlainValidator(convert)
+
+
+Positive = Annotated[float, Field(gt=0)]
+Vector = Annotated[Floats, _array(1)]
+Numbers = Annotated[Floats, _array(1, 2)]
+
+
+def unknown(what: str, name: object, known: Collection[str]) -> InputError:
+    close = difflib.get_close_matches(str(name).lower(), [key.lower() for key in known], n=1)
+    hint = "".join(f" Did you mean {key!r}?" for key in known if key.lower() in close)
+    return InputError(f"unknown {what} {name!r}.{hint} Known: {', '.join(known) or 'none'}")
+
+
+def _explain(error: ValidationError, *within: str) -> InputError:
+    problem = error.errors()[0]
+    place = ".".join(str(part) for part in (*within, *problem["loc"]) if not isinstance(part, int))
+    message = problem["msg"].removeprefix("Value error, ").replace("Input should", "should")
+    if problem["type"] == "missing":
+        return InputError(f"`{place}` is missing")
+    if problem["type"] == "extra_forbidden":
+        return InputError(f"unknown key `{place}`")
+    if problem["type"] != "value_error":
+        message += f", not {repr(problem['input'])[:60]}"
+    return InputError(f"{place}: {message}" if place else message)
+
+
+def validated(model: type[Model], data: Mapping[str, Any]) -> Model:
+    """``data`` as a pydantic model, or the first thing wrong with it in a line."""
+    for key in data:
+        if key not in model.model_fields:
+            raise unknown("key", key, model.model_fields)
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        raise _explain(error) from None
+
+
+class Options:
+    """The parameters of ``target`` that users may set, with the fields of the model ``shared``.
+
+    ``supplied`` are those that the package fills in: so many leading ones, or these names.
+    """
+
+    def __init__(
+        self,
+        target: Callable[..., Any],
+        supplied: int | tuple[str, ...] = 0,
+        shared: type[BaseModel] | None = None,
+    ) -> None:
+        self._parameters = _parameters(target, supplied, shared)
+
+    def check(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Every option's value, defaults included."""
+        for key in given.keys() - self._parameters.keys():
+            raise unknown("key", key, self._parameters)
+        values = {}
+        for key, (adapter, default) in self._parameters.items():
+            if key not in given and default is inspect.Parameter.empty:
+                raise InputError(f"`{key}` is missing")
+            try:
+                values[key] = adapter.validate_python(given[key]) if key in given else default
+            except ValidationError as error:
+                raise _explain(error, key) from None
+        return values
+
+    def sweep(self, given: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+        """Each combination of the values in lists that stand where one value is expected."""
+        swept = {key: value for key, value in given.items() if self._is_sweep(key, value)}
+        require_at_most(math.prod(map(len, swept.values())), MAX_CELLS, "combinations in the sweep")
+        return (dict(zip(swept, values, strict=True)) for values in itertools.product(*swept.values()))
+
+    def _is_sweep(self, key: str, value: Any) -> bool:
+        if key not in self._parameters or not isinstance(value, list) or not value:
+            return False
+        return not self._accepts(key, value) and self._accepts(key, value[0], by_type=True)
+
+    def _accepts(self, key: str, value: Any, by_type: bool = False) -> bool:
+        try:
+            self._parameters[key][0].validate_python(value)
+        except ValidationError as error:
+            return by_type and error.errors()[0]["type"] not in ("value_error", "list_type")
+        return True
+
+
+@cache
+def _parameters(
+    target: Callable[..., Any], supplied: int | tuple[str, ...], shared: type[BaseModel] | None
+) -> dict[str, tuple[TypeAdapter[Any], Any]]:
+    listed = list(inspect.signature(target, eval_str=True).parameters.values())
+    listed = listed[supplied:] if isinstance(supplied, int) else [p for p in listed if p.name not in supplied]
+    declared: dict[str, tuple[Any, Any]] = {
+        p.name: (Any if p.annotation is p.empty else p.annotation, p.default)
+        for p in listed
+        if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
+    }
+    if shared:
+        declared |= {key: (f.rebuild_annotation(), f.default) for key, f in shared.model_fields.items()}
+    config = ConfigDict(strict=True, allow_inf_nan=False, arbitrary_types_allowed=True)
+    return {key: (TypeAdapter(kind, config=config), default) for key, (kind, default) in declared.items()}

@@ -1,0 +1,77 @@
+"""What an algorithm plays against: a batch of independent trials of one instance."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from adjbai.core.arrays import Floats, Ints
+from adjbai.core.simulation.instance import Instance
+
+
+class Pulls(NamedTuple):
+    """The number of pulls and the sum of their rewards, each (trials, arms played)."""
+
+    counts: Ints
+    sums: Floats
+
+
+class Bandit:
+    """Owns the clock, the budget and the noise. Each trial has its own clock.
+
+    ``arms`` are the rows that the columns of ``counts`` or ``weights`` stand for, all arms by default.
+    """
+
+    def __init__(self, instance: Instance, trials: int, rng: np.random.Generator) -> None:
+        self.trials = trials
+        self.budget = instance.sequence.budget
+        self._instance, self._rng = instance, rng
+        self._clock = np.zeros(trials, dtype=np.int64)
+
+    @property
+    def remaining(self) -> Ints:
+        return self.budget - self._clock
+
+    def play(self, counts: ArrayLike, arms: ArrayLike | None = None) -> Pulls:
+        """Pulls each arm so many times, in uniformly random order. One row for all trials, or one each."""
+        rows, counts = self._rows(arms), np.asarray(counts).astype(np.int64, casting="safe", copy=False)
+        if counts.min() < 0:
+            raise ValueError("counts must not be negative")
+        each = np.broadcast_to(counts, (self.trials, len(rows)))
+        starts = self._spend(each[0].sum() if counts.ndim < 2 else each.sum(axis=1))
+        return Pulls(each, self._reward_sums(each, rows, starts))
+
+    def draw(self, weights: ArrayLike, rounds: ArrayLike, arms: ArrayLike | None = None) -> Pulls:
+        """Draws an arm from ``weights`` in each of ``rounds`` rounds. One row for all trials, or one each."""
+        chances = np.asarray(weights, dtype=float)
+        if np.abs(chances.sum(axis=-1) - 1).max() > 1e-9:
+            raise ValueError("weights must sum to 1")
+        # Given their counts, independent draws come in uniformly random order.
+        return self.play(self._rng.multinomial(np.asarray(rounds), chances, size=self.trials), arms)
+
+    def _rows(self, arms: ArrayLike | None) -> Ints:
+        return np.arange(len(self._instance.arm_set)) if arms is None else np.asarray(arms)
+
+    def _spend(self, rounds: Ints | int) -> Ints:
+        starts, ends = self._clock, self._clock + rounds
+        if ends.max() > self.budget:
+            raise ValueError(f"the algorithm asked for {ends.max():,} rounds of a budget of {self.budget:,}")
+        self._clock = ends
+        return starts
+
+    def _reward_sums(self, counts: Ints, arms: Ints, starts: Ints) -> Floats:
+        return self._instance.reward_sums(self._rng, counts, arms, starts)
+
+
+class PilotBandit(Bandit):
+    """Also adds up each arm's expected pulls before round ``until``."""
+
+    def __init__(self, instance: Instance, trials: int, rng: np.random.Generator, until: int) -> None:
+        super().__init__(instance, trials, rng)
+        self._until = until
+        self.early_pulls = np.zeros(len(instance.arm_set))
+
+    def _reward_sums(self, counts: Ints, arms: Ints, starts: Ints) -> Floats:
+        early_share = ((self._until - starts) / counts.sum(axis=1).clip(min=1)).clip(0, 1)
+        np.add.at(self.early_pulls, arms, early_share @ counts)
+        return super()._reward_sums(counts, arms, starts)

@@ -1,0 +1,52 @@
+"""Groups of rounds with nearly the same θ.
+
+A shuffled algorithm does not care in which order the rounds come. So importance sampling may sort them, tilt
+only how many pulls of each arm fall in each bin, and leave the order within a bin to the plain sampler.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from adjbai.core.arrays import Floats, Ints
+from adjbai.core.environments.sequence import ThetaSequence
+
+_FEW_SEGMENTS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Bins:
+    sequence: ThetaSequence  # with its segments in the order of the bins
+    lengths: Ints  # (B,)
+    profile: Floats  # (B, R), the mean in each bin
+    scatter: Floats  # (R, R), the sum over rounds of the profile's squared deviation from its bin's mean
+
+    @property
+    def exact(self) -> bool:
+        return len(self.lengths) == len(self.sequence.lengths)
+
+
+def finer_bins(sequence: ThetaSequence, importance: Floats) -> Iterator[Bins]:
+    """1, 2, 4, … bins, ending with one per segment. ``importance`` (R,) weighs the profile's columns.
+
+    Each step halves every bin along the column that varies most within bins, as a k-d tree does.
+    """
+    segments, rank = sequence.profile.shape
+    firsts, sorted_by = np.array([0]), -1
+    while len(firsts) < segments and segments > _FEW_SEGMENTS:
+        sizes = np.diff(np.r_[firsts, segments])
+        weighted = sequence.profile * sequence.lengths[:, None]
+        lengths, totals = np.add.reduceat(sequence.lengths, firsts), np.add.reduceat(weighted, firsts)
+        means = totals / lengths[:, None]
+        scatter = weighted.T @ sequence.profile - totals.T @ means
+        yield Bins(sequence, lengths, means, scatter)
+
+        column = int(np.argmax(scatter.diagonal() * importance))
+        if column != sorted_by:
+            keys = (sequence.profile[:, column], np.repeat(firsts, sizes))
+            order = np.lexsort(keys if len(firsts) > 1 else keys[:1])
+            sequence = replace(sequence, profile=sequence.profile[order], lengths=sequence.lengths[order])
+            sorted_by = column
+        firsts = np.union1d(firsts, firsts + sizes // 2)
+    yield Bins(sequence, np.array(sequence.lengths), sequence.profile, np.zeros((rank, rank)))

@@ -1,0 +1,205 @@
+"""Rare errors of the non-adaptive algorithms under Gaussian noise: their probability and exact exponent.
+
+By Lemma 1 an error means that some neighbour j of the best arm is estimated above it, so
+P = Σ_j E[1{j above} / N], with N the number of neighbours above. A trial picks j in proportion to its term,
+draws the order of play under j's tilt, and then draws the noise inside the half-space where j is above.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import log_ndtr, ndtri_exp
+
+from adjbai.core.algorithms.static import Static, readout
+from adjbai.core.arrays import Floats, Ints
+from adjbai.core.component import Component
+from adjbai.core.environments.noise import Noise
+from adjbai.core.errors import InputError
+from adjbai.core.simulation.bins import Bins, finer_bins
+from adjbai.core.simulation.instance import Instance
+from adjbai.core.simulation.tally import Tally
+
+_UNTILTED_VARIANCE = 0.3  # of the log-weight, from the order within bins
+_UNRESOLVED_SHARE = 1e-3  # of the variance; the exponent takes this much of the drift as Gaussian
+_MOST_BINS_FOR_RATE = 4096
+
+
+def require_applicable(algorithm: Component, noise: Noise) -> None:
+    if reason := obstacle(algorithm, noise):
+        raise InputError(f'method "importance" does not apply: {reason}. Use method "auto"')
+
+
+def obstacle(algorithm: Component, noise: Noise) -> str | None:
+    """Why importance sampling does not apply, if it does not."""
+    if not noise.gaussian:
+        return "it needs Gaussian noise above zero"
+    if algorithm.name != "static" or algorithm.options["order"] not in ("shuffled", "independent"):
+        return "it needs a non-adaptive algorithm whose pulls are shuffled or drawn independently"
+    if (algorithm.options["order"], algorithm.options["estimator"]) == ("independent", "ls"):
+        return "least squares on independent draws is not linear in the rewards"
+    return None
+
+
+class Tilt(NamedTuple):
+    eta: float
+    shifts: Floats
+    rate: float
+    converged: bool
+
+
+class Contest:
+    """The estimated lead of each neighbour j over the best arm: ``influence[j] @ reward sums``."""
+
+    def __init__(self, instance: Instance, shares: Floats, fixed_counts: bool) -> None:
+        arm_set, best = instance.arm_set, instance.ranking.best
+        self.instance, self.fixed_counts = instance, fixed_counts
+        self.support = np.flatnonzero(shares)
+        self.shares = shares[self.support]
+        self.pulls = self.shares * instance.sequence.budget
+        neighbours = arm_set.graph.neighbours(best)
+        self.gaps = (arm_set.arms[best] - arm_set.arms[neighbours]) @ instance.sequence.mean
+        differences = arm_set.coordinates[neighbours] - arm_set.coordinates[best]
+        self.influence = differences @ readout(arm_set.coordinates[self.support], self.pulls).T
+        self.noise_per_pull = (instance.noise.noise * self.influence) ** 2
+        self.noise_variance = self.noise_per_pull @ self.pulls
+        self._loadings = instance.loadings[self.support]
+
+    def bins(self, fine_enough: Callable[[Floats], bool], most: float = np.inf) -> Bins:
+        """The fewest for which ``fine_enough(variance within bins / variance from noise)``."""
+        importance = (self.influence**2 * self.shares).sum(axis=0) @ self._loadings**2
+        return next(
+            bins
+            for bins in finer_bins(self.instance.sequence, importance)
+            if bins.exact
+            or len(bins.lengths) >= most
+            or fine_enough(self._within(bins) / self.noise_variance)
+        )
+
+    def means(self, bins: Bins) -> Floats:
+        return self.instance.base[self.support] + bins.profile @ self._loadings.T
+
+    def scores(self, means: Floats, lengths: Ints, neighbour: int) -> Floats:
+        """G, less the effects that no order of play can change."""
+        if self.fixed_counts:
+            means = means - lengths @ means / lengths.sum()
+        scores = means * self.influence[neighbour]
+        return scores - (scores @ self.shares)[:, None]
+
+    def tilts(self, bins: Bins) -> list[Tilt]:
+        if self.fixed_counts and len(bins.lengths) == 1:
+            etas = self.gaps / (self.noise_variance + self._within(bins))
+            return [
+                Tilt(eta, np.log(self.shares), eta * gap / 2, True)
+                for eta, gap in zip(etas, self.gaps, strict=True)
+            ]
+        from adjbai.core.simulation.tilt import solve_tilt
+
+        means, lengths = self.means(bins), bins.lengths.astype(float)
+        variances = self._within(bins) + self.fixed_counts * self.noise_variance
+        found: dict[int, Tilt] = {}
+        least_rate = np.inf
+        for j in np.argsort(self.gaps**2 / self.noise_variance, kind="stable"):
+            noise_per_pull = self.noise_per_pull[j] * (not self.fixed_counts)
+            problem = (self.scores(means, bins.lengths, j), self.gaps[j], lengths, self.pulls, noise_per_pull)
+            found[j] = Tilt(*solve_tilt(*problem, variances[j], self.fixed_counts, least_rate))
+            least_rate = min(least_rate, found[j].rate)
+        return [found[j] for j in range(len(found))]
+
+    def _within(self, bins: Bins) -> Floats:
+        """The variance of each lead that comes from the order within bins."""
+        per_arm = ((self._loadings @ bins.scatter) * self._loadings).sum(axis=1)
+        common = (self.influence * self.shares) @ self._loadings
+        spread = (self.influence**2 * self.shares) @ per_arm - ((common @ bins.scatter) * common).sum(axis=1)
+        return spread.clip(min=0)
+
+
+def error_exponent(instance: Instance, algorithm: Static) -> float:
+    """The large-deviation value of −ln P at this T, for the unrounded design. NaN if it was not found."""
+    contest = Contest(instance, algorithm.weights, algorithm.counts is not None)
+    tilts = contest.tilts(contest.bins(lambda share: share.max() <= _UNRESOLVED_SHARE, _MOST_BINS_FOR_RATE))
+    leading = min(tilts, key=lambda tilt: tilt.rate)
+    return leading.rate if leading.converged else np.nan
+
+
+class ImportanceSampler:
+    def __init__(self, instance: Instance, algorithm: Static) -> None:
+        self._contest = contest = Contest(instance, algorithm.shares, algorithm.counts is not None)
+        self._counts = None if algorithm.counts is None else algorithm.counts[contest.support]
+        # η² times the noise's variance is at most a neighbour's squared z-score; far neighbours never count.
+        z_squared = contest.gaps**2 / contest.noise_variance
+        z_squared = z_squared.clip(max=z_squared.min() + 40)
+        self._bins = contest.bins(lambda share: (share * z_squared).max() <= _UNTILTED_VARIANCE)
+        self._means = contest.means(self._bins)
+        self._tilts = contest.tilts(self._bins)
+        self.converged = all(tilt.converged for tilt in self._tilts)
+        terms = log_ndtr(-np.sqrt(2 * np.array([max(tilt.rate, 0) for tilt in self._tilts])))
+        self.rough_log_error = float(np.logaddexp.reduce(terms))
+        self._log_picks = terms - self.rough_log_error
+
+    @property
+    def numbers_per_trial(self) -> int:
+        return max(self._means.size, len(self._tilts))
+
+    def nanoseconds(self) -> float:
+        neighbours, arms = self._contest.influence.shape
+        within = 0 if self._bins.exact else self._contest.instance.nanoseconds(arms)
+        tables = 150 * (self._means.size - arms * self._contest.fixed_counts)
+        return 100 + 30 * arms + neighbours * (3 + arms / 10) + tables + within
+
+    def run(self, trials: int, rng: np.random.Generator) -> Tally:
+        contest = self._contest
+        each = rng.multinomial(trials, np.exp(self._log_picks) / np.exp(self._log_picks).sum())
+        picked = np.repeat(np.arange(len(each)), each)
+        tables, log_ratios = self._tables(each, rng)
+        sums = self._mean_sums(tables, rng)
+
+        # The noise on the sums is scale·ξ with ξ standard normal, so the picked lead is mean + normal @ ξ.
+        scale = contest.instance.noise.noise * np.sqrt(tables.sum(axis=1))
+        influence = contest.influence[picked]
+        normal = influence * scale
+        deviation = np.linalg.norm(normal, axis=1).clip(min=1e-150)
+        normal /= deviation[:, None]
+        log_above = log_ndtr(np.einsum("nk,nk->n", influence, sums) / deviation)
+        depth = -ndtri_exp(log_above - rng.standard_exponential(trials))
+        noise = rng.standard_normal(sums.shape)
+        noise += normal * (depth - np.einsum("nk,nk->n", normal, noise))[:, None]
+
+        above = (sums + scale * noise) @ contest.influence.T > 0
+        above[np.arange(trials), picked] = True
+        return Tally.of_weights(log_ratios + log_above - self._log_picks[picked] - np.log(above.sum(axis=1)))
+
+    def _tables(self, each: Ints, rng: np.random.Generator) -> tuple[Ints, Floats]:
+        """The pulls (trial, bin, arm) and their log likelihood ratios, ``each[j]`` trials under j's tilt."""
+        contest, lengths = self._contest, self._bins.lengths
+        tables, log_ratios = np.empty((each.sum(), *self._means.shape), np.int64), np.zeros(each.sum())
+        if self._counts is not None and len(lengths) == 1:
+            tables[:] = self._counts
+            return tables, log_ratios
+        from adjbai.core.simulation.tilt import tilted_chances
+        from adjbai.core.simulation.tilted_tables import draw_tables
+
+        chances, ends = np.empty(self._means.shape), np.cumsum(each)
+        for j in np.flatnonzero(each).tolist():
+            rows, tilt = slice(ends[j] - each[j], ends[j]), self._tilts[j]
+            tilted_chances(contest.scores(self._means, lengths, j), tilt.eta, tilt.shifts, chances)
+            if self._counts is None:
+                tables[rows] = rng.multinomial(lengths, chances, size=(each[j], len(lengths)))
+                log_ratios[rows] = np.einsum("nbk,bk->n", tables[rows], np.log(contest.shares / chances))
+            else:
+                draw_tables(rng, chances, lengths, self._counts, tables[rows], log_ratios[rows])
+        return tables, log_ratios
+
+    def _mean_sums(self, tables: Ints, rng: np.random.Generator) -> Floats:
+        if self._bins.exact:
+            return np.einsum("nbk,bk->nk", tables, self._means)
+        lengths = self._bins.lengths
+        starts = np.tile(np.cumsum(lengths) - lengths, len(tables))
+        sums = self._sorted.shuffled_sums(rng, tables.reshape(len(starts), -1), self._contest.support, starts)
+        return sums.reshape(tables.shape).sum(axis=1)
+
+    @cached_property
+    def _sorted(self) -> Instance:
+        instance = self._contest.instance
+        return Instance(instance.arm_set, self._bins.sequence, instance.noise)

@@ -1,0 +1,88 @@
+"""Arms, a parameter sequence and noise: the rewards that an algorithm meets, and the sampler for them."""
+
+from functools import cached_property
+
+import numpy as np
+
+from adjbai.core.arm_set import ArmSet
+from adjbai.core.arrays import Floats, Ints
+from adjbai.core.environments.noise import Noise
+from adjbai.core.environments.ranking import Ranking, rank_arms
+from adjbai.core.environments.sequence import ThetaSequence
+from adjbai.core.errors import InfeasibleError
+from adjbai.core.limits import MAX_SEQUENCE_ENTRIES
+
+# Rough costs in nanoseconds. They choose the sampler and size the blocks, so they are fixed, not measured.
+_PER_TABLE_ENTRY = 50.0
+_PER_ROUND = 2.0
+_PER_ARM = 20.0
+
+
+class Instance:
+    def __init__(self, arm_set: ArmSet, sequence: ThetaSequence, noise: Noise) -> None:
+        self.arm_set, self.sequence, self.noise = arm_set, sequence, noise
+        self.base = arm_set.arms @ sequence.base + noise.baseline
+        self.loadings = arm_set.arms @ sequence.directions.T
+        if noise.bernoulli:
+            self._require_probabilities()
+
+    @cached_property
+    def ranking(self) -> Ranking:
+        return rank_arms(self.arm_set, self.sequence)
+
+    def reward_sums(self, rng: np.random.Generator, counts: Ints, arms: Ints, starts: Ints) -> Floats:
+        """The sums when row i of ``counts`` pulls ``arms`` in random order from round ``starts[i]`` on."""
+        sums = self.shuffled_sums(rng, counts, arms, starts)
+        if self.noise.bernoulli:
+            return sums - self.noise.baseline * counts
+        if self.noise.noise_kind == "rademacher":
+            return sums + self.noise.noise * (2.0 * rng.binomial(counts, 0.5) - counts)
+        scatter = rng.standard_normal(counts.shape)
+        scatter *= self.noise.noise * np.sqrt(counts[0] if counts.strides[0] == 0 else counts)
+        return np.add(sums, scatter, out=scatter)
+
+    def shuffled_sums(self, rng: np.random.Generator, counts: Ints, arms: Ints, starts: Ints) -> Floats:
+        """The same without additive noise."""
+        sequence, bernoulli = self.sequence, self.noise.bernoulli
+        base, loadings = self.base[arms], self.loadings[arms]
+        by_segment = self.by_segment(len(arms))
+        if by_segment:
+            means = base + sequence.profile @ loadings.T
+            means = means.clip(0, 1) if bernoulli else means
+            if len(means) == 1:
+                return rng.binomial(counts, means[0]).astype(float) if bernoulli else counts * means[0]
+        # The compiled samplers load here, so that a constant θ never waits for numba.
+        counts, starts = np.array(counts, order="C"), np.array(starts)
+        if by_segment:
+            from adjbai.core.simulation.segments import segment_sums
+
+            return segment_sums(rng, counts, starts, means, sequence.ends, bernoulli)
+        from adjbai.core.simulation.rounds import round_sums
+
+        return round_sums(rng, counts, starts, base, loadings, sequence.round_profile, bernoulli)
+
+    def by_segment(self, arms_played: int) -> bool:
+        """Whether the segment × arm table is the cheaper sampler."""
+        table, rounds = self._costs(arms_played)
+        too_long = self.sequence.budget * self.loadings.shape[1] > MAX_SEQUENCE_ENTRIES
+        return table <= rounds or (too_long and len(self.sequence.lengths) < self.sequence.budget)
+
+    def nanoseconds(self, arms_played: int) -> float:
+        table, rounds = self._costs(arms_played)
+        return _PER_ARM * arms_played + (table if self.by_segment(arms_played) else rounds)
+
+    def _costs(self, arms_played: int) -> tuple[float, float]:
+        segments, rank = self.sequence.profile.shape
+        per_round = _PER_ROUND + (rank - 1) / 2 + 3 * self.noise.bernoulli
+        entries = (segments - 1 + self.noise.bernoulli) * arms_played
+        rounds = self.sequence.budget * per_round + 2 * _PER_TABLE_ENTRY * arms_played
+        return _PER_TABLE_ENTRY * entries, rounds
+
+    def _require_probabilities(self) -> None:
+        for rows in self.sequence.extreme_rows():
+            chances = self.base + rows @ self.loadings.T
+            if chances.min() < -1e-12 or chances.max() > 1 + 1e-12:
+                raise InfeasibleError(
+                    "bernoulli rewards need success probabilities in [0, 1], but baseline + xᵀθ runs from "
+                    f"{chances.min():.4g} to {chances.max():.4g}"
+                )

@@ -1,0 +1,115 @@
+"""How far a cell's trials have come, and when they stop.
+
+Trials come in numbered blocks whose sizes depend on the cell alone. Blocks are absorbed in order, and the
+cell stops after the first one that meets the target. So the result is the same however the blocks were shared
+out, and a cell that is resumed with a stricter target ends where a single run would have.
+"""
+
+import json
+import math
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Annotated, Literal, NamedTuple, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from adjbai.core.arrays import as_whole
+from adjbai.core.simulation.tally import Estimate, Method, Tally, worst
+
+TrialCount = Annotated[int, BeforeValidator(lambda value: as_whole(value, "the number")), Field(le=10**15)]
+Tallies = tuple[Tally, ...]  # one for each of the environment's sequences
+
+
+class Trials(BaseModel):
+    """A study's ``[trials]``: the method, and the target at which a cell stops."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True)
+
+    method: Literal["auto", "plain", "importance"] = "auto"
+    precision: Annotated[float, Field(gt=0, lt=1)] = 0.05
+    max: TrialCount = 1_000_000
+    count: TrialCount | None = None
+
+    @model_validator(mode="after")
+    def _one_way_to_stop(self) -> Self:
+        if self.count and self.max != Trials.model_fields["max"].default:
+            raise ValueError("give `count` or `max`, not both")
+        return self
+
+    @property
+    def cap(self) -> int:
+        return self.count or self.max
+
+
+class Block(NamedTuple):
+    number: int
+    trials: int
+
+
+@dataclass(frozen=True)
+class Progress:
+    method: Method
+    first_block: int
+    largest_block: int
+    tallies: Tallies  # of the whole blocks
+    blocks: int = 0
+    rest: Tallies = ()  # of a last block that the cap cut short; a higher cap runs it again in full
+
+    @property
+    def trials(self) -> int:
+        return self.tallies[0].trials + (self.rest[0].trials if self.rest else 0)
+
+    @cached_property
+    def estimate(self) -> Estimate:
+        """Needs at least one trial."""
+        tallies = _added(self.tallies, self.rest) if self.rest else self.tallies
+        return worst([tally.estimate(self.method) for tally in tallies])
+
+    def status(self, target: Trials) -> Literal["pending", "done", "capped"]:
+        precise = self.trials > 0 and self.estimate.precision <= target.precision
+        if self.trials >= target.cap:
+            return "done" if precise or target.count else "capped"
+        return "done" if precise and not (target.count or self.rest) else "pending"
+
+    def upcoming(self, target: Trials) -> Iterator[Block]:
+        """The blocks from here to the cap. The cell may stop sooner."""
+        number, trials = self.blocks, self.tallies[0].trials
+        while trials < target.cap:
+            block = Block(number, min(self._size(number), target.cap - trials))
+            yield block
+            number, trials = number + 1, trials + block.trials
+
+    def absorb(self, block: Block, tallies: Tallies) -> Self:
+        """With the first of the ``upcoming`` blocks added."""
+        if block.number != self.blocks:
+            raise ValueError(f"block {block.number} came where block {self.blocks} was due")
+        if block.trials < self._size(block.number):
+            return replace(self, rest=tallies)
+        return replace(self, tallies=_added(self.tallies, tallies), blocks=self.blocks + 1, rest=())
+
+    def trials_wanted(self, target: Trials) -> int:
+        """A guess at the number of trials at which the cell will stop, for planning shards."""
+        if target.count:
+            return target.count
+        if self.trials == 0 or math.isinf(self.estimate.precision):
+            return min(target.cap, max(8 * self.trials, self.first_block))
+        return min(target.cap, math.ceil(self.trials * (self.estimate.precision / target.precision) ** 2))
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self), separators=(",", ":"))
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        fields = json.loads(text)
+        return cls(
+            **fields | {key: tuple(Tally(**one) for one in fields[key]) for key in ("tallies", "rest")}
+        )
+
+    def _size(self, number: int) -> int:
+        # Sizes double every second block, so a light cell runs at most half as many trials again as it needs.
+        return min(self.largest_block, self.first_block << min(number // 2, 32))
+
+
+def _added(first: Tallies, second: Tallies) -> Tallies:
+    return tuple(one + other for one, other in zip(first, second, strict=True))

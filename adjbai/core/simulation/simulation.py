@@ -1,0 +1,163 @@
+"""A cell made ready to run: its environment built, its algorithm prepared, its sampler chosen."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import cast
+
+import numpy as np
+
+from adjbai.core import bounds
+from adjbai.core.algorithms.base import Algorithm, Problem
+from adjbai.core.algorithms.catalogue import is_oracle, prepare
+from adjbai.core.algorithms.static import Static
+from adjbai.core.arrays import Floats
+from adjbai.core.design.rounding import GUARANTEED_RATIO
+from adjbai.core.environments.kinds import Setting
+from adjbai.core.environments.sequence import ThetaSequence, halves
+from adjbai.core.errors import InfeasibleError
+from adjbai.core.simulation.bandit import PilotBandit
+from adjbai.core.simulation.cell import Cell, Facts
+from adjbai.core.simulation.importance import ImportanceSampler, error_exponent, obstacle, require_applicable
+from adjbai.core.simulation.instance import Instance
+from adjbai.core.simulation.plain import PlainSampler, recommendations
+from adjbai.core.simulation.progress import Block, Progress, Tallies, Trials
+from adjbai.core.simulation.tally import NORMAL_QUANTILE, Method, Tally
+
+_FIRST_BLOCK_NANOSECONDS = 5e5
+_LARGEST_BLOCK_NANOSECONDS = 2e8
+_LARGEST_BLOCK_NUMBERS = 1 << 17  # per array, which then stays in the processor's cache
+_PILOT_STREAM = 1 << 16  # beyond the streams of the environment's sequences
+_SLACK = 1 + 1e-9
+
+
+class Simulation:
+    """Raises ``InfeasibleError`` if the cell cannot run.
+
+    To run it: from ``start()``, while the progress is pending, absorb ``run(block)`` for its upcoming blocks.
+    """
+
+    def __init__(self, cell: Cell) -> None:
+        self.cell = cell
+        noise = cell.environment.noise
+        setting = Setting(cell.arm_set, cell.budget, cell.delta, noise, self._first_half)
+        self.instances = [Instance(cell.arm_set, one, noise) for one in cell.environment.sequences(setting)]
+        self.gap = min(instance.ranking.gap for instance in self.instances)
+        self._obstacle = obstacle(cell.algorithm, noise)
+        self.method, self._samplers = self._choose_samplers()
+
+    @cached_property
+    def algorithm(self) -> Algorithm:
+        cell = self.cell
+        mean = self.instances[0].sequence.mean if is_oracle(cell.algorithm) else None
+        return prepare(cell.algorithm, Problem(cell.arm_set, cell.budget, mean))
+
+    def start(self) -> Progress:
+        first, largest = _block_sizes(self._samplers)
+        return Progress(self.method, first, largest, tallies=(Tally(),) * len(self._samplers))
+
+    def run(self, block: Block) -> Tallies:
+        return tuple(
+            sampler.run(block.trials, self.cell.stream(index, block.number))
+            for index, sampler in enumerate(self._samplers)
+        )
+
+    def finish(self, target: Trials) -> Progress:
+        """Runs the whole cell in this process."""
+        progress = self.start()
+        for block in progress.upcoming(target):
+            progress = progress.absorb(block, self.run(block))
+            if not target.count and progress.status(target) != "pending":
+                break
+        return progress
+
+    @property
+    def seconds_per_trial(self) -> float:
+        """Rough, from operation counts."""
+        return 1e-9 * sum(sampler.nanoseconds() for sampler in self._samplers)
+
+    def expected_seconds(self, target: Trials) -> float:
+        """A rough cost of the whole cell, without running a trial."""
+        relative_variance = 1.0
+        if self.method == "plain":
+            exponent = (
+                self.cell.budget
+                / self.facts.complexity
+                / 2
+                / max(self.cell.environment.noise.noise, 0.1) ** 2
+            )
+            relative_variance = 2 * math.exp(min(exponent, 50))
+        needed = relative_variance * (NORMAL_QUANTILE / target.precision) ** 2
+        return self.seconds_per_trial * (target.count or min(needed, target.cap))
+
+    @cached_property
+    def facts(self) -> Facts:
+        arm_set, budget, noise = self.cell.arm_set, self.cell.budget, self.cell.environment.noise
+        static = self.algorithm if isinstance(self.algorithm, Static) else None
+        complexity = arm_set.design("adjacent").value / self.gap**2
+        neighbours = max(len(arm_set.graph.neighbours(one.ranking.best)) for one in self.instances)
+        theta_norm = max(one.sequence.largest_norm for one in self.instances)
+        arm_norm = float(np.linalg.norm(arm_set.arms, axis=1).max())
+        enough_rounds = budget >= arm_set.rank**2
+
+        upper = lower = predicted = math.nan
+        is_algorithm_1 = static and (static.design, static.order) == ("adjacent", "shuffled")
+        if static and is_algorithm_1 and enough_rounds and static.rounding_ratio <= GUARANTEED_RATIO:
+            upper = bounds.log_upper_bound(budget, complexity, neighbours, noise.noise, theta_norm * arm_norm)
+        if self.cell.environment.kind.name == "hard-pair" and noise.gaussian:
+            lower = bounds.log_lower_bound(budget, complexity, noise.noise)
+        if static and not self._obstacle:
+            exponent = np.min([error_exponent(one, static) for one in self.instances])
+            predicted = float(exponent) * complexity / budget
+        return Facts(
+            gap=self.gap,
+            complexity=complexity,
+            complexity_g=arm_set.rank / self.gap**2,
+            neighbours=neighbours,
+            theta_norm=theta_norm,
+            within_assumptions=enough_rounds and max(theta_norm, arm_norm, noise.noise) <= _SLACK,
+            rounding_ratio=static.rounding_ratio if static else math.nan,
+            log_upper_bound=upper,
+            log_lower_bound=lower,
+            predicted_constant=predicted,
+        )
+
+    def _choose_samplers(self) -> tuple[Method, Sequence[PlainSampler | ImportanceSampler]]:
+        plain = [PlainSampler(instance, self.algorithm) for instance in self.instances]
+        if self.cell.method == "importance":
+            require_applicable(self.cell.algorithm, self.cell.environment.noise)
+        if self.cell.method == "plain" or self._obstacle:
+            return "plain", plain
+        tilted = [ImportanceSampler(instance, cast(Static, self.algorithm)) for instance in self.instances]
+        # For the same precision, plain sampling needs about (1 − P)/P trials for each tilted one. The
+        # precision itself cancels, so asking for more of it never changes the method.
+        error = math.exp(min(0.0, max(sampler.rough_log_error for sampler in tilted)))
+        cheaper = plain[0].nanoseconds() * (1 - error) > tilted[0].nanoseconds() * error
+        if self.cell.method == "importance" or (cheaper and all(sampler.converged for sampler in tilted)):
+            return "importance", tilted
+        return "plain", plain
+
+    def _first_half(self) -> tuple[Floats, Floats | None]:
+        """The algorithm's expected allocation over the first half under θ = 0, and its design, if any."""
+        cell = self.cell
+        if is_oracle(cell.algorithm):
+            raise InfeasibleError("the oracle is told the mean, so Theorem 1 has no hard pair for it")
+        if isinstance(self.algorithm, Static):
+            return self.algorithm.shares, self.algorithm.weights
+        silence = ThetaSequence.constant(np.zeros(cell.arm_set.arms.shape[1]), cell.budget)
+        instance, rng = Instance(cell.arm_set, silence, cell.environment.noise), cell.stream(_PILOT_STREAM)
+        trials = min(_block_sizes([PlainSampler(instance, self.algorithm)])[1], 2000)
+        pilot = PilotBandit(instance, trials, rng, until=halves(cell.budget)[0])
+        recommendations(self.algorithm, pilot, rng)
+        if not pilot.early_pulls.any():
+            raise InfeasibleError("the algorithm plays no arm, so it has no hard pair")
+        return pilot.early_pulls / pilot.early_pulls.sum(), None
+
+
+def _block_sizes(samplers: Sequence[PlainSampler | ImportanceSampler]) -> tuple[int, int]:
+    """The trials in the first block and in the largest, both powers of two."""
+    cost = sum(sampler.nanoseconds() for sampler in samplers)
+    numbers = max(sampler.numbers_per_trial for sampler in samplers)
+    largest = min(_LARGEST_BLOCK_NANOSECONDS / cost, _LARGEST_BLOCK_NUMBERS / numbers)
+    first = min(max(_FIRST_BLOCK_NANOSECONDS / cost, 256), largest)
+    return 1 << int(math.log2(max(first, 1))), 1 << int(math.log2(max(largest, 1)))

@@ -1,0 +1,59 @@
+"""An arm set as a study names it: a family with its parameters, or the arms themselves."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from pydantic import BaseModel
+
+from adjbai.core.arrays import Floats, as_arms
+from adjbai.core.component import Component
+from adjbai.core.errors import InputError
+from adjbai.core.geometry.families import FAMILIES
+from adjbai.core.options import Options, Positive
+
+GIVEN = "given arms"
+
+
+class _HullOptions(BaseModel):
+    tolerance: Positive | None = None
+
+
+def _given(arms: Any, names: list[str] | None = None) -> Any:
+    if names is not None and not len(set(names)) == len(names) == len(arms):
+        raise InputError(f"`names` must hold {len(arms)} different names, one for each arm")
+    return arms
+
+
+@dataclass(frozen=True)
+class ArmSource:
+    family: Component
+    tolerance: float | None  # for ``adjacency``
+
+    @staticmethod
+    def options(family: Component) -> Options:
+        return Options(_function(family), shared=_HullOptions)
+
+    @classmethod
+    def parse(cls, family: Component) -> Self:
+        options = cls.options(family).check(family.options)
+        tolerance = options.pop("tolerance")
+        if family.name == GIVEN:
+            options["arms"] = as_arms(options["arms"])
+        return cls(family.with_options(options), tolerance)
+
+    @property
+    def names(self) -> list[str] | None:
+        return self.family.options["names"] if self.family.name == GIVEN else None
+
+    @property
+    def meaning(self) -> dict[str, Any]:
+        """Without the arms' names, which change no result."""
+        meaning = self.family.meaning | ({"tolerance": self.tolerance} if self.tolerance else {})
+        return {key: value for key, value in meaning.items() if (self.family.name, key) != (GIVEN, "names")}
+
+    def generate(self) -> Floats:
+        return as_arms(_function(self.family)(**self.family.options))
+
+
+def _function(family: Component) -> Any:
+    return _given if family.name == GIVEN else family.resolve(FAMILIES, "family")

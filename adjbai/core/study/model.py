@@ -1,0 +1,70 @@
+"""The one model of a study, for the file, the Python call and the deployment."""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from adjbai.core.arrays import as_budget, as_positive, as_whole
+from adjbai.core.errors import InputError
+from adjbai.core.fingerprint import plain
+from adjbai.core.limits import MAX_CELLS, require_at_most
+from adjbai.core.options import validated
+from adjbai.core.simulation.progress import Trials
+
+Table = dict[str, Any]
+
+
+def canonical(value: object) -> float:
+    """Twelve digits, so that 0.1·3 and 0.3 are one label."""
+    return float(f"{as_positive(value, 'each gap'):.12g}")
+
+
+def _axis(label: Callable[[Any], Any], between: Callable[[float], Any]) -> BeforeValidator:
+    """One value, a list, or ``{from, to, points}`` in geometric steps, as ascending labels."""
+
+    def labels(given: Any) -> list[Any]:
+        if isinstance(given, dict):
+            if set(given) != {"from", "to", "points"}:
+                raise InputError(f"a range has the keys from, to and points, not {', '.join(given)}")
+            ends, points = (label(given["from"]), label(given["to"])), as_whole(given["points"], "points", 2)
+            require_at_most(points, MAX_CELLS, "points")
+            given = [between(value) for value in np.geomspace(*ends, points).tolist()]
+        values = list(given) if isinstance(given, list | tuple | range | np.ndarray) else [given]
+        if not values:
+            raise InputError("the list is empty")
+        return sorted({label(value) for value in values})
+
+    return BeforeValidator(labels)
+
+
+def _algorithm_tables(given: Any) -> Any:
+    listed = given if isinstance(given, list | tuple) else [given]
+    return [{"name": entry} if isinstance(entry, str) else entry for entry in listed]
+
+
+def _trials(given: Any) -> Any:
+    return validated(Trials, given) if isinstance(given, dict) else given
+
+
+class Study(BaseModel):
+    """Holds the contents of its files, so it means the same on every machine. ``Grid`` checks its tables."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    seed: Annotated[int, BeforeValidator(lambda value: as_whole(value, "the value", least=0))] = 0
+    T: Annotated[list[int], _axis(as_budget, round)]
+    delta: Annotated[list[float], _axis(canonical, float)] | None = None
+    algorithms: Annotated[list[Table], BeforeValidator(_algorithm_tables), Field(min_length=1)] = [
+        {"name": "adjacent-bai"}
+    ]
+    arm_sets: Annotated[dict[str, Table], Field(min_length=1)]
+    environments: Annotated[dict[str, Table], Field(min_length=1)] = {"stationary": {"kind": "stationary"}}
+    trials: Annotated[Trials, BeforeValidator(_trials)] = Trials()
+    cluster: str | Table | None = None
+    modules: dict[str, str] = {}  # the source of each plug-in file, by module name
+
+    def description(self) -> Table:
+        """As JSON data, with digests in place of large arrays."""
+        return plain(self.model_dump(exclude_none=True, exclude={"cluster"}))

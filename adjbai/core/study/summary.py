@@ -1,0 +1,73 @@
+"""From a study's results to a constant and a verdict for each row of budgets."""
+
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from adjbai.core.study.fit import fit_constant
+from adjbai.core.study.verdict import Row, scaling, verdict
+
+ROW_DIMENSIONS = ("arm_set", "delta", "algorithm", "environment")
+
+
+def summarize(results: xr.Dataset) -> xr.Dataset:
+    """On ``ROW_DIMENSIONS``: constant, constant_low, constant_high, predicted_constant, points, theorem
+    ("1", "2", "1 and 2" or "none"), bounds ("inside", "undecided", "violated" or "none") and verdict.
+
+    On those without ``arm_set``: spread_adjacent, spread_g and scaling, the test of the paper's main claim.
+    """
+
+    def values(name: str) -> np.ndarray:
+        return results[name].broadcast_like(results["status"]).transpose(*ROW_DIMENSIONS, "T").values
+
+    status, notes = values("status"), values("note")
+    finished = (status == "done") | (status == "capped")
+    cells = {field.name: values(field.name) for field in fields(Row)}
+    fit = fit_constant(
+        cells["T"] / cells["complexity"],
+        np.where(finished, cells["log_error"], np.nan),
+        cells["log_error_low"],
+        cells["log_error_high"],
+        values("neighbours"),
+    )
+
+    shape = fit.constant.shape
+    theorem, bounds, verdicts = (np.full(shape, "none", dtype=object) for _ in range(3))
+    predicted, ratios = np.full(shape, np.nan), np.full(shape, np.nan)
+    complexity_ratio = cells["complexity"] / values("complexity_g")
+    for index in np.ndindex(shape):
+        kept = finished[index]
+        if not kept.any():
+            verdicts[index] = f"No result: {notes[index][-1] or 'not run yet'}"
+            continue
+        row = Row(**{name: column[index][kept] for name, column in cells.items()})
+        theorem[index], bounds[index] = row.theorem, row.bounds
+        verdicts[index] = verdict(row, fit.constant[index], fit.low[index], fit.high[index])
+        predicted[index], ratios[index] = row.predicted_constant[-1], complexity_ratio[index][kept][-1]
+
+    spreads = np.full((2, *shape[1:]), np.nan)
+    findings = np.empty(shape[1:], dtype=object)
+    # A constant known to no better than a quarter would blur the comparison between arm sets.
+    sharp = np.where(fit.high - fit.low < fit.constant / 2, fit.constant, np.nan)
+    for index in np.ndindex(shape[1:]):
+        across: Any = (slice(None), *index)
+        *spreads[across], findings[index] = scaling(sharp[across], ratios[across])
+
+    by_row = {
+        "constant": fit.constant,
+        "constant_low": fit.low,
+        "constant_high": fit.high,
+        "predicted_constant": predicted,
+        "points": fit.points,
+        "theorem": theorem,
+        "bounds": bounds,
+        "verdict": verdicts,
+    }
+    across_arm_sets = {"spread_adjacent": spreads[0], "spread_g": spreads[1], "scaling": findings}
+    return xr.Dataset(
+        {name: (ROW_DIMENSIONS, data) for name, data in by_row.items()}
+        | {name: (ROW_DIMENSIONS[1:], data) for name, data in across_arm_sets.items()},
+        {dimension: results[dimension] for dimension in ROW_DIMENSIONS},
+    )

@@ -1,0 +1,93 @@
+"""Reading a study, with the files that it names, into a model that needs no disk."""
+
+import tomllib
+from collections.abc import Iterator, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from adjbai.core.errors import InputError, located
+from adjbai.core.options import validated
+from adjbai.core.study.grid import Grid
+from adjbai.core.study.model import Study, Table
+from adjbai.core.table_options import ArmOptions, TableOptions, ThetaOptions
+from adjbai.storage.arms import read_arms
+from adjbai.storage.sequences import read_theta
+
+StudyLike = str | PathLike[str] | Mapping[str, Any] | Study
+
+_ARRAY_KEYS = ("arms", "theta", "mean", "direction")
+
+
+def load_study(study: StudyLike) -> Study:
+    """A checked study from a TOML file, or from a mapping whose paths start at the working directory."""
+    if isinstance(study, Study):
+        return study
+    if isinstance(study, Mapping):
+        return _resolve(_builtin(study), Path.cwd())
+    path = Path(study).expanduser()
+    text = _read_text(path)
+    with located(path):
+        try:
+            return _resolve(tomllib.loads(text), path.parent)
+        except tomllib.TOMLDecodeError as error:
+            raise InputError(f"not valid TOML: {error}") from error
+
+
+def _read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+
+
+def _builtin(value: Any, key: object = None) -> Any:
+    """NumPy's numbers, tuples and ranges as TOML would give them. Arrays stay where an array is meant."""
+    if isinstance(value, Mapping):
+        return {name: _builtin(item, name) for name, item in value.items()}
+    if key in _ARRAY_KEYS:
+        return value
+    if isinstance(value, list | tuple | range):
+        return [_builtin(item) for item in value]
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+
+
+def _resolve(data: Table, folder: Path) -> Study:
+    study = validated(Study, data)
+    arm_sets, environments = dict(study.arm_sets), dict(study.environments)
+    for label, table in arm_sets.items():
+        if "file" in table:
+            with located(f"arm set {label!r}"):
+                path, options, rest = _split(table, folder, ArmOptions, "arms")
+                found = read_arms(path, **options)
+            arm_sets[label] = {"arms": found.arms, "names": found.names} | rest
+    for label, table in environments.items():
+        if "file" in table and table.get("kind") == "custom":
+            with located(f"environment {label!r}"):
+                path, options, rest = _split(table, folder, ThetaOptions, "theta")
+                environments[label] = {"theta": read_theta(path, **options)} | rest
+    beside = {module: folder / f"{module.replace('.', '/')}.py" for module in _plug_in_modules(study)}
+    modules = {module: _read_text(path) for module, path in beside.items() if path.is_file()} | study.modules
+    study = study.model_copy(update={"arm_sets": arm_sets, "environments": environments, "modules": modules})
+    Grid(study).check()
+    return study
+
+
+def _split(table: Table, folder: Path, reading: type[TableOptions], inline: str) -> tuple[Path, Table, Table]:
+    """The table's file, the keys that say how to read it, and the other keys."""
+    if inline in table:
+        raise InputError(f"give `{inline}` or `file`, not both")
+    rest = dict(table)
+    path = folder / Path(str(rest.pop("file"))).expanduser()
+    return path, {key: rest.pop(key) for key in reading.model_fields if key in rest}, rest
+
+
+def _plug_in_modules(study: Study) -> Iterator[str]:
+    for table in (*study.arm_sets.values(), *study.algorithms, *study.environments.values()):
+        for key in ("family", "name", "kind", "function"):
+            if isinstance(table.get(key), str) and ":" in table[key]:
+                yield table[key].partition(":")[0]
