@@ -136,8 +136,8 @@ def scaling(constants: Floats, ratios: Floats) -> tuple[float, float, str]:
         return math.nan, math.nan, "Not tested: it needs constants for two or more arm sets."
     adjacent, g, contrast = (float(one.max() / one.min()) for one in (constants, constants / ratios, ratios))
     figures = (
-        f"across {len(constants)} arm sets the constant varies by a factor of {adjacent:.3g} under H_Adjacent "
-        f"and of {g:.3g} under H_G."
+        f"across {len(constants)} arm sets the constant varies by a factor of {adjacent:.3g} under "
+        f"H_Adjacent and of {g:.3g} under H_G."
     )
     if contrast < _LEAST_CONTRAST:
         return adjacent, g, f"Not tested: these arm sets have nearly the same H_Adjacent/H_G; {figures}"
