@@ -8,9 +8,15 @@ from .core.design.rounding import round_design as round_design
 from .core.errors import InfeasibleError as InfeasibleError
 from .core.errors import InputError as InputError
 from .core.errors import RunError as RunError
+from .core.experiment.analysis import Analysis as Analysis
+from .core.experiment.sizing import Budget as Budget
 from .core.geometry.adjacency import Adjacency as Adjacency
 from .core.geometry.adjacency import adjacency as adjacency
 from .core.simulation.bandit import Bandit as Bandit
 from .core.simulation.estimate import error_probability as error_probability
 from .core.simulation.tally import Estimate as Estimate
 from .storage.arms import read_arms as read_arms
+from .storage.experiments import analyze as analyze
+from .storage.experiments import assign as assign
+from .storage.experiments import budget as budget
+from .storage.online import Experiment as Experiment

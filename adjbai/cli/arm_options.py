@@ -1,7 +1,7 @@
 """Command-line options made from the models in `core.table_options`."""
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import click
@@ -10,15 +10,15 @@ from adjbai.core.table_options import ArmOptions, TableOptions
 
 Command = Callable[..., Any]
 
+_METAVARS = {"skip_rows": "N", "decimal": "[.|,]", "sheet": "NAME"}
 
-def table_flags(
-    model: type[TableOptions], fields: Iterable[str], prefix: str = ""
-) -> Callable[[Command], Command]:
-    """Adds a flag for each of the model's fields. One that is not given arrives as None or ()."""
+
+def table_flags(model: type[TableOptions]) -> Callable[[Command], Command]:
+    """Adds a flag for each of the model's fields. `take_options` collects their values."""
 
     def decorate(function: Command) -> Command:
-        for name in reversed(list(fields)):
-            field, flag = model.model_fields[name], (prefix + name).replace("_", "-")
+        for name, field in reversed(model.model_fields.items()):
+            flag = model.flag(name)
             settings: dict[str, Any] = {"default": None, "help": field.description}
             if field.annotation in (bool, bool | None):
                 flag += f"/--no-{flag}" if field.default is None else ""
@@ -29,17 +29,17 @@ def table_flags(
                     "metavar": "COLUMN",
                     "help": f"{field.description} Repeatable.",
                 }
-            elif name.endswith("column"):
-                settings["metavar"] = "COLUMN"
+            else:
+                settings["metavar"] = _METAVARS.get(name, "COLUMN")
             function = click.option(f"--{flag}", **settings)(function)
         return function
 
     return decorate
 
 
-def take_options(arguments: dict[str, Any], fields: Iterable[str], prefix: str = "") -> dict[str, Any]:
-    """Removes the values of `table_flags` from a command's arguments, and returns those that were given."""
-    values = {name: arguments.pop(prefix + name) for name in fields}
+def take_options(arguments: dict[str, Any], model: type[TableOptions]) -> dict[str, Any]:
+    """Removes the model's flags from a command's arguments, and returns those that were given."""
+    values = {name: arguments.pop(model.flag(name).replace("-", "_")) for name in model.model_fields}
     return {name: value for name, value in values.items() if value not in (None, ())}
 
 
@@ -50,7 +50,7 @@ def with_arms(function: Command) -> Command:
     def read_then_run(arms: str, **arguments: Any) -> Any:
         from adjbai.storage.arms import read_arms
 
-        table = read_arms(arms, **take_options(arguments, ArmOptions.model_fields))
+        table = read_arms(arms, **take_options(arguments, ArmOptions))
         return function(table=table, **arguments)
 
-    return click.argument("arms")(table_flags(ArmOptions, ArmOptions.model_fields)(read_then_run))
+    return click.argument("arms")(table_flags(ArmOptions)(read_then_run))

@@ -4,11 +4,12 @@ A column is given by its name, in any letter case, or by its position from 1.
 """
 
 import json
-from typing import Annotated, Any, Literal, Self
+import shlex
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from adjbai.core.errors import InputError
+from adjbai.core.options import unknown, validated
 
 Column = Annotated[str, Field(coerce_numbers_to_str=True)]
 Columns = Annotated[
@@ -19,6 +20,8 @@ Columns = Annotated[
 class TableOptions(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
+    flag_prefix: ClassVar[str] = ""  # of the four options below, where a command reads two tables
+
     header: bool | None = Field(None, description="Whether the table's first row names its columns.")
     skip_rows: int | None = Field(None, ge=0, description="How many rows stand above the table.")
     decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
@@ -26,14 +29,21 @@ class TableOptions(BaseModel):
 
     @classmethod
     def checked(cls, options: dict[str, Any]) -> Self:
-        try:
-            return cls(**options)
-        except ValidationError as error:
-            first = error.errors()[0]
-            if first["type"] == "extra_forbidden":
-                known = ", ".join(cls.model_fields)
-                raise InputError(f"unknown option {first['loc'][0]!r}; the options are {known}") from error
-            raise InputError(f"option {first['loc'][0]}: {first['msg']}") from error
+        for key in options.keys() - cls.model_fields.keys():
+            raise unknown("option", key, cls.model_fields)
+        return validated(cls, options)
+
+    @classmethod
+    def flag(cls, option: str) -> str:
+        return cls.flag_prefix * (option in TableOptions.model_fields) + option.replace("_", "-")
+
+    @classmethod
+    def spell(cls, option: str, value: object) -> str:
+        """The option as it is written on the command line, and in a study file or a Python call."""
+        setting = f"{option} = {json.dumps(value, ensure_ascii=False)}"
+        if isinstance(value, bool):
+            return f"--{'' if value else 'no-'}{cls.flag(option)} (or {setting})"
+        return f"--{cls.flag(option)} {shlex.quote(str(value))} (or {setting})"
 
 
 class ArmOptions(TableOptions):
@@ -51,20 +61,17 @@ class ThetaOptions(TableOptions):
     coordinates: Columns = Field((), description="Columns of θ, even if they look like a round or a time.")
     ignore: Columns = Field((), description="Columns to leave out.")
 
+    @classmethod
+    def spell(cls, option: str, value: object) -> str:
+        return f"{option} = {json.dumps(value, ensure_ascii=False)}"  # no command reads θ itself
+
 
 class LogOptions(TableOptions):
+    flag_prefix = "log-"
+
     arm_column: Column = Field("arm", description="The column of arms played.")
     reward_column: Column = Field("reward", description="The column of rewards.")
     order_column: Column | None = Field(
         None,
         description="Round numbers or ISO times that order the log. Default: 'round', or the rows' order.",
     )
-
-
-def spell(option: str, value: object) -> str:
-    """An option as it is written on the command line, and in a study file or a Python call."""
-    flag = option.replace("_", "-")
-    if isinstance(value, bool):
-        return f"--{'' if value else 'no-'}{flag} (or {option} = {json.dumps(value)})"
-    quoted = json.dumps(value, ensure_ascii=False)
-    return f"--{flag} {quoted} (or {option} = {quoted})"

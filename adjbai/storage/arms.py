@@ -3,6 +3,8 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
+from difflib import SequenceMatcher
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -11,8 +13,8 @@ import pandas as pd
 from adjbai.core.arrays import Floats, Ints, as_arms
 from adjbai.core.errors import InputError
 from adjbai.core.geometry.factors import factor_features
-from adjbai.core.limits import MAX_ARMS, MAX_ENTRIES
-from adjbai.core.table_options import ArmOptions, spell
+from adjbai.core.limits import MAX_ARMS, MAX_DIMENSION, MAX_ENTRIES
+from adjbai.core.table_options import ArmOptions
 from adjbai.storage.tables.cells import heading_key, is_name_heading, is_number, key
 from adjbai.storage.tables.table import Column, Source, Table, as_array, blaming
 
@@ -69,11 +71,13 @@ def _interpret(table: Table, options: ArmOptions) -> ArmTable:
     for at, column in rest.items():
         title = column.title
         if roles[at] is None:
-            column.require_filled(f". To leave the column out, use {spell('ignore', title)}")
+            column.require_filled(f". To leave the column out, use {ArmOptions.spell('ignore', title)}")
         if roles[at] == "factors":
             factors[title] = _levels(column, exact=True)
         elif roles[at] == "features" or _holds_numbers(column):
-            features[title] = column.numbers(f". Correct it or, for a factor, use {spell('factors', title)}")
+            features[title] = column.numbers(
+                f". Correct it or, for a factor, use {ArmOptions.spell('factors', title)}"
+            )
             if (
                 roles[at] is None
                 and len(rest) > 1
@@ -81,6 +85,7 @@ def _interpret(table: Table, options: ArmOptions) -> ArmTable:
             ):
                 raise _ambiguous(column, "numbers that could be ids", "features", name)
         elif (levels := _levels(column, exact=False)).max() + 1 < len(levels):
+            _require_no_slip(column, levels)
             factors[title] = levels
         elif name is None:
             name = column
@@ -118,7 +123,8 @@ def _declared_roles(table: Table, options: ArmOptions) -> list[str | None]:
     if len(plain) > 1 and "name" not in roles:
         first, second = (table.headings[at] for at in plain[:2])
         raise InputError(
-            f"either {first!r} or {second!r} could name the arms. Choose: {spell('name_column', first)}"
+            f"either {first!r} or {second!r} could name the arms. "
+            f"Choose with {ArmOptions.spell('name_column', first)}"
         )
     if "name" not in roles and (candidates := plain + named + ids + index):
         roles[candidates[0]] = "name"
@@ -144,10 +150,10 @@ def _looks_like_ids(values: Floats, leads: bool) -> bool:
 
 
 def _ambiguous(column: Column, holds: str, role: str, name: Column | None) -> InputError:
-    otherwise = spell("name_column" if name is None else "ignore", column.title)
+    otherwise = ArmOptions.spell("name_column" if name is None else "ignore", column.title)
     return InputError(
-        f"column {column.title!r} holds {holds}. If it affects the reward, use {spell(role, column.title)}; "
-        f"if not, {otherwise}"
+        f"column {column.title!r} holds {holds}. If it affects the reward, "
+        f"use {ArmOptions.spell(role, column.title)}; if not, {otherwise}"
     )
 
 
@@ -156,12 +162,35 @@ def _levels(column: Column, exact: bool) -> Ints:
     return pd.factorize(pd.Index(texts if exact else map(key, texts)))[0][codes]
 
 
+def _require_no_slip(column: Column, levels: Ints) -> None:
+    """A level in one row alone that is nearly a commoner one would give its arm a feature of its own."""
+    counts = np.bincount(levels)
+    if len(counts) > MAX_DIMENSION:
+        return
+    rows = np.unique(levels, return_index=True)[1]
+    texts = [key(column.coded[1][column.coded[0][row]]) for row in rows]
+    for lone, common in product(np.flatnonzero(counts == 1), np.flatnonzero(counts > 1)):
+        odd, usual = texts[lone][:60], texts[common][:60]
+        bare = re.sub(r"<[^>]*>|\x1b\[[\d;]*m|\W", "", odd)
+        same_digits = re.findall(r"\d+", odd) == re.findall(r"\d+", usual)
+        if bare == usual.replace(" ", "") or (
+            same_digits and SequenceMatcher(None, odd, usual).ratio() >= 0.75
+        ):
+            raise column.complaint(
+                rows[lone],
+                f"{odd!r} appears once and is close to {usual!r}. Correct it or, "
+                f"if it is a level of its own, use {ArmOptions.spell('factors', column.title)}",
+            )
+
+
 def _names(column: Column) -> list[str]:
     codes, texts = column.coded
     names = [texts[code] for code in codes]
     if (repeats := pd.Index(names).duplicated()).any():
         at = int(repeats.argmax())
-        advice = f"Names must differ; if the column is a factor, use {spell('factors', column.title)}"
+        advice = (
+            f"Names must differ; if the column is a factor, use {ArmOptions.spell('factors', column.title)}"
+        )
         raise column.complaint(at, f"a second arm is named {names[at]!r}. {advice}")
     if _SUMMARY_NAME.fullmatch(key(names[-1])):
         raise column.complaint(

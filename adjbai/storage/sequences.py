@@ -8,7 +8,7 @@ import numpy as np
 from adjbai.core.arrays import Floats
 from adjbai.core.errors import InputError
 from adjbai.core.limits import MAX_SEQUENCE_ENTRIES, require_at_most
-from adjbai.core.table_options import ThetaOptions, spell
+from adjbai.core.table_options import ThetaOptions
 from adjbai.storage.tables.cells import heading_key
 from adjbai.storage.tables.table import Column, Source, Table, as_array, blaming
 
@@ -40,7 +40,7 @@ def _interpret(table: Table, options: ThetaOptions) -> Floats:
     coordinates = []
     for at, column in columns.items():
         heading = heading_key(table.headings[at])
-        advice = f"To leave the column out, use {spell('ignore', column.title)}"
+        advice = f"To leave the column out, use {ThetaOptions.spell('ignore', column.title)}"
         if declared:
             coordinates.append(column.numbers())
         elif not heading and column.cells.isna().all():
@@ -53,7 +53,7 @@ def _interpret(table: Table, options: ThetaOptions) -> Floats:
                 everything = [column.title for column in columns.values()][:5]
                 raise InputError(
                     f"column {column.title!r} rises as a round number or a time does. {advice}; "
-                    f"to keep it, list θ's columns, as in {spell('coordinates', everything)}"
+                    f"to keep it, list θ's columns, as in {ThetaOptions.spell('coordinates', everything)}"
                 )
             coordinates.append(values)
     if not coordinates:
@@ -72,7 +72,7 @@ def _looks_like_clock(values: Floats, leads: bool) -> bool:
 
 
 def _require_even_steps(column: Column, advice: str) -> None:
-    """Rows stand for equal spans in their order, so a clock that says otherwise must not be dropped unseen."""
+    """Rows stand for equal spans in order, so a clock that says otherwise must not be dropped unseen."""
     if column.is_parsed and len(column.cells) > 1:
         steps = np.diff(column.numbers())
         if (uneven := (steps <= 0) | ~np.isclose(steps, steps[0], rtol=0.05)).any():

@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable
+from itertools import islice
 
 _NAME_HEADING = re.compile(
     r"((arm|variant|variation|treatment) ?)?(name|label|id)s?|(arm|variant|variation|treatment)s?"
@@ -13,6 +15,7 @@ _SPREADSHEET_VALUE = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _PLAIN_INTEGER = re.compile(r"0|[1-9]\d{0,10}")
+_CELLS_ASKED = 10_000
 _MINUS_SIGNS = str.maketrans("−–", "--")
 
 
@@ -50,13 +53,11 @@ def is_number(text: str) -> bool:
 
 
 def proven_decimal(cells: Iterable[str]) -> str | None:
-    """The mark of the first cell that is a number under only one: 0,5 proves it, 1,234 does not."""
-    for cell in cells:
-        if "." in cell or "," in cell:
-            marks = [mark for mark in _NUMBER if number(cell, mark) is not None]
-            if len(marks) == 1:
-                return marks[0]
-    return None
+    """The mark of most cells that are a number under only one: 0,5 proves it, 1,234 does not."""
+    marked = islice((cell for cell in cells if "." in cell or "," in cell), _CELLS_ASKED)
+    fits = ([mark for mark in _NUMBER if number(cell, mark) is not None] for cell in marked)
+    votes = Counter(marks[0] for marks in fits if len(marks) == 1)
+    return votes.most_common(1)[0][0] if votes else None
 
 
 def protect(name: str) -> str:

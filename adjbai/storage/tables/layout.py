@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from adjbai.core.errors import InputError
-from adjbai.core.table_options import TableOptions, spell
+from adjbai.core.table_options import TableOptions
 from adjbai.storage.tables.cells import heading_key, is_name_heading, is_number, key, proven_decimal
 
 WHITESPACE = r"\s+"
@@ -47,11 +47,11 @@ def find_layout(
     first, body = rows[start], [rows[at] for at in filled if at > start]
     has_header = options.header
     if has_header is None:
-        has_header = start in marked or _is_header(first, body, start, separator)
+        has_header = start in marked or _is_header(first, body, start, separator, options)
     if not has_header and start - 1 in filled:
         raise InputError(
             f"row {start} has {_filled(rows[start - 1])} cells filled and the next has {_filled(first)}. "
-            f"Complete it or, if it is a title, use {spell('skip_rows', start)}"
+            f"Complete it or, if it is a title, use {options.spell('skip_rows', start)}"
         )
     header = first if has_header else None
     if not has_header and start - 1 in comments:
@@ -140,7 +140,7 @@ def _start(rows: list[Row], filled: list[int], width: int, separator: str) -> in
     return wide[0]
 
 
-def _is_header(first: Row, body: list[Row], start: int, separator: str) -> bool:
+def _is_header(first: Row, body: list[Row], start: int, separator: str, options: TableOptions) -> bool:
     if any(map(is_name_heading, first)):
         return True
     if not body:
@@ -170,7 +170,7 @@ def _is_header(first: Row, body: list[Row], start: int, separator: str) -> bool:
     if len(votes) != 1:
         raise InputError(
             f"row {start + 1} ({', '.join(first[:6])}) could be a header or data. "
-            f"Correct it, or use {spell('header', True)} or {spell('header', False)}"
+            f"Correct it, or use {options.spell('header', True)} or {options.spell('header', False)}"
         )
     return votes.pop()
 

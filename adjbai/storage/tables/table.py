@@ -8,11 +8,12 @@ import warnings
 import zipfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 from os import PathLike
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -21,11 +22,11 @@ from numpy.typing import ArrayLike
 from adjbai.core.arrays import Floats, Ints, as_finite
 from adjbai.core.errors import InputError
 from adjbai.core.limits import require_at_most
-from adjbai.core.table_options import TableOptions, spell
+from adjbai.core.table_options import TableOptions
 from adjbai.storage.tables.cells import heading_key, is_number, number, proven_decimal
 from adjbai.storage.tables.layout import Layout, find_layout
 
-Source = str | PathLike[str] | pd.DataFrame | ArrayLike
+Source: TypeAlias = str | PathLike[str] | pd.DataFrame | ArrayLike
 
 MAX_WORKBOOK_BYTES = 500_000_000  # unpacked
 MAX_COLUMNS = 2_000
@@ -70,6 +71,7 @@ class Column:
     title: str  # for messages and options: the heading, or the position from 1
     cells: pd.Series  # indexed by row number
     decimal: str | None
+    options: TableOptions
 
     def complaint(self, at: int, cause: str) -> InputError:
         return InputError(f"row {self.cells.index[at]}, column {self.title!r}: {cause}")
@@ -98,27 +100,36 @@ class Column:
         if self.is_parsed:
             values = self.cells.to_numpy(np.float64)
         else:
-            codes, texts = self.coded
-            decimal = self.decimal or proven_decimal(texts)
-            distinct = [number(text, decimal or ".") for text in texts]
-            for code, (text, value) in enumerate(zip(texts, distinct, strict=True)):
-                if value is None:
-                    mark = f" with the decimal mark {decimal!r}" if is_number(text) else advice
-                    raise self.complaint(self.first_with(code), f"{text[:40]!r} is not a number{mark}")
-                if not decimal and value != number(text, ","):
-                    options = f"{spell('decimal', '.')} or {spell('decimal', ',')}"
-                    cause = f"the mark in {text!r} could be for decimals or for thousands. Use {options}"
-                    raise self.complaint(self.first_with(code), cause)
-            values = np.array(distinct)[codes]
+            # pandas reads a long file in chunks, and leaves as text only those that it could not parse.
+            unparsed = np.fromiter((type(cell) not in (int, float) for cell in self.cells.tolist()), bool)
+            values = np.empty(len(unparsed))
+            values[~unparsed] = self.cells[~unparsed].to_numpy(np.float64)
+            values[unparsed] = replace(self, cells=self.cells[unparsed])._parse(advice)
         if (endless := ~np.isfinite(values)).any():
             raise self.complaint(int(endless.argmax()), "the number is infinite")
         return values
+
+    def _parse(self, advice: str) -> Floats:
+        codes, texts = self.coded
+        decimal = self.decimal or proven_decimal(texts)
+        values = []
+        for code, text in enumerate(texts):
+            values.append(number(text, decimal or "."))
+            if values[-1] is None:
+                mark = f" with the decimal mark {decimal!r}" if is_number(text) else advice
+                raise self.complaint(self.first_with(code), f"{text[:40]!r} is not a number{mark}")
+            if not decimal and values[-1] != number(text, ","):
+                either = " or ".join(self.options.spell("decimal", mark) for mark in ".,")
+                cause = f"the mark in {text!r} could be for decimals or for thousands. Use {either}"
+                raise self.complaint(self.first_with(code), cause)
+        return np.array(values)[codes]
 
 
 class Table:
     """A table whose headings are known and whose cells are not yet loaded."""
 
     def __init__(self, source: Source, options: TableOptions, landmark: str | None = None) -> None:
+        self._options = options
         self._content: pd.DataFrame | Path | str
         if isinstance(source, pd.DataFrame):
             self._content = source
@@ -128,7 +139,7 @@ class Table:
         else:
             self._content = path = Path(source)  # type: ignore[arg-type]
             if path.suffix.lower() in (".xlsx", ".xlsm"):
-                self._content = _sheet_as_csv(path, options.sheet)
+                self._content = _sheet_as_csv(path, options)
             with self._open() as file:
                 lines = list(islice(file, _HEAD_LINES + (options.skip_rows or 0)))
             self._layout = find_layout(lines, "," if self._content is not path else None, options, landmark)
@@ -169,15 +180,17 @@ class Table:
             frame = self._content.set_axis(range(self._layout.width), axis=1).reset_index(drop=True)
             empty = frame.isna()
         else:
-            frame, empty = self._parse(wanted, text, max_rows)
+            frame, empty = self._read(wanted, text, max_rows)
         blank = empty.all(axis=1)
         frame = frame[list(wanted)][~blank] if blank.any() else frame
         require_at_most(len(frame), max_rows, "rows")
         if frame.empty:
             raise InputError("the table has no rows of data")
-        return {at: Column(self.headings[at] or str(at + 1), frame[at], decimal) for at in wanted}
+        return {
+            at: Column(self.headings[at] or str(at + 1), frame[at], decimal, self._options) for at in wanted
+        }
 
-    def _parse(
+    def _read(
         self, wanted: Collection[int], text: Collection[int], max_rows: int
     ) -> tuple[pd.DataFrame, pd.DataFrame]:
         layout = self._layout
@@ -228,7 +241,8 @@ class Table:
         return InputError(f"{row} has more cells than the table's {self._layout.width} columns")
 
 
-def _sheet_as_csv(path: Path, sheet: str | None) -> str:
+def _sheet_as_csv(path: Path, options: TableOptions) -> str:
+    sheet = options.sheet
     try:
         with zipfile.ZipFile(path) as archive:
             unpacked = sum(member.file_size for member in archive.infolist())
@@ -244,7 +258,8 @@ def _sheet_as_csv(path: Path, sheet: str | None) -> str:
         tables = tables or [name for name, cells in sheets.items() if not cells.empty] or list(sheets)
         if len(tables) > 1:
             raise InputError(
-                f"the sheets {', '.join(map(repr, tables))} hold data. Use {spell('sheet', tables[0])}"
+                f"the sheets {', '.join(map(repr, tables))} hold data. "
+                f"Choose with {options.spell('sheet', tables[0])}"
             )
         sheet = tables[0]
     if sheet not in sheets:

@@ -1,0 +1,30 @@
+"""Lines 9 and 10 of Algorithm 1 on the pulls that were really made."""
+
+import numpy as np
+
+from adjbai.core.algorithms.base import pick_best
+from adjbai.core.algorithms.static import readout
+from adjbai.core.arm_set import ArmSet
+from adjbai.core.arrays import Floats, Ints
+from adjbai.core.design.variance import root_and_kernel, variances_under
+from adjbai.core.errors import InfeasibleError
+
+
+def mean_weights(arm_set: ArmSet, arms: Ints, counts: Ints) -> Floats:
+    """The (rank, played) matrix that turns the played arms' average rewards into the least-squares θ̂."""
+    played, pulls = arm_set.coordinates[arms], counts.astype(float)
+    unknown = np.flatnonzero(np.isinf(variances_under(arm_set.coordinates, *root_and_kernel(played, pulls))))
+    if len(unknown):
+        listed = ", ".join(repr(arm_set.names[arm]) for arm in unknown[:5]) + ", …" * (len(unknown) > 5)
+        raise InfeasibleError(
+            f"no winner can be named: there is no reward for {listed}, and the arms that have one do not "
+            "determine theirs"
+        )
+    return readout(played, pulls).T * pulls
+
+
+def best_arm(arm_set: ArmSet, theta: Floats) -> int:
+    vertices = arm_set.graph.vertices
+    return int(
+        vertices[pick_best((arm_set.coordinates[vertices] @ theta)[None], np.random.default_rng(0))[0]]
+    )

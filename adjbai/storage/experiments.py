@@ -1,0 +1,84 @@
+"""Sizing, assigning and analysing a real experiment, from files, DataFrames or arrays.
+
+`arms` is anything that `read_arms` takes. To pass reading options, pass its result instead.
+"""
+
+import secrets
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from adjbai.core.arm_set import ArmSet
+from adjbai.core.experiment.analysis import Analysis, analyse
+from adjbai.core.experiment.schedule import draw_schedule
+from adjbai.storage.arms import ArmTable, read_arms
+from adjbai.storage.logs import LogSource, read_log, read_plan
+from adjbai.storage.tables.table import Source
+
+if TYPE_CHECKING:
+    from adjbai.core.experiment.sizing import Budget
+
+Arms: TypeAlias = Source | ArmTable | ArmSet
+
+
+def as_arm_set(arms: Arms) -> ArmSet:
+    if isinstance(arms, ArmSet):
+        return arms
+    table = arms if isinstance(arms, ArmTable) else read_arms(arms)
+    return ArmSet(table.arms, names=table.names)
+
+
+def fresh_seed() -> int:
+    """A fixed default would give two experiments on the same traffic the same order, and confound them."""
+    return secrets.randbelow(10**9)
+
+
+def budget(
+    arms: Arms,
+    delta: float,
+    error: float = 0.05,
+    noise: float = 1.0,
+    *,
+    reward_bound: float | None = None,
+    seed: int = 0,
+) -> "Budget":
+    """The rounds needed to pick the best arm but for a chance `error`, if it leads the others by `delta`.
+
+    `noise` is the standard deviation of one reward. `reward_bound` limits ‖x‖·‖θ_t‖, and so the drift; it
+    equals `noise` unless given.
+    """
+    from adjbai.core.experiment.sizing import size_experiment
+
+    return size_experiment(as_arm_set(arms), delta, error, noise, reward_bound, seed)
+
+
+def assign(arms: Arms, budget: int, seed: int | None = None, *, blocks: bool = False) -> pd.DataFrame:
+    """The plan: columns `round`, from 1, and `arm`. `.attrs["seed"]` has the seed, drawn if none is given."""
+    arm_set, seed = as_arm_set(arms), fresh_seed() if seed is None else seed
+    schedule = draw_schedule(arm_set, budget, seed, blocks)
+    played = pd.Categorical.from_codes(schedule, pd.Index(arm_set.names))
+    plan = pd.DataFrame({"round": np.arange(1, len(schedule) + 1), "arm": played})
+    plan.attrs["seed"] = seed
+    return plan
+
+
+def analyze(
+    arms: Arms,
+    log: LogSource,
+    *,
+    plan: LogSource | None = None,
+    confidence: float = 0.95,
+    check_order: bool = True,
+    **log_options: Any,
+) -> Analysis:
+    """The winner, estimates with intervals, and whether the log proves the winner best.
+
+    `log` is a file, a DataFrame or a dict with the columns `arm` and `reward`, or a (T, 2) array of an arm's
+    row number and the reward. Turn `check_order` off only if random rounds were sorted afterwards.
+    `log_options` are the fields of `LogOptions`.
+    """
+    arm_set = as_arm_set(arms)
+    rounds = read_log(log, arm_set.names, **log_options)
+    planned = None if plan is None else read_plan(plan, arm_set.names)
+    return analyse(arm_set, rounds, confidence, planned, check_order)
