@@ -5,12 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from adjbai.core.arrays import Floats, Ints
-from adjbai.core.design.span import RANGE_TOLERANCE, Span
+from adjbai.core.design.span import Span, sticks_out
 from adjbai.core.design.variance import root_and_kernel, squared_norms, variances_under
 from adjbai.core.errors import InfeasibleError
+from adjbai.core.limits import require_at_most
 
 _CHUNK = 1 << 18  # numbers held at a time, which stay in cache
 _FEW_ARMS = 64
+_MANY_ARMS = 512
+_TREE_DIMENSION = 5
+MAX_XY_ARMS = 50_000  # above that dimension, where a scan may visit every pair
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,7 @@ class Listed:
         ]
         return numbers, np.concatenate(parts)
 
-    def worst(self, coordinates: Floats, weights: Floats) -> float:
+    def worst(self, coordinates: Floats, weights: Floats | Ints) -> float:
         return float(self.scan(*root_and_kernel(coordinates, weights))[1].max())
 
 
@@ -71,35 +75,60 @@ class _AllPairs(Listed):
     def scan(self, root: Floats, kernel: Floats) -> tuple[Ints, Floats]:
         centred = self._points - self._points.mean(axis=0)
         outside = centred @ kernel
-        escapes = squared_norms(outside).max() > RANGE_TOLERANCE**2 * squared_norms(centred).max()
+        escapes = kernel.size and sticks_out(outside, centred).any()
         first, second = _far_pairs(outside if escapes else centred @ root)
+        # Where pairs nearly tie, all arms pick one partner. A ring of pairs keeps every arm in view.
+        ring = np.arange(min(len(centred), _MANY_ARMS))
+        first, second = np.append(first, ring), np.append(second, np.roll(ring, 1))
         numbers = np.unique(np.minimum(first, second) * len(centred) + np.maximum(first, second))
         return numbers, variances_under(self.vectors(numbers), root, kernel)
 
 
 def _far_pairs(points: Floats) -> tuple[Ints, Ints]:
     """Pairs of far-apart rows, the farthest pair among them."""
-    halves = squared_norms(points) / 2
-    step = max(1, _CHUNK // len(points))
-    partners = [
-        (halves - points[start : start + step] @ points.T).argmax(axis=1)
-        for start in range(0, len(points), step)
-    ]
-    return np.arange(len(points)), np.concatenate(partners)
+    squares = squared_norms(points)
+    order = np.argsort(-squares, kind="stable")
+    points, squares = points[order], squares[order]
+    lengths = np.sqrt(squares)
+    lifted = np.column_stack([points, squares])
+    probes = np.column_stack([-2 * points, np.ones(len(points))])
+    partners, start, widest = [], 0, 0.0
+    # The longer row of a pair is at least half as long as the pair, so short rows need no search.
+    while start < len(points) and (start < _MANY_ARMS or 2 * lengths[start] >= widest):
+        if start >= _MANY_ARMS and points.shape[1] <= _TREE_DIMENSION:
+            partners.append(_farthest_by_tree(points, squares, points[start:][2 * lengths[start:] >= widest]))
+            break
+        rows = slice(start, start + max(8, _CHUNK // len(points)))
+        distances = probes[rows] @ lifted.T
+        partners.append(distances.argmax(axis=1))
+        widest = max(widest, np.linalg.norm(points[rows] - points[partners[-1]], axis=1).max())
+        start = rows.stop
+    found = np.concatenate(partners)
+    return order[: len(found)], order[found]
+
+
+def _farthest_by_tree(points: Floats, squares: Floats, queries: Floats) -> Ints:
+    """‖a − b‖² = 2‖a‖² + 2‖b‖² − ‖a + b‖², so with one more coordinate the farthest b is nearest to −a."""
+    from scipy.spatial import KDTree
+
+    tree = KDTree(np.column_stack([points, np.sqrt(2 * (squares.max() - squares))]))
+    return tree.query(np.column_stack([-queries, np.zeros(len(queries))]))[1]
 
 
 def in_span(directions: Directions, span: Span) -> Listed:
     """The directions in the span's coordinates."""
     points = span.coordinates
     if not isinstance(directions, Differences):
-        held = span.holds(directions)
-        if not held.all():
+        missed = span.misses(directions)
+        if missed.any():
             raise InfeasibleError(
-                f"direction {held.argmin()} (from 0) is no combination of the arms, so no design can estimate it"
+                f"direction {missed.argmax()} (from 0) is no combination of the arms, so nothing estimates it"
             )
-        return Listed(directions @ span.transform)
+        return Listed(span.express(directions))
     if directions.pairs is not None:
         return _Pairs(points, directions.pairs)
     if len(points) <= _FEW_ARMS:
         return _Pairs(points, np.argwhere(np.tri(len(points), k=-1)))
+    if points.shape[1] > _TREE_DIMENSION:
+        require_at_most(len(points), MAX_XY_ARMS, f"arms for an XY design above {_TREE_DIMENSION} dimensions")
     return _AllPairs(points)

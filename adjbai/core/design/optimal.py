@@ -10,13 +10,16 @@ from adjbai.core.arrays import Floats, as_arms, as_finite, as_positive
 from adjbai.core.design.directions import Differences, Directions, in_span
 from adjbai.core.design.solver import minimise_worst_variance
 from adjbai.core.design.span import whiten
+from adjbai.core.design.support import matrix_entries
 from adjbai.core.errors import InputError, RunError
+from adjbai.core.limits import require_at_most
 
 if TYPE_CHECKING:
     from adjbai.core.geometry.adjacency import Adjacency
 
 KINDS = ("adjacent", "xy", "g")
 CERTIFIED_GAP = 1e-6
+MAX_SUPPORT = 5_000  # the work grows with its cube
 
 
 @dataclass(frozen=True)
@@ -57,11 +60,13 @@ def optimal_design(
     again. At most r(r+1)/2 + 1 arms get weight, r being the dimension of their span.
     """
     arms = as_arms(arms)
+    span = whiten(arms)
+    most = min(len(arms), matrix_entries(span.coordinates.shape[1]))
+    require_at_most(most, MAX_SUPPORT, "arms in a design (the lesser of K and d(d+1)/2)")
     if directions is None:
         directions = directions_of(arms, "adjacent" if kind is None else kind, graph)
     elif kind is not None:
         raise InputError("give either a kind of design or directions, not both")
-    span = whiten(arms)
     weights, value, bound = minimise_worst_variance(
         span.coordinates, in_span(as_directions(directions, arms.shape[1]), span)
     )

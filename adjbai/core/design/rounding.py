@@ -12,6 +12,7 @@ from adjbai.core.design.span import whiten
 from adjbai.core.errors import InfeasibleError, InputError
 
 GUARANTEED_RATIO = 2.0  # Eq. 36
+_NEAR_ENOUGH = 1.02  # no allocation is below 1 for an optimal design, so a search could gain little
 
 
 @dataclass(frozen=True)
@@ -49,8 +50,8 @@ def round_design(weights: ArrayLike, T: int) -> Ints:
 def allocate(arms: Floats, weights: Floats, T: int, directions: Directions) -> Allocation:
     """T pulls that estimate every direction nearly as well as the weights do.
 
-    This is efficient rounding, as in Algorithm 1, wherever T ≥ d² and that meets Eq. 36. Elsewhere the
-    rounding is improved by moving single pulls between arms.
+    This is efficient rounding, as in Algorithm 1, wherever T is at least d² and the number of weighted arms
+    and the result meets Eq. 36. Elsewhere it is improved by moving single pulls between arms.
     """
     counts = round_design(weights, T)
     span = whiten(arms)
@@ -59,7 +60,8 @@ def allocate(arms: Floats, weights: Floats, T: int, directions: Directions) -> A
     if ideal == np.inf:
         raise InfeasibleError("the arms that have weight cannot estimate every direction")
     ratio = T * targets.worst(points, counts) / ideal
-    if ratio > GUARANTEED_RATIO or (points.shape[1] ** 2 > T and ratio > 1 + 1e-9):
+    ample = max(points.shape[1] ** 2, np.count_nonzero(weights)) <= T
+    if ratio > (GUARANTEED_RATIO if ample else _NEAR_ENOUGH):
         counts = exchange(points, weights, counts, targets)
         ratio = T * targets.worst(points, counts) / ideal
     if ratio == np.inf:

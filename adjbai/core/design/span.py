@@ -8,8 +8,6 @@ from adjbai.core.arrays import Bools, Floats
 
 # Singular values below this share of the largest are the rounding error of the arms themselves.
 _RANK_TOLERANCE = 1e-13
-# A vector lies in a subspace when less than this share of its length sticks out.
-RANGE_TOLERANCE = 1e-9
 
 
 @dataclass(frozen=True)
@@ -20,14 +18,17 @@ class Span:
     transform: Floats  # (d, r)
     column_sizes: Floats  # (d,)
     axes: Floats  # (r, d), orthonormal once the columns are divided by their sizes
+    cancels: bool  # whether columns are so nearly parallel that products with the transform lose digits
 
-    def holds(self, vectors: Floats) -> Bools:
-        """Whether each row is a linear combination of the arms."""
+    def express(self, vectors: Floats) -> Floats:
+        return _product(vectors, self.transform, self.cancels)
+
+    def misses(self, vectors: Floats) -> Bools:
+        """Whether each row is no linear combination of the arms."""
         if len(self.axes) == len(self.column_sizes):
-            return np.ones(len(vectors), dtype=bool)
+            return np.zeros(len(vectors), dtype=bool)
         scaled = vectors / self.column_sizes
-        outside = scaled - scaled @ self.axes.T @ self.axes
-        return np.abs(outside).max(axis=1) <= RANGE_TOLERANCE * np.abs(scaled).max(axis=1)
+        return sticks_out(scaled - scaled @ self.axes.T @ self.axes, scaled)
 
 
 def whiten(arms: Floats) -> Span:
@@ -37,7 +38,18 @@ def whiten(arms: Floats) -> Span:
     _, singular, axes = np.linalg.svd(arms / sizes, full_matrices=False)
     rank = np.count_nonzero(singular > _RANK_TOLERANCE * singular[0])
     transform = axes[:rank].T / singular[:rank] / sizes[:, None]
-    # Nearly parallel columns cancel in the product, which then needs the extra digits.
-    precision = np.longdouble if rank and singular[rank - 1] < 1e-6 * singular[0] else np.float64
-    coordinates = (arms.astype(precision, copy=False) @ transform).astype(np.float64, copy=False)
-    return Span(coordinates, transform, sizes, axes[:rank])
+    cancels = bool(singular[rank - 1] < 1e-5 * singular[0])
+    return Span(_product(arms, transform, cancels), transform, sizes, axes[:rank], cancels)
+
+
+def sticks_out(outside: Floats, vectors: Floats) -> Bools:
+    """Whether each vector's part outside a subspace is more than rounding error.
+
+    A short difference of long vectors carries their error, so the longest row sets a floor.
+    """
+    lengths = np.abs(vectors).max(axis=1, initial=0)
+    return np.abs(outside).max(axis=1) > 1e-9 * lengths + 1e-14 * lengths.max(initial=0)
+
+
+def _product(vectors: Floats, transform: Floats, cancels: bool) -> Floats:
+    return (vectors.astype(np.longdouble) @ transform).astype(np.float64) if cancels else vectors @ transform

@@ -3,13 +3,13 @@
 import numpy as np
 from scipy.linalg import lapack
 
-from adjbai.core.arrays import Floats
-from adjbai.core.design.span import RANGE_TOLERANCE, whiten
+from adjbai.core.arrays import Floats, Ints
+from adjbai.core.design.span import sticks_out, whiten
 
 _RANK_TOLERANCE = 1e-11
 
 
-def root_and_kernel(coordinates: Floats, weights: Floats) -> tuple[Floats, Floats]:
+def root_and_kernel(coordinates: Floats, weights: Floats | Ints) -> tuple[Floats, Floats]:
     """W with WWᵀ = A(w)⁺, and an orthonormal basis of A's kernel, both as columns."""
     support = weights > 0
     used = coordinates[support]
@@ -25,26 +25,26 @@ def root_and_kernel(coordinates: Floats, weights: Floats) -> tuple[Floats, Float
     return lapack.dtrtrs(triangle, basis.T, trans=1)[0].T, axes[rank:].T
 
 
-def inverse_root(coordinates: Floats, weights: Floats) -> Floats:
+def inverse_root(coordinates: Floats, weights: Floats | Ints) -> Floats:
     """W of shape (r, rank) with WWᵀ = A(w)⁺, for whitened arms. The weights may be counts."""
     return root_and_kernel(coordinates, weights)[0]
 
 
 def squared_norms(rows: Floats) -> Floats:
-    return np.einsum("ij,ij->i", rows, rows)
+    return np.vecdot(rows, rows)
 
 
 def variances_under(vectors: Floats, root: Floats, kernel: Floats) -> Floats:
     """The variances of whitened vectors, given ``root_and_kernel``'s matrices."""
     result = squared_norms(vectors @ root)
     if kernel.size:
-        result[squared_norms(vectors @ kernel) > RANGE_TOLERANCE**2 * squared_norms(vectors)] = np.inf
+        result[sticks_out(vectors @ kernel, vectors)] = np.inf
     return result
 
 
-def variances(arms: Floats, weights: Floats, directions: Floats) -> Floats:
+def variances(arms: Floats, weights: Floats | Ints, directions: Floats) -> Floats:
     """yᵀA(w)⁻¹y for each row y of ``directions``; infinite where the weighted arms do not span y."""
     span = whiten(arms)
-    result = variances_under(directions @ span.transform, *root_and_kernel(span.coordinates, weights))
-    result[~span.holds(directions)] = np.inf
+    result = variances_under(span.express(directions), *root_and_kernel(span.coordinates, weights))
+    result[span.misses(directions)] = np.inf
     return result

@@ -1,0 +1,178 @@
+import pickle
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from adjbai import InputError, RunError, adjacency, complexity, optimal_design
+from adjbai.core.design import interior_point
+from adjbai.core.design.directions import Differences
+from adjbai.core.geometry import families
+from tests.oracles.design import differences, elfving_value, exact_worst_variance, sdp_value, worst_variance
+
+
+def random_arms(seed):
+    """Gaussian, lattice, unevenly long, polynomial and off-centre sets, in turn."""
+    random = np.random.default_rng(seed)
+    d = random.integers(2, 7)
+    shape = (random.integers(d + 2, 5 * d), d)
+    return [
+        random.normal(size=shape),
+        np.vstack([np.eye(d), random.integers(-1, 2, size=shape)]),
+        random.normal(size=shape) * random.lognormal(size=(shape[0], 1)),
+        np.vander(np.linspace(-1, 1, shape[0]), d),
+        random.normal(size=shape) + 3,
+    ][seed % 5]
+
+
+def check(design, arms, directions):
+    rank = np.linalg.matrix_rank(arms)
+    assert design.weights.min() >= 0
+    assert design.weights.sum() == pytest.approx(1, abs=1e-12)
+    assert np.count_nonzero(design.weights) <= rank * (rank + 1) // 2 + 1
+    assert design.weights[design.weights > 0].min() > 1e-7
+    assert design.value == pytest.approx(worst_variance(arms, design.weights, directions), rel=1e-9)
+    assert design.value * (1 - 1e-7) <= design.lower_bound <= design.value
+
+
+@pytest.mark.parametrize(
+    ("arms", "adjacent", "xy"),
+    [
+        (np.eye(2), 4, 4),
+        (np.eye(7), 14, 14),
+        (families.circle(12), 8 * np.sin(np.pi / 12) ** 2, 8),
+        (np.sign(families.cube(6)), 4, 24),
+        (families.cross(5), 10, 20),
+        ((families.cube(4) > 0) * 1.0, 2.5, 12),
+        (families.top_k(6, 2), 7.5, 15),
+        (families.soare(10, 0.1), 20, 20),
+        (families.factorial([2, 2, 2, 2], interactions=True), 24, 24),
+        (families.arc(16, 1.5 * np.pi), 2.097887, 8),
+        (np.vander(np.linspace(-1, 1, 21), 3), 4.036521, 6.25),
+        (np.array([[1.0], [3.0], [2.0]]), 4 / 9, 4 / 9),
+        (np.array([[0.0, 0.0], [1.0, 2.0]]), 1, 1),
+    ],
+)
+def test_known_values(arms, adjacent, xy):
+    edges = differences(arms, adjacency(arms).edges)
+    rank = np.linalg.matrix_rank(arms)
+    for kind, directions, value in [
+        ("adjacent", edges, adjacent),
+        ("xy", differences(arms), xy),
+        ("g", arms, rank),
+    ]:
+        design = optimal_design(arms, kind)
+        check(design, arms, directions)
+        assert design.value == pytest.approx(value, rel=3e-7)
+    assert complexity(arms, 0.1) == pytest.approx(100 * adjacent, rel=3e-7)
+
+
+@pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
+@pytest.mark.parametrize("seed", range(20))
+def test_agrees_with_the_semidefinite_program(seed):
+    arms = random_arms(seed)
+    directions = differences(arms, adjacency(arms).edges)
+    design = optimal_design(arms)
+    check(design, arms, directions)
+    assert design.value == pytest.approx(sdp_value(arms, directions), rel=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_one_direction_meets_elfvings_theorem_though_the_optimum_is_singular(seed):
+    arms = random_arms(seed)
+    direction = arms[:1] - arms[1:2]
+    design = optimal_design(arms, directions=direction)
+    check(design, arms, direction)
+    assert design.lower_bound * (1 - 1e-9) <= elfving_value(arms, direction[0]) <= design.value * (1 + 1e-9)
+
+
+def test_differences_within_subsets_are_certified():
+    for seed in range(300):
+        arms = families.soare(10, 0.1) if seed % 3 == 0 else random_arms(seed)
+        random = np.random.default_rng(seed)
+        subset = random.permutation(len(arms))[: random.integers(3, 6)]
+        pairs = subset[np.transpose(np.triu_indices(len(subset), 1))]
+        check(optimal_design(arms, directions=Differences(pairs)), arms, differences(arms, pairs))
+
+
+def test_arms_outside_the_directions_get_exact_zeros():
+    design = optimal_design(np.eye(5), directions=[1, -1, 0, 0, 0])
+    assert design.weights == pytest.approx([0.5, 0.5, 0, 0, 0], abs=1e-9)
+    assert not design.weights[2:].any()
+
+
+def test_a_tiny_weight_stays_where_a_direction_needs_it():
+    design = optimal_design(np.eye(2), directions=[1, 1e-7])
+    assert design.weights[1] > 0
+    assert design.value == pytest.approx((1 + 1e-7) ** 2, rel=1e-8)
+
+
+@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("kind", ["adjacent", "xy", "g"])
+def test_the_value_survives_maps_copies_and_reordering(seed, kind):
+    arms, random = random_arms(5 * seed), np.random.default_rng(seed)
+    d = arms.shape[1]
+    embedded = arms @ random.normal(size=(d, d + 2)) * 10.0 ** random.integers(-12, 13, size=d + 2)
+    changed = random.permutation(np.vstack([embedded, embedded[:3]]))
+    assert optimal_design(changed, kind).value == pytest.approx(optimal_design(arms, kind).value, rel=1e-7)
+
+
+@pytest.mark.parametrize("offset", [1e3, 1e7, 1e10])
+def test_the_value_is_exact_for_arms_far_from_the_origin(offset):
+    arms = np.random.default_rng(0).normal(size=(9, 3)) + offset
+    design = optimal_design(arms, "xy")
+    assert design.value == pytest.approx(exact_worst_variance(arms, design.weights, None), rel=1e-7)
+    assert optimal_design(arms, "g").value == pytest.approx(3, rel=1e-7)
+
+
+@pytest.mark.parametrize(
+    "arms",
+    [families.sphere(900, 3), families.gaussian(700, 8), families.top_k(10, 3), families.soare(70, 0.1)],
+    ids=["sphere", "gaussian", "top-k", "soare"],
+)
+def test_working_sets_miss_no_direction(arms):
+    check(optimal_design(arms, "xy"), arms, differences(arms))
+    check(optimal_design(arms, "g"), arms, arms)
+
+
+def test_xy_never_holds_all_differences():
+    arms = families.sphere(2000, 10)
+    tracemalloc.start()
+    optimal_design(arms, "xy")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 40e6  # the differences alone would take 160 MB
+
+
+def test_designs_repeat_exactly_and_pickle():
+    arms = families.sphere(300, 4)
+    first, second = optimal_design(arms, "xy"), pickle.loads(pickle.dumps(optimal_design(arms, "xy")))
+    assert np.array_equal(first.weights, second.weights)
+    assert (first.value, first.lower_bound) == (second.value, second.lower_bound)
+
+
+def test_a_solve_that_falls_short_is_an_error(monkeypatch):
+    solve = interior_point.solve
+    monkeypatch.setattr(interior_point, "solve", lambda arms, directions, _: solve(arms, directions, 0.1))
+    with pytest.raises(RunError, match="could not be certified"):
+        optimal_design(random_arms(0), "xy")
+
+
+@pytest.mark.parametrize(
+    ("arms", "options", "message"),
+    [
+        (np.eye(3), {"kind": "d"}, "unknown design 'd'"),
+        (np.eye(3), {"kind": "g", "directions": np.eye(3)}, "not both"),
+        (np.eye(3), {"directions": np.eye(2)}, "rows of 3 numbers"),
+        (np.eye(3), {"directions": [0, 0, 0]}, "differ from zero"),
+        (np.eye(3), {"directions": [0, np.nan, 0]}, "NaN"),
+        (np.eye(3), {"directions": [0, 1e-170, 0]}, "too short"),
+        (np.eye(3)[:2], {"directions": np.eye(3)}, "direction 2 .* no combination"),
+        (np.ones((3, 2)), {}, "one distinct arm"),
+        (families.gaussian(5001, 100), {}, "too many arms in a design"),
+        (families.gaussian(50_001, 6), {"kind": "xy"}, "too many arms for an XY design"),
+    ],
+)
+def test_bad_input_is_named(arms, options, message):
+    with pytest.raises(InputError, match=message):
+        optimal_design(arms, **options)
