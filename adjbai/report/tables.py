@@ -1,5 +1,6 @@
 """A study's summary as tables."""
 
+import decimal
 import json
 from typing import Any
 
@@ -35,7 +36,15 @@ def display_frame(frame: pd.DataFrame) -> pd.DataFrame:
     def shown(values: pd.Series, style: str) -> pd.Series:
         return values.map(lambda value: "–" if pd.isna(value) else format(value, style)).astype(str)
 
-    interval = shown(frame["constant_low"], "#.3g") + " to " + shown(frame["constant_high"], "#.3g")
+    def outward(values: pd.Series, rounding: str) -> pd.Series:
+        context = decimal.Context(prec=3, rounding=rounding)
+        return shown(values.map(lambda value: float(context.create_decimal(value))), "#.3g")
+
+    low, high = (
+        outward(frame["constant_low"], decimal.ROUND_FLOOR),
+        outward(frame["constant_high"], decimal.ROUND_CEILING),
+    )
+    interval = low + " to " + high
     return pd.DataFrame(
         {
             "environment": frame["environment"],

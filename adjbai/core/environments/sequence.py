@@ -34,7 +34,7 @@ class ThetaSequence:
         rows, lengths = rows[starts], np.add.reduceat(lengths, starts)
         if len(rows) == 1:
             return cls.constant(rows[0], int(lengths[0]))
-        base = np.average(rows, axis=0, weights=lengths)
+        base = rows[0]
         # Columns are scaled first, so that a coordinate in small units does not pass for rounding error.
         scale = np.abs(rows).max(axis=0)
         scale[scale == 0] = 1

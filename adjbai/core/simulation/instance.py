@@ -7,7 +7,7 @@ import numpy as np
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.environments.noise import Noise
-from adjbai.core.environments.ranking import Ranking, rank_arms
+from adjbai.core.environments.ranking import Ranking, rank_arms, require_dimension
 from adjbai.core.environments.sequence import ThetaSequence
 from adjbai.core.errors import InfeasibleError
 from adjbai.core.limits import MAX_SEQUENCE_ENTRIES
@@ -20,6 +20,7 @@ _PER_ARM = 20.0
 
 class Instance:
     def __init__(self, arm_set: ArmSet, sequence: ThetaSequence, noise: Noise) -> None:
+        require_dimension(sequence.base, arm_set, "theta")
         self.arm_set, self.sequence, self.noise = arm_set, sequence, noise
         self.base = arm_set.arms @ sequence.base + noise.baseline
         self.loadings = arm_set.arms @ sequence.directions.T

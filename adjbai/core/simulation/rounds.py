@@ -12,47 +12,68 @@ from numpy.typing import NDArray
 
 from adjbai.core.arrays import Floats, Ints
 
-_BITS = 53  # in one of NumPy's uniform doubles
-_SLOT_BITS = 13
+_LANES = 4  # separate running sums, so that two rounds of one arm do not wait for each other
+_SLOT_BITS = 16
+GOLDEN_GAMMA = np.uint64(0x9E3779B97F4A7C15)
+
+
+@njit(cache=True, nogil=True)
+def split_mix(state: np.uint64) -> np.uint64:
+    """The output of SplitMix64 (Steele, Lea and Flood 2014), whose state steps by ``GOLDEN_GAMMA``.
+
+    It compiles into the loop that uses it, where a call to NumPy's generator would cost more than the round.
+    """
+    state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return state ^ (state >> np.uint64(31))
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def shuffle_into(rng: np.random.Generator, counts: Ints, order: NDArray[np.int32]) -> int:
     """Fills the start of ``order``, which needs three spare entries, with the arms. Returns how many."""
-    rounds = counts.sum()
+    rounds, arms = counts.sum(), len(counts)
     if rounds == 0:
         return 0
     slots = 1
-    while slots < min(rounds // 2, 1 << _SLOT_BITS) and slots < 128 * len(counts):
+    while slots < min(rounds // 2, 1 << _SLOT_BITS) and slots**2 < 4 * arms * rounds:
         slots *= 2
     table = np.empty(slots, np.int32)
     filled = dealt = 0
-    for arm in range(len(counts)):
+    for arm in range(arms):
         dealt += counts[arm]
-        end = (dealt * slots + rounds // 2) // rounds
-        table[filled:end] = arm
-        filled = end
+        while filled * rounds + rounds // 2 < dealt * slots:
+            table[filled] = arm
+            filled += 1
 
+    state, mask = split_mix(np.uint64(rng.random() * 2.0**53)), np.uint64(slots - 1)
+    seen, words = np.zeros(arms * _LANES, np.int32), (rounds + _LANES - 1) // _LANES
+    for word in range(words):
+        state += GOLDEN_GAMMA
+        bits = split_mix(state)
+        for lane in range(_LANES):
+            arm = table[(bits >> np.uint64(_SLOT_BITS * lane)) & mask]
+            order[np.uint64(word * _LANES + lane)] = arm
+            seen[np.uint64(arm * _LANES + lane)] += 1
     surplus = -counts
-    mask = np.uint64(slots - 1)
-    for first in range(0, rounds, 4):
-        bits = np.uint64(rng.random() * 2.0**_BITS)
-        for part in range(4):
-            arm = table[(bits >> np.uint64(_SLOT_BITS * part)) & mask]
-            order[np.uint64(first + part)] = arm
-            surplus[np.uint32(arm)] += 1
-    for spare in range(rounds, (rounds + 3) // 4 * 4):
+    for entry in range(len(seen)):
+        surplus[entry // _LANES] += seen[entry]
+    for spare in range(rounds, words * _LANES):
         surplus[order[spare]] -= 1
 
-    # Dividing by a whole bucket size and rejecting the overflow makes the round exactly uniform.
-    bucket = np.uint64(2**_BITS // rounds)
-    for arm in range(len(counts)):
-        while surplus[arm] < 0:
-            chosen = np.uint64(rng.random() * 2.0**_BITS) // bucket
-            if chosen < np.uint64(rounds) and surplus[np.uint32(order[chosen])] > 0:
-                surplus[order[chosen]] -= 1
-                order[chosen] = arm
-                surplus[arm] += 1
+    # Lemire's method: scale 32 bits to the rounds, and reject the few values that would bias the result.
+    biased = np.uint64(2**32 % rounds)
+    for arm in range(arms):
+        missing = -surplus[arm]
+        while missing > 0:
+            state += GOLDEN_GAMMA
+            scaled = (split_mix(state) >> np.uint64(32)) * np.uint64(rounds)
+            chosen = scaled >> np.uint64(32)
+            holder = np.uint32(order[chosen])
+            # Arithmetic in place of a branch, which the processor could not predict.
+            taken = (surplus[holder] > 0) & (scaled & np.uint64(2**32 - 1) >= biased)
+            surplus[holder] -= taken
+            order[chosen] += taken * (arm - holder)
+            missing -= taken
     return rounds
 
 
@@ -68,11 +89,15 @@ def add_rewards(
 ) -> None:
     """Adds each round's 0/1 draw to its arm's sum, or else the drift in its mean, without ``base``."""
     if profile.shape[1] == 1 and not bernoulli:
-        levels, totals = profile.ravel(), np.zeros(len(sums))
-        for clock in range(len(order)):
-            totals[np.uint32(order[clock])] += levels[clock]
-        for arm in range(len(sums)):
-            sums[arm] += totals[arm] * loadings[arm, 0]
+        levels, totals = profile.ravel(), np.zeros(len(sums) * _LANES)
+        for word in range(len(order) // _LANES):
+            for lane in range(_LANES):
+                now = np.uint64(word * _LANES + lane)
+                totals[np.uint64(order[now] * _LANES + lane)] += levels[now]
+        for clock in range(len(order) // _LANES * _LANES, len(order)):
+            totals[order[clock] * _LANES] += levels[clock]
+        for entry in range(len(totals)):
+            sums[entry // _LANES] += totals[entry] * loadings[entry // _LANES, 0]
         return
     for clock in range(len(order)):
         played, drift = np.uint32(order[clock]), 0.0

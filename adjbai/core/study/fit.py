@@ -7,7 +7,7 @@ z = Φ⁻¹(P). Its intercept takes up the number of neighbours that compete for
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri_exp, stdtrit
+from scipy.special import lambertw, ndtri_exp, stdtrit
 
 from adjbai.core.arrays import Bools, Floats, Ints
 from adjbai.core.simulation.tally import NORMAL_QUANTILE
@@ -58,5 +58,8 @@ def fit_constant(effort: Floats, log_error: Floats, low: Floats, high: Floats, n
     # The unsettled intercept pulls every point the same way, so more points do not average it out.
     pull = np.abs((weights * x * unsettled).sum(axis=-1)) / information
     margin = quantile / np.sqrt(information) + 2 * pull
+    # Neighbours with nearly the leading exponent fade slowly, and steepen the curve by up to W(rivals/e)/x.
+    rivals = np.where(used, neighbours - 1, 0).max(axis=-1)
+    fading = lambertw(rivals / np.e).real * (weights * x * np.log(np.where(used, effort, 1))).sum(axis=-1)
     slope = np.where(points >= LEAST_POINTS, slope, np.nan)
-    return Fit(slope, slope - margin, slope + margin, points)
+    return Fit(slope, slope - margin - fading / information, slope + margin, points)

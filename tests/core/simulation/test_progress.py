@@ -1,0 +1,64 @@
+import itertools
+
+import numpy as np
+import pytest
+
+from adjbai.core.simulation.progress import Progress, Trials
+from tests.cells import simulation
+
+
+def advance(cell, progress, target):
+    for block in progress.upcoming(target):
+        if progress.status(target) != "pending":
+            break
+        progress = Progress.from_json(progress.absorb(block, cell.run(block)).to_json())
+    return progress
+
+
+@pytest.mark.parametrize("method", ["plain", "importance"])
+@pytest.mark.parametrize(
+    "earlier, final",
+    [
+        (Trials(precision=0.2), Trials(precision=0.02)),
+        (Trials(max=777), Trials(precision=0.02)),
+        (Trials(precision=0.5, max=200), Trials(precision=0.5)),
+        (Trials(count=1234), Trials(count=5001)),
+    ],
+)
+def test_resuming_ends_where_one_run_does(earlier, final, method):
+    cell = simulation(np.eye(3), "hard-pair", delta=0.1, method=method)
+    assert advance(cell, cell.finish(earlier), final) == cell.finish(final)
+
+
+def test_blocks_may_run_in_any_order():
+    cell, target = simulation(np.eye(3), "ramp", 200, 0.1, method="plain"), Trials(count=5000)
+    progress = cell.start()
+    blocks = list(progress.upcoming(target))
+    tallies = {block: cell.run(block) for block in reversed(blocks)}
+    assert len({tally[0].failures for tally in tallies.values()}) > 3
+    for block in blocks:
+        progress = progress.absorb(block, tallies[block])
+    assert progress == cell.finish(target)
+    assert (progress.trials, progress.status(target)) == (5000, "done")
+
+
+def test_a_cell_stops_at_the_first_block_that_is_precise_enough():
+    cell, target = simulation(np.eye(3), "stationary", delta=0.1, method="plain"), Trials(precision=0.02)
+    final = cell.finish(target)
+    earlier = sum(block.trials for block in itertools.islice(cell.start().upcoming(target), final.blocks - 1))
+    assert final.estimate.precision <= 0.02 < cell.finish(Trials(count=earlier)).estimate.precision
+
+
+def test_the_cap_is_exact_and_named():
+    cell, target = simulation(np.eye(2), "stationary", 10**5, 0.1, method="plain"), Trials(max=12_345)
+    progress = cell.finish(target)
+    assert (progress.trials, progress.status(target)) == (12_345, "capped")
+
+
+def test_streams_follow_the_seed_and_the_meaning():
+    def first_number(**change):
+        return simulation(np.eye(2), "stationary", **{"delta": 0.1} | change).cell.stream(0, 0).random()
+
+    changes = [{}, {"seed": 1}, {"T": 1001}, {"delta": 0.2}, {"algorithm": "g-bai"}, {"noise": 2}]
+    assert len({first_number(**change) for change in changes}) == len(changes)
+    assert first_number() == first_number(noise=1, algorithm={"name": "static"})

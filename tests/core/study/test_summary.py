@@ -1,0 +1,90 @@
+import re
+
+import numpy as np
+import pytest
+
+from adjbai.core.study.summary import summarize
+from tests.local_study import local_results
+
+ARM_SETS = {
+    "basis": {"family": "basis", "d": 4},
+    "circle": {"family": "circle", "K": 8},
+    "arc": {"family": "arc", "K": 16, "span": 3 * np.pi / 2},
+}
+LOGS = ["log_error", "log_error_low", "log_error_high"]
+PAIR_ROW = {"arm_set": "circle", "delta": 0.2, "algorithm": "adjacent-bai", "environment": "hard-pair"}
+
+
+@pytest.fixture(scope="module")
+def results():
+    kinds = ("stationary", "ramp", "worst-drift", "hard-pair")
+    return local_results(
+        {
+            "T": {"from": 500, "to": 40_001, "points": 6},
+            "delta": 0.2,
+            "algorithms": ["adjacent-bai", "g-bai"],
+            "arm_sets": ARM_SETS,
+            "environments": {kind: {"kind": kind} for kind in kinds},
+        }
+    )
+
+
+def with_logs(results, log_error):
+    return results.assign(
+        {name: log_error + shift for name, shift in zip(LOGS, (0, -0.02, 0.02), strict=True)}
+    )
+
+
+def test_fitted_constants_match_the_theory(results):
+    summary = summarize(results)
+    calm = summary.sel(algorithm="adjacent-bai", environment="stationary")
+    np.testing.assert_allclose(calm["constant"], 0.5, atol=0.005)
+    np.testing.assert_allclose(summary["constant"], summary["predicted_constant"], rtol=0.02)
+    assert (summary["constant_low"] < summary["predicted_constant"]).all()
+    assert (summary["predicted_constant"] < summary["constant_high"]).all()
+
+
+def test_each_row_names_its_theorems(results):
+    rows = summarize(results).sel(arm_set="basis", delta=0.2, environment=["stationary", "hard-pair"])
+    assert rows["theorem"].values.tolist() == [["2", "1 and 2"], ["none", "1"]]
+    assert rows["bounds"].values.tolist() == [["inside", "inside"], ["none", "inside"]]
+    assert "assumptions hold" in rows["verdict"].values[0, 0]
+    assert "18 times 1/36 and 0.125 times 4" in rows["verdict"].values[0, 0]
+    assert "widened" in summarize(results).sel(PAIR_ROW)["verdict"].item()
+
+
+@pytest.mark.parametrize("constant, words", [(0.002, "above Theorem 2"), (5, "below Theorem 1")])
+def test_a_violated_bound_is_reported(results, constant, words):
+    row = summarize(with_logs(results, -1 - constant * results["T"] / results["complexity"])).sel(PAIR_ROW)
+    assert row["bounds"] == "violated"
+    assert re.search(f"VIOLATED.*{words}.* at T = [0-9]", row["verdict"].item())
+
+
+def test_an_interval_across_a_bound_is_not_called_inside(results):
+    unseen = results.assign(log_error=-np.inf, log_error_low=-np.inf, log_error_high=-3.0)
+    row = summarize(unseen).sel(PAIR_ROW)
+    assert row["bounds"] == "undecided"
+    assert np.isnan(row["constant"])
+
+
+@pytest.mark.parametrize("complexity, winner", [("complexity", "H_Adjacent"), ("complexity_g", "H_G")])
+def test_the_main_claim_can_fail(results, complexity, winner):
+    summary = summarize(with_logs(results, -0.5 * results["T"] / results[complexity]))
+    assert all(
+        text.startswith(f"The exponent scales with 1/{winner},") for text in summary["scaling"].values.flat
+    )
+
+
+def test_the_main_claim_holds_for_adjacent_bai(results):
+    summary = summarize(results).sel(algorithm="adjacent-bai", delta=0.2)
+    assert all("scales with 1/H_Adjacent" in text for text in summary["scaling"].values)
+
+
+@pytest.mark.parametrize("method", ["plain", "auto"])
+@pytest.mark.parametrize("budgets", [[20], [3_000], [10**6, 10**7]])
+def test_the_advised_budgets_give_a_constant(budgets, method):
+    study = {"delta": 0.1, "arm_sets": {"basis": ARM_SETS["basis"]}, "trials": {"method": method}}
+    advice = summarize(local_results(study | {"T": budgets}))["verdict"].item()
+    added = [int(number) for number in re.search(r"Add T = (.*)\.", advice)[1].split(", ")]
+    summary = summarize(local_results(study | {"T": budgets + added}))
+    assert summary["constant_low"].item() < 0.5 < summary["constant_high"].item()
