@@ -16,6 +16,7 @@ from adjbai.core.limits import MAX_SEQUENCE_ENTRIES
 _PER_TABLE_ENTRY = 50.0
 _PER_ROUND = 2.0
 _PER_ARM = 20.0
+_LARGEST_TABLE = 1 << 22  # rounds × arms; beyond the processor's cache a look-up is slower than a product
 
 
 class Instance:
@@ -60,7 +61,14 @@ class Instance:
             return segment_sums(rng, counts, starts, means, sequence.ends, bernoulli)
         from adjbai.core.simulation.rounds import round_sums
 
-        return round_sums(rng, counts, starts, base, loadings, sequence.round_profile, bernoulli)
+        return round_sums(rng, counts, starts, base, *self.drift_by_round(loadings, counts.sum()), bernoulli)
+
+    def drift_by_round(self, loadings: Floats, pulls: int) -> tuple[Floats, Floats]:
+        """``loadings`` and ``profile`` for ``add_rewards``, multiplied out if so many pulls repay that."""
+        profile = self.sequence.round_profile
+        if loadings.shape[1] > 1 and len(profile) * len(loadings) <= min(pulls, _LARGEST_TABLE):
+            return np.empty((len(loadings), 0)), profile @ loadings.T
+        return loadings, profile
 
     def by_segment(self, arms_played: int) -> bool:
         """Whether the segment × arm table is the cheaper sampler."""

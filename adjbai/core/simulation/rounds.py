@@ -87,23 +87,38 @@ def add_rewards(
     bernoulli: bool,
     sums: Floats,
 ) -> None:
-    """Adds each round's 0/1 draw to its arm's sum, or else the drift in its mean, without ``base``."""
-    if profile.shape[1] == 1 and not bernoulli:
-        levels, totals = profile.ravel(), np.zeros(len(sums) * _LANES)
-        for word in range(len(order) // _LANES):
+    """Adds each round's 0/1 draw to its arm's sum, or else the drift in its mean, without ``base``.
+
+    If ``loadings`` has no columns and ``profile`` has, then ``profile[t, k]`` is arm k's drift itself.
+    """
+    arms, width, levels = len(sums), profile.shape[1], profile.ravel()
+    tabulated = width != loadings.shape[1]
+    totals = np.zeros(arms * _LANES)
+    if bernoulli or not (tabulated or width == 1):
+        state = split_mix(np.uint64(rng.random() * 2.0**53))
+        for clock in range(len(order)):
+            played = np.uint32(order[clock])
+            reward = profile[clock, played] if tabulated else 0.0
+            for axis in range(loadings.shape[1]):
+                reward += loadings[played, axis] * profile[clock, axis]
+            if bernoulli:
+                state += GOLDEN_GAMMA
+                uniform = np.int64(split_mix(state) >> np.uint64(11)) * 2.0**-53
+                reward = 1.0 * (uniform < base[played] + reward)
+            totals[np.uint64(played * _LANES + clock % _LANES)] += reward
+    else:
+        # One look-up a round. With a single direction, the arm's loading multiplies its total afterwards.
+        whole = len(order) // _LANES
+        for word in range(whole):
             for lane in range(_LANES):
-                now = np.uint64(word * _LANES + lane)
-                totals[np.uint64(order[now] * _LANES + lane)] += levels[now]
-        for clock in range(len(order) // _LANES * _LANES, len(order)):
-            totals[order[clock] * _LANES] += levels[clock]
-        for entry in range(len(totals)):
-            sums[entry // _LANES] += totals[entry] * loadings[entry // _LANES, 0]
-        return
-    for clock in range(len(order)):
-        played, drift = np.uint32(order[clock]), 0.0
-        for axis in range(profile.shape[1]):
-            drift += loadings[played, axis] * profile[clock, axis]
-        sums[played] += (rng.random() < base[played] + drift) if bernoulli else drift
+                clock = word * _LANES + lane
+                arm = order[np.uint64(clock)]
+                totals[np.uint64(arm * _LANES + lane)] += levels[np.uint64(clock * width + arm * tabulated)]
+        for clock in range(whole * _LANES, len(order)):
+            totals[order[clock] * _LANES] += levels[clock * width + order[clock] * tabulated]
+    for entry in range(len(totals)):
+        scale = loadings[entry // _LANES, 0] if width == 1 and not (tabulated or bernoulli) else 1.0
+        sums[entry // _LANES] += scale * totals[entry]
 
 
 @njit(cache=True, nogil=True, error_model="numpy")

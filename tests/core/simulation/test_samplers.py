@@ -21,7 +21,7 @@ ROUNDS = np.arange(150)
 # Means stay in [0, 1], so the same sequences serve Bernoulli rewards.
 THETAS = {
     "constant": np.tile([0.6, 0.35], (150, 1)),
-    "segments": np.where(ROUNDS[:, None] < 60, [0.1, 0.9], [0.8, 0.05]),
+    "segments": np.where(ROUNDS[:, None] < 60, [0.05, 0.72], [0.97, 0.02]),
     "one direction": np.outer(np.sin(ROUNDS / 9), [0.38, -0.35]) + np.array([0.6, 0.38]),
     "two directions": np.c_[0.55 + 0.4 * np.sin(ROUNDS / 9), 0.25 + 0.2 * np.cos(ROUNDS / 4)],
 }
