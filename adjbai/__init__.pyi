@@ -1,3 +1,4 @@
+from . import paper as paper
 from .core.algorithms.base import Algorithm as Algorithm
 from .core.algorithms.base import Problem as Problem
 from .core.arm_set import ArmSet as ArmSet
@@ -15,8 +16,11 @@ from .core.geometry.adjacency import adjacency as adjacency
 from .core.simulation.bandit import Bandit as Bandit
 from .core.simulation.estimate import error_probability as error_probability
 from .core.simulation.tally import Estimate as Estimate
+from .flows.run import run_study as run_study
 from .storage.arms import read_arms as read_arms
 from .storage.experiments import analyze as analyze
 from .storage.experiments import assign as assign
 from .storage.experiments import budget as budget
 from .storage.online import Experiment as Experiment
+from .storage.reader import open_arm_sets as open_arm_sets
+from .storage.reader import open_results as open_results

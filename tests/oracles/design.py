@@ -62,3 +62,12 @@ def exact_worst_variance(arms, weights, pairs):
 def allocations(arms, budget):
     for pulls in combinations_with_replacement(range(arms), budget):
         yield np.bincount(pulls, minlength=arms)
+
+
+def separation_program(arms, vertices, weights, pair, delta):
+    """The left side of Eq. 27 as printed, with a constraint for every other vertex."""
+    theta, shift = cp.Variable(arms.shape[1]), cp.Variable(arms.shape[1])
+    first, second = (arms[vertex] - arms[vertices[vertices != vertex]] for vertex in pair)
+    cost = cp.sum_squares((arms * np.sqrt(weights)[:, None]) @ shift)
+    problem = cp.Problem(cp.Minimize(cost), [first @ theta >= 1, second @ (theta + shift) >= 1])
+    return delta**2 * problem.solve(cp.CLARABEL)

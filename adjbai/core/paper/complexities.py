@@ -1,0 +1,60 @@
+"""What makes an arm set hard: Sections 4 and 7."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from adjbai.core.algorithms.static import oracle_directions
+from adjbai.core.arrays import as_positive
+from adjbai.core.design.optimal import Design, optimal_design
+from adjbai.core.environments.ranking import Ranking, rank_arms, unique_best
+from adjbai.core.paper.inputs import Arms, as_arm_set, as_sequence, as_vertex
+
+
+def min_gap(X: Arms, theta: ArrayLike) -> Ranking:
+    """Eq. 7: the ``best`` arm under the mean of ``theta``'s rows, its ``runner_up`` vertex and their ``gap``."""
+    arm_set = as_arm_set(X)
+    return rank_arms(arm_set, as_sequence(arm_set, theta))
+
+
+def better_neighbour(X: Arms, theta: ArrayLike, vertex: int) -> int | None:
+    """Lemma 1: the best neighbour that beats ``vertex``. There is none exactly when no arm at all does."""
+    arm_set = as_arm_set(X)
+    vertex = as_vertex(arm_set, vertex)
+    neighbours = arm_set.graph.neighbours(vertex)
+    gains = (arm_set.arms[neighbours] - arm_set.arms[vertex]) @ as_sequence(arm_set, theta).mean
+    return int(neighbours[gains.argmax()]) if gains.max() > 0 else None
+
+
+def h_adjacent(X: Arms, delta: float) -> float:
+    """Eq. 13: the Adjacent design's value over Δ²."""
+    return as_positive(delta, "delta") ** -2 * as_arm_set(X).design("adjacent").value
+
+
+def h_xy(X: Arms, delta: float) -> float:
+    """The XY design's value (Eq. 34) over Δ². It lies between H_Adjacent and 4·H_G."""
+    return as_positive(delta, "delta") ** -2 * as_arm_set(X).design("xy").value
+
+
+def h_g(X: Arms, delta: float) -> float:
+    """Eq. 10: d / Δ², with d the dimension of the arms' span."""
+    return as_positive(delta, "delta") ** -2 * as_arm_set(X).rank
+
+
+def oracle_design(X: Arms, theta: ArrayLike) -> Design:
+    """The design that attains the right side of Proposition 1. The ``oracle`` algorithm plays it."""
+    arm_set = as_arm_set(X)
+    sequence = as_sequence(arm_set, theta)
+    unique_best(arm_set, sequence)
+    return optimal_design(arm_set.arms, directions=oracle_directions(arm_set, sequence.mean))
+
+
+def stationary_complexity(X: Arms, theta: ArrayLike) -> float:
+    """Eq. 47: min over λ of max over all other arms x of ‖x* − x‖²_{A(λ)⁻¹} / (gap of x)².
+
+    It needs no hull. By Proposition 1 it equals ``oracle_design(X, theta).value``.
+    """
+    arm_set = as_arm_set(X)
+    sequence = as_sequence(arm_set, theta)
+    leads = arm_set.arms[unique_best(arm_set, sequence)] - arm_set.arms
+    leads = leads[(np.abs(leads) > 1e-13 * np.abs(arm_set.arms).max(axis=0)).any(axis=1)]
+    return optimal_design(arm_set.arms, directions=leads / (leads @ sequence.mean)[:, None]).value
