@@ -1,0 +1,23 @@
+"""``adjbai summary``"""
+
+import json
+
+import click
+
+
+@click.command()
+@click.argument("store")
+@click.option("--json", "as_json", is_flag=True, help="Print a list with an object for each row.")
+def command(store: str, as_json: bool) -> None:
+    """Fit and print the constants of a store. It changes nothing, and works during a run too."""
+    from adjbai.core.study.summary import summarize
+    from adjbai.report.tables import constants_frame, records
+    from adjbai.report.terminal import print_summary
+    from adjbai.storage.reader import open_results
+
+    results = open_results(store)
+    summary = summarize(results)
+    if as_json:
+        click.echo(json.dumps(records(constants_frame(summary)), indent=2, allow_nan=False))
+    else:
+        print_summary(results, summary)

@@ -1,0 +1,110 @@
+"""A helper process that cannot outlive the one that started it.
+
+It runs in a session of its own, so Ctrl-C reaches only its parent, which then stops it in good order. It gets
+its settings, secrets included, through standard input, and it ends when that pipe closes: the operating
+system closes it even after ``kill -9``.
+"""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import cached_property
+from typing import IO, Any, NoReturn, cast
+
+import psutil
+
+from adjbai.core.errors import RunError
+
+_GRACE_SECONDS = 5.0
+_SHOWN_CHARACTERS = 2000
+
+
+class Background:
+    """Starts ``python -m module``, which calls ``serve``, and does not wait for it."""
+
+    def __init__(self, what: str, module: str, settings: Mapping[str, Any], env: Mapping[str, str]) -> None:
+        self._what = what
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-m", module],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            bufsize=0,
+            env={**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)), **env},
+            start_new_session=True,
+        )
+        self._lifeline, self._answers = cast(
+            tuple[IO[bytes], IO[bytes]], (self.process.stdin, self.process.stdout)
+        )
+        self._lifeline.write(json.dumps(settings).encode() + b"\n")
+
+    @cached_property
+    def ready(self) -> dict[str, Any]:
+        """Waits for what the process announces once it is up."""
+        if line := self._answers.readline():
+            return json.loads(line)
+        raise self.failure()
+
+    def failure(self) -> RunError:
+        self._log.seek(0)
+        output = self._log.read().decode(errors="replace")[-_SHOWN_CHARACTERS:]
+        return RunError(f"{self._what} stopped unexpectedly. Its last output:\n{output}")
+
+    def ask_to_stop(self) -> None:
+        self._lifeline.close()
+
+    def close(self) -> None:
+        family: list[psutil.Process] = []
+        with suppress(psutil.NoSuchProcess):
+            family = (
+                psutil.Process(self.process.pid).children(recursive=True)
+                if self.process.poll() is None
+                else []
+            )
+        try:
+            self.ask_to_stop()
+            with suppress(subprocess.TimeoutExpired):
+                self.process.wait(_GRACE_SECONDS + 1)
+        finally:
+            self.process.kill()
+            _kill(family)
+            self.process.wait()
+            self._answers.close()
+            self._log.close()
+
+
+def serve(main: Callable[..., object]) -> NoReturn:
+    """Calls ``main(announce, **settings)``. When the parent lets go, the process gets SIGTERM."""
+    settings = json.loads(sys.stdin.readline())
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # whatever else is printed goes to the log
+    threading.Thread(target=_follow_parent, args=[os.dup(0)], daemon=True).start()
+
+    def announce(**facts: Any) -> None:
+        with answers:
+            print(json.dumps(facts), file=answers)
+
+    main(announce, **settings)
+    os._exit(0)  # tearing down this many modules one by one takes a second
+
+
+def _follow_parent(lifeline: int) -> None:
+    os.read(lifeline, 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+    time.sleep(_GRACE_SECONDS)
+    _kill(psutil.Process().children(recursive=True))
+    os._exit(1)
+
+
+def _kill(processes: list[psutil.Process]) -> None:
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()

@@ -1,0 +1,88 @@
+"""What a run would do, found without a server, a cluster or a change to the store."""
+
+import time
+from typing import NamedTuple
+
+import numpy as np
+from dask.system import CPU_COUNT
+
+from adjbai.core.arm_set import ArmSet
+from adjbai.core.errors import InfeasibleError
+from adjbai.core.geometry.adjacency import adjacency
+from adjbai.core.simulation.progress import Progress, Trials
+from adjbai.core.simulation.simulation import Simulation
+from adjbai.flows.request import Request
+from adjbai.storage.contents import Contents
+from adjbai.storage.meanings import merged_meanings
+from adjbai.tasks.backlog import find_backlog
+
+_SAMPLING_SECONDS = 4.0
+_FEWEST_SAMPLED = 12
+
+
+class Plan(NamedTuple):
+    cells: int
+    to_run: int
+    sampled: int
+    infeasible: list[str]  # the reasons, among the sampled cells
+    scaled_budgets: list[float]  # T/H, wherever it is known
+    core_seconds: float
+    workers: int | None  # None where the cluster is someone else's
+
+
+def plan(request: Request) -> Plan:
+    """Prepares a random sample of the missing cells, as many as a few seconds allow, and scales up."""
+    grid, contents = request.grid, Contents(request.location)
+    contents.extend(grid, merged_meanings(request.location, grid.meanings()))
+    backlog = [
+        position for positions in find_backlog(contents, grid).values() for position in positions.tolist()
+    ]
+    arm_sets = contents.arm_sets
+    for label, source in grid.arm_sets.items():
+        if label not in arm_sets:
+            arms = source.generate()
+            arm_sets[label] = ArmSet(arms, adjacency(arms, tolerance=source.tolerance))
+    variances = [arm_sets[label].design("adjacent").value for label in grid.arm_sets]
+    scaled = [
+        grid.budgets[end] * grid.deltas[end] ** 2 / variance for end in (0, -1) for variance in variances
+    ]
+    positions = contents.positions(grid.labels)
+    scaled += (
+        (np.reshape(grid.budgets, (-1, 1, 1, 1)) / contents.values("complexity")[positions]).ravel().tolist()
+    )
+
+    costs, preparing, infeasible, stored = [], [], [], contents.values("progress")
+    deadline = time.monotonic() + _SAMPLING_SECONDS
+    for position in np.random.default_rng(0).permutation(backlog).tolist():
+        key = contents.key(position)
+        cell = grid.cell(arm_sets[key[0]], *key[1:])
+        try:
+            start = time.process_time()
+            simulation = Simulation(cell)
+            scaled.append(cell.budget / simulation.facts.complexity)
+            preparing.append(time.process_time() - start)
+            costs.append(_seconds_left(simulation, stored[position], grid.study.trials))
+        except InfeasibleError as error:
+            infeasible.append(str(error))
+            costs.append(0.0)
+        if len(costs) >= _FEWEST_SAMPLED and time.monotonic() > deadline:
+            break
+    # The median leaves out the cells that waited for a kernel to compile.
+    seconds = len(backlog) * float(np.mean(costs) + np.median(preparing)) if preparing else 0.0
+    workers = request.workers or (None if request.cluster else CPU_COUNT)
+    return Plan(
+        len(grid),
+        len(backlog),
+        len(costs),
+        infeasible,
+        [x for x in scaled if not np.isnan(x)],
+        seconds,
+        workers,
+    )
+
+
+def _seconds_left(simulation: Simulation, stored: str, target: Trials) -> float:
+    if not stored:
+        return simulation.expected_seconds(target)
+    progress = Progress.from_json(stored)
+    return max(progress.trials_wanted(target) - progress.trials, 0) * simulation.seconds_per_trial

@@ -1,0 +1,34 @@
+"""Where the relative paths of a deployed run start."""
+
+import os
+from contextlib import AbstractContextManager, chdir, nullcontext
+from pathlib import Path
+
+from prefect.context import FlowRunContext
+
+from adjbai.core.errors import InputError
+
+FOLDER_VARIABLE = "ADJBAI_DIR"
+
+
+def deployment_folder(*paths: object) -> AbstractContextManager[None]:
+    """A worker runs a flow in a folder that it deletes afterwards, so no path may start there."""
+    context = FlowRunContext.get()
+    if not (context and context.flow_run and context.flow_run.deployment_id):
+        return nullcontext()
+    folder = Path(os.getenv(FOLDER_VARIABLE, ""))
+    if folder.is_absolute():
+        if not folder.is_dir():
+            raise InputError(f"{FOLDER_VARIABLE} is {folder}, and this worker has no such folder")
+        return chdir(folder)
+    for path in paths:
+        if isinstance(path, str) and path and not (path.startswith("s3://") or _is_absolute(path)):
+            raise InputError(
+                f"{path!r} would lie in this run's temporary folder; give an absolute path, or register "
+                f"the deployments with `adjbai deploy`, which sets {FOLDER_VARIABLE} for relative ones"
+            )
+    return nullcontext()
+
+
+def _is_absolute(path: str) -> bool:
+    return Path(path.removeprefix("file://")).expanduser().is_absolute()

@@ -1,0 +1,68 @@
+"""How far a run has come, on the terminal and in Prefect."""
+
+import time
+from typing import Any, Self
+
+from prefect import get_run_logger
+from prefect.artifacts import create_progress_artifact, update_progress_artifact
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+_PREFECT_SECONDS = 3.0
+_LINE_SECONDS = 20.0  # where there is no terminal to draw a bar on
+
+
+class RunProgress:
+    def __init__(self, cells: int, finished: int) -> None:
+        self.cells, self.finished, self.activity = cells, finished, "starting"
+        self._console = Console(stderr=True, force_jupyter=False)
+        columns = (
+            BarColumn(),
+            MofNCompleteColumn(),
+            "cells",
+            TimeElapsedColumn(),
+            TextColumn("{task.description}", markup=False),
+        )
+        self._bar = Progress(
+            *columns, console=self._console, transient=True, disable=not self._console.is_terminal
+        )
+        self._task = self._bar.add_task(self.activity, total=cells, completed=finished)
+        self._artifact: Any = create_progress_artifact(self._percent, description="Cells finished")
+        self._published, self._published_at = finished, time.monotonic()
+        self._printed_at = time.monotonic()
+
+    def __enter__(self) -> Self:
+        self._bar.start()
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        if self._console.is_terminal:
+            self._bar.stop()
+        if not failure:
+            self._publish()
+
+    def advance(self, cells: int = 1) -> None:
+        self.finished += cells
+
+    def refresh(self) -> None:
+        now = time.monotonic()
+        self._bar.update(self._task, completed=self.finished, description=self.activity)
+        if now - self._published_at > _PREFECT_SECONDS:
+            self._publish()
+        if now - self._printed_at > _LINE_SECONDS:
+            self._printed_at, line = (
+                now,
+                f"{self.finished:,} of {self.cells:,} cells finished; {self.activity}",
+            )
+            get_run_logger().info(line)
+            if not self._console.is_terminal:
+                self._console.out(line)
+
+    @property
+    def _percent(self) -> float:
+        return 100 * self.finished / self.cells
+
+    def _publish(self) -> None:
+        if self._published != self.finished:
+            update_progress_artifact(self._artifact, self._percent)
+        self._published, self._published_at = self.finished, time.monotonic()

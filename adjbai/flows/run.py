@@ -1,0 +1,73 @@
+"""Running a study from a script, a notebook or the command line."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from adjbai.flows.request import Request
+from adjbai.storage.claim import claim_store
+from adjbai.storage.location import StoreLike
+from adjbai.storage.study_file import StudyLike
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+def run_study(
+    study: StudyLike,
+    store: StoreLike | None = None,
+    cluster: str | None = None,
+    workers: int | None = None,
+    time_limit: str | float | None = None,
+) -> "xr.Dataset":
+    """Computes the cells of ``study`` that ``store`` lacks, fits the constants, and returns the results.
+
+    ``study`` is a file, or a mapping with the same keys. ``store`` is a path or an s3:// URL, by default
+    STUDY.zarr beside the file. ``cluster`` is a Dask scheduler's address; without one, ``workers`` local
+    processes do the work, by default one per core. After ``time_limit`` (such as ``"2h"``, or seconds) the
+    remaining cells stay pending for the next run.
+
+    Raises ``RunError`` if any cell failed; the others are in the store all the same.
+    """
+    request = Request(study, store, cluster, workers, time_limit)
+    run(request)
+    from adjbai.storage.reader import open_results
+
+    return open_results(str(request.location))
+
+
+def run(request: Request) -> None:
+    # The imports take seconds. Each comes as late as it can, so that the server and cluster start meanwhile.
+    with claim_store(request.location, request.grid.meanings()) as claim:
+        from adjbai.flows.server import connected, server_if_needed
+
+        with server_if_needed() as server:
+            from adjbai.flows.job import open_job
+
+            with open_job(request, claim) as job:
+                from adjbai.flows.study import run_open_job
+
+                with _prefect_off_the_terminal(), connected(server):
+                    run_open_job(job)
+
+
+@contextmanager
+def _prefect_off_the_terminal() -> Iterator[None]:
+    """The server still gets every record, and errors reach the caller as exceptions."""
+    from prefect.logging.handlers import PrefectConsoleHandler
+
+    def is_foreign(record: logging.LogRecord) -> bool:
+        return not record.name.startswith("prefect")
+
+    loggers = [logging.root, *map(logging.getLogger, ("prefect", "prefect.flow_runs", "prefect.task_runs"))]
+    handlers = {
+        one for logger in loggers for one in logger.handlers if isinstance(one, PrefectConsoleHandler)
+    }
+    for handler in handlers:
+        handler.addFilter(is_foreign)
+    try:
+        yield
+    finally:
+        for handler in handlers:
+            handler.removeFilter(is_foreign)

@@ -1,0 +1,63 @@
+"""The ``study`` flow."""
+
+from typing import Any
+
+import numpy as np
+from prefect import flow, get_run_logger
+
+from adjbai.flows.compute import compute
+from adjbai.flows.folder import deployment_folder
+from adjbai.flows.job import Job, open_job
+from adjbai.flows.request import CellsFailedError, Request
+from adjbai.flows.summary import summarize_open_store
+from adjbai.storage.claim import claim_store
+
+
+@flow(name="study", persist_result=False)
+def study_flow(
+    study: str | dict[str, Any],
+    store: str | None = None,
+    cluster: str | None = None,
+    workers: int | None = None,
+    time_limit: str | float | None = None,
+) -> None:
+    """Computes the cells that the store lacks, then fits the constants.
+
+    Args:
+        study: A study file, or the study as an object.
+        store: A path or an s3:// URL. By default, STUDY.zarr beside the study file.
+        cluster: The address of a Dask scheduler, in place of the study's own cluster.
+        workers: The number of workers to start.
+        time_limit: Such as 2h. The run then stops, and the next one goes on from there.
+    """
+    with deployment_folder(study, store):
+        request = Request(study, store, cluster, workers, time_limit)
+    with claim_store(request.location, request.grid.meanings()) as claim, open_job(request, claim) as job:
+        _carry_out(job)
+
+
+def run_open_job(job: Job) -> None:
+    """The same flow for a caller that has opened the job itself, to overlap that with the server's start."""
+
+    @flow(name=study_flow.name, persist_result=False)
+    def opened(study: str | None, store: str) -> None:
+        _carry_out(job)
+
+    opened(job.request.source, str(job.request.location))
+
+
+def _carry_out(job: Job) -> None:
+    compute(job)
+    summarize_open_store(job.writer)
+    positions = job.writer.positions(job.request.grid.labels).ravel()
+    statuses = job.writer.values("status")[positions]
+    if pending := np.count_nonzero(statuses == "pending"):
+        get_run_logger().info("The time limit came with %d cells to go; the next run continues.", pending)
+    if len(failed := positions[statuses == "failed"]):
+        arm_set, budget, delta, algorithm, environment = job.writer.key(failed[0])
+        gap = "" if np.isnan(delta) else f", Δ = {delta:g}"
+        raise CellsFailedError(
+            f"{len(failed):,} of {len(positions):,} cells failed, and the next run tries them again. "
+            f"The first ({arm_set}, T = {budget}{gap}, {algorithm}, {environment}): "
+            f"{job.writer.values('note')[failed[0]]}"
+        )

@@ -1,0 +1,29 @@
+"""The right to write a store. Taking it imports little, so that a refusal comes at once."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from adjbai.core.errors import InputError
+from adjbai.storage.location import Location
+from adjbai.storage.lock import Lock, lock
+from adjbai.storage.meanings import Meanings, merged_meanings
+from adjbai.storage.root import read_root
+
+
+class Claim(NamedTuple):
+    location: Location
+    lock: Lock
+    meanings: Meanings  # of the store's labels and the study's
+
+
+@contextmanager
+def claim_store(location: Location, meanings: Meanings) -> Iterator[Claim]:
+    """Refuses a store that is being written, or in which one of these labels means something else."""
+    read_root(location)  # before a lock file is put among someone else's files
+    with location.explaining("write", InputError):
+        held = lock(location)
+    try:
+        yield Claim(location, held, merged_meanings(location, meanings))
+    finally:
+        held.release()

@@ -1,0 +1,44 @@
+"""Which of a study's cells a store still lacks."""
+
+import numpy as np
+
+from adjbai.core.arm_set import ArmSet
+from adjbai.core.simulation.progress import Progress
+from adjbai.core.study.grid import Grid
+from adjbai.storage.contents import Contents
+from adjbai.storage.meanings import require_same
+
+
+def find_backlog(contents: Contents, grid: Grid) -> dict[str, np.ndarray]:
+    """The positions of the cells to run, by arm set, for a store that has been extended for ``grid``.
+
+    Stored cells are judged by this study's target, and failed ones are tried again.
+    """
+    _reconcile_arm_sets(contents, grid)
+    positions = contents.positions(grid.labels).reshape(len(grid.arm_sets), -1)
+    statuses, progress = contents.values("status"), contents.values("progress")
+    for position in positions[statuses[positions] != "infeasible"].tolist():
+        stored = progress[position]
+        status = Progress.from_json(stored).status(grid.study.trials) if stored else "pending"
+        if status != statuses[position]:
+            contents.record(position, {"status": status, "note": ""})
+    pending = contents.values("status")[positions] == "pending"
+    return {
+        label: cells[wanted]
+        for label, cells, wanted in zip(grid.arm_sets, positions, pending, strict=True)
+        if wanted.any()
+    }
+
+
+def _reconcile_arm_sets(contents: Contents, grid: Grid) -> None:
+    """A family's code can change while its name and options stay. The arms' names are free to change."""
+    changed = []
+    for label, stored in contents.arm_sets.items():
+        if source := grid.arm_sets.get(label):
+            now = ArmSet(source.generate(), names=source.names)
+            # Another machine's sines and square roots may differ in the last digit.
+            if now.arms.shape != stored.arms.shape or not np.allclose(now.arms, stored.arms, 1e-12, 1e-14):
+                changed.append(f"arm set {label!r}: its family now gives other arms")
+            elif now.names != stored.names:
+                contents.record_arm_set(label, ArmSet(stored.arms, stored.graph, stored.designs, now.names))
+    require_same(changed, contents.location)

@@ -1,0 +1,210 @@
+"""Shares cells out among workers in shards of about a second and a half.
+
+While cells are plentiful, a shard is a batch of whole cells, which the worker runs until the time is up. Once
+they are fewer than the free places, each unfinished cell is split into ranges of blocks. The tallies are
+absorbed in order and those past the stopping point are dropped, so the schedule never shows in a result.
+"""
+
+import math
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from distributed import KilledWorker
+
+from adjbai.core.arm_set import ArmSet
+from adjbai.core.simulation.progress import Block, Progress, Tallies, Trials
+from adjbai.core.study.grid import Grid
+from adjbai.storage.schema import Key, Row
+from adjbai.storage.writer import Writer
+from adjbai.tasks.shards import Drawn, Outcome, advance_cells, draw_blocks, is_finished, progress_row
+from adjbai.tasks.workers import Workers
+
+SHARD_SECONDS = 1.5
+_SHORTEST_SHARD_SECONDS = 0.2
+_SHARDS_PER_THREAD = 2  # one runs and one waits, so that no worker idles while a result travels
+_LARGEST_BATCH = 2000
+_DRAIN_SECONDS = 5.0
+_KILLER = {"status": "failed", "note": "it killed each worker that ran it, perhaps by using too much memory"}
+
+
+class SplitCell:
+    """An unfinished cell whose blocks run on several workers at once."""
+
+    def __init__(self, progress: Progress, target: Trials, seconds_per_trial: float) -> None:
+        self.progress, self.seconds_per_trial, self._target = progress, seconds_per_trial, target
+        self.workers: set[str] = set()  # that have prepared it
+        self._upcoming = progress.upcoming(target)
+        self._issued, self._wanted = progress.tallies[0].trials, progress.trials_wanted(target)
+        self._arrived: dict[int, tuple[Block, Tallies]] = {}
+
+    @property
+    def seconds_left(self) -> float:
+        """Of work that is probably needed and not yet handed out."""
+        waiting = self._issued > self.progress.tallies[0].trials  # if not, the guess was too low
+        return max(self._wanted - self._issued, 0 if waiting else 1) * self.seconds_per_trial
+
+    def issue(self, seconds: float) -> list[Block]:
+        blocks, goal = [], self._issued + min(seconds, self.seconds_left) / self.seconds_per_trial
+        for block in self._upcoming:
+            blocks.append(block)
+            self._issued += block.trials
+            if self._issued >= goal:
+                break
+        return blocks
+
+    def absorb(self, blocks: list[Block], drawn: Drawn) -> None:
+        self.seconds_per_trial = max(drawn.seconds, 1e-6) / sum(block.trials for block in blocks)
+        self._arrived |= {
+            block.number: (block, one) for block, one in zip(blocks, drawn.tallies, strict=True)
+        }
+        while self.progress.blocks in self._arrived:
+            self.progress = self.progress.absorb(*self._arrived.pop(self.progress.blocks))
+            if is_finished(self.progress, self._target):
+                break
+        self._wanted = self.progress.trials_wanted(self._target)
+
+
+@dataclass(frozen=True)
+class _Shard:
+    worker: str
+    positions: list[int]
+    blocks: list[Block] | None = None  # of a split cell; otherwise the shard is a batch
+
+
+class Scheduler:
+    """Records every row in ``writer``, and calls ``on_finish`` for each cell that needs no more work."""
+
+    def __init__(
+        self, workers: Workers, writer: Writer, grid: Grid, deadline: float, on_finish: Callable[[], None]
+    ) -> None:
+        self._workers, self._writer, self._deadline, self._on_finish = workers, writer, deadline, on_finish
+        self._target = grid.study.trials
+        self._grid = workers.share(grid)
+        self._arm_sets: Mapping[str, ArmSet] = writer.arm_sets
+        self._shared: dict[str, Any] = {}
+        self._progress = writer.values("progress").copy()
+        self._seconds_per_trial: dict[int, float] = {}  # of the unfinished cells that have run
+        self._queue: deque[int] = deque()
+        self._split: dict[int, SplitCell] = {}
+        self._running: dict[Future[Any], _Shard] = {}
+        self._batch = 8
+        self.shards = 0  # that have come back
+
+    def run(self, positions: Iterable[int]) -> None:
+        """Until these cells are finished or the deadline has passed."""
+        # A cell that kills its worker takes others with it. Running each suspect alone tells them apart.
+        for suspect in self._run(positions):
+            if self._run([suspect]):
+                self._record(suspect, _KILLER)
+
+    def _run(self, positions: Iterable[int]) -> set[int]:
+        self._queue, self._split, self._running = deque(positions), {}, {}
+        suspects: set[int] = set()
+        while self._queue or self._split or self._awaited():
+            # However short the time limit, each run gets somewhere.
+            overtime = time.monotonic() - self._deadline if self.shards else -math.inf
+            if overtime < 0:
+                self._fill()
+            elif overtime > _DRAIN_SECONDS or not self._awaited():
+                break
+            for future in self._workers.wait(self._running):
+                shard = self._running.pop(future)
+                if not self._is_wanted(shard):
+                    continue
+                if isinstance(future.exception(), KilledWorker):
+                    suspects.update(shard.positions)
+                    self._split.pop(shard.positions[0], None)
+                elif shard.blocks:
+                    self._receive_range(shard.positions[0], shard.blocks, future.result())
+                else:
+                    self._receive_batch(shard.positions, future.result())
+                self.shards += 1
+        return suspects
+
+    def _is_wanted(self, shard: _Shard) -> bool:
+        return not shard.blocks or shard.positions[0] in self._split
+
+    def _awaited(self) -> bool:
+        return any(map(self._is_wanted, self._running.values()))
+
+    def _fill(self) -> None:
+        places = _SHARDS_PER_THREAD * sum(self._workers.threads.values())
+        busy = Counter(shard.worker for shard in self._running.values())
+        free = [
+            (place / threads, worker)
+            for worker, threads in self._workers.threads.items()
+            for place in range(busy[worker], _SHARDS_PER_THREAD * threads)
+        ]
+        batches = sum(not shard.blocks for shard in self._running.values())
+        scarce = len(self._queue) + len(self._split) + batches < places
+        for position in [one for one in self._queue if one in self._seconds_per_trial] if scarce else ():
+            self._queue.remove(position)
+            progress = Progress.from_json(self._progress[position])
+            self._split[position] = SplitCell(progress, self._target, self._seconds_per_trial[position])
+        for _, worker in sorted(free):
+            if self._queue:
+                # With workers to spare, a heavy cell should come back soon to be split.
+                self._send_batch(worker, places, _SHORTEST_SHARD_SECONDS if scarce else SHARD_SECONDS)
+            elif not self._send_range(worker, places):
+                break
+
+    def _send_batch(self, worker: str, places: int, seconds: float) -> None:
+        size = min(self._batch, math.ceil(len(self._queue) / places))
+        positions: list[int] = []
+        cells: list[tuple[Key, str]] = []
+        arm_set = self._writer.key(self._queue[0])[0]
+        while len(cells) < size and (key := self._writer.key(self._queue[0]))[0] == arm_set:
+            positions.append(self._queue.popleft())
+            cells.append((key, self._progress[positions[-1]]))
+        self._send(_Shard(worker, positions), partial(advance_cells, cells=cells, seconds=seconds))
+
+    def _send_range(self, worker: str, places: int) -> bool:
+        """False if no split cell has work to hand out."""
+        hungry = [(position, cell) for position, cell in self._split.items() if cell.seconds_left]
+        if not hungry:
+            return False
+        position, cell = max(hungry, key=lambda item: (worker in item[1].workers, -len(item[1].workers)))
+        # Shards shrink towards the end, so that all workers finish together.
+        share = sum(one.seconds_left for _, one in hungry) / places
+        blocks = cell.issue(min(max(share, _SHORTEST_SHARD_SECONDS), SHARD_SECONDS))
+        cell.workers.add(worker)
+        work = partial(draw_blocks, key=self._writer.key(position), blocks=blocks)
+        self._send(_Shard(worker, [position], blocks), work)
+        return True
+
+    def _send(self, shard: _Shard, work: Callable[[Grid, ArmSet], Any]) -> None:
+        label = self._writer.key(shard.positions[0])[0]
+        if label not in self._shared:
+            self._shared[label] = self._workers.share(self._arm_sets[label])
+        self._running[self._workers.submit(work, self._grid, self._shared[label], on=shard.worker)] = shard
+
+    def _receive_batch(self, positions: list[int], outcomes: list[Outcome]) -> None:
+        self._queue.extendleft(reversed(positions[len(outcomes) :]))
+        self._batch = min(4 * len(outcomes), _LARGEST_BATCH)
+        for position, (row, seconds_per_trial) in zip(positions, outcomes, strict=False):
+            self._record(position, row)
+            if row["status"] == "pending":
+                self._seconds_per_trial[position] = max(seconds_per_trial, 1e-12)
+                self._queue.appendleft(position)
+
+    def _receive_range(self, position: int, blocks: list[Block], drawn: Drawn | Row) -> None:
+        if isinstance(drawn, Drawn):
+            self._split[position].absorb(blocks, drawn)
+        row = (
+            progress_row(self._split[position].progress, self._target) if isinstance(drawn, Drawn) else drawn
+        )
+        self._record(position, row)
+
+    def _record(self, position: int, row: Row) -> None:
+        self._writer.record(position, row)
+        if row["status"] == "pending":
+            self._progress[position] = row["progress"]
+        else:
+            self._split.pop(position, None)
+            self._seconds_per_trial.pop(position, None)
+            self._on_finish()

@@ -1,0 +1,119 @@
+"""What Dask workers run. It needs neither Prefect, nor the store, nor the study's files."""
+
+import time
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import cache
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+from threadpoolctl import threadpool_limits
+
+from adjbai.core.arm_set import ArmSet
+from adjbai.core.errors import InfeasibleError, InputError, RunError
+from adjbai.core.simulation.progress import Block, Progress, Tallies, Trials
+from adjbai.core.simulation.simulation import Simulation
+from adjbai.core.study.grid import Grid
+from adjbai.storage.schema import Key, Row
+
+_KEPT_SIMULATIONS = 4
+_LONGEST_NOTE = 500
+
+# Preparing a cell can take longer than a shard, so unfinished cells stay prepared until their run ends.
+_prepared: WeakKeyDictionary[Grid, dict[str, Simulation]] = WeakKeyDictionary()
+
+
+class Outcome(NamedTuple):
+    row: Row
+    seconds_per_trial: float = 0.0  # as measured, where the cell is unfinished
+
+
+class Drawn(NamedTuple):
+    tallies: list[Tallies]
+    seconds: float
+
+
+def call(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    _use_one_blas_thread()
+    return function(*arguments, **options)
+
+
+def advance_cells(grid: Grid, arm_set: ArmSet, cells: list[tuple[Key, str]], seconds: float) -> list[Outcome]:
+    """Runs cells on from their stored progress until the time is up. Those not reached get no outcome."""
+    target, outcomes = grid.study.trials, []
+    deadline = time.monotonic() + seconds
+    for key, stored in cells:
+        try:
+            begun = time.monotonic()
+            simulation = _take_simulation(grid, arm_set, key)
+            facts = asdict(simulation.facts)
+            progress = Progress.from_json(stored) if stored else simulation.start()
+            ready, before = time.monotonic(), progress.tallies[0].trials
+            # A cell that was slow to prepare gets as long again for its trials.
+            progress = _advance(
+                simulation, progress, target, max(deadline, ready + min(ready - begun, seconds))
+            )
+            row = facts | progress_row(progress, target)
+            outcomes.append(Outcome(row, (time.monotonic() - ready) / max(progress.trials - before, 1)))
+            if row["status"] == "pending":
+                _keep_simulation(grid, key, simulation)
+        except (Exception, SystemExit) as error:
+            outcomes.append(Outcome(error_row(error)))
+        if time.monotonic() >= deadline:
+            break
+    return outcomes
+
+
+def draw_blocks(grid: Grid, arm_set: ArmSet, key: Key, blocks: list[Block]) -> Drawn | Row:
+    """The tallies of some blocks of a cell that several workers share, or the row of a failed cell."""
+    try:
+        simulation = _take_simulation(grid, arm_set, key)
+        start = time.monotonic()
+        tallies = [simulation.run(block) for block in blocks]
+    except (Exception, SystemExit) as error:
+        return error_row(error)
+    _keep_simulation(grid, key, simulation)
+    return Drawn(tallies, time.monotonic() - start)
+
+
+def is_finished(progress: Progress, target: Trials) -> bool:
+    # A count needs no interval, which costs more than a small block does.
+    return progress.trials >= target.count if target.count else progress.status(target) != "pending"
+
+
+def progress_row(progress: Progress, target: Trials) -> Row:
+    estimate = progress.estimate
+    state = {"status": progress.status(target), "note": "", "progress": progress.to_json()}
+    return asdict(estimate) | {"error": estimate.error} | state
+
+
+def error_row(error: BaseException) -> Row:
+    reason = str(error) if isinstance(error, InputError | RunError) else f"{type(error).__name__}: {error}"
+    status = "infeasible" if isinstance(error, InfeasibleError) else "failed"
+    return {"status": status, "note": reason[:_LONGEST_NOTE].encode(errors="replace").decode()}
+
+
+def _advance(simulation: Simulation, progress: Progress, target: Trials, deadline: float) -> Progress:
+    for block in progress.upcoming(target):
+        progress = progress.absorb(block, simulation.run(block))
+        if is_finished(progress, target) or time.monotonic() >= deadline:
+            break
+    return progress
+
+
+def _take_simulation(grid: Grid, arm_set: ArmSet, key: Key) -> Simulation:
+    """Out of the cache, so that no two threads use it at once. The key's text lets a NaN gap match itself."""
+    return _prepared.get(grid, {}).pop(repr(key), None) or Simulation(grid.cell(arm_set, *key[1:]))
+
+
+def _keep_simulation(grid: Grid, key: Key, simulation: Simulation) -> None:
+    kept = _prepared.setdefault(grid, {})
+    kept[repr(key)] = simulation
+    for oldest in list(kept)[:-_KEPT_SIMULATIONS]:
+        kept.pop(oldest, None)
+
+
+@cache
+def _use_one_blas_thread() -> None:
+    # Dask already fills the cores, and the number of threads can change a sum's last digit.
+    threadpool_limits(1)

@@ -1,0 +1,53 @@
+"""The stages of a study as Prefect tasks. They run in the driver and hand the computing to Dask."""
+
+from concurrent.futures import Future
+from functools import partial
+
+import numpy as np
+import xarray as xr
+from prefect import get_run_logger, task
+from prefect.cache_policies import NO_CACHE
+
+from adjbai.core.arm_set import ArmSet
+from adjbai.core.design.optimal import Design
+from adjbai.core.geometry.adjacency import adjacency
+from adjbai.core.study.grid import Grid
+from adjbai.core.study.summary import summarize
+from adjbai.tasks.scheduler import Scheduler
+from adjbai.tasks.workers import Workers
+
+# The store is the only memory, so Prefect keeps no results.
+stage = partial(task, cache_policy=NO_CACHE, persist_result=False)
+
+
+@stage(name="generate arm set", task_run_name="generate arm set {label}")
+def generate_arm_set(label: str, grid: Grid) -> ArmSet:
+    source = grid.arm_sets[label]
+    return ArmSet(source.generate(), names=source.names)
+
+
+@stage(name="compute adjacency", task_run_name="compute adjacency of {label}")
+def compute_adjacency(label: str, arm_set: ArmSet, tolerance: float | None, workers: Workers) -> ArmSet:
+    graph = adjacency(arm_set.arms, tolerance=tolerance, mapper=workers.map)
+    get_run_logger().info(
+        "%d arms, %d vertices, %d edges", len(arm_set), len(graph.vertices), len(graph.edges)
+    )
+    return ArmSet(arm_set.arms, graph, names=arm_set.names)
+
+
+@stage(name="solve design", task_run_name="solve {kind} design of {label}")
+def solve_design(label: str, kind: str, solving: Future[Design], workers: Workers) -> Design:
+    design = workers.result(solving)
+    get_run_logger().info("worst variance %.9g, and none is below %.9g", design.value, design.lower_bound)
+    return design
+
+
+@stage(name="run trials", task_run_name="run trials")
+def run_trials(scheduler: Scheduler, positions: np.ndarray) -> None:
+    scheduler.run(positions.tolist())
+    get_run_logger().info("%d shards", scheduler.shards)
+
+
+@stage(name="fit", task_run_name="fit constants")
+def fit_constants(results: xr.Dataset) -> xr.Dataset:
+    return summarize(results)

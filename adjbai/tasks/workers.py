@@ -1,0 +1,122 @@
+"""A Dask cluster as the tasks use it: plain futures, and waits that never hang."""
+
+import concurrent.futures
+import pickle
+import pkgutil
+import time
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future
+from typing import Any
+
+import distributed
+
+from adjbai.core.errors import RunError
+from adjbai.tasks import identity
+from adjbai.tasks.shards import call
+
+_POLL_SECONDS = 0.2
+_QUESTION = f"{identity.__name__}:IDENTITY"
+
+
+class ClusterError(RunError):
+    """The cluster cannot be used, whatever the work."""
+
+
+class Workers:
+    """Waits up to ``patience`` seconds whenever there is no worker, and calls ``on_wait`` during any wait."""
+
+    def __init__(
+        self, client: distributed.Client, patience: float, on_wait: Callable[[], None], is_ours: bool
+    ) -> None:
+        self._client, self._patience, self._on_wait, self._is_ours = client, patience, on_wait, is_ours
+        self.threads: dict[str, int] = {}  # by worker address
+        self._last_seen = time.monotonic()
+        if not is_ours:
+            self._require_same_code("the scheduler", self._ask_scheduler())
+
+    def share(self, value: object) -> distributed.Future:
+        """An argument that each worker receives once. Unlike scattered data, it outlives any worker."""
+        return self._client.submit(pickle.loads, pickle.dumps(value), pure=False)
+
+    def submit(
+        self, function: Callable[..., Any], *arguments: Any, on: str | None = None, **options: Any
+    ) -> Future[Any]:
+        """``on`` is the worker to prefer. Shared values may be among the ``arguments``."""
+        placement = {"workers": [on], "allow_other_workers": True} if on else {}
+        executor = self._client.get_executor(pure=False, **placement)
+        return executor.submit(call, function, *arguments, **options)
+
+    def wait(self, futures: Collection[Future[Any]]) -> set[Future[Any]]:
+        """Those that are done, after a moment at most."""
+        if not futures:
+            time.sleep(_POLL_SECONDS / 10)
+        done = concurrent.futures.wait(futures, _POLL_SECONDS, FIRST_COMPLETED).done
+        self._look()  # before any result is used, since it may come from a worker that has just joined
+        self._on_wait()
+        if any(future.cancelled() for future in done):
+            raise ClusterError(f"the Dask scheduler at {self._address} dropped this run's work")
+        return done
+
+    def await_first(self) -> None:
+        while not self.threads:
+            self.wait(())
+
+    def result(self, future: Future[Any]) -> Any:
+        while not self.wait([future]):
+            pass
+        return future.result()
+
+    def map(self, function: Callable[[Any], Any], chunks: list[Any]) -> Iterator[Any]:
+        shared: Any = self.share(function)
+        return map(self.result, [self.submit(shared, chunk) for chunk in chunks])
+
+    @property
+    def _address(self) -> str:
+        return self._client.scheduler.address if self._client.scheduler else "the cluster's address"
+
+    def _look(self) -> None:
+        try:
+            if self._client.status != "running":
+                raise OSError("the connection closed")
+            threads = self._client.nthreads()
+        except OSError as error:
+            raise ClusterError(f"lost the Dask scheduler: {error}") from error
+        joined = [address for address in threads if address not in self.threads]
+        for address, answer in self._ask_workers(joined).items():
+            if isinstance(answer, OSError):  # it is leaving
+                del threads[address]
+            else:
+                self._require_same_code(f"the worker at {address}", answer)
+        self.threads = threads
+        if threads:
+            self._last_seen = time.monotonic()
+        elif time.monotonic() - self._last_seen > self._patience:
+            raise ClusterError(
+                f"the Dask cluster at {self._address} has had no workers for {self._patience:g} s; "
+                "start some, or wait longer by setting DASK_ADJBAI__WORKER_TIMEOUT (such as 10m)"
+            )
+
+    # The question is put in the standard library's terms, so a process without the package can answer it.
+
+    def _ask_workers(self, addresses: list[str]) -> dict[str, object]:
+        if self._is_ours or not addresses:
+            return {}
+        return self._client.run(pkgutil.resolve_name, _QUESTION, workers=addresses, on_error="return")
+
+    def _ask_scheduler(self) -> object:
+        try:
+            return self._client.run_on_scheduler(pkgutil.resolve_name, _QUESTION)
+        except (ImportError, AttributeError) as error:
+            return error
+
+    @staticmethod
+    def _require_same_code(who: str, answer: object) -> None:
+        if answer != identity.IDENTITY:
+            has = (
+                f"has {answer}"
+                if isinstance(answer, str)
+                else f"cannot import this version of adjbai ({answer})"
+            )
+            raise ClusterError(
+                f"{who} {has}, but this run uses {identity.IDENTITY}; install that there and restart it"
+            )
