@@ -39,7 +39,7 @@ class Request:
         workers: int | None = None,
         time_limit: str | float | None = None,
     ) -> None:
-        self.deadline = time.monotonic() + (math.inf if time_limit in (None, "") else _seconds(time_limit))
+        self.deadline = time.monotonic() + (math.inf if time_limit in (None, "") else as_seconds(time_limit))
         self.grid = Grid(load_study(study))
         self.source = os.fspath(study) if isinstance(study, str | os.PathLike) else None
         if not store and not self.source:
@@ -61,7 +61,7 @@ class Request:
             )
 
 
-def _seconds(limit: Any) -> float:
+def as_seconds(limit: Any) -> float:
     with suppress(ValueError, TypeError):
         limit = float(limit)
     if not isinstance(limit, float):
