@@ -1,17 +1,17 @@
 """The vertices and edges of an arm set's convex hull."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adjbai.core.arrays import Bools, Ints, as_arms
+from adjbai.core.arrays import Bools, Floats, Ints, as_arms, as_positive
+from adjbai.core.errors import InputError
+from adjbai.core.geometry.frame import frame_of
+from adjbai.core.geometry.hull import Mapper, hull_graph
 
-Mapper = Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]]
+NEARLY_FLAT = 1e-5  # of the columns' ranges
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,23 +39,34 @@ class Adjacency:
 def adjacency(
     arms: ArrayLike, *, method: str = "auto", tolerance: float | None = None, mapper: Mapper = map
 ) -> Adjacency:
-    """The vertices and edges of the arms' convex hull."""
-    from scipy.optimize import nnls
+    """The vertices and edges of the convex hull of the rows of `arms`.
 
+    Differences at the level of double rounding are ignored, and all others count. `tolerance` also ignores
+    errors up to that share of each column's range: 1e-6 suits unit-length arms saved with six decimals.
+    `method="lp"` is Appendix C's far slower procedure. A large job is cut into chunks and run through
+    `mapper(function, chunks)`, which returns the results in order.
+    """
+    if method not in ("auto", "lp"):
+        raise InputError(f'method must be "auto" or "lp", not {method!r}')
+    tolerance = as_positive(tolerance, "tolerance") if tolerance not in (None, 0) else 0.0
     arms = as_arms(arms)
-    _, first, inverse = np.unique(arms.round(13) + 0.0, axis=0, return_index=True, return_inverse=True)
-    rows = np.sort(first)
-    left, spread, _ = np.linalg.svd(arms[rows] - arms[rows].mean(axis=0), full_matrices=False)
-    points = left[:, spread > 1e-12 * spread[0]]
+    frame = frame_of(arms, tolerance)
+    if method == "lp":
+        from adjbai.core.geometry.pairwise import pairwise_graph
 
-    def exposed(face: list[int], among: list[int]) -> bool:
-        others = points[[k for k in among if k not in face]] - points[face[0]]
-        if len(face) == 2:
-            along = points[face[1]] - points[face[0]]
-            others = others - np.outer(others @ along, along) / (along @ along)
-        target = np.append(np.zeros(points.shape[1]), 1)
-        return not len(others) or nnls(np.vstack([others.T, np.ones(len(others))]), target)[1] > 1e-12
+        graph = pairwise_graph(frame, tolerance > 0)
+    else:
+        graph = hull_graph(frame, tolerance > 0, mapper)
+    edges, thin = frame.rows[graph.edges], graph.thin
+    if frame.thickness < NEARLY_FLAT and not tolerance:
+        thin = thin | _lost_when_flat(arms, edges, mapper)
+    return Adjacency(frame.rows[graph.vertices], edges, frame.representative, thin)
 
-    vertices = [i for i in range(len(rows)) if exposed([i], list(range(len(rows))))]
-    edges = rows[np.array([pair for pair in combinations(vertices, 2) if exposed(list(pair), vertices)])]
-    return Adjacency(rows[vertices], edges, first[inverse], np.zeros(len(edges), dtype=bool))
+
+def _lost_when_flat(arms: Floats, edges: Ints, mapper: Mapper) -> Bools:
+    """Whitening magnifies a direction in which the arms barely vary, and hides how thin its edges are."""
+    try:
+        flat = adjacency(arms, tolerance=NEARLY_FLAT, mapper=mapper)
+    except InputError:  # errors of that size leave no shape to speak of
+        return np.ones(len(edges), dtype=bool)
+    return ~np.isin(edges @ [len(arms), 1], flat.edges @ [len(arms), 1])

@@ -1,0 +1,55 @@
+"""Integer arithmetic, for the few questions that floating point leaves open."""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adjbai.core.arrays import Floats
+from adjbai.core.errors import InputError
+
+Integers = NDArray[np.object_]
+MAX_EXACT_STEPS = 60_000_000  # products of big integers; about half a minute
+
+
+def as_integers(given: Floats) -> Integers:
+    """The numbers with each column scaled to whole ones: as decimals if all have at most 15 digits."""
+    decimal = all(float(f"{value:.15g}") == value for value in given.flat)
+    columns = []
+    for column in given.T.tolist():
+        ratios = [(Fraction(repr(value)) if decimal else value).as_integer_ratio() for value in column]
+        scale = math.lcm(*{denominator for _, denominator in ratios})
+        columns.append([numerator * (scale // denominator) for numerator, denominator in ratios])
+    return np.array(columns, dtype=object).T
+
+
+def require_affordable(questions: int, points: int, dimension: int) -> None:
+    if questions * (points * dimension**2 + 1000) > MAX_EXACT_STEPS:
+        raise InputError(
+            f"floating point cannot decide {questions:,} vertices or edges, too many to settle exactly: "
+            "the arms lie almost, but not quite, on common faces. Give the numbers in full precision, "
+            "or set a tolerance above their error, such as 1e-6 for six decimals"
+        )
+
+
+def in_cone(target: Integers, generators: Integers) -> bool:
+    """Whether `target` is a non-negative combination of the rows: phase one of a fraction-free simplex."""
+    d = len(target)
+    generators = generators * np.where(target < 0, -1, 1)
+    # The basic values beside the basis inverse, over `scale`; the last row sums the artificial variables.
+    table = np.column_stack([np.abs(target), np.eye(d, dtype=np.int64).astype(object)])
+    table, scale = np.vstack([table, table.sum(axis=0)]), 1
+    while table[d, 0]:
+        gains = generators @ table[d, 1:]
+        if not len(gains) or gains.max() <= 0:
+            return False
+        column = table[:, 1:] @ generators[gains.argmax()]
+        row = -1
+        for k in np.flatnonzero(column[:d] > 0).tolist():  # the lexicographic ratio test cannot cycle
+            if row < 0 or list(table[k] * column[row]) < list(table[row] * column[k]):
+                row = k
+        pivot_row = table[row]
+        table = (table * column[row] - np.outer(column, pivot_row)) // scale
+        table[row], scale = pivot_row, column[row]
+    return True

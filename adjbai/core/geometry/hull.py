@@ -1,0 +1,258 @@
+"""The default method: choose who is compared with whom, and settle what the ray test leaves open."""
+
+import contextlib
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from adjbai.core.arrays import Bools, Floats, Ints
+from adjbai.core.errors import InputError
+from adjbai.core.geometry.exact import as_integers, in_cone, require_affordable
+from adjbai.core.geometry.frame import Frame
+from adjbai.core.geometry.polygon import bends, exact_corners
+from adjbai.core.geometry.rays import (
+    CLOSE,
+    EXTREME,
+    THIN,
+    THIN_ANGLE,
+    UNDECIDED,
+    Cones,
+    Standard,
+    Verdicts,
+    classify,
+)
+from adjbai.core.limits import MAX_ARMS
+
+Mapper = Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]]
+
+MAX_VERTICES = 10_000
+MAX_VERTEX_ENTRIES = 200_000  # vertices × dimension
+# By dimension, the numbers of points for which Qhull beats testing pairs and its facets fit in memory.
+QHULL_SIZES = {3: range(300, 2**62), 4: range(500, 200_001), 5: range(1500, 50_001)}
+ROUNDING_GAP = 100  # rounding is recognised as such only when real features are this many times larger
+PAIRS_PER_CHUNK = 100_000
+
+
+class Graph(NamedTuple):
+    """In the frame's point numbers; edges have i < j and are sorted."""
+
+    vertices: Ints
+    edges: Ints
+    thin: Bools
+
+
+class _Blurred(Exception):
+    """Real features shade into rounding error, so no distance can be dismissed as rounding."""
+
+
+def hull_graph(frame: Frame, tolerant: bool, mapper: Mapper) -> Graph:
+    count, rank = frame.points.shape
+    if count == rank + 1 or rank == 1:
+        ends = np.arange(count) if rank > 1 else np.sort([frame.given.argmin(), frame.given.argmax()])
+        edges = ends[np.column_stack(np.triu_indices(rank + 1, 1))]
+        return Graph(ends, edges, np.zeros(len(edges), dtype=bool))
+    as_given = Standard(0.0, 0.0, frame.noise_shape, frame.precision)
+    if tolerant:
+        if frame.noise > 0.25:
+            raise InputError("the tolerance is too large: it is close to the arm set's own thickness")
+        return _search(frame, as_given._replace(noise=frame.noise), mapper)
+    if ROUNDING_GAP * frame.noise < 1:
+        with contextlib.suppress(_Blurred):
+            return _search(
+                frame, as_given._replace(noise=frame.noise, close=ROUNDING_GAP * frame.noise), mapper
+            )
+    return _search(frame, as_given, mapper)
+
+
+def _search(frame: Frame, standard: Standard, mapper: Mapper) -> Graph:
+    count, rank = frame.points.shape
+    if rank == 2:
+        return _polygon_graph(frame, standard)
+    if count in QHULL_SIZES.get(rank, ()) and (graph := _qhull_graph(frame, standard)):
+        return graph
+    most = min(MAX_VERTICES, MAX_VERTEX_ENTRIES // rank)
+    _require_few(_plain_vertex_count(frame.points, most), most, rank)
+    vertices, verdicts, axes = _vertices(frame, np.arange(count), standard, most=most)
+    _require_few(len(vertices), most, rank)
+
+    # One end of a pair decides it. An end that is barely a vertex cannot see that its edges are thin, and
+    # under a tolerance each end must keep enough edges to span its cone.
+    ask_again = (verdicts & THIN > 0) | _is_tolerant(standard)
+    work = partial(_test_pairs, frame.points[vertices], axes, ask_again, standard)
+    chunk_count = min(len(vertices) ** 2 * max(rank, 10) // (20 * PAIRS_PER_CHUNK) + 1, 256)
+    chunks = [np.arange(first, len(vertices), chunk_count) for first in range(chunk_count)]
+    parts = list((mapper if chunk_count >= 4 else map)(work, chunks))
+    pairs, verdicts = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+    return _graph(frame, vertices, pairs, verdicts)
+
+
+def _is_tolerant(standard: Standard) -> bool:
+    return standard.noise > standard.close
+
+
+def _checked(cones: Cones, standard: Standard, most: int = 2**62) -> tuple[Verdicts, Floats]:
+    verdicts, normals = classify(cones, standard, most)
+    if (verdicts & CLOSE).any():
+        raise _Blurred
+    return verdicts, normals
+
+
+def _require_few(vertices: int, most: int, rank: int) -> None:
+    if vertices > most:
+        raise InputError(f"too many vertices to test every pair: the limit in {rank} dimensions is {most:,}")
+
+
+def _plain_vertex_count(points: Floats, most: int) -> int:
+    """A quick lower bound: points that reach farther in their own direction than any longer point does."""
+    if len(points) <= most:
+        return 0
+    longest = points[np.argsort(-np.einsum("kc,kc->k", points, points))[: 2 * most]].astype(np.float32)
+    count = 0
+    for stop in range(128, len(longest) + 128, 128):
+        reach = longest[stop - 128 : stop] @ longest[:stop].T
+        count += int((reach.argmax(axis=1) == stop - 128 + np.arange(len(reach))).sum())
+        if count > most:
+            break
+    return count
+
+
+def _lifted(points: Floats, starts: Ints, members: Ints, asked: Bools) -> Cones:
+    """Cones over groups of points, whose extreme rays are the groups' vertices."""
+    lifted = np.column_stack([points, np.ones(len(points))])
+    apexes = np.zeros((len(starts) - 1, lifted.shape[1]))
+    return Cones(lifted, apexes, apexes + np.eye(lifted.shape[1])[-1], starts, members, asked)
+
+
+def _inward(normals: Floats) -> Floats:
+    """Axes for the cones at vertices, from the normals of the planes that set their lifted rays apart."""
+    return -normals[:, :-1] / np.maximum(np.linalg.norm(normals[:, :-1], axis=1, keepdims=True), 1e-300)
+
+
+def _vertices(
+    frame: Frame, candidates: Ints, standard: Standard, known: Bools | None = None, most: int = MAX_ARMS
+) -> tuple[Ints, Verdicts, Floats]:
+    """The vertices among the candidates, with the verdict and the cone's axis of each that was not known."""
+    points = frame.points[candidates]
+    known = np.zeros(len(points), dtype=bool) if known is None else known
+    members = np.argsort(-np.einsum("kc,kc->k", points, points), kind="stable")
+    # The first pass keeps any point that is outermost in some direction. Dropping the nearly flat ones
+    # at once would eat into a densely sampled curve, one harmless step after another.
+    for rule in (standard._replace(close=0.0, angle=0.0), standard._replace(angle=1.0)):
+        asked = ~known[members]
+        verdicts, normals = _checked(
+            _lifted(points, np.array([0, len(members)]), members, asked), rule, 2 * most
+        )
+        members, verdicts = members[(verdicts > 0) | ~asked], verdicts[(verdicts > 0) | ~asked]
+        _require_few(len(members) // 2, most, points.shape[1])
+
+    undecided = np.flatnonzero(verdicts & UNDECIDED)
+    if len(undecided):
+        require_affordable(len(undecided), len(members), points.shape[1] + 1)
+        rays = np.column_stack([as_integers(frame.given[candidates[members]]), np.ones(len(members), object)])
+        inside = [k for k in undecided if in_cone(rays[k], np.delete(rays, k, axis=0))]
+        members, verdicts = np.delete(members, inside), np.delete(verdicts, inside)
+    order = np.argsort(candidates[members])
+    return candidates[members[order]], verdicts[order], _inward(normals[members[order]])
+
+
+def _test_pairs(
+    points: Floats, axes: Floats, ask_again: Bools, standard: Standard, tails: Ints
+) -> tuple[Ints, Verdicts]:
+    """The pairs that start at `tails` and may be edges, with their verdicts."""
+    others = np.arange(len(points) - 1)
+    heads = others + (others >= tails[:, None])
+    asked = (heads > tails[:, None]) | ask_again[heads]
+    starts = np.arange(len(tails) + 1) * len(others)
+    cones = Cones(points, points[tails], axes[tails], starts, heads.ravel(), asked.ravel())
+    verdicts, _ = classify(cones, standard)
+    found = np.flatnonzero(verdicts)
+    return np.column_stack([tails[found // len(others)], cones.members[found]]), verdicts[found]
+
+
+def _graph(frame: Frame, vertices: Ints, pairs: Ints, verdicts: Verdicts) -> Graph:
+    """Merge the verdicts on pairs (of places in `vertices`) from their two ends, and settle the undecided."""
+    if (verdicts & CLOSE).any():
+        raise _Blurred
+    tails, heads = pairs.T
+    keys = np.minimum(tails, heads) * len(vertices) + np.maximum(tails, heads)
+    keys = np.sort(keys * 16 + verdicts)
+    firsts = np.flatnonzero(np.diff(keys >> 4, prepend=-1))
+    verdicts = np.bitwise_or.reduceat(keys & 15, firsts)
+    pairs = np.column_stack(np.divmod(keys[firsts] >> 4, len(vertices)))
+
+    undecided = np.flatnonzero(verdicts & EXTREME == 0)
+    if len(undecided):
+        require_affordable(len(undecided), len(vertices), frame.points.shape[1])
+        corners = as_integers(frame.given[vertices])
+        inside = [
+            k
+            for k, (i, j) in zip(undecided, pairs[undecided], strict=True)
+            if in_cone(corners[j] - corners[i], np.delete(corners, [i, j], axis=0) - corners[i])
+        ]
+        verdicts[undecided] |= THIN
+        pairs, verdicts = np.delete(pairs, inside, axis=0), np.delete(verdicts, inside)
+    return Graph(vertices, vertices[pairs], verdicts & THIN > 0)
+
+
+def _polygon_graph(frame: Frame, standard: Standard) -> Graph:
+    ring = exact_corners(frame)
+    margins, angles = bends(frame.points[ring])
+    if ((margins > standard.noise) & (margins < standard.close)).any():
+        raise _Blurred
+    if standard.noise and (margins <= standard.noise).any():
+        ring = ring[np.isin(ring, _vertices(frame, ring, standard, known=margins > standard.noise)[0])]
+        _, angles = bends(frame.points[ring])
+    flat = angles < THIN_ANGLE / 10  # a regular polygon gets there at 600,000 corners
+    vertices, places = np.unique(ring, return_inverse=True)
+    verdicts = (EXTREME + THIN * (flat | np.roll(flat, -1))).astype(np.uint8)
+    return _graph(frame, vertices, np.column_stack([places, np.roll(places, -1)]), verdicts)
+
+
+def _qhull_graph(frame: Frame, standard: Standard) -> Graph | None:
+    """Test points only against their neighbours in Qhull's triangulation. None if that is not enough."""
+    from scipy.spatial import ConvexHull, QhullError
+
+    as_given = standard.noise == 0
+    vertices = np.arange(len(frame.points))
+    for sifted in (False, True):
+        try:
+            hull = ConvexHull(frame.points.take(vertices, axis=0), qhull_options="Qc" if as_given else "")
+        except QhullError:
+            return None
+        on_hull = np.bincount(hull.simplices.ravel(), minlength=len(vertices)) > 0
+        if (as_given and len(hull.coplanar)) or (sifted and not on_hull.all()):
+            return None
+        vertices = vertices[on_hull]
+        points = frame.points[vertices]
+        tails, heads = _shared_facets((np.cumsum(on_hull) - 1)[hull.simplices], len(vertices))
+        starts = np.searchsorted(tails, np.arange(len(vertices) + 1))
+        verdicts, normals = _checked(
+            _lifted(points, starts, heads, tails == heads), standard._replace(angle=1.0)
+        )
+        known = verdicts[tails == heads] & EXTREME > 0
+        if known.all():
+            break
+        if as_given or sifted:
+            return None
+        vertices = _vertices(frame, vertices, standard, known)[0]
+
+    tails, heads = tails[tails != heads], heads[tails != heads]
+    starts -= np.arange(len(starts))
+    degree = np.diff(starts)
+    asked = degree[tails] <= np.maximum(degree[heads], 256)  # the tip of a cone is slow, and the base will do
+    verdicts, _ = classify(Cones(points, points, _inward(normals), starts, heads, asked), standard)
+    if as_given and (verdicts[asked] & EXTREME == 0).any():
+        return None
+    return _graph(frame, vertices, np.column_stack([tails, heads])[verdicts > 0], verdicts[verdicts > 0])
+
+
+def _shared_facets(facets: Ints, count: int) -> tuple[Ints, Ints]:
+    """The sorted pairs of points on a common facet, both ways round, and each point with itself."""
+    from scipy.sparse import csr_array
+
+    starts = np.arange(len(facets) + 1) * facets.shape[1]
+    incidence = csr_array((np.ones(facets.size, dtype=bool), facets.ravel(), starts), (len(facets), count))
+    shared = (incidence.T @ incidence).tocsr()
+    return np.repeat(np.arange(count), np.diff(shared.indptr)), shared.indices.astype(np.int64)
