@@ -16,7 +16,10 @@ from .core.geometry.adjacency import adjacency as adjacency
 from .core.simulation.bandit import Bandit as Bandit
 from .core.simulation.estimate import error_probability as error_probability
 from .core.simulation.tally import Estimate as Estimate
+from .core.study.summary import summarize as summarize
 from .flows.run import run_study as run_study
+from .report import figures as figures
+from .report.page import write_report as write_report
 from .storage.arms import read_arms as read_arms
 from .storage.experiments import analyze as analyze
 from .storage.experiments import assign as assign

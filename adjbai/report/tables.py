@@ -10,6 +10,11 @@ import xarray as xr
 from adjbai.core.bounds import LOWER_BOUND_CONSTANT, UPPER_BOUND_CONSTANT
 from adjbai.core.study.summary import ROW_DIMENSIONS
 
+LEGEND = (
+    "c: fitted to the simulated errors. exact c: computed without sampling, where theory allows. bounds: "
+    "whether every simulated error lies inside the paper's bounds at its T (– where no theorem applies)."
+)
+
 
 def constants_frame(summary: xr.Dataset) -> pd.DataFrame:
     """A row per environment, arm set, Δ and algorithm, in that order, with the summary's variables."""

@@ -8,12 +8,7 @@ from rich.cells import cell_len
 from rich.console import Console
 
 from adjbai.report.findings import EXPLANATION, findings
-from adjbai.report.tables import constants_frame, display_frame
-
-_LEGEND = (
-    "c: fitted to the simulated errors. exact c: computed without sampling, where theory allows. bounds: "
-    "whether every simulated error lies inside the paper's bounds at its T (– where no theorem applies)."
-)
+from adjbai.report.tables import LEGEND, constants_frame, display_frame
 
 
 def print_summary(results: xr.Dataset, summary: xr.Dataset, most_rows: int | None = None) -> None:
@@ -35,7 +30,7 @@ def print_summary(results: xr.Dataset, summary: xr.Dataset, most_rows: int | Non
         console.out("\n".join(line(cells) for cells in rows[columns].to_numpy().tolist()))
     if len(shown) < len(frame):
         console.print(f"… and {len(frame) - len(shown):,} more rows; `adjbai summary` prints them all.")
-    console.print(f"\n{_LEGEND}")
+    console.print(f"\n{LEGEND}")
 
     noted = defaultdict(list)
     for row in (

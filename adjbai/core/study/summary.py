@@ -44,7 +44,7 @@ def summarize(results: xr.Dataset) -> xr.Dataset:
             continue
         row = Row(**{name: column[index][kept] for name, column in cells.items()})
         theorem[index], bounds[index] = row.theorem, row.bounds
-        verdicts[index] = verdict(row, fit.constant[index], fit.low[index], fit.high[index])
+        verdicts[index] = verdict(row, *(float(part[index]) for part in fit[:3]))
         predicted[index], ratios[index] = row.predicted_constant[-1], complexity_ratio[index][kept][-1]
 
     spreads = np.full((2, *shape[1:]), np.nan)

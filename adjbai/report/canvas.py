@@ -1,0 +1,79 @@
+"""What the figures share: panels, colours, and users' labels as plain text."""
+
+import io
+import textwrap
+from collections.abc import Iterable
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+# Okabe and Ito's colours, which readers with colour blindness can tell apart, and three more.
+COLOURS = [
+    "#0072B2",
+    "#D55E00",
+    "#009E73",
+    "#CC79A7",
+    "#E69F00",
+    "#56B4E9",
+    "#000000",
+    "#882255",
+    "#999933",
+    "#332288",
+]
+MARKERS = "osD^PX*p<>"
+
+STYLE: Any = {
+    "font.size": 8,
+    "axes.titlesize": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "lines.linewidth": 0.9,
+    "lines.markersize": 3,
+    "legend.frameon": False,
+    "text.usetex": False,
+    "pdf.fonttype": 42,  # journals refuse Type 3 fonts
+}
+styled = matplotlib.rc_context
+
+
+class Canvas(Figure):
+    """A figure that shows itself in a notebook without pyplot."""
+
+    def encoded(self, kind: str, dpi: int = 200) -> bytes:
+        buffer = io.BytesIO()
+        with styled(STYLE):
+            self.savefig(
+                buffer, format=kind, dpi=dpi, metadata={"CreationDate": None} if kind == "pdf" else None
+            )
+        return buffer.getvalue()
+
+    def _repr_png_(self) -> bytes:
+        return self.encoded("png", dpi=130)
+
+    def explain(self, entries: Iterable[tuple[Any, dict[str, Any]]], note: str = "") -> None:
+        """A legend of (label, line style) beside the panels, and a note above them."""
+        listed = list(entries)
+        handles = [Line2D([], [], **style) for _, style in listed]
+        self.legend(handles, [as_text(label) for label, _ in listed], loc="outside right center")
+        if note:
+            self.suptitle(note, fontsize=7, color="#555555", x=0.01, ha="left")
+
+
+def panels(count: int, columns: int, size: tuple[float, float], **options: Any) -> tuple[Canvas, list[Axes]]:
+    """``count`` panels of ``size`` inches, with room for a legend."""
+    columns = min(columns, count)
+    rows = -(-count // columns)
+    figure = Canvas(figsize=(size[0] * columns + 2.2, size[1] * rows + 0.3), layout="constrained")
+    grid = np.ravel(figure.subplots(rows, columns, squeeze=False, **options)).tolist()
+    for spare in grid[count:]:
+        spare.remove()
+    return figure, grid[:count]
+
+
+def as_text(label: Any, width: int = 36) -> str:
+    """Wrapped, and with no dollar sign left to start a formula."""
+    return textwrap.fill(str(label), width, max_lines=3, placeholder="…").replace("$", r"\$")

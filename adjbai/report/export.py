@@ -1,0 +1,50 @@
+"""Tables as CSV and LaTeX, in which users' names stay text."""
+
+import pandas as pd
+
+from adjbai.storage.tables.cells import protect
+
+_LATEX = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "\n": " ",
+        "\r": " ",
+        "–": "--",
+        "Δ": r"$\Delta$",
+    }
+)
+
+
+def as_csv(frame: pd.DataFrame) -> str:
+    texts = {
+        name: column.map({text: protect(str(text)) for text in column.unique()})
+        for name, column in frame.items()
+        if column.dtype.kind not in "biuf"
+    }
+    return frame.assign(**texts).to_csv(index=False, lineterminator="\n")
+
+
+def as_latex(frame: pd.DataFrame) -> str:
+    """A table of text that may run over pages."""
+
+    def line(cells: list[str]) -> str:
+        # Braces keep a leading [ or * from being read as an option of the line break before it.
+        return " & ".join(f"{{{cell.translate(_LATEX)}}}" for cell in cells) + r" \\"
+
+    lines = [
+        r"% Needs \usepackage{booktabs,longtable}.",
+        r"\begingroup\scriptsize\setlength{\tabcolsep}{3pt}",
+        rf"\begin{{longtable}}{{{'l' * frame.shape[1]}}}",
+        rf"\toprule {line(list(frame.columns))} \midrule \endhead",
+        r"\bottomrule \endfoot",
+        *map(line, frame.to_numpy().tolist()),
+        r"\end{longtable}",
+        r"\endgroup",
+    ]
+    return "\n".join(lines) + "\n"

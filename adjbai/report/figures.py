@@ -1,0 +1,172 @@
+"""Figures for papers and notebooks. Each takes a study's results and returns a matplotlib figure.
+
+A figure shows a limited number of labels on each dimension, and says so. Choose others with ``results.sel``.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+
+from adjbai.core.bounds import LOWER_BOUND_CONSTANT, UPPER_BOUND_CONSTANT, log_lower_bound, log_upper_bound
+from adjbai.core.study.grid import DIMENSIONS
+from adjbai.core.study.summary import summarize
+from adjbai.report.canvas import COLOURS, MARKERS, STYLE, Canvas, as_text, panels, styled
+from adjbai.report.hulls import hull, hulls
+
+__all__ = ["collapse", "constants", "errors", "hull", "hulls"]
+
+_MOST = {"arm_set": len(MARKERS), "delta": 3, "algorithm": len(COLOURS), "environment": 6}
+_PLURALS = {"arm_set": "arm sets", "delta": "gaps", "algorithm": "algorithms", "environment": "environments"}
+_MOST_MARKERS = 30
+_REFERENCE: dict[str, Any] = {"color": "#777777", "linestyle": ":", "zorder": 1}
+_BOUNDS: dict[str, tuple[str, dict[str, Any]]] = {
+    "log_upper_bound": ("Theorem 2's upper bound", {"color": "#999999", "linestyle": "-", "zorder": 1}),
+    "log_lower_bound": ("Theorem 1's lower bound", {"color": "#555555", "linestyle": "--", "zorder": 1}),
+}
+_UNSEEN: dict[str, Any] = {"marker": "v", "markerfacecolor": "none", "linestyle": "none", "markersize": 4}
+
+
+@styled(STYLE)
+def errors(results: xr.Dataset) -> Canvas:
+    """ln P(error) against T/H_Adjacent with both bounds, a panel per environment."""
+    results, note = _limited(results, _MOST)
+    count = results.sizes["environment"]
+    figure, grid = panels(count, 2 if count == 4 else 3, (2.6, 2.7))
+    for axes, (environment, panel) in zip(grid, _along(results, "environment"), strict=True):
+        for colour, (_, curves) in zip(COLOURS, _along(panel, "algorithm"), strict=False):
+            for marker, (_, curve) in zip(MARKERS, _along(curves, "arm_set"), strict=False):
+                _draw_curves(axes, curve, "complexity", colour, marker)
+        effort = (panel["T"] / panel["complexity"]).transpose(..., "T")
+        _frame(axes, environment, "T / $H_\\mathrm{Adjacent}$")
+        for name, (_, style) in _BOUNDS.items():
+            axes.plot(_joined(effort), _joined(panel[name]), **style)
+        reach = np.array(axes.get_xlim())
+        for bound in ([log_upper_bound(x, 1, 1) for x in reach], [log_lower_bound(x, 1) for x in reach]):
+            axes.plot(reach, bound, **_REFERENCE)
+    entries = [
+        *_key(results["algorithm"], "color", COLOURS),
+        *_key(results["arm_set"], "marker", MARKERS, color="#444444", linestyle="none"),
+        *(entry for name, entry in _BOUNDS.items() if results[name].notnull().any()),
+        ("slopes 1/36 and 4", _REFERENCE),
+    ]
+    figure.explain(entries + _unseen_key(results), note)
+    return figure
+
+
+@styled(STYLE)
+def collapse(results: xr.Dataset) -> Canvas:
+    """The arm sets' curves against T/H_Adjacent, where the paper says they collapse, and against T/H_G.
+
+    It shows Adjacent-BAI, or the first algorithm if the study has none.
+    """
+    results = _with_all_dimensions(results)
+    covered = results["log_upper_bound"].count([name for name in DIMENSIONS if name != "algorithm"])
+    results = results.isel(algorithm=[int(covered.values.argmax())])
+    results, note = _limited(results, _MOST | {"environment": 4})
+    figure, grid = panels(2 * results.sizes["environment"], 2, (2.8, 2.3), sharey="row")
+    measures = {"complexity": "T / $H_\\mathrm{Adjacent}$", "complexity_g": "T / $H_\\mathrm{G}$"}
+    for row, (environment, panel) in enumerate(_along(results, "environment")):
+        for axes, (measure, label) in zip(grid[2 * row :], measures.items(), strict=False):
+            for index, (_, curve) in enumerate(_along(panel, "arm_set")):
+                _draw_curves(axes, curve, measure, COLOURS[index], MARKERS[index])
+            _frame(axes, f"{results['algorithm'].item()}, {environment}", label)
+    styles = ({"color": colour, "marker": marker} for colour, marker in zip(COLOURS, MARKERS, strict=True))
+    figure.explain([*zip(results["arm_set"].values, styles, strict=False), *_unseen_key(results)], note)
+    return figure
+
+
+@styled(STYLE)
+def constants(results: xr.Dataset) -> Canvas:
+    """The fitted constants and their 95% intervals, on a logarithmic axis between 1/36 and 4."""
+    results, note = _limited(results, _MOST)
+    summary = summarize(results).stack(row=("arm_set", "delta"))
+    rows, algorithms, count = (summary.sizes[name] for name in ("row", "algorithm", "environment"))
+    height = max(2.0, 0.8 + rows * (0.12 + 0.035 * algorithms))
+    figure, grid = panels(count, 3 if count > 4 else 4, (2.1 + 1 / count, height), sharex=True, sharey=True)
+    known = summary["constant"].where(summary["constant"] > 0)
+    least = 0.7 * float(known.min().fillna(1).clip(max=UPPER_BOUND_CONSTANT))
+    for axes, (environment, panel) in zip(grid, _along(summary, "environment"), strict=True):
+        for index, (_, fits) in enumerate(_along(panel, "algorithm")):
+            heights = np.arange(rows) + 0.8 * ((index + 0.5) / algorithms - 0.5)
+            axes.hlines(
+                heights, fits["constant_low"].clip(least), fits["constant_high"].clip(least), COLOURS[index]
+            )
+            axes.plot(fits["constant"].clip(least), heights, "o", color=COLOURS[index], markersize=3.5)
+            axes.plot(
+                fits["predicted_constant"], heights, "|", color="black", markersize=4, markeredgewidth=0.6
+            )
+        for row in range(0, rows, 2):
+            axes.axhspan(row - 0.5, row + 0.5, color="#f3f3f3", zorder=0)
+        for bound in (UPPER_BOUND_CONSTANT, LOWER_BOUND_CONSTANT):
+            axes.axvline(bound, **_REFERENCE)
+        axes.set(xscale="log", xlabel="constant c", title=as_text(environment, 26), ylim=(rows - 0.5, -0.5))
+        axes.set_xlim(least, 1.4 * float(known.max().fillna(1).clip(min=LOWER_BOUND_CONSTANT)))
+        axes.set_xticks(
+            [UPPER_BOUND_CONSTANT, 1 / 8, 1 / 2, LOWER_BOUND_CONSTANT], ["1/36", "1/8", "1/2", "4"]
+        )
+        axes.minorticks_off()
+        axes.tick_params(labelbottom=True)
+    several = results.sizes["delta"] > 1
+    labels = [f"{name}, Δ = {gap:g}" if several else name for name, gap in summary["row"].values]
+    grid[0].set_yticks(range(rows), [as_text(label, 30) for label in labels])
+    exact = ("exact, without sampling", {"marker": "|", "color": "black", "linestyle": "none"})
+    figure.explain([*_key(results["algorithm"], "color", COLOURS, marker="o"), exact], note)
+    return figure
+
+
+def _with_all_dimensions(results: xr.Dataset) -> xr.Dataset:
+    """Puts back what ``sel`` with a single label removed."""
+    return results.expand_dims([name for name in DIMENSIONS if name not in results.dims])
+
+
+def _limited(results: xr.Dataset, most: dict[str, int]) -> tuple[xr.Dataset, str]:
+    """Evenly spaced labels of the dimensions that have too many, and a note that says so."""
+    results = _with_all_dimensions(results)
+    crowded = {name: results.sizes[name] for name, limit in most.items() if results.sizes[name] > limit}
+    kept = {name: np.linspace(0, size - 1, most[name]).round().astype(int) for name, size in crowded.items()}
+    shown = ", ".join(f"{most[name]} of {size:,} {_PLURALS[name]}" for name, size in crowded.items())
+    return results.isel(kept).compute(), f"Showing {shown}." if crowded else ""
+
+
+def _along(dataset: xr.Dataset, dimension: str) -> Iterator[tuple[Any, xr.Dataset]]:
+    return (
+        (label, dataset.isel({dimension: index})) for index, label in enumerate(dataset[dimension].values)
+    )
+
+
+def _joined(values: xr.DataArray) -> np.ndarray:
+    """The rows along T as one line, with a NaN to lift the pen between them."""
+    rows = values.transpose(*(name for name in DIMENSIONS if name in values.dims and name != "T"), "T").values
+    rows = rows.reshape(-1, rows.shape[-1])
+    return np.c_[rows, np.full(len(rows), np.nan)].ravel()
+
+
+def _draw_curves(axes: Axes, cells: xr.Dataset, measure: str, colour: str, marker: str) -> None:
+    effort = _joined(cells["T"] / cells[measure])
+    centre, low, high = (_joined(cells[name]) for name in ("log_error", "log_error_low", "log_error_high"))
+    seen, every = np.isfinite(low), max(1, cells.sizes["T"] // _MOST_MARKERS)
+    axes.plot(effort, np.where(seen, centre, np.nan), color=colour, marker=marker, markevery=every)
+    wide = seen & (high - low > 0.2)
+    if wide.any():
+        axes.vlines(effort[wide], low[wide], high[wide], colour)
+    if np.isneginf(low).any():
+        axes.plot(effort[np.isneginf(low)], high[np.isneginf(low)], color=colour, **_UNSEEN)
+
+
+def _frame(axes: Axes, title: str, label: str) -> None:
+    """Fixes the limits on the curves, so that the steep lower bound does not flatten them."""
+    bottom = min(axes.dataLim.ymin, -1.0)
+    axes.set(title=as_text(title), xlabel=label, ylabel="ln P(error)", ylim=(1.08 * bottom, -0.06 * bottom))
+    axes.set_xlim(0, 1.04 * max(axes.dataLim.xmax, 1e-3))
+
+
+def _key(labels: xr.DataArray, feature: str, values: Any, **style: Any) -> list[tuple[Any, dict[str, Any]]]:
+    return [(label, {feature: value, **style}) for label, value in zip(labels.values, values, strict=False)]
+
+
+def _unseen_key(results: xr.Dataset) -> list[tuple[Any, dict[str, Any]]]:
+    unseen = np.isneginf(results["log_error_low"].values).any()
+    return [("only an upper limit", {"color": "#444444", **_UNSEEN})] if unseen else []

@@ -1,0 +1,93 @@
+"""Pictures of arm sets: the hull's edges, and where each design puts its weight."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from adjbai.core.arm_set import DESIGN_KINDS, ArmSet
+from adjbai.core.arrays import Floats
+from adjbai.core.errors import InputError
+from adjbai.report.canvas import COLOURS, STYLE, Canvas, as_text, styled
+from adjbai.storage.reader import open_arm_sets
+
+_MOST_ARM_SETS = 6
+_MOST_NAMES = 16
+_MOST_DOTS = 5_000
+_TITLES = {"adjacent": "Adjacent", "xy": "XY", "g": "G"}
+_EDGE: dict[str, Any] = {"color": "#888888", "linewidth": 0.6}
+_ARM: dict[str, Any] = {"color": "black", "marker": ".", "linestyle": "none", "markersize": 2.5}
+
+
+def hull(arms: ArrayLike | ArmSet, title: str = "") -> Canvas:
+    """One arm set, under each design that it has solved, or all three if it has none.
+
+    A hull of more than three dimensions is shown in its first three principal components.
+    """
+    arm_set = arms if isinstance(arms, ArmSet) else ArmSet(arms)
+    for kind in () if arm_set.designs else DESIGN_KINDS:
+        arm_set.design(kind)
+    return _draw({title: arm_set})
+
+
+def hulls(results: xr.Dataset | str) -> Canvas:
+    """The arm sets of a study whose hulls have at most three dimensions, with the designs that it used."""
+    stored = open_arm_sets(results)
+    labels = stored if isinstance(results, str) else np.atleast_1d(results["arm_set"].values)
+    small = {label: stored[label] for label in labels if label in stored and _dimension(stored[label]) <= 3}
+    if not small:
+        raise InputError("no arm set of this study has a hull of three dimensions or fewer")
+    note = f"Showing {_MOST_ARM_SETS} of {len(small):,} arm sets." * (len(small) > _MOST_ARM_SETS)
+    return _draw(dict(list(small.items())[:_MOST_ARM_SETS]), note)
+
+
+@styled(STYLE)
+def _draw(arm_sets: dict[str, ArmSet], note: str = "") -> Canvas:
+    kinds = [kind for kind in DESIGN_KINDS if any(kind in one.designs for one in arm_sets.values())]
+    pictures = [(label, arm_set, kind) for label, arm_set in arm_sets.items() for kind in kinds or [""]]
+    columns = min(len(pictures), 4 if len(kinds) == 2 else 3)
+    rows = -(-len(pictures) // columns)
+    figure = Canvas(figsize=(2.4 * columns + 1.4, 2.5 * rows), layout="constrained")
+    for place, (label, arm_set, kind) in enumerate(pictures, start=1):
+        points = _positions(arm_set)
+        axes: Any = figure.add_subplot(
+            rows, columns, place, projection="3d" if points.shape[1] == 3 else None
+        )
+        ends = points[arm_set.graph.edges]
+        axes.plot(
+            *np.hstack([ends, np.full_like(ends[:, :1], np.nan)]).reshape(-1, points.shape[1]).T, **_EDGE
+        )
+        axes.plot(*points.T, rasterized=len(points) > _MOST_DOTS, **_ARM)
+        heading = [as_text(label)] if label else []
+        if design := arm_set.designs.get(kind):
+            used = design.weights > 0
+            axes.scatter(
+                *points[used].T, s=500 * design.weights[used], color=COLOURS[0], alpha=0.5, linewidths=0
+            )
+            heading.append(f"{_TITLES[kind]} design, value {design.value:.4g}")
+        if _dimension(arm_set) > 3:
+            heading.append(f"projected from {_dimension(arm_set)} dimensions")
+        for point, name in zip(points, arm_set.names, strict=True) if len(points) <= _MOST_NAMES else ():
+            axes.text(*point, f"  {as_text(name, 12)}", fontsize=6, va="bottom")
+        axes.set_title("\n".join(heading), fontsize=8)
+        axes.margins(0.15)
+        axes.locator_params(nbins=3)
+        if np.ptp(points, axis=0).max() < 5 * np.ptp(points, axis=0).min():
+            axes.set_aspect("equal")
+    weight = {"marker": "o", "markersize": 9, "color": COLOURS[0], "alpha": 0.5, "linestyle": "none"}
+    figure.explain([("arm", _ARM), ("edge", _EDGE), ("weight (area)", weight)], note)
+    return figure
+
+
+def _dimension(arm_set: ArmSet) -> int:
+    return int(np.linalg.matrix_rank(arm_set.coordinates - arm_set.coordinates.mean(axis=0), rtol=1e-10))
+
+
+def _positions(arm_set: ArmSet) -> Floats:
+    """The arms' own coordinates where there are few enough, and their principal components otherwise."""
+    points = arm_set.arms
+    if points.shape[1] > 3:
+        centred = points - points.mean(axis=0)
+        points = centred @ np.linalg.svd(centred, full_matrices=False)[2][: min(3, _dimension(arm_set))].T
+    return np.pad(points, [(0, 0), (0, max(0, 2 - points.shape[1]))])

@@ -1,0 +1,127 @@
+"""A study's report: one self-contained page, and its figures and tables as files beside it."""
+
+import base64
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import jinja2
+import xarray as xr
+
+from adjbai.core.errors import InputError
+from adjbai.core.study.grid import DIMENSIONS
+from adjbai.core.study.summary import summarize
+from adjbai.report import figures
+from adjbai.report.canvas import Canvas
+from adjbai.report.export import as_csv, as_latex
+from adjbai.report.findings import EXPLANATION, findings
+from adjbai.report.tables import LEGEND, constants_frame, display_frame, scaling_frame
+from adjbai.storage.location import Location
+from adjbai.storage.whole_file import replacing
+
+PAGE = "index.html"
+
+_MARK = '<meta name="generator" content="adjbai">'
+_MOST_ROWS = 500
+_FIGURES = {
+    "constants": (
+        figures.constants,
+        "The constants",
+        "Each fitted constant with its 95% interval, which is often narrower than the dot.",
+    ),
+    "errors": (
+        figures.errors,
+        "The error against the bounds",
+        "The slope of each curve is −c. A theorem's bound is drawn only for the cells that it speaks of.",
+    ),
+    "collapse": (
+        figures.collapse,
+        "Which complexity explains the error?",
+        "If H_Adjacent is the right measure, the curves coincide on the left and fan out on the right.",
+    ),
+    "hulls": (
+        figures.hulls,
+        "Arm sets and designs",
+        "A design's value is the largest variance among the directions that it cares for.",
+    ),
+}
+_FILES = [
+    *(f"{name}.{kind}" for name in _FIGURES for kind in ("png", "pdf")),
+    *("constants.csv", "constants.tex", "scaling.csv", "cells.csv"),
+]
+
+
+class Report(NamedTuple):
+    """The files' contents by name."""
+
+    files: dict[str, bytes]
+
+    def write(self, folder: Path | str) -> Path:
+        """Replaces an earlier report in ``folder``, but no file of the user's own. Returns the page."""
+        page = Path(folder, PAGE)
+        try:
+            if not (page.is_file() and _MARK.encode() in page.read_bytes()):
+                for name in filter(lambda name: Path(folder, name).exists(), [PAGE, *_FILES]):
+                    raise InputError(f"{Path(folder, name)} is not part of a report; choose another folder")
+            page.parent.mkdir(parents=True, exist_ok=True)
+            for name in [PAGE, *_FILES]:
+                if name not in self.files:
+                    Path(folder, name).unlink(missing_ok=True)
+                    continue
+                with replacing(Path(folder, name)) as file:
+                    file.write(self.files[name])
+        except OSError as error:
+            raise InputError(f"cannot write the report to {folder}: {error.strerror}") from error
+        return page
+
+
+def default_folder(store: Location) -> Path:
+    """NAME-report beside NAME.zarr, or in the working directory if the store is remote."""
+    path = Path(store.path)
+    return (path.parent if store.is_local else Path.cwd()) / f"{path.name.removesuffix('.zarr')}-report"
+
+
+def write_report(results: xr.Dataset, folder: Path | str) -> Path:
+    """Writes index.html, the figures (PDF, PNG) and the tables (CSV, LaTeX). Returns the page's path."""
+    return build_report(results).write(folder)
+
+
+def build_report(results: xr.Dataset) -> Report:
+    summary = summarize(results)
+    constants, scaling = constants_frame(summary), scaling_frame(summary)
+    shown = display_frame(constants)
+    files = {
+        "constants.csv": as_csv(constants).encode(),
+        "constants.tex": as_latex(shown).encode(),
+        "scaling.csv": as_csv(scaling).encode(),
+        "cells.csv": as_csv(results.to_dataframe(DIMENSIONS).reset_index()).encode(),
+    }
+    drawn = []
+    for name, figure in _figures(results):
+        files[f"{name}.png"] = figure.encoded("png")
+        figure.set_layout_engine("none")  # the panels are placed now
+        files[f"{name}.pdf"] = figure.encoded("pdf")
+        image = base64.b64encode(files[f"{name}.png"]).decode()
+        drawn.append((name, *_FIGURES[name][1:], image, round(125 * figure.get_figwidth())))
+    templates = jinja2.Environment(loader=jinja2.PackageLoader("adjbai.report", ""), autoescape=True)
+    page = templates.get_template("page.html").render(
+        title=Path(results.encoding.get("source", "study")).stem,
+        findings=findings(results, summary),
+        explanation=EXPLANATION,
+        legend=LEGEND,
+        figures=drawn,
+        rows=len(shown),
+        constants=shown.assign(verdict=constants["verdict"]).iloc[:_MOST_ROWS],
+        scaling=scaling.iloc[:_MOST_ROWS],
+        attributes=results.attrs,
+    )
+    return Report(files | {PAGE: page.encode()})
+
+
+def _figures(results: xr.Dataset) -> Iterator[tuple[str, Canvas]]:
+    for name, (draw, *_) in _FIGURES.items():
+        try:
+            yield name, draw(results)
+        except InputError:
+            if name != "hulls":  # the only figure that a study can have nothing for
+                raise
