@@ -23,8 +23,8 @@ _PLURALS = {"arm_set": "arm sets", "delta": "gaps", "algorithm": "algorithms", "
 _MOST_MARKERS = 30
 _REFERENCE: dict[str, Any] = {"color": "#777777", "linestyle": ":", "zorder": 1}
 _BOUNDS: dict[str, tuple[str, dict[str, Any]]] = {
-    "log_upper_bound": ("Theorem 2's upper bound", {"color": "#999999", "linestyle": "-", "zorder": 1}),
-    "log_lower_bound": ("Theorem 1's lower bound", {"color": "#555555", "linestyle": "--", "zorder": 1}),
+    "log_upper_bound": ("Theorem 2's upper bound", {"color": "#aaaaaa", "linestyle": "-", "zorder": 1}),
+    "log_lower_bound": ("Theorem 1's lower bound", {"color": "#333333", "linestyle": "-", "zorder": 1}),
 }
 _UNSEEN: dict[str, Any] = {"marker": "v", "markerfacecolor": "none", "linestyle": "none", "markersize": 4}
 
@@ -35,10 +35,11 @@ def errors(results: xr.Dataset) -> Canvas:
     results, note = _limited(results, _MOST)
     count = results.sizes["environment"]
     figure, grid = panels(count, 2 if count == 4 else 3, (2.6, 2.7))
+    widths = np.linspace(1.6, 0.6, results.sizes["algorithm"])  # so that curves that coincide all show
     for axes, (environment, panel) in zip(grid, _along(results, "environment"), strict=True):
-        for colour, (_, curves) in zip(COLOURS, _along(panel, "algorithm"), strict=False):
+        for colour, width, (_, curves) in zip(COLOURS, widths, _along(panel, "algorithm"), strict=False):
             for marker, (_, curve) in zip(MARKERS, _along(curves, "arm_set"), strict=False):
-                _draw_curves(axes, curve, "complexity", colour, marker)
+                _draw_curves(axes, curve, "complexity", colour, marker, width)
         effort = (panel["T"] / panel["complexity"]).transpose(..., "T")
         _frame(axes, environment, "T / $H_\\mathrm{Adjacent}$")
         for name, (_, style) in _BOUNDS.items():
@@ -71,7 +72,7 @@ def collapse(results: xr.Dataset) -> Canvas:
     for row, (environment, panel) in enumerate(_along(results, "environment")):
         for axes, (measure, label) in zip(grid[2 * row :], measures.items(), strict=False):
             for index, (_, curve) in enumerate(_along(panel, "arm_set")):
-                _draw_curves(axes, curve, measure, COLOURS[index], MARKERS[index])
+                _draw_curves(axes, curve, measure, COLOURS[index], MARKERS[index], 0.9)
             _frame(axes, f"{results['algorithm'].item()}, {environment}", label)
     styles = ({"color": colour, "marker": marker} for colour, marker in zip(COLOURS, MARKERS, strict=True))
     figure.explain([*zip(results["arm_set"].values, styles, strict=False), *_unseen_key(results)], note)
@@ -144,11 +145,19 @@ def _joined(values: xr.DataArray) -> np.ndarray:
     return np.c_[rows, np.full(len(rows), np.nan)].ravel()
 
 
-def _draw_curves(axes: Axes, cells: xr.Dataset, measure: str, colour: str, marker: str) -> None:
+def _draw_curves(axes: Axes, cells: xr.Dataset, measure: str, colour: str, marker: str, width: float) -> None:
     effort = _joined(cells["T"] / cells[measure])
     centre, low, high = (_joined(cells[name]) for name in ("log_error", "log_error_low", "log_error_high"))
     seen, every = np.isfinite(low), max(1, cells.sizes["T"] // _MOST_MARKERS)
-    axes.plot(effort, np.where(seen, centre, np.nan), color=colour, marker=marker, markevery=every)
+    axes.plot(
+        effort,
+        np.where(seen, centre, np.nan),
+        color=colour,
+        marker=marker,
+        markevery=every,
+        linewidth=width,
+        markersize=1.2 + 2 * width,
+    )
     wide = seen & (high - low > 0.2)
     if wide.any():
         axes.vlines(effort[wide], low[wide], high[wide], colour)
@@ -158,9 +167,9 @@ def _draw_curves(axes: Axes, cells: xr.Dataset, measure: str, colour: str, marke
 
 def _frame(axes: Axes, title: str, label: str) -> None:
     """Fixes the limits on the curves, so that the steep lower bound does not flatten them."""
-    bottom = min(axes.dataLim.ymin, -1.0)
+    bottom = min(axes.dataLim.y0, -1.0)
     axes.set(title=as_text(title), xlabel=label, ylabel="ln P(error)", ylim=(1.08 * bottom, -0.06 * bottom))
-    axes.set_xlim(0, 1.04 * max(axes.dataLim.xmax, 1e-3))
+    axes.set_xlim(0, 1.04 * max(axes.dataLim.x1, 1e-3))
 
 
 def _key(labels: xr.DataArray, feature: str, values: Any, **style: Any) -> list[tuple[Any, dict[str, Any]]]:

@@ -99,7 +99,7 @@ def build_report(results: xr.Dataset) -> Report:
     drawn = []
     for name, figure in _figures(results):
         files[f"{name}.png"] = figure.encoded("png")
-        figure.set_layout_engine("none")  # the panels are placed now
+        figure.set_layout_engine(None)  # the panels are placed now
         files[f"{name}.pdf"] = figure.encoded("pdf")
         image = base64.b64encode(files[f"{name}.png"]).decode()
         drawn.append((name, *_FIGURES[name][1:], image, round(125 * figure.get_figwidth())))
