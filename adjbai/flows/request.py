@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from adjbai.core.arrays import as_positive, as_whole
-from adjbai.core.errors import InputError, RunError, located
+from adjbai.core.errors import InputError, located
 from adjbai.core.limits import require_at_most
 from adjbai.core.study.grid import Grid
 from adjbai.storage.location import Location, StoreLike
@@ -18,9 +18,7 @@ from adjbai.storage.study_file import StudyLike, load_study
 
 _WORKERS_PER_CORE = 8
 
-
-class CellsFailedError(RunError):
-    """The run came to its end and the store is up to date, but some cells raised an error."""
+OnFit = Callable[[Any, Any], None]  # gets the results and their summary, before the report is drawn
 
 
 class ClusterClass(NamedTuple):
@@ -38,7 +36,10 @@ class Request:
         cluster: str | None = None,
         workers: int | None = None,
         time_limit: str | float | None = None,
+        report: bool = True,
+        on_fit: OnFit = lambda *_: None,
     ) -> None:
+        self.report, self.on_fit = report, on_fit
         self.deadline = time.monotonic() + (math.inf if time_limit in (None, "") else as_seconds(time_limit))
         self.grid = Grid(load_study(study))
         self.source = os.fspath(study) if isinstance(study, str | os.PathLike) else None

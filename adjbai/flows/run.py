@@ -20,17 +20,18 @@ def run_study(
     cluster: str | None = None,
     workers: int | None = None,
     time_limit: str | float | None = None,
+    report: bool = True,
 ) -> "xr.Dataset":
     """Computes the cells of ``study`` that ``store`` lacks, fits the constants, and returns the results.
 
     ``study`` is a file, or a mapping with the same keys. ``store`` is a path or an s3:// URL, by default
     STUDY.zarr beside the file. ``cluster`` is a Dask scheduler's address; without one, ``workers`` local
     processes do the work, by default one per core. After ``time_limit`` (such as ``"2h"``, or seconds) the
-    remaining cells stay pending for the next run.
+    remaining cells stay pending for the next run. ``report`` writes STUDY-report/ beside a local store.
 
     Raises ``RunError`` if any cell failed; the others are in the store all the same.
     """
-    request = Request(study, store, cluster, workers, time_limit)
+    request = Request(study, store, cluster, workers, time_limit, report)
     run(request)
     from adjbai.storage.reader import open_results
 

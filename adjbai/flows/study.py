@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 from prefect import flow, get_run_logger
 
+from adjbai.core.errors import RunError
 from adjbai.flows.compute import compute
 from adjbai.flows.folder import deployment_folder
 from adjbai.flows.job import Job, open_job
-from adjbai.flows.request import CellsFailedError, Request
+from adjbai.flows.request import Request
 from adjbai.flows.summary import summarize_open_store
 from adjbai.storage.claim import claim_store
 
@@ -20,6 +21,7 @@ def study_flow(
     cluster: str | None = None,
     workers: int | None = None,
     time_limit: str | float | None = None,
+    report: bool = True,
 ) -> None:
     """Computes the cells that the store lacks, then fits the constants.
 
@@ -29,9 +31,10 @@ def study_flow(
         cluster: The address of a Dask scheduler, in place of the study's own cluster.
         workers: The number of workers to start.
         time_limit: Such as 2h. The run then stops, and the next one goes on from there.
+        report: Whether to draw the figure for Prefect, and the report beside a local store.
     """
     with deployment_folder(study, store):
-        request = Request(study, store, cluster, workers, time_limit)
+        request = Request(study, store, cluster, workers, time_limit, report)
     with claim_store(request.location, request.grid.meanings()) as claim, open_job(request, claim) as job:
         _carry_out(job)
 
@@ -48,7 +51,7 @@ def run_open_job(job: Job) -> None:
 
 def _carry_out(job: Job) -> None:
     compute(job)
-    summarize_open_store(job.writer)
+    summarize_open_store(job.writer, job.request.report, job.request.on_fit)
     positions = job.writer.positions(job.request.grid.labels).ravel()
     statuses = job.writer.values("status")[positions]
     if pending := np.count_nonzero(statuses == "pending"):
@@ -56,7 +59,7 @@ def _carry_out(job: Job) -> None:
     if len(failed := positions[statuses == "failed"]):
         arm_set, budget, delta, algorithm, environment = job.writer.key(failed[0])
         gap = "" if np.isnan(delta) else f", Δ = {delta:g}"
-        raise CellsFailedError(
+        raise RunError(
             f"{len(failed):,} of {len(positions):,} cells failed, and the next run tries them again. "
             f"The first ({arm_set}, T = {budget}{gap}, {algorithm}, {environment}): "
             f"{job.writer.values('note')[failed[0]]}"

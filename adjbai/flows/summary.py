@@ -1,24 +1,28 @@
 """The ``summary`` flow."""
 
 from contextlib import ExitStack
+from typing import Any
 
+import xarray as xr
 from prefect import flow, get_run_logger
 
-from adjbai.core.errors import InputError
+from adjbai.core.errors import InputError, RunError
 from adjbai.flows.folder import deployment_folder
+from adjbai.flows.request import OnFit
 from adjbai.storage.claim import claim_store
 from adjbai.storage.contents import Contents
 from adjbai.storage.location import Location
 from adjbai.storage.lock import StoreBusyError
 from adjbai.storage.root import read_root
 from adjbai.storage.writer import Writer
-from adjbai.tasks.publish import publish_constants
+from adjbai.tasks.publish import publish
+from adjbai.tasks.report import report_on
 from adjbai.tasks.stages import fit_constants
 
 
 @flow(name="summary", persist_result=False)
 def summary_flow(store: str) -> None:
-    """Fits the constants of a store, saves them in it and publishes them.
+    """Fits the constants of a store, saves and publishes them, and writes the report.
 
     Args:
         store: A path or an s3:// URL.
@@ -35,22 +39,32 @@ def summary_flow(store: str) -> None:
                 "A study is writing to the store, and will save the constants when it ends."
             )
             contents = Contents(location)
-        _summarize(contents)
+        _summarize(contents, report=True, on_fit=lambda *_: None)
 
 
-def summarize_open_store(writer: Writer) -> None:
-    """The same flow for a caller that holds the store."""
+def summarize_open_store(writer: Writer, report: bool, on_fit: OnFit) -> None:
+    """The same flow for a caller that holds the store. The calling flow run gets the artifacts too."""
+    published: list[Any] = []
 
     @flow(name=summary_flow.name, persist_result=False)
     def opened(store: str) -> None:
-        _summarize(writer)
+        published.extend(_summarize(writer, report, on_fit))
 
     opened(str(writer.location))
+    publish(*published)
 
 
-def _summarize(contents: Contents) -> None:
-    summary = fit_constants(contents.results)
+def _summarize(contents: Contents, report: bool, on_fit: OnFit) -> tuple[xr.Dataset, bytes | None]:
+    results, figure = contents.results, None
+    summary = fit_constants(results)
     if isinstance(contents, Writer):
         contents.record_summary(summary)
         contents.commit()
-    publish_constants(contents.location, summary)
+    on_fit(results, summary)
+    if report:
+        try:
+            figure = report_on(contents.location, results, contents.changed)
+        except InputError as error:
+            raise RunError(f"the results are saved, but their report is not: {error}") from error
+    publish(summary, figure, history_of=contents.location)
+    return summary, figure

@@ -37,13 +37,21 @@ class Contents:
         self._groups = (
             read_snapshot(location, [*_CELL_GROUPS, ARM_SETS, SUMMARY]) if read_root(location) else {}
         )
+        self._opened = self._groups
         self._arm_sets = unpack(self._groups[ARM_SETS]) if ARM_SETS in self._groups else {}
         self._new_arm_sets: dict[str, ArmSet] = {}
         self._rows: dict[int, Row] = {}
 
     @property
     def results(self) -> xr.Dataset:
-        return self._current()[RESULTS]
+        results = self._current()[RESULTS].copy()
+        results.encoding["source"] = str(self.location)
+        return results
+
+    @property
+    def changed(self) -> bool:
+        """Since the store was opened."""
+        return self._current() is not self._opened
 
     @property
     def arm_sets(self) -> dict[str, ArmSet]:
@@ -69,8 +77,9 @@ class Contents:
 
     def positions(self, labels: Mapping[str, list[Any]]) -> np.ndarray:
         """Of the cells at every combination of these labels, in an array with an axis per dimension."""
-        indexes = [self.results.indexes[name].get_indexer(labels[name]) for name in DIMENSIONS]
-        return np.asarray(np.ravel_multi_index(np.ix_(*indexes), self.results["status"].shape))
+        results = self._groups[RESULTS]
+        indexes = [results.indexes[name].get_indexer(labels[name]) for name in DIMENSIONS]
+        return np.asarray(np.ravel_multi_index(np.ix_(*indexes), results["status"].shape))
 
     def key(self, position: int) -> Key:
         key: Any = ()

@@ -41,6 +41,12 @@ class Location:
     def __str__(self) -> str:
         return self.path if self.is_local else f"s3://{self.path}"
 
+    @property
+    def report_folder(self) -> Path:
+        """NAME-report beside NAME.zarr, or in the working directory if the store is remote."""
+        path = Path(self.path)
+        return (path.parent if self.is_local else Path.cwd()) / f"{path.name.removesuffix('.zarr')}-report"
+
     @contextmanager
     def explaining(self, action: str, as_error: type[Exception] = StoreError) -> Iterator[None]:
         """Turns a failure of the disk or of S3 into a message that names the store."""
