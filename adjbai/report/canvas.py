@@ -74,6 +74,6 @@ def panels(count: int, columns: int, size: tuple[float, float], **options: Any) 
     return figure, grid[:count]
 
 
-def as_text(label: Any, width: int = 36) -> str:
+def as_text(label: Any, width: int = 36, lines: int = 3) -> str:
     """Wrapped, and with no dollar sign left to start a formula."""
-    return textwrap.fill(str(label), width, max_lines=3, placeholder="…").replace("$", r"\$")
+    return textwrap.fill(str(label), width, max_lines=lines, placeholder="…").replace("$", r"\$")

@@ -111,8 +111,8 @@ def constants(results: xr.Dataset) -> Canvas:
         axes.minorticks_off()
         axes.tick_params(labelbottom=True)
     several = results.sizes["delta"] > 1
-    labels = [f"{name}, Δ = {gap:g}" if several else name for name, gap in summary["row"].values]
-    grid[0].set_yticks(range(rows), [as_text(label, 30) for label in labels])
+    labels = [as_text(name, 32, lines=1) + f", Δ = {gap:g}" * several for name, gap in summary["row"].values]
+    grid[0].set_yticks(range(rows), labels)
     exact = ("exact, without sampling", {"marker": "|", "color": "black", "linestyle": "none"})
     figure.explain([*_key(results["algorithm"], "color", COLOURS, marker="o"), exact], note)
     return figure
@@ -162,14 +162,18 @@ def _draw_curves(axes: Axes, cells: xr.Dataset, measure: str, colour: str, marke
     if wide.any():
         axes.vlines(effort[wide], low[wide], high[wide], colour)
     if np.isneginf(low).any():
-        axes.plot(effort[np.isneginf(low)], high[np.isneginf(low)], color=colour, **_UNSEEN)
+        axes.plot(effort[np.isneginf(low)], high[np.isneginf(low)], color=colour, gid="unseen", **_UNSEEN)
 
 
 def _frame(axes: Axes, title: str, label: str) -> None:
     """Fixes the limits on the curves, so that the steep lower bound does not flatten them."""
     bottom = min(axes.dataLim.y0, -1.0)
     axes.set(title=as_text(title), xlabel=label, ylabel="ln P(error)", ylim=(1.08 * bottom, -0.06 * bottom))
-    axes.set_xlim(0, 1.04 * max(axes.dataLim.x1, 1e-3))
+    # Upper limits far beyond the last error seen say nothing new, and would squeeze the curves.
+    curves = [line.get_xydata() for line in axes.lines if line.get_gid() != "unseen"]
+    seen = np.vstack([np.zeros((1, 2)), *curves])
+    last_seen = seen[np.isfinite(seen[:, 1]), 0].max()
+    axes.set_xlim(0, 1.04 * max(min(axes.dataLim.x1, 2.5 * last_seen or np.inf), 1e-3))
 
 
 def _key(labels: xr.DataArray, feature: str, values: Any, **style: Any) -> list[tuple[Any, dict[str, Any]]]:

@@ -3,7 +3,6 @@
 import base64
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 import jinja2
 import xarray as xr
@@ -16,11 +15,9 @@ from adjbai.report.canvas import Canvas
 from adjbai.report.export import as_csv, as_latex
 from adjbai.report.findings import EXPLANATION, findings
 from adjbai.report.tables import LEGEND, constants_frame, display_frame, scaling_frame
-from adjbai.storage.location import Location
 from adjbai.storage.whole_file import replacing
 
-PAGE = "index.html"
-
+_PAGE = "index.html"
 _MARK = '<meta name="generator" content="adjbai">'
 _MOST_ROWS = 500
 _FIGURES = {
@@ -51,42 +48,30 @@ _FILES = [
 ]
 
 
-class Report(NamedTuple):
-    """The files' contents by name."""
-
-    files: dict[str, bytes]
-
-    def write(self, folder: Path | str) -> Path:
-        """Replaces an earlier report in ``folder``, but no file of the user's own. Returns the page."""
-        page = Path(folder, PAGE)
-        try:
-            if not (page.is_file() and _MARK.encode() in page.read_bytes()):
-                for name in filter(lambda name: Path(folder, name).exists(), [PAGE, *_FILES]):
-                    raise InputError(f"{Path(folder, name)} is not part of a report; choose another folder")
-            page.parent.mkdir(parents=True, exist_ok=True)
-            for name in [PAGE, *_FILES]:
-                if name not in self.files:
-                    Path(folder, name).unlink(missing_ok=True)
-                    continue
-                with replacing(Path(folder, name)) as file:
-                    file.write(self.files[name])
-        except OSError as error:
-            raise InputError(f"cannot write the report to {folder}: {error.strerror}") from error
-        return page
-
-
-def default_folder(store: Location) -> Path:
-    """NAME-report beside NAME.zarr, or in the working directory if the store is remote."""
-    path = Path(store.path)
-    return (path.parent if store.is_local else Path.cwd()) / f"{path.name.removesuffix('.zarr')}-report"
-
-
 def write_report(results: xr.Dataset, folder: Path | str) -> Path:
-    """Writes index.html, the figures (PDF, PNG) and the tables (CSV, LaTeX). Returns the page's path."""
-    return build_report(results).write(folder)
+    """Writes index.html, the figures (PDF, PNG) and the tables (CSV, LaTeX), and returns the page's path.
+
+    It replaces an earlier report in ``folder``, but no file of the user's own.
+    """
+    page, paths = Path(folder, _PAGE), [Path(folder, name) for name in (_PAGE, *_FILES)]
+    try:
+        if not (page.is_file() and _MARK.encode() in page.read_bytes()):
+            for path in filter(Path.exists, paths):
+                raise InputError(f"{path} is not part of a report; choose another folder")
+        contents = _contents(results)
+        page.parent.mkdir(parents=True, exist_ok=True)
+        for path in paths:
+            if path.name in contents:
+                with replacing(path) as file:
+                    file.write(contents[path.name])
+            else:
+                path.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write the report to {folder}: {error.strerror}") from error
+    return page
 
 
-def build_report(results: xr.Dataset) -> Report:
+def _contents(results: xr.Dataset) -> dict[str, bytes]:
     summary = summarize(results)
     constants, scaling = constants_frame(summary), scaling_frame(summary)
     shown = display_frame(constants)
@@ -115,7 +100,7 @@ def build_report(results: xr.Dataset) -> Report:
         scaling=scaling.iloc[:_MOST_ROWS],
         attributes=results.attrs,
     )
-    return Report(files | {PAGE: page.encode()})
+    return files | {_PAGE: page.encode()}
 
 
 def _figures(results: xr.Dataset) -> Iterator[tuple[str, Canvas]]:

@@ -10,6 +10,8 @@ from rich.console import Console
 from adjbai.report.findings import EXPLANATION, findings
 from adjbai.report.tables import LEGEND, constants_frame, display_frame
 
+_MOST_NOTES = 8
+
 
 def print_summary(results: xr.Dataset, summary: xr.Dataset, most_rows: int | None = None) -> None:
     """The explanation, a table per environment, notes on rows without a constant, and the findings."""
@@ -38,6 +40,10 @@ def print_summary(results: xr.Dataset, summary: xr.Dataset, most_rows: int | Non
     ):
         gap = "" if np.isnan(row.delta) else f", Δ = {row.delta:g}"
         noted[row.verdict].append(f"{row.arm_set}{gap}, {row.algorithm}, {row.environment}")
-    for verdict, rows in noted.items():
+    for verdict, rows in list(noted.items())[:_MOST_NOTES]:
         console.print(f"\n{rows[0]}{f' (and {len(rows) - 1:,} more)' * (len(rows) > 1)}: {verdict}")
+    if len(noted) > _MOST_NOTES:
+        console.print(
+            f"\n… and {len(noted) - _MOST_NOTES:,} more notes; see the verdicts in the report or in --json."
+        )
     console.print("\n" + "\n".join(f"• {finding}" for finding in findings(results, summary)))

@@ -13,6 +13,7 @@ from adjbai.core.arrays import Bools, Floats, Ints
 from adjbai.core.simulation.tally import NORMAL_QUANTILE
 
 LEAST_POINTS = 3
+_DESIGN_TOLERANCE = 1e-5
 LARGEST_ERROR = 0.4  # nearer to a coin toss, z says little about the exponent
 _LARGEST_LOG_WIDTH = 2.0  # about five errors seen; with fewer, only the unlucky runs would give a point
 
@@ -36,8 +37,18 @@ def exponent(log_error: Floats) -> Floats:
 
 
 @np.errstate(invalid="ignore", divide="ignore")
-def fit_constant(effort: Floats, log_error: Floats, low: Floats, high: Floats, neighbours: Floats) -> Fit:
-    """Fits along the last axis. ``effort`` is T/H. NaN where there are too few points."""
+def fit_constant(
+    effort: Floats,
+    log_error: Floats,
+    low: Floats,
+    high: Floats,
+    neighbours: Floats,
+    rounding: Floats | float = 0.0,
+) -> Fit:
+    """Fits along the last axis. NaN where there are too few points.
+
+    ``effort`` is T/H, and ``rounding`` the share by which whole numbers of pulls may move an exponent.
+    """
     used = usable(log_error, low, high)
     points = used.sum(axis=-1)
     x, y = np.where(used, effort, 0), np.where(used, exponent(log_error), 0)
@@ -58,6 +69,7 @@ def fit_constant(effort: Floats, log_error: Floats, low: Floats, high: Floats, n
     # The unsettled intercept pulls every point the same way, so more points do not average it out.
     pull = np.abs((weights * x * unsettled).sum(axis=-1)) / information
     margin = quantile / np.sqrt(information) + 2 * pull
+    margin += np.abs(slope) * (np.where(used, rounding, np.inf).min(axis=-1) + _DESIGN_TOLERANCE)
     # Neighbours with nearly the leading exponent fade slowly, and steepen the curve by up to W(rivals/e)/x.
     rivals = np.where(used, neighbours - 1, 0).max(axis=-1)
     fading = lambertw(rivals / np.e).real * (weights * x * np.log(np.where(used, effort, 1))).sum(axis=-1)

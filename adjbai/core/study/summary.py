@@ -31,6 +31,7 @@ def summarize(results: xr.Dataset) -> xr.Dataset:
         cells["log_error_low"],
         cells["log_error_high"],
         values("neighbours"),
+        rounding=(values("complexity_g") * values("gap") ** 2) ** 2 / cells["T"],  # d²/T
     )
 
     shape = fit.constant.shape
