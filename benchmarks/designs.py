@@ -20,12 +20,12 @@ from tests.oracles.design import differences, sdp_value
 # The baseline stops at the gap that adjbai promises, though adjbai goes on to about 1e-9.
 BASELINE_SETTINGS = {"tol_gap_rel": 1e-6, "tol_gap_abs": 1e-6, "tol_feas": 1e-6, "max_threads": 1}
 
+# A process starts with its parent's peak memory, so a small one stands between this and the measured one.
 LARGE_XY = """
-import resource, sys
-from adjbai import optimal_design
-from adjbai.core.geometry.families import sphere
-optimal_design(sphere(2000, 10), "xy")
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+import resource, subprocess, sys
+work = "import adjbai, adjbai.core.geometry.families as f; adjbai.optimal_design(f.sphere(2000, 10), 'xy')"
+subprocess.check_call([sys.executable, "-c", work])
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
 """
 
 

@@ -1,5 +1,6 @@
 """The directions whose variances a design keeps small. Differences of arms are never all held at once."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,49 +29,73 @@ Directions = Floats | Differences
 
 
 class Listed:
-    """Directions in whitened coordinates, each known by a number."""
+    """Directions in whitened coordinates, each known by a number: here, the rows of ``points``."""
 
-    def __init__(self, vectors: Floats) -> None:
-        self._vectors = vectors
-        self.count = len(vectors)
+    def __init__(self, points: Floats) -> None:
+        self._points = points
+        self.count = len(points)
 
     def vectors(self, numbers: Ints) -> Floats:
-        return self._vectors[numbers]
+        return self._from(self._points, numbers)
 
     def scan(self, root: Floats, kernel: Floats) -> tuple[Ints, Floats]:
         """The numbers and variances of some directions, a worst one among them."""
-        numbers = np.arange(self.count)
-        step = max(1, _CHUNK // len(root))
-        parts = [
-            variances_under(self.vectors(numbers[start : start + step]), root, kernel)
-            for start in range(0, self.count, step)
-        ]
-        return numbers, np.concatenate(parts)
+        if kernel.size:
+            parts = [variances_under(vectors, root, kernel) for vectors in self._chunks(self._points)]
+        else:
+            parts = [squared_norms(vectors) for vectors in self._chunks(self._points @ root)]
+        return np.arange(self.count), np.concatenate(parts)
 
     def worst(self, coordinates: Floats, weights: Floats | Ints) -> float:
         return float(self.scan(*root_and_kernel(coordinates, weights))[1].max())
 
+    def mean_square(self, root: Floats, floor: float) -> Floats:
+        """The mean of yyᵀ over the directions y with ‖y‖² ≥ ``floor``, once mapped by the square ``root``."""
+        total, count = np.zeros_like(root), 0
+        for vectors in self._chunks(self._points @ root):
+            long = vectors[squared_norms(vectors) >= floor]
+            total, count = total + long.T @ long, count + len(long)
+        return total / count
+
+    def _from(self, points: Floats, numbers: Ints) -> Floats:
+        return points.take(numbers, 0)
+
+    def _chunks(self, points: Floats) -> Iterator[Floats]:
+        step = _CHUNK // self._points.shape[1]
+        for start in range(0, self.count, step):
+            yield self._from(points, np.arange(start, min(start + step, self.count)))
+
 
 class _Pairs(Listed):
-    def __init__(self, coordinates: Floats, pairs: Ints) -> None:
-        self._points = coordinates
-        self._first, self._second = np.ascontiguousarray(pairs.T)
-        self.count = len(pairs)
+    def __init__(self, points: Floats, pairs: Ints) -> None:
+        self._points, self.count = points, len(pairs)
+        self._first, self._second = pairs.T
 
-    def vectors(self, numbers: Ints) -> Floats:
-        return self._points.take(self._first[numbers], 0) - self._points.take(self._second[numbers], 0)
+    def _from(self, points: Floats, numbers: Ints) -> Floats:
+        return points.take(self._first[numbers], 0) - points.take(self._second[numbers], 0)
 
 
 class _AllPairs(Listed):
     """The pair i < j has the number i·K + j. A scan pairs each arm with the one farthest from it."""
 
-    def __init__(self, coordinates: Floats) -> None:
-        self._points = coordinates
-        self.count = len(coordinates) ** 2
+    def __init__(self, points: Floats) -> None:
+        self._points, self.count = points, len(points) ** 2
 
-    def vectors(self, numbers: Ints) -> Floats:
-        first, second = np.divmod(numbers, len(self._points))
-        return self._points[first] - self._points[second]
+    def _from(self, points: Floats, numbers: Ints) -> Floats:
+        first, second = np.divmod(numbers, len(points))
+        return points[first] - points[second]
+
+    def mean_square(self, root: Floats, floor: float) -> Floats:
+        points = (self._points - self._points.mean(axis=0)) @ root
+        squares, total, count = squared_norms(points), np.zeros_like(root), 0
+        step = max(8, _CHUNK // len(points))
+        for start in range(0, len(points), step):
+            rows = points[start : start + step]
+            long = squared_norms(rows)[:, None] + squares - 2 * rows @ points.T >= floor
+            # Each pair comes up from both ends, and x(x − x′)ᵀ + x′(x′ − x)ᵀ is its yyᵀ.
+            total += rows.T @ (rows * long.sum(axis=1)[:, None] - long @ points)
+            count += long.sum()
+        return 2 * total / count
 
     def scan(self, root: Floats, kernel: Floats) -> tuple[Ints, Floats]:
         centred = self._points - self._points.mean(axis=0)

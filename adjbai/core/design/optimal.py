@@ -61,8 +61,7 @@ def optimal_design(
     """
     arms = as_arms(arms)
     span = whiten(arms)
-    most = min(len(arms), matrix_entries(span.coordinates.shape[1]))
-    require_at_most(most, MAX_SUPPORT, "arms in a design (the lesser of K and d(d+1)/2)")
+    require_design_size(*span.coordinates.shape)
     if directions is None:
         directions = directions_of(arms, "adjacent" if kind is None else kind, graph)
     elif kind is not None:
@@ -75,6 +74,11 @@ def optimal_design(
             f"the design could not be certified: the optimum lies between {bound:.9g} and {value:.9g}"
         )
     return Design(weights, value, float(min(bound, value)))
+
+
+def require_design_size(arms: int, rank: int) -> None:
+    most = min(arms, matrix_entries(rank))
+    require_at_most(most, MAX_SUPPORT, "arms in a design (the lesser of K and d(d+1)/2)")
 
 
 def as_directions(directions: ArrayLike | Differences, dimension: int) -> Directions:
@@ -90,5 +94,12 @@ def as_directions(directions: ArrayLike | Differences, dimension: int) -> Direct
 
 def complexity(arms: ArrayLike, delta: float) -> float:
     """H_Adjacent (Eq. 13): the Adjacent design's value over the squared min-gap ``delta``."""
+    return inverse_square(delta) * optimal_design(arms).value
+
+
+def inverse_square(delta: float) -> float:
+    """1/Δ², which turns a design's value into a complexity."""
     gap = as_positive(delta, "delta")
-    return optimal_design(arms).value / gap / gap
+    if not 1e-100 <= gap <= 1e100:
+        raise InputError(f"delta must lie between 1e-100 and 1e100, not {gap:g}")
+    return gap**-2

@@ -9,10 +9,10 @@ from adjbai.core.design.directions import Listed
 from adjbai.core.design.support import matrix_entries, reduce_support
 from adjbai.core.design.variance import root_and_kernel, squared_norms
 from adjbai.core.errors import InputError
-from adjbai.core.limits import MAX_ENTRIES
 
 _TARGET = 1e-9  # the relative gap to aim for, which keeps ties between directions sharp
 _PRICE_OF_SPARSITY = 1e-8  # how far dropping small weights may raise the value
+_MOST_SYMMETRIC = 5_000  # arms; reducing equal weights on more takes longer than the search
 
 
 def minimise_worst_variance(arms: Floats, directions: Listed) -> tuple[Floats, float, float]:
@@ -23,11 +23,13 @@ def minimise_worst_variance(arms: Floats, directions: Listed) -> tuple[Floats, f
     value = variances.max()
     if not 1e-200 < value < 1e200:
         raise InputError("the directions are too short or too long beside the arms for floating point")
-    # Equal weights are optimal on symmetric sets, and equal duals on the worst directions then prove it.
-    worst = directions.vectors(numbers[variances >= value * (1 - _TARGET)]) @ root
-    bound = 1 / _gains(arms @ root, worst, np.full(len(worst), 1 / len(worst))).max()
     working = numbers[shortlist(variances, 1e-24 * value, 3 * _batch(rank))]
-    if bound < value * (1 - _TARGET) or count * min(count, matrix_entries(rank)) > MAX_ENTRIES:
+    # Equal weights are optimal on symmetric sets, and equal duals on the worst directions then prove it.
+    floor, bound = value * (1 - _TARGET / 10), 0.0
+    if np.count_nonzero(variances >= floor) > 1 and count <= _MOST_SYMMETRIC:
+        points = arms @ root
+        bound = floor / np.vecdot(points @ (directions.mean_square(root, floor) / floor), points).max()
+    if bound < value * (1 - _TARGET):
         weights, value, bound, working = _search(arms, directions, working)
 
     for dust in (1e-4, 1e-6, 1e-8, 1e-11, 0):

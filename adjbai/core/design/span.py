@@ -42,6 +42,19 @@ def whiten(arms: Floats) -> Span:
     return Span(_product(arms, transform, cancels), transform, sizes, axes[:rank], cancels)
 
 
+def flatten(arms: Floats, tolerance: float) -> Floats:
+    """The arms without the dimensions that errors of this share of each column's range could account for.
+
+    Whitening would magnify such a dimension until it weighed on a design as much as a real one.
+    """
+    sizes = np.ptp(arms, axis=0)
+    sizes = np.where(sizes > 0, sizes, np.abs(arms[0]) + (arms[0] == 0))
+    scaled = arms / sizes
+    axes = np.linalg.svd(scaled, full_matrices=False)[2]
+    real = np.abs(scaled @ axes.T).max(axis=0) > tolerance * np.abs(axes).sum(axis=1)
+    return arms if real.all() else scaled @ axes[real].T @ axes[real] * sizes
+
+
 def sticks_out(outside: Floats, vectors: Floats) -> Bools:
     """Whether each vector's part outside a subspace is more than rounding error.
 

@@ -4,14 +4,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from adjbai.core.algorithms.static import oracle_directions
-from adjbai.core.arrays import as_positive
-from adjbai.core.design.optimal import Design, optimal_design
+from adjbai.core.design.optimal import Design, inverse_square, optimal_design
 from adjbai.core.environments.ranking import Ranking, rank_arms, unique_best
 from adjbai.core.paper.inputs import Arms, as_arm_set, as_sequence, as_vertex
 
 
 def min_gap(X: Arms, theta: ArrayLike) -> Ranking:
-    """Eq. 7: the ``best`` arm under the mean of ``theta``'s rows, its ``runner_up`` vertex and their ``gap``."""
+    """Eq. 7: the ``best`` arm under the mean of theta's rows, the ``runner_up`` vertex and their ``gap``."""
     arm_set = as_arm_set(X)
     return rank_arms(arm_set, as_sequence(arm_set, theta))
 
@@ -27,17 +26,17 @@ def better_neighbour(X: Arms, theta: ArrayLike, vertex: int) -> int | None:
 
 def h_adjacent(X: Arms, delta: float) -> float:
     """Eq. 13: the Adjacent design's value over Δ²."""
-    return as_positive(delta, "delta") ** -2 * as_arm_set(X).design("adjacent").value
+    return inverse_square(delta) * as_arm_set(X).design("adjacent").value
 
 
 def h_xy(X: Arms, delta: float) -> float:
     """The XY design's value (Eq. 34) over Δ². It lies between H_Adjacent and 4·H_G."""
-    return as_positive(delta, "delta") ** -2 * as_arm_set(X).design("xy").value
+    return inverse_square(delta) * as_arm_set(X).design("xy").value
 
 
 def h_g(X: Arms, delta: float) -> float:
     """Eq. 10: d / Δ², with d the dimension of the arms' span."""
-    return as_positive(delta, "delta") ** -2 * as_arm_set(X).rank
+    return inverse_square(delta) * as_arm_set(X).rank
 
 
 def oracle_design(X: Arms, theta: ArrayLike) -> Design:

@@ -39,7 +39,8 @@ def log_lower_bound(X: Arms, T: int, delta: float, noise: float = 1.0) -> float:
 def hard_pair(X: Arms, T: int, delta: float, shares: ArrayLike | None = None) -> HardPair:
     """Theorem 1's two sequences, with min-gap Δ and different best arms.
 
-    ``shares`` is an algorithm's expected allocation over the first half under θ = 0; Adjacent-BAI's by default.
+    ``shares`` is an algorithm's expected allocation over the first half under θ = 0.
+    The default is Adjacent-BAI's.
     """
     arm_set, budget, gap = as_arm_set(X), as_budget(T), as_positive(delta, "delta")
     require_at_most(budget * arm_set.arms.shape[1], MAX_SEQUENCE_ENTRIES, "numbers in a sequence (T × d)")
@@ -63,13 +64,14 @@ def kl_divergence(
     if len(first) != len(second):
         raise InputError(f"the sequences must have equally many rounds, not {len(first)} and {len(second)}")
     chances, shifts = as_shares(arm_set, shares, "shares", len(first)), first - second
-    if chances.ndim == 1:
-        shifts = np.linalg.qr(shifts, mode="r")  # the same sums of squares from at most d rows
-    return float((chances * (shifts @ arm_set.arms.T) ** 2).sum() / 2 / as_positive(noise, "noise") ** 2)
+    arms = arm_set.arms
+    # Constant chances need only each arm's sum over the rounds, and no T × K table.
+    squares = np.vecdot(arms @ (shifts.T @ shifts), arms) if chances.ndim == 1 else (shifts @ arms.T) ** 2
+    return float((chances * squares).sum() / 2 / as_positive(noise, "noise") ** 2)
 
 
 def separation_bound(X: Arms, weights: ArrayLike, pair: tuple[int, int], delta: float) -> float:
-    """4Δ² / ‖x − x′‖²_{A(λ)⁻¹}: equal to ``separation`` on an edge (Lemma 4), and never above it (Lemma 7)."""
+    """4Δ² / ‖x − x′‖²_{A(λ)⁻¹}: equal to ``separation`` on an edge (Lemma 4), never above it (Lemma 7)."""
     arm_set = as_arm_set(X)
     first, second = _as_pair(arm_set, pair)
     difference = (arm_set.coordinates[first] - arm_set.coordinates[second]) @ _root(arm_set, weights)
@@ -135,4 +137,6 @@ def _squared_distance(first: Floats, second: Floats) -> float:
         feasible = min((first @ theta).min(), (second @ (theta + shift)).min()) > 1 - 1e-7
         if feasible and move @ move <= 1e-16 * (shift @ shift):
             return float(shift @ shift)
-    raise InfeasibleError("the hull has an edge too thin for a numerical solve; give it a `tolerance`")
+    raise InfeasibleError(
+        "an edge is too thin for a numerical solve; pass ArmSet(X, adjacency(X, tolerance=...))"
+    )

@@ -72,7 +72,9 @@ def estimation_errors(
     sequence = ThetaSequence.from_rows(theta, as_budget(pulls.sum()))
     instance = Instance(arm_set, sequence, validated(Noise, plain({"noise": noise})))
     bandit = Bandit(instance, trials, np.random.default_rng(as_whole(seed, "seed", least=0)))
-    coefficients = readout(arm_set.coordinates[played], pulls[played]) @ arm_set.span.express(along)
+    coefficients = readout(arm_set.coordinates[played], pulls[played].astype(float)) @ arm_set.span.express(
+        along
+    )
     return bandit.play(pulls[played], played).sums @ coefficients - along @ sequence.mean
 
 

@@ -135,6 +135,34 @@ def test_working_sets_miss_no_direction(arms):
     check(optimal_design(arms, "g"), arms, arms)
 
 
+@pytest.mark.parametrize("kind", ["adjacent", "xy", "g"])
+def test_symmetric_sets_need_no_search(kind, monkeypatch):
+    arms = families.top_k(9, 3)
+    directions = (
+        arms if kind == "g" else differences(arms, adjacency(arms).edges if kind == "adjacent" else None)
+    )
+    monkeypatch.delattr(interior_point, "solve")
+    design = optimal_design(arms, kind)
+    check(design, arms, directions)
+    assert design.lower_bound == pytest.approx(worst_variance(arms, np.full(84, 1 / 84), directions))
+
+
+@pytest.mark.parametrize("noise", 10.0 ** -np.arange(2, 13, 2))
+def test_the_bound_holds_on_nearly_symmetric_sets(noise):
+    arms = families.cube(7) + noise * np.random.default_rng(0).normal(size=(128, 7))
+    check(optimal_design(arms, "xy"), arms, differences(arms))
+    design = optimal_design(arms, "g")
+    assert design.lower_bound <= 7 * (1 + 1e-14) and design.value == pytest.approx(7, rel=1e-7)
+
+
+def test_a_large_factorial_keeps_even_weights():
+    arms = families.factorial([2] * 10, interactions=True)[:, :40]
+    design = optimal_design(arms, "g")
+    check(design, arms, arms)
+    assert design.value == pytest.approx(40)
+    assert design.weights[design.weights > 0].min() > 1e-4
+
+
 def test_xy_never_holds_all_differences():
     arms = families.sphere(2000, 10)
     tracemalloc.start()

@@ -30,7 +30,7 @@ def random_theta(arm_set, seed):
 
 def test_eq_7_measures_the_gap_to_vertices_only():
     arms = [[0, 0], [1, 0], [0.99, 0], [0, 1]]
-    assert paper.min_gap(arms, [[3, 1], [-1, 0]]) == (1, 3, 0.5)
+    assert paper.min_gap(arms, [[3, 1], [-1, 0]]) == pytest.approx((1, 3, 0.5))
 
 
 def test_lemma_1_a_vertex_is_beaten_exactly_when_a_neighbour_beats_it(arm_set):

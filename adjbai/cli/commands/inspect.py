@@ -1,0 +1,169 @@
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from adjbai.cli.arm_options import with_arms
+from adjbai.core.errors import InputError
+
+if TYPE_CHECKING:
+    from adjbai.core.arm_set import ArmSet
+    from adjbai.core.paper.inspection import Inspection
+    from adjbai.storage.arms import ArmTable
+
+_SHOWN = 30
+_TITLES = {"adjacent": "Adjacent", "xy": "XY", "g": "G", "uniform": "Equal shares"}
+
+
+@click.command()
+@with_arms
+@click.option(
+    "--delta", type=float, default=1.0, show_default=True, help="The min-gap Δ for the complexities."
+)
+@click.option("--budget", type=float, metavar="T", help="Also round the Adjacent design to T pulls.")
+@click.option("--tolerance", type=float, help="Ignore errors up to this share of each column's range.")
+@click.option("--plot", type=click.Path(path_type=Path), metavar="FILE", help="Draw it: .png, .pdf or .svg.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON alone.")
+def command(
+    table: "ArmTable",
+    delta: float,
+    budget: int | None,
+    tolerance: float | None,
+    plot: Path | None,
+    as_json: bool,
+) -> None:
+    """The hull, the optimal designs and the complexity of ARMS."""
+    from adjbai.core.arm_set import ArmSet
+    from adjbai.core.arrays import as_budget, as_positive
+    from adjbai.core.design.optimal import require_design_size
+    from adjbai.core.design.span import flatten, whiten
+    from adjbai.core.geometry.adjacency import adjacency
+    from adjbai.core.paper.inspection import inspect
+
+    delta, budget = as_positive(delta, "--delta"), None if budget is None else as_budget(budget)
+    if plot and plot.suffix.lower() not in (".png", ".pdf", ".svg"):
+        raise InputError(f"{plot}: the name of the picture must end in .png, .pdf or .svg")
+    arms = flatten(table.arms, as_positive(tolerance, "tolerance")) if tolerance else table.arms
+    require_design_size(*whiten(arms).coordinates.shape)  # before the hull, which takes long on such a set
+    arm_set = ArmSet(arms, adjacency(table.arms, tolerance=tolerance), names=table.names)
+    found = inspect(arm_set, delta, budget)
+    if plot:
+        _draw(arm_set, plot)
+    if as_json:
+        record = _record(arm_set, found) | {"delta": delta, "read_as": table.description}
+        click.echo(json.dumps(record, allow_nan=False))
+        return
+    parts = [
+        _hull(arm_set),
+        _shares(arm_set, found),
+        _comparison(arm_set, found, delta),
+        _remarks(arm_set, found),
+    ]
+    click.echo("\n\n".join([f"Read {table.description}", *map("\n".join, parts)]))
+
+
+def _draw(arm_set: "ArmSet", path: Path) -> None:
+    from adjbai.report.hulls import hull
+    from adjbai.storage.tables.table import blaming
+    from adjbai.storage.whole_file import replacing
+
+    picture = hull(arm_set).encoded(path.suffix.lower()[1:])
+    with blaming(path), replacing(path) as file:
+        file.write(picture)
+
+
+def _record(arm_set: "ArmSet", found: "Inspection") -> dict[str, Any]:
+    import numpy as np
+
+    names, graph, allocation = np.array(arm_set.names, dtype=object), arm_set.graph, found.allocation
+    return {
+        "arms": arm_set.names,
+        "dimension": arm_set.rank,
+        "vertices": names[graph.vertices].tolist(),
+        "edges": names[graph.edges].tolist(),
+        "thin_edges": names[graph.edges[graph.thin]].tolist(),
+        "designs": {
+            kind: {
+                "weights": design.weights.tolist(),
+                "value": design.value,
+                "lower_bound": design.lower_bound,
+            }
+            for kind, design in arm_set.designs.items()
+        },
+        "complexities": found.complexities,
+        "gains": found.gains,
+        "rests_on_thin_edges": found.thin_free_complexity is not None,
+        "rounding": allocation and {"counts": allocation.counts.tolist(), "ratio": allocation.ratio},
+    }
+
+
+def _hull(arm_set: "ArmSet") -> list[str]:
+    def listed(title: str, first: list[str], count: int) -> str:
+        more = f", and {count - _SHOWN:,} more" if count > _SHOWN else ""
+        return f"{title} ({count:,}): {', '.join(first)}{more}"
+
+    names, graph = arm_set.names, arm_set.graph
+    others = sorted(set(range(len(names))) - set(graph.vertices.tolist()))
+    lines = [
+        listed("Vertices", [names[row] for row in graph.vertices[:_SHOWN]], len(graph.vertices)),
+        listed("Edges", [f"{names[i]} – {names[j]}" for i, j in graph.edges[:_SHOWN]], len(graph.edges)),
+    ]
+    if others:
+        lines.append(listed("Never best alone", [names[row] for row in others[:_SHOWN]], len(others)))
+    return lines
+
+
+def _shares(arm_set: "ArmSet", found: "Inspection") -> list[str]:
+    import numpy as np
+
+    weights = np.column_stack([design.weights for design in arm_set.designs.values()])
+    counts = found.allocation.counts if found.allocation else np.zeros(len(weights))
+    used = np.flatnonzero(weights.any(axis=1) | (counts > 0))
+    rows = [["Share of pulls", *(_TITLES[kind] for kind in arm_set.designs), "Adjacent, rounded"]]
+    for arm in used[np.argsort(-weights[used, 0].round(6), kind="stable")][:_SHOWN]:
+        shares = (f"{100 * share:.3g}%" if share else "–" for share in weights[arm])
+        rows.append([arm_set.names[arm], *shares, f"{counts[arm]:,}"])
+    more = [f"and {len(used) - _SHOWN:,} more arms; --json lists all"] if len(used) > _SHOWN else []
+    return _aligned(rows if found.allocation else [row[:-1] for row in rows]) + more
+
+
+def _comparison(arm_set: "ArmSet", found: "Inspection", delta: float) -> list[str]:
+    rows = [["Design", "Value", f"H at Δ = {delta:g}", "Worst edge's variance"]]
+    for kind, gain in found.gains.items():
+        design = arm_set.designs.get(kind)
+        figures = [f"{design.value:.6g}", f"{found.complexities[kind]:,.6g}"] if design else ["", ""]
+        rows.append([_TITLES[kind], *figures, f"{gain:.2f}×"])
+    return _aligned(rows)
+
+
+def _remarks(arm_set: "ArmSet", found: "Inspection") -> list[str]:
+    gains = {kind: gain for kind, gain in found.gains.items() if gain >= 1.005}
+    costs = ", ".join(f"{_TITLES[kind]} {gain:.2f}×" for kind, gain in gains.items())
+    lines = [
+        "Value: the greatest variance over edges (Adjacent), all pairs (XY) or arms (G). H is that over Δ².",
+        f"Rounds needed to measure the worst edge as well as the Adjacent design does: {costs}."
+        if gains
+        else "The Adjacent design gains nothing here: the others measure the worst edge as well.",
+    ]
+    if found.allocation:
+        lines.append(
+            f"Rounding to {found.allocation.counts.sum():,} pulls multiplies the worst edge's variance by "
+            f"{found.allocation.ratio:.3f}; Theorem 2 asks for at most 2, and T ≥ {arm_set.rank**2:,}."
+        )
+    if found.thin_free_complexity is not None:
+        without = (
+            f"; without them it is {found.thin_free_complexity:,.6g}" if found.thin_free_complexity else ""
+        )
+        lines += [
+            f"Note: the Adjacent H rests on hair-thin edges ({arm_set.graph.thin.sum():,} of them){without}.",
+            "If the numbers are rounded, a tolerance removes these: --tolerance 1e-6 for six decimals.",
+        ]
+    return lines
+
+
+def _aligned(rows: list[list[str]]) -> list[str]:
+    from rich.cells import cell_len, set_cell_size
+
+    first, *widths = (max(map(cell_len, column)) for column in zip(*rows, strict=True))
+    return ["   ".join([set_cell_size(name, first), *map(str.rjust, cells, widths)]) for name, *cells in rows]
