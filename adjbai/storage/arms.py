@@ -15,11 +15,10 @@ from adjbai.core.errors import InputError
 from adjbai.core.geometry.factors import factor_features
 from adjbai.core.limits import MAX_ARMS, MAX_DIMENSION, MAX_ENTRIES
 from adjbai.core.table_options import ArmOptions
-from adjbai.storage.tables.cells import heading_key, is_name_heading, is_number, key
+from adjbai.storage.tables.cells import heading_key, is_name_heading, is_number, is_remark_heading, key
 from adjbai.storage.tables.table import Column, Source, Table, as_array, blaming
 
 _ID_HEADING = re.compile(r"(.* )?(id|idx|index|uuid|sku)|row|no\.?|nr\.?|#|(row|arm|variant) (no\.?|number)")
-_REMARK_HEADING = re.compile(r"(description|note|comment|remark|url|link)s?")
 _SUMMARY_NAME = re.compile(r"(grand )?totals?:?|sum|average|mean")
 _QUANTITY = re.compile(r"[-+($€£¥ ]*\d[\d.,' ]*([-)%$€£¥°]|[^\W\d]{1,4})?")
 _NO_VALUE = re.compile(r"nan|n/a|[-+]?inf(inity)?|#\S+[!?]|#n/a")
@@ -118,7 +117,7 @@ def _declared_roles(table: Table, options: ArmOptions) -> list[str | None]:
     named = [at for at, heading in free.items() if is_name_heading(heading)]
     ids = [at for at, heading in free.items() if _ID_HEADING.fullmatch(heading)]
     index = [0] if 0 in free and table.has_index else []
-    remarks = [at for at, heading in free.items() if _REMARK_HEADING.fullmatch(heading)]
+    remarks = [at for at, heading in free.items() if is_remark_heading(heading)]
     plain = [at for at in named if at not in ids]
     if len(plain) > 1 and "name" not in roles:
         first, second = (table.headings[at] for at in plain[:2])
@@ -171,9 +170,8 @@ def _require_no_slip(column: Column, levels: Ints) -> None:
     texts = [key(column.coded[1][column.coded[0][row]]) for row in rows]
     for lone, common in product(np.flatnonzero(counts == 1), np.flatnonzero(counts > 1)):
         odd, usual = texts[lone][:60], texts[common][:60]
-        bare = re.sub(r"<[^>]*>|\x1b\[[\d;]*m|\W", "", odd)
         same_digits = re.findall(r"\d+", odd) == re.findall(r"\d+", usual)
-        if bare == usual.replace(" ", "") or (
+        if (len(usual) > 2 and usual in odd) or (
             same_digits and SequenceMatcher(None, odd, usual).ratio() >= 0.75
         ):
             raise column.complaint(

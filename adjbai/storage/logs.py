@@ -45,6 +45,7 @@ def read_log(source: LogSource, names: list[str], **options: Any) -> Log:
         played, rewards = _arms(columns[arm], names), _rewards(columns[reward])
         if clock is None:
             return Log(played, None, rewards)
+        order: Ints | slice
         if settings.order_column:
             order, rounds = _order_in_time(columns[clock]), None
         else:
@@ -68,22 +69,22 @@ def write_plan(path: Path, schedule: Ints, names: list[str], force: bool) -> Non
         if path.suffix.lower() in (".xlsx", ".xls", ".npy"):
             raise InputError("a plan is written as CSV; end its name with .csv")
         with replacing(path) as file:
-            file.writelines(piece.encode() for piece in _plan_as_csv(schedule, names))
+            file.writelines(_plan_as_csv(schedule, names))
             file.flush()
             if path.exists() and not force and not filecmp.cmp(path, file.name, shallow=False):
                 raise InputError("this file exists and differs from the new plan. To replace it, use --force")
 
 
-def _plan_as_csv(schedule: Ints, names: list[str]) -> Iterator[str]:
-    """The text in pieces. Quoting each name once, not once a round, is what makes it quick."""
-    endings = np.empty(len(names), dtype=object)
+def _plan_as_csv(schedule: Ints, names: list[str]) -> Iterator[bytes]:
+    """The text in pieces. Each arm's line is quoted once, as a template for the round's number."""
+    templates = np.empty(len(names), dtype=object)
     for arm in np.flatnonzero(np.bincount(schedule)):
-        csv.writer(line := io.StringIO()).writerow(["", protect(names[arm])])
-        endings[arm] = line.getvalue().removesuffix("\r\n") + "\n"
-    yield "round,arm\n"
+        csv.writer(line := io.StringIO()).writerow(["%d", protect(names[arm]).replace("%", "%%")])
+        templates[arm] = line.getvalue().removesuffix("\r\n").encode() + b"\n"
+    yield b"round,arm\n"
     for start in range(0, len(schedule), _ROWS_AT_ONCE):
-        piece = endings[schedule[start : start + _ROWS_AT_ONCE]].tolist()
-        yield "".join([f"{round_}{ending}" for round_, ending in enumerate(piece, start + 1)])
+        lines = templates[schedule[start : start + _ROWS_AT_ONCE]].tolist()
+        yield b"".join(lines) % tuple(range(start + 1, start + len(lines) + 1))
 
 
 def _open(
@@ -113,10 +114,9 @@ def _round_column(table: Table) -> int | None:
 
 def _arms(column: Column, names: list[str]) -> Ints:
     """A name matches as it is or as `protect` wrote it; failing that, by `key` or value, if only one does."""
-    exact = {name: row for row, name in enumerate(names)} | {
-        protect(name): row for row, name in enumerate(names)
-    }
+    plain, written = ({spelling(name): row for row, name in enumerate(names)} for spelling in (str, protect))
     codes, texts = column.coded
+    exact = written if written.keys() >= set(texts) else written | plain
     loose: dict[object, list[int]] = defaultdict(list)
     if not exact.keys() >= set(texts):
         for row, name in enumerate(names):
@@ -149,8 +149,10 @@ def _rewards(column: Column) -> Floats:
     return np.array([_TRUTH[key(text)] for text in texts])[codes]
 
 
-def _rounds(column: Column, advice: str) -> tuple[Ints, Ints]:
+def _rounds(column: Column, advice: str) -> tuple[Ints | slice, Ints]:
     """The order that sorts the rows by round, and the sorted rounds."""
+    if column.cells.dtype == np.int64 and (np.diff(rounds := column.cells.to_numpy()) > 0).all():
+        return slice(None), rounds
     values = column.numbers(advice)
     if (odd := (values != np.floor(values)) | (np.abs(values) > 2**53)).any():
         raise column.complaint(int(odd.argmax()), f"{values[odd.argmax()]:g} is not a round number{advice}")

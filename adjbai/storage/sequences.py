@@ -9,7 +9,7 @@ from adjbai.core.arrays import Floats
 from adjbai.core.errors import InputError
 from adjbai.core.limits import MAX_SEQUENCE_ENTRIES, require_at_most
 from adjbai.core.table_options import ThetaOptions
-from adjbai.storage.tables.cells import heading_key
+from adjbai.storage.tables.cells import heading_key, is_remark_heading
 from adjbai.storage.tables.table import Column, Source, Table, as_array, blaming
 
 _CLOCK_HEADING = re.compile(
@@ -43,7 +43,7 @@ def _interpret(table: Table, options: ThetaOptions) -> Floats:
         advice = f"To leave the column out, use {ThetaOptions.spell('ignore', column.title)}"
         if declared:
             coordinates.append(column.numbers())
-        elif not heading and column.cells.isna().all():
+        elif is_remark_heading(heading) or (not heading and column.cells.isna().all()):
             continue
         elif _CLOCK_HEADING.fullmatch(heading) or (at == 0 and table.has_index):
             _require_even_steps(column, advice)

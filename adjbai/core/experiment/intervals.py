@@ -37,7 +37,7 @@ class Samples:
             lowest, highest = min(lowest, 0.0), max(highest, 1.0)
         counts = np.bincount(played)
         means = np.bincount(played, rewards) / counts.clip(min=1)
-        squares = np.bincount(played, (rewards - means[played]) ** 2)
+        squares = np.bincount(played, (rewards - means[played]) ** 2).astype(float)
         arms = np.flatnonzero(counts)
         return cls(arms, counts[arms], means[arms], squares[arms], lowest, highest)
 

@@ -11,7 +11,7 @@ from adjbai.core.table_options import TableOptions
 from adjbai.storage.tables.cells import heading_key, is_name_heading, is_number, key, proven_decimal
 
 WHITESPACE = r"\s+"
-_COMMENT = re.compile(r"#(?!\d)")
+_COMMENT = re.compile(r"#(?!\d)|sep=.?$")  # the second tells Excel the separator
 
 Row = list[str]
 
@@ -50,7 +50,7 @@ def find_layout(
         has_header = start in marked or _is_header(first, body, start, separator, options)
     if not has_header and start - 1 in filled:
         raise InputError(
-            f"row {start} has {_filled(rows[start - 1])} cells filled and the next has {_filled(first)}. "
+            f"row {start} has fewer cells filled than the {_filled(first)} of the next. "
             f"Complete it or, if it is a title, use {options.spell('skip_rows', start)}"
         )
     header = first if has_header else None
@@ -88,13 +88,15 @@ def _separator(lines: list[str], decimal: str | None) -> str:
     """The first separator that splits most rows. Commas come late, since they may be decimal marks."""
     lines = [line for line in lines if line.strip(" \t\r\n,;|") and not _COMMENT.match(line.lstrip())]
     spaced = _split(lines, WHITESPACE)
-    spaced_evenly = len(set(map(len, spaced))) == 1
     spaced_numbers = _mostly([len(row) > 1 and all(map(is_number, row[1:])) for row in spaced])
     for separator in ("\t", ";", ",", "|"):
         rows = _split(lines, separator)
-        if not _mostly([len(row) > 1 for row in rows]):
+        ends_rows = separator != "\t" and _mostly([line.rstrip().endswith(separator) for line in lines])
+        if not (ends_rows or _mostly([len(row) > 1 for row in rows])):
             continue
-        if separator == "\t" and spaced_evenly and len(set(map(len, rows))) > 1:
+        if separator == "\t" and len({*map(_filled, rows), *map(len, spaced)}) == 1 < len(
+            set(map(len, rows))
+        ):
             return WHITESPACE  # lined up by hand, with runs of tabs
         if separator == "," and spaced_numbers and not any(", " in line for line in lines[-1:]):
             return WHITESPACE

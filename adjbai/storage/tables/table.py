@@ -19,7 +19,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from adjbai.core.arrays import Floats, Ints, as_finite
+from adjbai.core.arrays import Bools, Floats, Ints, as_finite
 from adjbai.core.errors import InputError
 from adjbai.core.limits import require_at_most
 from adjbai.core.table_options import TableOptions
@@ -178,10 +178,10 @@ class Table:
         decimal = self._layout.decimal
         if isinstance(self._content, pd.DataFrame):
             frame = self._content.set_axis(range(self._layout.width), axis=1).reset_index(drop=True)
-            empty = frame.isna()
+            empty = [frame[at].isna().to_numpy() for at in frame]
         else:
             frame, empty = self._read(wanted, text, max_rows)
-        blank = empty.all(axis=1)
+        blank = np.logical_and.reduce(empty)
         frame = frame[list(wanted)][~blank] if blank.any() else frame
         require_at_most(len(frame), max_rows, "rows")
         if frame.empty:
@@ -192,7 +192,8 @@ class Table:
 
     def _read(
         self, wanted: Collection[int], text: Collection[int], max_rows: int
-    ) -> tuple[pd.DataFrame, pd.DataFrame]:
+    ) -> tuple[pd.DataFrame, list[Bools]]:
+        """The rows, and which of each column's cells are empty."""
         layout = self._layout
         # A spare column catches cells beyond the last heading. Cutting unwanted cells to a byte is quick.
         places = range(layout.width + 1)
@@ -228,13 +229,12 @@ class Table:
             raise self._ragged(f"row {row[1]}" if row else "the first row of data") from error
         if len(frame) == 2 * max_rows:
             raise InputError(f"too many rows: the limit is {max_rows:,}")
-        frame.index = pd.Index(np.delete(np.arange(1, len(frame) + len(layout.skipped) + 1), layout.skipped))
-        empty = pd.DataFrame(
-            {at: frame[at].to_numpy() == b"" if at in unwanted else frame[at].isna() for at in places},
-            frame.index,
-        )
-        if not empty[layout.width].all():
-            raise self._ragged(f"row {empty[layout.width].idxmin()}")
+        frame.index = pd.RangeIndex(len(frame) + len(layout.skipped)).delete(layout.skipped) + 1
+        empty = [
+            frame[at].to_numpy() == b"" if at in unwanted else frame[at].isna().to_numpy() for at in places
+        ]
+        if not empty[-1].all():
+            raise self._ragged(f"row {frame.index[empty[-1].argmin()]}")
         return frame, empty
 
     def _ragged(self, row: str) -> InputError:

@@ -1,0 +1,83 @@
+"""The experiment commands, each as a whole process, beside the short script that one would write instead."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import adjbai
+from benchmarks import Row, best_time
+
+VARIANTS = Path(__file__).parents[1] / "examples" / "variants.csv"
+LARGE = 10_000_000
+
+# Neither script finds a design or checks its input, and the second gives no intervals.
+PLAN_SCRIPT = """
+import sys, numpy as np, pandas as pd
+names, rounds = pd.read_csv(sys.argv[1]).name, int(sys.argv[2])
+arms = np.random.default_rng(0).permutation(np.arange(rounds) % len(names))
+plan = pd.DataFrame({"round": np.arange(1, rounds + 1), "arm": names.to_numpy()[arms]})
+plan.to_csv(sys.argv[3], index=False)
+"""
+FIT_SCRIPT = """
+import sys, numpy as np, pandas as pd
+arms = pd.get_dummies(pd.read_csv(sys.argv[1], index_col="name"), drop_first=True, dtype=float)
+arms["intercept"] = 1.0
+log = pd.read_csv(sys.argv[2])
+print((arms @ np.linalg.lstsq(arms.loc[log.arm].to_numpy(), log.reward.to_numpy())[0]).idxmax())
+"""
+
+
+def run() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        plan, log = folder / "plan.csv", folder / "log.csv"
+        for error in ("0.05", "1e-9"):
+            sizing = _seconds(
+                folder, 3, "-m", "adjbai", "budget", VARIANTS, "--delta", 0.05, "--error", error
+            )
+            yield Row(f"adjbai budget, 12 arms, error {error}", sizing)
+        for rounds, repeats in ((10_000, 3), (LARGE, 1)):
+            timed = partial(_seconds, folder, repeats)
+            script = timed("-c", PLAN_SCRIPT, VARIANTS, rounds, plan)
+            ours = timed("-m", "adjbai", "assign", VARIANTS, "--budget", rounds, "--out", plan, "--force")
+            yield Row(f"adjbai assign, {rounds:,} rounds", ours, "NumPy shuffle, pandas to_csv", script)
+            _add_rewards(plan, log, rounds)
+            analyze = ("-m", "adjbai", "analyze", VARIANTS, log)
+            script = timed("-c", FIT_SCRIPT, VARIANTS, log)
+            yield Row(
+                f"adjbai analyze, {rounds:,} rows", timed(*analyze), "pandas read_csv, NumPy lstsq", script
+            )
+        yield Row(f"adjbai analyze --plan, {LARGE:,} rows", timed(*analyze, "--plan", plan))
+    yield Row("Experiment: 100,000 next_arm and record calls", best_time(_serve))
+
+
+def _seconds(folder: Path, repeats: int, *arguments: object) -> float:
+    # An installed package has its bytecode; without it, imports would be most of every figure.
+    environment = os.environ | {
+        "PYTHONDONTWRITEBYTECODE": "",
+        "PYTHONPYCACHEPREFIX": str(folder / "bytecode"),
+    }
+    command = [sys.executable, *map(str, arguments)]
+    return best_time(
+        lambda: subprocess.run(command, env=environment, check=True, capture_output=True), repeats
+    )
+
+
+def _add_rewards(plan: Path, log: Path, rounds: int) -> None:
+    rewards = np.random.default_rng(0).normal(size=rounds).tolist()
+    with plan.open() as lines, log.open("w") as out:
+        out.write(f"{next(lines).rstrip()},reward\n")
+        out.writelines(f"{line.rstrip()},{reward:.6f}\n" for line, reward in zip(lines, rewards, strict=True))
+
+
+def _serve() -> None:
+    experiment = adjbai.Experiment(pd.read_csv(VARIANTS), 100_000, seed=0)
+    while experiment.remaining:
+        experiment.record(experiment.next_arm().round, 1.0)

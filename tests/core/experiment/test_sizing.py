@@ -1,0 +1,73 @@
+import math
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import adjbai
+from adjbai import InputError
+from adjbai.core.experiment.sizing import least_budget
+
+
+@pytest.mark.parametrize("error", [0.2, 0.05, 1e-12])
+def test_two_arms_need_what_the_textbook_says(error):
+    size = adjbai.budget(np.eye(2), 0.05, error)
+    assert size.theorem == pytest.approx(36 * 4 / 0.05**2 * math.log(1 / error), abs=2)
+    exact = 4 * (stats.norm.isf(error) / 0.05) ** 2
+    for needed in size.simulated.values():
+        assert exact <= needed.stationary <= 1.05 * exact + 2
+        assert needed.stationary < needed.worst_drift < size.theorem
+
+
+def test_the_budget_under_drift_gives_the_error_round_by_round():
+    delta, rounds = 0.2, adjbai.budget(np.eye(2), 0.2, 0.1).simulated["adjacent"].worst_drift
+    # Two arms are hurt most when both swing together, as far as ‖θ‖ ≤ 1 allows.
+    swing = np.repeat([1, -1], rounds // 2) * np.sqrt(0.5 - delta**2 / 4)
+    rng, trials = np.random.default_rng(0), 20_000
+    signs = rng.permuted(np.tile(np.repeat([1, -1], rounds // 2), (trials, 1)), axis=1)
+    rewards = signs * delta / 2 + swing + rng.normal(size=signs.shape)
+    assert np.mean((signs * rewards).sum(axis=1) < 0) == pytest.approx(0.1, abs=0.01)
+
+
+def test_each_design_is_sized_for_its_own_hardest_edge():
+    crowded = np.array([[1, 0]] * 9 + [[0, 1]])
+    size = adjbai.budget(crowded, 0.05, 0.01)
+    ratio = size.simulated["uniform"].stationary / size.simulated["adjacent"].stationary
+    assert ratio == pytest.approx((1 / 0.9 + 1 / 0.1) / 4, rel=0.03)
+
+
+def test_units_do_not_matter():
+    arms = np.array([[1, 0], [0, 1], [-1, 0.2]])
+    plain, scaled = adjbai.budget(arms, 0.1), adjbai.budget(arms * 40, 0.1 * 0.03, noise=0.03)
+    assert scaled.theorem == pytest.approx(plain.theorem, rel=1e-4)
+    assert scaled.simulated["g"].worst_drift == pytest.approx(plain.simulated["g"].worst_drift, rel=0.04)
+
+
+def test_the_budget_to_decide_decides():
+    arms, rng = adjbai.ArmSet(np.eye(3)), np.random.default_rng(0)
+    played = adjbai.assign(arms, adjbai.budget(arms, 0.3).to_decide, seed=0).arm.cat.codes.to_numpy()
+    logs = ({"arm": played, "reward": rng.normal(0.3 * (played == 0))} for _ in range(200))
+    assert 0.72 < np.mean([adjbai.analyze(arms, log).decided for log in logs]) < 0.92
+
+
+def test_what_cannot_be_simulated_is_said():
+    wide = adjbai.budget(np.eye(2), 3.0)
+    assert wide.simulated["adjacent"].worst_drift is None
+    assert "reward bound above 2.12" in wide.notes[0]
+    assert adjbai.budget(np.eye(2), 3.0, reward_bound=3).simulated["adjacent"].worst_drift
+    narrow = adjbai.budget(np.eye(2), 1e-6)
+    assert narrow.simulated["adjacent"].stationary is None
+    assert "not simulated" in narrow.notes[0]
+
+
+@pytest.mark.parametrize("bad", [{"delta": 0}, {"error": 5}, {"error": 0}, {"noise": -1}, {"delta": 1e-200}])
+def test_bad_numbers_are_named(bad):
+    with pytest.raises(InputError, match=next(iter(bad))):
+        adjbai.budget(np.eye(2), **{"delta": 0.1} | bad)
+
+
+@pytest.mark.parametrize("threshold", [2, 38, 5000, 10**9])
+@pytest.mark.parametrize("guess", [0.1, 700, 1e12])
+def test_the_search_finds_even_a_step(threshold, guess):
+    found = least_budget(lambda budget: 0.0 if budget < threshold else -3.1, 0.05, guess)
+    assert threshold <= found <= threshold * 1.01

@@ -1,0 +1,227 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from adjbai import InputError, read_arms
+
+ARMS = [[1, 0], [0, 1], [-1, 0.25], [0.5, -0.75]]
+NAMES = ["A", "B", "C", "D"]
+NUMBERS = ["0", "1", "2", "3"]
+CLEAN = "name,price,quality\nA,1,0\nB,0,1\nC,-1,0.25\nD,0.5,-0.75\n"
+BARE = "1,0\n0,1\n-1,0.25\n0.5,-0.75\n"
+FACTORS = (
+    "name,size,colour\nv0,small,red\nv1,small,blue\nv2,large,red\nv3,large,blue\nv4,huge,red\nv5,huge,blue\n"
+)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def save_and_read(text, **options):
+        (tmp_path / "arms.csv").write_bytes(text.encode())
+        return read_arms(tmp_path / "arms.csv", **options)
+
+    return save_and_read
+
+
+def german(text):
+    return text.replace(",", ";").replace(".", ",")
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        (CLEAN, NAMES),
+        ("\ufeff" + CLEAN.replace("\n", "\r\n"), NAMES),
+        (CLEAN.replace("\n", "\r"), NAMES),
+        (CLEAN.upper(), NAMES),
+        (CLEAN.replace(",", "\t"), NAMES),
+        (CLEAN.replace(",", "   "), NAMES),
+        (CLEAN.replace(",", ", "), NAMES),
+        (CLEAN.replace("\n", ",\n"), NAMES),
+        (CLEAN.replace("-", "−"), NAMES),
+        (CLEAN.replace("A,", "A\t\t").replace(",", "\t"), NAMES),
+        (CLEAN.replace("0.25", '"0,25"').replace("0.5", '"0,5"').replace("-0.75", '"-0,75"'), NAMES),
+        (german(CLEAN), NAMES),
+        (german(CLEAN).replace(";", " "), NAMES),
+        (CLEAN.replace(",", ";"), NAMES),
+        ("sep=;\n" + german(BARE), NUMBERS),
+        ("Spring test;;\n;;\n" + german(CLEAN) + ";;\n", NAMES),
+        ("Our spring test\t\t\n\t\t\n" + CLEAN.replace(",", "\t"), NAMES),
+        ("Spring test, second try, by us\n" + CLEAN, NAMES),
+        ("Our spring test\n" + CLEAN.replace(",", " "), NAMES),
+        (CLEAN.replace("B,", "\n  \nB,"), NAMES),
+        (CLEAN.split("\n", 1)[1], NAMES),
+        (CLEAN.replace("name", "flavour"), NAMES),
+        ("price,quality,Variant\n1,0,A\n0,1,B\n-1,0.25,C\n0.5,-0.75,D\n", NAMES),
+        ("id,name,x,y,Notes\n7,A,1,0,\n9,B,0,1,new\n3,C,-1,0.25,\n1,D,0.5,-0.75,\n", NAMES),
+        ("arm_id,x,y\n007,1,0\n7,0,1\nNA,-1,0.25\n1.50,0.5,-0.75\n", ["007", "7", "NA", "1.50"]),
+        (BARE, NUMBERS),
+        ("x,y\n" + BARE, NUMBERS),
+        ("# x y\n" + BARE.replace(",", " ").replace("-1", "# more to come\n-1") + "# end\n", NUMBERS),
+        (pd.DataFrame(ARMS).to_csv(), NUMBERS),
+        (pd.DataFrame(ARMS, dtype=float).to_csv(index=False), NUMBERS),
+        (pd.DataFrame(ARMS, NAMES, ["x", "y"]).to_csv(), NAMES),
+        (pd.DataFrame(ARMS, NAMES, ["x", "y"]).to_string(), NAMES),
+        (pd.DataFrame(ARMS, columns=["x", "y"]).assign(name=NAMES).to_csv(), NAMES),
+    ],
+)
+def test_a_file_as_people_save_it_reads_like_a_clean_one(read, text, names):
+    table = read(text)
+    assert table.arms.tolist() == ARMS
+    assert table.names == names
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "no table"),
+        ("name,x,y\n", "no rows"),
+        (CLEAN.replace("B,0,1", "B,,1"), "row 3, column 'price': the cell is empty"),
+        ("Title\n\n" + CLEAN.replace("B,0,1", "\nB,0"), "row 6, column 'quality'.*too short"),
+        (CLEAN.replace("0.25", "0,25"), "row 4 has more cells"),
+        (CLEAN.replace("0.5,-0.75", "0,5,-0,75"), "row 5 has more cells"),
+        ("A,1\nB,0,1\nC,-1,0.25\nD,2,2\n", "row 1 has fewer cells"),
+        (CLEAN.replace("0.25", "O.25"), "row 4, column 'quality': 'O.25' is not a number.*--factors quality"),
+        (CLEAN.replace("0.25", "NaN"), "row 4.*not a number"),
+        (CLEAN.replace("0.25", "1e999"), "row 4.*infinite"),
+        ("name,price\nA,$5\nB,$5\nC,$7\n", "'\\$5' is not a number"),
+        (CLEAN.replace("B,", "A,"), "row 3.*second arm is named 'A'"),
+        (CLEAN.replace("B,", '"B,'), "quotation mark"),
+        (CLEAN + "Total,0.5,0.5\n", "row 6.*summary"),
+        ("A,1,O\nB,0,1\nC,2,2\n", "header or data.*--no-header"),
+        ("0,1\n1,0\n1,1\n", "header or data"),
+        ("name;x\nA;1.250\nB;2\n", "decimals or for thousands.*--decimal"),
+        ("name,variant,x\nA,a,1\nB,b,2\n", "either 'name' or 'variant'"),
+        ("name,x,x\nA,1,0\nB,0,1\n", "two columns are named 'x'"),
+        ("name,x,blurb\nA,1,one\nB,0,two\nC,0.5,three\n", "'blurb' holds a different text.*--ignore blurb"),
+        (FACTORS.replace("v4,huge,red", "v4,huge,redd"), "row 6.*'redd' appears once and is close to 'red'"),
+        ("name,x\nA,1\nB,1\n", "one distinct arm"),
+    ],
+)
+def test_a_bad_or_ambiguous_file_is_refused_with_its_place_and_cause(read, text, message):
+    with pytest.raises(InputError, match=f"arms.csv: .*{message}"):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    "ids", [(1, 2, 3, 4), (0, 1, 2, 3), (3, 1, 4, 2), (10, 20, 35, 40), (9312, 207, 5150, 880)]
+)
+@pytest.mark.parametrize("header", ["", "key,x,y\n"])
+def test_ids_never_become_a_feature_unasked(read, ids, header):
+    text = header + "".join(f"{id_},{row}\n" for id_, row in zip(ids, BARE.split(), strict=True))
+    with pytest.raises(InputError, match=r"could be ids.*--features.*--name-column"):
+        read(text)
+    named = read(text, name_column=1)
+    assert (named.arms.tolist(), named.names) == (ARMS, list(map(str, ids)))
+    assert read(text, features=1).arms[:, 0].tolist() == list(ids)
+
+
+def test_options_settle_what_is_ambiguous(read):
+    assert read("0,1\n1,0\n1,1\n", header=False).arms.tolist() == [[0, 1], [1, 0], [1, 1]]
+    assert read("0,1\n1,0\n1,1\n", header=True).arms.tolist() == [[1, 0], [1, 1]]
+    assert read("name;x\nA;1.250\nB;2\n", decimal=",").arms.tolist() == [[1250], [2]]
+    assert read("name;x\nA;1.250\nB;2\n", decimal=".").arms.tolist() == [[1.25], [2]]
+    assert read("x\n0,5\n1,5\n", decimal=",").arms.tolist() == [[0.5], [1.5]]
+    assert read("Title\n" + BARE, skip_rows=1).arms.tolist() == ARMS
+    assert read(CLEAN, ignore="QUALITY", intercept=True).arms.tolist() == [[1, x] for x, _ in ARMS]
+    assert read(CLEAN, factors="price", ignore=3).arms.shape == (4, 4)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"factor": "price"}, "Did you mean 'factors'"),
+        ({"ignore": "cost"}, "no column 'cost'"),
+        ({"ignore": "price", "factors": "price"}, "two roles"),
+        ({"interactions": True}, "two factors"),
+        ({"decimal": ";"}, "decimal"),
+    ],
+)
+def test_bad_options_are_refused(read, options, message):
+    with pytest.raises(InputError, match=message):
+        read(CLEAN, **options)
+
+
+@pytest.mark.parametrize("interactions", [False, True])
+@pytest.mark.parametrize(
+    "text", [FACTORS, FACTORS.replace("v1,small", "v1, SMALL "), FACTORS.split("\n", 1)[1]]
+)
+def test_factors_span_what_dummy_coding_spans(read, text, interactions):
+    cells = pd.DataFrame([row.split(",")[1:] for row in FACTORS.split()[1:]])
+    dummies = pd.get_dummies(cells[0] + cells[1] if interactions else cells).to_numpy(float)
+    table = read(text, interactions=interactions)
+    rank = np.linalg.matrix_rank
+    assert table.arms.shape == (6, rank(dummies))
+    assert rank(np.hstack([table.arms, dummies])) == rank(table.arms) == rank(dummies)
+    assert "(3 levels)" in table.description
+
+
+def test_a_list_of_names_is_a_plain_a_b_n_test(read):
+    table = read("variant\nold page\nnew page\nother page\n")
+    assert table.names == ["old page", "new page", "other page"]
+    assert np.linalg.matrix_rank(table.arms) == 3
+
+
+def test_arrays_frames_and_workbooks(tmp_path):
+    frame = pd.DataFrame(ARMS, NAMES, ["x", "y"])
+    np.save(tmp_path / "arms.npy", ARMS)
+    with pd.ExcelWriter(tmp_path / "arms.xlsx") as workbook:
+        pd.DataFrame(["Read me"]).to_excel(workbook, sheet_name="Notes", index=False, header=False)
+        frame.to_excel(workbook, sheet_name="Arms", startrow=2, startcol=1, index_label="name")
+    for source, names in [
+        (ARMS, NUMBERS),
+        (tmp_path / "arms.npy", NUMBERS),
+        (frame, NAMES),
+        (tmp_path / "arms.xlsx", NAMES),
+    ]:
+        table = read_arms(source)
+        assert (table.arms.tolist(), table.names) == (ARMS, names)
+
+
+def test_two_sheets_with_tables_need_a_choice(tmp_path):
+    with pd.ExcelWriter(tmp_path / "arms.xlsx") as workbook:
+        for scale, sheet in enumerate(["old", "new"], 1):
+            (pd.DataFrame(ARMS, NAMES, ["x", "y"]) * scale).to_excel(workbook, sheet_name=sheet)
+    with pytest.raises(InputError, match="--sheet"):
+        read_arms(tmp_path / "arms.xlsx")
+    assert read_arms(tmp_path / "arms.xlsx", sheet="new").arms.max() == 2
+
+
+class Trap:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return self.path.touch, ()
+
+
+def test_nothing_is_unpickled(tmp_path):
+    trap = Trap(tmp_path / "sprung")
+    np.save(tmp_path / "objects.npy", np.array([trap]), allow_pickle=True)
+    for name in ("plain.npy", "plain.pkl", "plain.xlsx"):
+        (tmp_path / name).write_bytes(pickle.dumps(trap))
+    for path in list(tmp_path.iterdir()):
+        with pytest.raises(InputError):
+            read_arms(path)
+    assert not trap.path.exists()
+
+
+def test_unreadable_files_are_named(tmp_path):
+    (tmp_path / "old.csv").write_bytes(CLEAN.replace("A", "é").encode("cp1252"))
+    with pytest.raises(InputError, match=r"old\.csv.*UTF-8"):
+        read_arms(tmp_path / "old.csv")
+    with pytest.raises(InputError, match=r"absent\.csv: No such file"):
+        read_arms(tmp_path / "absent.csv")
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_random_tables_come_back_exactly(read, seed):
+    rng = np.random.default_rng(seed)
+    arms = rng.normal(size=(rng.integers(2, 300), rng.integers(2, 6))) * 10.0 ** rng.integers(-8, 8)
+    separator, decimal = [(",", "."), (";", ","), (";", "."), ("\t", ","), (" ", ".")][seed % 5]
+    frame = pd.DataFrame(arms).add_prefix("x")
+    assert np.array_equal(
+        read(frame.to_csv(sep=separator, decimal=decimal, header=seed % 2, index=False)).arms, arms
+    )

@@ -1,0 +1,125 @@
+import csv
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from adjbai import InputError
+from adjbai.storage.logs import read_log, read_plan, write_plan
+
+NAMES = ["red", "blue", "3"]
+PLAYED, REWARDS = [1, 0, 2, 0], [0.5, -1, 2, 0]
+CLEAN = "arm,reward\nblue,0.5\nred,-1\n3,2\nred,0\n"
+FRAME = pd.DataFrame({"arm": ["blue", "red", "3", "red"], "reward": REWARDS})
+
+
+@pytest.fixture
+def read(tmp_path):
+    def save_and_read(text, names=NAMES, **options):
+        (tmp_path / "log.csv").write_bytes(text.encode())
+        return read_log(tmp_path / "log.csv", names, **options)
+
+    return save_and_read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        CLEAN.upper(),
+        CLEAN.split("\n", 1)[1],
+        CLEAN.replace(",", " "),
+        CLEAN.replace("3,", "3.0,").replace("red,0", " red ,0"),
+        "\ufeffExported;today\r\n\r\n" + CLEAN.replace(",", ";").replace(".", ",").replace("\n", "\r\n;\r\n"),
+        FRAME.to_csv(),
+        FRAME.assign(user="Zoë, B", note=["", "", "x", ""])[["user", "reward", "note", "arm"]].to_csv(
+            index=False
+        ),
+        FRAME.assign(Round=[1, 2, 5, 9]).sort_values("arm").to_csv(index=False),
+    ],
+)
+def test_a_log_as_people_save_it_reads_like_a_clean_one(read, text):
+    log = read(text)
+    assert (log.played.tolist(), log.rewards.tolist()) == (PLAYED, REWARDS)
+
+
+def test_frames_dicts_arrays_and_workbooks(tmp_path):
+    FRAME.to_excel(tmp_path / "log.xlsx")
+    np.save(tmp_path / "log.npy", np.column_stack([PLAYED, REWARDS]))
+    for source in (FRAME, FRAME.to_dict("list"), np.load(tmp_path / "log.npy"), *tmp_path.iterdir()):
+        log = read_log(source, NAMES)
+        assert (log.played.tolist(), log.rewards.tolist()) == (PLAYED, REWARDS)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN.replace("3,", "\ngreen,"), "row 5, column 'arm': 'green' is an unknown arm"),
+        (CLEAN.replace("-1", ""), "row 3, column 'reward': the cell is empty"),
+        (CLEAN.replace("-1", "n/a"), "row 3, column 'reward': 'n/a' is not a number"),
+        (CLEAN.replace("-1", "1,5"), "row 3 has more cells"),
+        (CLEAN.replace("reward", "sales"), "no column 'reward'.*--reward-column"),
+        ("arm,reward,Reward \nred,1,2\n".replace("reward", "REWARD"), "2 columns are named"),
+        ("arm;reward\nred;1.250\n", "--log-decimal"),
+        ("round,arm,reward\n1,red,1\n2,blue,0\n1,red,1\n", "row 4.*round 1 appears twice"),
+        ("arm,reward\nred,TRUE\nblue,2\n", "row 3.*neither true nor false"),
+    ],
+)
+def test_a_bad_log_is_refused_with_its_row(read, text, message):
+    with pytest.raises(InputError, match=f"log.csv: .*{message}"):
+        read(text)
+
+
+def test_a_missing_value_in_a_frame_is_not_dropped():
+    with pytest.raises(InputError, match=r"row 1.*empty"):
+        read_log(FRAME.assign(reward=[1, np.nan, 0, 0]), NAMES)
+
+
+def test_true_and_false_are_rewards(read):
+    text = "variant,bought\nred,TRUE\n\nblue,false\n"
+    assert read(text, arm_column="variant", reward_column="bought").rewards.tolist() == [1, 0]
+
+
+def test_a_name_that_fits_two_arms_is_refused(read):
+    assert read("arm,reward\nab,1\nAB,0\n", ["AB", "ab"]).played.tolist() == [1, 0]
+    with pytest.raises(InputError, match="could be 'AB' or 'ab'"):
+        read("arm,reward\nAb,1\n", ["AB", "ab"])
+
+
+def test_times_order_the_log(read):
+    times = ["2025-03-01T09:00+00:00", "2025-03-01T08:30-02:00", "2025-03-02", "2025-03-02 00:00:01"]
+    text = FRAME.assign(at=times).sort_values("arm").to_csv(index=False)
+    assert read(text, order_column="at").played.tolist() == PLAYED
+    with pytest.raises(InputError, match="nor an ISO time"):
+        read(text.replace("2025-03-02 ", "02/03/2025 "), order_column="at")
+
+
+def test_trouble_far_down_a_long_file(read):
+    head = "arm;reward\n" + "red;0,5\n" * 300_000
+    assert read(head + "blue;1 000,5\n").rewards[[0, -2, -1]].tolist() == [0.5, 0.5, 1000.5]
+    with pytest.raises(InputError, match=r"row 300002.*'oops'"):
+        read(head + "blue;oops\n")
+
+
+def test_names_stay_text_in_a_spreadsheet_and_come_back(tmp_path):
+    risky = ["=1+1", "+x", "-x", "@x", "007", "1e3", "3/4", "TRUE", "Mar-5", "'q", "'=1+1"]
+    plain = ["v1", "12", "a,b", 'say "hi"', "two\nlines", "Zoë", "NA", "# tag", "may", "10% off"]
+    names, path = risky + plain, tmp_path / "plan.csv"
+    write_plan(path, np.arange(len(names)), names, force=False)
+    with path.open(encoding="utf-8", newline="") as file:
+        assert [row["arm"] for row in csv.DictReader(file)] == [f"'{name}" for name in risky] + plain
+    assert read_plan(path, names).played.tolist() == list(range(len(names)))
+    frame = pd.DataFrame({"arm": names, "reward": 1})
+    assert read_log(frame, names).played.tolist() == list(range(len(names)))
+
+
+def test_a_plan_replaces_no_other_file_unasked(tmp_path):
+    path = tmp_path / "plan.csv"
+    for _ in range(2):
+        write_plan(path, np.array([0, 1]), NAMES, force=False)
+    with pytest.raises(InputError, match="--force"):
+        write_plan(path, np.array([1, 0]), NAMES, force=False)
+    assert path.read_text() == "round,arm\n1,red\n2,blue\n"
+    write_plan(path, np.array([1, 0]), NAMES, force=True)
+    assert path.read_text() == "round,arm\n1,blue\n2,red\n"
+    assert list(tmp_path.iterdir()) == [path]
