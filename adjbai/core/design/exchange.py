@@ -30,7 +30,7 @@ def _improvements(arms: Floats, counts: Ints, directions: Listed) -> Iterator[In
     """The start, then descents on shortlists of arms and directions, renewed while they miss the worst."""
     yield counts
     working = np.empty(0, dtype=np.int64)
-    for _ in range(3):
+    for _ in range(6):
         root = _ridged_root(arms, counts)
         numbers, variances = directions.scan(root, root[:, :0])
         if numbers[variances.argmax()] in working:
