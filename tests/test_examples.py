@@ -11,7 +11,7 @@ from nbclient import NotebookClient
 
 from adjbai.core.study.grid import Grid
 from adjbai.storage.study_file import load_study
-from tests.flows.support import Command
+from tests.flows.support import run
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -21,8 +21,7 @@ def quickstart(tmp_path_factory):
     folder = tmp_path_factory.mktemp("quickstart")
     shutil.copy(EXAMPLES / "quickstart.toml", folder)
     home = {"PREFECT_HOME": str(folder / "home"), "PREFECT_API_URL": ""}
-    with Command("run", "quickstart.toml", env=home, cwd=folder) as command:
-        return folder, command.finish()
+    return folder, run("run", "quickstart.toml", env=home, cwd=folder).out
 
 
 def test_the_quickstart_reaches_the_tail_and_finds_a_half(quickstart):

@@ -4,7 +4,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import nnls
+from scipy.optimize import lsq_linear, nnls
 
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats
@@ -27,9 +27,18 @@ def least_norm(rows: Floats, bounds: Floats) -> Floats:
     if not (bounds > 0).any():
         return np.zeros(rows.shape[1])
     system = np.vstack([rows.T, bounds / bounds.max()])
-    active = nnls(system, np.r_[np.zeros(rows.shape[1]), 1.0], maxiter=30 * len(rows))[0] > 0
+    active = _non_negative_fit(system, np.r_[np.zeros(rows.shape[1]), 1.0]) > 1e-12
     # Solving on the active rows keeps the digits that the dual's residual loses when θ is long.
-    return np.linalg.lstsq(rows[active], bounds[active])[0]
+    return np.linalg.lstsq(rows[active], bounds[active], rcond=1e-13)[0]
+
+
+def _non_negative_fit(system: Floats, target: Floats) -> Floats:
+    found = nnls(system, target, maxiter=30 * system.shape[1])[0]
+    gradient = system.T @ (system @ found - target)
+    if gradient.min() > -1e-10 and np.abs(gradient[found > 0]).max() < 1e-10:
+        return found
+    # SciPy's nnls can stop at a wrong point when columns depend on each other, as a symmetric set's edges do.
+    return lsq_linear(system, target, (0, np.inf), "bvls", tol=1e-14).x
 
 
 def least_norm_on_edge(edge: Floats, rows: Floats, bounds: Floats) -> Floats:

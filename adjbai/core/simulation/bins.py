@@ -33,20 +33,22 @@ def finer_bins(sequence: ThetaSequence, importance: Floats) -> Iterator[Bins]:
     Each step halves every bin along the column that varies most within bins, as a k-d tree does.
     """
     segments, rank = sequence.profile.shape
+    one_round_each = segments == sequence.budget  # then the sequence is long, and copies of it are costly
     firsts, sorted_by = np.array([0]), -1
     while len(firsts) < segments and segments > _FEW_SEGMENTS:
         sizes = np.diff(np.r_[firsts, segments])
-        weighted = sequence.profile * sequence.lengths[:, None]
-        lengths, totals = np.add.reduceat(sequence.lengths, firsts), np.add.reduceat(weighted, firsts)
+        weighted = sequence.profile if one_round_each else sequence.profile * sequence.lengths[:, None]
+        lengths = sizes if one_round_each else np.add.reduceat(sequence.lengths, firsts)
+        totals = np.add.reduceat(weighted, firsts)
         means = totals / lengths[:, None]
         scatter = weighted.T @ sequence.profile - totals.T @ means
         yield Bins(sequence, lengths, means, scatter)
 
         column = int(np.argmax(scatter.diagonal() * importance))
-        if column != sorted_by:
-            keys = (sequence.profile[:, column], np.repeat(firsts, sizes))
-            order = np.lexsort(keys if len(firsts) > 1 else keys[:1])
+        if column != sorted_by and rank == 1 and one_round_each:
+            sequence = replace(sequence, profile=np.sort(sequence.profile, axis=0))
+        elif column != sorted_by:
+            order = np.lexsort((sequence.profile[:, column], np.repeat(firsts, sizes)))
             sequence = replace(sequence, profile=sequence.profile[order], lengths=sequence.lengths[order])
-            sorted_by = column
-        firsts = np.union1d(firsts, firsts + sizes // 2)
+        firsts, sorted_by = np.union1d(firsts, firsts + sizes // 2), column
     yield Bins(sequence, np.array(sequence.lengths), sequence.profile, np.zeros((rank, rank)))

@@ -24,6 +24,7 @@ from adjbai.core.simulation.tally import Tally
 _UNTILTED_VARIANCE = 0.3  # of the log-weight, from the order within bins
 _UNRESOLVED_SHARE = 1e-3  # of the variance; the exponent takes this much of the drift as Gaussian
 _MOST_BINS_FOR_RATE = 4096
+_RELEVANT_RATE = 15.0  # a neighbour whose term is this much smaller in logarithm is hardly ever picked
 
 
 def require_applicable(algorithm: Component, noise: Noise) -> None:
@@ -66,16 +67,19 @@ class Contest:
         self.noise_variance = self.noise_per_pull @ self.pulls
         self._loadings = instance.loadings[self.support]
 
-    def bins(self, fine_enough: Callable[[Floats], bool], most: float = np.inf) -> Bins:
-        """The fewest for which ``fine_enough(variance within bins / variance from noise)``."""
+    def solve(self, allowed: Callable[[float], float], most_bins: float = np.inf) -> tuple[Bins, list[Tilt]]:
+        """The fewest bins that leave at most ``allowed(rate)`` of each tilt undone, and the tilts on them.
+
+        What is undone is η² times the variance within bins: the variance that it adds to a log-weight.
+        """
         importance = (self.influence**2 * self.shares).sum(axis=0) @ self._loadings**2
-        return next(
-            bins
-            for bins in finer_bins(self.instance.sequence, importance)
-            if bins.exact
-            or len(bins.lengths) >= most
-            or fine_enough(self._within(bins) / self.noise_variance)
-        )
+        for bins in finer_bins(self.instance.sequence, importance):
+            tilts = self._tilts(bins)
+            etas, rates = np.array([(tilt.eta, tilt.rate) for tilt in tilts]).T
+            undone = (etas**2 * self._within(bins))[rates <= rates.min() + _RELEVANT_RATE]
+            if len(bins.lengths) >= most_bins or undone.max() <= allowed(rates.min()):
+                break
+        return bins, tilts
 
     def means(self, bins: Bins) -> Floats:
         return self.instance.base[self.support] + bins.profile @ self._loadings.T
@@ -87,7 +91,7 @@ class Contest:
         scores = means * self.influence[neighbour]
         return scores - (scores @ self.shares)[:, None]
 
-    def tilts(self, bins: Bins) -> list[Tilt]:
+    def _tilts(self, bins: Bins) -> list[Tilt]:
         if self.fixed_counts and len(bins.lengths) == 1:
             etas = self.gaps / (self.noise_variance + self._within(bins))
             return [
@@ -118,7 +122,7 @@ class Contest:
 def error_exponent(instance: Instance, algorithm: Static) -> float:
     """The large-deviation value of −ln P at this T, for the unrounded design. NaN if it was not found."""
     contest = Contest(instance, algorithm.weights, algorithm.counts is not None)
-    tilts = contest.tilts(contest.bins(lambda share: share.max() <= _UNRESOLVED_SHARE, _MOST_BINS_FOR_RATE))
+    _, tilts = contest.solve(lambda rate: 2 * rate * _UNRESOLVED_SHARE, _MOST_BINS_FOR_RATE)
     leading = min(tilts, key=lambda tilt: tilt.rate)
     return leading.rate if leading.converged else np.nan
 
@@ -127,12 +131,8 @@ class ImportanceSampler:
     def __init__(self, instance: Instance, algorithm: Static) -> None:
         self._contest = contest = Contest(instance, algorithm.shares, algorithm.counts is not None)
         self._counts = None if algorithm.counts is None else algorithm.counts[contest.support]
-        # η² times the noise's variance is at most a neighbour's squared z-score; far neighbours never count.
-        z_squared = contest.gaps**2 / contest.noise_variance
-        z_squared = z_squared.clip(max=z_squared.min() + 40)
-        self._bins = contest.bins(lambda share: (share * z_squared).max() <= _UNTILTED_VARIANCE)
+        self._bins, self._tilts = contest.solve(lambda _: _UNTILTED_VARIANCE)
         self._means = contest.means(self._bins)
-        self._tilts = contest.tilts(self._bins)
         self.converged = all(tilt.converged for tilt in self._tilts)
         terms = log_ndtr(-np.sqrt(2 * np.array([max(tilt.rate, 0) for tilt in self._tilts])))
         self.rough_log_error = float(np.logaddexp.reduce(terms))

@@ -78,7 +78,7 @@ class Simulation:
 
     def expected_seconds(self, target: Trials) -> float:
         """A rough cost of the whole cell, without running a trial."""
-        relative_variance = 1.0
+        relative_variance = 0.25  # usual for importance weights
         if self.method == "plain":
             exponent = (
                 self.cell.budget

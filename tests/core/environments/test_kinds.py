@@ -63,6 +63,16 @@ def test_the_tight_mean_is_the_shortest_on_a_worst_edge(name):
     assert cell.facts.predicted_constant == pytest.approx(0.5, rel=1e-5)
 
 
+@pytest.mark.parametrize("d, k", [(8, 3), (10, 5), (12, 4)])
+def test_the_tight_mean_where_edges_depend_on_each_other(d, k):
+    """The best subset's coordinates stand Δ·√k above the others, around a mean of zero."""
+    arms = FAMILIES["top-k"](d=d, k=k)
+    assert simulation(arms, "stationary", 1000, 0.1).facts.theta_norm == pytest.approx(
+        0.1 * k * np.sqrt(1 - k / d)
+    )
+    assert simulation(arms, "hard-pair", 1000, 0.1).facts.gap == pytest.approx(0.1)
+
+
 @pytest.mark.parametrize("name", ARM_SETS)
 def test_worst_drift_uses_the_whole_unit_ball(name):
     cell = simulation(ARM_SETS[name], "worst-drift", 1000, 1e-4)
