@@ -98,6 +98,8 @@ def _interpret(table: Table, options: ArmOptions) -> ArmTable:
             raise InputError("no column is left to describe the arms")
         count = len(next(iter(columns.values())).cells)
         return _assemble(_row_numbers(count), "row number", features, factors, ignored, options)
+    if "name" not in roles and not features and pd.DataFrame(factors).duplicated().any():
+        raise _ambiguous(name, "the only difference between some arms", "factors", None)
     names = _names(name)
     if not features and not factors:
         factors[name.title] = np.arange(len(names))
@@ -144,8 +146,9 @@ def _looks_like_ids(values: Floats, leads: bool) -> bool:
     """A count of the rows in any order or, in the first column, distinct integers that rise or are large."""
     if (values % 1).any() or values.min() < 0 or values.max() < 2 or len(np.unique(values)) < len(values):
         return False
+    counts_rows = np.ptp(values) == len(values) - 1 and (leads or len(values) > 2)
     rising = len(values) > 3 and (np.diff(values) > 0).all()
-    return bool(np.ptp(values) == len(values) - 1 or (leads and (rising or values.min() >= 100)))
+    return bool(counts_rows or (leads and (rising or values.min() >= 100)))
 
 
 def _ambiguous(column: Column, holds: str, role: str, name: Column | None) -> InputError:
@@ -190,6 +193,8 @@ def _names(column: Column) -> list[str]:
             f"Names must differ; if the column is a factor, use {ArmOptions.spell('factors', column.title)}"
         )
         raise column.complaint(at, f"a second arm is named {names[at]!r}. {advice}")
+    if column.title in names and not is_number(column.title):
+        raise column.complaint(names.index(column.title), "the header appears again")
     if _SUMMARY_NAME.fullmatch(key(names[-1])):
         raise column.complaint(
             -1, f"{names[-1]!r} looks like a summary of the rows above. Delete or rename it"

@@ -57,6 +57,7 @@ def german(text):
         ("price,quality,Variant\n1,0,A\n0,1,B\n-1,0.25,C\n0.5,-0.75,D\n", NAMES),
         ("id,name,x,y,Notes\n7,A,1,0,\n9,B,0,1,new\n3,C,-1,0.25,\n1,D,0.5,-0.75,\n", NAMES),
         ("arm_id,x,y\n007,1,0\n7,0,1\nNA,-1,0.25\n1.50,0.5,-0.75\n", ["007", "7", "NA", "1.50"]),
+        ("x,y,name\n1,0,a; 1\n0,1,b; 2\n-1,0.25,c; 3\n0.5,-0.75,d; 4\n", ["a; 1", "b; 2", "c; 3", "d; 4"]),
         (BARE, NUMBERS),
         ("x,y\n" + BARE, NUMBERS),
         ("# x y\n" + BARE.replace(",", " ").replace("-1", "# more to come\n-1") + "# end\n", NUMBERS),
@@ -97,6 +98,8 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(read, text, names):
         ("name,x,x\nA,1,0\nB,0,1\n", "two columns are named 'x'"),
         ("name,x,blurb\nA,1,one\nB,0,two\nC,0.5,three\n", "'blurb' holds a different text.*--ignore blurb"),
         (FACTORS.replace("v4,huge,red", "v4,huge,redd"), "row 6.*'redd' appears once and is close to 'red'"),
+        (FACTORS + "name,size,colour\n", "row 8.*header appears again"),
+        ("size,colour\ns,red\nm,blue\nl,red\n", "'size' holds the only difference.*--factors size"),
         ("name,x\nA,1\nB,1\n", "one distinct arm"),
     ],
 )

@@ -14,7 +14,7 @@ from scipy.special import betaincinv, chdtri, ndtr
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.errors import InputError
 
-_LARGEST_REWARD = 1e150  # whose square is still finite
+_WIDEST_RANGE = 1e100  # of rewards, so that their squares neither overflow nor vanish
 
 
 @dataclass(frozen=True)
@@ -31,10 +31,10 @@ class Samples:
     @classmethod
     def of(cls, played: Ints, rewards: Floats) -> Self:
         lowest, highest = float(rewards.min()), float(rewards.max())
-        if max(-lowest, highest) > _LARGEST_REWARD:
-            raise InputError(f"rewards must be at most {_LARGEST_REWARD:g} in size")
         if lowest == highest:  # nothing has happened yet, as with 0/1 rewards and no conversion
             lowest, highest = min(lowest, 0.0), max(highest, 1.0)
+        if not 1 / _WIDEST_RANGE < highest - lowest < _WIDEST_RANGE:
+            raise InputError(f"the rewards run from {lowest:g} to {highest:g}; give them in another unit")
         counts = np.bincount(played)
         means = np.bincount(played, rewards) / counts.clip(min=1)
         squares = np.bincount(played, (rewards - means[played]) ** 2).astype(float)

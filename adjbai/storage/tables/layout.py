@@ -11,6 +11,7 @@ from adjbai.core.table_options import TableOptions
 from adjbai.storage.tables.cells import heading_key, is_name_heading, is_number, key, proven_decimal
 
 WHITESPACE = r"\s+"
+_ONE_COLUMN = ";"  # a separator that has been found to split nothing
 _COMMENT = re.compile(r"#(?!\d)|sep=.?$")  # the second tells Excel the separator
 
 Row = list[str]
@@ -87,23 +88,25 @@ def _split(lines: list[str], separator: str) -> list[Row]:
 def _separator(lines: list[str], decimal: str | None) -> str:
     """The first separator that splits most rows. Commas come late, since they may be decimal marks."""
     lines = [line for line in lines if line.strip(" \t\r\n,;|") and not _COMMENT.match(line.lstrip())]
-    spaced = _split(lines, WHITESPACE)
+    if not lines:
+        raise InputError("there is no table in it")
+    if decimal == "," and all(map(is_number, lines[1:])):
+        return _ONE_COLUMN
+    splits = {separator: _split(lines, separator) for separator in ("\t", ";", ",", "|", WHITESPACE)}
+    even = [mark for mark, rows in splits.items() if len(set(map(len, rows))) == 1 < len(rows[0])]
+    if even == [","]:
+        return ","  # whatever else its cells hold
+    spaced = splits.pop(WHITESPACE)
     spaced_numbers = _mostly([len(row) > 1 and all(map(is_number, row[1:])) for row in spaced])
-    for separator in ("\t", ";", ",", "|"):
-        rows = _split(lines, separator)
+    for separator, rows in splits.items():
         ends_rows = separator != "\t" and _mostly([line.rstrip().endswith(separator) for line in lines])
         if not (ends_rows or _mostly([len(row) > 1 for row in rows])):
             continue
-        if separator == "\t" and len({*map(_filled, rows), *map(len, spaced)}) == 1 < len(
-            set(map(len, rows))
-        ):
-            return WHITESPACE  # lined up by hand, with runs of tabs
-        if separator == "," and spaced_numbers and not any(", " in line for line in lines[-1:]):
-            return WHITESPACE
-        if separator != "," or decimal != "," or not all(map(is_number, lines[1:])):
-            return separator
+        lined_up = even == [WHITESPACE] and {*map(_filled, rows)} == {len(spaced[0])}  # by runs of tabs
+        decimal_commas = spaced_numbers and ", " not in lines[-1]
+        return WHITESPACE if {"\t": lined_up, ",": decimal_commas}.get(separator) else separator
     spaced_words = _mostly([len(row) == len(spaced[-1]) > 1 for row in spaced]) and len(spaced[0]) > 1
-    return WHITESPACE if spaced_numbers or spaced_words else ";"  # else one column, which nothing splits
+    return WHITESPACE if spaced_numbers or spaced_words else _ONE_COLUMN
 
 
 def _mostly(facts: list[bool]) -> bool:

@@ -143,6 +143,8 @@ class Table:
             with self._open() as file:
                 lines = list(islice(file, _HEAD_LINES + (options.skip_rows or 0)))
             self._layout = find_layout(lines, "," if self._content is not path else None, options, landmark)
+        if not self._layout.width:
+            raise InputError("the table has no columns")
         require_at_most(self._layout.width, MAX_COLUMNS, "columns")
         header = self._layout.header
         self.has_header = header is not None
