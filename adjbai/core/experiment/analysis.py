@@ -124,7 +124,7 @@ def _warnings(samples: Samples, fault: str | None, plan: Departures | None, misf
             f"The log has far fewer rounds of {_some(plan.underplayed)} than the plan's shares give. "
             "If the lost rounds differ from the rest, the estimates are biased."
         )
-    if misfits:
+    if misfits and not fault:  # drift alone explains a misfit then
         warnings.append(
             f"The linear model does not fit the rewards of {_some(misfits)}. It may lack an intercept, "
             "interactions or a feature."

@@ -1,0 +1,99 @@
+import json
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+import adjbai
+from adjbai.cli import main
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    shutil.copy(ROOT / "examples" / "variants.csv", tmp_path)
+    monkeypatch.chdir(tmp_path)
+
+
+def run(line, status=0):
+    result = CliRunner().invoke(main, shlex.split(line), catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
+
+
+def test_the_walk_through_runs_and_ends_as_it_says():
+    page, scope, checked = (ROOT / "docs" / "experiments.md").read_text(), {}, 0
+    for language, block in re.findall(r"```(console|python)\n(.*?)```", page, re.DOTALL):
+        if language == "python":
+            exec(block, scope)
+            continue
+        for command, shown in re.findall(r"\$ adjbai (.*)\n((?:[^$].*\n|\n)*)", block):
+            printed = run(command).stdout.splitlines()
+            for line in re.findall(
+                r"(?m)^(?:Read|Wrote|Theorem|Warning|Not decided|The log|v\d+ is).*", shown
+            ):
+                assert line in printed
+                checked += 1
+    assert checked >= 6
+
+
+@pytest.mark.parametrize("blocks", [False, True])
+def test_the_plan_is_the_rounded_adjacent_design_and_follows_its_seed(blocks):
+    for name, seed in [("a", 1), ("b", 1), ("c", 2)]:
+        run(f"assign variants.csv --budget 1e3 --seed {seed} --out {name}.csv {'--blocks' * blocks}")
+    first, again, other = (pd.read_csv(f"{name}.csv") for name in "abc")
+    assert first.equals(again)
+    assert not first.equals(other)
+    assert first["round"].tolist() == list(range(1, 1001))
+    assert first.arm.tolist() == adjbai.assign("variants.csv", 1000, 1, blocks=blocks).arm.tolist()
+    table = adjbai.read_arms("variants.csv")
+    counts = adjbai.round_design(adjbai.optimal_design(table.arms).weights, 1000)
+    assert first.arm.value_counts().reindex(table.names, fill_value=0).tolist() == counts.tolist()
+
+
+def test_json_is_alone_on_standard_output():
+    size = json.loads(run("budget variants.csv --delta 0.1 --error 0.01 --json").stdout)
+    assert size["simulated"]["adjacent"]["stationary"] < size["theorem"]
+    played = np.random.default_rng(0).integers(12, size=600)
+    pd.DataFrame({"shown": [f"v{arm}" for arm in played], "sales": played / 2}).to_csv("log.csv", sep=";")
+    options = "--interactions --arm-column shown --reward-column sales --log-decimal . --json"
+    result = json.loads(run(f"analyze variants.csv log.csv {options}").stdout)
+    assert (result["best"], result["rounds"]) == ("v11", 600)
+    assert "pair interactions" in result["read_as"]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("budget absent.csv --delta 0.1", "absent.csv"),
+        ("budget variants.csv --delta -1", "delta"),
+        ("assign variants.csv --budget 3 --out plan.csv", "too small"),
+        ("assign variants.csv --budget 10.5 --out plan.csv", "whole number"),
+        ("assign variants.csv --budget 1e9 --out plan.csv", "limit"),
+        ("assign variants.csv --budget 100 --seed -1 --out plan.csv", "seed"),
+        ("assign variants.csv --budget 100 --out absent/plan.csv", "absent/plan.csv"),
+        ("assign variants.csv --budget 100 --out variants.csv", "--force"),
+        ("analyze variants.csv variants.csv", "no column 'arm'"),
+    ],
+)
+def test_bad_input_exits_with_2_and_writes_nothing(line, message):
+    assert message in run(line, status=2).stderr
+    assert {path.name: path.read_text() for path in Path().iterdir()} == {
+        "variants.csv": (ROOT / "examples" / "variants.csv").read_text()
+    }
+
+
+def test_the_commands_load_no_slow_library():
+    code = (
+        "import sys, adjbai; adjbai.budget('variants.csv', 0.1); adjbai.Experiment('variants.csv', 50);"
+        "print(sys.modules.keys() & {'prefect', 'dask', 'xarray', 'zarr', 'matplotlib', 'scipy.stats'})"
+    )
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
