@@ -20,7 +20,9 @@ from adjbai.core.paper.complexities import h_adjacent
 from adjbai.core.paper.inputs import Arms, as_arm_set, as_rows, as_shares, as_vertex
 
 MAX_VERTICES = 200  # for a program per pair of them
-_THETA_PRICE = 1e-4
+_THETA_PRICES = np.repeat(
+    [3e-2, 3e-3, 3e-4], [15, 30, 60]
+)  # a lower one is quicker but less well conditioned
 
 
 class HardPair(NamedTuple):
@@ -129,13 +131,13 @@ def _squared_distance(first: Floats, second: Floats) -> float:
     it, until it rests (the proximal point method).
     """
     both = np.vstack([first, second])
-    rows = np.hstack([both / _THETA_PRICE, np.vstack([np.zeros_like(first), second])])
+    shifted = np.vstack([np.zeros_like(first), second])
     theta = np.zeros(both.shape[1])
-    for _ in range(100):
-        move, shift = np.split(least_norm(rows, 1 - both @ theta), 2)
-        theta += move / _THETA_PRICE
+    for price in _THETA_PRICES:
+        move, shift = np.split(least_norm(np.hstack([both / price, shifted]), 1 - both @ theta), 2)
+        theta += move / price
         feasible = min((first @ theta).min(), (second @ (theta + shift)).min()) > 1 - 1e-7
-        if feasible and move @ move <= 1e-16 * (shift @ shift):
+        if feasible and move @ move <= 1e-18 * (shift @ shift):
             return float(shift @ shift)
     raise InfeasibleError(
         "an edge is too thin for a numerical solve; pass ArmSet(X, adjacency(X, tolerance=...))"
