@@ -35,6 +35,7 @@ CELL_VARIABLES = {
     "neighbours": Variable(0, "arms adjacent to the best arm"),
     "theta_norm": Variable(math.nan, "the largest norm of θ over the rounds"),
     "within_assumptions": Variable(False, "whether Theorem 2's assumptions hold"),
+    "thin_edges": Variable(False, "whether H_Adjacent rests on hair-thin edges of the hull"),
     "rounding_ratio": Variable(math.nan, "the ratio in Eq. 36, where the algorithm rounds one design"),
     "log_upper_bound": Variable(math.nan, "Theorem 2's bound on log_error; NaN where it does not apply"),
     "log_lower_bound": Variable(math.nan, "Theorem 1's bound on log_error; NaN where it does not apply"),

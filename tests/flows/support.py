@@ -1,0 +1,131 @@
+"""Studies and process helpers for the tests that run real servers."""
+
+import os
+import subprocess
+import sys
+import time
+import uuid
+from contextlib import suppress
+
+import psutil
+import pytest
+import xarray as xr
+
+import adjbai
+
+GROUPS = ("", "progress", "arm_sets", "summary")
+
+SMALL = {
+    "T": [100, 400, 1600],
+    "delta": [0.3],
+    "algorithms": ["adjacent-bai", "g-bai"],
+    "arm_sets": {"circle": {"family": "circle", "K": 6}},
+}
+SMALL_FILE = """
+T = [100, 400, 1600]
+delta = [0.3]
+algorithms = ["adjacent-bai", "g-bai"]
+arm_sets.circle = { family = "circle", K = 6 }
+"""
+
+# An algorithm whose blocks take a known time whatever the machine, and that misbehaves on request.
+PLUG_IN = """
+import os
+import signal
+import time
+
+import adjbai
+
+
+class Scripted(adjbai.Algorithm):
+    def __init__(self, problem, pause: float = 0.0, switch: str = "", fault: str = "raise"):
+        super().__init__(problem)
+        self.pause, self.switch, self.fault = pause, switch, fault
+
+    def nanoseconds(self):
+        return 1.5e6  # blocks of 128 trials
+
+    def run(self, bandit, rng):
+        time.sleep(self.pause)
+        if os.path.exists(self.switch) and self.budget == 200:
+            if self.fault == "raise":
+                raise ZeroDivisionError("the switch is on")
+            if self.fault == "die once":
+                os.remove(self.switch)
+            os.kill(os.getpid(), signal.SIGKILL)
+        return rng.integers(len(self.arm_set), size=bandit.trials)
+"""
+BLOCK = 128
+
+
+def scripted_study(folder, budgets, blocks, **options):
+    """A study file whose cells each take ``blocks`` times ``pause`` seconds."""
+    (folder / "plug.py").write_text(PLUG_IN)
+    keys = "".join(f", {key} = {value!r}" for key, value in options.items())
+    path = folder / "study.toml"
+    path.write_text(
+        f"T = {budgets}\ndelta = 0.3\ntrials.count = {blocks * BLOCK}\n"
+        f'algorithms = [{{ name = "plug:Scripted"{keys} }}]\narm_sets.basis = {{ family = "basis", d = 3 }}\n'
+    )
+    return path
+
+
+def assert_same_stores(first, second):
+    for group in GROUPS:
+        xr.testing.assert_identical(*(xr.open_zarr(store, group=group).load() for store in (first, second)))
+
+
+def trials_in(store):
+    try:
+        return int(adjbai.open_results(store)["trials"].sum())
+    except adjbai.InputError:
+        return 0
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            pytest.fail(f"waited {seconds} s in vain")
+        time.sleep(0.05)
+    return value
+
+
+def processes_with(variable, value):
+    found = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if process.environ().get(variable) == value:
+                found.append(process)
+    return found
+
+
+class Command(subprocess.Popen):
+    """Marks its environment, which finds all its descendants even after they are orphaned."""
+
+    def __init__(self, *arguments, module="adjbai", prefix=(), env=None, **options):
+        self.mark = uuid.uuid4().hex
+        program = [*prefix, sys.executable, *(["-m", module] if module else []), *map(str, arguments)]
+        streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options
+        marked = os.environ | (env or {}) | {"ADJBAI_TEST_MARK": self.mark}
+        super().__init__(program, env=marked, start_new_session=True, **streams)
+
+    def family(self):
+        return processes_with("ADJBAI_TEST_MARK", self.mark)
+
+    def finish(self, code=0):
+        self.out, self.err = self.communicate(timeout=240)
+        assert self.returncode == code, self.err
+        assert "Traceback" not in (self.err or "")
+        return self
+
+    def __exit__(self, *details):
+        for process in self.family():
+            with suppress(psutil.Error):
+                process.kill()
+        super().__exit__(*details)
+
+
+def run(*arguments, code=0, **options):
+    with Command(*arguments, **options) as command:
+        return command.finish(code)

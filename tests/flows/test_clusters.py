@@ -1,0 +1,129 @@
+"""Clusters that the run did not start itself. The stack's own, used by most tests, is behind TLS."""
+
+import shutil
+import subprocess
+import threading
+from pathlib import Path
+
+import dask.config
+import pytest
+from distributed import LocalCluster
+
+import adjbai
+from adjbai.flows.request import Request
+from tests.flows.support import SMALL, Command, assert_same_stores, run, scripted_study, trials_in, wait_for
+
+LOOPBACK = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+WORKER_OPTIONS = ["--no-nanny", "--no-dashboard", "--host=127.0.0.1", "--dashboard-address=127.0.0.1:0"]
+
+# Two hosts on a private wire. The worker's cannot see the study's folder, nor the other's loopback.
+TWO_HOSTS = r"""
+set -e
+python=$1 folder=$2 log=$3
+ip link set lo up
+unshare --net --mount sh -ec '
+    mount -t tmpfs none "$2"
+    test ! -e "$2/study.toml"
+    until ip link set far up; do sleep 0.1; done
+    ip address add 10.0.0.2/24 dev far
+    exec "$1" -m distributed.cli.dask_worker tcp://10.0.0.1:8786 --no-nanny --no-dashboard --host 10.0.0.2
+' - "$python" "$folder" >"$log" 2>&1 &
+while [ "$(readlink /proc/$!/ns/net)" = "$(readlink /proc/$$/ns/net)" ]; do sleep 0.05; done
+ip link add near type veth peer name far netns $!
+ip address add 10.0.0.1/24 dev near
+ip link set near up
+"$python" -m distributed.cli.dask_scheduler --host 10.0.0.1 --no-dashboard >>"$log" 2>&1 &
+"$python" -m adjbai run "$folder/study.toml" --cluster tcp://10.0.0.1:8786 --no-report
+"""
+UNSHARE = ["unshare", "--map-root-user", "--net"]
+
+
+@pytest.fixture
+def scheduler():
+    with LocalCluster(n_workers=0, processes=False, **LOOPBACK) as cluster:
+        yield cluster
+
+
+def test_a_worker_needs_neither_the_files_nor_prefect(run_study, home, tmp_path):
+    if not all(map(shutil.which, ("unshare", "ip"))) or subprocess.run([*UNSHARE, "true"]).returncode:
+        pytest.skip("needs network namespaces and iproute2")
+    folder = tmp_path / "study"
+    folder.mkdir()
+    study = scripted_study(folder, [100, 200], blocks=3)
+    (folder / "arms.csv").write_text("name,x,y\nleft,1,0\nright,0,1\nboth,0.7,0.7\n")
+    study.write_text(study.read_text() + 'arm_sets.mine.file = "arms.csv"\n')
+    prefix = [*UNSHARE, "sh", "-c", TWO_HOSTS, "-"]
+    run(folder, tmp_path / "log", module=None, prefix=prefix, env=home, cwd=tmp_path)
+    run_study(study, tmp_path / "here.zarr")
+    assert_same_stores(folder / "study.zarr", tmp_path / "here.zarr")
+
+
+def test_a_cluster_class_in_the_study_is_started_and_scaled(run_study, small_store, tmp_path):
+    cluster = {"class": "distributed.LocalCluster", "workers": 1, "n_workers": 0, "processes": False}
+    run_study(SMALL | {"cluster": cluster | LOOPBACK}, tmp_path / "out.zarr")
+    assert_same_stores(tmp_path / "out.zarr", small_store)
+
+
+def test_the_slurm_example_is_a_valid_study(monkeypatch):
+    monkeypatch.setattr("pkgutil.resolve_name", {"dask_jobqueue.SLURMCluster": dict}.__getitem__)
+    request = Request(Path(__file__).parents[2] / "deploy" / "slurm.toml")
+    assert request.workers % request.cluster.options["processes"] == 0
+
+
+@pytest.mark.parametrize(
+    ("cluster", "message"),
+    [({"cores": 2}, "`class` is missing"), ({"class": "no_such_package.Cluster"}, "No module named")],
+)
+def test_a_bad_cluster_table_is_refused(tmp_path, cluster, message):
+    with pytest.raises(adjbai.InputError, match=f"cluster: .*{message}"):
+        Request(SMALL | {"cluster": cluster}, tmp_path / "out.zarr")
+
+
+def test_a_cluster_with_no_workers_is_named(run_study, scheduler, tmp_path):
+    with (
+        dask.config.set({"adjbai.worker-timeout": "1s"}),
+        pytest.raises(adjbai.RunError, match="no workers for 1 s"),
+    ):
+        run_study(SMALL, tmp_path / "out.zarr", cluster=scheduler.scheduler_address)
+
+
+def test_a_worker_without_the_package_is_named(run_study, scheduler, tmp_path):
+    hide = "import sys; sys.modules['adjbai'] = None; from distributed.cli.dask_worker import main; main()"
+    with (
+        Command("-c", hide, scheduler.scheduler_address, *WORKER_OPTIONS, module=None, cwd=tmp_path),
+        pytest.raises(adjbai.RunError, match=r"the worker at tcp://.* cannot import this version of adjbai"),
+    ):
+        run_study(SMALL, tmp_path / "out.zarr", cluster=scheduler.scheduler_address)
+
+
+def test_a_worker_with_other_code_is_named(run_study, scheduler, tmp_path):
+    shutil.copytree(
+        Path(adjbai.__file__).parent, tmp_path / "adjbai", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    (tmp_path / "adjbai" / "core" / "limits.py").write_text("# another version")
+    with (
+        Command(
+            scheduler.scheduler_address, *WORKER_OPTIONS, module="distributed.cli.dask_worker", cwd=tmp_path
+        ),
+        pytest.raises(
+            adjbai.RunError, match=r"the worker at tcp://.* has adjbai .*, but this run uses adjbai"
+        ),
+    ):
+        run_study(SMALL, tmp_path / "out.zarr", cluster=scheduler.scheduler_address)
+    assert (adjbai.open_results(tmp_path / "out.zarr")["status"] == "pending").all()
+
+
+def test_losing_the_scheduler_ends_the_run_and_keeps_its_work(run_study, tmp_path):
+    study, store = scripted_study(tmp_path, [100], blocks=100_000, pause=0.02), tmp_path / "study.zarr"
+    contact = f"--scheduler-file={tmp_path / 'scheduler.json'}"
+    with (
+        Command(
+            contact, "--port=0", *WORKER_OPTIONS[1:], module="distributed.cli.dask_scheduler"
+        ) as scheduler,
+        Command(contact, *WORKER_OPTIONS, module="distributed.cli.dask_worker"),
+    ):
+        address = next(line for line in scheduler.stderr if "Scheduler at:" in line).split()[-1]
+        threading.Thread(target=lambda: wait_for(lambda: trials_in(store)) and scheduler.kill()).start()
+        with pytest.raises(adjbai.RunError, match="Dask scheduler"):
+            run_study(study, cluster=address)
+    assert trials_in(store)

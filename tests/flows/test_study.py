@@ -1,0 +1,221 @@
+"""Studies on a real Prefect server and Dask cluster."""
+
+import asyncio
+import json
+import math
+import shutil
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import adjbai
+from tests.flows.support import BLOCK, SMALL, assert_same_stores, run, scripted_study
+from tests.local_study import local_results
+from tests.s3 import bucket  # noqa: F401
+
+MIXED = {
+    "T": [2, 300, 3000],
+    "delta": [0.1, 0.3],
+    "algorithms": ["adjacent-bai", "g-bai"],
+    "arm_sets": {"circle": {"family": "circle", "K": [5, 12]}, "basis": {"family": "basis", "d": 3}},
+    "environments": {"calm": {"kind": "stationary"}, "pair": {"kind": "hard-pair"}},
+}
+
+
+def assert_as_in_one_process(results, study):
+    expected = local_results(study)
+    for name, values in expected.items():
+        np.testing.assert_array_equal(results[name].sel(expected.coords), values, err_msg=name)
+
+
+def test_cells_hold_what_one_process_computes_and_infeasible_ones_say_why(run_study, tmp_path):
+    results = run_study(MIXED, tmp_path / "out.zarr")
+    assert_as_in_one_process(results, MIXED | {"T": [300, 3000]})
+    too_short = results.sel(T=2, arm_set="basis", algorithm="adjacent-bai")
+    assert (too_short["status"] == "infeasible").all()
+    assert too_short["note"].str.contains("T").all()
+    assert too_short["error"].isnull().all()
+    assert list(results["arm_set"].values) == ["basis", "circle(K=5)", "circle(K=12)"]
+    assert len(adjbai.open_arm_sets(results)["circle(K=12)"].graph.edges) == 12
+
+
+@pytest.mark.parametrize("trials", [{"precision": 0.0015, "max": 10**9}, {"count": 3_000_001}])
+def test_a_heavy_cell_split_over_workers_stops_where_one_process_does(
+    run_study, tmp_path, monkeypatch, trials
+):
+    from adjbai.tasks import scheduler
+
+    ranges = []
+    absorb = scheduler.SplitCell.absorb
+    monkeypatch.setattr(scheduler.SplitCell, "absorb", lambda *given: ranges.append(absorb(*given)))
+    monkeypatch.setattr(scheduler, "SHARD_SECONDS", 0.03)
+    monkeypatch.setattr(scheduler, "_SHORTEST_SHARD_SECONDS", 0.01)
+    study = SMALL | {"T": 100, "algorithms": "adjacent-bai", "trials": trials | {"method": "plain"}}
+    assert_as_in_one_process(run_study(study, tmp_path / "out.zarr"), study)
+    assert len(ranges) > 3
+
+
+def test_one_local_worker_gives_the_same_store_as_two_also_under_an_event_loop(
+    run_study, small_store, tmp_path
+):
+    async def notebook_cell():
+        return run_study(SMALL, tmp_path / "one.zarr", workers=1)
+
+    xr.testing.assert_identical(asyncio.run(notebook_cell()), adjbai.open_results(small_store))
+    assert_same_stores(tmp_path / "one.zarr", small_store)
+
+
+def test_growing_a_study_on_every_axis_and_in_precision_equals_running_it_once(run_study, tmp_path):
+    first = {
+        "T": [3000],
+        "delta": [0.1 * 3],
+        "algorithms": ["g-bai"],
+        "arm_sets": {"circle": {"family": "circle", "K": [12]}},
+        "environments": {"pair": {"kind": "hard-pair"}},
+        "trials": {"max": 300},
+    }
+    grown = tmp_path / "grown.zarr"
+    assert run_study(first, grown)["status"].item() == "capped"
+    elsewhere = run_study(MIXED | {"T": [300, 2], "trials": {"precision": 0.2}}, grown)
+    kept = elsewhere.sel(T=3000, delta=0.3, arm_set="circle(K=12)", environment="pair")
+    assert kept["trials"].values.tolist() == [0, 300]
+    run_study(MIXED, grown)
+    run_study(MIXED, tmp_path / "once.zarr")
+    assert_same_stores(grown, tmp_path / "once.zarr")
+
+
+def test_a_store_on_s3_equals_one_on_disk(run_study, small_store, request):
+    store = f"{request.getfixturevalue('bucket')}/deep/small.zarr"
+    run_study(SMALL | {"T": [400]}, store)
+    run_study(SMALL, store)
+    assert_same_stores(store, small_store)
+
+
+def test_a_finished_study_needs_no_cluster_and_writes_nothing(run_study, small_store):
+    before = {path: path.stat().st_mtime_ns for path in small_store.rglob("zarr.json")}
+    run_study(SMALL, small_store, cluster="tcp://127.0.0.1:0")
+    assert before == {path: path.stat().st_mtime_ns for path in small_store.rglob("zarr.json")}
+
+
+def test_a_study_without_delta_resumes_under_its_nan_label(run_study, tmp_path):
+    own = {"own": {"kind": "custom", "theta": [0.5, 0.2]}}
+    study = {
+        "T": [50],
+        "arm_sets": {"ab": {"arms": [[1, 0], [0, 1]], "names": ["a", "b"]}},
+        "environments": own,
+    }
+    run_study(study, tmp_path / "out.zarr")
+    study["arm_sets"]["ab"]["names"] = ["old", "new"]
+    results = run_study(study | {"T": [20, 50]}, tmp_path / "out.zarr")
+    assert math.isnan(results["delta"].item())
+    np.testing.assert_allclose(results["gap"].values.ravel(), [0.3, 0.3])
+    assert adjbai.open_arm_sets(results)["ab"].names == ["old", "new"]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"seed": 1}, "seed was 0 and is now 1"),
+        ({"trials": {"method": "plain"}}, 'method was "auto" and is now "plain"'),
+        ({"arm_sets": {"circle": {"family": "circle", "K": 7}}}, "arm set 'circle': K was 6 and is now 7"),
+        ({"environments": {"stationary": {"kind": "stationary", "noise": 2}}}, "noise was 1.0 and is now 2"),
+        ({"algorithms": [{"name": "xy-static", "label": "g-bai"}]}, "algorithm 'g-bai': "),
+    ],
+)
+def test_a_label_that_means_something_else_is_refused(run_study, small_store, change, message):
+    before = (small_store / "zarr.json").stat().st_mtime_ns
+    with pytest.raises(adjbai.InputError, match=f"(?s){message}.*new label"):
+        run_study(SMALL | change, small_store)
+    assert (small_store / "zarr.json").stat().st_mtime_ns == before
+
+
+def test_a_family_whose_code_now_gives_other_arms_is_refused(run_study, small_store, monkeypatch):
+    from adjbai.core.study.arm_source import ArmSource
+
+    generate = ArmSource.generate
+    monkeypatch.setattr(ArmSource, "generate", lambda source: generate(source)[::-1])
+    with pytest.raises(adjbai.InputError, match="'circle': its family now gives other arms"):
+        run_study(SMALL, small_store)
+
+
+def test_a_cell_that_raises_fails_alone_and_is_retried(run_study, stack, tmp_path):
+    switch = tmp_path / "switch"
+    switch.touch()
+    study = scripted_study(tmp_path, [100, 200, 300], blocks=2, switch=str(switch))
+    assert "1 of 3 cells failed" in run("run", study, "--no-report", env=stack.env, code=1).err
+    cells = adjbai.open_results(tmp_path / "study.zarr").squeeze()
+    assert cells["status"].values.tolist() == ["done", "failed", "done"]
+    assert cells["note"].sel(T=200) == "ZeroDivisionError: the switch is on"
+    switch.unlink()
+    run_study(study)
+    run_study(study, tmp_path / "unbroken.zarr")
+    assert_same_stores(tmp_path / "study.zarr", tmp_path / "unbroken.zarr")
+
+
+def test_a_design_that_fails_ends_only_the_cells_that_need_it(run_study, tmp_path, monkeypatch):
+    from adjbai.tasks import stages
+
+    def solve(label, kind, solving, workers):
+        if kind == "g":
+            raise adjbai.RunError("not certified")
+        return workers.result(solving)
+
+    monkeypatch.setattr(stages, "solve_design", solve)
+    with pytest.raises(adjbai.RunError, match=r"3 of 6 cells failed.*g-bai.*not certified"):
+        run_study(SMALL, tmp_path / "out.zarr")
+    assert (
+        adjbai.open_results(tmp_path / "out.zarr")["status"].sel(algorithm="adjacent-bai") == "done"
+    ).all()
+
+
+def test_a_killed_worker_changes_no_result(run_study, tmp_path):
+    switch = tmp_path / "switch"
+    switch.touch()
+    study = scripted_study(
+        tmp_path, [100, 200, 300], blocks=20, pause=0.02, switch=str(switch), fault="die once"
+    )
+    results = run_study(study)
+    assert not switch.exists()
+    assert_as_in_one_process(results, study)
+
+
+def test_a_cell_that_always_kills_its_worker_fails_alone(run_study, tmp_path):
+    switch = tmp_path / "switch"
+    switch.touch()
+    study = scripted_study(tmp_path, list(range(100, 300, 10)), blocks=1, switch=str(switch), fault="die")
+    with pytest.raises(adjbai.RunError, match=r"1 of 20 cells failed.*T = 200.*killed each worker"):
+        run_study(study)
+    assert (adjbai.open_results(tmp_path / "study.zarr")["status"].drop_sel(T=200) == "done").all()
+
+
+def test_even_the_shortest_time_limit_advances_and_the_runs_add_up(run_study, tmp_path):
+    study = scripted_study(tmp_path, [100, 200], blocks=30, pause=0.03)
+    first = run_study(study, time_limit="1ms")
+    assert (first["status"] == "pending").all()
+    assert 0 < first["trials"].sum() < run_study(study, time_limit=0.001)["trials"].sum() < 60 * BLOCK
+    assert_as_in_one_process(run_study(study, time_limit="1h30m"), study)
+
+
+def test_summary_prints_the_stored_constants_as_json(small_store):
+    rows = json.loads(run("summary", small_store, "--json").out)
+    stored = xr.open_zarr(small_store, group="summary")["constant"].values.ravel()
+    assert [row["algorithm"] for row in rows] == ["adjacent-bai", "g-bai"]
+    np.testing.assert_allclose([row["constant"] for row in rows], stored)
+
+
+def test_a_dry_run_counts_what_is_missing_and_changes_nothing(small_store, tmp_path):
+    from click.testing import CliRunner
+
+    from adjbai.cli import main
+    from tests.flows.support import SMALL_FILE
+
+    (tmp_path / "study.toml").write_text(SMALL_FILE.replace("1600", "1600, 6400"))
+    shutil.copytree(small_store, tmp_path / "study.zarr")
+    printed = CliRunner().invoke(main, ["run", str(tmp_path / "study.toml"), "--dry-run"]).output
+    complexity = adjbai.open_results(small_store)["complexity"].values.flat[0]
+    assert "Cells: 8 " in printed
+    assert "2 are still to run" in printed
+    assert f"T/H: from {100 / complexity:.3g} to {6400 / complexity:.3g}" in printed
+    assert "Time: roughly" in printed
+    assert_same_stores(tmp_path / "study.zarr", small_store)
