@@ -7,14 +7,20 @@ import numpy as np
 import xarray as xr
 
 from adjbai.core.arm_set import ArmSet
+from adjbai.core.geometry.adjacency import adjacency
 from adjbai.core.simulation.simulation import Simulation
 from adjbai.core.study.grid import DIMENSIONS, Grid
 from adjbai.storage.study_file import load_study
 
 
+def arm_set_of(source):
+    arms = source.generate()
+    return ArmSet(arms, adjacency(arms, tolerance=source.tolerance))
+
+
 def local_results(study):
     grid = Grid(load_study(study))
-    arm_sets = {label: ArmSet(source.generate()) for label, source in grid.arm_sets.items()}
+    arm_sets = {label: arm_set_of(source) for label, source in grid.arm_sets.items()}
     cells = []
     for label, *rest in itertools.product(*grid.labels.values()):
         simulation = Simulation(grid.cell(arm_sets[label], *rest))

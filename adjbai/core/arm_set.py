@@ -6,12 +6,13 @@ from functools import cached_property
 from numpy.typing import ArrayLike
 
 from adjbai.core.arrays import Floats, as_arms
-from adjbai.core.design.optimal import Design, optimal_design
+from adjbai.core.design.directions import Differences
+from adjbai.core.design.optimal import CERTIFIED_GAP, KINDS, Design, optimal_design
 from adjbai.core.design.span import Span, whiten
 from adjbai.core.fingerprint import fingerprint
 from adjbai.core.geometry.adjacency import Adjacency, adjacency
 
-DESIGN_KINDS = ("adjacent", "xy", "g")
+DESIGN_KINDS = KINDS
 
 
 class ArmSet:
@@ -40,7 +41,8 @@ class ArmSet:
 
     def design(self, kind: str) -> Design:
         if kind not in self.designs:
-            self.designs[kind] = optimal_design(self.arms, kind, graph=self.graph)
+            graph = self.graph if kind == "adjacent" else None
+            self.designs[kind] = optimal_design(self.arms, kind, graph=graph)
         return self.designs[kind]
 
     @cached_property
@@ -64,5 +66,24 @@ class ArmSet:
         return self.coordinates[first] - self.coordinates[second]
 
     @cached_property
+    def thin_free_share(self) -> float | None:
+        """The share of H_Adjacent that is left without the hair-thin edges, if H rests on them."""
+        edges, thin = self.graph.edges, self.graph.thin
+        if thin.all() or not thin.any():
+            return 0.0 if thin.any() else None
+        share = (
+            optimal_design(self.arms, directions=Differences(edges[~thin])).value
+            / self.design("adjacent").value
+        )
+        return share if share < 1 - 100 * CERTIFIED_GAP else None
+
+    @cached_property
     def fingerprint(self) -> str:
         return fingerprint(self.arms)
+
+
+Arms = ArrayLike | ArmSet
+
+
+def as_arm_set(arms: Arms) -> ArmSet:
+    return arms if isinstance(arms, ArmSet) else ArmSet(arms)

@@ -18,7 +18,7 @@ EXPLANATION = (
 def findings(results: xr.Dataset, summary: xr.Dataset) -> list[str]:
     """A few sentences, the most important first."""
     parts = (_violations(summary), _theorem_2(summary), _theorem_1(summary), _others(summary))
-    return [part for part in (*parts, _scaling(summary), _cells(results)) if part]
+    return [part for part in (*parts, _scaling(summary), _thin_edges(results), _cells(results)) if part]
 
 
 def _constants(summary: xr.Dataset, *theorems: str) -> np.ndarray:
@@ -84,6 +84,17 @@ def _scaling(summary: xr.Dataset) -> str:
         f"Across arm sets, for Adjacent-BAI, {verdicts}. Its constant varies by a factor of "
         f"{_span(summary['spread_adjacent'].values[tested])} in units of H_Adjacent, and of "
         f"{_span(summary['spread_g'].values[tested])} in units of H_G = d/Δ²."
+    )
+
+
+def _thin_edges(results: xr.Dataset) -> str:
+    thin = results["thin_edges"].any([name for name in results["thin_edges"].dims if name != "arm_set"])
+    labels = results["arm_set"].values[thin.values].tolist()
+    if not labels:
+        return ""
+    return (
+        f"H rests on hair-thin edges in {counted(len(labels), 'arm set')}, such as {labels[0]!r}. If the "
+        "numbers were rounded, give the arm set a `tolerance` (1e-6 for six decimals)."
     )
 
 

@@ -110,3 +110,19 @@ def test_users_own_files_are_not_replaced(results, tmp_path, name):
 
 def test_probabilities_below_the_smallest_float():
     assert [probability(np.log(0.25)), probability(np.log(3) - 900 * np.log(10))] == ["0.25", "3.0e-900"]
+
+
+@pytest.mark.parametrize("keys", [{}, {"tolerance": 1e-6}])
+def test_hair_thin_edges_are_named_until_a_tolerance_removes_them(keys):
+    rotation = np.linalg.qr(np.random.default_rng(0).normal(size=(3, 3)))[0]
+    cube = {"arms": (FAMILIES["cube"](d=3) @ rotation).round(6)} | keys
+    found = local_results(
+        {
+            "T": 1000,
+            "delta": 0.1,
+            "arm_sets": {"cube": cube},
+            "environments": {"e": {"kind": "custom", "theta": [1, 2, 3]}},
+        }
+    )
+    assert (found["complexity"].item() * 0.01 == pytest.approx(4, rel=1e-4)) == bool(keys)
+    assert any("hair-thin" in text for text in findings(found, adjbai.summarize(found))) != bool(keys)

@@ -4,9 +4,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from adjbai.core.algorithms.static import oracle_directions
+from adjbai.core.arm_set import Arms, as_arm_set
 from adjbai.core.design.optimal import Design, inverse_square, optimal_design
 from adjbai.core.environments.ranking import Ranking, rank_arms, unique_best
-from adjbai.core.paper.inputs import Arms, as_arm_set, as_sequence, as_vertex
+from adjbai.core.paper.inputs import as_sequence, as_vertex
 
 
 def min_gap(X: Arms, theta: ArrayLike) -> Ranking:

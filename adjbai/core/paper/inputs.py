@@ -9,12 +9,6 @@ from adjbai.core.environments.ranking import require_dimension
 from adjbai.core.environments.sequence import ThetaSequence
 from adjbai.core.errors import InputError
 
-Arms = ArrayLike | ArmSet
-
-
-def as_arm_set(X: Arms) -> ArmSet:
-    return X if isinstance(X, ArmSet) else ArmSet(X)
-
 
 def as_rows(arm_set: ArmSet, values: ArrayLike, what: str) -> Floats:
     """One or more vectors in the arms' space."""

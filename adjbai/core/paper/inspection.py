@@ -6,7 +6,6 @@ import numpy as np
 
 from adjbai.core.arm_set import DESIGN_KINDS, ArmSet
 from adjbai.core.design.directions import Differences, in_span
-from adjbai.core.design.optimal import CERTIFIED_GAP, optimal_design
 from adjbai.core.design.rounding import Allocation, allocate
 from adjbai.core.paper.complexities import h_adjacent, h_g, h_xy
 
@@ -29,18 +28,10 @@ def inspect(arm_set: ArmSet, delta: float, budget: int | None) -> Inspection:
     weights = {kind: arm_set.design(kind).weights for kind in DESIGN_KINDS}
     weights["uniform"] = np.full(len(arm_set), 1 / len(arm_set))
     directions = in_span(edges, arm_set.span)
-    share = _share_without_thin_edges(arm_set)
+    share = arm_set.thin_free_share
     return Inspection(
         complexities,
         {name: directions.worst(arm_set.coordinates, one) / adjacent.value for name, one in weights.items()},
-        share * complexities["adjacent"] if share < 1 - 100 * CERTIFIED_GAP else None,
+        None if share is None else share * complexities["adjacent"],
         None if budget is None else allocate(arm_set.arms, adjacent.weights, budget, edges),
     )
-
-
-def _share_without_thin_edges(arm_set: ArmSet) -> float:
-    graph = arm_set.graph
-    if graph.thin.all() or not graph.thin.any():
-        return float(not graph.thin.any())
-    solid = optimal_design(arm_set.arms, directions=Differences(graph.edges[~graph.thin]))
-    return solid.value / arm_set.design("adjacent").value

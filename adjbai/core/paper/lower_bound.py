@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from adjbai.core import bounds
 from adjbai.core.algorithms.base import Problem
 from adjbai.core.algorithms.static import Static
-from adjbai.core.arm_set import ArmSet
+from adjbai.core.arm_set import Arms, ArmSet, as_arm_set
 from adjbai.core.arrays import Floats, as_budget, as_positive
 from adjbai.core.design.variance import inverse_root, squared_norms
 from adjbai.core.environments import hard_pair as construction
@@ -17,7 +17,7 @@ from adjbai.core.environments.tight import leads, least_norm
 from adjbai.core.errors import InfeasibleError, InputError
 from adjbai.core.limits import MAX_SEQUENCE_ENTRIES, require_at_most
 from adjbai.core.paper.complexities import h_adjacent
-from adjbai.core.paper.inputs import Arms, as_arm_set, as_rows, as_shares, as_vertex
+from adjbai.core.paper.inputs import as_rows, as_shares, as_vertex
 
 MAX_VERTICES = 200  # for a program per pair of them
 _THETA_PRICES = np.repeat(

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from adjbai.core import bounds
 from adjbai.core.algorithms.static import readout
-from adjbai.core.arm_set import ArmSet
+from adjbai.core.arm_set import Arms, ArmSet, as_arm_set
 from adjbai.core.arrays import Floats, Ints, as_budget, as_positive, as_whole
 from adjbai.core.design.variance import variances
 from adjbai.core.environments.noise import Noise
@@ -17,7 +17,7 @@ from adjbai.core.fingerprint import plain
 from adjbai.core.limits import MAX_SEQUENCE_ENTRIES, require_at_most
 from adjbai.core.options import validated
 from adjbai.core.paper.complexities import h_adjacent
-from adjbai.core.paper.inputs import Arms, as_amounts, as_arm_set, as_rows, as_vertex
+from adjbai.core.paper.inputs import as_amounts, as_rows, as_vertex
 from adjbai.core.simulation.bandit import Bandit
 from adjbai.core.simulation.instance import Instance
 

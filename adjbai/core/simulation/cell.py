@@ -45,6 +45,7 @@ class Facts:
     neighbours: int  # of the best arm
     theta_norm: float  # max ‖θ_t‖
     within_assumptions: bool  # Theorem 2's: T ≥ d², and noise, ‖x‖ and ‖θ_t‖ at most 1
+    thin_edges: bool  # whether H_Adjacent rests on hair-thin edges
     rounding_ratio: float = math.nan  # Eq. 36, for the algorithm's own design, where it is rounded once
     log_upper_bound: float = math.nan  # Theorem 2, where it speaks of the cell
     log_lower_bound: float = math.nan  # Theorem 1, likewise

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from adjbai.core.algorithms.base import Algorithm
 from adjbai.core.algorithms.catalogue import parse_algorithm
-from adjbai.core.arm_set import ArmSet
+from adjbai.core.arm_set import Arms, as_arm_set
 from adjbai.core.arrays import as_budget, as_finite, as_whole
 from adjbai.core.component import Component
 from adjbai.core.environments.environment import Environment
@@ -24,7 +24,7 @@ AlgorithmLike = str | Mapping[str, Any] | type[Algorithm]
 
 
 def error_probability(
-    X: ArrayLike | ArmSet,
+    X: Arms,
     theta: ArrayLike,
     T: int | None = None,
     algorithm: AlgorithmLike = "adjacent-bai",
@@ -53,7 +53,7 @@ def error_probability(
     target = validated(Trials, plain(stop))
     keys = {"theta": theta, **plain({"noise": noise, "noise_kind": noise_kind})}
     cell = Cell(
-        arm_set=X if isinstance(X, ArmSet) else ArmSet(X),
+        arm_set=as_arm_set(X),
         budget=as_budget(len(theta) if T is None else T),
         delta=math.nan,
         algorithm=as_algorithm(algorithm),

@@ -116,6 +116,7 @@ class Simulation:
             neighbours=neighbours,
             theta_norm=theta_norm,
             within_assumptions=enough_rounds and max(theta_norm, arm_norm, noise.noise) <= _SLACK,
+            thin_edges=arm_set.thin_free_share is not None,
             rounding_ratio=static.rounding_ratio if static else math.nan,
             log_upper_bound=upper,
             log_lower_bound=lower,

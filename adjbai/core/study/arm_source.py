@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from adjbai.core.arrays import Floats, as_arms
 from adjbai.core.component import Component
+from adjbai.core.design.span import flatten
 from adjbai.core.errors import InputError
 from adjbai.core.geometry.families import FAMILIES
 from adjbai.core.options import Options, Positive
@@ -52,7 +53,8 @@ class ArmSource:
         return {key: value for key, value in meaning.items() if (self.family.name, key) != (GIVEN, "names")}
 
     def generate(self) -> Floats:
-        return as_arms(_function(self.family)(**self.family.options))
+        arms = as_arms(_function(self.family)(**self.family.options))
+        return flatten(arms, self.tolerance) if self.tolerance else arms
 
 
 def _function(family: Component) -> Any:

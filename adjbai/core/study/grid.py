@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from adjbai.core.algorithms.catalogue import designs_used, options_of, parse_algorithm
 from adjbai.core.arm_set import DESIGN_KINDS, ArmSet
 from adjbai.core.component import Component
+from adjbai.core.design.optimal import require_design_size
 from adjbai.core.environments.environment import Environment
 from adjbai.core.errors import InputError, located
 from adjbai.core.fingerprint import plain
@@ -78,6 +79,7 @@ class Grid:
         for label, source in self.arm_sets.items():
             with located(f"arm set {label!r}"):
                 arm_sets[label] = ArmSet(source.generate(), names=source.names)
+                require_design_size(*arm_sets[label].coordinates.shape)
         for label, environment in self.environments.items():
             with located(f"environment {label!r}"):
                 environment.check(arm_sets, self.budgets, has_delta=self.study.delta is not None)
