@@ -1,35 +1,53 @@
 """Integer arithmetic, for the few questions that floating point leaves open."""
 
 import math
-from fractions import Fraction
+from collections.abc import Callable
+from decimal import Decimal
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from adjbai.core.arrays import Floats
+from adjbai.core.arrays import Floats, Ints
 from adjbai.core.errors import InputError
 
 Integers = NDArray[np.object_]
 MAX_EXACT_STEPS = 60_000_000  # products of big integers; about half a minute
 
 
-def as_integers(given: Floats) -> Integers:
-    """The numbers with each column scaled to whole ones: as decimals if all have at most 15 digits."""
-    decimal = all(float(f"{value:.15g}") == value for value in given.flat)
-    columns = []
-    for column in given.T.tolist():
-        ratios = [(Fraction(repr(value)) if decimal else value).as_integer_ratio() for value in column]
-        scale = math.lcm(*{denominator for _, denominator in ratios})
-        columns.append([numerator * (scale // denominator) for numerator, denominator in ratios])
-    return np.array(columns, dtype=object).T
+def exact_rows(given: Floats) -> Callable[[int], list[int]]:
+    """Look up rows as whole numbers on one scale; as decimals if all have at most 15 digits."""
+    values = np.unique(np.abs(given[given != 0]))
+    decimal = all(float(f"{value:.15g}") == value for value in values)
+    scale = (
+        10 ** max(16 - Decimal(values[0]).adjusted(), 0)
+        if decimal
+        else 2 ** max(53 - math.frexp(values[0])[1], 0)
+    )
+
+    @cache
+    def row(k: int) -> list[int]:
+        ratios = (
+            (Decimal(repr(value)) if decimal else value).as_integer_ratio() for value in given[k].tolist()
+        )
+        return [numerator * scale // denominator for numerator, denominator in ratios]
+
+    return row
+
+
+def as_integers(given: Floats, rows: Ints) -> Integers:
+    """These rows as the smallest whole numbers that have the same hull."""
+    table = np.array(list(map(exact_rows(given), rows.tolist())), dtype=object)
+    table -= table[0].copy()
+    return table // np.maximum(np.gcd.reduce(table, axis=0), 1)
 
 
 def require_affordable(questions: int, points: int, dimension: int) -> None:
     if questions * (points * dimension**2 + 1000) > MAX_EXACT_STEPS:
         raise InputError(
             f"floating point cannot decide {questions:,} vertices or edges, too many to settle exactly: "
-            "the arms lie almost, but not quite, on common faces. Give the numbers in full precision, "
-            "or set a tolerance above their error, such as 1e-6 for six decimals"
+            "for the size of the set, the arms lie almost, but not quite, on common faces. If they are meant "
+            "to, set a tolerance above their error, such as 1e-6 for six decimals"
         )
 
 

@@ -13,6 +13,7 @@ from adjbai.core.arrays import Floats, Ints
 from adjbai.core.errors import InputError
 
 EPSILON = float(np.finfo(np.float64).eps)
+ROUNDINGS = 10
 
 
 @dataclass(frozen=True)
@@ -44,23 +45,24 @@ def frame_of(arms: Floats, tolerance: float = 0.0) -> Frame:
     radius = np.sqrt(np.einsum("ck,ck->k", points, points).max())
     whitening /= radius
 
-    def reach(errors: Floats) -> float:
-        return float(np.sqrt(rank) * np.linalg.norm(whitening * errors, 2))
-
-    arithmetic = EPSILON * (rank + 6) * (np.linalg.norm(np.abs(whitening).sum(axis=1)) + 2) / 2
+    wobble = np.ascontiguousarray((whitening * (error + tolerance)).T)
+    worst_wobble = _largest_stretch(wobble)
+    # The last places count too, because they span the step from a double to the decimal that it stands for.
+    arithmetic = np.abs(whitening) @ (error - ROUNDINGS * EPSILON + EPSILON * (rank + 6) / 2)
     return Frame(
         representative,
         rows,
         given=arms.take(rows, axis=0).take(varying[kept], axis=1),
         points=np.ascontiguousarray(points.T) / radius,
-        noise=reach(error + tolerance),
-        noise_shape=np.ascontiguousarray((whitening * (error + tolerance)).T)
-        * np.sqrt(rank)
-        / reach(error + tolerance),
-        # The second term spans the step from a double to the decimal that it stands for.
-        precision=float(arithmetic) + reach(error - 10 * EPSILON),
-        thickness=float(1 / (np.linalg.norm(whitening, 2) * radius * np.sqrt(len(rows)))),
+        noise=worst_wobble * rank**0.5,
+        noise_shape=wobble / worst_wobble,
+        precision=float(np.linalg.norm(arithmetic)) + EPSILON * (rank + 6),
+        thickness=float(1 / (_largest_stretch(whitening) * radius * np.sqrt(len(rows)))),
     )
+
+
+def _largest_stretch(matrix: Floats) -> float:
+    return float(np.sqrt(np.linalg.eigvalsh(matrix @ matrix.T)[-1]))
 
 
 def _varying_columns(arms: Floats) -> tuple[Ints, Floats, Floats]:
@@ -80,7 +82,7 @@ def _varying_columns(arms: Floats) -> tuple[Ints, Floats, Floats]:
     columns -= (high / 2 + low / 2)[varying, None]
     columns /= half_range[:, None]
     columns /= 2
-    return varying, columns, last_place[varying] / half_range / 2 + 10 * EPSILON
+    return varying, columns, last_place[varying] / half_range / 2 + ROUNDINGS * EPSILON
 
 
 def _first_copies(columns: Floats, error: Floats) -> Ints:
@@ -109,6 +111,8 @@ def _independent_columns(columns: Floats) -> Ints:
     wide = spread > 1e-6 * spread[0]
     scores[~wide] -= (scores[~wide] @ scores[wide].T / spread[wide] ** 2) @ scores[wide]
     axes = axes[np.ptp(scores, axis=1) > 2 * np.abs(axes).sum(axis=1)][: columns.shape[1] - 1]
+    if len(axes) == len(columns):
+        return np.arange(len(columns))
     chosen = []
     for _ in range(len(axes)):  # Gram–Schmidt with pivoting
         lengths = np.linalg.norm(axes, axis=0)

@@ -11,7 +11,7 @@ from adjbai.core.arrays import Bools, Floats, Ints
 from adjbai.core.errors import InputError
 from adjbai.core.geometry.exact import as_integers, in_cone, require_affordable
 from adjbai.core.geometry.frame import Frame
-from adjbai.core.geometry.polygon import bends, exact_corners
+from adjbai.core.geometry.polygon import bends, corners
 from adjbai.core.geometry.rays import (
     CLOSE,
     EXTREME,
@@ -23,16 +23,14 @@ from adjbai.core.geometry.rays import (
     Verdicts,
     classify,
 )
-from adjbai.core.limits import MAX_ARMS
 
 Mapper = Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]]
 
-MAX_VERTICES = 10_000
-MAX_VERTEX_ENTRIES = 200_000  # vertices × dimension
+MAX_PAIR_WORK = 5e12  # vertices³ × dimension: each pair of vertices may meet all the others
 # By dimension, the numbers of points for which Qhull beats testing pairs and its facets fit in memory.
 QHULL_SIZES = {3: range(300, 2**62), 4: range(500, 200_001), 5: range(1500, 50_001)}
 ROUNDING_GAP = 100  # rounding is recognised as such only when real features are this many times larger
-PAIRS_PER_CHUNK = 100_000
+CHUNK_WORK = 2_000_000  # vertices² × dimension; about half a second
 
 
 class Graph(NamedTuple):
@@ -72,50 +70,54 @@ def _search(frame: Frame, standard: Standard, mapper: Mapper) -> Graph:
         return _polygon_graph(frame, standard)
     if count in QHULL_SIZES.get(rank, ()) and (graph := _qhull_graph(frame, standard)):
         return graph
-    most = min(MAX_VERTICES, MAX_VERTEX_ENTRIES // rank)
-    _require_few(_plain_vertex_count(frame.points, most), most, rank)
-    vertices, verdicts, axes = _vertices(frame, np.arange(count), standard, most=most)
-    _require_few(len(vertices), most, rank)
+    if count > _most_vertices(rank):
+        _require_few(_plain_vertex_count(frame.points), rank)
+    vertices, verdicts, axes = _vertices(frame, np.arange(count), standard)
 
     # One end of a pair decides it. An end that is barely a vertex cannot see that its edges are thin, and
     # under a tolerance each end must keep enough edges to span its cone.
-    ask_again = (verdicts & THIN > 0) | _is_tolerant(standard)
+    ask_again = (verdicts & THIN > 0) | (standard.noise > standard.close)
     work = partial(_test_pairs, frame.points[vertices], axes, ask_again, standard)
-    chunk_count = min(len(vertices) ** 2 * max(rank, 10) // (20 * PAIRS_PER_CHUNK) + 1, 256)
+    chunk_count = min(len(vertices) ** 2 * max(rank, 10) // CHUNK_WORK + 1, 256)
     chunks = [np.arange(first, len(vertices), chunk_count) for first in range(chunk_count)]
-    parts = list((mapper if chunk_count >= 4 else map)(work, chunks))
+    parts, undecided = [], 0
+    for pairs, verdicts in (mapper if chunk_count >= 4 else map)(work, chunks):
+        _require_sharp(verdicts)
+        undecided += int(np.count_nonzero(verdicts & UNDECIDED))
+        parts.append((pairs, verdicts))
+        require_affordable(undecided, len(vertices), rank)
     pairs, verdicts = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
     return _graph(frame, vertices, pairs, verdicts)
 
 
-def _is_tolerant(standard: Standard) -> bool:
-    return standard.noise > standard.close
-
-
-def _checked(cones: Cones, standard: Standard, most: int = 2**62) -> tuple[Verdicts, Floats]:
-    verdicts, normals = classify(cones, standard, most)
+def _require_sharp(verdicts: Verdicts) -> None:
     if (verdicts & CLOSE).any():
         raise _Blurred
-    return verdicts, normals
 
 
-def _require_few(vertices: int, most: int, rank: int) -> None:
-    if vertices > most:
+def _most_vertices(rank: int) -> int:
+    return int((MAX_PAIR_WORK / max(rank, 5)) ** (1 / 3) + 0.5)
+
+
+def _require_few(vertices: int, rank: int) -> None:
+    if vertices > (most := _most_vertices(rank)):
         raise InputError(f"too many vertices to test every pair: the limit in {rank} dimensions is {most:,}")
 
 
-def _plain_vertex_count(points: Floats, most: int) -> int:
+def _plain_vertex_count(points: Floats) -> int:
     """A quick lower bound: points that reach farther in their own direction than any longer point does."""
-    if len(points) <= most:
-        return 0
-    longest = points[np.argsort(-np.einsum("kc,kc->k", points, points))[: 2 * most]].astype(np.float32)
-    count = 0
-    for stop in range(128, len(longest) + 128, 128):
-        reach = longest[stop - 128 : stop] @ longest[:stop].T
-        count += int((reach.argmax(axis=1) == stop - 128 + np.arange(len(reach))).sum())
+    most, count = _most_vertices(points.shape[1]), 0
+    longest = points[_longest_first(points)[: 2 * most]].astype(np.float32)
+    for start in range(0, len(longest), 128):
+        reach = longest[start : start + 128] @ longest[: start + 128].T
+        count += int((reach.argmax(axis=1) == start + np.arange(len(reach))).sum())
         if count > most:
             break
     return count
+
+
+def _longest_first(points: Floats) -> Ints:
+    return np.argsort(-np.einsum("kc,kc->k", points, points))
 
 
 def _lifted(points: Floats, starts: Ints, members: Ints, asked: Bools) -> Cones:
@@ -131,26 +133,27 @@ def _inward(normals: Floats) -> Floats:
 
 
 def _vertices(
-    frame: Frame, candidates: Ints, standard: Standard, known: Bools | None = None, most: int = MAX_ARMS
+    frame: Frame, candidates: Ints, standard: Standard, known: Bools | None = None
 ) -> tuple[Ints, Verdicts, Floats]:
     """The vertices among the candidates, with the verdict and the cone's axis of each that was not known."""
-    points = frame.points[candidates]
-    known = np.zeros(len(points), dtype=bool) if known is None else known
-    members = np.argsort(-np.einsum("kc,kc->k", points, points), kind="stable")
+    points, rank = frame.points[candidates], frame.points.shape[1]
+    members = _longest_first(points)
     # The first pass keeps any point that is outermost in some direction. Dropping the nearly flat ones
     # at once would eat into a densely sampled curve, one harmless step after another.
     for rule in (standard._replace(close=0.0, angle=0.0), standard._replace(angle=1.0)):
-        asked = ~known[members]
-        verdicts, normals = _checked(
-            _lifted(points, np.array([0, len(members)]), members, asked), rule, 2 * most
-        )
-        members, verdicts = members[(verdicts > 0) | ~asked], verdicts[(verdicts > 0) | ~asked]
-        _require_few(len(members) // 2, most, points.shape[1])
+        asked = np.ones(len(members), dtype=bool) if known is None else ~known[members]
+        cones = _lifted(points, np.array([0, len(members)]), members, asked)
+        verdicts, normals = classify(cones, rule, _most_vertices(rank) if known is None else len(members))
+        _require_sharp(verdicts)
+        kept = (verdicts > 0) | ~asked
+        members, verdicts = members[kept], verdicts[kept]
+        if known is None:
+            _require_few(len(members), rank)
 
     undecided = np.flatnonzero(verdicts & UNDECIDED)
     if len(undecided):
-        require_affordable(len(undecided), len(members), points.shape[1] + 1)
-        rays = np.column_stack([as_integers(frame.given[candidates[members]]), np.ones(len(members), object)])
+        require_affordable(len(undecided), len(members), rank + 1)
+        rays = np.column_stack([as_integers(frame.given, candidates[members]), np.ones(len(members), object)])
         inside = [k for k in undecided if in_cone(rays[k], np.delete(rays, k, axis=0))]
         members, verdicts = np.delete(members, inside), np.delete(verdicts, inside)
     order = np.argsort(candidates[members])
@@ -173,8 +176,6 @@ def _test_pairs(
 
 def _graph(frame: Frame, vertices: Ints, pairs: Ints, verdicts: Verdicts) -> Graph:
     """Merge the verdicts on pairs (of places in `vertices`) from their two ends, and settle the undecided."""
-    if (verdicts & CLOSE).any():
-        raise _Blurred
     tails, heads = pairs.T
     keys = np.minimum(tails, heads) * len(vertices) + np.maximum(tails, heads)
     keys = np.sort(keys * 16 + verdicts)
@@ -185,7 +186,7 @@ def _graph(frame: Frame, vertices: Ints, pairs: Ints, verdicts: Verdicts) -> Gra
     undecided = np.flatnonzero(verdicts & EXTREME == 0)
     if len(undecided):
         require_affordable(len(undecided), len(vertices), frame.points.shape[1])
-        corners = as_integers(frame.given[vertices])
+        corners = as_integers(frame.given, vertices)
         inside = [
             k
             for k, (i, j) in zip(undecided, pairs[undecided], strict=True)
@@ -197,7 +198,7 @@ def _graph(frame: Frame, vertices: Ints, pairs: Ints, verdicts: Verdicts) -> Gra
 
 
 def _polygon_graph(frame: Frame, standard: Standard) -> Graph:
-    ring = exact_corners(frame)
+    ring = corners(frame, standard.noise)
     margins, angles = bends(frame.points[ring])
     if ((margins > standard.noise) & (margins < standard.close)).any():
         raise _Blurred
@@ -212,25 +213,21 @@ def _polygon_graph(frame: Frame, standard: Standard) -> Graph:
 
 def _qhull_graph(frame: Frame, standard: Standard) -> Graph | None:
     """Test points only against their neighbours in Qhull's triangulation. None if that is not enough."""
-    from scipy.spatial import ConvexHull, QhullError
-
     as_given = standard.noise == 0
     vertices = np.arange(len(frame.points))
     for sifted in (False, True):
-        try:
-            hull = ConvexHull(frame.points.take(vertices, axis=0), qhull_options="Qc" if as_given else "")
-        except QhullError:
+        facets = _triangulation(frame.points.take(vertices, axis=0), as_given)
+        if facets is None:
             return None
-        on_hull = np.bincount(hull.simplices.ravel(), minlength=len(vertices)) > 0
-        if (as_given and len(hull.coplanar)) or (sifted and not on_hull.all()):
-            return None
+        on_hull = np.bincount(facets.ravel(), minlength=len(vertices)) > 0
         vertices = vertices[on_hull]
         points = frame.points[vertices]
-        tails, heads = _shared_facets((np.cumsum(on_hull) - 1)[hull.simplices], len(vertices))
+        tails, heads = _shared_facets((np.cumsum(on_hull) - 1)[facets], len(vertices))
         starts = np.searchsorted(tails, np.arange(len(vertices) + 1))
-        verdicts, normals = _checked(
-            _lifted(points, starts, heads, tails == heads), standard._replace(angle=1.0)
-        )
+        # After sifting, a lower bar keeps a borderline vertex from being doubted again.
+        rule = standard._replace(angle=1.0, noise=standard.noise / (4 if sifted else 1))
+        verdicts, normals = classify(_lifted(points, starts, heads, tails == heads), rule)
+        _require_sharp(verdicts)
         known = verdicts[tails == heads] & EXTREME > 0
         if known.all():
             break
@@ -241,11 +238,30 @@ def _qhull_graph(frame: Frame, standard: Standard) -> Graph | None:
     tails, heads = tails[tails != heads], heads[tails != heads]
     starts -= np.arange(len(starts))
     degree = np.diff(starts)
-    asked = degree[tails] <= np.maximum(degree[heads], 256)  # the tip of a cone is slow, and the base will do
+    asked = degree[tails] <= np.maximum(degree[heads], 256)  # a cone's tip is slow, and its base will do
     verdicts, _ = classify(Cones(points, points, _inward(normals), starts, heads, asked), standard)
+    _require_sharp(verdicts)
     if as_given and (verdicts[asked] & EXTREME == 0).any():
         return None
     return _graph(frame, vertices, np.column_stack([tails, heads])[verdicts > 0], verdicts[verdicts > 0])
+
+
+def _triangulation(points: Floats, strict: bool) -> Ints | None:
+    """Qhull's facets. None if it fails, would run out of memory or, when `strict`, skips a close call."""
+    from scipy.spatial import ConvexHull, QhullError
+
+    count, rank = points.shape
+    with contextlib.suppress(QhullError):
+        # Above three dimensions, points on a curve have quadratically many facets. A sample shows it.
+        if (
+            rank > 3
+            and count > 400
+            and len(ConvexHull(points[:: count // 200], qhull_options="QJ").simplices) > 15_000
+        ):
+            return None
+        hull = ConvexHull(points, qhull_options="Qc" if strict else "")
+        return None if strict and len(hull.coplanar) else hull.simplices
+    return None
 
 
 def _shared_facets(facets: Ints, count: int) -> tuple[Ints, Ints]:

@@ -5,16 +5,19 @@ from functools import cache
 import numpy as np
 
 from adjbai.core.arrays import Floats, Ints
-from adjbai.core.geometry.exact import as_integers
+from adjbai.core.geometry.exact import exact_rows
 from adjbai.core.geometry.frame import Frame
 
 
-def exact_corners(frame: Frame) -> Ints:
-    """The vertices of the numbers as given, in order around the hull (Andrew's monotone chain)."""
-    outer = _outer_points(frame)
+def corners(frame: Frame, noise: float) -> Ints:
+    """The vertices of the numbers as given, in order around the hull (Andrew's monotone chain).
+
+    Points within `noise` of a side may be left out.
+    """
+    outer = _outer_points(frame, noise)
     outer = outer[np.argsort(frame.given[outer] @ [1, 1j])]  # complex numbers sort lexicographically
     xs, ys = frame.points[outer].T.tolist()
-    integers = cache(lambda: as_integers(frame.given[outer]).tolist())
+    exact = cache(lambda: exact_rows(frame.given))
     doubt = 2 * frame.precision
 
     def chain(order: range) -> list[int]:
@@ -25,7 +28,7 @@ def exact_corners(frame: Frame) -> Ints:
                 ux, uy, vx, vy = xs[b] - xs[a], ys[b] - ys[a], xs[c] - xs[a], ys[c] - ys[a]
                 turn = ux * vy - uy * vx
                 if abs(turn) <= doubt * (abs(ux) + abs(uy) + abs(vx) + abs(vy) + doubt):
-                    (ax, ay), (bx, by), (cx, cy) = integers()[a], integers()[b], integers()[c]
+                    (ax, ay), (bx, by), (cx, cy) = map(exact(), outer[[a, b, c]].tolist())
                     turn = (bx - ax) * (cy - ay) - (by - ay) * (cx - ax)
                 if turn > 0:
                     break
@@ -38,24 +41,27 @@ def exact_corners(frame: Frame) -> Ints:
 
 def bends(ring: Floats) -> tuple[Floats, Floats]:
     """Each corner's distance from the line through its neighbours, and the angle that it turns."""
-    corners = ring @ [1, 1j]
-    before, after = corners - np.roll(corners, 1), np.roll(corners, -1) - corners
+    at = ring @ [1, 1j]
+    before, after = at - np.roll(at, 1), np.roll(at, -1) - at
     turn = after * before.conj()
     # A sharp corner is as far from the others as its shorter side is long.
     sides = np.minimum(np.abs(before), np.abs(after))
     return np.where(turn.real < 0, sides, np.abs(turn.imag / np.abs(before + after))), np.abs(np.angle(turn))
 
 
-def _outer_points(frame: Frame) -> Ints:
-    """All points but those well inside a polygon of extreme ones (Akl and Toussaint's filter)."""
+def _outer_points(frame: Frame, noise: float) -> Ints:
+    """All points but those inside a polygon of extreme ones (Akl and Toussaint's filter)."""
     outer, columns = np.arange(len(frame.points)), np.ascontiguousarray(frame.points.T)
     for sides in (6, 24):
-        angles = 2 * np.pi * np.arange(sides) / sides
-        ring = columns[:, [(np.array([np.cos(a), np.sin(a)]) @ columns).argmax() for a in angles]].T
+        angles = 2 * np.pi * (np.arange(sides) + 0.3) / sides
+        extremes = [(np.array([np.cos(a), np.sin(a)]) @ columns).argmax() for a in angles]
+        ring = columns[:, extremes].T
         inside = np.ones(len(outer), dtype=bool)
         for start, (dx, dy) in zip(ring, np.roll(ring, -1, axis=0) - ring, strict=True):
             if dx or dy:
                 inward = np.array([-dy, dx])
-                inside &= inward @ columns > inward @ start + 8 * frame.precision
+                depth = -noise * np.hypot(dx, dy) / 2 if noise else 8 * frame.precision
+                inside &= inward @ columns > inward @ start + depth
+        inside[extremes] = False
         outer, columns = outer[~inside], columns.compress(~inside, axis=1)
     return outer

@@ -25,6 +25,7 @@ THIN = 2  # within THIN_ANGLE of the others' cone
 CLOSE = 4  # farther from it than rounding explains, but not by much
 UNDECIDED = 8
 THIN_ANGLE = 1e-4
+INTERPRETED_STEPS = 700_000  # about as long as numba takes to load
 
 
 class Standard(NamedTuple):
@@ -58,9 +59,9 @@ def classify(cones: Cones, standard: Standard, most: int = 2**62) -> tuple[Verdi
     """
     global _interpreted_steps
     dimension, widest = cones.points.shape[1], int(np.diff(cones.starts).max())
-    _interpreted_steps += int(cones.asked.sum()) * dimension * min(dimension, 6) * (widest + 8 * dimension)
+    _interpreted_steps += int(cones.asked.sum()) * dimension * (widest + 4 * dimension)
     verdicts, normals = cones.asked * np.uint8(UNDECIDED), np.zeros_like(cones.points)
-    run = _classify if _interpreted_steps < 4_000_000 else _compiled()
+    run = _classify if _interpreted_steps < INTERPRETED_STEPS else _compiled()
     run(*cones, *standard, widest, most, verdicts, normals)
     return verdicts, normals
 
@@ -70,9 +71,13 @@ def _compiled() -> Callable[..., None]:
     from numba import njit
     from numba.extending import register_jitable
 
-    options: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+    options: dict[str, Any] = {
+        "fastmath": {"reassoc", "contract"},
+        "error_model": "numpy",
+        "no_cfunc_wrapper": True,
+    }
     for helper in (_judge, _scan, _swap, _enter, _leave, _project_out, _image_length, _inside_for_certain):
-        # The helpers allocate nothing, and counting references to their arrays would double the time.
+        # The helpers allocate nothing, so they need not count references to their arrays.
         register_jitable(_nrt=False, **options)(helper)
     return njit(cache=True, nogil=True, **options)(_classify)
 
@@ -197,7 +202,7 @@ def _judge(
             least_distance = (own - top) / math.sqrt(distance**2 + max(top * (top - 2 * along), 0.0))
             middle = (own + top) / 2
             proved = lowest * (own - middle) / (distance + middle)
-            clear = least_distance > angle * length and proved > max(close, precision)
+            clear = least_distance > angle * length and proved > max(noise, close, precision)
             if not clear and least_distance < 0.9 * distance and winner >= 0:
                 break
             if scanned == live:
