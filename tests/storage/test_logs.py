@@ -58,6 +58,7 @@ def test_frames_dicts_arrays_and_workbooks(tmp_path):
         (CLEAN.replace("-1", ""), "row 3, column 'reward': the cell is empty"),
         (CLEAN.replace("-1", "n/a"), "row 3, column 'reward': 'n/a' is not a number"),
         (CLEAN.replace("-1", "1,5"), "row 3 has more cells"),
+        ("arm,reward,age\nred,1,\n\nblue,35\nred,0,41\n", "row 4 has fewer cells"),
         (CLEAN.replace("reward", "sales"), "no column 'reward'.*--reward-column"),
         ("arm,reward,Reward \nred,1,2\n".replace("reward", "REWARD"), "2 columns are named"),
         ("arm;reward\nred;1.250\n", "--log-decimal"),

@@ -24,7 +24,7 @@ from adjbai.core.errors import InputError
 from adjbai.core.limits import require_at_most
 from adjbai.core.table_options import TableOptions
 from adjbai.storage.tables.cells import heading_key, is_number, number, proven_decimal
-from adjbai.storage.tables.layout import Layout, find_layout
+from adjbai.storage.tables.layout import WHITESPACE, Layout, find_layout
 
 Source: TypeAlias = str | PathLike[str] | pd.DataFrame | ArrayLike
 
@@ -237,7 +237,18 @@ class Table:
         ]
         if not empty[-1].all():
             raise self._ragged(f"row {frame.index[empty[-1].argmin()]}")
+        if layout.width - 1 in unwanted:
+            self._require_full(frame.index[empty[-2] & ~np.logical_and.reduce(empty)])
         return frame, empty
+
+    def _require_full(self, rows: pd.Index) -> None:
+        """pandas pads a short row, which hides that its cells may have slid into the wrong columns."""
+        if len(rows) and self._layout.separator != WHITESPACE:
+            with self._open() as file:
+                records = csv.reader(file, delimiter=self._layout.separator, skipinitialspace=True)
+                rows = rows[np.fromiter(map(len, records), int)[rows - 1] < self._layout.width]
+        if len(rows):
+            raise InputError(f"row {rows[0]} has fewer cells than the table's {self._layout.width} columns")
 
     def _ragged(self, row: str) -> InputError:
         return InputError(f"{row} has more cells than the table's {self._layout.width} columns")
