@@ -114,8 +114,7 @@ def test_probabilities_below_the_smallest_float():
 
 @pytest.mark.parametrize("keys", [{}, {"tolerance": 1e-6}])
 def test_hair_thin_edges_are_named_until_a_tolerance_removes_them(keys):
-    rotation = np.linalg.qr(np.random.default_rng(0).normal(size=(3, 3)))[0]
-    cube = {"arms": (FAMILIES["cube"](d=3) @ rotation).round(6)} | keys
+    cube = {"arms": FAMILIES["cube"](d=3) + np.random.default_rng(0).uniform(-5e-7, 5e-7, (8, 3))} | keys
     found = local_results(
         {
             "T": 1000,
