@@ -1,5 +1,6 @@
 """The Dask cluster that a run uses: a local one, one at an address, or one made from a class."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from typing import TYPE_CHECKING, Any
@@ -17,7 +18,8 @@ if TYPE_CHECKING:
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _CONNECT_SECONDS = 10
-_PATIENCE, _QUEUE_PATIENCE = "20s", "1h"  # for a first worker; a batch system may keep its jobs waiting
+_WORKER_SECONDS = 20
+_QUEUE_SECONDS = 3600  # a batch system may keep its jobs waiting
 
 
 class LocalCluster(Background):
@@ -50,13 +52,14 @@ def connected_workers(
     with ExitStack() as stack:
         stack.enter_context(dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}))
         target: Any = request.cluster or dask.config.get("scheduler-address", None)
-        security, patience = None, _PATIENCE
+        security, patience = None, _WORKER_SECONDS
         if local:
             stack.callback(local.ask_to_stop)
             target, certificate, key = (local.ready[name] for name in ("address", "certificate", "key"))
             security = Security(tls_ca_file=certificate, tls_client_cert=certificate, tls_client_key=key)
         elif isinstance(target, ClusterClass):
-            target, patience = stack.enter_context(_created(target)), _QUEUE_PATIENCE
+            target = stack.enter_context(_created(target))
+            patience = max(patience, round(min(request.deadline - time.monotonic(), _QUEUE_SECONDS)))
             if request.workers:
                 target.scale(request.workers)
         try:

@@ -1,8 +1,10 @@
 """The stages that fill a store: arm sets, hulls, designs, trials."""
 
 import time
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -69,13 +71,16 @@ class _Preparation:
         return np.concatenate(list(self._runnable.values()))
 
     def _with_hull(self, label: str) -> ArmSet | None:
+        def mapper(function: Callable[[Any], Any], chunks: list[Any]) -> Iterator[Any]:
+            for number, result in enumerate(self._workers.map(function, chunks), 1):
+                self._progress.activity = f"adjacency of {label}, part {number:,} of {len(chunks):,}"
+                yield result
+
         self._progress.activity = f"adjacency of {label}"
         self._progress.refresh()
         try:
             arm_set = stages.generate_arm_set(label, self._grid)
-            arm_set = stages.compute_adjacency(
-                label, arm_set, self._grid.arm_sets[label].tolerance, self._workers
-            )
+            arm_set = stages.compute_adjacency(label, arm_set, self._grid.arm_sets[label].tolerance, mapper)
         except Exception as error:
             self._fail(label, error, set(self._grid.algorithms))
             return None

@@ -26,5 +26,4 @@ def open_job(request: Request, claim: Claim) -> Iterator[Job]:
     backlog = find_backlog(writer, request.grid)
     with ExitStack() as stack:
         local = stack.enter_context(local_cluster_if_needed(request)) if backlog else None
-        writer.commit()
         yield Job(request, writer, backlog, local)

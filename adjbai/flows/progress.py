@@ -3,6 +3,7 @@
 import time
 from typing import Any, Self
 
+import httpx
 from prefect import get_run_logger
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
 from rich.console import Console
@@ -63,6 +64,10 @@ class RunProgress:
         return 100 * self.finished / self.cells
 
     def _publish(self) -> None:
-        if self._published != self.finished:
-            update_progress_artifact(self._artifact, self._percent)
+        if self._artifact and self._published != self.finished:
+            try:
+                update_progress_artifact(self._artifact, self._percent)
+            except httpx.HTTPError as error:  # no reason to stop computing
+                get_run_logger().warning("Progress is no longer published: %s", error)
+                self._artifact = None
         self._published, self._published_at = self.finished, time.monotonic()

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from adjbai.flows.request import Request
+from adjbai.flows.server import connected, server_if_needed
 from adjbai.storage.claim import claim_store
 from adjbai.storage.location import StoreLike
 from adjbai.storage.study_file import StudyLike
@@ -40,17 +41,14 @@ def run_study(
 
 def run(request: Request) -> None:
     # The imports take seconds. Each comes as late as it can, so that the server and cluster start meanwhile.
-    with claim_store(request.location, request.grid.meanings()) as claim:
-        from adjbai.flows.server import connected, server_if_needed
+    with claim_store(request.location, request.grid.meanings()) as claim, server_if_needed() as server:
+        from adjbai.flows.job import open_job
 
-        with server_if_needed() as server:
-            from adjbai.flows.job import open_job
+        with open_job(request, claim) as job:
+            from adjbai.flows.study import run_open_job
 
-            with open_job(request, claim) as job:
-                from adjbai.flows.study import run_open_job
-
-                with _prefect_off_the_terminal(), connected(server):
-                    run_open_job(job)
+            with _prefect_off_the_terminal(), connected(server):
+                run_open_job(job)
 
 
 @contextmanager

@@ -10,8 +10,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from prefect.settings import get_current_settings, temporary_settings
-
 from adjbai.core.errors import RunError
 from adjbai.flows.background import Background
 
@@ -19,7 +17,7 @@ _FLUSH_SECONDS = 2.0
 
 
 def private_folder() -> Path:
-    folder = get_current_settings().home / "adjbai"
+    folder = Path(os.getenv("PREFECT_HOME") or "~/.prefect", "adjbai").expanduser().absolute()
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder
 
@@ -60,11 +58,15 @@ class PrivateServer(Background):
 
 @contextmanager
 def server_if_needed() -> Iterator[PrivateServer | None]:
-    if get_current_settings().api.url:
-        yield None
-    else:
+    """Importing Prefect to read its profiles takes a second, so a private server gets ready meanwhile."""
+    if not os.getenv("PREFECT_API_URL"):
         with closing(PrivateServer()) as server:
-            yield server
+            from prefect.settings import get_current_settings
+
+            if not get_current_settings().api.url:
+                yield server
+                return
+    yield None
 
 
 @contextmanager
@@ -72,6 +74,7 @@ def connected(server: PrivateServer | None) -> Iterator[None]:
     """Points Prefect at ``server``, or else at the configured API, and checks that it answers."""
     import httpx
     from prefect.context import SyncClientContext
+    from prefect.settings import get_current_settings, temporary_settings
 
     with ExitStack() as stack:
         if server:
@@ -88,7 +91,10 @@ def connected(server: PrivateServer | None) -> Iterator[None]:
                 f"{str(error.__cause__ or error).partition(chr(10))[0]}. Start it, check "
                 "PREFECT_API_AUTH_STRING, or unset PREFECT_API_URL to run on a private server"
             ) from error
-        yield
+        try:
+            yield
+        except httpx.HTTPError as error:
+            raise RunError(f"lost the Prefect server ({error}); the finished cells are saved") from error
 
 
 def _flush() -> None:

@@ -142,7 +142,7 @@ def _extended(
     dataset = xr.Dataset(coords=labels)
     for name, (fill, description) in variables.items():
         values = np.full(shape, fill, object if isinstance(fill, str) else None)
-        if held is not None:
+        if held is not None and name in held:
             places = [
                 dataset.indexes[dimension].get_indexer(held[dimension].values) for dimension in DIMENSIONS
             ]

@@ -7,9 +7,10 @@ The old chunks stay, because a lazy reader would take a missing chunk for an arr
 """
 
 import json
+import re
 import warnings
 from collections.abc import Collection, Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import xarray as xr
 import zarr
@@ -48,28 +49,38 @@ def read_snapshot(location: Location, groups: Collection[str]) -> dict[str, xr.D
     raise StoreError(f"{location} changed during each of {_READ_ATTEMPTS} attempts to read it; try again")
 
 
+class _Encoded(NamedTuple):
+    dataset: xr.Dataset
+    documents: Files
+    chunks: Files
+    stored_with: set[str]  # the separators under which the store holds these chunks
+
+
 class Snapshots:
     """Commits to a store whose lock is held."""
 
     def __init__(self, location: Location, lock: Lock) -> None:
         self._location, self._lock = location, lock
-        self._written: dict[tuple[str, str], tuple[xr.Dataset, Files]] = {}  # by group and separator
+        self._encoded: dict[str, _Encoded] = {}
 
     def commit(self, groups: Mapping[str, xr.Dataset]) -> None:
         """A group that is the very object committed before is taken to be unchanged."""
         root = read_root(self._location)
         separator = "." if root and _separator(_arrays(root)["status"]) == "/" else "/"
-        documents: Files = {}
+        for group, dataset in groups.items():
+            if group not in self._encoded or self._encoded[group].dataset is not dataset:
+                self._encoded[group] = _encode(dataset, group)
+        documents = {
+            key: re.sub(rb'(?<="separator":)\s*"\."', f'"{separator}"'.encode(), text)
+            for encoded in self._encoded.values()
+            for key, text in encoded.documents.items()
+        }
         with self._location.explaining("write"):
             self._lock.confirm()
-            for group, dataset in groups.items():
-                known, metadata = self._written.pop((group, separator), (None, {}))
-                if known is not dataset:
-                    files = _encode(dataset, group, separator)
-                    metadata = {key: files.pop(key) for key in list(files) if key.endswith(ROOT)}
-                    self._lock.destination.write(files)
-                self._written[group, separator] = dataset, metadata
-                documents |= metadata
+            for _, _, chunks, stored_with in self._encoded.values():
+                if separator not in stored_with:
+                    self._lock.destination.write({key.replace(".", separator): chunks[key] for key in chunks})
+                    stored_with.add(separator)
             self._lock.confirm()
             self._lock.destination.write({ROOT: _consolidate(documents)})
             self._lock.publish()
@@ -92,21 +103,24 @@ def _chunks(root: Root) -> Iterator[tuple[str, str]]:
         yield f"{path}/c" + f"{_separator(array)}0" * len(array["shape"]), path.rpartition("/")[0]
 
 
-def _encode(dataset: xr.Dataset, group: str, separator: str) -> Files:
+def _encode(dataset: xr.Dataset, group: str) -> _Encoded:
     text = {
         name: (variable.dims, variable.values.astype(object), variable.attrs | _TEXT_ATTRIBUTES)
         for name, variable in dataset.variables.items()
         if variable.dtype.kind in "OUT"
     }
-    dataset = dataset.assign(text).drop_encoding()
-    keys = {"name": "default", "separator": separator}
+    keys = {"name": "default", "separator": "."}
     encoding = {
         name: {"chunks": one.shape, "chunk_key_encoding": keys} for name, one in dataset.variables.items()
     }
     buffers: dict[str, Any] = {}
     store: Any = MemoryStore(buffers)
-    dataset.to_zarr(store, encoding=encoding, zarr_format=3, consolidated=False, write_empty_chunks=True)
-    return {f"{group}/{key}".lstrip("/"): buffer.to_bytes() for key, buffer in buffers.items()}
+    dataset.assign(text).drop_encoding().to_zarr(
+        store, encoding=encoding, zarr_format=3, consolidated=False, write_empty_chunks=True
+    )
+    files = {f"{group}/{key}".lstrip("/"): buffer.to_bytes() for key, buffer in buffers.items()}
+    documents = {key: files.pop(key) for key in list(files) if key.endswith(ROOT)}
+    return _Encoded(dataset, documents, files, set())
 
 
 def _consolidate(documents: Files) -> bytes:

@@ -15,7 +15,7 @@ class Writer(Contents):
         super().__init__(claim.location)
         self._snapshots = Snapshots(claim.location, claim.lock)
         self._committed = self._groups
-        self._next_commit = 0.0
+        self._next_commit = time.monotonic() + _COMMIT_SECONDS
 
     def commit(self) -> None:
         """Writes nothing if nothing has changed."""

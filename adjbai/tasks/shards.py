@@ -1,9 +1,12 @@
 """What Dask workers run. It needs neither Prefect, nor the store, nor the study's files."""
 
+import hashlib
 import time
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import cache
+from importlib.metadata import version
+from pathlib import Path
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -18,6 +21,11 @@ from adjbai.storage.schema import Key, Row
 
 _KEPT_SIMULATIONS = 4
 _LONGEST_NOTE = 500
+
+# What a worker must share with the driver. Two checkouts can carry one version number, hence the digest.
+_CODE = [Path(__file__), *sorted(Path(__file__).parents[1].glob("core/**/*.py"))]
+_DIGEST = hashlib.sha256(b"".join(map(Path.read_bytes, _CODE))).hexdigest()
+IDENTITY = f"adjbai {version('adjbai')} (code {_DIGEST[:8]})"
 
 # Preparing a cell can take longer than a shard, so unfinished cells stay prepared until their run ends.
 _prepared: WeakKeyDictionary[Grid, dict[str, Simulation]] = WeakKeyDictionary()

@@ -10,7 +10,7 @@ from prefect.cache_policies import NO_CACHE
 
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.design.optimal import Design
-from adjbai.core.geometry.adjacency import adjacency
+from adjbai.core.geometry.adjacency import Mapper, adjacency
 from adjbai.core.study.grid import Grid
 from adjbai.core.study.summary import summarize
 from adjbai.tasks.scheduler import Scheduler
@@ -27,8 +27,8 @@ def generate_arm_set(label: str, grid: Grid) -> ArmSet:
 
 
 @stage(name="compute adjacency", task_run_name="compute adjacency of {label}")
-def compute_adjacency(label: str, arm_set: ArmSet, tolerance: float | None, workers: Workers) -> ArmSet:
-    graph = adjacency(arm_set.arms, tolerance=tolerance, mapper=workers.map)
+def compute_adjacency(label: str, arm_set: ArmSet, tolerance: float | None, mapper: Mapper) -> ArmSet:
+    graph = adjacency(arm_set.arms, tolerance=tolerance, mapper=mapper)
     get_run_logger().info(
         "%d arms, %d vertices, %d edges", len(arm_set), len(graph.vertices), len(graph.edges)
     )

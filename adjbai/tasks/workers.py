@@ -11,11 +11,10 @@ from typing import Any
 import distributed
 
 from adjbai.core.errors import RunError
-from adjbai.tasks import identity
-from adjbai.tasks.shards import call
+from adjbai.tasks.shards import IDENTITY, call
 
 _POLL_SECONDS = 0.2
-_QUESTION = f"{identity.__name__}:IDENTITY"
+_QUESTION = f"{call.__module__}:IDENTITY"
 
 
 class ClusterError(RunError):
@@ -111,12 +110,12 @@ class Workers:
 
     @staticmethod
     def _require_same_code(who: str, answer: object) -> None:
-        if answer != identity.IDENTITY:
+        if answer != IDENTITY:
             has = (
                 f"has {answer}"
                 if isinstance(answer, str)
                 else f"cannot import this version of adjbai ({answer})"
             )
             raise ClusterError(
-                f"{who} {has}, but this run uses {identity.IDENTITY}; install that there and restart it"
+                f"{who} {has}, but this run uses {IDENTITY}; install that there and restart it"
             )

@@ -1,13 +1,16 @@
+import os
 import shlex
 import signal
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import dask.config
 import distributed  # noqa: F401 (its defaults must be loaded before any are overridden)
 import httpx
 import pytest
 
+import adjbai
 from tests.flows.support import SMALL, Command, wait_for
 
 
@@ -46,8 +49,6 @@ def run_study(stack):
         patch.setenv("PREFECT_HOME", stack.env["PREFECT_HOME"])
         from prefect.settings import temporary_settings
 
-    import adjbai
-
     cluster = {
         name.removeprefix("DASK_").lower().replace("__", "."): value
         for name, value in stack.env.items()
@@ -59,7 +60,7 @@ def run_study(stack):
             "api.url": stack.env["PREFECT_API_URL"],
             "api.auth_string": stack.env["PREFECT_API_AUTH_STRING"],
         }
-        with temporary_settings(api), dask.config.set(cluster):
+        with temporary_settings(api), dask.config.set(cluster), mock.patch.dict(os.environ, stack.server_env):
             return adjbai.run_study(study, store, report=False, **options)
 
     yield run

@@ -100,7 +100,7 @@ def test_a_worker_with_other_code_is_named(run_study, scheduler, tmp_path):
     shutil.copytree(
         Path(adjbai.__file__).parent, tmp_path / "adjbai", ignore=shutil.ignore_patterns("__pycache__")
     )
-    (tmp_path / "adjbai" / "core" / "limits.py").write_text("# another version")
+    (tmp_path / "adjbai" / "core" / "new_in_this_version.py").write_text("ANSWER = 42")
     with (
         Command(
             scheduler.scheduler_address, *WORKER_OPTIONS, module="distributed.cli.dask_worker", cwd=tmp_path

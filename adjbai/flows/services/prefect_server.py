@@ -14,11 +14,12 @@ from adjbai.flows.background import serve
 
 def main(announce: Callable[..., None], database: str, port: int, full: bool) -> None:
     """``full`` adds the UI and the services that deployments need."""
-    listener = socket.create_server(("127.0.0.1", port))
     gc.disable()  # the imports make no garbage, and looking for it takes half a second
     import uvicorn
     from prefect.server.api.server import create_app
 
+    listener = socket.create_server(("127.0.0.1", port))
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each answer waits 40 ms
     app = create_app(ephemeral=not full)
     server = uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=1))
 

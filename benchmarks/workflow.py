@@ -1,0 +1,140 @@
+"""``adjbai run`` as a whole: its fixed cost, its cost per cell and per shard, and a second worker's worth."""
+
+import math
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import NamedTuple
+from unittest.mock import patch
+
+import psutil
+
+from benchmarks import Row, best_time
+
+STUDY = 'delta = {delta}\nT = {budgets}\narm_sets.circle = {{ family = "circle", K = 8 }}\n'
+TINY = 'trials = { method = "plain", count = 100 }\n'
+HEAVY = 'trials = { method = "plain", count = COUNT }\nenvironments.wave.kind = "sinusoid"\n'
+HEAVY_SECONDS = 50
+
+
+class Measured(NamedTuple):
+    seconds: float
+    megabytes: float  # the driver's peak
+
+
+def adjbai_run(study: Path, env: dict[str, str], *options: str) -> Measured:
+    start, peak = time.perf_counter(), 0
+    command = [sys.executable, "-m", "adjbai", "run", str(study), *options]
+    with psutil.Popen(command, env=os.environ | env, stdout=subprocess.DEVNULL) as driver:
+        while driver.poll() is None:
+            with suppress(psutil.Error):
+                peak = max(peak, driver.memory_info().rss)
+            time.sleep(0.02)
+    if driver.returncode:
+        raise RuntimeError(f"{command} failed")
+    return Measured(time.perf_counter() - start, peak / 1e6)
+
+
+def new_study(folder: Path, budgets: list[int], deltas: list[float], rest: str) -> Path:
+    path = Path(tempfile.mkdtemp(dir=folder), "study.toml")
+    path.write_text(STUDY.format(delta=deltas, budgets=budgets) + rest)
+    return path
+
+
+def fixed_cost(folder: Path, env: dict[str, str], server: str) -> Iterator[Row]:
+    def one_cell() -> Path:
+        return new_study(folder, [100], [0.1], TINY)
+
+    finished = one_cell()
+    adjbai_run(finished, env)  # fills the caches of Numba, matplotlib and the private server
+    for case, study, options in [
+        ("nothing to do", lambda: finished, []),
+        ("one new cell, no report", one_cell, ["--no-report"]),
+        ("one new cell and its report", one_cell, []),
+    ]:
+        yield Row(f"{server}: {case}", min(adjbai_run(study(), env, *options).seconds for _ in range(2)))
+
+
+def tiny_cells(folder: Path, env: dict[str, str]) -> Iterator[Row]:
+    for cells in (1_000, 10_000, 100_000):
+        deltas = [(1 + step) / 2000 for step in range(cells // 100)]
+        seconds, megabytes = adjbai_run(
+            new_study(folder, [*range(100, 200)], deltas, TINY), env, "--no-report"
+        )
+        yield Row(f"{cells:,} tiny cells, no report", seconds, remark=f"driver peaks at {megabytes:.0f} MB")
+
+
+def second_worker(folder: Path, env: dict[str, str]) -> Iterator[Row]:
+    """One cell is the hardest case, since it has to be split. The fixed cost is in both times."""
+    from adjbai import ArmSet
+    from adjbai.core.simulation.progress import Block
+    from adjbai.core.simulation.simulation import Simulation
+    from adjbai.core.study.grid import Grid
+    from adjbai.storage.study_file import load_study
+
+    grid = Grid(load_study(new_study(folder, [10_000], [0.02], HEAVY.replace("COUNT", "1"))))
+    arm_set = ArmSet(grid.arm_sets["circle"].generate())
+    simulation = Simulation(grid.cell(arm_set, 10_000, 0.02, "adjacent-bai", "wave"))
+    count = round(HEAVY_SECONDS * 4096 / best_time(lambda: simulation.run(Block(0, 4096))))
+    one, two = (
+        adjbai_run(
+            new_study(folder, [10_000], [0.02], HEAVY.replace("COUNT", str(count))),
+            env,
+            "--no-report",
+            "--workers",
+            workers,
+        ).seconds
+        for workers in "12"
+    )
+    yield Row(f"one heavy cell ({count:,} trials), two workers", two, "one worker", one)
+
+
+def shard_cost(folder: Path) -> Iterator[Row]:
+    """With shards cut to a single tiny cell each, the CPU time that is not the workers' is all overhead."""
+    from adjbai import ArmSet
+    from adjbai.flows.cluster import LocalCluster, connected_workers
+    from adjbai.flows.request import Request
+    from adjbai.storage.claim import claim_store
+    from adjbai.storage.writer import Writer
+    from adjbai.tasks import scheduler
+
+    request = Request(new_study(folder, [*range(100, 2100)], [0.1], TINY))
+    with (
+        claim_store(request.location, request.grid.meanings()) as claim,
+        closing(LocalCluster(2)) as cluster,
+        connected_workers(request, cluster, on_wait=lambda: None) as workers,
+        patch.object(scheduler, "_LARGEST_BATCH", 1),
+    ):
+        writer, arm_set = Writer(claim), ArmSet(request.grid.arm_sets["circle"].generate())
+        writer.extend(request.grid, claim.meanings)
+        arm_set.design("adjacent")
+        writer.record_arm_set("circle", arm_set)
+        workers.await_first()
+        sharing = scheduler.Scheduler(workers, writer, request.grid, math.inf, lambda: None)
+        dask_scheduler = min(psutil.Process(cluster.process.pid).children(), key=psutil.Process.create_time)
+        processes = {"driver": psutil.Process(), "Dask scheduler": dask_scheduler}
+        before = {name: sum(process.cpu_times()[:2]) for name, process in processes.items()}
+        sharing.run(range(len(request.grid)))
+        for name, process in processes.items():
+            each = (sum(process.cpu_times()[:2]) - before[name]) / sharing.shards
+            capacity = f"{scheduler.SHARD_SECONDS / each:,.0f} workers at {scheduler.SHARD_SECONDS} s a shard"
+            yield Row(f"CPU time per shard in the {name}", each, remark=f"one core keeps up with {capacity}")
+
+
+def run() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        os.environ["PREFECT_HOME"] = str(folder / "prefect")
+        from adjbai.flows.server import PrivateServer
+
+        yield from fixed_cost(folder, {"PREFECT_API_URL": ""}, "private server")
+        with closing(PrivateServer(port=0)) as server:
+            yield from fixed_cost(folder, server.variables, "server running")
+            yield from tiny_cells(folder, server.variables)
+            yield from second_worker(folder, server.variables)
+        yield from shard_cost(folder)
