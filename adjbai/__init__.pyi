@@ -1,3 +1,4 @@
+from . import figures as figures
 from . import paper as paper
 from .core.algorithms.base import Algorithm as Algorithm
 from .core.algorithms.base import Problem as Problem
@@ -18,7 +19,6 @@ from .core.simulation.estimate import error_probability as error_probability
 from .core.simulation.tally import Estimate as Estimate
 from .core.study.summary import summarize as summarize
 from .flows.run import run_study as run_study
-from .report import figures as figures
 from .report.page import write_report as write_report
 from .storage.arms import read_arms as read_arms
 from .storage.experiments import analyze as analyze

@@ -31,7 +31,8 @@ class Component:
         """All that decides what it does, as JSON data."""
         code = {"plug-in code": fingerprint(self.source)} if self.source else {}
         given = {key: value for key, value in self.options.items() if value is not None}
-        return plain({"name": self.name, **given, **code})
+        # These keys cannot be parameter names, so no option of a plug-in hides them.
+        return plain({"plug-in" if ":" in self.name else "name": self.name, **given, **code})
 
     def resolve(self, built_in: Mapping[str, Callable[..., Any]], what: str) -> Callable[..., Any]:
         if self.target:

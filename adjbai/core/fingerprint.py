@@ -1,5 +1,6 @@
 """Digests of content, the same in every process and on every machine."""
 
+import datetime
 import hashlib
 import json
 from typing import Any
@@ -17,7 +18,10 @@ def plain(value: Any) -> Any:
         return [plain(item) for item in value]
     if isinstance(value, np.ndarray) and value.size > _LARGEST_LISTED_ARRAY:
         numbers = np.ascontiguousarray(value + 0.0, "<f8")  # adding zero turns −0 into 0
-        return f"{'×'.join(map(str, value.shape))} numbers, sha256 {hashlib.sha256(numbers).hexdigest()[:16]}"
+        digest = hashlib.sha256(numbers.data).hexdigest()[:16]
+        return f"{'×'.join(map(str, value.shape))} numbers, sha256 {digest}"
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
     return (value + 0).tolist() if isinstance(value, np.ndarray | np.number) else value
 
 

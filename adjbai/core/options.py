@@ -109,6 +109,13 @@ class Options:
         return True
 
 
+def _annotation(parameter: inspect.Parameter) -> Any:
+    """Without an annotation, a numeric default still says that a list is a sweep."""
+    if parameter.annotation is not parameter.empty:
+        return parameter.annotation
+    return int | float if type(parameter.default) in (int, float) else Any
+
+
 @cache
 def _parameters(
     target: Callable[..., Any], supplied: int | tuple[str, ...], shared: type[BaseModel] | None
@@ -116,11 +123,13 @@ def _parameters(
     listed = list(inspect.signature(target, eval_str=True).parameters.values())
     listed = listed[supplied:] if isinstance(supplied, int) else [p for p in listed if p.name not in supplied]
     declared: dict[str, tuple[Any, Any]] = {
-        p.name: (Any if p.annotation is p.empty else p.annotation, p.default)
-        for p in listed
-        if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
+        p.name: (_annotation(p), p.default) for p in listed if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
     }
     if shared:
+        for key in declared.keys() & shared.model_fields.keys():
+            raise InputError(
+                f"the key `{key}` belongs to the study; give the plug-in's parameter another name"
+            )
         declared |= {key: (f.rebuild_annotation(), f.default) for key, f in shared.model_fields.items()}
     config = ConfigDict(strict=True, allow_inf_nan=False, arbitrary_types_allowed=True)
     return {key: (TypeAdapter(kind, config=config), default) for key, (kind, default) in declared.items()}

@@ -1,7 +1,4 @@
-"""Figures for papers and notebooks. Each takes a study's results and returns a matplotlib figure.
-
-A figure shows a limited number of labels on each dimension, and says so. Choose others with ``results.sel``.
-"""
+"""The figures of a study's errors and constants."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -12,11 +9,8 @@ from matplotlib.axes import Axes
 
 from adjbai.core.bounds import LOWER_BOUND_CONSTANT, UPPER_BOUND_CONSTANT, log_lower_bound, log_upper_bound
 from adjbai.core.study.grid import DIMENSIONS
-from adjbai.core.study.summary import summarize
+from adjbai.core.study.summary import summarize, with_all_dimensions
 from adjbai.report.canvas import COLOURS, MARKERS, STYLE, Canvas, as_text, panels, styled
-from adjbai.report.hulls import hull, hulls
-
-__all__ = ["collapse", "constants", "errors", "hull", "hulls"]
 
 _MOST = {"arm_set": len(MARKERS), "delta": 3, "algorithm": len(COLOURS), "environment": 6}
 _PLURALS = {"arm_set": "arm sets", "delta": "gaps", "algorithm": "algorithms", "environment": "environments"}
@@ -63,7 +57,7 @@ def collapse(results: xr.Dataset) -> Canvas:
 
     It shows Adjacent-BAI, or the first algorithm if the study has none.
     """
-    results = _with_all_dimensions(results)
+    results = with_all_dimensions(results)
     covered = results["log_upper_bound"].count([name for name in DIMENSIONS if name != "algorithm"])
     results = results.isel(algorithm=[int(covered.values.argmax())])
     results, note = _limited(results, _MOST | {"environment": 4})
@@ -118,14 +112,9 @@ def constants(results: xr.Dataset) -> Canvas:
     return figure
 
 
-def _with_all_dimensions(results: xr.Dataset) -> xr.Dataset:
-    """Puts back what ``sel`` with a single label removed."""
-    return results.expand_dims([name for name in DIMENSIONS if name not in results.dims])
-
-
 def _limited(results: xr.Dataset, most: dict[str, int]) -> tuple[xr.Dataset, str]:
     """Evenly spaced labels of the dimensions that have too many, and a note that says so."""
-    results = _with_all_dimensions(results)
+    results = with_all_dimensions(results)
     crowded = {name: results.sizes[name] for name, limit in most.items() if results.sizes[name] > limit}
     kept = {name: np.linspace(0, size - 1, most[name]).round().astype(int) for name, size in crowded.items()}
     shown = ", ".join(f"{most[name]} of {size:,} {_PLURALS[name]}" for name, size in crowded.items())

@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 
 from adjbai.core.bounds import LOWER_BOUND_CONSTANT, UPPER_BOUND_CONSTANT
+from adjbai.core.study.fit import settled
 
 EXPLANATION = (
     "The chance of picking a wrong arm falls like exp(−c·T/H), where T is the number of rounds and H is the "
@@ -18,12 +19,15 @@ EXPLANATION = (
 def findings(results: xr.Dataset, summary: xr.Dataset) -> list[str]:
     """A few sentences, the most important first."""
     parts = (_violations(summary), _theorem_2(summary), _theorem_1(summary), _others(summary))
-    return [part for part in (*parts, _scaling(summary), _thin_edges(results), _cells(results)) if part]
+    return [
+        part
+        for part in (*parts, _unsettled(summary), _scaling(summary), _thin_edges(results), _cells(results))
+        if part
+    ]
 
 
-def _constants(summary: xr.Dataset, *theorems: str) -> np.ndarray:
-    constants = summary["constant"].values[np.isin(summary["theorem"].values.astype(object), theorems)]
-    return constants[~np.isnan(constants)]
+def _settled(summary: xr.Dataset) -> np.ndarray:
+    return settled(summary["constant"], summary["constant_low"], summary["constant_high"]).values
 
 
 def _span(values: np.ndarray) -> str:
@@ -40,33 +44,43 @@ def _violations(summary: xr.Dataset) -> str:
     return f"A bound of the paper is VIOLATED in {counted(rows, 'row')}; see the verdicts." if rows else ""
 
 
-def _theorem_2(summary: xr.Dataset) -> str:
-    constants = _constants(summary, "2", "1 and 2")
-    if not len(constants):
+def _against(summary: xr.Dataset, bound: str, usual: float, sentence: str, name: str) -> str:
+    """The settled constants of the rows that a theorem speaks of, as multiples of its constant."""
+    rows = _settled(summary) & summary[bound].notnull().values
+    if not rows.any():
         return ""
-    return (
-        f"Adjacent-BAI's constant is {_span(constants)} ({counted(len(constants), 'row')}), which is "
-        f"{_span(constants / UPPER_BOUND_CONSTANT)} times the 1/36 that Theorem 2 guarantees."
-    )
+    constants, limits = summary["constant"].values[rows], summary[bound].values[rows]
+    adjusted = "" if np.allclose(limits, usual) else ", adjusted for each row's noise and norms"
+    ratios = f"{_span(constants / limits)} times {name}{adjusted}"
+    return f"{sentence} {_span(constants)} ({counted(len(constants), 'row')}), which is {ratios}."
+
+
+def _theorem_2(summary: xr.Dataset) -> str:
+    opening, name = "Adjacent-BAI's constant is", "the 1/36 that Theorem 2 guarantees"
+    return _against(summary, "guaranteed_constant", UPPER_BOUND_CONSTANT, opening, name)
 
 
 def _theorem_1(summary: xr.Dataset) -> str:
-    constants = _constants(summary, "1", "1 and 2")
-    if not len(constants):
-        return ""
-    return (
-        f"On the hard pair the constant is {_span(constants)} ({counted(len(constants), 'row')}), which is "
-        f"{_span(constants / LOWER_BOUND_CONSTANT)} times the 4 that Theorem 1 allows."
-    )
+    opening, name = "On the hard pair the constant is", "the 4 that Theorem 1 allows"
+    return _against(summary, "ceiling_constant", LOWER_BOUND_CONSTANT, opening, name)
 
 
 def _others(summary: xr.Dataset) -> str:
-    if summary["constant"].isnull().all():
-        return "No constant could be fitted yet; each row's verdict says what is missing."
-    constants = _constants(summary, "none")
+    constants = summary["constant"].values[_settled(summary) & (summary["theorem"] == "none").values]
     if not len(constants):
         return ""
-    return f"Where neither theorem applies, it is {_span(constants)} ({counted(len(constants), 'row')})."
+    rows = counted(len(constants), "row")
+    return f"Where neither theorem applies, the constant is {_span(constants)} ({rows})."
+
+
+def _unsettled(summary: xr.Dataset) -> str:
+    if summary["constant"].isnull().all():
+        return "No constant could be fitted yet; each row's verdict says what is missing."
+    rows = int((~_settled(summary)).sum())
+    return (
+        f"The constant is missing or too uncertain to quote in {counted(rows, 'row')}; see the verdicts."
+        * (rows > 0)
+    )
 
 
 def _scaling(summary: xr.Dataset) -> str:
@@ -83,7 +97,8 @@ def _scaling(summary: xr.Dataset) -> str:
     return (
         f"Across arm sets, for Adjacent-BAI, {verdicts}. Its constant varies by a factor of "
         f"{_span(summary['spread_adjacent'].values[tested])} in units of H_Adjacent, and of "
-        f"{_span(summary['spread_g'].values[tested])} in units of H_G = d/Δ²."
+        f"{_span(summary['spread_g'].values[tested])} in units of H_G = d/Δ². On the tight mean without "
+        "drift this holds by construction, so the drifting environments are the real test."
     )
 
 

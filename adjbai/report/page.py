@@ -9,11 +9,12 @@ import xarray as xr
 
 from adjbai.core.errors import InputError
 from adjbai.core.study.grid import DIMENSIONS
-from adjbai.core.study.summary import summarize
+from adjbai.core.study.summary import summarize, with_all_dimensions
 from adjbai.report import figures
 from adjbai.report.canvas import Canvas
 from adjbai.report.export import as_csv, as_latex
 from adjbai.report.findings import EXPLANATION, findings
+from adjbai.report.hulls import hulls
 from adjbai.report.tables import LEGEND, constants_frame, display_frame, scaling_frame
 from adjbai.storage.whole_file import replacing
 
@@ -37,7 +38,7 @@ _FIGURES = {
         "If H_Adjacent is the right measure, the curves coincide on the left and fan out on the right.",
     ),
     "hulls": (
-        figures.hulls,
+        hulls,
         "Arm sets and designs",
         "A design's value is the largest variance among the directions that it cares for.",
     ),
@@ -72,6 +73,7 @@ def write_report(results: xr.Dataset, folder: Path | str) -> Path:
 
 
 def _contents(results: xr.Dataset) -> dict[str, bytes]:
+    results = with_all_dimensions(results)
     summary = summarize(results)
     constants, scaling = constants_frame(summary), scaling_frame(summary)
     shown = display_frame(constants)

@@ -12,7 +12,8 @@ from adjbai.core.study.summary import ROW_DIMENSIONS
 
 LEGEND = (
     "c: fitted to the simulated errors. exact c: computed without sampling, where theory allows. bounds: "
-    "whether every simulated error lies inside the paper's bounds at its T (– where no theorem applies)."
+    "whether every simulated error lies inside the paper's bounds at its T (– where no theorem applies). "
+    "The bounds allow for the noise and the norms; 1/36 and 4 are their constants when those are 1."
 )
 
 

@@ -7,6 +7,7 @@ import xarray as xr
 from rich.cells import cell_len
 from rich.console import Console
 
+from adjbai.core.study.fit import settled
 from adjbai.report.findings import EXPLANATION, findings
 from adjbai.report.tables import LEGEND, constants_frame, display_frame
 
@@ -14,7 +15,7 @@ _MOST_NOTES = 8
 
 
 def print_summary(results: xr.Dataset, summary: xr.Dataset, most_rows: int | None = None) -> None:
-    """The explanation, a table per environment, notes on rows without a constant, and the findings."""
+    """The explanation, a table per environment, notes on unsettled rows, and the findings."""
     console = Console(markup=False, highlight=False, emoji=False)
     frame = constants_frame(summary)
     shown = display_frame(frame.iloc[:most_rows])
@@ -36,7 +37,12 @@ def print_summary(results: xr.Dataset, summary: xr.Dataset, most_rows: int | Non
 
     noted = defaultdict(list)
     for row in (
-        frame[np.isnan(frame["constant"]) | (frame["bounds"] == "violated")].iloc[:most_rows].itertuples()
+        frame[
+            ~settled(frame["constant"], frame["constant_low"], frame["constant_high"])
+            | (frame["bounds"] == "violated")
+        ]
+        .iloc[:most_rows]
+        .itertuples()
     ):
         gap = "" if np.isnan(row.delta) else f", Δ = {row.delta:g}"
         noted[row.verdict].append(f"{row.arm_set}{gap}, {row.algorithm}, {row.environment}")

@@ -20,7 +20,7 @@ def results():
             "T": [2_000, 8_000, 20_000, 50_000],
             "delta": 0.2,
             "algorithms": ["adjacent-bai", {"name": "g-bai", "label": "_hidden"}],
-            "arm_sets": {HOSTILE: {"family": "basis", "d": 2}, "circle": {"family": "circle", "K": 12}},
+            "arm_sets": {HOSTILE: {"family": "basis", "d": 2}, "circle": {"family": "circle", "K": 8}},
             "environments": {"calm": {"kind": "stationary"}, "pair": {"kind": "hard-pair"}},
         }
     )

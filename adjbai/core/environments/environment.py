@@ -10,7 +10,12 @@ from adjbai.core.arm_set import ArmSet
 from adjbai.core.component import Component
 from adjbai.core.environments.kinds import KINDS, Sequences, Setting, custom, stationary
 from adjbai.core.environments.noise import Noise
-from adjbai.core.environments.ranking import TiedBestArmError, rank_arms, unique_best
+from adjbai.core.environments.ranking import (
+    TiedBestArmError,
+    rank_arms,
+    require_dimension,
+    unique_best,
+)
 from adjbai.core.errors import InfeasibleError, InputError
 from adjbai.core.options import Options, validated
 
@@ -62,6 +67,9 @@ class Environment:
         """Refuses a tied best arm, and a θ that fits none of the cells. Runs no hull and no plug-in."""
         if not self.has_own_theta and not has_delta:
             raise InputError(f"kind {self.kind.name!r} sets its gap from `delta`, which the study leaves out")
+        direction = self.kind.options.get("direction") if self.kind.name in KINDS else None
+        if direction is not None and all(one.arms.shape[1] != len(direction) for one in arm_sets.values()):
+            require_dimension(direction, next(iter(arm_sets.values())), "direction")
         if not self.has_own_theta or self.kind.name not in KINDS:
             return
         problems = {label: self._problem(arm_set, budgets) for label, arm_set in arm_sets.items()}

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from adjbai.core.arm_set import ArmSet
-from adjbai.core.arrays import Floats
+from adjbai.core.arrays import Floats, Ints
 from adjbai.core.environments.sequence import ThetaSequence
 from adjbai.core.errors import InfeasibleError
 
@@ -34,23 +34,28 @@ def unique_best(arm_set: ArmSet, sequence: ThetaSequence) -> int:
     require_dimension(sequence.base, arm_set, "theta")
     arms = arm_set.arms
     best = int(np.argmax(arms @ sequence.mean))
-    # θ̄ is a sum, so its rounding error grows with the drift too.
-    size = np.abs(sequence.base) + np.abs(sequence.profile).mean(axis=0) @ np.abs(sequence.directions)
-    differences = arms[best] - arms
-    distinct = (np.abs(differences) > _ROUNDING * np.abs(arms).max(axis=0)).any(axis=1)
-    tied = distinct & (differences @ sequence.mean <= _ROUNDING * (np.abs(differences) @ size))
-    if tied.any():
-        first, second = (arm_set.names[row] for row in sorted([best, int(np.argmax(tied))]))
-        raise TiedBestArmError(
-            f"the best arm is tied: arms {first} and {second} have the same mean reward over the "
-            f"T = {sequence.budget:,} rounds"
-        )
+    distinct = (np.abs(arms[best] - arms) > _ROUNDING * np.abs(arms).max(axis=0)).any(axis=1)
+    _require_lead(arm_set, sequence, best, np.flatnonzero(distinct))
     return best
 
 
 def rank_arms(arm_set: ArmSet, sequence: ThetaSequence) -> Ranking:
-    unique_best(arm_set, sequence)
+    require_dimension(sequence.base, arm_set, "theta")
     vertices = arm_set.graph.vertices
-    best, runner_up = vertices[np.argsort(-(arm_set.arms[vertices] @ sequence.mean), kind="stable")[:2]]
-    gap = (arm_set.arms[best] - arm_set.arms[runner_up]) @ sequence.mean
-    return Ranking(int(best), int(runner_up), float(gap))
+    order = vertices[np.argsort(-(arm_set.arms[vertices] @ sequence.mean), kind="stable")]
+    best, runner_up = order[:2].tolist()
+    _require_lead(arm_set, sequence, best, order[1:])
+    return Ranking(best, runner_up, float((arm_set.arms[best] - arm_set.arms[runner_up]) @ sequence.mean))
+
+
+def _require_lead(arm_set: ArmSet, sequence: ThetaSequence, best: int, others: Ints) -> None:
+    # θ̄ is a sum, so its rounding error grows with the drift too.
+    size = np.abs(sequence.base) + np.abs(sequence.profile).mean(axis=0) @ np.abs(sequence.directions)
+    differences = arm_set.arms[best] - arm_set.arms[others]
+    tied = others[differences @ sequence.mean <= _ROUNDING * (np.abs(differences) @ size)]
+    if len(tied):
+        first, second = (arm_set.names[row] for row in sorted([best, tied[0]]))
+        raise TiedBestArmError(
+            f"the best arm is tied: arms {first} and {second} have the same mean reward over the "
+            f"T = {sequence.budget:,} rounds"
+        )

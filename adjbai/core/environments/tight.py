@@ -43,8 +43,8 @@ def _non_negative_fit(system: Floats, target: Floats) -> Floats:
 
 def least_norm_on_edge(edge: Floats, rows: Floats, bounds: Floats) -> Floats:
     """The same, with ``edge @ θ = 1`` too."""
-    along = edge / (edge @ edge)
-    theta = along + least_norm(rows - np.outer(rows @ along, edge), bounds - rows @ along)
+    along, across = edge / (edge @ edge), np.linalg.svd(edge[None])[2][1:].T
+    theta = along + across @ least_norm(rows @ across, bounds - rows @ along)
     if not (abs(edge @ theta - 1) < 1e-6 and (rows @ theta > bounds - 1e-6).all()):
         raise InfeasibleError(
             "the hardest edge is too thin to place a gap on it; give the arm set a `tolerance`"

@@ -28,9 +28,10 @@ class Bins:
 
 
 def finer_bins(sequence: ThetaSequence, importance: Floats) -> Iterator[Bins]:
-    """1, 2, 4, … bins, ending with one per segment. ``importance`` (R,) weighs the profile's columns.
+    """Ever more bins, ending with one per segment. ``importance`` (R,) weighs the profile's columns.
 
-    Each step halves every bin along the column that varies most within bins, as a k-d tree does.
+    Each step splits every bin along the column that varies most within bins, as a k-d tree does. It splits
+    at the mean, not the median, so that rare spikes soon have bins of their own.
     """
     segments, rank = sequence.profile.shape
     one_round_each = segments == sequence.budget  # then the sequence is long, and copies of it are costly
@@ -50,5 +51,7 @@ def finer_bins(sequence: ThetaSequence, importance: Floats) -> Iterator[Bins]:
         elif column != sorted_by:
             order = np.lexsort((sequence.profile[:, column], np.repeat(firsts, sizes)))
             sequence = replace(sequence, profile=sequence.profile[order], lengths=sequence.lengths[order])
-        firsts, sorted_by = np.union1d(firsts, firsts + sizes // 2), column
+        below = np.add.reduceat(sequence.profile[:, column] < np.repeat(means[:, column], sizes), firsts)
+        below %= sizes  # rounding can put a whole bin below its mean
+        firsts, sorted_by = np.union1d(firsts, firsts + (below if below.any() else sizes // 2)), column
     yield Bins(sequence, np.array(sequence.lengths), sequence.profile, np.zeros((rank, rank)))

@@ -23,7 +23,8 @@ from adjbai.core.simulation.tally import Tally
 
 _UNTILTED_VARIANCE = 0.3  # of the log-weight, from the order within bins
 _UNRESOLVED_SHARE = 1e-3  # of the variance; the exponent takes this much of the drift as Gaussian
-_MOST_BINS_FOR_RATE = 4096
+_MOST_WORK_FOR_RATE = 2e7  # bins × arms × neighbours
+_STEEPEST_TILT = 100.0  # past these log-odds the proposals lose the tables that matter
 _RELEVANT_RATE = 15.0  # a neighbour whose term is this much smaller in logarithm is hardly ever picked
 
 
@@ -67,8 +68,11 @@ class Contest:
         self.noise_variance = self.noise_per_pull @ self.pulls
         self._loadings = instance.loadings[self.support]
 
-    def solve(self, allowed: Callable[[float], float], most_bins: float = np.inf) -> tuple[Bins, list[Tilt]]:
-        """The fewest bins that leave at most ``allowed(rate)`` of each tilt undone, and the tilts on them.
+    def solve(
+        self, allowed: Callable[[float], float], most_bins: float = np.inf
+    ) -> tuple[Bins, list[Tilt], bool]:
+        """The fewest bins that leave at most ``allowed(rate)`` of each tilt undone, the tilts on them, and
+        whether the tilts that matter can be relied on.
 
         What is undone is η² times the variance within bins: the variance that it adds to a log-weight.
         """
@@ -76,10 +80,17 @@ class Contest:
         for bins in finer_bins(self.instance.sequence, importance):
             tilts = self._tilts(bins)
             etas, rates = np.array([(tilt.eta, tilt.rate) for tilt in tilts]).T
-            undone = (etas**2 * self._within(bins))[rates <= rates.min() + _RELEVANT_RATE]
-            if len(bins.lengths) >= most_bins or undone.max() <= allowed(rates.min()):
+            relevant = np.flatnonzero(rates <= rates.min() + _RELEVANT_RATE).tolist()
+            resolved = (etas**2 * self._within(bins))[relevant].max() <= allowed(rates.min())
+            if resolved or len(bins.lengths) >= most_bins:
                 break
-        return bins, tilts
+        means = self.means(bins)
+        steepness = max(etas[j] * np.ptp(self.scores(means, bins.lengths, j), axis=1).max() for j in relevant)
+        return (
+            bins,
+            tilts,
+            resolved and steepness <= _STEEPEST_TILT and all(tilts[j].converged for j in relevant),
+        )
 
     def means(self, bins: Bins) -> Floats:
         return self.instance.base[self.support] + bins.profile @ self._loadings.T
@@ -122,18 +133,17 @@ class Contest:
 def error_exponent(instance: Instance, algorithm: Static) -> float:
     """The large-deviation value of −ln P at this T, for the unrounded design. NaN if it was not found."""
     contest = Contest(instance, algorithm.weights, algorithm.counts is not None)
-    _, tilts = contest.solve(lambda rate: 2 * rate * _UNRESOLVED_SHARE, _MOST_BINS_FOR_RATE)
-    leading = min(tilts, key=lambda tilt: tilt.rate)
-    return leading.rate if leading.converged else np.nan
+    most_bins = _MOST_WORK_FOR_RATE / contest.influence.size
+    _, tilts, reliable = contest.solve(lambda rate: 2 * rate * _UNRESOLVED_SHARE, most_bins)
+    return min(tilt.rate for tilt in tilts) if reliable else np.nan
 
 
 class ImportanceSampler:
     def __init__(self, instance: Instance, algorithm: Static) -> None:
         self._contest = contest = Contest(instance, algorithm.shares, algorithm.counts is not None)
         self._counts = None if algorithm.counts is None else algorithm.counts[contest.support]
-        self._bins, self._tilts = contest.solve(lambda _: _UNTILTED_VARIANCE)
+        self._bins, self._tilts, self.reliable = contest.solve(lambda _: _UNTILTED_VARIANCE)
         self._means = contest.means(self._bins)
-        self.converged = all(tilt.converged for tilt in self._tilts)
         terms = log_ndtr(-np.sqrt(2 * np.array([max(tilt.rate, 0) for tilt in self._tilts])))
         self.rough_log_error = float(np.logaddexp.reduce(terms))
         self._log_picks = terms - self.rough_log_error

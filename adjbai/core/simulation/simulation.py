@@ -134,7 +134,10 @@ class Simulation:
         # precision itself cancels, so asking for more of it never changes the method.
         error = math.exp(min(0.0, max(sampler.rough_log_error for sampler in tilted)))
         cheaper = plain[0].nanoseconds() * (1 - error) > tilted[0].nanoseconds() * error
-        if self.cell.method == "importance" or (cheaper and all(sampler.converged for sampler in tilted)):
+        reliable = all(sampler.reliable for sampler in tilted)
+        if self.cell.method == "importance" and not reliable:
+            raise InfeasibleError("the noise is too small beside the drift for importance sampling")
+        if self.cell.method == "importance" or (cheaper and reliable):
             return "importance", tilted
         return "plain", plain
 

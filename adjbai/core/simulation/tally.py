@@ -34,9 +34,9 @@ class Estimate:
     @property
     def precision(self) -> float:
         """Half the interval's width, as a share of the estimate."""
-        if math.isinf(self.log_error_low):
-            return math.inf
         above, below = self.log_error_high - self.log_error, self.log_error_low - self.log_error
+        if math.isinf(self.log_error_low) or above > 100:
+            return math.inf
         return (math.exp(above) - math.exp(below)) / 2
 
 

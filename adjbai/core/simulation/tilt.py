@@ -13,7 +13,7 @@ from numba import njit
 
 from adjbai.core.arrays import Floats
 
-_SMALLEST_EXPONENT = -300.0  # no arm becomes impossible in a bin, so the estimate stays unbiased
+_SMALLEST_EXPONENT = -300.0  # keeps the scaling finite on the way to a tilt that is then refused as too steep
 _NEGLIGIBLE_RATE = 45.0  # a term this far below the largest one is beyond double precision
 
 

@@ -53,7 +53,12 @@ class ArmSource:
         return {key: value for key, value in meaning.items() if (self.family.name, key) != (GIVEN, "names")}
 
     def generate(self) -> Floats:
-        arms = as_arms(_function(self.family)(**self.family.options))
+        try:
+            arms = as_arms(_function(self.family)(**self.family.options))
+        except Exception as error:
+            if isinstance(error, InputError) or ":" not in self.family.name:
+                raise
+            raise InputError(f"{self.family.name} raised {type(error).__name__}: {error}") from error
         return flatten(arms, self.tolerance) if self.tolerance else arms
 
 

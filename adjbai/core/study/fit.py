@@ -4,7 +4,7 @@ A line through ln P is bent by the 1/√T factor of a Gaussian tail, so the line
 z = Φ⁻¹(P). Its intercept takes up the number of neighbours that compete for the error.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import lambertw, ndtri_exp, stdtrit
@@ -31,6 +31,11 @@ def usable(log_error: Floats, low: Floats, high: Floats) -> Bools:
         return (log_error < np.log(LARGEST_ERROR)) & (high - low < _LARGEST_LOG_WIDTH)
 
 
+def settled(constant: Any, low: Any, high: Any) -> Any:
+    """Whether a constant is known to about a quarter, and so can be quoted without its interval."""
+    return high - low < constant / 2
+
+
 def exponent(log_error: Floats) -> Floats:
     """z²/2, which is exactly linear in T for a single Gaussian comparison."""
     return ndtri_exp(np.minimum(log_error, np.log(0.5))) ** 2 / 2
@@ -44,10 +49,12 @@ def fit_constant(
     high: Floats,
     neighbours: Floats,
     rounding: Floats | float = 0.0,
+    gaussian: Bools | bool = True,
 ) -> Fit:
     """Fits along the last axis. NaN where there are too few points.
 
     ``effort`` is T/H, and ``rounding`` the share by which whole numbers of pulls may move an exponent.
+    Where the tail is not known to be ``gaussian``, the interval also reaches the slope of ln P itself.
     """
     used = usable(log_error, low, high)
     points = used.sum(axis=-1)
@@ -73,5 +80,7 @@ def fit_constant(
     # Neighbours with nearly the leading exponent fade slowly, and steepen the curve by up to W(rivals/e)/x.
     rivals = np.where(used, neighbours - 1, 0).max(axis=-1)
     fading = lambertw(rivals / np.e).real * (weights * x * np.log(np.where(used, effort, 1))).sum(axis=-1)
+    direct = (weights * x * np.where(used, -log_error, 0)).sum(axis=-1) / information
+    steeper = np.where(gaussian, 0, np.maximum(direct - slope, 0))
     slope = np.where(points >= LEAST_POINTS, slope, np.nan)
-    return Fit(slope, slope - margin - fading / information, slope + margin, points)
+    return Fit(slope, slope - margin - fading / information, slope + margin + steeper, points)

@@ -6,18 +6,27 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from adjbai.core.study.fit import fit_constant
+from adjbai.core.study.fit import fit_constant, settled
+from adjbai.core.study.grid import DIMENSIONS
 from adjbai.core.study.verdict import Row, scaling, verdict
 
 ROW_DIMENSIONS = ("arm_set", "delta", "algorithm", "environment")
 
 
+def with_all_dimensions(results: xr.Dataset) -> xr.Dataset:
+    """Puts back what ``sel`` with a single label removed."""
+    return results.expand_dims([name for name in DIMENSIONS if name not in results.dims])
+
+
 def summarize(results: xr.Dataset) -> xr.Dataset:
     """On ``ROW_DIMENSIONS``: constant, constant_low, constant_high, predicted_constant, points, theorem
-    ("1", "2", "1 and 2" or "none"), bounds ("inside", "undecided", "violated" or "none") and verdict.
+    ("1", "2", "1 and 2" or "none"), bounds ("inside", "undecided", "violated" or "none"), verdict, and the
+    constants in the two bounds at the row's noise and norms: guaranteed_constant and ceiling_constant.
 
     On those without ``arm_set``: spread_adjacent, spread_g and scaling, the test of the paper's main claim.
     """
+
+    results = with_all_dimensions(results)
 
     def values(name: str) -> np.ndarray:
         return results[name].broadcast_like(results["status"]).transpose(*ROW_DIMENSIONS, "T").values
@@ -30,13 +39,14 @@ def summarize(results: xr.Dataset) -> xr.Dataset:
         np.where(finished, cells["log_error"], np.nan),
         cells["log_error_low"],
         cells["log_error_high"],
-        values("neighbours"),
+        cells["neighbours"],
+        gaussian=~np.isnan(cells["predicted_constant"]).all(axis=-1),
         rounding=(values("complexity_g") * values("gap") ** 2) ** 2 / cells["T"],  # d²/T
     )
 
     shape = fit.constant.shape
     theorem, bounds, verdicts = (np.full(shape, "none", dtype=object) for _ in range(3))
-    predicted, ratios = np.full(shape, np.nan), np.full(shape, np.nan)
+    predicted, guaranteed, ceiling, ratios = np.full((4, *shape), np.nan)
     complexity_ratio = cells["complexity"] / values("complexity_g")
     for index in np.ndindex(shape):
         kept = finished[index]
@@ -46,12 +56,17 @@ def summarize(results: xr.Dataset) -> xr.Dataset:
         row = Row(**{name: column[index][kept] for name, column in cells.items()})
         theorem[index], bounds[index] = row.theorem, row.bounds
         verdicts[index] = verdict(row, *(float(part[index]) for part in fit[:3]))
-        predicted[index], ratios[index] = row.predicted_constant[-1], complexity_ratio[index][kept][-1]
+        predicted[index], guaranteed[index], ceiling[index] = (
+            row.predicted_constant[-1],
+            row.guaranteed,
+            row.ceiling,
+        )
+        # A longer θ lowers the constant by itself, which would pass for an effect of the arm set.
+        ratios[index] = complexity_ratio[index][kept][-1] if row.within_assumptions[-1] else np.nan
 
     spreads = np.full((2, *shape[1:]), np.nan)
     findings = np.empty(shape[1:], dtype=object)
-    # A constant known to no better than a quarter would blur the comparison between arm sets.
-    sharp = np.where(fit.high - fit.low < fit.constant / 2, fit.constant, np.nan)
+    sharp = np.where(settled(fit.constant, fit.low, fit.high), fit.constant, np.nan)
     for index in np.ndindex(shape[1:]):
         across: Any = (slice(None), *index)
         *spreads[across], findings[index] = scaling(sharp[across], ratios[across])
@@ -61,6 +76,8 @@ def summarize(results: xr.Dataset) -> xr.Dataset:
         "constant_low": fit.low,
         "constant_high": fit.high,
         "predicted_constant": predicted,
+        "guaranteed_constant": guaranteed,
+        "ceiling_constant": ceiling,
         "points": fit.points,
         "theorem": theorem,
         "bounds": bounds,

@@ -7,7 +7,7 @@ import numpy as np
 
 from adjbai.core.arrays import Bools, Floats
 from adjbai.core.bounds import LOWER_BOUND_CONSTANT, UPPER_BOUND_CONSTANT
-from adjbai.core.study.fit import LARGEST_ERROR, LEAST_POINTS, exponent, usable
+from adjbai.core.study.fit import LARGEST_ERROR, LEAST_POINTS, exponent, settled, usable
 
 _LEAST_CONTRAST = 1.5  # between arm sets' H_Adjacent/H_G, for the two complexities to be told apart
 
@@ -18,6 +18,7 @@ class Row:
 
     T: Floats
     complexity: Floats
+    neighbours: Floats
     log_error: Floats
     log_error_low: Floats
     log_error_high: Floats
@@ -31,6 +32,18 @@ class Row:
     def theorem(self) -> str:
         bounds = {"1": self.log_lower_bound, "2": self.log_upper_bound}
         return " and ".join(number for number, bound in bounds.items() if not np.isnan(bound).all()) or "none"
+
+    @property
+    def guaranteed(self) -> float:
+        """Theorem 2's constant at the row's noise and norms; NaN where it does not apply."""
+        return float(
+            (np.log(self.neighbours[-1]) - self.log_upper_bound[-1]) * self.complexity[-1] / self.T[-1]
+        )
+
+    @property
+    def ceiling(self) -> float:
+        """Theorem 1's, likewise."""
+        return float((-np.log(4) - self.log_lower_bound[-1]) * self.complexity[-1] / self.T[-1])
 
     @property
     def violations(self) -> dict[str, Floats]:
@@ -59,12 +72,20 @@ def verdict(row: Row, constant: float, low: float, high: float) -> str:
         [_theorems(row), _cells(row)] if row.theorem != "none" else ["Neither theorem speaks of this row."]
     )
     if math.isnan(constant):
-        return " ".join([*sentences, missing_points(row)])
-    if low <= 0:
-        return " ".join([*sentences, "The error is not seen to fall with T."])
+        return " ".join([*sentences, _missing_points(row)])
     above, below = constant / UPPER_BOUND_CONSTANT, constant / LOWER_BOUND_CONSTANT
-    sentences.append(f"The constant {constant:.3g} is {above:.3g} times 1/36 and {below:.3g} times 4.")
-    if high < _bound_slope(row, row.log_upper_bound) or low > _bound_slope(row, row.log_lower_bound):
+    if settled(constant, low, high):
+        sentences.append(f"The constant {constant:.3g} is {above:.3g} times 1/36 and {below:.3g} times 4.")
+    elif row.log_error_high[-1] < row.log_error_low[0] or np.isneginf(row.log_error[-1]):
+        sentences.append(f"These budgets leave the constant unsettled, between {low:.2g} and {high:.2g}.")
+        sentences.append(_advice(row))
+    else:
+        sentences.append("The error is not seen to fall with T.")
+    if abs(row.guaranteed / UPPER_BOUND_CONSTANT - 1) > 1e-6:
+        sentences.append(f"At this noise and these norms, Theorem 2 guarantees 1/{1 / row.guaranteed:.3g}.")
+    if abs(row.ceiling / LOWER_BOUND_CONSTANT - 1) > 1e-6:
+        sentences.append(f"At this noise, Theorem 1 allows {row.ceiling:.3g}.")
+    if high < row.guaranteed or low > row.ceiling:
         sentences.append("At this rate the error would cross the bound at a larger T.")
     return " ".join(sentences)
 
@@ -91,17 +112,14 @@ def _cells(row: Row) -> str:
     return f"Every cell lies inside the bounds ({cells} checked)."
 
 
-def _bound_slope(row: Row, bound: Floats) -> float:
-    """The constant in a bound as stored, which allows for the row's noise and norms."""
-    known = np.flatnonzero(~np.isnan(bound))[-2:]
-    effort = row.T[known] / row.complexity[known]
-    return float(-np.diff(bound[known])[0] / np.diff(effort)[0]) if len(set(effort)) == 2 else math.nan
+def _missing_points(row: Row) -> str:
+    points = usable(row.log_error, row.log_error_low, row.log_error_high).sum()
+    return f"No constant: {points} of the {LEAST_POINTS} points needed. {_advice(row)}"
 
 
-def missing_points(row: Row) -> str:
-    """Why there is no constant, and which budgets would give one."""
+def _advice(row: Row) -> str:
+    """Which budgets would give points, from the best guess at the constant."""
     used, effort = usable(row.log_error, row.log_error_low, row.log_error_high), row.T / row.complexity
-    reason = f"No constant: {used.sum()} of the {LEAST_POINTS} points needed."
     too_rare = ~used & (row.log_error_high < math.log(LARGEST_ERROR))
     if not np.isnan(row.predicted_constant[-1]):
         guess = row.predicted_constant[-1]
@@ -110,14 +128,17 @@ def missing_points(row: Row) -> str:
     elif too_rare.any():
         guess = max(0.5, 2 * -row.log_error_high[too_rare][0] / effort[too_rare][0])
     elif effort[-1] > 50:
-        return f"{reason} The error is still {math.exp(row.log_error[-1]):.2g} at T = {row.T[-1]:,.0f}."
+        return f"The error is still {math.exp(row.log_error[-1]):.2g} at T = {row.T[-1]:,.0f}."
     else:
         guess = min(0.5, 1 / effort[-1])
-    exponents = (25, 50, 100) if (row.method == "importance").any() else (3, 5, 7)
+    if (row.method == "importance").any():
+        exponents, more = (25, 50, 100), ""
+    elif used.sum() < LEAST_POINTS:
+        exponents, more = (3, 5, 7), ""
+    else:
+        exponents, more = (8, 10, 12), " Errors that rare need about 10⁷ plain trials."
     budgets = {math.ceil(float(f"{one * row.complexity[-1] / guess:.2g}")) for one in exponents} - set(row.T)
-    return (
-        f"{reason} Add T = {_listed(np.array(sorted(budgets)))}." if budgets else f"{reason} Run more trials."
-    )
+    return f"Add T = {_listed(np.array(sorted(budgets)))}.{more}" if budgets else "Run more trials."
 
 
 def _listed(budgets: Floats) -> str:
@@ -130,10 +151,14 @@ def scaling(constants: Floats, ratios: Floats) -> tuple[float, float, str]:
     If the exponent scales with 1/H, then the constant measured in units of that H is the same for all arm
     sets. Returns the largest over the smallest constant under H_Adjacent and under H_G, and the finding.
     """
-    known = constants > 0
+    known = (constants > 0) & (ratios > 0)
     constants, ratios = constants[known], ratios[known]
     if len(constants) < 2:
-        return math.nan, math.nan, "Not tested: it needs constants for two or more arm sets."
+        return (
+            math.nan,
+            math.nan,
+            "Not tested: it needs settled constants for two arm sets within Theorem 2's assumptions.",
+        )
     adjacent, g, contrast = (float(one.max() / one.min()) for one in (constants, constants / ratios, ratios))
     figures = (
         f"across {len(constants)} arm sets the constant varies by a factor of {adjacent:.3g} under "

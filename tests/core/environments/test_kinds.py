@@ -181,3 +181,21 @@ def test_rows_survive_compression():
 def test_infeasible_cells_say_why(kind, change, message):
     with pytest.raises(adjbai.InfeasibleError, match=message):
         simulation(np.eye(2), kind, **{"delta": 0.1} | change)
+
+
+@pytest.mark.parametrize("kind", ["stationary", "hard-pair"])
+@pytest.mark.parametrize("unit", [1e3, 1e6])
+def test_columns_in_mixed_units(kind, unit):
+    for seed in range(10):
+        arms = np.random.default_rng(seed).normal(size=(9, 3)) * [1, unit, 1]
+        assert simulation(arms, kind, 1000, 0.1).facts.gap == pytest.approx(0.1, rel=1e-5)
+
+
+def test_the_exact_constant_with_rare_spikes():
+    wave = 0.1 * np.sin(np.arange(100_000))
+    wave[:10] = 100
+    theta = (wave - wave.mean())[:, None] + [0.1, -0.1]
+    terms = np.c_[-theta[:, 0], theta[:, 1]]
+    rate = -minimize(lambda s: np.log(np.exp(s * terms).mean(axis=1)).mean() + s[0] ** 2 / 2, [0.1]).fun
+    facts = simulation(np.eye(2), "custom", 100_000, algorithm="g-bai", theta=theta).facts
+    assert facts.predicted_constant == pytest.approx(rate * facts.complexity, rel=1e-4)

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 import adjbai
-from adjbai.core.simulation.tally import Tally
+from adjbai.core.simulation.tally import Tally, worst
 from tests.oracles import errors as oracle
 
 PAIR, FIVE = adjbai.ArmSet(np.eye(2)), adjbai.ArmSet(np.eye(5))
@@ -163,6 +163,7 @@ def test_ties_between_estimates_favour_no_arm():
         ({"T": 10**11}, "limit"),
         ({"theta": [1, 1]}, "tied"),
         ({"theta": [[0.1, 0.3], [0.2, 0.0]]}, "tied"),
+        ({"X": [[1, 0], [1, 1e-14], [0, 1]]}, "tied"),
         ({"theta": [1, 0, 0]}, "3 coordinates"),
         ({"theta": [1, np.nan]}, "NaN"),
         ({"theta": np.ones((101, 2))}, "101 rows"),
@@ -179,3 +180,15 @@ def test_ties_between_estimates_favour_no_arm():
 def test_bad_input_is_named(change, message):
     with pytest.raises(adjbai.InputError, match=message):
         adjbai.error_probability(**{"X": np.eye(2), "theta": [1, 0], "T": 100} | change)
+
+
+def test_a_tilt_too_steep_to_sample_is_not_used():
+    theta = [[5, -1], [4, 0], [4, 1], [8, 6], [4, -1], [4, -1]]
+    assert adjbai.error_probability(PAIR, theta, noise=0.03, trials=10).method == "plain"
+    with pytest.raises(adjbai.InfeasibleError, match="noise is too small"):
+        adjbai.error_probability(PAIR, theta, noise=0.03, method="importance")
+
+
+def test_one_untrusted_sequence_leaves_the_pair_imprecise():
+    trusted, untrusted = Tally.of_weights(np.full(1000, -900.0)), Tally.of_weights(np.array([-901.0]))
+    assert worst([tally.estimate("importance") for tally in (trusted, untrusted)]).precision == np.inf

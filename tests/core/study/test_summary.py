@@ -11,6 +11,7 @@ ARM_SETS = {
     "circle": {"family": "circle", "K": 8},
     "arc": {"family": "arc", "K": 16, "span": 3 * np.pi / 2},
 }
+SHORT_THETA = ["stationary", "worst-drift"]  # at Δ = 0.2 the others leave the unit ball
 LOGS = ["log_error", "log_error_low", "log_error_high"]
 PAIR_ROW = {"arm_set": "circle", "delta": 0.2, "algorithm": "adjacent-bai", "environment": "hard-pair"}
 
@@ -69,14 +70,16 @@ def test_an_interval_across_a_bound_is_not_called_inside(results):
 
 @pytest.mark.parametrize("complexity, winner", [("complexity", "H_Adjacent"), ("complexity_g", "H_G")])
 def test_the_main_claim_can_fail(results, complexity, winner):
-    summary = summarize(with_logs(results, -0.5 * results["T"] / results[complexity]))
+    summary = summarize(with_logs(results, -0.5 * results["T"] / results[complexity])).sel(
+        environment=SHORT_THETA
+    )
     assert all(
         text.startswith(f"The exponent scales with 1/{winner},") for text in summary["scaling"].values.flat
     )
 
 
 def test_the_main_claim_holds_for_adjacent_bai(results):
-    summary = summarize(results).sel(algorithm="adjacent-bai", delta=0.2)
+    summary = summarize(results).sel(algorithm="adjacent-bai", delta=0.2, environment=SHORT_THETA)
     assert all("scales with 1/H_Adjacent" in text for text in summary["scaling"].values)
 
 
@@ -88,3 +91,31 @@ def test_the_advised_budgets_give_a_constant(budgets, method):
     added = [int(number) for number in re.search(r"Add T = (.*)\.", advice)[1].split(", ")]
     summary = summarize(local_results(study | {"T": budgets + added}))
     assert summary["constant_low"].item() < 0.5 < summary["constant_high"].item()
+
+
+def test_arm_sets_outside_the_assumptions_do_not_refute_the_main_claim():
+    study = {"T": [10**4, 10**5, 10**6], "delta": 0.1, "arm_sets": {"c": {"family": "circle", "K": [8, 32]}}}
+    summary = summarize(local_results(study | {"environments": {"pair": {"kind": "hard-pair"}}}))
+    assert summary["scaling"].item().startswith("Not tested")
+
+
+def test_an_error_that_falls_too_little_is_called_unsettled():
+    study = {"T": [2000, 4000, 8000, 16_000], "delta": 0.1, "arm_sets": {"b": {"family": "basis", "d": 10}}}
+    assert re.search("unsettled.*Add T", summarize(local_results(study))["verdict"].item())
+
+
+def test_the_bounds_constants_follow_the_noise():
+    study = {"T": [100, 1000, 4000], "delta": 0.1, "arm_sets": {"b": {"family": "basis", "d": 2}}}
+    results = local_results(study | {"environments": {"e": {"kind": "hard-pair", "noise": [0.1, 5]}}})
+    summary = summarize(results.sel(delta=0.1))
+    assert summary["ceiling_constant"].values.ravel() == pytest.approx([400, 4 / 25])
+    assert summary["guaranteed_constant"].values.ravel() == pytest.approx([1 / 36, 1 / 132])
+    assert "Theorem 1 allows 400" in summary["verdict"].values.flat[0]
+
+
+def test_a_purely_exponential_tail_is_covered():
+    """The only way to err is to see no success at all, so P = 0.98^(T/2) / 2."""
+    environments = {"e": {"kind": "stationary", "mean": [0.02, 0], "noise_kind": "bernoulli"}}
+    study = {"T": [200, 400, 600, 800], "arm_sets": {"b": {"family": "basis", "d": 2}}}
+    summary = summarize(local_results(study | {"environments": environments}))
+    assert summary["constant_low"].item() < -np.log(0.98) / 2 * 4 / 0.02**2 < summary["constant_high"].item()
