@@ -29,9 +29,7 @@ deployments:
       time_limit: 6h
     schedules:
       - cron: "0 1 * * *"  # in UTC
-    concurrency_limit:
-      limit: 1
-      collision_strategy: CANCEL_NEW
+    # No concurrency limit: the store refuses a second writer, and unlike a slot its lock cannot go stale.
 
   - name: on-demand
     entrypoint: adjbai.flows.summary.summary_flow

@@ -1,10 +1,8 @@
 """The stages that fill a store: arm sets, hulls, designs, trials."""
 
 import time
-from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -71,16 +69,15 @@ class _Preparation:
         return np.concatenate(list(self._runnable.values()))
 
     def _with_hull(self, label: str) -> ArmSet | None:
-        def mapper(function: Callable[[Any], Any], chunks: list[Any]) -> Iterator[Any]:
-            for number, result in enumerate(self._workers.map(function, chunks), 1):
-                self._progress.activity = f"adjacency of {label}, part {number:,} of {len(chunks):,}"
-                yield result
+        def on_part(done: int, parts: int) -> None:
+            self._progress.activity = f"adjacency of {label}, {done:,} of {parts:,} parts"
 
         self._progress.activity = f"adjacency of {label}"
-        self._progress.refresh()
         try:
             arm_set = stages.generate_arm_set(label, self._grid)
-            arm_set = stages.compute_adjacency(label, arm_set, self._grid.arm_sets[label].tolerance, mapper)
+            arm_set = stages.compute_adjacency(
+                label, arm_set, self._grid.arm_sets[label].tolerance, self._workers, on_part
+            )
         except Exception as error:
             self._fail(label, error, set(self._grid.algorithms))
             return None

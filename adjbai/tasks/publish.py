@@ -17,7 +17,8 @@ def publish(summary: xr.Dataset, figure: bytes | None, history_of: Location | No
     """On the current flow run. Prefect keeps the history of a key, so each store has keys of its own."""
     frame = constants_frame(summary)
     shown = "" if len(frame) <= _MOST_ROWS else f" (the first {_MOST_ROWS} of {len(frame):,} rows)"
-    rows = records(frame.iloc[:_MOST_ROWS].round(4).assign(delta=frame["delta"]))
+    head = frame.iloc[:_MOST_ROWS]
+    rows = records(head.assign(**head.filter(like="constant").map(lambda value: float(f"{value:.4g}"))))
     create_table_artifact(rows, _key("constants", history_of), f"Fitted constants{shown}")
     if figure:
         image = f"data:image/png;base64,{base64.b64encode(figure).decode()}"

@@ -1,5 +1,6 @@
 """The stages of a study as Prefect tasks. They run in the driver and hand the computing to Dask."""
 
+from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
 
@@ -10,7 +11,7 @@ from prefect.cache_policies import NO_CACHE
 
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.design.optimal import Design
-from adjbai.core.geometry.adjacency import Mapper, adjacency
+from adjbai.core.geometry.adjacency import adjacency
 from adjbai.core.study.grid import Grid
 from adjbai.core.study.summary import summarize
 from adjbai.tasks.scheduler import Scheduler
@@ -27,8 +28,16 @@ def generate_arm_set(label: str, grid: Grid) -> ArmSet:
 
 
 @stage(name="compute adjacency", task_run_name="compute adjacency of {label}")
-def compute_adjacency(label: str, arm_set: ArmSet, tolerance: float | None, mapper: Mapper) -> ArmSet:
-    graph = adjacency(arm_set.arms, tolerance=tolerance, mapper=mapper)
+def compute_adjacency(
+    label: str,
+    arm_set: ArmSet,
+    tolerance: float | None,
+    workers: Workers,
+    on_part: Callable[[int, int], None],
+) -> ArmSet:
+    graph = workers.direct(
+        lambda mapper: adjacency(arm_set.arms, tolerance=tolerance, mapper=mapper), on_part
+    )
     get_run_logger().info(
         "%d arms, %d vertices, %d edges", len(arm_set), len(graph.vertices), len(graph.edges)
     )

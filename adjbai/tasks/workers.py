@@ -3,14 +3,19 @@
 import concurrent.futures
 import pickle
 import pkgutil
+import threading
 import time
+from collections import deque
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future
+from functools import partial
+from itertools import cycle, islice
 from typing import Any
 
 import distributed
 
 from adjbai.core.errors import RunError
+from adjbai.core.geometry.adjacency import Mapper
 from adjbai.tasks.shards import IDENTITY, call
 
 _POLL_SECONDS = 0.2
@@ -65,9 +70,34 @@ class Workers:
             pass
         return future.result()
 
-    def map(self, function: Callable[[Any], Any], chunks: list[Any]) -> Iterator[Any]:
+    def direct(self, work: Callable[[Mapper], Any], on_part: Callable[[int, int], None]) -> Any:
+        """Calls ``work`` in the driver with a mapper onto the cluster, which reports parts done and in all.
+
+        It gets a thread, since this one could neither be interrupted nor commit during a long compiled call.
+        """
+        outcome: Future[Any] = Future()
+
+        def run() -> None:
+            try:
+                outcome.set_result(work(partial(self._map, on_part)))
+            except BaseException as error:
+                outcome.set_exception(error)
+
+        threading.Thread(target=run, daemon=True).start()
+        return self.result(outcome)
+
+    def _map(
+        self, on_part: Callable[[int, int], None], function: Callable[[Any], Any], chunks: list[Any]
+    ) -> Iterator[Any]:
+        """Only a few chunks are out at a time, as the caller may stop early."""
         shared: Any = self.share(function)
-        return map(self.result, [self.submit(shared, chunk) for chunk in chunks])
+        places = [worker for worker, threads in self.threads.items() for _ in range(threads)] or [""]
+        submitted = (self.submit(shared, chunk, on=worker) for chunk, worker in zip(chunks, cycle(places)))
+        ahead = deque(islice(submitted, 3 * len(places)))
+        for number in range(len(chunks)):
+            on_part(number, len(chunks))
+            yield ahead.popleft().result()
+            ahead.extend(islice(submitted, 1))
 
     @property
     def _address(self) -> str:

@@ -93,7 +93,7 @@ def test_a_nightly_run_stops_at_its_limit_and_the_next_goes_on_until_it_is_cance
     wait_for(lambda: trials_in(store) > advanced)
     overlapping = start(stack, "study/nightly", study=str(study))
     summary = start(stack, "summary/on-demand", store=str(store))
-    assert final_state(stack, overlapping)["type"] == "CANCELLED"
+    assert "another run is writing" in final_state(stack, overlapping)["message"]
     assert final_state(stack, summary)["type"] == "COMPLETED"
     assert "table" in {artifact["type"] for artifact in of_run(stack, "artifacts", summary)}
 
@@ -121,3 +121,7 @@ def test_deploy_registers_on_a_configured_server_and_checks_its_options(stack, h
     (stack.folder / "big.toml").write_text(SMALL_FILE)
     run("deploy", "--nightly", "big.toml", "--cron", "0 1 29 2 *", env=stack.env, cwd=stack.folder)
     assert stack.api.get("/deployments/name/study/nightly").json()["parameters"]["study"] == "big.toml"
+
+
+def test_a_second_stack_is_refused(stack, home):
+    assert "a stack is already running" in run("stack", "--port", 0, env=home, code=2).err

@@ -287,7 +287,7 @@ def test_a_store_of_format_1_opens_and_can_be_extended(format_1):
     cells = adjbai.open_results(format_1).squeeze()
     # Two orthogonal arms played T/2 times each: the error is Φ(−Δ·√T / 2).
     exact = norm.logcdf(-0.5 * np.sqrt(cells["T"]) / 2)
-    assert ((cells["log_error_low"] <= exact) & (exact <= cells["log_error_high"])).all()
+    np.testing.assert_allclose(cells["log_error"], exact, atol=0.1)  # twice the precision asked for
     assert adjbai.open_arm_sets(format_1)["ab"].design("adjacent").value == pytest.approx(4)
     assert adjbai.open_results(format_1, "summary")["constant"].item() == pytest.approx(0.5, abs=0.01)
     with writing(format_1, **json.loads(cells.attrs["study"]) | {"T": 7}) as writer:

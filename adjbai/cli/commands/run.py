@@ -51,8 +51,8 @@ def command(
     except KeyboardInterrupt:
         click.echo("Stopped. What was finished is saved, and the same command goes on from there.", err=True)
         raise click.exceptions.Exit(1) from None
-    finally:
-        gc.freeze()  # likewise at exit
+    if not request.cluster:  # a cluster class may count on the collector to delete its key files
+        gc.freeze()  # saves the search for garbage at exit
     click.echo(f"\nResults: {request.location}")
     if report and request.location.is_local:
         click.echo(f"Report: {request.location.report_folder / 'index.html'}")
