@@ -59,6 +59,15 @@ def test_the_plan_is_the_rounded_adjacent_design_and_follows_its_seed(blocks):
     assert first.arm.value_counts().reindex(table.names, fill_value=0).tolist() == counts.tolist()
 
 
+@pytest.mark.parametrize("rounds", [7, 45, 20_011])
+def test_blocks_keep_the_shares_even_and_pass_as_random(rounds):
+    arms = [[1, 0], [0, 1], [-1, 0.2], [0.1, -0.3]]
+    plan = adjbai.assign(arms, rounds, seed=0, blocks=True)
+    pulls = pd.get_dummies(plan.arm).cumsum().to_numpy()
+    assert np.abs(pulls - np.outer(plan["round"], pulls[-1] / rounds)).max() < 15  # a shuffle strays by 60
+    assert adjbai.analyze(arms, plan.assign(reward=0)).random_order
+
+
 def test_json_is_alone_on_standard_output():
     size = json.loads(run("budget variants.csv --delta 0.1 --error 0.01 --json").stdout)
     assert size["simulated"]["adjacent"]["stationary"] < size["theorem"]

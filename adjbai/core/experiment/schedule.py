@@ -3,12 +3,15 @@
 import numpy as np
 
 from adjbai.core.algorithms.base import Problem
+from adjbai.core.algorithms.blocks import block_size, blocked_schedule
 from adjbai.core.algorithms.static import Static
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Ints, as_budget, as_whole
 from adjbai.core.limits import require_at_most
 
 MAX_ROUNDS = 100_000_000  # of a schedule or a log, which hold every round
+# Drift that flips every round has up to B/(B − 1) times the variance in blocks of B that the intervals allow.
+_LEAST_BLOCK = 20
 
 
 def draw_schedule(arm_set: ArmSet, budget: int, seed: int, blocks: bool = False) -> Ints:
@@ -16,6 +19,8 @@ def draw_schedule(arm_set: ArmSet, budget: int, seed: int, blocks: bool = False)
     require_at_most(budget, MAX_ROUNDS, "rounds in a schedule")
     counts = Static(Problem(arm_set, budget)).counts
     assert counts is not None
+    if blocks:
+        return blocked_schedule(counts, rng, block_size(counts, _LEAST_BLOCK))
     schedule = np.repeat(np.arange(len(counts)), counts)
     rng.shuffle(schedule)
     return schedule
