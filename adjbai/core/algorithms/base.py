@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 
 from adjbai.core.arm_set import ArmSet
-from adjbai.core.arrays import Floats, Ints
+from adjbai.core.arrays import Bools, Floats, Ints
 from adjbai.core.errors import InfeasibleError
 
 if TYPE_CHECKING:
@@ -46,6 +46,10 @@ class Algorithm(ABC):
     def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
         """The row of the recommended arm in each of ``bandit.trials`` trials."""
 
+    def require_budget(self, least: int, reason: str) -> None:
+        if self.budget < least:
+            raise InfeasibleError(f"T = {self.budget} is too small: {reason} needs T ≥ {least}")
+
     @property
     def arms_played(self) -> int:
         return len(self.arm_set)
@@ -64,3 +68,20 @@ def pick_best(scores: Floats, rng: np.random.Generator) -> Ints:
         rows = np.flatnonzero(tied.sum(axis=1) > 1)
         best[rows] = np.where(tied[rows], rng.random((len(rows), scores.shape[1])), -1).argmax(axis=1)
     return best
+
+
+def places(scores: Floats, active: Bools, rng: np.random.Generator) -> Ints:
+    """Each arm's place in its row, from 0 for the highest score. Inactive arms come last; ties are random."""
+    scale = np.abs(scores * active).max(axis=1, keepdims=True)
+    jittered = scores + 100 * _TIE * np.where(scale > 0, scale, 1) * rng.random(scores.shape)
+    order = np.where(active, -jittered, np.inf).argsort(axis=1)
+    np.put_along_axis(found := np.empty_like(order), order, np.arange(scores.shape[1]), axis=1)
+    return found
+
+
+def phases_to_one(arms: int, factor: int = 2) -> int:
+    """⌈log(arms)/log(factor)⌉ in whole numbers, and at least 1."""
+    phases = 1
+    while factor**phases < arms:
+        phases += 1
+    return phases

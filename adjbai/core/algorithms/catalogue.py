@@ -3,18 +3,34 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from adjbai.core.algorithms.adjacent_p1 import AdjacentP1
 from adjbai.core.algorithms.base import Algorithm, Problem
+from adjbai.core.algorithms.elimination import GSE, ODLinBAI, PeaceXY
+from adjbai.core.algorithms.featureless import SequentialHalving, SuccessiveRejects
+from adjbai.core.algorithms.robust import MixedPeace, P1Peace, P1Rage
 from adjbai.core.algorithms.static import Static
 from adjbai.core.arm_set import DESIGN_KINDS
 from adjbai.core.component import Component
 from adjbai.core.errors import InputError
 from adjbai.core.options import Options, unknown
 
-ALGORITHMS: dict[str, Callable[..., Algorithm]] = {"static": Static}
+ALGORITHMS: dict[str, Callable[..., Algorithm]] = {
+    "static": Static,
+    "adjacent-p1": AdjacentP1,
+    "p1-rage": P1Rage,
+    "p1-peace": P1Peace,
+    "mixed-peace": MixedPeace,
+    "peace-xy": PeaceXY,
+    "od-linbai": ODLinBAI,
+    "gse": GSE,
+    "sequential-halving": SequentialHalving,
+    "successive-rejects": SuccessiveRejects,
+}
 
 # Names for settings of `static`.
 PRESETS: dict[str, dict[str, str]] = {
     "adjacent-bai": {"design": "adjacent"},
+    "adjacent-blocked": {"design": "adjacent", "order": "blocked"},
     "xy-static": {"design": "xy"},
     "g-static": {"design": "g"},
     "uniform": {"design": "uniform"},

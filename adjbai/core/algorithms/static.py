@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from adjbai.core.algorithms.base import Algorithm, Problem, pick_best
+from adjbai.core.algorithms.blocks import block_size
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.design.optimal import directions_of, optimal_design
@@ -28,7 +29,7 @@ class Static(Algorithm):
         problem: Problem,
         *,
         design: Literal["adjacent", "xy", "g", "uniform", "oracle"] = "adjacent",
-        order: Literal["shuffled", "independent"] = "shuffled",
+        order: Literal["shuffled", "blocked", "independent"] = "shuffled",
         estimator: Literal["ls", "ips"] = "ls",
     ) -> None:
         super().__init__(problem)
@@ -60,6 +61,7 @@ class Static(Algorithm):
             self.counts, self.rounding_ratio = allocation.counts, allocation.ratio
 
         self.shares = self.weights if self.counts is None else self.counts / budget
+        self._block = block_size(self.counts) if self.counts is not None and order == "blocked" else 0
         self.support = np.flatnonzero(self.shares)
         self._played = arm_set.coordinates[self.support]
         self._candidates = arm_set.coordinates[arm_set.graph.vertices]
@@ -68,7 +70,7 @@ class Static(Algorithm):
         if self.counts is None:
             pulls = bandit.draw(self.weights[self.support], self.budget, self.support)
         else:
-            pulls = bandit.play(self.counts[self.support], self.support)
+            pulls = bandit.play(self.counts[self.support], self.support, self._block)
         estimates = pulls.sums @ self._readout if self.linear else self._least_squares(pulls)
         return self.recommend(estimates, rng)
 

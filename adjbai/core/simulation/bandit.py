@@ -32,14 +32,17 @@ class Bandit:
     def remaining(self) -> Ints:
         return self.budget - self._clock
 
-    def play(self, counts: ArrayLike, arms: ArrayLike | None = None) -> Pulls:
-        """Pulls each arm so many times, in uniformly random order. One row for all trials, or one each."""
+    def play(self, counts: ArrayLike, arms: ArrayLike | None = None, block: int = 0) -> Pulls:
+        """Pulls each arm so many times. One row for all trials, or one each.
+
+        The order is uniformly random, or permuted blocks of ``block`` rounds.
+        """
         rows, counts = self._rows(arms), np.asarray(counts).astype(np.int64, casting="safe", copy=False)
-        if counts.min() < 0:
-            raise ValueError("counts must not be negative")
+        if counts.min() < 0 or block < 0:
+            raise ValueError("counts and block must not be negative")
         each = np.broadcast_to(counts, (self.trials, len(rows)))
         starts = self._spend(each[0].sum() if counts.ndim < 2 else each.sum(axis=1))
-        return Pulls(each, self._reward_sums(each, rows, starts))
+        return Pulls(each, self._reward_sums(each, rows, starts, int(block)))
 
     def draw(self, weights: ArrayLike, rounds: ArrayLike, arms: ArrayLike | None = None) -> Pulls:
         """Draws an arm from ``weights`` in each of ``rounds`` rounds. One row for all trials, or one each."""
@@ -50,7 +53,11 @@ class Bandit:
         return self.play(self._rng.multinomial(np.asarray(rounds), chances, size=self.trials), arms)
 
     def _rows(self, arms: ArrayLike | None) -> Ints:
-        return np.arange(len(self._instance.arm_set)) if arms is None else np.asarray(arms)
+        every = len(self._instance.arm_set)
+        rows = np.arange(every) if arms is None else np.asarray(arms)
+        if rows.ndim != 1 or rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= every:
+            raise ValueError(f"arms must be one list of row numbers from 0 to {every - 1}")
+        return rows
 
     def _spend(self, rounds: Ints | int) -> Ints:
         starts, ends = self._clock, self._clock + rounds
@@ -59,8 +66,8 @@ class Bandit:
         self._clock = ends
         return starts
 
-    def _reward_sums(self, counts: Ints, arms: Ints, starts: Ints) -> Floats:
-        return self._instance.reward_sums(self._rng, counts, arms, starts)
+    def _reward_sums(self, counts: Ints, arms: Ints, starts: Ints, block: int) -> Floats:
+        return self._instance.reward_sums(self._rng, counts, arms, starts, block)
 
 
 class PilotBandit(Bandit):
@@ -71,7 +78,7 @@ class PilotBandit(Bandit):
         self._until = until
         self.early_pulls = np.zeros(len(instance.arm_set))
 
-    def _reward_sums(self, counts: Ints, arms: Ints, starts: Ints) -> Floats:
+    def _reward_sums(self, counts: Ints, arms: Ints, starts: Ints, block: int) -> Floats:
         early_share = ((self._until - starts) / counts.sum(axis=1).clip(min=1)).clip(0, 1)
         np.add.at(self.early_pulls, arms, early_share @ counts)
-        return super()._reward_sums(counts, arms, starts)
+        return super()._reward_sums(counts, arms, starts, block)

@@ -32,9 +32,11 @@ class Instance:
     def ranking(self) -> Ranking:
         return rank_arms(self.arm_set, self.sequence)
 
-    def reward_sums(self, rng: np.random.Generator, counts: Ints, arms: Ints, starts: Ints) -> Floats:
+    def reward_sums(
+        self, rng: np.random.Generator, counts: Ints, arms: Ints, starts: Ints, block: int = 0
+    ) -> Floats:
         """The sums when row i of ``counts`` pulls ``arms`` in random order from round ``starts[i]`` on."""
-        sums = self.shuffled_sums(rng, counts, arms, starts)
+        sums = self.shuffled_sums(rng, counts, arms, starts, block)
         if self.noise.bernoulli:
             return sums - self.noise.baseline * counts
         if self.noise.noise_kind == "rademacher":
@@ -43,8 +45,10 @@ class Instance:
         scatter *= self.noise.noise * np.sqrt(counts[0] if counts.strides[0] == 0 else counts)
         return np.add(sums, scatter, out=scatter)
 
-    def shuffled_sums(self, rng: np.random.Generator, counts: Ints, arms: Ints, starts: Ints) -> Floats:
-        """The same without additive noise."""
+    def shuffled_sums(
+        self, rng: np.random.Generator, counts: Ints, arms: Ints, starts: Ints, block: int = 0
+    ) -> Floats:
+        """The same without additive noise. With ``block``, the order is permuted blocks of that size."""
         sequence, bernoulli = self.sequence, self.noise.bernoulli
         base, loadings = self.base[arms], self.loadings[arms]
         by_segment = self.by_segment(len(arms))
@@ -55,13 +59,15 @@ class Instance:
                 return rng.binomial(counts, means[0]).astype(float) if bernoulli else counts * means[0]
         # The compiled samplers load here, so that a constant θ never waits for numba.
         counts, starts = np.array(counts, order="C"), np.array(starts)
-        if by_segment:
-            from adjbai.core.simulation.segments import segment_sums
-
-            return segment_sums(rng, counts, starts, means, sequence.ends, bernoulli)
+        from adjbai.core.simulation.blocked import blocked_round_sums, blocked_segment_sums
         from adjbai.core.simulation.rounds import round_sums
+        from adjbai.core.simulation.segments import segment_sums
 
-        return round_sums(rng, counts, starts, base, *self.drift_by_round(loadings, counts.sum()), bernoulli)
+        if by_segment:
+            table = rng, counts, starts, means, sequence.ends, bernoulli
+            return blocked_segment_sums(*table, block) if block else segment_sums(*table)
+        rounds = rng, counts, starts, base, *self.drift_by_round(loadings, counts.sum()), bernoulli
+        return blocked_round_sums(*rounds, block) if block else round_sums(*rounds)
 
     def drift_by_round(self, loadings: Floats, pulls: int) -> tuple[Floats, Floats]:
         """``loadings`` and ``profile`` for ``add_rewards``, multiplied out if so many pulls repay that."""

@@ -1,0 +1,109 @@
+"""Adjacent-P1: a share of the Adjacent design for safety, the rest aimed at the leader's neighbours.
+
+The paper's section 7 asks whether adjacency helps a stationary problem too. No theorem covers this answer.
+"""
+
+import math
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from adjbai.core.algorithms.base import Algorithm, Problem, pick_best
+from adjbai.core.algorithms.blocks import block_size
+from adjbai.core.algorithms.robust import information, weighted_estimates
+from adjbai.core.arrays import Floats, Ints
+from adjbai.core.design.optimal import directions_of
+from adjbai.core.design.rounding import allocate
+from adjbai.core.design.variance import inverse_root
+
+if TYPE_CHECKING:
+    from adjbai.core.simulation.bandit import Bandit
+
+_STEPS = 12  # of the design's iteration; the gaps are too rough to repay more
+
+
+class AdjacentP1(Algorithm):
+    """Equal phases. The first plays the Adjacent design, and each later one the share ``safety`` of it.
+
+    The other pulls follow Proposition 1's design for the estimated best arm, with each estimated gap raised
+    by ``caution`` standard errors at unit noise. The estimate is the mean of the phases' least-squares
+    estimates, weighted by their lengths, which is unbiased for θ̄ under any sequence.
+    """
+
+    designs = ("adjacent",)
+
+    def __init__(
+        self,
+        problem: Problem,
+        *,
+        safety: Annotated[float, Field(gt=0, le=1)] = 0.3,
+        phases: Annotated[int, Field(ge=1, le=1000)] = 10,
+        caution: Annotated[float, Field(gt=0)] = 1.0,
+        order: Literal["blocked", "shuffled"] = "blocked",
+    ) -> None:
+        super().__init__(problem)
+        arm_set, rank = self.arm_set, self.arm_set.rank
+        self.require_budget(rank, f"estimating {rank} dimensions")
+        self.caution = caution
+        weights = arm_set.design("adjacent").weights
+        # A phase is long enough for its safe share to play every arm of the design.
+        self.phases = max(1, min(phases, int(self.budget * safety) // np.count_nonzero(weights)))
+        self._length, rest = divmod(self.budget, self.phases)
+        # An arm inside the hull tells less than the vertices around it.
+        self._rows = np.union1d(arm_set.graph.vertices, np.flatnonzero(weights))
+        self._vertices = np.searchsorted(self._rows, arm_set.graph.vertices)
+        edges = directions_of(arm_set.arms, "adjacent", arm_set.graph)
+        self._first, self._safe = (
+            allocate(arm_set.arms, weights, rounds, edges).counts[self._rows]
+            for rounds in (self._length + rest, max(rank, math.ceil(safety * self._length)))
+        )
+        self._points = arm_set.coordinates[self._rows] @ inverse_root(arm_set.coordinates, weights)
+        self._block = block_size(self._first) if order == "blocked" else 0
+
+    def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
+        points, candidates = self._points, self._points[self._vertices]
+        totals, covariance, played = np.zeros((bandit.trials, points.shape[1])), np.zeros(1), 0
+        counts = self._first[None]
+        for phase in range(self.phases):
+            if phase:
+                leaders = self._vertices[pick_best(totals @ candidates.T, rng)]
+                counts = self._aim(leaders, totals / played, covariance / played**2, rng)
+            rounds = int(counts[0].sum())
+            sums = bandit.play(counts, self._rows, self._block).sums
+            totals += rounds * weighted_estimates(points, counts, sums)
+            covariance = covariance + rounds**2 * np.linalg.inv(information(points, counts))
+            played += rounds
+        return self.arm_set.graph.vertices[pick_best(totals @ candidates.T, rng)]
+
+    def _aim(self, leaders: Ints, thetas: Floats, covariance: Floats, rng: np.random.Generator) -> Ints:
+        """A phase's pulls: the safe ones, and others that lower the largest variance/gap² of a neighbour."""
+        points, free = self._points, self._length - self._safe.sum()
+        if not free:
+            return self._safe[None]
+        rivals = self._rivals(leaders)
+        edges = points[leaders, None] - points[rivals]
+        errors = np.sqrt(np.vecdot(edges @ covariance, edges))
+        edges /= (np.vecdot(edges, thetas[:, None]).clip(0) + self.caution * errors)[..., None]
+        # Multiplicative updates: attention goes to the worst edges, and weight to the arms that help them.
+        weights, attention = np.full((len(leaders), len(points)), 1 / len(points)), np.ones(rivals.shape)
+        for _ in range(_STEPS):
+            solved = edges @ np.linalg.inv(information(points, self._safe + free * weights))
+            attention *= np.vecdot(solved, edges)
+            attention /= attention.sum(axis=1, keepdims=True)
+            weights *= np.vecdot(points @ ((solved.mT * attention[:, None]) @ solved), points).clip(0) ** 0.5
+            weights /= weights.sum(axis=1, keepdims=True)
+        ends = np.floor(free * weights.cumsum(axis=1) + rng.random((len(leaders), 1))).clip(max=free)
+        ends[:, -1] = free
+        return self._safe + np.diff(ends.astype(np.int64), prepend=0)
+
+    def _rivals(self, leaders: Ints) -> Ints:
+        """Each leader's neighbours, repeated to fill rows of one length."""
+        different, which = np.unique(leaders, return_inverse=True)
+        found = [self.arm_set.graph.neighbours(row) for row in self._rows[different]]
+        width = np.bincount(self.arm_set.graph.edges.ravel()).max()
+        return np.searchsorted(self._rows, [np.resize(rows, width) for rows in found])[which]
+
+    def nanoseconds(self) -> float:
+        arms, rank = self._points.shape
+        return self.phases * _STEPS * (1500 + 30 * rank**2 + arms * (30 + 5 * rank + rank**2 / 4))

@@ -1,0 +1,130 @@
+"""Phased elimination for a stationary θ: least squares on each phase alone, and arms dropped for good."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from adjbai.core.algorithms.base import Problem, phases_to_one, places
+from adjbai.core.algorithms.static import readout
+from adjbai.core.algorithms.subsets import BySubset, SubsetAlgorithm
+from adjbai.core.arrays import Bools, Floats, Ints
+from adjbai.core.design.rounding import allocate
+from adjbai.core.design.variance import inverse_root
+
+if TYPE_CHECKING:
+    from adjbai.core.simulation.bandit import Bandit
+
+
+class _Plan(NamedTuple):
+    counts: Ints
+    readout: Floats  # from the reward sums of the arms with pulls to θ̂
+
+
+class _Elimination(SubsetAlgorithm):
+    def plans(self, counts_for: Callable[[Bools], Ints]) -> BySubset[_Plan]:
+        """Caches a phase's pulls, and its estimator, by active set."""
+
+        def plan(members: Ints) -> _Plan:
+            active = np.zeros(len(self.rows), bool)
+            active[members] = True
+            counts = counts_for(active)
+            return _Plan(counts, readout(self.points[counts > 0], counts[counts > 0].astype(float)))
+
+        arms, rank = self.points.shape
+        return BySubset(plan, 8 * (arms + min(arms, rank**2) * rank))
+
+    def estimate(self, bandit: "Bandit", plans: BySubset[_Plan], active: Bools) -> Floats:
+        """Plays one phase. Of the estimated rewards, only differences between active arms mean anything."""
+        found, which = plans(active)
+        sums = bandit.play(np.array([plan.counts for plan in found])[which], self.rows).sums
+        thetas = np.empty((len(active), self.points.shape[1]))
+        groups = np.split(which.argsort(), np.bincount(which).cumsum()[:-1])
+        for plan, trials in zip(found, groups, strict=True):
+            thetas[trials] = sums[trials][:, plan.counts > 0] @ plan.readout
+        return thetas @ self.points.T
+
+    def require_phases(self, phases: int) -> None:
+        rank = self.arm_set.rank
+        self.require_budget(phases * rank, f"estimating {rank} dimensions in each of {phases} phases")
+
+
+class PeaceXY(_Elimination):
+    """Each phase plays λ(S) and halves ρ: Peace with the XY value in place of the Gaussian width."""
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        phases = self.subsets.halvings
+        self.require_phases(phases)
+        length, rest = divmod(self.budget, phases)
+        usual, last = (self.plans(partial(self._counts, rounds)) for rounds in (length, length + rest))
+        self._phases = [usual] * (phases - 1) + [last]
+        self.solves = phases * np.log2(2 * len(self.rows))
+
+    def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
+        active = self.all_arms(bandit.trials)
+        for plans in self._phases[:-1]:
+            active = self.subsets.halve(active, self.estimate(bandit, plans, active), rng)
+        estimates = self.estimate(bandit, self._phases[-1], active)
+        return self.rows[places(estimates, active, rng).argmin(axis=1)]
+
+    def _counts(self, rounds: int, active: Bools) -> Ints:
+        if active.sum() == 1:
+            return np.zeros(len(active), np.int64)
+        directions = self.subsets.differences(np.flatnonzero(active))
+        return allocate(self.points, self.subsets.xy(active[None])[0], rounds, directions).counts
+
+
+class _GElimination(_Elimination):
+    """Each phase plays the G design of the active arms, and keeps a set number of them."""
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        self.survivors: list[int] = []
+        self._plans = self.plans(lambda active: self.counts(active, self.subsets.g(active[None])[0]))
+
+    def counts(self, active: Bools, design: Floats) -> Ints:
+        raise NotImplementedError
+
+    def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
+        active = self.all_arms(bandit.trials)
+        for survivors in self.survivors:
+            active = places(self.estimate(bandit, self._plans, active), active, rng) < survivors
+        return self.rows[active.argmax(axis=1)]
+
+
+class ODLinBAI(_GElimination):
+    """Yang and Tan (2022): phase r keeps ⌈d/2ʳ⌉ arms."""
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        arms, rank = self.points.shape
+        self.solves = phases = phases_to_one(rank)
+        self.survivors = [math.ceil(rank / 2**phase) for phase in range(1, phases + 1)]
+        # Rounding up costs each phase less than one pull per weighted arm.
+        reserve = min(arms, rank * (rank + 1) // 2) + sum(self.survivors[:-1])
+        self.require_budget(reserve + 1, "rounding each phase's design up")
+        self._length = (self.budget - reserve) / phases
+
+    def counts(self, active: Bools, design: Floats) -> Ints:
+        return np.ceil(self._length * design * (1 - 1e-12)).astype(np.int64)
+
+
+class GSE(_GElimination):
+    """Generalized Successive Elimination (Azizi et al. 2022): each phase keeps one arm in ``eta``."""
+
+    def __init__(self, problem: Problem, *, eta: Annotated[int, Field(ge=2)] = 2) -> None:
+        super().__init__(problem)
+        self.solves = phases = phases_to_one(len(self.rows), eta)
+        self.require_phases(phases)
+        self.survivors = [-(-len(self.rows) // eta**phase) for phase in range(1, phases + 1)]
+        self._length = self.budget // phases
+
+    def counts(self, active: Bools, design: Floats) -> Ints:
+        counts, points = np.zeros(len(active), np.int64), self.points[active]
+        spanned = points @ inverse_root(points, np.ones(len(points)))
+        counts[active] = allocate(spanned, design[active], self._length, spanned).counts
+        return counts

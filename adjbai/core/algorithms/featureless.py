@@ -1,0 +1,61 @@
+"""Algorithms for unrelated arms. They ignore the features, so a copy of an arm is one more arm to them."""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from adjbai.core.algorithms.base import Algorithm, Problem, phases_to_one, places
+from adjbai.core.arrays import Ints
+
+if TYPE_CHECKING:
+    from adjbai.core.simulation.bandit import Bandit
+
+_PER_ARM_AND_PHASE = 100.0  # nanoseconds
+
+
+class SequentialHalving(Algorithm):
+    """Karnin et al. (2013): equal phases, each keeping the better half by its own means."""
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        arms = len(self.arm_set)
+        self.phases = phases_to_one(arms)
+        self.require_budget(arms * self.phases, f"playing {arms} arms in the first of {self.phases} phases")
+
+    def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
+        left = len(self.arm_set)
+        active = np.ones((bandit.trials, left), bool)
+        for _ in range(self.phases):
+            sums = bandit.play(active * (self.budget // (left * self.phases))).sums
+            left = math.ceil(left / 2)
+            active = places(sums, active, rng) < left
+        return active.argmax(axis=1)
+
+    def nanoseconds(self) -> float:
+        return _PER_ARM_AND_PHASE * len(self.arm_set) * self.phases
+
+
+class SuccessiveRejects(Algorithm):
+    """Audibert et al. (2010): K − 1 phases, each dropping the arm of lowest overall mean."""
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        arms = len(self.arm_set)
+        self.require_budget(arms + 1, f"playing each of {arms} arms")
+        self._left = np.arange(arms, 1, -1)
+        harmonic = 0.5 + (1 / self._left).sum()
+        pulls = np.ceil((self.budget - arms) / (harmonic * self._left) * (1 - 1e-12)).astype(np.int64)
+        self._more = np.diff(pulls, prepend=0)
+
+    def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
+        active = np.ones((bandit.trials, len(self.arm_set)), bool)
+        sums = np.zeros(active.shape)  # the active arms have equal pulls, so sums rank as means do
+        for left, more in zip(self._left, self._more, strict=True):
+            if more:
+                sums += bandit.play(active * more).sums
+            active = places(sums, active, rng) < left - 1
+        return active.argmax(axis=1)
+
+    def nanoseconds(self) -> float:
+        return _PER_ARM_AND_PHASE * len(self.arm_set) ** 2

@@ -1,0 +1,103 @@
+"""Xiong et al.'s (2024) adaptive algorithms for drift.
+
+Each draws independently from a design that is half G, and estimates θ̄ by inverse propensities over all
+rounds, which is unbiased under any sequence. An arm is never given up for good.
+"""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated
+
+import numpy as np
+from pydantic import Field
+
+from adjbai.core.algorithms.base import Problem, pick_best
+from adjbai.core.algorithms.subsets import SubsetAlgorithm
+from adjbai.core.arrays import Bools, Floats, Ints
+
+if TYPE_CHECKING:
+    from adjbai.core.simulation.bandit import Bandit
+
+
+class _HalfG(SubsetAlgorithm):
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        self.phases = self.subsets.halvings
+        self.require_budget(self.phases, f"a round in each of {self.phases} phases")
+        self.length = self.budget // self.phases
+        self.g_design = self.subsets.g(self.all_arms(1))[0]
+        self.solves = self.phases**2 * np.log2(len(self.rows))
+
+    def draw(self, bandit: "Bandit", designs: Floats, rounds: int) -> Floats:
+        """Plays half ``designs`` and half G. Returns Σ_s xᵀA(λ)⁻¹x_s·r_s for each arm x."""
+        weights = (designs + self.g_design) / 2
+        pulls = bandit.draw(weights, rounds, self.rows)
+        return weighted_estimates(self.points, weights, pulls.sums) @ self.points.T
+
+
+class _P1(_HalfG):
+    """After rounds 1, L + 1, 2L + 1, …, replays an elimination on the estimates and mixes its designs."""
+
+    def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
+        totals = self.draw(bandit, self.g_design, 1)
+        for played in range(1, self.budget, self.length):
+            design, records = np.zeros_like(totals), np.zeros((bandit.trials, 1))
+            for active in self.eliminate(totals / played, rng):
+                open_trials = np.flatnonzero(active.sum(axis=1) > 1)
+                if not len(open_trials):
+                    break
+                design[open_trials] += self.subsets.xy(active[open_trials])
+                records[open_trials] += 1
+            totals += self.draw(bandit, design / records, min(self.length, self.budget - played))
+        return self.rows[pick_best(totals, rng)]
+
+    @abstractmethod
+    def eliminate(self, estimates: Floats, rng: np.random.Generator) -> Iterator[Bools]:
+        """Ever smaller sets of arms, from all of them."""
+
+
+class P1Rage(_P1):
+    """Step i keeps the arms whose estimated gap is at most 2⁻ⁱ, for at most ``m`` steps."""
+
+    def __init__(self, problem: Problem, *, m: Annotated[int, Field(ge=1, le=1000)] = 15) -> None:
+        super().__init__(problem)
+        self.m = m
+
+    def eliminate(self, estimates: Floats, rng: np.random.Generator) -> Iterator[Bools]:
+        gaps = estimates.max(axis=1, keepdims=True) - estimates
+        yield self.all_arms(len(gaps))
+        for step in range(1, self.m):
+            yield gaps <= 2.0**-step
+
+
+class P1Peace(_P1):
+    """Each step halves ρ."""
+
+    def eliminate(self, estimates: Floats, rng: np.random.Generator) -> Iterator[Bools]:
+        active = self.all_arms(len(estimates))
+        while True:
+            yield active
+            active = self.subsets.halve(active, estimates, rng)
+
+
+class MixedPeace(_HalfG):
+    """Peace's phases, with half of each drawn from G."""
+
+    def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
+        active = self.all_arms(bandit.trials)
+        totals = np.zeros(active.shape)
+        for _ in range(self.phases - 1):
+            totals += self.draw(bandit, self.subsets.xy(active), self.length)
+            active = self.subsets.halve(active, totals, rng)
+        totals += self.draw(bandit, self.subsets.xy(active), bandit.remaining[0])
+        return self.rows[pick_best(totals, rng)]
+
+
+def information(points: Floats, weights: Floats | Ints) -> Floats:
+    """A(w) = Σ w_x xxᵀ for each row of ``weights``."""
+    return (points.T * weights[..., None, :]) @ points
+
+
+def weighted_estimates(points: Floats, weights: Floats | Ints, sums: Floats) -> Floats:
+    """A(w)⁻¹ Σ x·(sum of x's rewards) for each trial. The weighted arms must span the space."""
+    return np.linalg.solve(information(points, weights), (sums @ points)[..., None])[..., 0]

@@ -1,0 +1,131 @@
+"""Designs for subsets of the arms, which adaptive algorithms need for a batch of trials at a time.
+
+A subset is a row of booleans, one row per trial.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from adjbai.core.algorithms.base import Algorithm, Problem, places
+from adjbai.core.arrays import Bools, Floats, Ints
+from adjbai.core.design.directions import Differences, Directions
+from adjbai.core.design.optimal import CERTIFIED_GAP, Design, optimal_design
+from adjbai.core.design.variance import inverse_root
+from adjbai.core.fingerprint import fingerprint
+
+Result = TypeVar("Result")
+
+CACHE_BYTES = 1 << 24  # of each cache
+_ENTRY_BYTES = 600  # Python's own, around the numbers
+_TIE = 1 + 10 * CERTIFIED_GAP  # exact ties between design values are usual
+_USUAL_LOOKUPS = 1e6  # in a cell; a cache pays only where there are fewer subsets than this
+
+
+class BySubset(Generic[Result]):
+    """A function of a subset's members, with its latest results kept. It must depend on nothing else."""
+
+    def __init__(self, function: Callable[[Ints], Result], result_bytes: int) -> None:
+        @lru_cache(max(CACHE_BYTES // (result_bytes + _ENTRY_BYTES), 1))
+        def cached(bits: bytes) -> Result:
+            return function(np.flatnonzero(np.unpackbits(np.frombuffer(bits, np.uint8))))
+
+        self._cached = cached
+
+    def __call__(self, subsets: Bools) -> tuple[list[Result], Ints]:
+        """The result for each different row, and which of those each row has."""
+        packed = np.ascontiguousarray(np.packbits(subsets, axis=1))
+        seen: dict[bytes, int] = {}
+        keys = packed.view(f"V{packed.shape[1]}").ravel().tolist()
+        which = np.array([seen.setdefault(key, len(seen)) for key in keys])
+        return list(map(self._cached, seen)), which
+
+
+@dataclass(unsafe_hash=True)
+class SubsetDesigns:
+    """For arms that all differ. Equal for equal arms, so that cells can share what was solved."""
+
+    points: Floats = field(compare=False)
+    digest: str
+
+    def __post_init__(self) -> None:
+        self._xy = BySubset(self._solve_xy, 8 * len(self.points))
+        self._g = BySubset(self._solve_g, 8 * len(self.points))
+
+    def xy(self, subsets: Bools) -> Floats:
+        """λ(S): the design over all arms for the differences within S. Equal weights if S is one arm."""
+        designs, which = self._xy(subsets)
+        return np.array([design.weights for design in designs])[which]
+
+    def rho(self, subsets: Bools) -> Floats:
+        """ρ(S): the value of λ(S)."""
+        designs, which = self._xy(subsets)
+        return np.array([design.value for design in designs])[which]
+
+    def g(self, subsets: Bools) -> Floats:
+        """The G design of S's arms alone, in their own span."""
+        weights, which = self._g(subsets)
+        return np.array(weights)[which]
+
+    def halve(self, subsets: Bools, scores: Floats, rng: np.random.Generator) -> Bools:
+        """The longest prefix P of S, in order of score, with ρ(P) ≤ ρ(S)/2. ρ grows with P, so bisect."""
+        place, limit = places(scores, subsets, rng), self.rho(subsets) / 2 * _TIE
+        fits, too_long = np.ones(len(subsets), np.int64), subsets.sum(axis=1)
+        while len(rows := np.flatnonzero(too_long - fits > 1)):
+            middle = (fits[rows] + too_long[rows]) // 2
+            small = self.rho(place[rows] < middle[:, None]) <= limit[rows]
+            fits[rows[small]], too_long[rows[~small]] = middle[small], middle[~small]
+        return place < fits[:, None]
+
+    @cached_property
+    def halvings(self) -> int:
+        """E = max(1, ⌈log₂ ρ(all arms)⌉)."""
+        return max(1, math.ceil(math.log2(self.rho(np.ones((1, len(self.points)), bool))[0] / _TIE)))
+
+    def differences(self, members: Ints) -> Directions:
+        if len(members) == len(self.points):
+            return Differences()
+        return Differences(members[np.argwhere(np.tri(len(members), k=-1, dtype=bool))])
+
+    def _solve_xy(self, members: Ints) -> Design:
+        if len(members) == 1:
+            return Design(np.full(len(self.points), 1 / len(self.points)), 0.0, 0.0)
+        return optimal_design(self.points, directions=self.differences(members))
+
+    def _solve_g(self, members: Ints) -> Floats:
+        weights, points = np.zeros(len(self.points)), self.points[members]
+        spanned = points @ inverse_root(points, np.ones(len(members)))
+        independent = spanned.shape[1] == len(members) or len(members) == 1
+        weights[members] = 1 / len(members) if independent else optimal_design(spanned, "g").weights
+        return weights
+
+
+@lru_cache(4)
+def shared(designs: SubsetDesigns) -> SubsetDesigns:
+    """The equal object that is already in use, if there is one."""
+    return designs
+
+
+class SubsetAlgorithm(Algorithm):
+    """Works on one copy of each arm: ``rows`` of the arm set, with the coordinates ``points``."""
+
+    solves: float  # the designs that one trial looks up, roughly
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        self.rows = np.unique(self.arm_set.graph.representative)
+        self.points = self.arm_set.coordinates[self.rows]
+        self.subsets = shared(SubsetDesigns(self.points, fingerprint(self.points)))
+
+    def all_arms(self, trials: int) -> Bools:
+        return np.ones((trials, len(self.rows)), bool)
+
+    def nanoseconds(self) -> float:
+        arms, rank = self.points.shape
+        solve = 1.5e6 + 5e3 * arms * rank + 10 * arms**2 * rank + 100 * min(arms, rank**2) ** 3
+        missed = min(1.0, 2.0 ** min(arms, 64) / _USUAL_LOOKUPS)
+        return self.solves * (2000 + 20 * arms * rank + missed * solve)
