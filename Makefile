@@ -8,6 +8,7 @@ install: .venv/.installed
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable .
+	$(BIN)/python -m compileall -q adjbai
 	touch $@
 
 .venv/.installed-dev: .venv/.installed

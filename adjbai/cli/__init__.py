@@ -1,5 +1,7 @@
 """The ``adjbai`` command. Each module of ``commands`` defines one subcommand, named ``command``."""
 
+import atexit
+import gc
 import importlib
 import pkgutil
 from typing import Any
@@ -33,3 +35,6 @@ class _Commands(click.Group):
 @click.version_option(package_name="adjbai")
 def main() -> None:
     """Best-arm identification in non-stationary linear bandits."""
+    # A quarter of a short command would go on looking for garbage among the libraries' modules.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)

@@ -1,8 +1,6 @@
 """Command-line options made from the models in `core.table_options`."""
 
-import atexit
 import functools
-import gc
 from collections.abc import Callable
 from typing import Any
 
@@ -50,9 +48,6 @@ def with_arms(function: Command) -> Command:
 
     @functools.wraps(function)
     def read_then_run(arms: str, **arguments: Any) -> Any:
-        # On a small file, a quarter of the run would go on collecting garbage among the libraries' modules.
-        gc.set_threshold(100_000)
-        atexit.register(gc.freeze)
         from adjbai.storage.arms import read_arms
 
         table = read_arms(arms, **take_options(arguments, ArmOptions))
