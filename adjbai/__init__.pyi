@@ -2,6 +2,9 @@ from . import figures as figures
 from . import paper as paper
 from .core.algorithms.base import Algorithm as Algorithm
 from .core.algorithms.base import Problem as Problem
+from .core.algorithms.base import places as places
+from .core.algorithms.conformance import check_algorithm as check_algorithm
+from .core.algorithms.round_by_round import RoundByRound as RoundByRound
 from .core.arm_set import ArmSet as ArmSet
 from .core.design.optimal import Design as Design
 from .core.design.optimal import complexity as complexity

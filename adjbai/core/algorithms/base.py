@@ -70,7 +70,7 @@ def pick_best(scores: Floats, rng: np.random.Generator) -> Ints:
     return best
 
 
-def places(scores: Floats, active: Bools, rng: np.random.Generator) -> Ints:
+def places(scores: Floats, rng: np.random.Generator, active: Bools | bool = True) -> Ints:
     """Each arm's place in its row, from 0 for the highest score. Inactive arms come last; ties are random."""
     scale = np.abs(scores * active).max(axis=1, keepdims=True)
     jittered = scores + 100 * _TIE * np.where(scale > 0, scale, 1) * rng.random(scores.shape)

@@ -69,7 +69,7 @@ class PeaceXY(_Elimination):
         for plans in self._phases[:-1]:
             active = self.subsets.halve(active, self.estimate(bandit, plans, active), rng)
         estimates = self.estimate(bandit, self._phases[-1], active)
-        return self.rows[places(estimates, active, rng).argmin(axis=1)]
+        return self.rows[places(estimates, rng, active).argmin(axis=1)]
 
     def _counts(self, rounds: int, active: Bools) -> Ints:
         if active.sum() == 1:
@@ -92,7 +92,7 @@ class _GElimination(_Elimination):
     def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
         active = self.all_arms(bandit.trials)
         for survivors in self.survivors:
-            active = places(self.estimate(bandit, self._plans, active), active, rng) < survivors
+            active = places(self.estimate(bandit, self._plans, active), rng, active) < survivors
         return self.rows[active.argmax(axis=1)]
 
 

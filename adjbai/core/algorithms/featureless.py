@@ -29,7 +29,7 @@ class SequentialHalving(Algorithm):
         for _ in range(self.phases):
             sums = bandit.play(active * (self.budget // (left * self.phases))).sums
             left = math.ceil(left / 2)
-            active = places(sums, active, rng) < left
+            active = places(sums, rng, active) < left
         return active.argmax(axis=1)
 
     def nanoseconds(self) -> float:
@@ -54,7 +54,7 @@ class SuccessiveRejects(Algorithm):
         for left, more in zip(self._left, self._more, strict=True):
             if more:
                 sums += bandit.play(active * more).sums
-            active = places(sums, active, rng) < left - 1
+            active = places(sums, rng, active) < left - 1
         return active.argmax(axis=1)
 
     def nanoseconds(self) -> float:

@@ -73,7 +73,7 @@ class SubsetDesigns:
 
     def halve(self, subsets: Bools, scores: Floats, rng: np.random.Generator) -> Bools:
         """The longest prefix P of S, in order of score, with ρ(P) ≤ ρ(S)/2. ρ grows with P, so bisect."""
-        place, limit = places(scores, subsets, rng), self.rho(subsets) / 2 * _TIE
+        place, limit = places(scores, rng, subsets), self.rho(subsets) / 2 * _TIE
         fits, too_long = np.ones(len(subsets), np.int64), subsets.sum(axis=1)
         while len(rows := np.flatnonzero(too_long - fits > 1)):
             middle = (fits[rows] + too_long[rows]) // 2

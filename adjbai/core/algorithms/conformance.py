@@ -1,0 +1,94 @@
+"""The rules that every algorithm must keep, as a check that plug-in authors can run."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.stats import fisher_exact
+
+from adjbai.core.algorithms.base import Algorithm, Problem
+from adjbai.core.algorithms.catalogue import is_oracle, prepare
+from adjbai.core.arm_set import ArmSet
+from adjbai.core.arrays import Floats, Ints, as_budget
+from adjbai.core.component import Component
+from adjbai.core.environments.noise import Noise
+from adjbai.core.environments.sequence import ThetaSequence
+from adjbai.core.errors import InfeasibleError
+from adjbai.core.simulation.bandit import Bandit
+from adjbai.core.simulation.estimate import AlgorithmLike, as_algorithm
+from adjbai.core.simulation.instance import Instance
+from adjbai.core.simulation.plain import recommendations
+
+ARM_SETS = {
+    "two arms": [[1, 0], [0, 1]],
+    "a lopsided set with an inner arm": [[1, 0], [0.8, 0.6], [-0.6, 0.8], [-0.2, -0.7], [0.1, 0.1]],
+    "a repeated arm and a zero arm": [[1, 0], [0, 1], [1, 0], [0, 0]],
+    "arms that do not span": [[0.6, 0.6, 0], [0, 0, 1], [0.3, 0.3, 0.7], [-0.5, -0.5, 0]],
+    "one dimension": [[-1], [0.5], [1]],
+}
+_TRIALS = 128
+_FALSE_ALARM = 1e-7
+
+
+def check_algorithm(algorithm: AlgorithmLike, T: int = 200, arms: ArrayLike | None = None) -> None:
+    """Raises ``AssertionError`` with the rule that the algorithm breaks, on ``arms`` or on five awkward sets.
+
+    It must keep to the budget, return a valid arm, be reproducible, and see only its own trial's rewards.
+    It may refuse an arm set with ``InfeasibleError``, but not all of them.
+    """
+    component, budget, refusals = as_algorithm(algorithm), as_budget(T), []
+    arm_sets = ARM_SETS if arms is None else {"the given arms": arms}
+    for name, rows in arm_sets.items():
+        arm_set = ArmSet(rows)
+        try:
+            rule = next(_broken_rules(component, arm_set, budget), None)
+        except InfeasibleError as error:
+            refusals.append(error)
+            continue
+        except Exception as error:
+            raise AssertionError(f"on {name}: {type(error).__name__}: {error}") from error
+        if rule:
+            raise AssertionError(f"on {name}: {rule}")
+    if len(refusals) == len(arm_sets):
+        raise AssertionError(f"nothing was checked, since every arm set was refused: {refusals[0]}")
+
+
+class _StagedBandit(Bandit):
+    """Trial i meets ``thetas[i]``, while the instance that an algorithm could pry into holds ``decoy``."""
+
+    def __init__(self, arm_set: ArmSet, budget: int, thetas: Floats, decoy: Floats) -> None:
+        instance = Instance(arm_set, ThetaSequence.constant(decoy, budget), Noise())
+        super().__init__(instance, len(thetas), np.random.default_rng(0))
+        self._means = thetas @ arm_set.arms.T
+
+    def _reward_sums(self, counts: Ints, arms: Ints, starts: Ints, block: int) -> Floats:
+        return counts * self._means[:, arms] + np.sqrt(counts) * self._rng.standard_normal(counts.shape)
+
+
+def _broken_rules(component: Component, arm_set: ArmSet, budget: int) -> Iterator[str]:
+    direction = np.cos(1.0 + np.arange(arm_set.arms.shape[1]))
+    theta = direction / np.ptp(arm_set.arms @ direction)
+    problem = Problem(arm_set, budget, theta if is_oracle(component) else None)
+
+    def play(algorithm: Algorithm, thetas: Floats, decoy: Floats = theta) -> Ints:
+        bandit = _StagedBandit(arm_set, budget, thetas, decoy)
+        chosen = recommendations(algorithm, bandit, np.random.default_rng(1))
+        return np.array([chosen, bandit.remaining])
+
+    clear = np.tile(theta, (_TRIALS, 1))
+    faint = clear / budget**0.5  # results that hang on the noise show any change in it
+    algorithm = prepare(component, problem)
+    first = play(algorithm, faint)
+    if not np.array_equal(first, play(prepare(component, problem), faint)):
+        yield "the same seed gave different results; draw random numbers from `rng` alone"
+    if not np.array_equal(first, play(prepare(component, problem), faint, -theta)):
+        yield "the results changed with θ though the rewards did not; learn from the pulls alone"
+    alone = play(algorithm, clear)[0]
+    if not np.array_equal(first, play(algorithm, faint)):
+        yield "earlier batches changed a later one; keep what a trial learns out of `self`"
+    # Every fourth trial keeps its θ, and should fare the same among trials that meet the opposite one.
+    outvoted = play(algorithm, np.where(np.arange(_TRIALS)[:, None] % 4 == 1, clear, -clear))[0][1::4]
+    usual = np.bincount(alone).argmax()
+    table = [np.bincount(chosen == usual, minlength=2) for chosen in (alone, outvoted)]
+    if fisher_exact(table).pvalue < _FALSE_ALARM:
+        yield "a trial's result changed with the rewards of other trials; treat each row by itself"

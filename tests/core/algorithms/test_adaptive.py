@@ -1,0 +1,192 @@
+"""The adaptive algorithms against their literal definitions and against published error rates."""
+
+import numpy as np
+import pytest
+from scipy.stats import chi2_contingency
+
+import adjbai
+from adjbai.core.algorithms import subsets
+from adjbai.core.algorithms.catalogue import ALGORITHMS, prepare
+from adjbai.core.geometry.families import soare
+from adjbai.core.simulation.bandit import Bandit, Pulls
+from adjbai.core.simulation.estimate import as_algorithm
+from adjbai.core.simulation.progress import Trials
+from tests.cells import simulation
+from tests.oracles import algorithms as literal
+
+ADAPTIVE = [name for name in ALGORITHMS if name != "static"]
+# In general position, so that no estimates tie and each design is unique.
+ARMS = np.random.default_rng(0).normal(size=(7, 4)) / 2
+THETAS = np.array([0.2, -0.1, 0.1, 0.2]) + np.outer(np.sin(np.arange(146) / 20), [0.5, 0.5, -0.5, 0])
+
+
+def solve(arms, directions):
+    design = adjbai.optimal_design(arms, directions=directions)
+    return design.weights, design.value
+
+
+DESIGNS = literal.Designs(ARMS, solve, adjbai.round_design)
+
+
+class Replay:
+    """Hands over the rewards that literal trials met, provided that it is asked for the same pulls."""
+
+    def __init__(self, trials):
+        self.trials, self.unread = len(trials), [trial.log for trial in trials]
+        self.remaining = np.array([trial.T for trial in trials])
+
+    def read(self, lengths):
+        self.remaining = self.remaining - lengths
+        logs = [log[:n] for log, n in zip(self.unread, lengths, strict=True)]
+        self.unread = [log[n:] for log, n in zip(self.unread, lengths, strict=True)]
+        counts, sums = np.zeros((2, self.trials, len(ARMS)))
+        for row, log in enumerate(logs):
+            for arm, reward, _ in log:
+                counts[row, arm] += 1
+                sums[row, arm] += reward
+        return logs, Pulls(counts, sums)
+
+    def play(self, counts, arms=None):
+        _, pulls = self.read(counts.sum(axis=1))
+        np.testing.assert_array_equal(counts, pulls.counts)
+        return pulls
+
+    def draw(self, weights, rounds, arms):
+        logs, pulls = self.read(np.full(self.trials, rounds))
+        used = np.array([[entry[2] for entry in log] for log in logs])
+        assert np.abs(used - weights[..., None, :]).max() < 1e-3
+        return pulls
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [(name, {}) for name in ADAPTIVE if name != "adjacent-p1"] + [("p1-rage", {"m": 2}), ("gse", {"eta": 3})],
+)
+def test_each_step_and_the_outcome_match_the_literal_algorithm(name, options):
+    rng, play = np.random.default_rng(0), getattr(literal, name.replace("-", "_"))
+    thetas = THETAS[:144] if name == "gse" else THETAS  # equal weights then round without a tie
+    trials = [literal.Trial(ARMS, thetas, rng) for _ in range(150)]
+    expected = [play(trial, DESIGNS, **options) for trial in trials]
+    cell = simulation(ARMS, "custom", len(thetas), algorithm={"name": name, **options}, theta=thetas)
+
+    replay = Replay(trials)
+    assert cell.algorithm.run(replay, rng).tolist() == expected
+    assert not any(replay.unread)
+
+    sampled = cell.algorithm.run(Bandit(cell.instances[0], 3000, rng), rng)
+    table = np.array([np.bincount(chosen, minlength=len(ARMS)) for chosen in (expected, sampled)])
+    assert chi2_contingency(table[:, table[1] > 100]).pvalue > 1e-4
+
+
+def oscillating(size, period):
+    thetas = np.zeros((10_000, 10))
+    thetas[:, 0], thetas[:, 9] = 0.3, 0.5 - size * np.sin(2 * np.pi * np.arange(10_000) / period)
+    return thetas
+
+
+MALICIOUS = np.repeat([1 - np.eye(10)[0], np.zeros(10), 2 * np.eye(10)[0]], [3333, 1, 6666], axis=0)
+PUBLISHED = {  # Xiong et al. (2024)
+    "stationary": (0.1, 2 * np.eye(10)[0], 1010, [0.162, 0.053, 0.096, 0.151, 0.085, 0.444]),
+    "large wave": (0.5, oscillating(9, 200), None, [0.169, 0.099, 0.109, 0.148, 0.355, 0.623]),
+    "long wave": (0.5, oscillating(2.5, 3000), None, [0.408, 0.363, 0.337, 0.409, 1.0, 0.760]),
+    "malicious": (0.5, MALICIOUS, None, [0.452, 0.400, 0.459, 0.434, 1.0, 1.0]),
+}
+
+
+@pytest.mark.parametrize("instance", PUBLISHED)
+def test_published_error_rates(instance):
+    omega, theta, budget, rates = PUBLISHED[instance]
+    arm_set = adjbai.ArmSet(soare(10, omega))
+    names = ["g-bai", "p1-rage", "p1-peace", "mixed-peace", "peace-xy", "od-linbai"]
+    errors = [adjbai.error_probability(arm_set, theta, budget, name, trials=10_000).error for name in names]
+    np.testing.assert_allclose(errors, rates, atol=0.05)
+
+
+def test_blocks_cancel_the_large_wave():
+    estimate = adjbai.error_probability(
+        soare(10, 0.5), oscillating(9, 200), None, "adjacent-blocked", trials=20_000
+    )
+    assert estimate.log_error_high < np.log(1e-3)
+
+
+def test_adjacent_p1_halves_p1_rages_error_on_the_stationary_instance():
+    omega, theta, budget, rates = PUBLISHED["stationary"]
+    assert (
+        adjbai.error_probability(soare(10, omega), theta, budget, "adjacent-p1", trials=3000).error
+        < rates[1] / 2
+    )
+
+
+def test_adjacent_p1_keeps_its_safe_share_and_spends_the_budget():
+    cell = simulation(soare(3, 0.1), "stationary", 1003, algorithm="adjacent-p1", mean=[9.0, 0, 0])
+    bandit, phases = Bandit(cell.instances[0], 50, rng := np.random.default_rng(0)), []
+    play = bandit.play
+    bandit.play = lambda counts, *rest: phases.append(counts) or play(counts, *rest)
+    cell.algorithm.run(bandit, rng)
+    assert not bandit.remaining.any()
+    design = cell.cell.arm_set.design("adjacent").weights
+    assert all((counts >= np.floor(0.3 * counts[0].sum() * design) - 1).all() for counts in phases)
+    # Arm 1 measures the difference between the two leaders.
+    assert phases[-1][:, 1].mean() > 1.5 * design[1] * phases[-1][0].sum()
+
+
+@pytest.mark.parametrize("name", [*ADAPTIVE, "adjacent-blocked"])
+def test_every_environment_and_noise(name):
+    arms = [[1, 0, 0], [0, 1, 0], [1, 0, 0], [0.4, 0.4, 0], [-0.5, 0.5, 0]]
+    kinds = [("hard-pair", {}), ("worst-drift", {}), ("sinusoid", {"amplitude": 0.05, "cycles": 40})]
+    kinds += [("switch", {"amplitude": 0.02, "noise_kind": kind}) for kind in ("bernoulli", "rademacher")]
+    for kind, keys in kinds:
+        cell = simulation(arms, kind, 4000, 0.25, name, **keys)
+        estimate = cell.finish(Trials(count=100)).estimate
+        assert estimate.method == "plain"
+        # Elimination is helpless against a hard pair or the worst drift.
+        assert estimate.error < 0.1 or (not keys and name not in ("p1-rage", "p1-peace", "adjacent-p1"))
+
+
+@pytest.mark.parametrize("name", ADAPTIVE)
+def test_a_small_budget_is_refused_or_kept(name):
+    arm_set, refused = adjbai.ArmSet(ARMS), []
+    for budget in range(1, 40):
+        try:
+            estimate = adjbai.error_probability(arm_set, THETAS[0], budget, name, noise=0.0, trials=20)
+        except adjbai.InfeasibleError as error:
+            assert "too small" in str(error)
+            refused.append(budget)
+        else:
+            # Least squares and plain means are exact without noise; inverse propensities are not.
+            assert estimate.error == 0 or name in ("p1-rage", "p1-peace", "mixed-peace")
+    assert refused == list(range(1, refused[-1] + 1)) and refused[-1] < 39
+
+
+@pytest.mark.parametrize("name", ADAPTIVE)
+def test_ties_favour_no_row(name):
+    cell = simulation(np.eye(4), "stationary", 64, algorithm=name, mean=[1.0, 0, 0, 0], noise=0.0)
+    cell.instances[0].base[:] = 0
+    rng = np.random.default_rng(0)
+    chosen = cell.algorithm.run(Bandit(cell.instances[0], 2000, rng), rng)
+    np.testing.assert_allclose(np.bincount(chosen) / 2000, 0.25, atol=0.04)
+
+
+@pytest.mark.parametrize("name", ["p1-peace", "peace-xy", "gse"])
+def test_the_cache_is_bounded_and_changes_nothing(name, monkeypatch):
+    def chosen():
+        subsets.shared.cache_clear()
+        algorithm = prepare(as_algorithm(name), problem)
+        rng = np.random.default_rng(0)
+        return algorithm.run(Bandit(cell.instances[0], 30, rng), rng).tolist(), algorithm.subsets
+
+    cell = simulation(ARMS, "custom", 146, algorithm=name, theta=THETAS)
+    problem = adjbai.Problem(cell.cell.arm_set, 146)
+    expected, _ = chosen()
+    monkeypatch.setattr(subsets, "CACHE_BYTES", 2000)
+    found, designs = chosen()
+    subsets.shared.cache_clear()
+    assert found == expected
+    assert max(cache._cached.cache_info().currsize for cache in (designs._xy, designs._g)) == 3
+
+
+def test_a_rare_error_ends_capped_with_a_bound():
+    cell, target = simulation(np.eye(3), "stationary", 5000, 0.5, "p1-rage"), Trials(max=2000)
+    progress = cell.finish(target)
+    assert progress.status(target) == "capped"
+    assert 1 / 2000 < np.exp(progress.estimate.log_error_high) < 4 / 2000
