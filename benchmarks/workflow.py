@@ -14,6 +14,18 @@ from unittest.mock import patch
 
 import psutil
 
+from adjbai import ArmSet
+from adjbai.core.simulation.progress import Block, Trials
+from adjbai.core.simulation.simulation import Simulation
+from adjbai.core.study.grid import Grid
+from adjbai.flows.cluster import LocalCluster, connected_workers
+from adjbai.flows.request import Request
+from adjbai.flows.server import PrivateServer
+from adjbai.storage.claim import claim_store
+from adjbai.storage.study_file import load_study
+from adjbai.storage.writer import Writer
+from adjbai.tasks import scheduler
+from adjbai.tasks.shards import Drawn
 from benchmarks import Row, best_time
 
 STUDY = 'delta = {delta}\nT = {budgets}\narm_sets.circle = {{ family = "circle", K = 8 }}\n'
@@ -46,6 +58,12 @@ def new_study(folder: Path, budgets: list[int], deltas: list[float], rest: str) 
     return path
 
 
+def simulation_of(study: Path) -> Simulation:
+    grid = Grid(load_study(study))
+    _, *labels = (axis[0] for axis in grid.labels.values())
+    return Simulation(grid.cell(ArmSet(grid.arm_sets["circle"].generate()), *labels))
+
+
 def fixed_cost(folder: Path, env: dict[str, str], server: str) -> Iterator[Row]:
     def one_cell() -> Path:
         return new_study(folder, [100], [0.1], TINY)
@@ -71,15 +89,7 @@ def tiny_cells(folder: Path, env: dict[str, str]) -> Iterator[Row]:
 
 def second_worker(folder: Path, env: dict[str, str]) -> Iterator[Row]:
     """One cell is the hardest case, since it has to be split. The fixed cost is in both times."""
-    from adjbai import ArmSet
-    from adjbai.core.simulation.progress import Block
-    from adjbai.core.simulation.simulation import Simulation
-    from adjbai.core.study.grid import Grid
-    from adjbai.storage.study_file import load_study
-
-    grid = Grid(load_study(new_study(folder, [10_000], [0.02], HEAVY.replace("COUNT", "1"))))
-    arm_set = ArmSet(grid.arm_sets["circle"].generate())
-    simulation = Simulation(grid.cell(arm_set, 10_000, 0.02, "adjacent-bai", "wave"))
+    simulation = simulation_of(new_study(folder, [10_000], [0.02], HEAVY.replace("COUNT", "1")))
     count = round(HEAVY_SECONDS * 4096 / best_time(lambda: simulation.run(Block(0, 4096))))
     one, two = (
         adjbai_run(
@@ -96,12 +106,6 @@ def second_worker(folder: Path, env: dict[str, str]) -> Iterator[Row]:
 
 def shard_cost(folder: Path) -> Iterator[Row]:
     """With shards cut to a single tiny cell each, the CPU time that is not the workers' is all overhead."""
-    from adjbai import ArmSet
-    from adjbai.flows.cluster import LocalCluster, connected_workers
-    from adjbai.flows.request import Request
-    from adjbai.storage.claim import claim_store
-    from adjbai.storage.writer import Writer
-    from adjbai.tasks import scheduler
 
     request = Request(new_study(folder, [*range(100, 2100)], [0.1], TINY))
     with (
@@ -122,15 +126,32 @@ def shard_cost(folder: Path) -> Iterator[Row]:
         sharing.run(range(len(request.grid)))
         for name, process in processes.items():
             each = (sum(process.cpu_times()[:2]) - before[name]) / sharing.shards
-            capacity = f"{scheduler.SHARD_SECONDS / each:,.0f} workers at {scheduler.SHARD_SECONDS} s a shard"
-            yield Row(f"CPU time per shard in the {name}", each, remark=f"one core keeps up with {capacity}")
+            busy = f"{1000 * each / scheduler.shard_seconds(1000):.0%} of a core with 1,000 workers"
+            yield Row(f"CPU time per shard in the {name}", each, remark=busy)
+
+
+def absorbing_cost(folder: Path) -> Iterator[Row]:
+    """The driver tests the precision after each block of a split cell. The fastest sampler has the most."""
+
+    simulation = simulation_of(new_study(folder, [100], [0.1], 'trials.method = "plain"'))
+    target = Trials(precision=1e-6, max=10**12)
+    begun = simulation.finish(Trials(count=2**20))
+    tallies, blocks, start = [], [], time.process_time()
+    for block in begun.upcoming(target):
+        blocks.append(block)
+        tallies.append(simulation.run(block))
+        if (drawing := time.process_time() - start) > scheduler.SHARD_SECONDS:
+            break
+    seconds = best_time(
+        lambda: scheduler.SplitCell(begun, target, 1.0).absorb(blocks, Drawn(tallies, drawing))
+    )
+    remark = f"one driver keeps up with {drawing / seconds:,.0f} workers on such cells"
+    yield Row("absorbing one shard of a split stationary cell", seconds, remark=remark)
 
 
 def run() -> Iterator[Row]:
-    with tempfile.TemporaryDirectory() as name:
+    with tempfile.TemporaryDirectory() as name, patch.dict(os.environ, PREFECT_HOME=f"{name}/prefect"):
         folder = Path(name)
-        os.environ["PREFECT_HOME"] = str(folder / "prefect")
-        from adjbai.flows.server import PrivateServer
 
         yield from fixed_cost(folder, {"PREFECT_API_URL": ""}, "private server")
         with closing(PrivateServer(port=0)) as server:
@@ -138,3 +159,4 @@ def run() -> Iterator[Row]:
             yield from tiny_cells(folder, server.variables)
             yield from second_worker(folder, server.variables)
         yield from shard_cost(folder)
+        yield from absorbing_cost(folder)

@@ -1,4 +1,4 @@
-"""Shares cells out among workers in shards of about a second and a half.
+"""Shares cells out among workers in shards of a few seconds.
 
 While cells are plentiful, a shard is a batch of whole cells, which the worker runs until the time is up. Once
 they are fewer than the free places, each unfinished cell is split into ranges of blocks. The tallies are
@@ -25,11 +25,17 @@ from adjbai.tasks.shards import Drawn, Outcome, advance_cells, draw_blocks, is_f
 from adjbai.tasks.workers import Workers
 
 SHARD_SECONDS = 1.5
-_SHORTEST_SHARD_SECONDS = 0.2
+_SHORTEST_SHARD_SECONDS, _LONGEST_SHARD_SECONDS = 0.2, 6.0
+_SHARDS_PER_SECOND = 150  # that one driver handles with ease
 _SHARDS_PER_THREAD = 2  # one runs and one waits, so that no worker idles while a result travels
 _LARGEST_BATCH = 2000
 _DRAIN_SECONDS = 5.0
 _KILLER = {"status": "failed", "note": "it killed each worker that ran it, perhaps by using too much memory"}
+
+
+def shard_seconds(threads: int) -> float:
+    """Longer on a large cluster, to spare the driver, but never so long that a kill loses much."""
+    return min(max(SHARD_SECONDS, threads / _SHARDS_PER_SECOND), _LONGEST_SHARD_SECONDS)
 
 
 class SplitCell:
@@ -146,11 +152,12 @@ class Scheduler:
             self._queue.remove(position)
             progress = Progress.from_json(self._progress[position])
             self._split[position] = SplitCell(progress, self._target, self._seconds_per_trial[position])
+        seconds = shard_seconds(sum(self._workers.threads.values()))
         for _, worker in sorted(free):
             if self._queue:
                 # With workers to spare, a heavy cell should come back soon to be split.
-                self._send_batch(worker, places, _SHORTEST_SHARD_SECONDS if scarce else SHARD_SECONDS)
-            elif not self._send_range(worker, places):
+                self._send_batch(worker, places, _SHORTEST_SHARD_SECONDS if scarce else seconds)
+            elif not self._send_range(worker, places, seconds):
                 break
 
     def _send_batch(self, worker: str, places: int, seconds: float) -> None:
@@ -163,7 +170,7 @@ class Scheduler:
             cells.append((key, self._progress[positions[-1]]))
         self._send(_Shard(worker, positions), partial(advance_cells, cells=cells, seconds=seconds))
 
-    def _send_range(self, worker: str, places: int) -> bool:
+    def _send_range(self, worker: str, places: int, seconds: float) -> bool:
         """False if no split cell has work to hand out."""
         hungry = [(position, cell) for position, cell in self._split.items() if cell.seconds_left]
         if not hungry:
@@ -171,7 +178,7 @@ class Scheduler:
         position, cell = max(hungry, key=lambda item: (worker in item[1].workers, -len(item[1].workers)))
         # Shards shrink towards the end, so that all workers finish together.
         share = sum(one.seconds_left for _, one in hungry) / places
-        blocks = cell.issue(min(max(share, _SHORTEST_SHARD_SECONDS), SHARD_SECONDS))
+        blocks = cell.issue(min(max(share, _SHORTEST_SHARD_SECONDS), seconds))
         cell.workers.add(worker)
         work = partial(draw_blocks, key=self._writer.key(position), blocks=blocks)
         self._send(_Shard(worker, [position], blocks), work)
