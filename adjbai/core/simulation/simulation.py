@@ -150,7 +150,7 @@ class Simulation:
             return self.algorithm.shares, self.algorithm.weights
         silence = ThetaSequence.constant(np.zeros(cell.arm_set.arms.shape[1]), cell.budget)
         instance, rng = Instance(cell.arm_set, silence, cell.environment.noise), cell.stream(_PILOT_STREAM)
-        trials = min(_block_sizes([PlainSampler(instance, self.algorithm)])[1], 2000)
+        trials = min(max(_block_sizes([PlainSampler(instance, self.algorithm)])[1], 32), 2000)
         pilot = PilotBandit(instance, trials, rng, until=halves(cell.budget)[0])
         recommendations(self.algorithm, pilot, rng)
         if not pilot.early_pulls.any():
