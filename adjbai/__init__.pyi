@@ -7,7 +7,6 @@ from .core.algorithms.conformance import check_algorithm as check_algorithm
 from .core.algorithms.round_by_round import RoundByRound as RoundByRound
 from .core.arm_set import ArmSet as ArmSet
 from .core.design.optimal import Design as Design
-from .core.design.optimal import complexity as complexity
 from .core.design.optimal import optimal_design as optimal_design
 from .core.design.rounding import round_design as round_design
 from .core.errors import InfeasibleError as InfeasibleError
@@ -17,6 +16,7 @@ from .core.experiment.analysis import Analysis as Analysis
 from .core.experiment.sizing import Budget as Budget
 from .core.geometry.adjacency import Adjacency as Adjacency
 from .core.geometry.adjacency import adjacency as adjacency
+from .core.paper.complexities import complexity as complexity
 from .core.simulation.bandit import Bandit as Bandit
 from .core.simulation.estimate import error_probability as error_probability
 from .core.simulation.tally import Estimate as Estimate

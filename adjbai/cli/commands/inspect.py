@@ -34,19 +34,14 @@ def command(
     as_json: bool,
 ) -> None:
     """The hull, the optimal designs and the complexity of ARMS."""
-    from adjbai.core.arm_set import ArmSet
     from adjbai.core.arrays import as_budget, as_positive
-    from adjbai.core.design.optimal import require_design_size
-    from adjbai.core.design.span import flatten, whiten
-    from adjbai.core.geometry.adjacency import adjacency
     from adjbai.core.paper.inspection import inspect
+    from adjbai.core.paper.thin import within_tolerance
 
     delta, budget = as_positive(delta, "--delta"), None if budget is None else as_budget(budget)
     if plot and plot.suffix.lower() not in (".png", ".pdf", ".svg"):
         raise InputError(f"{plot}: the name of the picture must end in .png, .pdf or .svg")
-    arms = flatten(table.arms, as_positive(tolerance, "tolerance")) if tolerance else table.arms
-    require_design_size(*whiten(arms).coordinates.shape)  # before the hull, which takes long on such a set
-    arm_set = ArmSet(arms, adjacency(table.arms, tolerance=tolerance), names=table.names)
+    arm_set = within_tolerance(table.arms, tolerance, table.names)
     found = inspect(arm_set, delta, budget)
     if plot:
         _draw(arm_set, plot)
@@ -156,7 +151,7 @@ def _remarks(arm_set: "ArmSet", found: "Inspection") -> list[str]:
             f"; without them it is {found.thin_free_complexity:,.6g}" if found.thin_free_complexity else ""
         )
         lines += [
-            f"Note: the Adjacent H rests on hair-thin edges ({arm_set.graph.thin.sum():,} of them){without}.",
+            f"Note: the Adjacent H rests on hair-thin edges or dimensions{without}.",
             "If the numbers are rounded, a tolerance removes these: --tolerance 1e-6 for six decimals.",
         ]
     return lines

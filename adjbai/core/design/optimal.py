@@ -33,7 +33,7 @@ class Design:
 
 def directions_of(arms: Floats, kind: str, graph: "Adjacency | None" = None) -> Directions:
     """The directions that a kind of design is for."""
-    if kind not in KINDS:
+    if not isinstance(kind, str) or kind not in KINDS:
         raise InputError(f"unknown design {kind!r}; choose from {', '.join(KINDS)}")
     if kind == "g":
         return arms
@@ -43,6 +43,10 @@ def directions_of(arms: Floats, kind: str, graph: "Adjacency | None" = None) -> 
         from adjbai.core.geometry.adjacency import adjacency
 
         graph = adjacency(arms)
+    if len(graph.representative) != len(arms):
+        raise InputError(
+            f"graph is the adjacency of {len(graph.representative)} arms, not of these {len(arms)}"
+        )
     return Differences(graph.edges)
 
 
@@ -90,11 +94,6 @@ def as_directions(directions: ArrayLike | Differences, dimension: int) -> Direct
     if not vectors.any():
         raise InputError("at least one direction must differ from zero")
     return vectors
-
-
-def complexity(arms: ArrayLike, delta: float) -> float:
-    """H_Adjacent (Eq. 13): the Adjacent design's value over the squared min-gap ``delta``."""
-    return inverse_square(delta) * optimal_design(arms).value
 
 
 def inverse_square(delta: float) -> float:

@@ -1,5 +1,6 @@
 """From a design's weights to whole numbers of pulls."""
 
+import heapq
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,15 +37,25 @@ def round_design(weights: ArrayLike, T: int) -> Ints:
     support = support[np.argsort(-weights[support], kind="stable")][:budget]
     shares = weights[support] / weights[support[0]]
     shares /= shares.sum()
-    pulls = np.ceil((budget - len(support) / 2) * shares)
-    excess = int(pulls.sum()) - budget
-    for _ in range(-excess):
-        pulls[(pulls / shares).argmin()] += 1
-    for _ in range(excess):
-        pulls[((pulls - 1) / shares).argmax()] -= 1
     counts = np.zeros(len(weights), dtype=np.int64)
-    counts[support] = pulls
+    counts[support] = _apportion(shares, budget)
     return counts
+
+
+def _apportion(shares: Floats, budget: int) -> list[int]:
+    """Rounds up, then adds pulls where n/λ is least or removes them where (n − 1)/λ is greatest."""
+    pulls, parts = np.ceil((budget - len(shares) / 2) * shares).astype(np.int64).tolist(), shares.tolist()
+    missing = budget - sum(pulls)
+
+    def turn(arm: int) -> tuple[float, int]:
+        return (pulls[arm] if missing > 0 else 1 - pulls[arm]) / parts[arm], arm
+
+    queue = sorted(map(turn, np.flatnonzero(shares).tolist()))
+    for _ in range(abs(missing)):
+        arm = queue[0][1]
+        pulls[arm] += 1 if missing > 0 else -1
+        heapq.heapreplace(queue, turn(arm))
+    return pulls
 
 
 def allocate(arms: Floats, weights: Floats, T: int, directions: Directions) -> Allocation:

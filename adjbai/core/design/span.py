@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from adjbai.core.arrays import Bools, Floats
+from adjbai.core.geometry.frame import is_residue
 
 # Singular values below this share of the largest are the rounding error of the arms themselves.
 _RANK_TOLERANCE = 1e-13
@@ -34,7 +35,7 @@ class Span:
 def whiten(arms: Floats) -> Span:
     """The span of the arms. Each column is measured by its own size, so its unit cannot cost a dimension."""
     sizes = np.abs(arms).max(axis=0)
-    sizes[sizes == 0] = sizes.max() or 1.0
+    sizes[(sizes == 0) | is_residue(sizes)] = sizes.max() or 1.0
     _, singular, axes = np.linalg.svd(arms / sizes, full_matrices=False)
     rank = np.count_nonzero(singular > _RANK_TOLERANCE * singular[0])
     transform = axes[:rank].T / singular[:rank] / sizes[:, None]
@@ -47,6 +48,8 @@ def flatten(arms: Floats, tolerance: float) -> Floats:
 
     Whitening would magnify such a dimension until it weighed on a design as much as a real one.
     """
+    if (residue := is_residue(np.abs(arms).max(axis=0))).any():
+        arms = arms * ~residue
     sizes = np.ptp(arms, axis=0)
     sizes = np.where(sizes > 0, sizes, np.abs(arms[0]) + (arms[0] == 0))
     scaled = arms / sizes

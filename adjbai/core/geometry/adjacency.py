@@ -6,10 +6,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adjbai.core.arrays import Bools, Floats, Ints, as_arms, as_positive
+from adjbai.core.arrays import Bools, Floats, Ints, as_arms, as_positive, as_whole
 from adjbai.core.errors import InputError
 from adjbai.core.geometry.frame import frame_of
 from adjbai.core.geometry.hull import Mapper, hull_graph
+from adjbai.core.geometry.vertex_limit import refuse_before_whitening
 
 NEARLY_FLAT = 1e-5  # of the columns' ranges
 
@@ -23,10 +24,16 @@ class Adjacency:
     representative: Ints  # (K,) the row of each arm's first copy
     thin: Bools  # (m,) whether the edge is hair-thin
 
+    def first_copy(self, row: object) -> int:
+        number = as_whole(row, "an arm's row number", least=0)
+        if number >= len(self.representative):
+            raise InputError(f"there is no arm {number} (from 0) among {len(self.representative)}")
+        return int(self.representative[number])
+
     def neighbours(self, vertex: int) -> Ints:
         """The vertices that share an edge with this arm (or its first copy), ascending."""
         starts, ends = self._neighbour_lists
-        row = self.representative[vertex]
+        row = self.first_copy(vertex)
         return ends[starts[row] : starts[row + 1]].copy()
 
     @cached_property
@@ -50,6 +57,8 @@ def adjacency(
         raise InputError(f'method must be "auto" or "lp", not {method!r}')
     tolerance = as_positive(tolerance, "tolerance") if tolerance not in (None, 0) else 0.0
     arms = as_arms(arms)
+    if tolerance <= NEARLY_FLAT:
+        refuse_before_whitening(arms)
     frame = frame_of(arms, tolerance)
     if method == "lp":
         from adjbai.core.geometry.pairwise import pairwise_graph

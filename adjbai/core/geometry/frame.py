@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from adjbai.core.arrays import Floats, Ints
+from adjbai.core.arrays import Bools, Floats, Ints
 from adjbai.core.errors import InputError
 
 EPSILON = float(np.finfo(np.float64).eps)
@@ -61,6 +61,14 @@ def frame_of(arms: Floats, tolerance: float = 0.0) -> Frame:
     )
 
 
+def is_residue(sizes: Floats) -> Bools:
+    """Which columns, by their largest entries, are what a rotation there and back leaves of zeros.
+
+    Smaller still is a choice of units.
+    """
+    return (sizes < 32 * EPSILON * min(1, sizes.max())) & (sizes > 1e-20 * sizes.max())
+
+
 def _largest_stretch(matrix: Floats) -> float:
     return float(np.sqrt(np.linalg.eigvalsh(matrix @ matrix.T)[-1]))
 
@@ -71,10 +79,8 @@ def _varying_columns(arms: Floats) -> tuple[Ints, Floats, Floats]:
     low, high = columns.min(axis=1), columns.max(axis=1)
     size = np.maximum(-low, high)
     whole = (size <= 2**53) & (columns == np.rint(columns)).all(axis=1)
-    # What a rotation there and back leaves of a column of zeros. Smaller still is a choice of units.
-    residue = (size < 32 * EPSILON * min(1, size.max())) & (size > 1e-20 * size.max())
     last_place = np.where(whole, 0, EPSILON * size)
-    varying = np.flatnonzero((high / 2 - low / 2 > 4 * last_place) & ~residue)
+    varying = np.flatnonzero((high / 2 - low / 2 > 4 * last_place) & ~is_residue(size))
     if not len(varying):
         raise InputError("there is only one distinct arm, apart from rounding error; at least two are needed")
     half_range = (high / 2 - low / 2)[varying]

@@ -23,10 +23,10 @@ from adjbai.core.geometry.rays import (
     Verdicts,
     classify,
 )
+from adjbai.core.geometry.vertex_limit import longest_first, most_vertices, refuse_plain_excess, require_few
 
 Mapper = Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]]
 
-MAX_PAIR_WORK = 5e12  # vertices³ × dimension: each pair of vertices may meet all the others
 # By dimension, the numbers of points for which Qhull beats testing pairs and its facets fit in memory.
 QHULL_SIZES = {3: range(300, 2**62), 4: range(500, 200_001), 5: range(1500, 50_001)}
 ROUNDING_GAP = 100  # rounding is recognised as such only when real features are this many times larger
@@ -70,8 +70,7 @@ def _search(frame: Frame, standard: Standard, mapper: Mapper) -> Graph:
         return _polygon_graph(frame, standard)
     if count in QHULL_SIZES.get(rank, ()) and (graph := _qhull_graph(frame, standard)):
         return graph
-    if count > _most_vertices(rank):
-        _require_few(_plain_vertex_count(frame.points), rank)
+    refuse_plain_excess(frame.points, rank)
     vertices, verdicts, axes = _vertices(frame, np.arange(count), standard)
 
     # One end of a pair decides it. An end that is barely a vertex cannot see that its edges are thin, and
@@ -95,31 +94,6 @@ def _require_sharp(verdicts: Verdicts) -> None:
         raise _Blurred
 
 
-def _most_vertices(rank: int) -> int:
-    return int((MAX_PAIR_WORK / max(rank, 5)) ** (1 / 3) + 0.5)
-
-
-def _require_few(vertices: int, rank: int) -> None:
-    if vertices > (most := _most_vertices(rank)):
-        raise InputError(f"too many vertices to test every pair: the limit in {rank} dimensions is {most:,}")
-
-
-def _plain_vertex_count(points: Floats) -> int:
-    """A quick lower bound: points that reach farther in their own direction than any longer point does."""
-    most, count = _most_vertices(points.shape[1]), 0
-    longest = points[_longest_first(points)[: 2 * most]].astype(np.float32)
-    for start in range(0, len(longest), 128):
-        reach = longest[start : start + 128] @ longest[: start + 128].T
-        count += int((reach.argmax(axis=1) == start + np.arange(len(reach))).sum())
-        if count > most:
-            break
-    return count
-
-
-def _longest_first(points: Floats) -> Ints:
-    return np.argsort(-np.einsum("kc,kc->k", points, points))
-
-
 def _lifted(points: Floats, starts: Ints, members: Ints, asked: Bools) -> Cones:
     """Cones over groups of points, whose extreme rays are the groups' vertices."""
     lifted = np.column_stack([points, np.ones(len(points))])
@@ -137,18 +111,18 @@ def _vertices(
 ) -> tuple[Ints, Verdicts, Floats]:
     """The vertices among the candidates, with the verdict and the cone's axis of each that was not known."""
     points, rank = frame.points[candidates], frame.points.shape[1]
-    members = _longest_first(points)
+    members = longest_first(points)
     # The first pass keeps any point that is outermost in some direction. Dropping the nearly flat ones
     # at once would eat into a densely sampled curve, one harmless step after another.
     for rule in (standard._replace(close=0.0, angle=0.0), standard._replace(angle=1.0)):
         asked = np.ones(len(members), dtype=bool) if known is None else ~known[members]
         cones = _lifted(points, np.array([0, len(members)]), members, asked)
-        verdicts, normals = classify(cones, rule, _most_vertices(rank) if known is None else len(members))
+        verdicts, normals = classify(cones, rule, most_vertices(rank) if known is None else len(members))
         _require_sharp(verdicts)
         kept = (verdicts > 0) | ~asked
         members, verdicts = members[kept], verdicts[kept]
         if known is None:
-            _require_few(len(members), rank)
+            require_few(len(members), rank)
 
     undecided = np.flatnonzero(verdicts & UNDECIDED)
     if len(undecided):

@@ -1,5 +1,7 @@
 """What makes an arm set hard: Sections 4 and 7."""
 
+import warnings
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -8,6 +10,7 @@ from adjbai.core.arm_set import Arms, as_arm_set
 from adjbai.core.design.optimal import Design, inverse_square, optimal_design
 from adjbai.core.environments.ranking import Ranking, rank_arms, unique_best
 from adjbai.core.paper.inputs import as_sequence, as_vertex
+from adjbai.core.paper.thin import thin_free_share, within_tolerance
 
 
 def min_gap(X: Arms, theta: ArrayLike) -> Ranking:
@@ -21,13 +24,32 @@ def better_neighbour(X: Arms, theta: ArrayLike, vertex: int) -> int | None:
     arm_set = as_arm_set(X)
     vertex = as_vertex(arm_set, vertex)
     neighbours = arm_set.graph.neighbours(vertex)
-    gains = (arm_set.arms[neighbours] - arm_set.arms[vertex]) @ as_sequence(arm_set, theta).mean
-    return int(neighbours[gains.argmax()]) if gains.max() > 0 else None
+    steps, mean = arm_set.arms[neighbours] - arm_set.arms[vertex], as_sequence(arm_set, theta).mean
+    gains = steps @ mean
+    better = gains > 1e-13 * np.abs(steps) @ np.abs(mean)  # less is a tie, as in `min_gap`
+    return int(neighbours[better][gains[better].argmax()]) if better.any() else None
 
 
 def h_adjacent(X: Arms, delta: float) -> float:
-    """Eq. 13: the Adjacent design's value over Δ²."""
-    return inverse_square(delta) * as_arm_set(X).design("adjacent").value
+    """Eq. 13: the Adjacent design's value over Δ². Warns if that rests on hair-thin edges or dimensions."""
+    arm_set = as_arm_set(X)
+    value = inverse_square(delta) * arm_set.design("adjacent").value
+    if (share := thin_free_share(arm_set)) is not None:
+        without = f", and without them it is {share:.1%} of this" if share else ""
+        warnings.warn(
+            f"H_Adjacent rests on hair-thin edges or dimensions{without}. If the numbers are rounded, a "
+            "tolerance removes these: complexity(arms, delta, tolerance=1e-6) for six decimals",
+            stacklevel=2,
+        )
+    return value
+
+
+def complexity(arms: Arms, delta: float, *, tolerance: float | None = None) -> float:
+    """H_Adjacent (Eq. 13) at the min-gap ``delta``, ignoring errors within ``adjacency``'s ``tolerance``."""
+    inverse_square(delta)  # refuses a bad one before the hull is computed
+    arm_set = as_arm_set(arms)
+    known = arm_set is arms and not tolerance
+    return h_adjacent(arm_set if known else within_tolerance(arm_set.arms, tolerance), delta)
 
 
 def h_xy(X: Arms, delta: float) -> float:

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from adjbai.core.arm_set import ArmSet
-from adjbai.core.arrays import Floats, as_finite, as_whole
+from adjbai.core.arrays import Floats, as_finite
 from adjbai.core.environments.ranking import require_dimension
 from adjbai.core.environments.sequence import ThetaSequence
 from adjbai.core.errors import InputError
@@ -43,10 +43,7 @@ def as_shares(arm_set: ArmSet, values: ArrayLike, what: str, rounds: int | None 
 
 
 def as_vertex(arm_set: ArmSet, row: object) -> int:
-    number = as_whole(row, "an arm's row number", least=0)
-    if number >= len(arm_set):
-        raise InputError(f"there is no arm {number} (from 0) among {len(arm_set)}")
-    vertex = int(arm_set.graph.representative[number])
+    vertex = arm_set.graph.first_copy(row)
     if vertex not in arm_set.graph.vertices:
-        raise InputError(f"arm {number} is not a vertex of the hull")
+        raise InputError(f"arm {row} is not a vertex of the hull")
     return vertex

@@ -6,21 +6,23 @@ import numpy as np
 
 from adjbai.core.arm_set import DESIGN_KINDS, ArmSet
 from adjbai.core.design.directions import Differences, in_span
+from adjbai.core.design.optimal import inverse_square
 from adjbai.core.design.rounding import Allocation, allocate
-from adjbai.core.paper.complexities import h_adjacent, h_g, h_xy
+from adjbai.core.paper.complexities import h_g, h_xy
+from adjbai.core.paper.thin import thin_free_share
 
 
 @dataclass(frozen=True)
 class Inspection:
     complexities: dict[str, float]  # H by kind of design
     gains: dict[str, float]  # the worst edge's variance under each design, over that under the Adjacent one
-    thin_free_complexity: float | None  # H_Adjacent without the hair-thin edges, where it rests on them
+    thin_free_complexity: float | None  # H_Adjacent without what is hair-thin, where it rests on that
     allocation: Allocation | None  # of the Adjacent design
 
 
 def inspect(arm_set: ArmSet, delta: float, budget: int | None) -> Inspection:
     complexities = {
-        "adjacent": h_adjacent(arm_set, delta),
+        "adjacent": inverse_square(delta) * arm_set.design("adjacent").value,
         "xy": h_xy(arm_set, delta),
         "g": h_g(arm_set, delta),
     }
@@ -28,7 +30,7 @@ def inspect(arm_set: ArmSet, delta: float, budget: int | None) -> Inspection:
     weights = {kind: arm_set.design(kind).weights for kind in DESIGN_KINDS}
     weights["uniform"] = np.full(len(arm_set), 1 / len(arm_set))
     directions = in_span(edges, arm_set.span)
-    share = arm_set.thin_free_share
+    share = thin_free_share(arm_set)
     return Inspection(
         complexities,
         {name: directions.worst(arm_set.coordinates, one) / adjacent.value for name, one in weights.items()},

@@ -20,9 +20,8 @@ from adjbai.core.paper.complexities import h_adjacent
 from adjbai.core.paper.inputs import as_rows, as_shares, as_vertex
 
 MAX_VERTICES = 200  # for a program per pair of them
-_THETA_PRICES = np.repeat(
-    [3e-2, 3e-3, 3e-4], [15, 30, 60]
-)  # a lower one is quicker but less well conditioned
+# A lower price is quicker but less well conditioned.
+_THETA_PRICES = np.repeat([3e-2, 3e-3, 3e-4], [15, 30, 60])
 
 
 class HardPair(NamedTuple):
@@ -66,9 +65,9 @@ def kl_divergence(
     if len(first) != len(second):
         raise InputError(f"the sequences must have equally many rounds, not {len(first)} and {len(second)}")
     chances, shifts = as_shares(arm_set, shares, "shares", len(first)), first - second
-    arms = arm_set.arms
-    # Constant chances need only each arm's sum over the rounds, and no T × K table.
-    squares = np.vecdot(arms @ (shifts.T @ shifts), arms) if chances.ndim == 1 else (shifts @ arms.T) ** 2
+    if chances.ndim == 1:  # d rows with the same sums of squares spare the T × K table
+        shifts = np.linalg.qr(shifts, mode="r")
+    squares = (shifts @ arm_set.arms.T) ** 2
     return float((chances * squares).sum() / 2 / as_positive(noise, "noise") ** 2)
 
 

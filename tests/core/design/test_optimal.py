@@ -204,3 +204,16 @@ def test_a_solve_that_falls_short_is_an_error(monkeypatch):
 def test_bad_input_is_named(arms, options, message):
     with pytest.raises(InputError, match=message):
         optimal_design(arms, **options)
+
+
+def test_what_a_rotation_leaves_of_zeros_is_no_dimension():
+    arms = np.column_stack([families.cross(2), [1e-16, -1e-16, 2e-16, 0]])
+    assert optimal_design(arms).value == pytest.approx(4)
+    assert optimal_design(arms, "g").value == pytest.approx(2)
+    assert complexity(arms, 1, tolerance=1e-6) == pytest.approx(4)
+
+
+@pytest.mark.parametrize("count", [4, 8])
+def test_the_graph_of_other_arms_is_refused(count):
+    with pytest.raises(InputError, match=f"adjacency of {count} arms"):
+        optimal_design(families.circle(6), graph=adjacency(families.circle(count)))

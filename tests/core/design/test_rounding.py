@@ -92,3 +92,9 @@ def test_equal_weights_on_more_arms_than_rounds_are_repaired():
 def test_weights_that_miss_a_direction_are_refused():
     with pytest.raises(InfeasibleError, match="cannot estimate"):
         allocate(np.eye(3), np.array([0.5, 0.5, 0]), 100, Differences())
+
+
+@pytest.mark.parametrize("budget", [300_000, 300_001])
+def test_many_equal_weights_are_rounded_evenly(budget):
+    counts = round_design(np.ones(200_000), budget)
+    assert (counts.sum(), counts.min(), counts.max()) == (budget, 1, 2)

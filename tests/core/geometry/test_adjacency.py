@@ -263,3 +263,19 @@ def test_small_sets_load_neither_numba_nor_scipy():
 def test_refusals_name_their_cause(arms, options, message):
     with pytest.raises(InputError, match=message):
         adjacency(arms, **options)
+
+
+def test_far_too_many_vertices_are_refused_before_whitening(monkeypatch):
+    monkeypatch.setattr(np.linalg, "qr", None)
+    with pytest.raises(InputError, match=r"too many vertices.* 300 dimensions"):
+        adjacency(gaussian(7000, 300))
+
+
+def test_copies_do_not_count_towards_the_limit_on_vertices():
+    assert len(adjacency(np.tile(gaussian(60, 100), (400, 1))).vertices) == 60
+
+
+@pytest.mark.parametrize("row", [-1, 0.5, 3])
+def test_the_neighbours_of_no_arm_are_refused(row):
+    with pytest.raises(InputError, match="arm"):
+        adjacency(np.eye(3)).neighbours(row)

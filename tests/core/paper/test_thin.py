@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+
+from adjbai import ArmSet, complexity, paper
+from adjbai.core.geometry import families
+from adjbai.core.paper.inspection import inspect
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def turned(arms, dimension):
+    return arms @ np.linalg.qr(np.random.default_rng(0).normal(size=(dimension,) * 2))[0][: arms.shape[1]]
+
+
+@pytest.mark.parametrize(
+    ("arms", "value"),
+    [
+        (turned(families.cube(4), 4), 4),
+        (turned(families.circle(7), 3), 8 * np.sin(np.pi / 7) ** 2),
+        (turned(np.array([[1, 0], [0.8, 0.6], [0, 1]]), 3), 4),
+    ],
+    ids=["bent faces", "a bent plane", "a dimension without thin edges"],
+)
+def test_rounding_that_raises_h_is_reported_and_a_tolerance_removes_it(arms, value):
+    assert complexity(arms, 1) == pytest.approx(value)
+    saved = arms.round(6)
+    with pytest.warns(UserWarning, match="hair-thin.*tolerance"):
+        assert complexity(saved, 1) > 1.4 * value
+    assert complexity(saved, 1, tolerance=1e-6) == pytest.approx(value, rel=1e-4)
+    assert inspect(ArmSet(saved), 1, None).thin_free_complexity == pytest.approx(value, rel=1e-4)
+
+
+def test_complexity_takes_an_arm_set():
+    assert complexity(ArmSet(np.eye(3)), 0.5) == pytest.approx(24)
+
+
+def test_the_divergence_keeps_its_digits_along_a_thin_dimension():
+    arms = turned(families.gaussian(9, 2), 3).round(7)
+    pair = paper.hard_pair(arms, 100, 0.1)
+    by_round = ((pair.first - pair.second) @ arms.T) ** 2 @ pair.shares / 2
+    assert paper.kl_divergence(arms, pair.first, pair.second, pair.shares) == pytest.approx(by_round.sum())
+
+
+def test_a_tie_within_rounding_is_no_better_neighbour():
+    assert paper.better_neighbour([[0.1, 0.2], [0.3, 0], [0, 0]], [1, 1], 1) is None
