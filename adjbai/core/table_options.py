@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from adjbai.core.options import unknown, validated
+from adjbai.core.options import validated
 
 Column = Annotated[str, Field(coerce_numbers_to_str=True)]
 Columns = Annotated[
@@ -29,8 +29,6 @@ class TableOptions(BaseModel):
 
     @classmethod
     def checked(cls, options: dict[str, Any]) -> Self:
-        for key in options.keys() - cls.model_fields.keys():
-            raise unknown("option", key, cls.model_fields)
         return validated(cls, options)
 
     @classmethod
@@ -54,7 +52,9 @@ class ArmOptions(TableOptions):
     factors: Columns = Field((), description="Columns that are categorical, even if they hold numbers.")
     ignore: Columns = Field((), description="Columns to leave out.")
     interactions: bool = Field(False, description="Add an interaction for every pair of factors.")
-    intercept: bool = Field(False, description="Add a constant feature. A table with factors always has one.")
+    intercept: bool | None = Field(
+        None, description="Add a constant feature. Factors always have one; experiments add one where needed."
+    )
 
 
 class ThetaOptions(TableOptions):

@@ -19,6 +19,9 @@ from adjbai.storage.tables.cells import heading_key, is_name_heading, is_number,
 from adjbai.storage.tables.table import Column, Source, Table, as_array, blaming
 
 _ID_HEADING = re.compile(r"(.* )?(id|idx|index|uuid|sku)|row|no\.?|nr\.?|#|(row|arm|variant) (no\.?|number)")
+_AMOUNT_HEADING = re.compile(
+    r"\b(dose|dosage|price|cost|discount|amount|quantity|size|width|height|length|weight|duration|delay|days)\b"
+)
 _SUMMARY_NAME = re.compile(r"(grand )?totals?:?|sum|average|mean")
 _QUANTITY = re.compile(r"[-+($€£¥ ]*\d[\d.,' ]*([-)%$€£¥°]|[^\W\d]{1,4})?")
 _NO_VALUE = re.compile(r"nan|n/a|[-+]?inf(inity)?|#\S+[!?]|#n/a")
@@ -29,6 +32,14 @@ class ArmTable:
     arms: Floats  # (K, d)
     names: list[str]
     description: str  # how the table was read
+    intercept: bool | None = None  # None: it has none, and the user did not say
+
+    def with_intercept(self) -> "ArmTable":
+        arms = as_arms(np.column_stack([np.ones(len(self.arms)), self.arms]))
+        rest = self.description.removeprefix(_size(self.arms)).replace(
+            "; no intercept", f"; an intercept, unless {ArmOptions.spell('intercept', False)}"
+        )
+        return ArmTable(arms, self.names, _size(arms) + rest, True)
 
 
 def read_arms(source: Source, **options: Any) -> ArmTable:
@@ -55,7 +66,7 @@ def read_arms(source: Source, **options: Any) -> ArmTable:
 
 def _interpret(table: Table, options: ArmOptions) -> ArmTable:
     roles = _declared_roles(table, options)
-    wanted = [at for at, role in enumerate(roles) if role != "ignore"]
+    wanted = [at for at, role in enumerate(roles) if role not in ("ignore", "aside")]
     text = [at for at in wanted if roles[at] in ("name", "factors")]
     columns = table.load(wanted, text, min(MAX_ARMS, MAX_ENTRIES // max(1, len(wanted) - 1)))
     columns = {
@@ -80,6 +91,7 @@ def _interpret(table: Table, options: ArmOptions) -> ArmTable:
             if (
                 roles[at] is None
                 and len(rest) > 1
+                and not _AMOUNT_HEADING.search(heading_key(title))
                 and _looks_like_ids(features[title], leads=name is None and at == min(rest))
             ):
                 raise _ambiguous(column, "numbers that could be ids", "features", name)
@@ -92,7 +104,8 @@ def _interpret(table: Table, options: ArmOptions) -> ArmTable:
             factors[title] = levels
         else:
             raise _ambiguous(column, "a different text in every row", "factors", name)
-    ignored = [table.headings[at] or str(at + 1) for at, role in enumerate(roles) if role == "ignore"]
+    _require_no_lost_factor(table, roles, pd.DataFrame(features | factors))
+    ignored = [heading or str(at + 1) for at, heading in enumerate(table.headings) if at not in wanted]
     if name is None:
         if not columns:
             raise InputError("no column is left to describe the arms")
@@ -121,6 +134,8 @@ def _declared_roles(table: Table, options: ArmOptions) -> list[str | None]:
     index = [0] if 0 in free and table.has_index else []
     remarks = [at for at, heading in free.items() if is_remark_heading(heading)]
     plain = [at for at in named if at not in ids]
+    # Beside a better column of names, these two are a button's label and a flag.
+    plain = [at for at in plain if free[at] not in ("label", "treatment")] or plain
     if len(plain) > 1 and "name" not in roles:
         first, second = (table.headings[at] for at in plain[:2])
         raise InputError(
@@ -130,8 +145,19 @@ def _declared_roles(table: Table, options: ArmOptions) -> list[str | None]:
     if "name" not in roles and (candidates := plain + named + ids + index):
         roles[candidates[0]] = "name"
     for at in ids + index + remarks:
-        roles[at] = roles[at] or "ignore"
+        roles[at] = roles[at] or "aside"
     return roles
+
+
+def _require_no_lost_factor(table: Table, roles: list[str | None], kept: pd.DataFrame) -> None:
+    """A column set aside for its heading, such as `link` or `image_id`, may be all that tells arms apart."""
+    aside = [at for at, role in enumerate(roles) if role == "aside"]
+    if not aside or not (copies := kept.duplicated().sum()):
+        return
+    for column in table.load(aside, aside, MAX_ARMS).values():
+        cells = column.cells.reset_index(drop=True)
+        if cells.notna().all() and not cells.is_unique and kept.join(cells).duplicated().sum() < copies:
+            raise _ambiguous(column, "the only difference between some arms", "factors", column)
 
 
 def _holds_numbers(column: Column) -> bool:
@@ -229,8 +255,12 @@ def _assemble(
     if ignored:
         parts.append(f"left out: {_listed(ignored)}")
     arms = as_arms(np.column_stack(blocks))
-    size = f"{len(arms):,} arms in {arms.shape[1]} dimension{'s' * (arms.shape[1] > 1)}"
-    return ArmTable(arms, names, f"{size}, named by {named_by}; {'; '.join(parts)}.")
+    description = f"{_size(arms)}, named by {named_by}; {'; '.join(parts)}."
+    return ArmTable(arms, names, description, bool(factors) or options.intercept)
+
+
+def _size(arms: Floats) -> str:
+    return f"{len(arms):,} arms in {arms.shape[1]} dimension{'s' * (arms.shape[1] > 1)}"
 
 
 def _listed(items: list[str], most: int = 12) -> str:

@@ -1,6 +1,7 @@
 """Sizing, assigning and analysing a real experiment, from files, DataFrames or arrays.
 
-`arms` is anything that `read_arms` takes. To pass reading options, pass its result instead.
+`arms` is anything that `read_arms` takes. To pass reading options, pass its result instead. An `ArmSet`
+is taken as it is.
 """
 
 import secrets
@@ -10,8 +11,11 @@ import numpy as np
 import pandas as pd
 
 from adjbai.core.arm_set import ArmSet
+from adjbai.core.errors import InfeasibleError
 from adjbai.core.experiment.analysis import Analysis, analyse
+from adjbai.core.experiment.base_level import needs_intercept
 from adjbai.core.experiment.schedule import draw_schedule
+from adjbai.core.table_options import ArmOptions
 from adjbai.storage.arms import ArmTable, read_arms
 from adjbai.storage.logs import LogSource, read_log, read_plan
 from adjbai.storage.tables.table import Source
@@ -22,11 +26,24 @@ if TYPE_CHECKING:
 Arms: TypeAlias = Source | ArmTable | ArmSet
 
 
-def as_arm_set(arms: Arms) -> ArmSet:
+class TableArms(ArmSet):
+    def __init__(self, table: ArmTable, assumes_intercept: bool = False) -> None:
+        super().__init__(table.arms, names=table.names)
+        self.description, self.assumes_intercept = table.description, assumes_intercept
+
+
+def table_arms(table: ArmTable) -> TableArms:
+    """With an intercept, if the user did not say and real rewards need one."""
+    arm_set = TableArms(table)
+    if table.intercept is None and needs_intercept(arm_set):
+        return TableArms(table.with_intercept(), assumes_intercept=True)
+    return arm_set
+
+
+def experiment_arms(arms: Arms) -> ArmSet:
     if isinstance(arms, ArmSet):
         return arms
-    table = arms if isinstance(arms, ArmTable) else read_arms(arms)
-    return ArmSet(table.arms, names=table.names)
+    return table_arms(arms if isinstance(arms, ArmTable) else read_arms(arms))
 
 
 def fresh_seed() -> int:
@@ -45,17 +62,17 @@ def budget(
 ) -> "Budget":
     """The rounds needed to pick the best arm but for a chance `error`, if it leads the others by `delta`.
 
-    `noise` is the standard deviation of one reward. `reward_bound` limits ‖x‖·‖θ_t‖, and so the drift; it
-    equals `noise` unless given.
+    `noise` is the standard deviation of one reward. `reward_bound` is how far an arm's mean reward may
+    drift either way; it equals `noise` unless given.
     """
     from adjbai.core.experiment.sizing import size_experiment
 
-    return size_experiment(as_arm_set(arms), delta, error, noise, reward_bound, seed)
+    return size_experiment(experiment_arms(arms), delta, error, noise, reward_bound, seed)
 
 
 def assign(arms: Arms, budget: int, seed: int | None = None, *, blocks: bool = False) -> pd.DataFrame:
     """The plan: columns `round`, from 1, and `arm`. `.attrs["seed"]` has the seed, drawn if none is given."""
-    arm_set, seed = as_arm_set(arms), fresh_seed() if seed is None else seed
+    arm_set, seed = experiment_arms(arms), fresh_seed() if seed is None else seed
     schedule = draw_schedule(arm_set, budget, seed, blocks)
     played = pd.Categorical.from_codes(schedule, pd.Index(arm_set.names))
     plan = pd.DataFrame({"round": np.arange(1, len(schedule) + 1), "arm": played})
@@ -78,7 +95,15 @@ def analyze(
     row number and the reward. Turn `check_order` off only if random rounds were sorted afterwards.
     `log_options` are the fields of `LogOptions`.
     """
-    arm_set = as_arm_set(arms)
+    arm_set = experiment_arms(arms)
     rounds = read_log(log, arm_set.names, **log_options)
     planned = None if plan is None else read_plan(plan, arm_set.names)
-    return analyse(arm_set, rounds, confidence, planned, check_order)
+    try:
+        return analyse(arm_set, rounds, confidence, planned, check_order)
+    except InfeasibleError as error:
+        if not (isinstance(arm_set, TableArms) and arm_set.assumes_intercept):
+            raise
+        option = ArmOptions.spell("intercept", False)
+        raise InfeasibleError(
+            f"{error}. If rewards have no base level, read the arms with {option}"
+        ) from error

@@ -18,7 +18,7 @@ from adjbai.core.experiment.estimator import best_arm, mean_weights
 from adjbai.core.experiment.intervals import Samples
 from adjbai.core.experiment.log import Log, Schedule
 from adjbai.core.experiment.schedule import draw_schedule
-from adjbai.storage.experiments import Arms, as_arm_set, fresh_seed
+from adjbai.storage.experiments import Arms, experiment_arms, fresh_seed
 from adjbai.storage.tables.table import blaming
 from adjbai.storage.whole_file import replacing
 
@@ -37,7 +37,7 @@ class Experiment:
     """
 
     def __init__(self, arms: Arms, budget: int, seed: int | None = None, *, blocks: bool = False) -> None:
-        arm_set, seed = as_arm_set(arms), fresh_seed() if seed is None else seed
+        arm_set, seed = experiment_arms(arms), fresh_seed() if seed is None else seed
         self._begin(
             arm_set, as_whole(seed, "seed", 0), draw_schedule(arm_set, budget, seed, blocks), np.empty(0)
         )

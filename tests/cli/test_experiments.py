@@ -106,3 +106,11 @@ def test_the_commands_load_no_slow_library():
         "print(sys.modules.keys() & {'prefect', 'dask', 'xarray', 'zarr', 'matplotlib', 'scipy.stats'})"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+
+
+def test_an_added_intercept_is_printed_and_can_be_declined():
+    Path("doses.csv").write_text("name,dose\nlow,1\nmid,2\nhigh,3\n")
+    added = run("assign doses.csv --budget 100 --out a.csv").stdout
+    assert "in 2 dimensions, named by column 'name'; numeric features: dose; an intercept, unless" in added
+    assert "; no intercept" in run("assign doses.csv --budget 100 --out b.csv --no-intercept").stdout
+    assert [set(pd.read_csv(f"{name}.csv").arm) for name in "ab"] == [{"low", "high"}, {"high"}]

@@ -228,3 +228,25 @@ def test_random_tables_come_back_exactly(read, seed):
     assert np.array_equal(
         read(frame.to_csv(sep=separator, decimal=decimal, header=seed % 2, index=False)).arms, arms
     )
+
+
+def test_a_dose_that_counts_up_is_no_id(read):
+    assert read("name,Dose (mg),flag\na,1,0\nb,2,1\nc,3,0\n").arms.tolist() == [[1, 0], [2, 1], [3, 0]]
+
+
+def test_a_label_or_a_treatment_beside_the_names_describes_the_arms(read):
+    assert read("name,treatment\nA,0\nB,1\n").arms.tolist() == [[0], [1]]
+    assert "label (2 levels)" in read("name,label,hue\na,Buy,r\nb,Get,r\nc,Buy,g\nd,Get,g\n").description
+
+
+@pytest.mark.parametrize("heading", ["link", "comments", "image_id"])
+def test_a_factor_is_not_lost_for_its_heading(read, heading):
+    text = f"name,{heading},hue\na,on,red\nb,off,red\nc,on,blue\nd,off,blue\n"
+    with pytest.raises(InputError, match=f"--factors {heading}"):
+        read(text)
+    assert len(np.unique(read(text, factors=heading).arms, axis=0)) == 4
+    assert len(np.unique(read(text, ignore=heading).arms, axis=0)) == 2
+
+
+def test_a_colour_is_no_comment(read):
+    assert read("name\n#ff0000\n#00ff00\n# unused\nblue\n").names == ["#ff0000", "#00ff00", "blue"]

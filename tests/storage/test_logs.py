@@ -124,3 +124,19 @@ def test_a_plan_replaces_no_other_file_unasked(tmp_path):
     write_plan(path, np.array([1, 0]), NAMES, force=True)
     assert path.read_text() == "round,arm\n1,blue\n2,red\n"
     assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    ['arm,reward,items\nred,{}.250,"3,4"\nblue,{},"1,2"', "arm;reward;version\nred;{},250;1.2\nblue;{};1.3"],
+)
+def test_other_columns_do_not_set_the_decimal_mark(read, rows):
+    assert read(rows.format(0, 2)).rewards.tolist() == [0.25, 2]
+    with pytest.raises(InputError, match="decimals or for thousands"):
+        read(rows.format(1, 2))
+
+
+def test_stray_quotation_marks_swallow_no_rows(read):
+    with pytest.raises(InputError, match=r"stray quotation mark.* line 4"):
+        read('arm,reward,query\nred,1,"cheap\nblue,0,x\nred,0,"shoes\nblue,1,y\n')
+    assert read('arm,reward,query\nred,1,"two\nlines"\nblue,0,x\n').rewards.tolist() == [1, 0]

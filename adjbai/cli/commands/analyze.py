@@ -34,19 +34,20 @@ def command(
     **flags: Any,
 ) -> None:
     """Find the best of ARMS from a LOG with the columns arm and reward."""
-    from adjbai.storage.experiments import analyze
+    from adjbai.storage.experiments import analyze, table_arms
 
     options = take_options(flags, LogOptions)
-    result = analyze(table, log, plan=plan, confidence=confidence, check_order=check_order, **options)
+    arm_set = table_arms(table)
+    result = analyze(arm_set, log, plan=plan, confidence=confidence, check_order=check_order, **options)
     if as_json:
-        click.echo(json.dumps(result.to_dict() | {"read_as": table.description}, indent=2, allow_nan=False))
+        click.echo(json.dumps(result.to_dict() | {"read_as": arm_set.description}, indent=2, allow_nan=False))
         return
     level = f"{100 * confidence:.10g}%"
     warnings = [f"Warning: {warning}" for warning in result.warnings]
     if result.random_order is False:
         warnings.append("If the rows were only sorted afterwards, use --order-column or --no-check-order.")
     paragraphs = [
-        f"Read {table.description}",
+        f"Read {arm_set.description}",
         f"Mean reward over the {result.rounds:,} rounds, with {level} intervals:\n"
         + _text(result.estimates.sort_values("estimate", ascending=False, kind="stable")),
         f"Lead of {result.best} over each adjacent arm, with {level} intervals that hold together:\n"

@@ -25,17 +25,18 @@ def command(table: "ArmTable", budget: int, seed: int | None, blocks: bool, out:
     import numpy as np
 
     from adjbai.core.experiment.schedule import draw_schedule
-    from adjbai.storage.experiments import as_arm_set, fresh_seed
+    from adjbai.storage.experiments import fresh_seed, table_arms
     from adjbai.storage.logs import write_plan
 
     seed = fresh_seed() if seed is None else seed
-    schedule = draw_schedule(as_arm_set(table), budget, seed, blocks)
+    arm_set = table_arms(table)
+    schedule = draw_schedule(arm_set, budget, seed, blocks)
     write_plan(out, schedule, table.names, force)
     counts = np.bincount(schedule, minlength=len(table.names))
     played = np.flatnonzero(counts)
     order = "in permuted blocks" if blocks else "shuffled"
     click.echo(
-        f"Read {table.description}\n\nWrote {len(schedule):,} rounds to {out}, {order}, with seed {seed}."
+        f"Read {arm_set.description}\n\nWrote {len(schedule):,} rounds to {out}, {order}, with seed {seed}."
     )
     width = max(len(table.names[arm]) for arm in played[:_ARMS_SHOWN])
     for arm in played[:_ARMS_SHOWN]:

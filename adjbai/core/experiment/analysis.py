@@ -9,6 +9,7 @@ import pandas as pd
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats, Ints, as_positive
 from adjbai.core.errors import InputError
+from adjbai.core.experiment.base_level import level_direction
 from adjbai.core.experiment.estimator import best_arm, mean_weights
 from adjbai.core.experiment.intervals import Samples, limits, simultaneous_tail
 from adjbai.core.experiment.log import Departures, Log, Schedule, departures
@@ -98,12 +99,19 @@ def _limits(
 
 
 def _misfits(arm_set: ArmSet, weights: Floats, samples: Samples) -> Ints:
-    """The played arms whose own average lies too far from the linear model's value, the farthest first."""
+    """The played arms whose own average lies too far from the linear model's value, the farthest first.
+
+    Then, where rewards stop at zero as sales do, the arms that a model with no intercept puts below zero.
+    """
     tail = _MISFIT_FALSE_ALARM / (2 * len(samples.arms))
     miss, low, high = _limits(arm_set.coordinates[samples.arms], weights, samples, tail, less_own=True).T
     rounding = 1e-9 * max(-samples.lowest, samples.highest)
     order = np.argsort(-np.abs(miss), kind="stable")
-    return samples.arms[order[((low > rounding) | (high < -rounding))[order]]]
+    misfits = samples.arms[order[((low > rounding) | (high < -rounding))[order]]]
+    if len(misfits) or samples.lowest != 0 or level_direction(arm_set.coordinates) is not None:
+        return misfits
+    highest = _limits(arm_set.coordinates, weights, samples, _MISFIT_FALSE_ALARM / len(arm_set))[:, 2]
+    return np.flatnonzero(highest < -rounding)
 
 
 def _table(names: Any, value: str, rows: Floats) -> pd.DataFrame:

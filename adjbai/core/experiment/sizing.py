@@ -11,11 +11,10 @@ from scipy.special import ndtri, ndtri_exp
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats, as_positive, as_whole
 from adjbai.core.bounds import guaranteed_constant
-from adjbai.core.design.optimal import Design
-from adjbai.core.design.variance import variances
-from adjbai.core.environments.kinds import Setting, worst_drift
-from adjbai.core.environments.noise import Noise
+from adjbai.core.design.variance import inverse_root
+from adjbai.core.environments.tight import tight_edge
 from adjbai.core.errors import InfeasibleError, InputError
+from adjbai.core.experiment.base_level import level_direction
 from adjbai.core.experiment.intervals import simultaneous_tail
 from adjbai.core.limits import MAX_BUDGET
 from adjbai.core.simulation.estimate import error_probability
@@ -24,6 +23,7 @@ ALGORITHMS = {"adjacent": "adjacent-bai", "uniform": "uniform", "g": "g-static"}
 DECISION_CONFIDENCE, DECISION_POWER = 0.95, 0.8
 _ERROR_PRECISION = 0.02
 _BUDGET_PRECISION = 0.01
+_SWING_STEPS = 3
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,11 @@ class Budget:
 def size_experiment(
     arm_set: ArmSet, delta: float, error: float, noise: float, reward_bound: float | None, seed: int
 ) -> Budget:
-    """`reward_bound` limits ‖x‖·‖θ_t‖. By default it equals the noise, as in the paper, where both are 1."""
+    """Each arm's mean reward stays within ±`reward_bound` of some level, as it does if ‖x‖·‖θ_t‖ is no more.
+
+    By default the bound equals the noise, as in the paper, where both are 1. Lemma 9 needs only that range:
+    by Hoeffding's lemma its martingale has a variance proxy of 4B², within the 8B² of Theorem 2.
+    """
     delta, noise, seed = (
         as_positive(delta, "delta"),
         as_positive(noise, "noise"),
@@ -72,11 +76,13 @@ def size_experiment(
     tail = simultaneous_tail(DECISION_CONFIDENCE, len(graph.edges), arm_set.rank)
     to_decide = variance * (noise / delta * (ndtri(tail) + ndtri((1 - DECISION_POWER) / neighbours))) ** 2
 
-    notes: list[str] = []
+    # In whitened coordinates the features' units cannot matter.
+    whitened = ArmSet(arm_set.coordinates, graph, {kind: arm_set.design(kind) for kind in ("adjacent", "g")})
     simulated = {
-        design: _simulate(arm_set, design, delta / bound, noise / bound, error, seed, bound, notes)
+        design: _simulate(whitened, design, delta / noise, bound / noise, error, seed)
         for design in ALGORITHMS
     }
+    too_long = any(None in (needed.stationary, needed.worst_drift) for needed in simulated.values())
     return Budget(
         delta=delta,
         error=error,
@@ -86,59 +92,52 @@ def size_experiment(
         theorem=max(math.ceil(theorem), arm_set.rank**2),
         simulated=simulated,
         to_decide=max(math.ceil(to_decide), arm_set.rank),
-        notes=list(dict.fromkeys(notes)),
+        notes=[f"Budgets above {MAX_BUDGET:,} rounds are not simulated."] * too_long,
     )
 
 
-def _simulate(
-    arm_set: ArmSet,
-    design: str,
-    delta: float,
-    noise: float,
-    error: float,
-    seed: int,
-    bound: float,
-    notes: list[str],
-) -> Needed:
-    """`delta` and `noise` are in units of the reward bound."""
+def _simulate(arm_set: ArmSet, design: str, delta: float, bound: float, error: float, seed: int) -> Needed:
+    """On the edge that this design measures worst. `delta` and `bound` are in units of the noise."""
     weights = (
         np.full(len(arm_set), 1 / len(arm_set)) if design == "uniform" else arm_set.design(design).weights
     )
-    variance = float(variances(arm_set.coordinates, weights, arm_set.edge_directions).max())
-    # Environments aim at the hardest edge of the design filed as "adjacent". Each design gets its own here.
-    size = np.linalg.norm(arm_set.arms, axis=1).max()
-    aimed = ArmSet(arm_set.arms / size, arm_set.graph, {"adjacent": Design(weights, variance, 0.0)})
-    setting = Setting(aimed, 2, delta, Noise(), lambda: (weights, weights))
-    mean = delta * setting.tight.mean
+    best, rival, unit_mean = tight_edge(arm_set, weights)
+    root = inverse_root(arm_set.arms, weights)
+    influence = arm_set.arms @ root @ ((arm_set.arms[best] - arm_set.arms[rival]) @ root)
 
-    def needed(theta: Floats, guess: float) -> int | None:
+    def needed(theta: Floats, variance: float) -> int | None:
         def log_error(budget: int) -> float:
             try:
                 return error_probability(
-                    arm_set,
-                    theta / size,
-                    budget,
-                    ALGORITHMS[design],
-                    noise,
-                    precision=_ERROR_PRECISION,
-                    seed=seed,
+                    arm_set, theta, budget, ALGORITHMS[design], precision=_ERROR_PRECISION, seed=seed
                 ).log_error_high
             except InfeasibleError:  # too few rounds for the design
                 return 0.0
 
-        budget = least_budget(log_error, error, guess)
-        if budget is None:
-            notes.append(f"Budgets above {MAX_BUDGET:,} rounds are not simulated.")
-        return budget
+        return least_budget(log_error, error, variance * (ndtri(error) / delta) ** 2)
 
-    stationary = needed(mean, variance * (noise / delta * ndtri(error)) ** 2)
-    if (norm := np.linalg.norm(mean)) >= 1:
-        notes.append(
-            f"For {design}, this gap on the hardest edge needs a reward bound above {norm * bound:.3g}. "
-            "Raise the bound to simulate drift, and for Theorem 2 to cover that case."
-        )
-        return Needed(stationary, None)
-    return Needed(stationary, needed(worst_drift(setting)[0].to_array(), stationary or MAX_BUDGET))
+    mean, swing = delta * unit_mean, bound * _worst_swing(arm_set, weights, influence)
+    variance = float(weights @ influence**2)
+    stationary = needed(mean, variance)
+    return Needed(stationary, needed(np.array([mean + swing, mean - swing]), variance * (1 + bound**2)))
+
+
+def _worst_swing(arm_set: ArmSet, weights: Floats, influence: Floats) -> Floats:
+    """The u with every |x·u| ≤ 1 that adds most variance to the estimate with this `influence`.
+
+    No drift is worse than all arms swinging together. Where they cannot, a few linear programs climb.
+    """
+    if (together := level_direction(arm_set.arms)) is not None:
+        return together
+    from scipy.optimize import LinearConstraint, milp
+
+    effects = arm_set.arms * influence[:, None]
+    covariance = np.atleast_2d(np.cov(effects, rowvar=False, aweights=weights, ddof=0))
+    within = LinearConstraint(arm_set.arms[arm_set.graph.vertices], -1, 1)
+    swing = np.linalg.eigh(covariance)[1][:, -1]
+    for _ in range(_SWING_STEPS):
+        swing = milp(-covariance @ swing, constraints=within, bounds=(-np.inf, np.inf)).x
+    return swing
 
 
 def least_budget(log_error: Callable[[int], float], target: float, guess: float) -> int | None:

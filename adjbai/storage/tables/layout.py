@@ -3,6 +3,7 @@
 import csv
 import re
 from collections import Counter
+from collections.abc import Container
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -12,7 +13,7 @@ from adjbai.storage.tables.cells import heading_key, is_name_heading, is_number,
 
 WHITESPACE = r"\s+"
 _ONE_COLUMN = ";"  # a separator that has been found to split nothing
-_COMMENT = re.compile(r"#(?!\d)|sep=.?$")  # the second tells Excel the separator
+_COMMENT = re.compile(r"#(?!\d|[\da-fA-F]{6}\b)|sep=.?$")  # not #1 or a colour; Excel's sep= line
 
 Row = list[str]
 
@@ -20,11 +21,14 @@ Row = list[str]
 @dataclass(frozen=True)
 class Layout:
     separator: str
-    decimal: str | None  # None: the first rows do not tell
+    body: list[Row]  # the first rows of data
     header: Row | None
     width: int
-    first_column_is_filled: bool
     skipped: list[int]  # rows, from 0, that hold no data: titles, the header and comments
+
+    def decimal(self, places: Container[int]) -> str | None:
+        """The mark that the first rows prove in these columns, if they do."""
+        return proven_decimal(cell for row in self.body for at, cell in enumerate(row) if at in places)
 
 
 def find_layout(
@@ -63,10 +67,9 @@ def find_layout(
         header = ["", *first]  # R and pandas give row names no heading
     return Layout(
         separator,
-        options.decimal or proven_decimal(cell for row in (first, *body) for cell in row),
+        body if has_header else [first, *body],
         header,
         len(header or first),
-        any(row[0] for row in body),
         sorted({*range(start + has_header), *comments}),
     )
 

@@ -6,6 +6,7 @@ import re
 import unicodedata
 import warnings
 import zipfile
+from collections import deque
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -133,9 +134,7 @@ class Table:
         self._content: pd.DataFrame | Path | str
         if isinstance(source, pd.DataFrame):
             self._content = source
-            self._layout = Layout(
-                ",", options.decimal, [str(name) for name in source.columns], source.shape[1], True, []
-            )
+            self._layout = Layout(",", [], [str(name) for name in source.columns], source.shape[1], [])
         else:
             self._content = path = Path(source)  # type: ignore[arg-type]
             if path.suffix.lower() in (".xlsx", ".xlsm"):
@@ -149,7 +148,8 @@ class Table:
         header = self._layout.header
         self.has_header = header is not None
         self.headings = [re.sub(r"^Unnamed: \d+$", "", name) for name in header or [""] * self._layout.width]
-        self.has_index = self.has_header and self.headings[:1] == [""] and self._layout.first_column_is_filled
+        first_is_filled = isinstance(source, pd.DataFrame) or any(row[0] for row in self._layout.body)
+        self.has_index = self.has_header and self.headings[0] == "" and first_is_filled
 
     def _open(self) -> io.TextIOBase:
         if isinstance(self._content, Path):
@@ -177,12 +177,13 @@ class Table:
 
     def load(self, wanted: Collection[int], text: Collection[int], max_rows: int) -> dict[int, Column]:
         """The wanted columns, without blank rows. Those in `text` keep their spelling: 007 is not 7."""
-        decimal = self._layout.decimal
+        # Other columns prove nothing: a version 1.2 must not turn the reward 1,250 into thousands.
+        decimal = self._options.decimal or self._layout.decimal({*wanted} - {*text})
         if isinstance(self._content, pd.DataFrame):
             frame = self._content.set_axis(range(self._layout.width), axis=1).reset_index(drop=True)
             empty = [frame[at].isna().to_numpy() for at in frame]
         else:
-            frame, empty = self._read(wanted, text, max_rows)
+            frame, empty = self._read(wanted, text, max_rows, decimal)
         blank = np.logical_and.reduce(empty)
         frame = frame[list(wanted)][~blank] if blank.any() else frame
         require_at_most(len(frame), max_rows, "rows")
@@ -193,7 +194,7 @@ class Table:
         }
 
     def _read(
-        self, wanted: Collection[int], text: Collection[int], max_rows: int
+        self, wanted: Collection[int], text: Collection[int], max_rows: int, decimal: str | None
     ) -> tuple[pd.DataFrame, list[Bools]]:
         """The rows, and which of each column's cells are empty."""
         layout = self._layout
@@ -209,8 +210,8 @@ class Table:
                     encoding=_ENCODING,
                     compression=None,
                     sep=layout.separator,
-                    # With semicolons 1.234 may be thousands, so it stays text for Column.numbers to judge.
-                    decimal=layout.decimal or ("," if layout.separator == ";" else "."),
+                    # A number with the less likely mark stays text, for Column.numbers to judge.
+                    decimal=decimal or layout.decimal(places) or ("," if layout.separator == ";" else "."),
                     header=None,
                     names=places,
                     index_col=False,
@@ -231,6 +232,7 @@ class Table:
             raise self._ragged(f"row {row[1]}" if row else "the first row of data") from error
         if len(frame) == 2 * max_rows:
             raise InputError(f"too many rows: the limit is {max_rows:,}")
+        self._require_no_swallowed_rows(len(frame) + len(layout.skipped))
         frame.index = pd.RangeIndex(len(frame) + len(layout.skipped)).delete(layout.skipped) + 1
         empty = [
             frame[at].to_numpy() == b"" if at in unwanted else frame[at].isna().to_numpy() for at in places
@@ -240,6 +242,22 @@ class Table:
         if layout.width - 1 in unwanted:
             self._require_full(frame.index[empty[-2] & ~np.logical_and.reduce(empty)])
         return frame, empty
+
+    def _require_no_swallowed_rows(self, rows: int) -> None:
+        """pandas joins all lines between two stray quotation marks into one cell."""
+        if not isinstance(self._content, Path) or self._layout.separator == WHITESPACE:
+            return
+        with self._content.open("rb") as raw:
+            if sum(piece.count(b"\n") for piece in iter(lambda: raw.read(1 << 20), b"")) <= rows:
+                return
+        with self._open() as file:
+            records = csv.reader(file, delimiter=self._layout.separator, skipinitialspace=True, strict=True)
+            try:
+                deque(records, maxlen=0)
+            except csv.Error as error:
+                raise InputError(
+                    f"a stray quotation mark joins rows, at or above line {records.line_num}"
+                ) from error
 
     def _require_full(self, rows: pd.Index) -> None:
         """pandas pads a short row, which hides that its cells may have slid into the wrong columns."""

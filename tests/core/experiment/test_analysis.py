@@ -30,7 +30,7 @@ def test_estimates_are_least_squares_on_the_rounds(seed):
     arms = rng.normal(size=(12, 3)) @ rng.normal(size=(3, 4))  # flat
     played, rewards = rng.integers(8, size=200), rng.normal(size=200)
     expected = arms @ np.linalg.lstsq(arms[played], rewards)[0]
-    result = adjbai.analyze(arms, {"arm": played, "reward": rewards})
+    result = adjbai.analyze(adjbai.ArmSet(arms), {"arm": played, "reward": rewards})
     assert result.estimates.estimate.to_numpy() == pytest.approx(expected)
     assert result.best == str(expected.argmax())
     assert result.comparisons.lead.to_numpy() == pytest.approx(

@@ -1,12 +1,14 @@
+import itertools
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
 import adjbai
 from adjbai import InputError
-from adjbai.core.experiment.sizing import least_budget
+from adjbai.core.experiment.sizing import _worst_swing, least_budget
 
 
 @pytest.mark.parametrize("error", [0.2, 0.05, 1e-12])
@@ -21,8 +23,7 @@ def test_two_arms_need_what_the_textbook_says(error):
 
 def test_the_budget_under_drift_gives_the_error_round_by_round():
     delta, rounds = 0.2, adjbai.budget(np.eye(2), 0.2, 0.1).simulated["adjacent"].worst_drift
-    # Two arms are hurt most when both swing together, as far as ‖θ‖ ≤ 1 allows.
-    swing = np.repeat([1, -1], rounds // 2) * np.sqrt(0.5 - delta**2 / 4)
+    swing = np.repeat([1, -1], rounds // 2)  # both arms together, as far as the bound allows
     rng, trials = np.random.default_rng(0), 20_000
     signs = rng.permuted(np.tile(np.repeat([1, -1], rounds // 2), (trials, 1)), axis=1)
     rewards = signs * delta / 2 + swing + rng.normal(size=signs.shape)
@@ -43,6 +44,40 @@ def test_units_do_not_matter():
     assert scaled.simulated["g"].worst_drift == pytest.approx(plain.simulated["g"].worst_drift, rel=0.04)
 
 
+def test_the_unit_of_one_feature_does_not_matter():
+    arms = np.array([[1, 0], [0, 1], [-1, 0.2], [0.1, -0.3]])
+    plain, scaled = (adjbai.budget(adjbai.ArmSet(arms * [unit, 1]), 0.1).simulated for unit in (1, 100))
+    for design, needed in plain.items():
+        assert scaled[design].stationary == pytest.approx(needed.stationary, rel=0.04)
+        assert scaled[design].worst_drift == pytest.approx(needed.worst_drift, rel=0.04)
+
+
+def test_a_cycle_as_large_as_the_noise_doubles_the_rounds_of_a_factorial():
+    table = pd.DataFrame(itertools.product("sl", "xyz", "rg"), columns=["size", "image", "hue"])
+    for needed in adjbai.budget(table, 0.01, noise=0.3).simulated.values():
+        assert needed.worst_drift == pytest.approx(2 * needed.stationary, rel=0.05)
+
+
+def test_no_direction_of_drift_is_worse_where_arms_cannot_swing_together():
+    arms, weights = np.array([[1, 0], [0, 1], [-1, 0.2], [0.1, -0.3]]), np.full(4, 0.25)
+    influence = arms @ np.linalg.solve(arms.T @ arms / 4, arms[0] - arms[3])
+    angles = np.linspace(0, np.pi, 20_001)
+    swings = arms @ [np.cos(angles), np.sin(angles)]
+    worst = (swings / np.abs(swings).max(axis=0) * influence[:, None]).var(axis=0).max()
+    found = arms @ _worst_swing(adjbai.ArmSet(arms), weights, influence)
+    assert np.abs(found).max() == pytest.approx(1)
+    assert (found * influence).var() == pytest.approx(worst, rel=1e-3)
+
+
+def test_theorem_2_is_the_papers_figure_in_its_setting():
+    angles = np.arange(6) * np.pi / 3
+    hexagon = np.column_stack([np.cos(angles), np.sin(angles)])
+    # Equal weights give A = I/2, and each of a vertex's two edges has length 1.
+    assert adjbai.budget(hexagon, 0.1).theorem == pytest.approx(
+        36 * 2 / 0.1**2 * math.log(2 / 0.05), rel=1e-4
+    )
+
+
 def test_the_budget_to_decide_decides():
     arms, rng = adjbai.ArmSet(np.eye(3)), np.random.default_rng(0)
     played = adjbai.assign(arms, adjbai.budget(arms, 0.3).to_decide, seed=0).arm.cat.codes.to_numpy()
@@ -51,10 +86,6 @@ def test_the_budget_to_decide_decides():
 
 
 def test_what_cannot_be_simulated_is_said():
-    wide = adjbai.budget(np.eye(2), 3.0)
-    assert wide.simulated["adjacent"].worst_drift is None
-    assert "reward bound above 2.12" in wide.notes[0]
-    assert adjbai.budget(np.eye(2), 3.0, reward_bound=3).simulated["adjacent"].worst_drift
     narrow = adjbai.budget(np.eye(2), 1e-6)
     assert narrow.simulated["adjacent"].stationary is None
     assert "not simulated" in narrow.notes[0]

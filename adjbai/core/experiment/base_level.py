@@ -1,0 +1,32 @@
+"""Real rewards have a base level, which the paper's model x·θ lacks unless a feature is constant."""
+
+import numpy as np
+
+from adjbai.core.arm_set import ArmSet
+from adjbai.core.arrays import Floats
+
+_ROUNDING = 0.02  # of a length typed with two decimals
+_LEAST_SEEN = 0.1  # the share of a base level's square that the design must leave as a misfit
+
+
+def level_direction(arms: Floats) -> Floats | None:
+    """The θ that gives every one of these arms the reward 1, if there is one."""
+    theta = np.linalg.lstsq(arms, np.ones(len(arms)))[0]
+    return theta if np.allclose(arms @ theta, 1, rtol=0, atol=1e-6) else None
+
+
+def needs_intercept(arm_set: ArmSet) -> bool:
+    """Without one, doses of 1, 2 and 3 are tested by playing 3 alone, and any positive reward makes it best.
+
+    Arms of length 1 are the paper's kind. Others are left alone only if the analysis would see a base level
+    as a misfit, and they are not amounts such as doses, prices and flags.
+    """
+    lengths = np.linalg.norm(arm_set.arms, axis=1)
+    if np.allclose(lengths, 1, atol=_ROUNDING) or level_direction(arm_set.coordinates) is not None:
+        return False
+    if arm_set.arms.min() >= 0 and lengths.max() > 1 + _ROUNDING:
+        return True
+    roots = np.sqrt(arm_set.design("adjacent").weights)
+    played = arm_set.coordinates * roots[:, None]
+    misfit = roots - played @ np.linalg.lstsq(played, roots)[0]
+    return bool(misfit @ misfit < _LEAST_SEEN)
