@@ -48,14 +48,18 @@ def flatten(arms: Floats, tolerance: float) -> Floats:
 
     Whitening would magnify such a dimension until it weighed on a design as much as a real one.
     """
-    if (residue := is_residue(np.abs(arms).max(axis=0))).any():
-        arms = arms * ~residue
-    sizes = np.ptp(arms, axis=0)
-    sizes = np.where(sizes > 0, sizes, np.abs(arms[0]) + (arms[0] == 0))
-    scaled = arms / sizes
+    ranges, residue = np.ptp(arms, axis=0), is_residue(np.abs(arms).max(axis=0))
+    varying = (ranges > 0) & ~residue
+    # A constant column has no error to account for, and as an intercept it absorbs any offset of the others.
+    centre = arms[:, varying].mean(axis=0) if arms[0, ~varying & ~residue].any() else 0.0
+    scaled = (arms[:, varying] - centre) / ranges[varying]
     axes = np.linalg.svd(scaled, full_matrices=False)[2]
     real = np.abs(scaled @ axes.T).max(axis=0) > tolerance * np.abs(axes).sum(axis=1)
-    return arms if real.all() else scaled @ axes[real].T @ axes[real] * sizes
+    if real.all():
+        return arms
+    flat = arms.copy()
+    flat[:, varying] = scaled @ axes[real].T @ axes[real] * ranges[varying] + centre
+    return flat
 
 
 def sticks_out(outside: Floats, vectors: Floats) -> Bools:

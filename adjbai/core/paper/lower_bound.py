@@ -66,7 +66,7 @@ def kl_divergence(
         raise InputError(f"the sequences must have equally many rounds, not {len(first)} and {len(second)}")
     chances, shifts = as_shares(arm_set, shares, "shares", len(first)), first - second
     if chances.ndim == 1:  # d rows with the same sums of squares spare the T × K table
-        shifts = np.linalg.qr(shifts, mode="r")
+        shifts = np.asarray(np.linalg.qr(shifts, mode="r"))
     squares = (shifts @ arm_set.arms.T) ** 2
     return float((chances * squares).sum() / 2 / as_positive(noise, "noise") ** 2)
 

@@ -43,3 +43,15 @@ def test_the_divergence_keeps_its_digits_along_a_thin_dimension():
 
 def test_a_tie_within_rounding_is_no_better_neighbour():
     assert paper.better_neighbour([[0.1, 0.2], [0.3, 0], [0, 0]], [1, 1], 1) is None
+
+
+@pytest.mark.parametrize("tolerance", [None, 1e-6])
+def test_an_intercept_beside_a_large_offset_is_no_thin_dimension(tolerance):
+    arms = np.column_stack([np.ones(3), 1.8e9 + np.array([0, 60, 120])])
+    assert complexity(arms, 1, tolerance=tolerance) == pytest.approx(4)
+
+
+def test_rounded_shares_beside_an_intercept_keep_their_dimension_under_a_tolerance():
+    shares = np.random.default_rng(0).dirichlet(np.ones(4), 12)
+    saved = np.column_stack([np.ones(12), shares.round(6)])
+    assert complexity(saved, 1, tolerance=1e-6) == pytest.approx(complexity(shares, 1), rel=1e-4)
