@@ -11,7 +11,7 @@ _LEAST_SEEN = 0.1  # the share of a base level's square that the design must lea
 
 def level_direction(arms: Floats) -> Floats | None:
     """The θ that gives every one of these arms the reward 1, if there is one."""
-    theta = np.linalg.lstsq(arms, np.ones(len(arms)))[0]
+    theta = np.linalg.lstsq(arms, np.ones(len(arms)))[0].astype(np.float64)
     return theta if np.allclose(arms @ theta, 1, rtol=0, atol=1e-6) else None
 
 

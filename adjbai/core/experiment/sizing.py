@@ -11,10 +11,8 @@ from scipy.special import ndtri, ndtri_exp
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats, as_positive, as_whole
 from adjbai.core.bounds import guaranteed_constant
-from adjbai.core.design.variance import inverse_root
-from adjbai.core.environments.tight import tight_edge
 from adjbai.core.errors import InfeasibleError, InputError
-from adjbai.core.experiment.base_level import level_direction
+from adjbai.core.experiment.hard_cases import hard_means, worst_swing
 from adjbai.core.experiment.intervals import simultaneous_tail
 from adjbai.core.limits import MAX_BUDGET
 from adjbai.core.simulation.estimate import error_probability
@@ -23,7 +21,6 @@ ALGORITHMS = {"adjacent": "adjacent-bai", "uniform": "uniform", "g": "g-static"}
 DECISION_CONFIDENCE, DECISION_POWER = 0.95, 0.8
 _ERROR_PRECISION = 0.02
 _BUDGET_PRECISION = 0.01
-_SWING_STEPS = 3
 
 
 @dataclass(frozen=True)
@@ -97,15 +94,13 @@ def size_experiment(
 
 
 def _simulate(arm_set: ArmSet, design: str, delta: float, bound: float, error: float, seed: int) -> Needed:
-    """On the edge that this design measures worst. `delta` and `bound` are in units of the noise."""
+    """`delta` and `bound` are in units of the noise."""
     weights = (
         np.full(len(arm_set), 1 / len(arm_set)) if design == "uniform" else arm_set.design(design).weights
     )
-    best, rival, unit_mean = tight_edge(arm_set, weights)
-    root = inverse_root(arm_set.arms, weights)
-    influence = arm_set.arms @ root @ ((arm_set.arms[best] - arm_set.arms[rival]) @ root)
+    score = -float(ndtri(error))
 
-    def needed(theta: Floats, variance: float) -> int | None:
+    def needed(theta: Floats, guess: float) -> float:
         def log_error(budget: int) -> float:
             try:
                 return error_probability(
@@ -114,30 +109,15 @@ def _simulate(arm_set: ArmSet, design: str, delta: float, bound: float, error: f
             except InfeasibleError:  # too few rounds for the design
                 return 0.0
 
-        return least_budget(log_error, error, variance * (ndtri(error) / delta) ** 2)
+        return least_budget(log_error, error, guess) or math.inf
 
-    mean, swing = delta * unit_mean, bound * _worst_swing(arm_set, weights, influence)
-    variance = float(weights @ influence**2)
-    stationary = needed(mean, variance)
-    return Needed(stationary, needed(np.array([mean + swing, mean - swing]), variance * (1 + bound**2)))
-
-
-def _worst_swing(arm_set: ArmSet, weights: Floats, influence: Floats) -> Floats:
-    """The u with every |x·u| ≤ 1 that adds most variance to the estimate with this `influence`.
-
-    No drift is worse than all arms swinging together. Where they cannot, a few linear programs climb.
-    """
-    if (together := level_direction(arm_set.arms)) is not None:
-        return together
-    from scipy.optimize import LinearConstraint, milp
-
-    effects = arm_set.arms * influence[:, None]
-    covariance = np.atleast_2d(np.cov(effects, rowvar=False, aweights=weights, ddof=0))
-    within = LinearConstraint(arm_set.arms[arm_set.graph.vertices], -1, 1)
-    swing = np.linalg.eigh(covariance)[1][:, -1]
-    for _ in range(_SWING_STEPS):
-        swing = milp(-covariance @ swing, constraints=within, bounds=(-np.inf, np.inf)).x
-    return swing
+    stationary = drifting = 0.0
+    for unit_mean, influence in hard_means(arm_set, weights, score):
+        mean, swing = delta * unit_mean, bound * worst_swing(arm_set, weights, influence)
+        calm = needed(mean, float(weights @ influence**2) * (score / delta) ** 2)
+        halves = needed(np.array([mean + swing, mean - swing]), min(calm, MAX_BUDGET) * (1 + bound**2))
+        stationary, drifting = max(stationary, calm), max(drifting, halves)
+    return Needed(*(None if rounds == math.inf else int(rounds) for rounds in (stationary, drifting)))
 
 
 def least_budget(log_error: Callable[[int], float], target: float, guess: float) -> int | None:

@@ -4,11 +4,12 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import optimize, stats
 
 import adjbai
 from adjbai import InputError
-from adjbai.core.experiment.sizing import _worst_swing, least_budget
+from adjbai.core.experiment.hard_cases import worst_swing
+from adjbai.core.experiment.sizing import least_budget
 
 
 @pytest.mark.parametrize("error", [0.2, 0.05, 1e-12])
@@ -64,9 +65,21 @@ def test_no_direction_of_drift_is_worse_where_arms_cannot_swing_together():
     angles = np.linspace(0, np.pi, 20_001)
     swings = arms @ [np.cos(angles), np.sin(angles)]
     worst = (swings / np.abs(swings).max(axis=0) * influence[:, None]).var(axis=0).max()
-    found = arms @ _worst_swing(adjbai.ArmSet(arms), weights, influence)
+    found = arms @ worst_swing(adjbai.ArmSet(arms), weights, influence)
     assert np.abs(found).max() == pytest.approx(1)
     assert (found * influence).var() == pytest.approx(worst, rel=1e-3)
+
+
+def test_the_budget_serves_whichever_arm_is_best():
+    rng = np.random.default_rng(1)
+    arms = adjbai.ArmSet(rng.normal(size=(15, 4)))
+    rounds = adjbai.budget(arms, 0.1).simulated["adjacent"].stationary
+    information = rounds * (arms.arms.T * arms.design("adjacent").weights) @ arms.arms
+    errors = rng.multivariate_normal(np.zeros(4), np.linalg.inv(information), 20_000)
+    for best in arms.graph.vertices:
+        leads = arms.arms[best] - np.delete(arms.arms, best, axis=0)
+        theta = optimize.linprog(leads.sum(axis=0), -leads, [-0.1] * len(leads), bounds=(None, None)).x
+        assert np.mean(((theta + errors) @ arms.arms.T).argmax(axis=1) != best) < 0.058
 
 
 def test_theorem_2_is_the_papers_figure_in_its_setting():
