@@ -1,6 +1,10 @@
 """How far a run has come, on the terminal and in Prefect."""
 
+import sys
+import threading
 import time
+from contextlib import suppress
+from contextvars import copy_context
 from typing import Any, Self
 
 import httpx
@@ -16,7 +20,7 @@ _LINE_SECONDS = 20.0  # where there is no terminal to draw a bar on
 class RunProgress:
     def __init__(self, cells: int, finished: int) -> None:
         self.cells, self.finished, self.activity = cells, finished, "starting"
-        self._console = Console(stderr=True, force_jupyter=False)
+        self._console = Console(stderr=True, force_jupyter=False, force_terminal=sys.stderr.isatty())
         columns = (
             BarColumn(),
             MofNCompleteColumn(),
@@ -28,18 +32,24 @@ class RunProgress:
             *columns, console=self._console, transient=True, disable=not self._console.is_terminal
         )
         self._task = self._bar.add_task(self.activity, total=cells, completed=finished)
-        self._artifact: Any = create_progress_artifact(self._percent, description="Cells finished")
-        self._published, self._published_at = finished, time.monotonic()
+        self._artifact: Any = create_progress_artifact(100 * finished / cells, description="Cells finished")
+        self._published, self._ended = finished, threading.Event()
+        self._publisher = threading.Thread(
+            target=copy_context().run, args=[self._keep_publishing], daemon=True
+        )
         self._printed_at = time.monotonic()
 
     def __enter__(self) -> Self:
         self._bar.start()
+        self._publisher.start()
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
         if self._console.is_terminal:
             self._bar.stop()
+        self._ended.set()
         if not failure:
+            self._publisher.join()
             self._publish()
 
     def advance(self, cells: int = 1) -> None:
@@ -48,8 +58,6 @@ class RunProgress:
     def refresh(self) -> None:
         now = time.monotonic()
         self._bar.update(self._task, completed=self.finished, description=self.activity)
-        if now - self._published_at > _PREFECT_SECONDS:
-            self._publish()
         if now - self._printed_at > _LINE_SECONDS:
             self._printed_at, line = (
                 now,
@@ -59,15 +67,13 @@ class RunProgress:
             if not self._console.is_terminal:
                 self._console.out(line)
 
-    @property
-    def _percent(self) -> float:
-        return 100 * self.finished / self.cells
+    def _keep_publishing(self) -> None:
+        """On a thread of its own, so that a slow or absent server does not hold up the trials."""
+        while not self._ended.wait(_PREFECT_SECONDS):
+            self._publish()
 
     def _publish(self) -> None:
-        if self._artifact and self._published != self.finished:
-            try:
-                update_progress_artifact(self._artifact, self._percent)
-            except httpx.HTTPError as error:  # no reason to stop computing
-                get_run_logger().warning("Progress is no longer published: %s", error)
-                self._artifact = None
-        self._published, self._published_at = self.finished, time.monotonic()
+        if self._published != self.finished:
+            self._published = self.finished
+            with suppress(httpx.HTTPError):
+                update_progress_artifact(self._artifact, 100 * self._published / self.cells)

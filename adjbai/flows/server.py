@@ -81,7 +81,8 @@ def connected(server: PrivateServer | None) -> Iterator[None]:
             variables = server.variables
             os.environ["no_proxy"] = variables["no_proxy"]
             api: Any = {"api.url": variables["PREFECT_API_URL"], "api.auth_string": server.password}
-            stack.enter_context(temporary_settings(api))
+            # A private server that has died will not come back.
+            stack.enter_context(temporary_settings(api | {"client.max_retries": 1}))
             stack.callback(_flush)
         try:
             stack.enter_context(SyncClientContext.get_or_create()).client.hello().raise_for_status()

@@ -67,6 +67,12 @@ class Lease:
         self.destination = location
         bucket, key, _ = location.fs.split_path(f"{location.path}/{LOCK}")
         self._object = {"Bucket": bucket, "Key": key}
+        self._holder = {
+            "host": socket.gethostname(),
+            "processes": _process_table(),
+            "pid": str(os.getpid()),
+            "token": secrets.token_hex(),
+        }
         self._renewing, self._released = threading.Lock(), threading.Event()
         try:
             held = self._call("head_object")
@@ -84,7 +90,14 @@ class Lease:
     def confirm(self) -> None:
         """Renews the lease, or raises ``StoreBusyError`` if it lapsed and another run took it."""
         with self._renewing:
-            self._put(IfMatch=self._etag)
+            try:
+                self._put(IfMatch=self._etag)
+            except StoreBusyError:
+                # An interrupt may have cut off the answer to our own last renewal.
+                held = self._call("head_object")
+                if held["Metadata"]["token"] != self._holder["token"]:
+                    raise
+                self._put(IfMatch=held["ETag"])
 
     def publish(self) -> None:
         """S3 has no folders, so a store appears with its root document."""
@@ -101,9 +114,8 @@ class Lease:
                 self.confirm()
 
     def _put(self, **condition: str) -> None:
-        holder = {"host": socket.gethostname(), "processes": _process_table(), "pid": str(os.getpid())}
         try:
-            answer = self._call("put_object", Body=secrets.token_bytes(), Metadata=holder, **condition)
+            answer = self._call("put_object", Body=secrets.token_bytes(), Metadata=self._holder, **condition)
         except OSError as error:
             code = getattr(error.__cause__, "response", {}).get("Error", {}).get("Code")
             if code in ("PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey"):

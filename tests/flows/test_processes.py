@@ -77,6 +77,19 @@ def test_a_private_server_dies_with_a_killed_run(home, tmp_path):
         wait_for(lambda: not command.family(), seconds=10)
 
 
+def test_trials_go_on_and_are_saved_without_the_prefect_server(home, tmp_path):
+    study, store = (
+        scripted_study(tmp_path, list(range(100, 900)), blocks=4, pause=0.05),
+        tmp_path / "study.zarr",
+    )
+    with Command("run", study, "--workers", 1, env=home) as command:
+        wait_for(lambda: trials_in(store))
+        (server,) = (one for one in command.family() if one.cmdline()[-1].endswith("prefect_server"))
+        server.kill()
+        saved = trials_in(store)
+        wait_for(lambda: trials_in(store) > saved + 100 * BLOCK, seconds=30)
+
+
 def assert_stops_cleanly(command, number, store):
     saved, start = trials_in(store), time.monotonic()
     command.send_signal(number)

@@ -228,6 +228,16 @@ def test_a_lease_held_elsewhere_lapses_and_its_holder_can_no_longer_commit(store
     assert stamp_of(xr.open_zarr(store)) == 2
 
 
+@pytest.mark.parametrize("store", ["s3"], indirect=True)
+def test_a_lease_survives_a_renewal_whose_answer_was_lost(store):
+    with claim_store(Location(store), {}) as claim:
+        before = claim.lock._etag
+        claim.lock.confirm()
+        claim.lock._etag = before
+        claim.lock.confirm()
+    assert not Location(store).entries()
+
+
 @pytest.mark.usefixtures("bucket")
 def test_a_missing_bucket_is_named():
     with (
