@@ -54,7 +54,10 @@ def hull_graph(frame: Frame, tolerant: bool, mapper: Mapper) -> Graph:
     as_given = Standard(0.0, 0.0, frame.noise_shape, frame.precision)
     if tolerant:
         if frame.noise > 0.25:
-            raise InputError("the tolerance is too large: it is close to the arm set's own thickness")
+            raise InputError(
+                "the tolerance is close to the arm set's own thickness: raise it if the arms are meant to be "
+                "flat in their narrowest direction, and lower it if not"
+            )
         return _search(frame, as_given._replace(noise=frame.noise), mapper)
     if ROUNDING_GAP * frame.noise < 1:
         with contextlib.suppress(_Blurred):

@@ -253,7 +253,7 @@ def test_small_sets_load_neither_numba_nor_scipy():
         ([[0, 1], [np.nan, 0]], {}, "NaN"),
         (KITE, {"method": "qhull"}, "method"),
         (KITE, {"tolerance": -1}, "tolerance must be"),
-        (KITE, {"tolerance": 0.2}, "tolerance"),
+        (KITE, {"tolerance": 0.2}, "thickness: raise it.*lower it"),
         (KITE, {"tolerance": 5}, "tolerance"),
         (cube(14), {}, "too many vertices"),
         (circle(3000), {"method": "lp"}, "too many distinct arms"),
