@@ -3,16 +3,15 @@
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
-from numpy.typing import ArrayLike
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
-from adjbai.core.arrays import Floats, as_arms
+from adjbai.core.arrays import Floats, as_arms, as_positive
 from adjbai.core.design.directions import Differences
-from adjbai.core.design.optimal import CERTIFIED_GAP, KINDS, Design, optimal_design
-from adjbai.core.design.span import Span, whiten
+from adjbai.core.design.optimal import CERTIFIED_GAP, Design, optimal_design, require_design_size
+from adjbai.core.design.span import Span, flatten, whiten
 from adjbai.core.fingerprint import fingerprint
-from adjbai.core.geometry.adjacency import Adjacency, adjacency
-
-DESIGN_KINDS = KINDS
+from adjbai.core.geometry.adjacency import NEARLY_FLAT, Adjacency, adjacency
 
 
 class ArmSet:
@@ -32,6 +31,9 @@ class ArmSet:
 
     def __len__(self) -> int:
         return len(self.arms)
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Floats:
+        return np.array(self.arms, dtype, copy=copy)
 
     @property
     def graph(self) -> Adjacency:
@@ -67,14 +69,15 @@ class ArmSet:
 
     @cached_property
     def thin_free_share(self) -> float | None:
-        """The share of H_Adjacent that is left without the hair-thin edges, if H rests on them."""
-        edges, thin = self.graph.edges, self.graph.thin
-        if thin.all() or not thin.any():
-            return 0.0 if thin.any() else None
-        share = (
-            optimal_design(self.arms, directions=Differences(edges[~thin])).value
-            / self.design("adjacent").value
-        )
+        """The share of H_Adjacent that is left without hair-thin edges and dimensions, if H rests on them."""
+        edges, thin, flat = self.graph.edges, self.graph.thin, flatten(self.arms, NEARLY_FLAT)
+        if thin.all():
+            return 0.0
+        loses_dimension = flat is not self.arms and whiten(flat).coordinates.shape[1] < self.rank
+        if not (loses_dimension or thin.any()):
+            return None
+        solid = optimal_design(flat if loses_dimension else self.arms, directions=Differences(edges[~thin]))
+        share = solid.value / self.design("adjacent").value
         return share if share < 1 - 100 * CERTIFIED_GAP else None
 
     @cached_property
@@ -87,3 +90,10 @@ Arms = ArrayLike | ArmSet
 
 def as_arm_set(arms: Arms) -> ArmSet:
     return arms if isinstance(arms, ArmSet) else ArmSet(arms)
+
+
+def within_tolerance(arms: Floats, tolerance: float | None, names: Sequence[str] | None = None) -> ArmSet:
+    """The arm set without the dimensions, vertices and edges that errors within the tolerance explain."""
+    flat = flatten(arms, as_positive(tolerance, "tolerance")) if tolerance else arms
+    require_design_size(*whiten(flat).coordinates.shape)  # before the hull, which takes long on such a set
+    return ArmSet(flat, adjacency(arms, tolerance=tolerance), names=names)

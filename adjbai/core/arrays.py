@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from adjbai.core.errors import InputError
-from adjbai.core.limits import MAX_BUDGET, require_arm_set_size, require_at_most
+from adjbai.core.limits import MAX_BUDGET, MAX_MAGNITUDE, require_arm_set_size, require_at_most
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -17,7 +17,10 @@ Bools = NDArray[np.bool_]
 def as_finite(values: ArrayLike, what: str) -> Floats:
     """A contiguous float array with no NaN or infinity."""
     try:
-        array = np.asarray(values).astype(np.float64, order="C", casting="same_kind", copy=False)
+        array = np.asarray(values)
+        if array.dtype == object:  # as from a DataFrame whose columns differ in type
+            array = np.array(array.tolist())
+        array = array.astype(np.float64, order="C", casting="same_kind", copy=False)
     except (TypeError, ValueError) as error:
         raise InputError(f"{what} must be real numbers, in rows of equal length") from error
     if not np.isfinite(array).all():
@@ -60,3 +63,11 @@ def as_positive(value: object, what: str) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
         raise InputError(f"{what} must be a positive number, not {value}")
     return float(value)
+
+
+def as_scale(value: object, what: str) -> float:
+    """A gap or a noise level."""
+    scale = as_positive(value, what)
+    if not 1 / MAX_MAGNITUDE <= scale <= MAX_MAGNITUDE:
+        raise InputError(f"{what} must lie between {1 / MAX_MAGNITUDE:g} and {MAX_MAGNITUDE:g}, not {value}")
+    return scale

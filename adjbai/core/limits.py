@@ -8,6 +8,7 @@ MAX_ENTRIES = 20_000_000  # arms × dimension
 MAX_BUDGET = 10**10  # log-factorials of this size still carry four decimals
 MAX_SEQUENCE_ENTRIES = 10**8  # rounds × drifting directions, where θ changes every round
 MAX_CELLS = 1_000_000
+MAX_MAGNITUDE = 1e50  # of a gap or a noise level and of its inverse, so that their powers stay finite
 
 
 def require_at_most(amount: float, limit: int, what: str) -> None:

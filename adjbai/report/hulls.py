@@ -6,8 +6,9 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from adjbai.core.arm_set import DESIGN_KINDS, ArmSet
+from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats
+from adjbai.core.design.optimal import DESIGN_KINDS
 from adjbai.core.errors import InputError
 from adjbai.report.canvas import COLOURS, STYLE, Canvas, as_text, styled
 from adjbai.storage.reader import open_arm_sets

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from adjbai.core.arm_set import DESIGN_KINDS, ArmSet
-from adjbai.core.design.optimal import Design
+from adjbai.core.arm_set import ArmSet
+from adjbai.core.design.optimal import DESIGN_KINDS, Design
 from adjbai.core.geometry.adjacency import Adjacency
 from adjbai.storage.schema import ARM_SET_VARIABLES
 

@@ -34,9 +34,9 @@ def command(
     as_json: bool,
 ) -> None:
     """The hull, the optimal designs and the complexity of ARMS."""
+    from adjbai.core.arm_set import within_tolerance
     from adjbai.core.arrays import as_budget, as_positive
     from adjbai.core.paper.inspection import inspect
-    from adjbai.core.paper.thin import within_tolerance
 
     delta, budget = as_positive(delta, "--delta"), None if budget is None else as_budget(budget)
     if plot and plot.suffix.lower() not in (".png", ".pdf", ".svg"):

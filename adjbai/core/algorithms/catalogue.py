@@ -9,8 +9,8 @@ from adjbai.core.algorithms.elimination import GSE, ODLinBAI, PeaceXY
 from adjbai.core.algorithms.featureless import SequentialHalving, SuccessiveRejects
 from adjbai.core.algorithms.robust import MixedPeace, P1Peace, P1Rage
 from adjbai.core.algorithms.static import Static
-from adjbai.core.arm_set import DESIGN_KINDS
 from adjbai.core.component import Component
+from adjbai.core.design.optimal import DESIGN_KINDS
 from adjbai.core.errors import InputError
 from adjbai.core.options import Options, unknown
 

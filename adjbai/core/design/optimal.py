@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adjbai.core.arrays import Floats, as_arms, as_finite, as_positive
+from adjbai.core.arrays import Floats, as_arms, as_finite, as_scale
 from adjbai.core.design.directions import Differences, Directions, in_span
 from adjbai.core.design.solver import minimise_worst_variance
 from adjbai.core.design.span import whiten
@@ -17,7 +17,7 @@ from adjbai.core.limits import require_at_most
 if TYPE_CHECKING:
     from adjbai.core.geometry.adjacency import Adjacency
 
-KINDS = ("adjacent", "xy", "g")
+DESIGN_KINDS = ("adjacent", "xy", "g")
 CERTIFIED_GAP = 1e-6
 MAX_SUPPORT = 5_000  # the work grows with its cube
 
@@ -33,8 +33,8 @@ class Design:
 
 def directions_of(arms: Floats, kind: str, graph: "Adjacency | None" = None) -> Directions:
     """The directions that a kind of design is for."""
-    if not isinstance(kind, str) or kind not in KINDS:
-        raise InputError(f"unknown design {kind!r}; choose from {', '.join(KINDS)}")
+    if not isinstance(kind, str) or kind not in DESIGN_KINDS:
+        raise InputError(f"unknown design {kind!r}; choose from {', '.join(DESIGN_KINDS)}")
     if kind == "g":
         return arms
     if kind == "xy":
@@ -98,7 +98,4 @@ def as_directions(directions: ArrayLike | Differences, dimension: int) -> Direct
 
 def inverse_square(delta: float) -> float:
     """1/Δ², which turns a design's value into a complexity."""
-    gap = as_positive(delta, "delta")
-    if not 1e-100 <= gap <= 1e100:
-        raise InputError(f"delta must lie between 1e-100 and 1e100, not {gap:g}")
-    return gap**-2
+    return as_scale(delta, "delta") ** -2

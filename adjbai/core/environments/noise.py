@@ -4,6 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from adjbai.core.arrays import as_scale
+
 
 class Noise(BaseModel):
     """The keys that every environment takes.
@@ -20,6 +22,8 @@ class Noise(BaseModel):
 
     @model_validator(mode="after")
     def _keys_fit_the_kind(self) -> Self:
+        if self.noise:
+            as_scale(self.noise, "noise")
         if self.bernoulli and self.noise != 1:
             raise ValueError("bernoulli rewards take their spread from their means; leave `noise` out")
         if not self.bernoulli and self.baseline:

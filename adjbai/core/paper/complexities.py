@@ -6,11 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from adjbai.core.algorithms.static import oracle_directions
-from adjbai.core.arm_set import Arms, as_arm_set
+from adjbai.core.arm_set import Arms, as_arm_set, within_tolerance
 from adjbai.core.design.optimal import Design, inverse_square, optimal_design
 from adjbai.core.environments.ranking import Ranking, rank_arms, unique_best
 from adjbai.core.paper.inputs import as_sequence, as_vertex
-from adjbai.core.paper.thin import thin_free_share, within_tolerance
 
 
 def min_gap(X: Arms, theta: ArrayLike) -> Ranking:
@@ -34,7 +33,7 @@ def h_adjacent(X: Arms, delta: float) -> float:
     """Eq. 13: the Adjacent design's value over Δ². Warns if that rests on hair-thin edges or dimensions."""
     arm_set = as_arm_set(X)
     value = inverse_square(delta) * arm_set.design("adjacent").value
-    if (share := thin_free_share(arm_set)) is not None:
+    if (share := arm_set.thin_free_share) is not None:
         without = f", and without them it is {share:.1%} of this" if share else ""
         warnings.warn(
             f"H_Adjacent rests on hair-thin edges or dimensions{without}. If the numbers are rounded, a "

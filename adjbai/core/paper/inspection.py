@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from adjbai.core.arm_set import DESIGN_KINDS, ArmSet
+from adjbai.core.arm_set import ArmSet
 from adjbai.core.design.directions import Differences, in_span
-from adjbai.core.design.optimal import inverse_square
+from adjbai.core.design.optimal import DESIGN_KINDS, inverse_square
 from adjbai.core.design.rounding import Allocation, allocate
 from adjbai.core.paper.complexities import h_g, h_xy
-from adjbai.core.paper.thin import thin_free_share
 
 
 @dataclass(frozen=True)
@@ -30,7 +29,7 @@ def inspect(arm_set: ArmSet, delta: float, budget: int | None) -> Inspection:
     weights = {kind: arm_set.design(kind).weights for kind in DESIGN_KINDS}
     weights["uniform"] = np.full(len(arm_set), 1 / len(arm_set))
     directions = in_span(edges, arm_set.span)
-    share = thin_free_share(arm_set)
+    share = arm_set.thin_free_share
     return Inspection(
         complexities,
         {name: directions.worst(arm_set.coordinates, one) / adjacent.value for name, one in weights.items()},

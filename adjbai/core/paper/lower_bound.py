@@ -10,7 +10,7 @@ from adjbai.core import bounds
 from adjbai.core.algorithms.base import Problem
 from adjbai.core.algorithms.static import Static
 from adjbai.core.arm_set import Arms, ArmSet, as_arm_set
-from adjbai.core.arrays import Floats, as_budget, as_positive
+from adjbai.core.arrays import Floats, as_budget, as_scale
 from adjbai.core.design.variance import inverse_root, squared_norms
 from adjbai.core.environments import hard_pair as construction
 from adjbai.core.environments.tight import leads, least_norm
@@ -34,7 +34,7 @@ class HardPair(NamedTuple):
 
 def log_lower_bound(X: Arms, T: int, delta: float, noise: float = 1.0) -> float:
     """Theorem 1: ln of ¼·exp(−4T / (σ²H)), a floor under the worse error of a hard pair at Gaussian noise."""
-    return bounds.log_lower_bound(as_budget(T), h_adjacent(X, delta), as_positive(noise, "noise"))
+    return bounds.log_lower_bound(as_budget(T), h_adjacent(X, delta), as_scale(noise, "noise"))
 
 
 def hard_pair(X: Arms, T: int, delta: float, shares: ArrayLike | None = None) -> HardPair:
@@ -43,7 +43,7 @@ def hard_pair(X: Arms, T: int, delta: float, shares: ArrayLike | None = None) ->
     ``shares`` is an algorithm's expected allocation over the first half under θ = 0.
     The default is Adjacent-BAI's.
     """
-    arm_set, budget, gap = as_arm_set(X), as_budget(T), as_positive(delta, "delta")
+    arm_set, budget, gap = as_arm_set(X), as_budget(T), as_scale(delta, "delta")
     require_at_most(budget * arm_set.arms.shape[1], MAX_SEQUENCE_ENTRIES, "numbers in a sequence (T × d)")
     played = (
         Static(Problem(arm_set, budget)).shares if shares is None else as_shares(arm_set, shares, "shares")
@@ -68,7 +68,7 @@ def kl_divergence(
     if chances.ndim == 1:  # d rows with the same sums of squares spare the T × K table
         shifts = np.asarray(np.linalg.qr(shifts, mode="r"))
     squares = (shifts @ arm_set.arms.T) ** 2
-    return float((chances * squares).sum() / 2 / as_positive(noise, "noise") ** 2)
+    return float((chances * squares).sum() / 2 / as_scale(noise, "noise") ** 2)
 
 
 def separation_bound(X: Arms, weights: ArrayLike, pair: tuple[int, int], delta: float) -> float:
@@ -76,7 +76,7 @@ def separation_bound(X: Arms, weights: ArrayLike, pair: tuple[int, int], delta: 
     arm_set = as_arm_set(X)
     first, second = _as_pair(arm_set, pair)
     difference = (arm_set.coordinates[first] - arm_set.coordinates[second]) @ _root(arm_set, weights)
-    return float(4 * as_positive(delta, "delta") ** 2 / squared_norms(difference))
+    return float(4 * as_scale(delta, "delta") ** 2 / squared_norms(difference))
 
 
 def separation(X: Arms, weights: ArrayLike, pair: tuple[int, int], delta: float) -> float:
@@ -87,7 +87,7 @@ def separation(X: Arms, weights: ArrayLike, pair: tuple[int, int], delta: float)
     arm_set = as_arm_set(X)
     root = _root(arm_set, weights)
     first, second = (_leads(arm_set, vertex, root) for vertex in _as_pair(arm_set, pair))
-    return as_positive(delta, "delta") ** 2 * _squared_distance(first, second)
+    return as_scale(delta, "delta") ** 2 * _squared_distance(first, second)
 
 
 def least_separation(X: Arms, delta: float, weights: ArrayLike | None = None) -> float:
@@ -96,7 +96,7 @@ def least_separation(X: Arms, delta: float, weights: ArrayLike | None = None) ->
     The maximum over λ is at the Adjacent design. If no edge has a variance above ρ, a ball of A-radius Δ/√ρ
     around a θ with lead Δ keeps its best arm, so no pair is separated by less than the worst edge's 4Δ²/ρ.
     """
-    arm_set, gap = as_arm_set(X), as_positive(delta, "delta")
+    arm_set, gap = as_arm_set(X), as_scale(delta, "delta")
     require_at_most(len(arm_set.graph.vertices), MAX_VERTICES, "vertices to solve Lemma 3 for every pair")
     root = _root(arm_set, arm_set.design("adjacent").weights if weights is None else weights)
     cones = [_leads(arm_set, vertex, root) for vertex in arm_set.graph.vertices]

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from adjbai.core import bounds
 from adjbai.core.algorithms.static import readout
 from adjbai.core.arm_set import Arms, ArmSet, as_arm_set
-from adjbai.core.arrays import Floats, Ints, as_budget, as_positive, as_whole
+from adjbai.core.arrays import Floats, Ints, as_budget, as_positive, as_scale, as_whole
 from adjbai.core.design.variance import variances
 from adjbai.core.environments.noise import Noise
 from adjbai.core.environments.sequence import ThetaSequence
@@ -35,7 +35,7 @@ def log_upper_bound(
         raise InfeasibleError(f"Theorem 2 needs T ≥ d² = {arm_set.rank**2}, not {budget}")
     degrees = np.bincount(arm_set.graph.edges.ravel())
     neighbours = degrees.max() if best is None else degrees[as_vertex(arm_set, best)]
-    sizes = as_positive(noise, "noise"), _reward_bound(arm_set, theta_norm)
+    sizes = as_scale(noise, "noise"), _reward_bound(arm_set, theta_norm)
     return bounds.log_upper_bound(budget, h_adjacent(arm_set, delta), neighbours, *sizes)
 
 
@@ -48,7 +48,7 @@ def subgaussian_scale(
     """
     arm_set = as_arm_set(X)
     variance = _measured(arm_set, counts, direction)[2]
-    constant = bounds.guaranteed_constant(as_positive(noise, "noise"), _reward_bound(arm_set, theta_norm))
+    constant = bounds.guaranteed_constant(as_scale(noise, "noise"), _reward_bound(arm_set, theta_norm))
     return math.sqrt(variance / (4 * constant))
 
 

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 from adjbai.core.algorithms.catalogue import designs_used, options_of, parse_algorithm
-from adjbai.core.arm_set import DESIGN_KINDS, ArmSet
+from adjbai.core.arm_set import ArmSet
 from adjbai.core.component import Component
-from adjbai.core.design.optimal import require_design_size
+from adjbai.core.design.optimal import DESIGN_KINDS, require_design_size
 from adjbai.core.environments.environment import Environment
 from adjbai.core.errors import InputError, located
 from adjbai.core.fingerprint import plain

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from adjbai.core.arrays import as_budget, as_positive, as_whole
+from adjbai.core.arrays import as_budget, as_scale, as_whole
 from adjbai.core.errors import InputError
 from adjbai.core.fingerprint import plain
 from adjbai.core.limits import MAX_CELLS, require_at_most
@@ -18,7 +18,7 @@ Table = dict[str, Any]
 
 def canonical(value: object) -> float:
     """Twelve digits, so that 0.1·3 and 0.3 are one label."""
-    return float(f"{as_positive(value, 'each gap'):.12g}")
+    return float(f"{as_scale(value, 'each gap'):.12g}")
 
 
 def _axis(label: Callable[[Any], Any], between: Callable[[float], Any]) -> BeforeValidator:

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -148,6 +149,12 @@ def test_copies_flat_sets_and_changes_of_basis_leave_the_error_alone():
         assert found.log_error == pytest.approx(-1.550410, abs=0.02)
 
 
+def test_arms_may_be_a_frame_of_mixed_types():
+    frame = pd.DataFrame({"flag": [True, False], "size": pd.array([0, 1], "Int64")})
+    assert adjbai.error_probability(frame, SWITCH, 200) == adjbai.error_probability(np.eye(2), SWITCH, 200)
+    assert adjbai.optimal_design(adjbai.ArmSet(frame)).value == pytest.approx(4)
+
+
 def test_ties_between_estimates_favour_no_arm():
     for theta in ([1e-9, 0.0], [0.0, 1e-9]):
         found = adjbai.error_probability(PAIR, theta, 10, noise_kind="bernoulli", trials=10_000)
@@ -170,6 +177,7 @@ def test_ties_between_estimates_favour_no_arm():
         ({"X": [[1, 0], [1, 0]]}, "one distinct arm"),
         ({"algorithm": "adjacent"}, "Did you mean 'adjacent-bai'"),
         ({"noise": -1}, "noise"),
+        ({"noise": 1e200}, "noise must lie between"),
         ({"trials": 0}, "at least 1"),
         ({"precision": 0}, "precision"),
         ({"method": "exact"}, "method"),
