@@ -47,7 +47,7 @@ def as_arms(values: ArrayLike) -> Floats:
 def as_whole(value: object, what: str, least: int = 1) -> int:
     """An int from any number that is whole, 1e4 included."""
     if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value) or value % 1:
-        raise InputError(f"{what} must be a whole number, not {value}")
+        raise InputError(f"{what} must be a whole number, not {_shown(value)}")
     if value < least:
         raise InputError(f"{what} must be at least {least}, not {value}")
     return int(math.floor(value))  # noqa: RUF046 (NumPy scalars floor to themselves)
@@ -61,7 +61,7 @@ def as_budget(value: object) -> int:
 
 def as_positive(value: object, what: str) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
-        raise InputError(f"{what} must be a positive number, not {value}")
+        raise InputError(f"{what} must be a positive number, not {_shown(value)}")
     return float(value)
 
 
@@ -71,3 +71,7 @@ def as_scale(value: object, what: str) -> float:
     if not 1 / MAX_MAGNITUDE <= scale <= MAX_MAGNITUDE:
         raise InputError(f"{what} must lie between {1 / MAX_MAGNITUDE:g} and {MAX_MAGNITUDE:g}, not {value}")
     return scale
+
+
+def _shown(value: object) -> str:
+    return f"the text {value!r}" if isinstance(value, str) else str(value)

@@ -84,6 +84,7 @@ def environment(**keys):
         ({"T": {"from": 1, "to": 10**9, "points": 10**9}}, "too many points"),
         ({"T": list(range(1, 2001)), "delta": list(range(1, 1001))}, "too many cells"),
         ({"seed": -1}, "seed"),
+        ({"seed": "0"}, "seed.*not the text '0'"),
         ({"algorithms": ["adjacent_bai"]}, "Did you mean 'adjacent-bai'"),
         ({"algorithms": [{"name": "static", "design": "best"}]}, "design: should be 'adjacent'"),
         ({"algorithms": [{"name": "g-bai", "design": "xy"}]}, "takes no key 'design'"),

@@ -175,7 +175,7 @@ def test_ties_between_estimates_favour_no_arm():
         ({"theta": [1, np.nan]}, "NaN"),
         ({"theta": np.ones((101, 2))}, "101 rows"),
         ({"X": [[1, 0], [1, 0]]}, "one distinct arm"),
-        ({"algorithm": "adjacent"}, "Did you mean 'adjacent-bai'"),
+        ({"algorithm": "adjacent_bai"}, "Did you mean 'adjacent-bai'"),
         ({"noise": -1}, "noise"),
         ({"noise": 1e200}, "noise must lie between"),
         ({"trials": 0}, "at least 1"),
