@@ -8,7 +8,7 @@ import adjbai
 
 
 class LeaderAndChallenger(adjbai.RoundByRound):
-    """Plays each arm once, then the leader or the arm with the highest upper bound, whichever is less known."""
+    """Plays each arm once, then the less played of the leader and the rival with the highest upper bound."""
 
     def __init__(self, problem: adjbai.Problem, *, optimism: float = 2.0) -> None:
         super().__init__(problem)

@@ -37,9 +37,9 @@ class AdjacentP1(Algorithm):
         self,
         problem: Problem,
         *,
-        safety: Annotated[float, Field(gt=0, le=1)] = 0.3,
+        safety: Annotated[float, Field(gt=0, le=1)] = 0.6,
         phases: Annotated[int, Field(ge=1, le=1000)] = 10,
-        caution: Annotated[float, Field(gt=0)] = 1.0,
+        caution: Annotated[float, Field(gt=0)] = 2.0,
         order: Literal["blocked", "shuffled"] = "blocked",
     ) -> None:
         super().__init__(problem)
@@ -48,7 +48,7 @@ class AdjacentP1(Algorithm):
         self.caution = caution
         weights = arm_set.design("adjacent").weights
         # A phase is long enough for its safe share to play every arm of the design.
-        self.phases = max(1, min(phases, int(self.budget * safety) // np.count_nonzero(weights)))
+        self.phases = max(1, min(phases, int(self.budget * safety) // int(np.count_nonzero(weights))))
         self._length, rest = divmod(self.budget, self.phases)
         # An arm inside the hull tells less than the vertices around it.
         self._rows = np.union1d(arm_set.graph.vertices, np.flatnonzero(weights))

@@ -1,6 +1,6 @@
 """The rules that every algorithm must keep, as a check that plug-in authors can run."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,7 +19,7 @@ from adjbai.core.simulation.estimate import AlgorithmLike, as_algorithm
 from adjbai.core.simulation.instance import Instance
 from adjbai.core.simulation.plain import recommendations
 
-ARM_SETS = {
+_ARM_SETS: dict[str, list[list[float]]] = {
     "two arms": [[1, 0], [0, 1]],
     "a lopsided set with an inner arm": [[1, 0], [0.8, 0.6], [-0.6, 0.8], [-0.2, -0.7], [0.1, 0.1]],
     "a repeated arm and a zero arm": [[1, 0], [0, 1], [1, 0], [0, 0]],
@@ -37,7 +37,7 @@ def check_algorithm(algorithm: AlgorithmLike, T: int = 200, arms: ArrayLike | No
     It may refuse an arm set with ``InfeasibleError``, but not all of them.
     """
     component, budget, refusals = as_algorithm(algorithm), as_budget(T), []
-    arm_sets = ARM_SETS if arms is None else {"the given arms": arms}
+    arm_sets: Mapping[str, ArrayLike] = _ARM_SETS if arms is None else {"the given arms": arms}
     for name, rows in arm_sets.items():
         arm_set = ArmSet(rows)
         try:

@@ -1,6 +1,7 @@
 """Phased elimination for a stationary θ: least squares on each phase alone, and arms dropped for good."""
 
 import math
+from abc import abstractmethod
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, NamedTuple
@@ -86,8 +87,9 @@ class _GElimination(_Elimination):
         self.survivors: list[int] = []
         self._plans = self.plans(lambda active: self.counts(active, self.subsets.g(active[None])[0]))
 
+    @abstractmethod
     def counts(self, active: Bools, design: Floats) -> Ints:
-        raise NotImplementedError
+        """A phase's pulls, given the G design of the active arms."""
 
     def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
         active = self.all_arms(bandit.trials)

@@ -26,7 +26,7 @@ class _HalfG(SubsetAlgorithm):
         self.require_budget(self.phases, f"a round in each of {self.phases} phases")
         self.length = self.budget // self.phases
         self.g_design = self.subsets.g(self.all_arms(1))[0]
-        self.solves = self.phases**2 * np.log2(len(self.rows))
+        self.solves = self.phases * np.log2(len(self.rows))
 
     def draw(self, bandit: "Bandit", designs: Floats, rounds: int) -> Floats:
         """Plays half ``designs`` and half G. Returns Σ_s xᵀA(λ)⁻¹x_s·r_s for each arm x."""
@@ -73,6 +73,10 @@ class P1Rage(_P1):
 class P1Peace(_P1):
     """Each step halves ρ."""
 
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        self.solves *= self.phases / 2
+
     def eliminate(self, estimates: Floats, rng: np.random.Generator) -> Iterator[Bools]:
         active = self.all_arms(len(estimates))
         while True:
@@ -100,4 +104,5 @@ def information(points: Floats, weights: Floats | Ints) -> Floats:
 
 def weighted_estimates(points: Floats, weights: Floats | Ints, sums: Floats) -> Floats:
     """A(w)⁻¹ Σ x·(sum of x's rewards) for each trial. The weighted arms must span the space."""
-    return np.linalg.solve(information(points, weights), (sums @ points)[..., None])[..., 0]
+    moments: Floats = (sums @ points)[..., None]
+    return np.asarray(np.linalg.solve(information(points, weights), moments)[..., 0], float)

@@ -23,7 +23,7 @@ Result = TypeVar("Result")
 CACHE_BYTES = 1 << 24  # of each cache
 _ENTRY_BYTES = 600  # Python's own, around the numbers
 _TIE = 1 + 10 * CERTIFIED_GAP  # exact ties between design values are usual
-_USUAL_LOOKUPS = 1e6  # in a cell; a cache pays only where there are fewer subsets than this
+_USUAL_LOOKUPS = 1e7  # in a cell; a cache pays only where there are fewer subsets than this
 
 
 class BySubset(Generic[Result]):
@@ -126,6 +126,6 @@ class SubsetAlgorithm(Algorithm):
 
     def nanoseconds(self) -> float:
         arms, rank = self.points.shape
-        solve = 1.5e6 + 5e3 * arms * rank + 10 * arms**2 * rank + 100 * min(arms, rank**2) ** 3
+        solve = 2e6 + 1e3 * arms * rank + 5 * arms**2 + min(arms, rank**2) ** 3 / 10
         missed = min(1.0, 2.0 ** min(arms, 64) / _USUAL_LOOKUPS)
-        return self.solves * (2000 + 20 * arms * rank + missed * solve)
+        return self.solves * (500 + 30 * arms + missed * solve)

@@ -126,13 +126,10 @@ def blocked_segment_sums(
         dealt, spare = _split(rng, counts[trial], size)
         blocks, clock = dealt.sum() // size, starts[trial]
         end, cuts[arms] = 0, blocks
-        for arm in range(arms):  # an insertion sort, which compiles far sooner than NumPy's
-            place, cut = arm, end % max(blocks, 1)
-            while place and cuts[place - 1] > cut:
-                cuts[place] = cuts[place - 1]
-                place -= 1
-            cuts[place] = cut
+        for arm in range(arms):
+            cuts[arm] = end % max(blocks, 1)
             end += dealt[arm]
+        cuts.sort()
         for kind in range(arms):
             urn[kind] = cuts[kind + 1] - cuts[kind]
         opened, stop = np.zeros(arms, np.int64), clock + counts[trial].sum()
@@ -143,7 +140,7 @@ def blocked_segment_sums(
                 pulls = _take_blocks(rng, dealt, cuts, urn, min(room // size, unplayed))
             else:
                 if not opened.sum():
-                    opened = _take_blocks(rng, dealt, cuts, urn, np.int64(1)) if unplayed else spare
+                    opened = _take_blocks(rng, dealt, cuts, urn, min(unplayed, 1)) if unplayed else spare
                 pulls = _take(rng, opened, min(room, opened.sum()))
             for arm in range(arms):
                 mean = means[segment, arm]

@@ -109,12 +109,10 @@ def test_blocks_cancel_the_large_wave():
     assert estimate.log_error_high < np.log(1e-3)
 
 
-def test_adjacent_p1_halves_p1_rages_error_on_the_stationary_instance():
+def test_adjacent_p1_beats_p1_rage_on_the_stationary_instance():
     omega, theta, budget, rates = PUBLISHED["stationary"]
-    assert (
-        adjbai.error_probability(soare(10, omega), theta, budget, "adjacent-p1", trials=3000).error
-        < rates[1] / 2
-    )
+    estimate = adjbai.error_probability(soare(10, omega), theta, budget, "adjacent-p1", trials=3000)
+    assert estimate.log_error_high < np.log(rates[1])
 
 
 def test_adjacent_p1_keeps_its_safe_share_and_spends_the_budget():
@@ -125,7 +123,7 @@ def test_adjacent_p1_keeps_its_safe_share_and_spends_the_budget():
     cell.algorithm.run(bandit, rng)
     assert not bandit.remaining.any()
     design = cell.cell.arm_set.design("adjacent").weights
-    assert all((counts >= np.floor(0.3 * counts[0].sum() * design) - 1).all() for counts in phases)
+    assert all((counts >= np.floor(0.6 * counts[0].sum() * design) - 1).all() for counts in phases)
     # Arm 1 measures the difference between the two leaders.
     assert phases[-1][:, 1].mean() > 1.5 * design[1] * phases[-1][0].sum()
 

@@ -84,6 +84,6 @@ def test_the_samplers_follow_the_schedule(counts, size, lengths):
 
 def test_a_switch_costs_the_same_at_any_budget_and_its_drift_cancels():
     """Without drift the error is Φ(−1), as z = gap·√T/2."""
-    theta = [[1.0 + 2e-5, -1.0], [-1.0 + 2e-5, 1.0]] + np.array([[5.0], [-5.0]])
+    theta = [[6 + 2e-5, 4], [-6 + 2e-5, -4]]
     estimate = adjbai.error_probability(np.eye(2), theta, 10**10, "adjacent-blocked", trials=20_000)
     assert estimate.error == pytest.approx(0.1587, abs=0.01)

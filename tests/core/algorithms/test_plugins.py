@@ -1,5 +1,6 @@
 """Users' own algorithms, families and environments, and the conformance check."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -145,3 +146,9 @@ def test_mistakes_in_the_study_are_named(study, old, new, message):
     study.write_text(study.read_text().replace(old, new))
     with pytest.raises(adjbai.InputError, match=message):
         load_study(study)
+
+
+def test_the_manuals_code_runs(capsys):
+    manual = (EXAMPLE.parents[1] / "docs" / "plugins.md").read_text()
+    exec("".join(re.findall(r"```python(.*?)```", manual, re.DOTALL)), {})
+    assert 0 < float(capsys.readouterr().out) < 0.4
