@@ -69,3 +69,12 @@ def run() -> Iterator[Row]:
         start = time.perf_counter()
         errors = ", ".join(f"{name} {error(instance, name):.4f}" for name in RIVALS)
         yield Row(f"{arms}, {environment}", time.perf_counter() - start, remark=errors)
+
+
+if __name__ == "__main__":  # the trade that `safety` makes, on the tuning sets
+    tuning = list(instances(TUNING))
+    for shown in ("stationary, random θ", "switch"):
+        for safety in (0.15, 0.3, 0.6, 0.8):
+            variant = {"name": "adjacent-p1", "safety": safety}
+            mean = np.mean([error(instance, variant) for _, name, instance in tuning if name == shown])
+            print(f"{shown}, safety {safety}: {mean:.3f}")

@@ -23,6 +23,7 @@ Result = TypeVar("Result")
 CACHE_BYTES = 1 << 24  # of each cache
 _ENTRY_BYTES = 600  # Python's own, around the numbers
 _TIE = 1 + 10 * CERTIFIED_GAP  # exact ties between design values are usual
+_NEAR_COPIES = 1e-5  # in whitened coordinates
 _USUAL_LOOKUPS = 1e7  # in a cell; a cache pays only where there are fewer subsets than this
 
 
@@ -89,7 +90,11 @@ class SubsetDesigns:
     def differences(self, members: Ints) -> Directions:
         if len(members) == len(self.points):
             return Differences()
-        return Differences(members[np.argwhere(np.tri(len(members), k=-1, dtype=bool))])
+        pairs = members[np.argwhere(np.tri(len(members), k=-1, dtype=bool))]
+        # Near-copies are subtracted once, here, since each later subtraction would round differently.
+        if np.ptp(self.points[members], axis=0).max() < _NEAR_COPIES:
+            return self.points[pairs[:, 0]] - self.points[pairs[:, 1]]
+        return Differences(pairs)
 
     def _solve_xy(self, members: Ints) -> Design:
         if len(members) == 1:

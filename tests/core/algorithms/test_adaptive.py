@@ -188,3 +188,9 @@ def test_a_rare_error_ends_capped_with_a_bound():
     progress = cell.finish(target)
     assert progress.status(target) == "capped"
     assert 1 / 2000 < np.exp(progress.estimate.log_error_high) < 4 / 2000
+
+
+def test_near_copies_can_be_the_last_arms_standing():
+    arms = np.vstack([ARMS, ARMS + 1e-12 * np.random.default_rng(1).normal(size=ARMS.shape)])
+    designs = prepare(as_algorithm("peace-xy"), adjbai.Problem(adjbai.ArmSet(arms), 300)).subsets
+    assert 0 < designs.rho(np.tile(np.eye(len(ARMS), dtype=bool), 2)).max() < 1e-20
