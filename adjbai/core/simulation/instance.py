@@ -89,7 +89,7 @@ class Instance:
     def _costs(self, arms_played: int) -> tuple[float, float]:
         segments, rank = self.sequence.profile.shape
         per_round = _PER_ROUND + (rank - 1) / 2 + 3 * self.noise.bernoulli
-        entries = (segments - 1 + self.noise.bernoulli) * arms_played
+        entries = (segments - 1 + 3 * segments * self.noise.bernoulli) * arms_played
         rounds = self.sequence.budget * per_round + 2 * _PER_TABLE_ENTRY * arms_played
         return _PER_TABLE_ENTRY * entries, rounds
 
