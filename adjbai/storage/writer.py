@@ -6,7 +6,7 @@ from adjbai.storage.claim import Claim
 from adjbai.storage.contents import Contents
 from adjbai.storage.snapshot import Snapshots
 
-_COMMIT_SECONDS = 2.0
+_COMMIT_SECONDS = 4.0
 _LARGEST_COMMIT_SHARE = 0.2  # of the driver's time
 
 

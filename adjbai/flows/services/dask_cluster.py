@@ -20,7 +20,15 @@ from adjbai.flows.background import serve
 
 # Both would start an HTTP server that any user of the machine can reach.
 _QUIET: Any = {"host": "127.0.0.1", "protocol": "tls", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
-_CONFIG: Any = {"distributed.scheduler.http.routes": [], "distributed.worker.http.routes": []}
+_CONFIG: Any = {
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+    # There is no dashboard to show these measurements, and taking them slows the trials.
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "500ms",
+    "distributed.admin.system-monitor.interval": "5s",
+    "distributed.admin.system-monitor.gil.enabled": False,
+}
 
 
 def main(announce: Callable[..., None], workers: int) -> None:
