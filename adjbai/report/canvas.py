@@ -35,6 +35,7 @@ STYLE: Any = {
     "lines.markersize": 3,
     "legend.frameon": False,
     "text.usetex": False,
+    "mathtext.default": "regular",  # each further font takes a PDF a tenth of a second to embed
     "pdf.fonttype": 42,  # journals refuse Type 3 fonts
 }
 styled = matplotlib.rc_context

@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import jinja2
@@ -21,30 +22,26 @@ from adjbai.storage.whole_file import replacing
 _PAGE = "index.html"
 _MARK = '<meta name="generator" content="adjbai">'
 _MOST_ROWS = 500
-_FIGURES = {
+_CAPTIONS = {
     "constants": (
-        figures.constants,
         "The constants",
         "Each fitted constant with its 95% interval, which is often narrower than the dot.",
     ),
     "errors": (
-        figures.errors,
         "The error against the bounds",
         "The slope of each curve is −c. A theorem's bound is drawn only for the cells that it speaks of.",
     ),
     "collapse": (
-        figures.collapse,
         "Which complexity explains the error?",
         "If H_Adjacent is the right measure, the curves coincide on the left and fan out on the right.",
     ),
     "hulls": (
-        hulls,
         "Arm sets and designs",
         "A design's value is the largest variance among the directions that it cares for.",
     ),
 }
 _FILES = [
-    *(f"{name}.{kind}" for name in _FIGURES for kind in ("png", "pdf")),
+    *(f"{name}.{kind}" for name in _CAPTIONS for kind in ("png", "pdf")),
     *("constants.csv", "constants.tex", "scaling.csv", "cells.csv"),
 ]
 
@@ -89,7 +86,7 @@ def _contents(results: xr.Dataset) -> dict[str, bytes]:
         figure.set_layout_engine(None)  # the panels are placed now
         files[f"{name}.pdf"] = figure.encoded("pdf")
         image = base64.b64encode(files[f"{name}.png"]).decode()
-        drawn.append((name, *_FIGURES[name][1:], image, round(125 * figure.get_figwidth())))
+        drawn.append((name, *_CAPTIONS[name], image, round(125 * figure.get_figwidth())))
     templates = jinja2.Environment(loader=jinja2.PackageLoader("adjbai.report", ""), autoescape=True)
     page = templates.get_template("page.html").render(
         title=Path(results.encoding.get("source", "study")).stem,
@@ -106,9 +103,9 @@ def _contents(results: xr.Dataset) -> dict[str, bytes]:
 
 
 def _figures(results: xr.Dataset) -> Iterator[tuple[str, Canvas]]:
-    for name, (draw, *_) in _FIGURES.items():
-        try:
-            yield name, draw(results)
-        except InputError:
-            if name != "hulls":  # the only figure that a study can have nothing for
-                raise
+    yield "constants", figures.constants(results)
+    yield "errors", figures.errors(results)
+    if results.sizes["arm_set"] > 1:
+        yield "collapse", figures.collapse(results)
+    with suppress(InputError):  # no arm set can be drawn, or the results have no store
+        yield "hulls", hulls(results)
