@@ -154,3 +154,9 @@ def successive_rejects(trial, designs):
             seen[arm].append(reward)
         subset = best_first(subset, {arm: np.mean(seen[arm]) for arm in subset})[:-1]
     return subset[0]
+
+
+def mean_of_phases(arms, phases):
+    """Adjacent-P1's estimate of θ̄, from one trial's pulls and reward sums in each phase."""
+    estimates = [np.linalg.solve(arms.T @ np.diag(counts) @ arms, arms.T @ sums) for counts, sums in phases]
+    return np.average(estimates, axis=0, weights=[counts.sum() for counts, _ in phases])

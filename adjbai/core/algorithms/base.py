@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from adjbai.core.simulation.bandit import Bandit
 
 _TIE = 1e-12  # relative to the largest score
+_HUGE = 1e290
 
 
 @dataclass(frozen=True)
@@ -72,11 +73,20 @@ def pick_best(scores: Floats, rng: np.random.Generator) -> Ints:
 
 def places(scores: Floats, rng: np.random.Generator, active: Bools | bool = True) -> Ints:
     """Each arm's place in its row, from 0 for the highest score. Inactive arms come last; ties are random."""
-    scale = np.abs(scores * active).max(axis=1, keepdims=True)
-    jittered = scores + 100 * _TIE * np.where(scale > 0, scale, 1) * rng.random(scores.shape)
-    order = np.where(active, -jittered, np.inf).argsort(axis=1)
-    np.put_along_axis(found := np.empty_like(order), order, np.arange(scores.shape[1]), axis=1)
+    # Each score is jittered by its own size, so a huge or infinite one does not blur the others.
+    finite = np.clip(scores, -_HUGE, _HUGE, dtype=float)
+    jittered = finite + (100 * _TIE * np.abs(finite) + 1 / _HUGE) * rng.random(finite.shape)
+    keys = np.where(active, -jittered, np.inf)
+    if np.isnan(keys).any():
+        raise ValueError("a score is NaN; give an arm without pulls ±inf, or leave it out of `active`")
+    order = keys.argsort(axis=-1)
+    np.put_along_axis(found := np.empty_like(order), order, np.arange(order.shape[-1]), axis=-1)
     return found
+
+
+def estimated_places(estimates: Floats, rng: np.random.Generator, active: Bools) -> Ints:
+    """``places`` for scores that carry rounding errors, moved away from zero so that 1e-17 ties with 0."""
+    return places(estimates + 2 * np.abs(estimates * active).max(axis=1, keepdims=True), rng, active)
 
 
 def phases_to_one(arms: int, factor: int = 2) -> int:

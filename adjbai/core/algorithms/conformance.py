@@ -65,9 +65,18 @@ class _StagedBandit(Bandit):
         return counts * self._means[:, arms] + np.sqrt(counts) * self._rng.standard_normal(counts.shape)
 
 
+def _is_intact(arm_set: ArmSet, original: ArmSet) -> bool:
+    used, fresh = (
+        [one.arms, one.coordinates, *(one.design(kind).weights for kind in arm_set.designs)]
+        for one in (arm_set, original)
+    )
+    return all(map(np.array_equal, used, fresh))
+
+
 def _broken_rules(component: Component, arm_set: ArmSet, budget: int) -> Iterator[str]:
     direction = np.cos(1.0 + np.arange(arm_set.arms.shape[1]))
     theta = direction / np.ptp(arm_set.arms @ direction)
+    original = ArmSet(arm_set.arms.copy())
     problem = Problem(arm_set, budget, theta if is_oracle(component) else None)
 
     def play(algorithm: Algorithm, thetas: Floats, decoy: Floats = theta) -> Ints:
@@ -79,6 +88,8 @@ def _broken_rules(component: Component, arm_set: ArmSet, budget: int) -> Iterato
     faint = clear / budget**0.5  # results that hang on the noise show any change in it
     algorithm = prepare(component, problem)
     first = play(algorithm, faint)
+    if not _is_intact(arm_set, original):
+        yield "the arm set, which other algorithms share, was changed in place; work on a copy of its arrays"
     if not np.array_equal(first, play(prepare(component, problem), faint)):
         yield "the same seed gave different results; draw random numbers from `rng` alone"
     if not np.array_equal(first, play(prepare(component, problem), faint, -theta)):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from adjbai.core.algorithms.base import Problem, phases_to_one, places
+from adjbai.core.algorithms.base import Problem, estimated_places, phases_to_one
 from adjbai.core.algorithms.static import readout
 from adjbai.core.algorithms.subsets import BySubset, SubsetAlgorithm
 from adjbai.core.arrays import Bools, Floats, Ints
@@ -70,7 +70,7 @@ class PeaceXY(_Elimination):
         for plans in self._phases[:-1]:
             active = self.subsets.halve(active, self.estimate(bandit, plans, active), rng)
         estimates = self.estimate(bandit, self._phases[-1], active)
-        return self.rows[places(estimates, rng, active).argmin(axis=1)]
+        return self.rows[estimated_places(estimates, rng, active).argmin(axis=1)]
 
     def _counts(self, rounds: int, active: Bools) -> Ints:
         if active.sum() == 1:
@@ -94,7 +94,7 @@ class _GElimination(_Elimination):
     def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
         active = self.all_arms(bandit.trials)
         for survivors in self.survivors:
-            active = places(self.estimate(bandit, self._plans, active), rng, active) < survivors
+            active = estimated_places(self.estimate(bandit, self._plans, active), rng, active) < survivors
         return self.rows[active.argmax(axis=1)]
 
 

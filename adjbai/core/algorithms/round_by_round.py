@@ -2,8 +2,9 @@
 
 from abc import abstractmethod
 from collections.abc import Generator
+from copy import copy, deepcopy
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -22,7 +23,7 @@ class RoundByRound(Algorithm):
         """Pulls with ``reward = yield arm``, at most ``self.budget`` times, and returns the best arm."""
 
     def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
-        playing = {number: self.trial(rng) for number in range(bandit.trials)}
+        playing = {number: self._own_copy().trial(rng) for number in range(bandit.trials)}
         if not isinstance(playing[0], Generator):
             raise ValueError("`trial` must pull arms with `reward = yield arm`")
         chosen = np.empty(bandit.trials, np.int64)
@@ -41,6 +42,13 @@ class RoundByRound(Algorithm):
             counts = np.zeros((bandit.trials, len(arms)), np.int64)
             counts[list(pulled), columns] = 1
             rewards = bandit.play(counts, arms).sums.sum(axis=1).tolist()
+
+    def _own_copy(self) -> Self:
+        """Trials take turns, so those that keep their state in one ``self`` would pool their rewards."""
+        own, containers = copy(self), (np.ndarray, list, dict, set)
+        state = {name: value for name, value in vars(self).items() if isinstance(value, containers)}
+        vars(own).update(deepcopy(state, {id(self.arm_set): self.arm_set}))
+        return own
 
     def _row(self, arm: Any, verb: str) -> int:
         if not isinstance(arm, Integral) or not 0 <= int(arm) < len(self.arm_set):

@@ -11,7 +11,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from adjbai.core.algorithms.base import Algorithm, Problem, places
+from adjbai.core.algorithms.base import Algorithm, Problem, estimated_places
 from adjbai.core.arrays import Bools, Floats, Ints
 from adjbai.core.design.directions import Differences, Directions
 from adjbai.core.design.optimal import CERTIFIED_GAP, Design, optimal_design
@@ -74,7 +74,7 @@ class SubsetDesigns:
 
     def halve(self, subsets: Bools, scores: Floats, rng: np.random.Generator) -> Bools:
         """The longest prefix P of S, in order of score, with ρ(P) ≤ ρ(S)/2. ρ grows with P, so bisect."""
-        place, limit = places(scores, rng, subsets), self.rho(subsets) / 2 * _TIE
+        place, limit = estimated_places(scores, rng, subsets), self.rho(subsets) / 2 * _TIE
         fits, too_long = np.ones(len(subsets), np.int64), subsets.sum(axis=1)
         while len(rows := np.flatnonzero(too_long - fits > 1)):
             middle = (fits[rows] + too_long[rows]) // 2

@@ -16,6 +16,25 @@ class Pulls(NamedTuple):
     sums: Floats
 
 
+def _whole(values: ArrayLike, name: str) -> Ints:
+    numbers = np.asarray(values)
+    if numbers.dtype.kind not in "biu" or numbers.min() < 0:
+        raise ValueError(
+            f"{name} must be of an integer type, and not negative; divide with //, or round down"
+        )
+    return numbers.astype(np.int64, copy=False)
+
+
+def _spread(values: np.ndarray, name: str, *shape: int) -> np.ndarray:
+    """A view with a row for each trial."""
+    try:
+        return np.broadcast_to(values, shape)
+    except ValueError:
+        raise ValueError(
+            f"{name} must have the shape {shape[1:]} for all trials or {shape} for each, not {values.shape}"
+        ) from None
+
+
 class Bandit:
     """Owns the clock, the budget and the noise. Each trial has its own clock.
 
@@ -37,20 +56,20 @@ class Bandit:
 
         The order is uniformly random, or permuted blocks of ``block`` rounds.
         """
-        rows, counts = self._rows(arms), np.asarray(counts).astype(np.int64, casting="safe", copy=False)
-        if counts.min() < 0 or block < 0:
-            raise ValueError("counts and block must not be negative")
-        each = np.broadcast_to(counts, (self.trials, len(rows)))
+        rows, counts = self._rows(arms), _whole(counts, "counts")
+        each = _spread(counts, "counts", self.trials, len(rows))
         starts = self._spend(each[0].sum() if counts.ndim < 2 else each.sum(axis=1))
-        return Pulls(each, self._reward_sums(each, rows, starts, int(block)))
+        return Pulls(each, self._reward_sums(each, rows, starts, int(_whole(block, "block"))))
 
     def draw(self, weights: ArrayLike, rounds: ArrayLike, arms: ArrayLike | None = None) -> Pulls:
         """Draws an arm from ``weights`` in each of ``rounds`` rounds. One row for all trials, or one each."""
-        chances = np.asarray(weights, dtype=float)
-        if np.abs(chances.sum(axis=-1) - 1).max() > 1e-9:
-            raise ValueError("weights must sum to 1")
+        rows, chances = self._rows(arms), np.asarray(weights, dtype=float)
+        each = _spread(chances, "weights", self.trials, len(rows))
+        if not (chances.min() >= 0 and np.abs(each.sum(axis=1) - 1).max() <= 1e-9):
+            raise ValueError("weights must sum to 1 in each row, and none may be negative")
+        lengths = _spread(_whole(rounds, "rounds"), "rounds", self.trials)
         # Given their counts, independent draws come in uniformly random order.
-        return self.play(self._rng.multinomial(np.asarray(rounds), chances, size=self.trials), arms)
+        return self.play(self._rng.multinomial(lengths, each), rows)
 
     def _rows(self, arms: ArrayLike | None) -> Ints:
         every = len(self._instance.arm_set)

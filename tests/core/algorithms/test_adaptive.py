@@ -128,6 +128,33 @@ def test_adjacent_p1_keeps_its_safe_share_and_spends_the_budget():
     assert phases[-1][:, 1].mean() > 1.5 * design[1] * phases[-1][0].sum()
 
 
+@pytest.mark.parametrize("order", ["blocked", "shuffled"])
+@pytest.mark.parametrize("segments", [3, 203])
+def test_adjacent_p1_follows_an_unbiased_estimate(order, segments):
+    arms, trials = soare(3, 0.4), 1500
+    levels = np.random.default_rng(0).normal(size=(segments, 3)) + np.outer(
+        np.linspace(-2, 2, segments), [1, 0, -1]
+    )
+    thetas = levels[np.arange(203) * segments // 203]
+    algorithm = {"name": "adjacent-p1", "order": order, "safety": 0.2, "phases": 4, "caution": 0.2}
+    cell = simulation(arms, "custom", 203, algorithm=algorithm, theta=thetas)
+    bandit, phases = Bandit(cell.instances[0], trials, rng := np.random.default_rng(0)), []
+    play = bandit.play
+    bandit.play = lambda *arguments: phases.append(play(*arguments)) or phases[-1]
+    chosen = cell.algorithm.run(bandit, rng)
+
+    def is_unbiased(estimates):
+        bias = estimates.mean(axis=0) - thetas.mean(axis=0)
+        return (np.abs(bias) < 4 * estimates.std(axis=0) / trials**0.5).all()
+
+    histories = np.transpose(phases, (2, 0, 1, 3))
+    estimates = np.array([literal.mean_of_phases(arms, history) for history in histories])
+    assert np.array_equal(chosen, (estimates @ arms.T).argmax(axis=1))
+    assert is_unbiased(estimates)
+    # Least squares on all rounds at once is biased here, so the check can fail.
+    assert not is_unbiased(np.array([literal.mean_of_phases(arms, [one.sum(axis=0)]) for one in histories]))
+
+
 @pytest.mark.parametrize("name", [*ADAPTIVE, "adjacent-blocked"])
 def test_every_environment_and_noise(name):
     arms = [[1, 0, 0], [0, 1, 0], [1, 0, 0], [0.4, 0.4, 0], [-0.5, 0.5, 0]]
