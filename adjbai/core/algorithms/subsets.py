@@ -5,7 +5,7 @@ A subset is a row of booleans, one row per trial.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Generic, TypeVar
 
@@ -16,6 +16,7 @@ from adjbai.core.arrays import Bools, Floats, Ints
 from adjbai.core.design.directions import Differences, Directions
 from adjbai.core.design.optimal import CERTIFIED_GAP, Design, optimal_design
 from adjbai.core.design.variance import inverse_root
+from adjbai.core.errors import RunError
 from adjbai.core.fingerprint import fingerprint
 
 Result = TypeVar("Result")
@@ -24,7 +25,8 @@ CACHE_BYTES = 1 << 24  # of each cache
 _ENTRY_BYTES = 600  # Python's own, around the numbers
 _TIE = 1 + 10 * CERTIFIED_GAP  # exact ties between design values are usual
 _NEAR_COPIES = 1e-5  # in whitened coordinates
-_USUAL_LOOKUPS = 1e7  # in a cell; a cache pays only where there are fewer subsets than this
+_UNCACHED_ARMS = 18  # from here on few subsets come twice
+_MISSES_PER_ARM = 3.4  # a factor; it keeps a block to seconds while the cache is still empty
 
 
 class BySubset(Generic[Result]):
@@ -99,7 +101,16 @@ class SubsetDesigns:
     def _solve_xy(self, members: Ints) -> Design:
         if len(members) == 1:
             return Design(np.full(len(self.points), 1 / len(self.points)), 0.0, 0.0)
-        return optimal_design(self.points, directions=self.differences(members))
+        directions = self.differences(members)
+        try:
+            return optimal_design(self.points, directions=directions)
+        except RunError:
+            # At a singular optimum, rounding can spoil the certificate. That is rare, but a cell solves
+            # thousands of these, and the arms in reverse order round differently.
+            if isinstance(directions, Differences) and directions.pairs is not None:
+                directions = Differences(len(self.points) - 1 - directions.pairs)
+            design = optimal_design(self.points[::-1], directions=directions)
+            return replace(design, weights=design.weights[::-1])
 
     def _solve_g(self, members: Ints) -> Floats:
         weights, points = np.zeros(len(self.points)), self.points[members]
@@ -132,5 +143,5 @@ class SubsetAlgorithm(Algorithm):
     def nanoseconds(self) -> float:
         arms, rank = self.points.shape
         solve = 2e6 + 1e3 * arms * rank + 5 * arms**2 + min(arms, rank**2) ** 3 / 10
-        missed = min(1.0, 2.0 ** min(arms, 64) / _USUAL_LOOKUPS)
+        missed = _MISSES_PER_ARM ** min(arms - _UNCACHED_ARMS, 0)
         return self.solves * (500 + 30 * arms + missed * solve)

@@ -221,3 +221,22 @@ def test_near_copies_can_be_the_last_arms_standing():
     arms = np.vstack([ARMS, ARMS + 1e-12 * np.random.default_rng(1).normal(size=ARMS.shape)])
     designs = prepare(as_algorithm("peace-xy"), adjbai.Problem(adjbai.ArmSet(arms), 300)).subsets
     assert 0 < designs.rho(np.tile(np.eye(len(ARMS), dtype=bool), 2)).max() < 1e-20
+
+
+def test_a_design_that_rounding_leaves_uncertified_is_solved_again(monkeypatch):
+    def fails_in_the_given_order(arms, directions):
+        if np.array_equal(arms, ARMS):
+            raise adjbai.RunError("the design could not be certified")
+        return adjbai.optimal_design(arms, directions=directions)
+
+    monkeypatch.setattr(subsets, "optimal_design", fails_in_the_given_order)
+    found = subsets.SubsetDesigns(ARMS, "").xy(np.isin(DESIGNS.all, [0, 1, 4])[None])
+    np.testing.assert_allclose(found[0], DESIGNS.xy([0, 1, 4])[0], atol=1e-4)
+
+
+def test_a_first_block_holds_few_design_solves():
+    rng = np.random.default_rng(0)
+    arms, mean = rng.normal(size=(16, 8)), rng.normal(0, 0.01, 8).tolist()
+    cell = simulation(arms, "stationary", 2000, algorithm="p1-peace", mean=mean)
+    cell.finish(Trials(count=cell.start().first_block))
+    assert cell.algorithm.subsets._xy._cached.cache_info().misses < 1000
