@@ -5,7 +5,7 @@ A subset is a row of booleans, one row per trial.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Generic, TypeVar
 
@@ -16,7 +16,6 @@ from adjbai.core.arrays import Bools, Floats, Ints
 from adjbai.core.design.directions import Differences, Directions
 from adjbai.core.design.optimal import CERTIFIED_GAP, Design, optimal_design
 from adjbai.core.design.variance import inverse_root
-from adjbai.core.errors import RunError
 from adjbai.core.fingerprint import fingerprint
 
 Result = TypeVar("Result")
@@ -101,16 +100,7 @@ class SubsetDesigns:
     def _solve_xy(self, members: Ints) -> Design:
         if len(members) == 1:
             return Design(np.full(len(self.points), 1 / len(self.points)), 0.0, 0.0)
-        directions = self.differences(members)
-        try:
-            return optimal_design(self.points, directions=directions)
-        except RunError:
-            # At a singular optimum, rounding can spoil the certificate. That is rare, but a cell solves
-            # thousands of these, and the arms in reverse order round differently.
-            if isinstance(directions, Differences) and directions.pairs is not None:
-                directions = Differences(len(self.points) - 1 - directions.pairs)
-            design = optimal_design(self.points[::-1], directions=directions)
-            return replace(design, weights=design.weights[::-1])
+        return optimal_design(self.points, directions=self.differences(members))
 
     def _solve_g(self, members: Ints) -> Floats:
         weights, points = np.zeros(len(self.points)), self.points[members]

@@ -11,6 +11,7 @@ from adjbai.core.design.variance import root_and_kernel, squared_norms
 from adjbai.core.errors import InputError
 
 _TARGET = 1e-9  # the relative gap to aim for, which keeps ties between directions sharp
+_ROUGH = 3e-7
 _PRICE_OF_SPARSITY = 1e-8  # how far dropping small weights may raise the value
 _MOST_SYMMETRIC = 5_000  # arms; reducing equal weights on more takes longer than the search
 
@@ -104,6 +105,13 @@ def _search(
             shortlist(variances, squared_norms(vectors).max() * above, max(batch, len(working) // 2))
         ]
         if tolerance == _TARGET and not len(new_arms) + len(new):
+            if gap > _ROUGH:
+                # At a singular optimum the smallest weights carry no digits, and spoil the bound. Those of a
+                # rougher solution do not.
+                rough = interior_point.solve(points[candidates], directions.vectors(working) @ basis, _ROUGH)
+                root = root_and_kernel(arms[candidates], rough.weights)[0]
+                gains = _gains(arms @ root, directions.vectors(working) @ root, rough.duals)
+                bound = max(bound, 1 / gains.max())
             break
         room = batch + 2 * entries
         candidates, dropped_arms = _renew(candidates, found.weights, tolerance, room, new_arms, dropped_arms)

@@ -223,17 +223,6 @@ def test_near_copies_can_be_the_last_arms_standing():
     assert 0 < designs.rho(np.tile(np.eye(len(ARMS), dtype=bool), 2)).max() < 1e-20
 
 
-def test_a_design_that_rounding_leaves_uncertified_is_solved_again(monkeypatch):
-    def fails_in_the_given_order(arms, directions):
-        if np.array_equal(arms, ARMS):
-            raise adjbai.RunError("the design could not be certified")
-        return adjbai.optimal_design(arms, directions=directions)
-
-    monkeypatch.setattr(subsets, "optimal_design", fails_in_the_given_order)
-    found = subsets.SubsetDesigns(ARMS, "").xy(np.isin(DESIGNS.all, [0, 1, 4])[None])
-    np.testing.assert_allclose(found[0], DESIGNS.xy([0, 1, 4])[0], atol=1e-4)
-
-
 def test_a_first_block_holds_few_design_solves():
     rng = np.random.default_rng(0)
     arms, mean = rng.normal(size=(16, 8)), rng.normal(0, 0.01, 8).tolist()

@@ -1,9 +1,11 @@
 import pickle
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+import adjbai
 from adjbai import InputError, RunError, adjacency, complexity, optimal_design
 from adjbai.core.design import interior_point
 from adjbai.core.design.directions import Differences
@@ -217,3 +219,12 @@ def test_what_a_rotation_leaves_of_zeros_is_no_dimension():
 def test_the_graph_of_other_arms_is_refused(count):
     with pytest.raises(InputError, match=f"adjacency of {count} arms"):
         optimal_design(families.circle(6), graph=adjacency(families.circle(count)))
+
+
+def test_a_singular_optimum_is_certified():
+    arms = np.loadtxt(Path(__file__).with_name("singular-optimum.txt"))
+    members = np.array([2, 4, 6, 7, 8, 10, 11, 15])
+    pairs = members[np.argwhere(np.tri(len(members), k=-1))]
+    design = adjbai.optimal_design(arms, directions=Differences(pairs))
+    assert design.lower_bound == pytest.approx(16, rel=1e-6)
+    assert design.value == pytest.approx(16, rel=1e-6)
