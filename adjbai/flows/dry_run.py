@@ -9,12 +9,13 @@ from dask.system import CPU_COUNT
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.errors import InfeasibleError
 from adjbai.core.geometry.adjacency import adjacency
-from adjbai.core.simulation.progress import Progress, Trials
+from adjbai.core.simulation.progress import Trials
 from adjbai.core.simulation.simulation import Simulation
 from adjbai.flows.request import Request
 from adjbai.storage.contents import Contents
 from adjbai.storage.meanings import merged_meanings
 from adjbai.tasks.backlog import find_backlog
+from adjbai.tasks.shards import resumed
 
 _SAMPLING_SECONDS = 4.0
 _FEWEST_SAMPLED = 12
@@ -82,7 +83,7 @@ def plan(request: Request) -> Plan:
 
 
 def _seconds_left(simulation: Simulation, stored: str, target: Trials) -> float:
-    if not stored:
+    progress = resumed(simulation, stored)
+    if not progress.trials:
         return simulation.expected_seconds(target)
-    progress = Progress.from_json(stored)
     return max(progress.trials_wanted(target) - progress.trials, 0) * simulation.seconds_per_trial

@@ -69,6 +69,8 @@ def as_seconds(limit: Any) -> float:
         import pandas as pd
 
         try:
+            if isinstance(limit, str) and ("," in limit or "-" in limit):
+                raise ValueError  # pandas reads 1,5h as 15 h, and SLURM's 1-12:00:00 as a negative time
             limit = pd.Timedelta(limit.lower() if isinstance(limit, str) else limit).total_seconds()
         except ValueError:
             raise InputError(

@@ -11,7 +11,16 @@ from distributed import LocalCluster
 
 import adjbai
 from adjbai.flows.request import Request
-from tests.flows.support import SMALL, Command, assert_same_stores, run, scripted_study, trials_in, wait_for
+from tests.flows.support import (
+    SMALL,
+    SMALL_FILE,
+    Command,
+    assert_same_stores,
+    run,
+    scripted_study,
+    trials_in,
+    wait_for,
+)
 
 LOOPBACK = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
 WORKER_OPTIONS = ["--no-nanny", "--no-dashboard", "--host=127.0.0.1", "--dashboard-address=127.0.0.1:0"]
@@ -36,6 +45,20 @@ ip link set near up
 "$python" -m adjbai run "$folder/study.toml" --cluster tcp://10.0.0.1:8786 --no-report
 """
 UNSHARE = ["unshare", "--map-root-user", "--net"]
+
+# Like dask-jobqueue, it leaves its key file to the garbage collector.
+KEYED_CLUSTER = f"""
+import tempfile
+
+from distributed import LocalCluster
+
+
+class Cluster(LocalCluster):
+    def __init__(self):
+        self.key, self.cycle = tempfile.NamedTemporaryFile(suffix=".key", dir="."), self
+        print("wrote a key")
+        super().__init__(n_workers=1, processes=False, **{LOOPBACK})
+"""
 
 
 @pytest.fixture
@@ -62,6 +85,13 @@ def test_a_cluster_class_in_the_study_is_started_and_scaled(run_study, small_sto
     cluster = {"class": "distributed.LocalCluster", "workers": 1, "n_workers": 0, "processes": False}
     run_study(SMALL | {"cluster": cluster | LOOPBACK}, tmp_path / "out.zarr")
     assert_same_stores(tmp_path / "out.zarr", small_store)
+
+
+def test_a_cluster_class_gets_to_delete_its_key_files(stack, tmp_path):
+    (tmp_path / "keyed.py").write_text(KEYED_CLUSTER)
+    (tmp_path / "study.toml").write_text(f'{SMALL_FILE}cluster.class = "keyed.Cluster"')
+    assert "wrote a key" in run("run", "study.toml", "--no-report", env=stack.server_env, cwd=tmp_path).out
+    assert not list(tmp_path.glob("*.key"))
 
 
 def test_the_slurm_example_is_a_valid_study(monkeypatch):

@@ -152,6 +152,8 @@ def test_a_plain_script_needs_no_main_guard_and_its_records_outlive_the_private_
         (["--time-limit", "-5"], "time limit must be a positive"),
         (["--workers", "0"], "workers must be at least 1"),
         (["--workers", "100000"], "too many workers"),
+        (["--time-limit", "1,5h"], "must look like 90s"),
+        (["--time-limit", "1-12:00:00"], "must look like 90s"),
         (["--cluster", "slurm"], "must be a scheduler's address"),
         (["--cluster", "tcp://127.0.0.1:0", "--workers", "2"], "has its own workers"),
         (["--store", "ftp://127.0.0.1/x"], "a path or an s3:// URL"),

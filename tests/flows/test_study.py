@@ -3,14 +3,16 @@
 import asyncio
 import json
 import math
+import re
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 import xarray as xr
 
 import adjbai
-from tests.flows.support import BLOCK, SMALL, assert_same_stores, run, scripted_study
+from tests.flows.support import BLOCK, SMALL, SMALL_FILE, assert_same_stores, run, scripted_study
 from tests.local_study import local_results
 from tests.s3 import bucket  # noqa: F401
 
@@ -83,6 +85,20 @@ def test_growing_a_study_on_every_axis_and_in_precision_equals_running_it_once(r
     run_study(MIXED, grown)
     run_study(MIXED, tmp_path / "once.zarr")
     assert_same_stores(grown, tmp_path / "once.zarr")
+
+
+def test_tallies_of_the_other_sampler_are_not_added_to(run_study, small_store, tmp_path):
+    """As if an older version had chosen plain sampling for every cell."""
+    store = tmp_path / "old.zarr"
+    run_study(SMALL | {"trials": {"method": "plain", "count": 256}}, store)
+    root = json.loads((store / "zarr.json").read_text())
+    root["attributes"]["meanings"] = adjbai.open_results(small_store).attrs["meanings"]
+    (store / "zarr.json").write_text(json.dumps(root))
+    longest, expected = (
+        one.sel(T=1600) for one in (run_study(SMALL, store), adjbai.open_results(small_store))
+    )
+    assert (expected["method"] == "importance").all()
+    xr.testing.assert_identical(longest, expected)
 
 
 def test_a_store_on_s3_equals_one_on_disk(run_study, small_store, request):
@@ -218,11 +234,28 @@ def test_summary_prints_the_stored_constants_as_json(small_store):
     np.testing.assert_allclose([row["constant"] for row in rows], stored)
 
 
+def test_the_manuals_example_runs(run_study, small_store, tmp_path, monkeypatch):
+    manual = (Path(__file__).parents[2] / "docs" / "results.md").read_text(encoding="utf-8")
+    (tmp_path / "study.toml").write_text(SMALL_FILE)
+    shutil.copytree(small_store, tmp_path / "study.zarr")
+    monkeypatch.chdir(tmp_path)
+    names, real = {}, adjbai.run_study
+
+    def on_the_stack(study):
+        monkeypatch.setattr(adjbai, "run_study", real)
+        return run_study(study)
+
+    monkeypatch.setattr(adjbai, "run_study", on_the_stack)
+    exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], names)
+    assert (len(names["finished"]), names["scaled_budget"].dims) == (6, ("T",))
+    assert names["constants"]["constant"].size == 2
+    assert len(names["arm_sets"]["circle"].arms) == 6
+
+
 def test_a_dry_run_counts_what_is_missing_and_changes_nothing(small_store, tmp_path):
     from click.testing import CliRunner
 
     from adjbai.cli import main
-    from tests.flows.support import SMALL_FILE
 
     (tmp_path / "study.toml").write_text(SMALL_FILE.replace("1600", "1600, 6400"))
     shutil.copytree(small_store, tmp_path / "study.zarr")

@@ -1,5 +1,6 @@
 """``adjbai run``"""
 
+import atexit
 import gc
 import signal
 from collections import Counter
@@ -37,22 +38,21 @@ def command(
     dry_run: bool,
 ) -> None:
     """Run a study and print its constants. Only cells that the store lacks are computed."""
-    gc.set_threshold(100_000)  # looking for garbage during the imports takes a fifth of their time
-    from adjbai.flows.request import Request
+    from adjbai.flows.request import ClusterClass, Request
     from adjbai.flows.run import run
 
     request = Request(study, store, cluster, workers, time_limit, report, _print_summary)
     if dry_run:
         _print_plan(request)
         return
+    if isinstance(request.cluster, ClusterClass):
+        atexit.unregister(gc.freeze)  # the class may count on the last collection to delete its key files
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         run(request)
     except KeyboardInterrupt:
         click.echo("Stopped. What was finished is saved, and the same command goes on from there.", err=True)
         raise click.exceptions.Exit(1) from None
-    if not request.cluster:  # a cluster class may count on the collector to delete its key files
-        gc.freeze()  # saves the search for garbage at exit
     click.echo(f"\nResults: {request.location}")
     if report and request.location.is_local:
         click.echo(f"Report: {request.location.report_folder / 'index.html'}")
