@@ -15,7 +15,7 @@ from adjbai.core.limits import MAX_CELLS, require_at_most
 from adjbai.core.study.grid import DIMENSIONS, Grid
 from adjbai.storage import schema
 from adjbai.storage.location import Location
-from adjbai.storage.meanings import Meanings
+from adjbai.storage.meanings import Meanings, redefined
 from adjbai.storage.ragged import pack, unpack
 from adjbai.storage.root import read_root
 from adjbai.storage.schema import ARM_SETS, PROGRESS, RESULTS, SUMMARY, Key, Row
@@ -66,6 +66,9 @@ class Contents:
             group: _extended(self._groups.get(group), variables, labels)
             for group, variables in _CELL_GROUPS.items()
         }
+        for dimension, label in redefined(json.loads(held.attrs.get("meanings", "{}")), meanings):
+            for name in ("status", "note"):  # it has no trials, and why it had none no longer holds
+                groups[RESULTS][name].loc[{dimension: label}] = schema.CELL_VARIABLES[name].fill
         groups[RESULTS].attrs = {
             schema.FORMAT_ATTRIBUTE: schema.FORMAT_VERSION,
             "study": json.dumps(grid.study.description(), ensure_ascii=False),

@@ -18,11 +18,30 @@ def merged_meanings(location: Location, wanted: Meanings) -> Meanings:
     """The store's labels and the wanted ones. Raises ``InputError`` if they disagree on one."""
     root = read_root(location)
     stored = json.loads(root["attributes"]["meanings"]) if root else {}
-    require_same(list(_differences(stored, json.loads(json.dumps(wanted)))), location)
+    wanted = json.loads(json.dumps(wanted))
+    if labels := redefined(stored, wanted):
+        from adjbai.storage.reader import open_results
+
+        # A label without trials is free to change, as when a plug-in that raised has been mended.
+        trials = open_results(str(location))["trials"]
+        for dimension, label in labels:
+            if not trials.sel({dimension: label}).any():
+                del stored[dimension][label]
+    require_same(list(_differences(stored, wanted)), location)
     return {
         key: stored.get(key, {}) | value if isinstance(value, dict) else value
         for key, value in wanted.items()
     }
+
+
+def redefined(stored: Meanings, wanted: Meanings) -> list[tuple[str, str]]:
+    """The algorithms and environments that now mean something else, each with its dimension."""
+    return [
+        (dimension, label)
+        for dimension in ("algorithm", "environment")
+        for label, meaning in wanted.get(dimension, {}).items()
+        if stored.get(dimension, {}).get(label, meaning) != meaning
+    ]
 
 
 def require_same(differences: list[str], location: Location) -> None:

@@ -12,7 +12,7 @@ import pytest
 import xarray as xr
 
 import adjbai
-from tests.flows.support import BLOCK, SMALL, SMALL_FILE, assert_same_stores, run, scripted_study
+from tests.flows.support import BLOCK, PLUG_IN, SMALL, SMALL_FILE, assert_same_stores, run, scripted_study
 from tests.local_study import local_results
 from tests.s3 import bucket  # noqa: F401
 
@@ -181,6 +181,24 @@ def test_a_cell_that_raises_fails_alone_and_is_retried(run_study, stack, tmp_pat
     run_study(study)
     run_study(study, tmp_path / "unbroken.zarr")
     assert_same_stores(tmp_path / "study.zarr", tmp_path / "unbroken.zarr")
+
+
+def test_a_label_without_trials_may_be_mended(run_study, tmp_path):
+    switch = tmp_path / "switch"
+    switch.touch()
+    study = scripted_study(tmp_path, [200], blocks=1, switch=str(switch))
+    with pytest.raises(adjbai.RunError, match="1 of 1 cells failed"):
+        run_study(study)
+    plug, working = tmp_path / "plug.py", PLUG_IN.replace("== 200", "== 0")
+    plug.write_text(working.replace("time.sleep(self.pause)", "raise adjbai.InfeasibleError('no')"))
+    assert run_study(study)["status"].item() == "infeasible"
+    plug.write_text(working)
+    assert run_study(study)["status"].item() == "done"
+    run_study(study, tmp_path / "once.zarr")
+    assert_same_stores(tmp_path / "study.zarr", tmp_path / "once.zarr")
+    plug.write_text(PLUG_IN)
+    with pytest.raises(adjbai.InputError, match="algorithm 'plug:Scripted'"):
+        run_study(study)
 
 
 def test_a_design_that_fails_ends_only_the_cells_that_need_it(run_study, tmp_path, monkeypatch):
