@@ -31,7 +31,7 @@ from benchmarks import Row, best_time
 STUDY = 'delta = {delta}\nT = {budgets}\narm_sets.circle = {{ family = "circle", K = 8 }}\n'
 TINY = 'trials = { method = "plain", count = 100 }\n'
 HEAVY = 'trials = { method = "plain", count = COUNT }\nenvironments.wave.kind = "sinusoid"\n'
-HEAVY_SECONDS = 50
+HEAVY_SECONDS = 120
 
 
 class Measured(NamedTuple):
