@@ -195,7 +195,7 @@ def test_a_lazy_reader_keeps_real_values_or_fails_loudly(tmp_path):
     assert stamp_of(lazy) == 1
     with writing(tmp_path / "out.zarr", T=[5]) as writer:
         stamp(writer, 3)
-    with pytest.raises(ValueError, match="reshape|larger than"):
+    with pytest.raises(ValueError, match=r"reshape|larger than"):
         lazy["error"].compute()
 
 
