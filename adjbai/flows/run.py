@@ -47,7 +47,7 @@ def run(request: Request) -> None:
         with open_job(request, claim) as job:
             from adjbai.flows.study import run_open_job
 
-            if server and request.report and job.backlog:  # the server is still starting, so this is free
+            if server and request.report and job.backlog:  # while the server is still starting
                 import adjbai.report.page  # noqa: F401
 
             with _prefect_off_the_terminal(), connected(server):

@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import ArrayLike
 
-from adjbai.core.arm_set import ArmSet
+from adjbai.core.arm_set import Arms, ArmSet, as_arm_set
 from adjbai.core.arrays import Floats
 from adjbai.core.design.optimal import DESIGN_KINDS
 from adjbai.core.errors import InputError
@@ -21,12 +20,12 @@ _EDGE: dict[str, Any] = {"color": "#888888", "linewidth": 0.6}
 _ARM: dict[str, Any] = {"color": "black", "marker": ".", "linestyle": "none", "markersize": 2.5}
 
 
-def hull(arms: ArrayLike | ArmSet, title: str = "") -> Canvas:
+def hull(arms: Arms, title: str = "") -> Canvas:
     """One arm set, under each design that it has solved, or all three if it has none.
 
     A hull of more than three dimensions is shown in its first three principal components.
     """
-    arm_set = arms if isinstance(arms, ArmSet) else ArmSet(arms)
+    arm_set = as_arm_set(arms)
     for kind in () if arm_set.designs else DESIGN_KINDS:
         arm_set.design(kind)
     return _draw({title: arm_set})

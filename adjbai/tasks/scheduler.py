@@ -21,7 +21,7 @@ from adjbai.core.simulation.progress import Block, Progress, Tallies, Trials
 from adjbai.core.study.grid import Grid
 from adjbai.storage.schema import Key, Row
 from adjbai.storage.writer import Writer
-from adjbai.tasks.shards import Drawn, Outcome, advance_cells, draw_blocks, is_finished, progress_row
+from adjbai.tasks.shards import Drawn, Outcome, advance_cells, draw_blocks, progress_row
 from adjbai.tasks.workers import Workers
 
 SHARD_SECONDS = 1.5
@@ -70,7 +70,7 @@ class SplitCell:
         }
         while self.progress.blocks in self._arrived:
             self.progress = self.progress.absorb(*self._arrived.pop(self.progress.blocks))
-            if is_finished(self.progress, self._target):
+            if self.progress.is_finished(self._target):
                 break
         self._wanted = self.progress.trials_wanted(self._target)
 

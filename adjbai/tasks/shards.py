@@ -91,11 +91,6 @@ def resumed(simulation: Simulation, stored: str) -> Progress:
     return progress if progress.method == fresh.method else fresh
 
 
-def is_finished(progress: Progress, target: Trials) -> bool:
-    # A count needs no interval, which costs more than a small block does.
-    return progress.trials >= target.count if target.count else progress.status(target) != "pending"
-
-
 def progress_row(progress: Progress, target: Trials) -> Row:
     estimate = progress.estimate
     state = {"status": progress.status(target), "note": "", "progress": progress.to_json()}
@@ -111,7 +106,7 @@ def error_row(error: BaseException) -> Row:
 def _advance(simulation: Simulation, progress: Progress, target: Trials, deadline: float) -> Progress:
     for block in progress.upcoming(target):
         progress = progress.absorb(block, simulation.run(block))
-        if is_finished(progress, target) or time.monotonic() >= deadline:
+        if progress.is_finished(target) or time.monotonic() >= deadline:
             break
     return progress
 

@@ -71,8 +71,6 @@ def blocked_round_sums(
                 order[np.uint64(first) + other] = deck[np.uint64(top + card * stride)]
         played = profile[starts[trial] : starts[trial] + rounds]
         add_rewards(rng, order[:rounds], base, loadings, played, bernoulli, sums[trial])
-        for arm in range(0 if bernoulli else len(base)):
-            sums[trial, arm] += counts[trial, arm] * base[arm]
     return sums
 
 

@@ -67,7 +67,8 @@ class Instance:
             table = rng, counts, starts, means, sequence.ends, bernoulli
             return blocked_segment_sums(*table, block) if block else segment_sums(*table)
         rounds = rng, counts, starts, base, *self.drift_by_round(loadings, counts.sum()), bernoulli
-        return blocked_round_sums(*rounds, block) if block else round_sums(*rounds)
+        sums = blocked_round_sums(*rounds, block) if block else round_sums(*rounds)
+        return sums if bernoulli else sums + counts * base
 
     def drift_by_round(self, loadings: Floats, pulls: int) -> tuple[Floats, Floats]:
         """``loadings`` and ``profile`` for ``add_rewards``, multiplied out if so many pulls repay that."""

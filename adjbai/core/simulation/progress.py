@@ -72,6 +72,10 @@ class Progress:
             return "done" if precise or target.count else "capped"
         return "done" if precise and not (target.count or self.rest) else "pending"
 
+    def is_finished(self, target: Trials) -> bool:
+        # A count needs no interval, which costs more than a small block does.
+        return self.trials >= target.count if target.count else self.status(target) != "pending"
+
     def upcoming(self, target: Trials) -> Iterator[Block]:
         """The blocks from here to the cap. The cell may stop sooner."""
         number, trials = self.blocks, self.tallies[0].trials

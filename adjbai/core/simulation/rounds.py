@@ -131,14 +131,14 @@ def round_sums(
     profile: Floats,
     bernoulli: bool,
 ) -> Floats:
-    """As ``segment_sums``, where arm k's mean in round t is ``base[k] + loadings[k] @ profile[t]``."""
+    """The sums of ``add_rewards`` when row i of ``counts`` is shuffled and played from ``starts[i]``.
+
+    Arm k's mean in round t is ``base[k] + loadings[k] @ profile[t]``.
+    """
     sums = np.zeros(counts.shape)
     order = np.empty(len(profile) + 3, np.int32)
     for trial in range(len(counts)):
         rounds = shuffle_into(rng, counts[trial], order)
         played = profile[starts[trial] : starts[trial] + rounds]
         add_rewards(rng, order[:rounds], base, loadings, played, bernoulli, sums[trial])
-        if not bernoulli:
-            for arm in range(len(base)):
-                sums[trial, arm] += counts[trial, arm] * base[arm]
     return sums

@@ -67,7 +67,7 @@ class Simulation:
         progress = self.start()
         for block in progress.upcoming(target):
             progress = progress.absorb(block, self.run(block))
-            if not target.count and progress.status(target) != "pending":
+            if progress.is_finished(target):
                 break
         return progress
 
