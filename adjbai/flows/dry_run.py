@@ -15,7 +15,6 @@ from adjbai.flows.request import Request
 from adjbai.storage.contents import Contents
 from adjbai.storage.meanings import merged_meanings
 from adjbai.tasks.backlog import find_backlog
-from adjbai.tasks.shards import resumed
 
 _SAMPLING_SECONDS = 4.0
 _FEWEST_SAMPLED = 12
@@ -83,7 +82,7 @@ def plan(request: Request) -> Plan:
 
 
 def _seconds_left(simulation: Simulation, stored: str, target: Trials) -> float:
-    progress = resumed(simulation, stored)
+    progress = simulation.resume(stored)
     if not progress.trials:
         return simulation.expected_seconds(target)
     return max(progress.trials_wanted(target) - progress.trials, 0) * simulation.seconds_per_trial

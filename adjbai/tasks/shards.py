@@ -55,7 +55,7 @@ def advance_cells(grid: Grid, arm_set: ArmSet, cells: list[tuple[Key, str]], sec
             begun = time.monotonic()
             simulation = _take_simulation(grid, arm_set, key)
             facts = asdict(simulation.facts)
-            progress = resumed(simulation, stored)
+            progress = simulation.resume(stored)
             ready, before = time.monotonic(), progress.tallies[0].trials
             # A cell that was slow to prepare gets as long again for its trials.
             progress = _advance(
@@ -82,13 +82,6 @@ def draw_blocks(grid: Grid, arm_set: ArmSet, key: Key, blocks: list[Block]) -> D
         return error_row(error)
     _keep_simulation(grid, key, simulation)
     return Drawn(tallies, time.monotonic() - start)
-
-
-def resumed(simulation: Simulation, stored: str) -> Progress:
-    """Another version may have chosen the other sampler, whose tallies cannot be added to this one's."""
-    fresh = simulation.start()
-    progress = Progress.from_json(stored) if stored else fresh
-    return progress if progress.method == fresh.method else fresh
 
 
 def progress_row(progress: Progress, target: Trials) -> Row:

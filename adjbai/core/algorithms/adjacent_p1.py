@@ -11,7 +11,7 @@ from pydantic import Field
 
 from adjbai.core.algorithms.base import Algorithm, Problem, pick_best
 from adjbai.core.algorithms.blocks import block_size
-from adjbai.core.algorithms.robust import information, weighted_estimates
+from adjbai.core.algorithms.information import Information
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.design.optimal import directions_of
 from adjbai.core.design.rounding import allocate
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from adjbai.core.simulation.bandit import Bandit
 
 _STEPS = 12  # of the design's iteration; the gaps are too rough to repay more
+_NUMBERS_AT_ONCE = 1 << 14  # in an array, which then stays in the processor's cache
 
 
 class AdjacentP1(Algorithm):
@@ -59,6 +60,7 @@ class AdjacentP1(Algorithm):
             for rounds in (self._length + rest, max(rank, math.ceil(safety * self._length)))
         )
         self._points = arm_set.coordinates[self._rows] @ inverse_root(arm_set.coordinates, weights)
+        self._information = Information(self._points)
         self._block = block_size(self._first) if order == "blocked" else 0
 
     def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
@@ -71,8 +73,9 @@ class AdjacentP1(Algorithm):
                 counts = self._aim(leaders, totals / played, covariance / played**2, rng)
             rounds = int(counts[0].sum())
             sums = bandit.play(counts, self._rows, self._block).sums
-            totals += rounds * weighted_estimates(points, counts, sums)
-            covariance = covariance + rounds**2 * np.linalg.inv(information(points, counts))
+            inverses = self._information.inverses(counts)
+            totals += rounds * np.matvec(inverses, sums @ points)
+            covariance = covariance + rounds**2 * inverses
             played += rounds
         return self.arm_set.graph.vertices[pick_best(totals @ candidates.T, rng)]
 
@@ -81,21 +84,30 @@ class AdjacentP1(Algorithm):
         points, free = self._points, self._length - self._safe.sum()
         if not free:
             return self._safe[None]
-        rivals = self._rivals(leaders)
-        edges = points[leaders, None] - points[rivals]
-        errors = np.sqrt(np.vecdot(edges @ covariance, edges))
-        edges /= (np.vecdot(edges, thetas[:, None]).clip(0) + self.caution * errors)[..., None]
-        # Multiplicative updates: attention goes to the worst edges, and weight to the arms that help them.
-        weights, attention = np.full((len(leaders), len(points)), 1 / len(points)), np.ones(rivals.shape)
-        for _ in range(_STEPS):
-            solved = edges @ np.linalg.inv(information(points, self._safe + free * weights))
-            attention *= np.vecdot(solved, edges)
-            attention /= attention.sum(axis=1, keepdims=True)
-            weights *= np.vecdot(points @ ((solved.mT * attention[:, None]) @ solved), points).clip(0) ** 0.5
-            weights /= weights.sum(axis=1, keepdims=True)
+        rivals, weights = self._rivals(leaders), np.empty((len(leaders), len(points)))
+        covariance = np.broadcast_to(covariance, (len(leaders), *covariance.shape[1:]))
+        step = max(1, _NUMBERS_AT_ONCE // points.shape[1] // max(rivals.shape[1], points.shape[1]))
+        for start in range(0, len(leaders), step):
+            trials = slice(start, start + step)
+            edges = (points[leaders[trials], None] - points[rivals[trials]]).mT.copy()
+            errors = np.sqrt(_column_products(covariance[trials] @ edges, edges))
+            edges /= (np.vecmat(thetas[trials], edges).clip(0) + self.caution * errors)[:, None]
+            weights[trials] = self._design(edges, free)
         ends = np.floor(free * weights.cumsum(axis=1) + rng.random((len(leaders), 1))).clip(max=free)
         ends[:, -1] = free
         return self._safe + np.diff(ends.astype(np.int64), prepend=0)
+
+    def _design(self, edges: Floats, free: int) -> Floats:
+        """Multiplicative updates: attention goes to the worst edges, and weight to arms that help them."""
+        information, arms = self._information, len(self._points)
+        weights, attention = np.full((len(edges), arms), 1 / arms), np.ones_like(edges[:, 0])
+        for _ in range(_STEPS):
+            solved = information.inverses(self._safe + free * weights) @ edges
+            attention *= _column_products(solved, edges)
+            attention /= attention.sum(axis=1, keepdims=True)
+            weights *= information.quadratic_forms((solved * attention[:, None]) @ solved.mT).clip(0) ** 0.5
+            weights /= weights.sum(axis=1, keepdims=True)
+        return weights
 
     def _rivals(self, leaders: Ints) -> Ints:
         """Each leader's neighbours, repeated to fill rows of one length."""
@@ -106,4 +118,8 @@ class AdjacentP1(Algorithm):
 
     def nanoseconds(self) -> float:
         arms, rank = self._points.shape
-        return self.phases * _STEPS * (1500 + 30 * rank**2 + arms * (30 + 5 * rank + rank**2 / 4))
+        return self.phases * _STEPS * (500 + 8 * rank**2 + arms * (8 + 2 * rank + rank**2 / 4))
+
+
+def _column_products(first: Floats, second: Floats) -> Floats:
+    return np.einsum("tre,tre->te", first, second)

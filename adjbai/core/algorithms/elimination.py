@@ -11,9 +11,10 @@ from pydantic import Field
 
 from adjbai.core.algorithms.base import Problem, estimated_places, phases_to_one
 from adjbai.core.algorithms.static import readout
-from adjbai.core.algorithms.subsets import BySubset, SubsetAlgorithm
+from adjbai.core.algorithms.subsets import BySubset, SubsetAlgorithm, thinned
 from adjbai.core.arrays import Bools, Floats, Ints
-from adjbai.core.design.rounding import allocate
+from adjbai.core.design.optimal import optimal_design
+from adjbai.core.design.rounding import allocate, needs_no_check, round_design
 from adjbai.core.design.variance import inverse_root
 
 if TYPE_CHECKING:
@@ -75,8 +76,13 @@ class PeaceXY(_Elimination):
     def _counts(self, rounds: int, active: Bools) -> Ints:
         if active.sum() == 1:
             return np.zeros(len(active), np.int64)
+        weights = thinned(self.points, self.subsets.xy(active[None])[0])
+        if needs_no_check(weights, rounds, self.arm_set.rank):
+            return round_design(weights, rounds)
+        # The check wants every direction in the range of A to the last digit, as the general solver has it.
         directions = self.subsets.differences(np.flatnonzero(active))
-        return allocate(self.points, self.subsets.xy(active[None])[0], rounds, directions).counts
+        weights = optimal_design(self.points, directions=directions).weights
+        return allocate(self.points, weights, rounds, directions).counts
 
 
 class _GElimination(_Elimination):
@@ -126,6 +132,8 @@ class GSE(_GElimination):
         self._length = self.budget // phases
 
     def counts(self, active: Bools, design: Floats) -> Ints:
+        if needs_no_check(design, self._length, self.arm_set.rank):
+            return round_design(design, self._length)
         counts, points = np.zeros(len(active), np.int64), self.points[active]
         spanned = points @ inverse_root(points, np.ones(len(points)))
         counts[active] = allocate(spanned, design[active], self._length, spanned).counts

@@ -12,6 +12,7 @@ import numpy as np
 from pydantic import Field
 
 from adjbai.core.algorithms.base import Problem, pick_best
+from adjbai.core.algorithms.information import Information
 from adjbai.core.algorithms.subsets import SubsetAlgorithm
 from adjbai.core.arrays import Bools, Floats, Ints
 
@@ -26,13 +27,15 @@ class _HalfG(SubsetAlgorithm):
         self.require_budget(self.phases, f"a round in each of {self.phases} phases")
         self.length = self.budget // self.phases
         self.g_design = self.subsets.g(self.all_arms(1))[0]
+        self._information = Information(self.points)
         self.solves = self.phases * np.log2(len(self.rows))
 
     def draw(self, bandit: "Bandit", designs: Floats, rounds: int) -> Floats:
         """Plays half ``designs`` and half G. Returns Σ_s xᵀA(λ)⁻¹x_s·r_s for each arm x."""
         weights = (designs + self.g_design) / 2
         pulls = bandit.draw(weights, rounds, self.rows)
-        return weighted_estimates(self.points, weights, pulls.sums) @ self.points.T
+        inverses = self._information.inverses(np.atleast_2d(weights))
+        return np.matvec(inverses, pulls.sums @ self.points) @ self.points.T
 
 
 class _P1(_HalfG):
@@ -95,14 +98,3 @@ class MixedPeace(_HalfG):
             active = self.subsets.halve(active, totals, rng)
         totals += self.draw(bandit, self.subsets.xy(active), bandit.remaining[0])
         return self.rows[pick_best(totals, rng)]
-
-
-def information(points: Floats, weights: Floats | Ints) -> Floats:
-    """A(w) = Σ w_x xxᵀ for each row of ``weights``."""
-    return (points.T * weights[..., None, :]) @ points
-
-
-def weighted_estimates(points: Floats, weights: Floats | Ints, sums: Floats) -> Floats:
-    """A(w)⁻¹ Σ x·(sum of x's rewards) for each trial. The weighted arms must span the space."""
-    moments: Floats = (sums @ points)[..., None]
-    return np.asarray(np.linalg.solve(information(points, weights), moments)[..., 0], float)

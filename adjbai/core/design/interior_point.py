@@ -1,8 +1,10 @@
 """A primal-dual interior point method for a design on few arms and few directions.
 
 It solves  min Σw  subject to  h_y(w) = 1 / yᵀA(w)⁻¹y ≥ 1  and  w ≥ 0.  The precision h is concave and
-homogeneous of degree one, so it is nearly linear and Newton's steps can be long. Plain NumPy serves: the
-steps are few, and a compiled version would cost more to load than a small design takes.
+homogeneous of degree one, so it is nearly linear and Newton's steps can be long.
+
+A single design runs this as plain NumPy, since numba takes longer to load than the design does. Adaptive
+algorithms need thousands, and run the same code compiled, so ``follow_path`` keeps to what numba can compile.
 """
 
 from typing import NamedTuple
@@ -11,6 +13,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from adjbai.core.arrays import Floats
+from adjbai.core.design.variance import squared_norms
 
 
 class Iterate(NamedTuple):
@@ -21,74 +24,89 @@ class Iterate(NamedTuple):
 
 def solve(arms: Floats, directions: Floats, tolerance: float) -> Iterate:
     """The best iterate on the way to a relative gap of ``tolerance``. The arms must span their space."""
-    best = _follow_path(arms, directions, tolerance, careful=False)
+    best = Iterate(*follow_path(arms, directions, tolerance, careful=False))
     if best.gap <= max(tolerance, 3e-8):
         return best
-    return min(best, _follow_path(arms, directions, tolerance, careful=True), key=lambda found: found.gap)
+    second = Iterate(*follow_path(arms, directions, tolerance, careful=True))
+    return min(best, second, key=lambda found: found.gap)
 
 
-def _follow_path(arms: Floats, directions: Floats, tolerance: float, careful: bool) -> Iterate:
-    n, m = len(arms), len(directions)
-    size = n + m
-    points = np.concatenate([arms, directions])
-    state, step = np.ones(2 * size), np.empty(2 * size)
-    primal, dual = state[:size], state[size:]
-    weights, slacks, prices, duals = primal[:n], primal[n:], dual[:n], dual[n:]
-    primal_step, dual_step = step[:size], step[size:]
-    best, least_gap, stalled = state.copy(), np.inf, 0
+def follow_path(
+    arms: Floats, directions: Floats, tolerance: float, careful: bool
+) -> tuple[Floats, Floats, float]:
+    """The fields of an ``Iterate``."""
+    n, size = len(arms), len(arms) + len(directions)
+    points = np.concatenate((arms, directions))
+    best = state = np.ones(2 * size)  # the weights, the slacks, the weights' prices and the duals
+    least_gap, stalled = np.inf, 0
     for iteration in range(150):
         # Whitening the last coordinates anew keeps A near the identity, even on the way to a singular one.
-        factor, failed = lapack.dpotrf((points[:n].T * weights).dot(points[:n]))
+        factor, failed = cholesky(np.dot(points[:n].T * state[:n], points[:n]))
         if failed:
             break
-        points = points.dot(lapack.dtrtri(factor)[0])
+        points = np.dot(points, invert_triangle(factor))
         x, y = points[:n], points[n:]
-        precisions = 1 / np.vecdot(y, y)
+        precisions = 1 / squared_norms(y)
         if iteration == 0:
             y *= np.sqrt(precisions.min() / 1.2)
             precisions *= 1.2 / precisions.min()
-            slacks[:] = precisions - 1
-            duals[:] = n / (precisions / slacks).sum() / slacks
-            prices[:] = duals[0] * slacks[0]
+            slacks = precisions - 1
+            duals = n / (precisions / slacks).sum() / slacks
+            state = np.concatenate((state[:n], slacks, state[:n] * (duals[0] * slacks[0]), duals))
+        primal, dual = state[:size], state[size:]
+        slacks, duals, total = primal[n:], dual[n:], primal[:n].sum()
         scaled = y.T * precisions
-        jacobian = x.dot(scaled) ** 2
-        total = weights.sum()
-        gap = float(1 - duals.sum() / jacobian.dot(duals).max() * precisions.min() / total)
+        jacobian = np.dot(x, scaled) ** 2
+        gap = float(1 - duals.sum() / np.dot(jacobian, duals).max() * precisions.min() / total)
         stalled += 1
         if gap < least_gap:
-            best, least_gap, stalled = state.copy(), gap, 0
+            best, least_gap, stalled = state, gap, 0
         if gap <= tolerance or stalled > (2 if least_gap < 3e-8 else 12):
             break
 
         # The Newton system, with everything but the weights eliminated.
         ratios, doubled = dual / primal, 2 * duals
-        hessian = x.dot(x.T) * x.dot((scaled * doubled).dot(scaled.T)).dot(x.T)
-        hessian += (jacobian * (ratios[n:] - doubled / precisions)).dot(jacobian.T)
-        diagonal = hessian.reshape(-1)[:: n + 1]
+        hessian = np.dot(x, x.T) * np.dot(np.dot(x, np.dot(scaled * doubled, scaled.T)), x.T)
+        hessian += np.dot(jacobian * (ratios[n:] - doubled / precisions), jacobian.T)
+        diagonal = hessian.ravel()[:: n + 1]
         diagonal += ratios[:n]
         diagonal *= 1 + (1e-14 if careful else 2e-15)
-        factor, failed = lapack.dpotrf(hessian.T, overwrite_a=1, clean=0)
+        factor, failed = cholesky(hessian.T)
         if failed:
             break
         residual = precisions - 1 - slacks
-        right = -1 - jacobian.dot(ratios[n:] * residual)
+        right = -1 - np.dot(jacobian, ratios[n:] * residual)
 
         # Mehrotra's predictor tells how far the complementary products can fall.
-        step[:n] = change = lapack.dpotrs(factor, right)[0]
-        step[n:size] = change.dot(jacobian) + residual
-        dual_step[:] = -dual - ratios * primal_step
-        length = 1 / max(1.0, -(step / state).min())
-        mean = primal.dot(dual) / size
+        change = cholesky_solve(factor, right)
+        primal_step = np.concatenate((change, np.dot(change, jacobian) + residual))
+        dual_step = -dual - ratios * primal_step
+        length = 1 / max(1.0, -(np.concatenate((primal_step, dual_step)) / state).min())
+        mean = np.dot(primal, dual) / size
         centring = max(
-            (1 - length + length**2 * primal_step.dot(dual_step) / size / mean) ** 2, 0.3 * careful
+            (1 - length + length**2 * np.dot(primal_step, dual_step) / size / mean) ** 2, 0.3 * careful
         )
         # Products that fall far below the true gap leave the residuals no room to shrink.
         target = max(centring * mean, min(mean, max(tolerance / 5, gap**2 / 100) * total / size))
-
         push = (target - (0.0 if careful else length) * primal_step * dual_step) / primal
-        step[:n] = change = lapack.dpotrs(factor, right + push[:n] + jacobian.dot(push[n:]))[0]
-        step[n:size] = change.dot(jacobian) + residual
-        dual_step[:] = push - dual - ratios * primal_step
+
+        change = cholesky_solve(factor, right + push[:n] + np.dot(jacobian, push[n:]))
+        primal_step = np.concatenate((change, np.dot(change, jacobian) + residual))
+        step = np.concatenate((primal_step, push - dual - ratios * primal_step))
         reach = 0.6 if careful else min(max(1 - gap, 0.95), 0.9999)
-        state += step / max(1.0, -(step / state).min() / reach)
-    return Iterate(best[:n] / best[:n].sum(), best[-m:] / best[-m:].sum(), least_gap)
+        state = state + step / max(1.0, -(step / state).min() / reach)
+    weights, duals = best[:n], best[size + n :]
+    return weights / weights.sum(), duals / duals.sum(), least_gap
+
+
+def cholesky(matrix: Floats) -> tuple[Floats, int]:
+    """The upper factor, and whether it failed. It may overwrite the matrix."""
+    return lapack.dpotrf(matrix, overwrite_a=1)
+
+
+def cholesky_solve(factor: Floats, right: Floats) -> Floats:
+    return lapack.dpotrs(factor, right)[0]
+
+
+def invert_triangle(factor: Floats) -> Floats:
+    return lapack.dtrtri(factor)[0]

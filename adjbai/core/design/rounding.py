@@ -58,6 +58,11 @@ def _apportion(shares: Floats, budget: int) -> list[int]:
     return pulls
 
 
+def needs_no_check(weights: Floats, T: int, rank: int) -> bool:
+    """Whether ``allocate`` is sure to keep efficient rounding, whose ratio for p weights is ≤ T/(T − p)."""
+    return max(rank**2, 2 * int(np.count_nonzero(weights))) <= T
+
+
 def allocate(arms: Floats, weights: Floats, T: int, directions: Directions) -> Allocation:
     """T pulls that estimate every direction nearly as well as the weights do.
 

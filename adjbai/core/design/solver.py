@@ -10,7 +10,7 @@ from adjbai.core.design.support import matrix_entries, reduce_support
 from adjbai.core.design.variance import root_and_kernel, squared_norms
 from adjbai.core.errors import InputError
 
-_TARGET = 1e-9  # the relative gap to aim for, which keeps ties between directions sharp
+TARGET = 1e-9  # the relative gap to aim for, which keeps ties between directions sharp
 _ROUGH = 3e-7
 _PRICE_OF_SPARSITY = 1e-8  # how far dropping small weights may raise the value
 _MOST_SYMMETRIC = 5_000  # arms; reducing equal weights on more takes longer than the search
@@ -26,11 +26,11 @@ def minimise_worst_variance(arms: Floats, directions: Listed) -> tuple[Floats, f
         raise InputError("the directions are too short or too long beside the arms for floating point")
     working = numbers[shortlist(variances, 1e-24 * value, 3 * _batch(rank))]
     # Equal weights are optimal on symmetric sets, and equal duals on the worst directions then prove it.
-    floor, bound = value * (1 - _TARGET / 10), 0.0
+    floor, bound = value * (1 - TARGET / 10), 0.0
     if np.count_nonzero(variances >= floor) > 1 and count <= _MOST_SYMMETRIC:
         points = arms @ root
         bound = floor / np.vecdot(points @ (directions.mean_square(root, floor) / floor), points).max()
-    if bound < value * (1 - _TARGET):
+    if bound < value * (1 - TARGET):
         weights, value, bound, working = _search(arms, directions, working)
 
     for dust in (1e-4, 1e-6, 1e-8, 1e-11, 0):
@@ -79,7 +79,7 @@ def _search(
         spanning = lapack.dgeqp3(points.T)[1][: basis.shape[1]] - 1
         candidates = np.union1d(spanning, shortlist(squared_norms(points), -1, 2 * batch))
     whole = len(candidates) == len(arms) and directions.count <= 3 * batch
-    tolerance = 1e-2 if ceiling is None and not whole else _TARGET
+    tolerance = 1e-2 if ceiling is None and not whole else TARGET
     dropped_arms, dropped = spanning, working[:0]
     best, value, bound = np.zeros(len(arms)), np.inf, 0.0
     for _ in range(200):
@@ -95,16 +95,16 @@ def _search(
         if variances.max() < value:
             best, value = weights, float(variances.max())
         gap = 1 - bound / value
-        if gap <= _TARGET or bound > (ceiling or np.inf):
+        if gap <= TARGET or bound > (ceiling or np.inf):
             break
-        above = 1 + _TARGET / 4
+        above = 1 + TARGET / 4
         new_arms = shortlist(
             gains, gains[candidates].max() * above, max(batch, min(entries, len(candidates)) // 2)
         )
         new = numbers[
             shortlist(variances, squared_norms(vectors).max() * above, max(batch, len(working) // 2))
         ]
-        if tolerance == _TARGET and not len(new_arms) + len(new):
+        if tolerance == TARGET and not len(new_arms) + len(new):
             if gap > _ROUGH:
                 # At a singular optimum the smallest weights carry no digits, and spoil the bound. Those of a
                 # rougher solution do not.
@@ -117,7 +117,7 @@ def _search(
         candidates, dropped_arms = _renew(candidates, found.weights, tolerance, room, new_arms, dropped_arms)
         working, dropped = _renew(working, found.duals, tolerance, len(working), new, dropped)
         settled = len(new_arms) + len(new) <= batch // 8 or gap < 1e-4
-        tolerance = _TARGET if settled else min(tolerance, gap / 100)
+        tolerance = TARGET if settled else min(tolerance, gap / 100)
     return best, value, float(bound), working
 
 

@@ -55,6 +55,7 @@ class Progress:
     tallies: Tallies  # of the whole blocks
     blocks: int = 0
     rest: Tallies = ()  # of a last block that the cap cut short; a higher cap runs it again in full
+    revision: int = 0  # of the algorithm
 
     @property
     def trials(self) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 
 from adjbai.core import bounds
 from adjbai.core.algorithms.base import Algorithm, Problem
-from adjbai.core.algorithms.catalogue import is_oracle, prepare
+from adjbai.core.algorithms.catalogue import REVISIONS, is_oracle, prepare
 from adjbai.core.algorithms.static import Static
 from adjbai.core.arrays import Floats
 from adjbai.core.design.rounding import GUARANTEED_RATIO
@@ -54,7 +54,14 @@ class Simulation:
 
     def start(self) -> Progress:
         first, largest = _block_sizes(self._samplers)
-        return Progress(self.method, first, largest, tallies=(Tally(),) * len(self._samplers))
+        tallies, revision = (Tally(),) * len(self._samplers), REVISIONS.get(self.cell.algorithm.name, 0)
+        return Progress(self.method, first, largest, tallies, revision=revision)
+
+    def resume(self, stored: str) -> Progress:
+        """Starts again where another release's sampler or algorithm drew the stored trials."""
+        fresh = self.start()
+        progress = Progress.from_json(stored) if stored else fresh
+        return progress if (progress.method, progress.revision) == (fresh.method, fresh.revision) else fresh
 
     def run(self, block: Block) -> Tallies:
         return tuple(

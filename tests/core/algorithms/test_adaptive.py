@@ -7,12 +7,14 @@ from scipy.stats import chi2_contingency
 import adjbai
 from adjbai.core.algorithms import subsets
 from adjbai.core.algorithms.catalogue import ALGORITHMS, prepare
-from adjbai.core.geometry.families import soare
+from adjbai.core.algorithms.information import Information
+from adjbai.core.geometry.families import soare, sphere, top_k
 from adjbai.core.simulation.bandit import Bandit, Pulls
 from adjbai.core.simulation.estimate import as_algorithm
 from adjbai.core.simulation.progress import Trials
 from tests.cells import simulation
 from tests.oracles import algorithms as literal
+from tests.oracles.design import differences
 
 ADAPTIVE = [name for name in ALGORITHMS if name != "static"]
 # In general position, so that no estimates tie and each design is unique.
@@ -26,6 +28,16 @@ def solve(arms, directions):
 
 
 DESIGNS = literal.Designs(ARMS, solve, adjbai.round_design)
+
+
+@pytest.fixture(params=["general", "quick"])
+def solver(request, monkeypatch):
+    """So few arms would get the general solver."""
+    if request.param == "quick":
+        monkeypatch.setattr(subsets, "QUICK_ARMS", range(100))
+    subsets.shared.cache_clear()
+    yield
+    subsets.shared.cache_clear()
 
 
 class Replay:
@@ -62,7 +74,7 @@ class Replay:
     ("name", "options"),
     [(name, {}) for name in ADAPTIVE if name != "adjacent-p1"] + [("p1-rage", {"m": 2}), ("gse", {"eta": 3})],
 )
-def test_each_step_and_the_outcome_match_the_literal_algorithm(name, options):
+def test_each_step_and_the_outcome_match_the_literal_algorithm(name, options, solver):
     rng, play = np.random.default_rng(0), getattr(literal, name.replace("-", "_"))
     thetas = THETAS[:144] if name == "gse" else THETAS  # equal weights then round without a tie
     trials = [literal.Trial(ARMS, thetas, rng) for _ in range(150)]
@@ -193,7 +205,7 @@ def test_ties_favour_no_row(name):
 
 
 @pytest.mark.parametrize("name", ["p1-peace", "peace-xy", "gse"])
-def test_the_cache_is_bounded_and_changes_nothing(name, monkeypatch):
+def test_the_cache_is_bounded_and_changes_nothing(name, monkeypatch, solver):
     def chosen():
         subsets.shared.cache_clear()
         algorithm = prepare(as_algorithm(name), problem)
@@ -217,7 +229,7 @@ def test_a_rare_error_ends_capped_with_a_bound():
     assert 1 / 2000 < np.exp(progress.estimate.log_error_high) < 4 / 2000
 
 
-def test_near_copies_can_be_the_last_arms_standing():
+def test_near_copies_can_be_the_last_arms_standing(solver):
     arms = np.vstack([ARMS, ARMS + 1e-12 * np.random.default_rng(1).normal(size=ARMS.shape)])
     designs = prepare(as_algorithm("peace-xy"), adjbai.Problem(adjbai.ArmSet(arms), 300)).subsets
     assert 0 < designs.rho(np.tile(np.eye(len(ARMS), dtype=bool), 2)).max() < 1e-20
@@ -229,3 +241,40 @@ def test_a_first_block_holds_few_design_solves():
     cell = simulation(arms, "stationary", 2000, algorithm="p1-peace", mean=mean)
     cell.finish(Trials(count=cell.start().first_block))
     assert cell.algorithm.subsets._xy._cached.cache_info().misses < 1000
+
+
+@pytest.mark.parametrize("arms", [np.eye(12), sphere(30, 3), top_k(6, 2)])
+def test_halving_by_bounds_is_halving_by_values(arms):
+    rng = np.random.default_rng(0)
+    designs = prepare(as_algorithm("p1-peace"), adjbai.Problem(adjbai.ArmSet(arms), 300)).subsets
+    scores = rng.normal(size=(12, arms.shape[1])) @ arms.T
+    order = np.argsort(np.argsort(-scores))
+    sizes = rng.integers(2, len(arms) + 1, len(scores))
+    halved = designs.halve(order < sizes[:, None], scores, rng)
+    for places, size, found in zip(order, sizes, halved, strict=True):
+        values = [0] + [solve(arms, differences(arms[places < n]))[1] for n in range(2, size + 1)]
+        assert np.array_equal(found, places < np.count_nonzero(values <= values[-1] * np.float64(0.500005)))
+
+
+@pytest.mark.parametrize("shape", [(7, 1), (40, 6), (24, 24), (30, 25), (600, 15)])
+def test_information_matrices_in_batches(shape):
+    rng = np.random.default_rng(0)
+    points, weights = rng.normal(size=shape), rng.random((37, shape[0]))
+    inverses = Information(points).inverses(weights)
+    expected = np.linalg.inv(np.einsum("tk,ki,kj->tij", weights, points, points))
+    np.testing.assert_allclose(inverses, expected, atol=1e-8 * np.abs(expected).max())
+    forms = np.einsum("ki,tij,kj->tk", points, inverses, points)
+    np.testing.assert_allclose(Information(points).quadratic_forms(inverses), forms, rtol=1e-8)
+
+
+def test_trials_of_an_earlier_revision_are_not_added_to():
+    stored = (
+        '{"method":"plain","first_block":256,"largest_block":512,"blocks":1,"rest":[],'
+        '"tallies":[{"trials":256,"failures":9,"log_largest":0.0,"total":0.0,"total_of_squares":0.0}]}'
+    )
+    revised, unchanged = (
+        simulation(ARMS, "stationary", 99, 0.1, name, "plain") for name in ("p1-rage", "adjacent-bai")
+    )
+    assert unchanged.resume(stored).trials == 256
+    assert revised.resume(stored) == revised.start()
+    assert revised.resume(revised.finish(Trials(count=300)).to_json()).trials == 300

@@ -1,0 +1,113 @@
+"""Compiled bounds on a design's value, and a rough design, from multiplicative updates.
+
+The arms have orthonormal columns. Directions are the rows of ``ends`` or, if ``paired``, their differences.
+"""
+
+import numpy as np
+from numba import njit
+
+from adjbai.core.arrays import Floats
+from adjbai.core.design.compiled_path import LOOPS
+from adjbai.core.design.interior_point import cholesky, invert_triangle
+from adjbai.core.design.variance import squared_norms
+
+_RIDGE = 1e-12  # as if on every arm's weight; a direction outside A's range gets a huge variance
+_LEAST = 1e-9  # weight or attention, from which it can still recover
+_STEPS_PER_SCAN = 6
+_FEW_ENDS = 64
+
+
+@njit(cache=True, nogil=True, **LOOPS)
+def ridged_root(arms: Floats, weights: Floats) -> Floats:
+    """W with WWᵀ = A(w)⁻¹."""
+    factor, failed = cholesky(np.dot(arms.T * (weights + _RIDGE), arms))
+    assert not failed
+    return invert_triangle(factor)
+
+
+@njit(cache=True, nogil=True, **LOOPS)
+def scan(ends: Floats, paired: bool, root: Floats, floor: float) -> tuple[Floats, float]:
+    """Directions with a variance above ``floor``, the worst few for each end, and the greatest of all."""
+    columns, (count, rank) = np.dot(root.T, ends.T), ends.shape
+    partners = 3 if count <= _FEW_ENDS else 1  # where pairs tie, one each is too few to balance them
+    variances, found, rows, worst = np.empty(count), np.empty((partners * count, rank)), 0, floor
+    for end in range(count):
+        others = variances[: count - end - 1 if paired else 1]
+        others[:] = 0.0 if paired else squared_norms(columns[:, end : end + 1].T)[0]
+        for axis in range(rank * paired):
+            later, own = columns[axis, end + 1 :], columns[axis, end]
+            for other in range(len(others)):
+                others[other] += (later[other] - own) ** 2
+        above = 0
+        for other in range(len(others)):
+            above += others[other] > floor
+        for _ in range(min(above, partners)):
+            far = others.argmax()
+            for axis in range(rank):
+                found[rows, axis] = ends[end, axis] - (ends[end + 1 + far, axis] if paired else 0.0)
+            rows, worst, others[far] = rows + 1, max(worst, others[far]), 0.0
+    return found[:rows], worst
+
+
+@njit(cache=True, nogil=True, **LOOPS)
+def gains_and_bound(arms: Floats, root: Floats, mapped: Floats, attention: Floats) -> tuple[Floats, float]:
+    """How fast each arm lowers the attended mean of the variances, and the lower bound that follows.
+
+    ``mapped`` is the directions times ``root``.
+    """
+    solved = np.dot(mapped, root.T)
+    weighed, gains = np.dot(arms, np.dot(solved.T * attention, solved)), np.zeros(len(arms))
+    for arm in range(len(arms)):
+        for axis in range(len(root)):
+            gains[arm] += weighed[arm, axis] * arms[arm, axis]
+    return gains, np.dot(attention, squared_norms(mapped)) ** 2 / attention.sum() / gains.max()
+
+
+@njit(cache=True, nogil=True, **LOOPS)
+def approximate(
+    arms: Floats, ends: Floats, paired: bool, scans: int, limit: float, gap: float
+) -> tuple[float, float, Floats, Floats, Floats]:
+    """Bounds on the value, the weights, the directions that matter, and the attention that those get.
+
+    Attention moves to the worst directions, and weight to the arms that help them. It stops early once the
+    bounds leave out ``limit``, which may be NaN, or are within the relative ``gap``.
+    """
+    weights, low, high = np.full(len(arms), 1 / len(arms)), 0.0, np.inf
+    directions, attention = np.empty((0, arms.shape[1])), np.empty(0)
+    for step in range(scans * _STEPS_PER_SCAN + 1):
+        root = ridged_root(arms, weights)
+        mapped = np.dot(directions, root)
+        variances = squared_norms(mapped)
+        if step % _STEPS_PER_SCAN == 0:
+            new, worst = scan(ends, paired, root, variances.max() * (1 + 1e-9) if step else 0.0)
+            high, kept = min(high, worst), np.flatnonzero(attention > 1e-4)
+            directions = np.concatenate((directions[kept], new))
+            attention = np.concatenate((attention[kept], np.full(len(new), 1 / max(len(kept), len(new), 1))))
+            mapped = np.dot(directions, root)
+            variances = squared_norms(mapped)
+        attention = (attention + _LEAST) * (variances / variances.max())
+        attention /= attention.sum()
+        gains, bound = gains_and_bound(arms, root, mapped, attention)
+        low = max(low, bound)
+        if high < limit or low > limit or low > high * (1 - gap):
+            break
+        halves = np.sqrt(np.abs(gains) / bound)
+        weights = weights * halves * np.sqrt(halves) + _LEAST  # higher powers oscillate on a basis
+        weights /= weights.sum()
+    return low, high, weights, directions, attention
+
+
+@njit(cache=True, nogil=True, **LOOPS)
+def review(
+    arms: Floats, ends: Floats, paired: bool, weights: Floats, directions: Floats, duals: Floats, share: float
+) -> tuple[float, float, Floats, Floats]:
+    """For an interior point solution on some ``directions``: a lower bound, the value of the weights, each
+    arm's gain, and directions with at least ``share`` of the worst variance among those given.
+    """
+    root = ridged_root(arms, weights)
+    mapped = np.dot(directions, root)
+    variances = squared_norms(mapped)
+    worst = variances.max()
+    new, value = scan(ends, paired, root, share * worst)
+    gains, bound = gains_and_bound(arms, root, mapped, duals * (worst / variances) ** 2)
+    return bound, value, gains, new

@@ -1,0 +1,62 @@
+"""Certified designs in a fraction of a millisecond, for algorithms that need several in every trial.
+
+A rough design tells which arms and directions matter, so one or two small interior point solves finish it.
+The arms have orthonormal columns. Directions are the rows of ``ends`` or, if ``paired``, their differences.
+"""
+
+import numpy as np
+from scipy.linalg import lapack
+
+from adjbai.core.arrays import Floats, Ints
+from adjbai.core.design.compiled_path import follow_path
+from adjbai.core.design.multiplicative import approximate, review
+from adjbai.core.design.optimal import CERTIFIED_GAP, Design
+from adjbai.core.design.solver import TARGET, shortlist
+from adjbai.core.design.support import matrix_entries
+
+_ROUNDS = 12
+_NEARLY = 0.995  # what is this near to the worst joins it, which saves a round
+
+
+def quick_bounds(arms: Floats, ends: Floats, limit: float) -> tuple[float, float]:
+    """Bounds on the value for paired ends. They leave out ``limit`` unless it is within about 1% of it."""
+    return approximate(arms, ends, True, 8 + arms.shape[1], limit, CERTIFIED_GAP)[:2]
+
+
+def quick_design(arms: Floats, ends: Floats, paired: bool) -> Design | None:
+    """None in the rare case that it cannot be certified. The support is not reduced."""
+    rank = arms.shape[1]
+    room = 2 * matrix_entries(rank) + 12
+    low, _, weights, directions, attention = approximate(arms, ends, paired, 2 + rank // 3, np.nan, 0.02)
+    directions = directions[attention > 0.003 * (attention @ attention)]
+    spanning = lapack.dgeqp3(arms.T * weights**0.25)[1][:rank] - 1
+    chosen = np.zeros(len(arms), bool)
+    chosen[_heavy(weights, room)] = chosen[spanning] = True
+    for _ in range(_ROUNDS):
+        weights = np.zeros(len(arms))
+        weights[chosen], duals, _ = follow_path(arms[chosen], directions, TARGET / 2, False)
+        bound, value, gains, new = review(arms, ends, paired, weights, directions, duals, _NEARLY)
+        low = max(low, bound)
+        if low >= value * (1 - CERTIFIED_GAP / 10):
+            break
+        joining = shortlist(gains * ~chosen, gains[chosen].max() * _NEARLY, room // 2)
+        if np.count_nonzero(chosen) + len(joining) > room:
+            chosen &= weights > 1e-3 * (weights @ weights)
+        chosen[joining] = chosen[spanning] = True
+        directions = np.concatenate([directions, new])
+    for dust in (1e-4, 1e-7):
+        swept = weights * (weights > dust * weights.max())
+        swept /= swept.sum()
+        value = review(arms, ends, paired, swept, directions[: len(duals)], duals, 1.0)[1]
+        if low >= value * (1 - CERTIFIED_GAP):
+            return Design(swept, value, min(low, value))
+    return None
+
+
+def _heavy(weights: Floats, room: int) -> Ints:
+    """The arms of some weight or, where many share it, a systematic sample of them."""
+    heavy = np.flatnonzero(weights > 0.02 * (weights @ weights))
+    if len(heavy) <= room:
+        return heavy
+    ends = np.sqrt(weights[heavy]).cumsum()
+    return heavy[ends.searchsorted((np.arange(room) + 0.5) * (ends[-1] / room))]

@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+
+from adjbai.core.design import compiled_path, interior_point
+from adjbai.core.design.quick import quick_bounds, quick_design
+from adjbai.core.design.span import whiten
+from adjbai.core.geometry import families
+from tests.oracles.design import differences, elfving_value, sdp_value, worst_variance
+
+SETS = {
+    "random": families.gaussian(50, 5),
+    "sphere": families.sphere(150, 3),
+    "cube": families.cube(4),
+    "basis": np.eye(10),
+    "soare": families.soare(8, 0.1),
+    "polynomial": np.vander(np.linspace(-1, 1, 30), 5),
+    "with a zero arm": np.vstack([np.zeros(3), families.gaussian(12, 3)]),
+}
+
+
+@pytest.mark.parametrize("name", SETS)
+def test_subsets_are_certified_and_match_a_conic_solver(name):
+    arms, rng = whiten(SETS[name]).coordinates, np.random.default_rng(0)
+    for trial, size in enumerate(np.geomspace(2, len(arms), 30).astype(int)):
+        scores = arms @ rng.normal(size=arms.shape[1]) if trial % 2 else rng.random(len(arms))
+        ends = arms[np.argsort(scores)[:size]]
+        design, directions = quick_design(arms, ends - ends[0], paired=True), differences(ends)
+        assert design.weights.min() >= 0 and design.weights.sum() == pytest.approx(1)
+        assert design.value == pytest.approx(worst_variance(arms, design.weights, directions), rel=1e-7)
+        assert design.value * (1 - 1e-6) <= design.lower_bound <= design.value
+        for limit in design.value * np.array([0.8, 1, 1.25]):
+            low, high = quick_bounds(arms, ends - ends[0], limit)
+            assert low <= design.value * (1 + 1e-9) and high >= design.lower_bound * (1 - 1e-9)
+            assert limit == design.value or not low <= limit <= high
+        if size == 2:
+            assert design.value == pytest.approx(elfving_value(arms, directions[0]), rel=1e-6)
+        elif trial == 20:
+            assert design.value == pytest.approx(sdp_value(arms, directions), rel=1e-4)
+
+
+@pytest.mark.parametrize("name", SETS)
+def test_a_g_design_has_the_value_d(name):
+    arms = whiten(SETS[name]).coordinates
+    design = quick_design(arms, arms, paired=False)
+    assert worst_variance(arms, design.weights, arms) == pytest.approx(arms.shape[1], rel=1e-6)
+
+
+def test_compiling_does_not_change_the_path():
+    rng = np.random.default_rng(0)
+    problem = rng.normal(size=(30, 4)), rng.normal(size=(9, 4)), 1e-9, False
+    for plain, compiled in zip(
+        interior_point.follow_path(*problem), compiled_path.follow_path(*problem), strict=True
+    ):
+        np.testing.assert_allclose(compiled, plain, atol=1e-9)
