@@ -41,7 +41,17 @@ PRESETS: dict[str, dict[str, str]] = {
 # Raised when a release changes how an algorithm settles what its definition leaves open, such as which of two
 # optimal designs it plays. Trials of different revisions are never added up.
 REVISIONS = dict.fromkeys(
-    ["adjacent-p1", "p1-rage", "p1-peace", "mixed-peace", "peace-xy", "od-linbai", "gse"], 1
+    [
+        "adjacent-p1",
+        "p1-rage",
+        "p1-peace",
+        "mixed-peace",
+        "peace-xy",
+        "od-linbai",
+        "gse",
+        "successive-rejects",
+    ],
+    1,
 )
 
 

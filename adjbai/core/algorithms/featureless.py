@@ -43,19 +43,20 @@ class SuccessiveRejects(Algorithm):
         super().__init__(problem)
         arms = len(self.arm_set)
         self.require_budget(arms + 1, f"playing each of {arms} arms")
-        self._left = np.arange(arms, 1, -1)
-        harmonic = 0.5 + (1 / self._left).sum()
-        pulls = np.ceil((self.budget - arms) / (harmonic * self._left) * (1 - 1e-12)).astype(np.int64)
-        self._more = np.diff(pulls, prepend=0)
+        left = np.arange(arms, 1, -1)
+        harmonic = 0.5 + (1 / left).sum()
+        pulls = np.ceil((self.budget - arms) / (harmonic * left) * (1 - 1e-12)).astype(np.int64)
+        # A phase that adds no pull drops its arm together with the phase before it.
+        pulls, phases = np.unique(pulls, return_counts=True)
+        self._more, self._kept = np.diff(pulls, prepend=0), arms - phases.cumsum()
 
     def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
         active = np.ones((bandit.trials, len(self.arm_set)), bool)
         sums = np.zeros(active.shape)  # the active arms have equal pulls, so sums rank as means do
-        for left, more in zip(self._left, self._more, strict=True):
-            if more:
-                sums += bandit.play(active * more).sums
-            active = places(sums, rng, active) < left - 1
+        for more, kept in zip(self._more, self._kept, strict=True):
+            sums += bandit.play(active * more).sums
+            active = places(sums, rng, active) < kept
         return active.argmax(axis=1)
 
     def nanoseconds(self) -> float:
-        return _PER_ARM_AND_PHASE * len(self.arm_set) ** 2
+        return _PER_ARM_AND_PHASE * len(self.arm_set) * len(self._more)

@@ -26,8 +26,20 @@ def ridged_root(arms: Floats, weights: Floats) -> Floats:
 
 
 @njit(cache=True, nogil=True, **LOOPS)
+def _outer_ends(ends: Floats, root: Floats, floor: float) -> tuple[Floats, float]:
+    """The floor, raised to near the worst variance, and the ends far enough from the centre to pass it."""
+    mapped = np.dot(ends, root)
+    radii = np.sqrt(squared_norms(mapped - np.dot(np.full(len(ends), 1 / len(ends)), mapped)))
+    outermost = radii.argmax()
+    floor = max(floor, 0.8 * squared_norms(mapped - mapped[outermost]).max())
+    return ends[np.flatnonzero(radii + radii[outermost] > np.sqrt(floor) * (1 - 1e-9))], floor
+
+
+@njit(cache=True, nogil=True, **LOOPS)
 def scan(ends: Floats, paired: bool, root: Floats, floor: float) -> tuple[Floats, float]:
     """Directions with a variance above ``floor``, the worst few for each end, and the greatest of all."""
+    if paired and len(ends) > _FEW_ENDS:
+        ends, floor = _outer_ends(ends, root, floor)
     columns, (count, rank) = np.dot(root.T, ends.T), ends.shape
     partners = 3 if count <= _FEW_ENDS else 1  # where pairs tie, one each is too few to balance them
     variances, found, rows, worst = np.empty(count), np.empty((partners * count, rank)), 0, floor
@@ -100,9 +112,9 @@ def approximate(
 @njit(cache=True, nogil=True, **LOOPS)
 def review(
     arms: Floats, ends: Floats, paired: bool, weights: Floats, directions: Floats, duals: Floats, share: float
-) -> tuple[float, float, Floats, Floats]:
+) -> tuple[float, float, Floats, Floats, Floats]:
     """For an interior point solution on some ``directions``: a lower bound, the value of the weights, each
-    arm's gain, and directions with at least ``share`` of the worst variance among those given.
+    arm's gain, and directions with at least ``share`` of the worst variance among those given, with theirs.
     """
     root = ridged_root(arms, weights)
     mapped = np.dot(directions, root)
@@ -110,4 +122,4 @@ def review(
     worst = variances.max()
     new, value = scan(ends, paired, root, share * worst)
     gains, bound = gains_and_bound(arms, root, mapped, duals * (worst / variances) ** 2)
-    return bound, value, gains, new
+    return bound, value, gains, new, squared_norms(np.dot(new, root))

@@ -14,49 +14,60 @@ from adjbai.core.design.optimal import CERTIFIED_GAP, Design
 from adjbai.core.design.solver import TARGET, shortlist
 from adjbai.core.design.support import matrix_entries
 
-_ROUNDS = 12
+_ROUNDS = 20
 _NEARLY = 0.995  # what is this near to the worst joins it, which saves a round
 
 
 def quick_bounds(arms: Floats, ends: Floats, limit: float) -> tuple[float, float]:
     """Bounds on the value for paired ends. They leave out ``limit`` unless it is within about 1% of it."""
-    return approximate(arms, ends, True, 8 + arms.shape[1], limit, CERTIFIED_GAP)[:2]
+    return approximate(arms, ends, True, 4 * _scans(arms), limit, CERTIFIED_GAP)[:2]
 
 
 def quick_design(arms: Floats, ends: Floats, paired: bool) -> Design | None:
     """None in the rare case that it cannot be certified. The support is not reduced."""
     rank = arms.shape[1]
     room = 2 * matrix_entries(rank) + 12
-    low, _, weights, directions, attention = approximate(arms, ends, paired, 2 + rank // 3, np.nan, 0.02)
-    directions = directions[attention > 0.003 * (attention @ attention)]
+    low, _, weights, directions, attention = approximate(arms, ends, paired, _scans(arms), np.nan, 0.02)
     spanning = lapack.dgeqp3(arms.T * weights**0.25)[1][:rank] - 1
-    chosen = np.zeros(len(arms), bool)
-    chosen[_heavy(weights, room)] = chosen[spanning] = True
+    directions, chosen = directions[_heavy(attention, 0.003, 3 * room)], np.zeros(len(arms), bool)
+    chosen[_heavy(weights, 0.02, room)] = chosen[spanning] = True
     for _ in range(_ROUNDS):
         weights = np.zeros(len(arms))
         weights[chosen], duals, _ = follow_path(arms[chosen], directions, TARGET / 2, False)
-        bound, value, gains, new = review(arms, ends, paired, weights, directions, duals, _NEARLY)
+        bound, value, gains, new, variances = review(arms, ends, paired, weights, directions, duals, _NEARLY)
         low = max(low, bound)
         if low >= value * (1 - CERTIFIED_GAP / 10):
             break
+        # Both working sets stay within a few times the room, so a search that fails costs little.
         joining = shortlist(gains * ~chosen, gains[chosen].max() * _NEARLY, room // 2)
         if np.count_nonzero(chosen) + len(joining) > room:
-            chosen &= weights > 1e-3 * (weights @ weights)
+            chosen.fill(False)
+            chosen[_heavy(weights, 1e-3, 2 * room)] = True
         chosen[joining] = chosen[spanning] = True
-        directions = np.concatenate([directions, new])
+        if len(directions) > 3 * room:
+            directions = directions[_heavy(duals, 1e-6, 3 * room)]
+        directions = np.concatenate([directions, new[shortlist(variances, 0, room)]])
+    else:
+        return None
     for dust in (1e-4, 1e-7):
         swept = weights * (weights > dust * weights.max())
         swept /= swept.sum()
-        value = review(arms, ends, paired, swept, directions[: len(duals)], duals, 1.0)[1]
+        value = review(arms, ends, paired, swept, directions, duals, 1.0)[1]
         if low >= value * (1 - CERTIFIED_GAP):
             return Design(swept, value, min(low, value))
     return None
 
 
-def _heavy(weights: Floats, room: int) -> Ints:
-    """The arms of some weight or, where many share it, a systematic sample of them."""
-    heavy = np.flatnonzero(weights > 0.02 * (weights @ weights))
+def _scans(arms: Floats) -> int:
+    """The larger the support can be, the more the interior point method costs beside the rough one."""
+    count, rank = arms.shape
+    return 2 + min(count, matrix_entries(rank)) // (2 * rank)
+
+
+def _heavy(shares: Floats, least: float, room: int) -> Ints:
+    """The places above ``least`` times a typical share or, if those are many, a systematic sample of them."""
+    heavy = np.flatnonzero(shares > least * (shares @ shares))
     if len(heavy) <= room:
         return heavy
-    ends = np.sqrt(weights[heavy]).cumsum()
-    return heavy[ends.searchsorted((np.arange(room) + 0.5) * (ends[-1] / room))]
+    ends = np.sqrt(shares[heavy]).cumsum()
+    return np.unique(heavy[ends.searchsorted((np.arange(room) + 0.5) * (ends[-1] / room))])

@@ -14,6 +14,9 @@ from adjbai.core.arrays import Floats, Ints
 
 _LANES = 4  # separate running sums, so that two rounds of one arm do not wait for each other
 _SLOT_BITS = 16
+_TOGETHER = 8
+_CACHED_NUMBERS = 1 << 14
+_LONGEST_SHARED = 1 << 20  # rounds; the orders of longer trials take too much memory
 GOLDEN_GAMMA = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -41,9 +44,8 @@ def shuffle_into(rng: np.random.Generator, counts: Ints, order: NDArray[np.int32
     filled = dealt = 0
     for arm in range(arms):
         dealt += counts[arm]
-        while filled * rounds + rounds // 2 < dealt * slots:
-            table[filled] = arm
-            filled += 1
+        begin, filled = filled, (dealt * slots + (rounds - 1) // 2) // rounds
+        table[begin:filled] = arm
 
     state, mask = split_mix(np.uint64(rng.random() * 2.0**53)), np.uint64(slots - 1)
     seen, words = np.zeros(arms * _LANES, np.int32), (rounds + _LANES - 1) // _LANES
@@ -136,9 +138,17 @@ def round_sums(
     Arm k's mean in round t is ``base[k] + loadings[k] @ profile[t]``.
     """
     sums = np.zeros(counts.shape)
-    order = np.empty(len(profile) + 3, np.int32)
-    for trial in range(len(counts)):
-        rounds = shuffle_into(rng, counts[trial], order)
-        played = profile[starts[trial] : starts[trial] + rounds]
-        add_rewards(rng, order[:rounds], base, loadings, played, bernoulli, sums[trial])
+    # Trials take turns at each stretch of a large profile, which then comes from the cache.
+    together = _TOGETHER if profile.size > _CACHED_NUMBERS and len(profile) <= _LONGEST_SHARED else 1
+    stretch = max(_CACHED_NUMBERS // profile.shape[1], 32 * len(base)) if together > 1 else len(profile)
+    orders, rounds = np.empty((together, len(profile) + 3), np.int32), np.zeros(together, np.int64)
+    for first in range(0, len(counts), together):
+        trials = min(together, len(counts) - first)
+        for one in range(trials):
+            rounds[one] = shuffle_into(rng, counts[first + one], orders[one])
+        for begin in range(0, rounds.max(), stretch):
+            for one in range(trials):
+                order = orders[one, begin : min(begin + stretch, rounds[one])]
+                played = profile[starts[first + one] + begin :]
+                add_rewards(rng, order, base, loadings, played, bernoulli, sums[first + one])
     return sums

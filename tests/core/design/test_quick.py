@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from adjbai.core.design import compiled_path, interior_point
+from adjbai.core.design import compiled_path, interior_point, quick
 from adjbai.core.design.quick import quick_bounds, quick_design
 from adjbai.core.design.span import whiten
 from adjbai.core.geometry import families
@@ -18,6 +18,7 @@ SETS = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:Solution may be inaccurate")  # Clarabel at a singular optimum
 @pytest.mark.parametrize("name", SETS)
 def test_subsets_are_certified_and_match_a_conic_solver(name):
     arms, rng = whiten(SETS[name]).coordinates, np.random.default_rng(0)
@@ -52,3 +53,13 @@ def test_compiling_does_not_change_the_path():
         interior_point.follow_path(*problem), compiled_path.follow_path(*problem), strict=True
     ):
         np.testing.assert_allclose(compiled, plain, atol=1e-9)
+
+
+def test_working_sets_stay_small_where_thousands_of_arms_and_pairs_tie(monkeypatch):
+    sizes, solve = [], quick.follow_path
+    monkeypatch.setattr(quick, "follow_path", lambda *a: sizes.append(len(a[0]) + len(a[1])) or solve(*a))
+    arms = whiten(families.sphere(2000, 3)).coordinates
+    for size in (1300, 1500, 1900):
+        ends = arms[np.argsort(arms[:, 0])[:size]]
+        quick_design(arms, ends - ends[0], paired=True)
+    assert max(sizes) < 200

@@ -11,7 +11,7 @@ from adjbai.core.environments.noise import Noise
 from adjbai.core.environments.sequence import ThetaSequence
 from adjbai.core.simulation.bandit import Bandit, PilotBandit
 from adjbai.core.simulation.instance import Instance
-from adjbai.core.simulation.rounds import GOLDEN_GAMMA, shuffle_into, split_mix
+from adjbai.core.simulation.rounds import GOLDEN_GAMMA, round_sums, shuffle_into, split_mix
 from adjbai.core.simulation.segments import hypergeometric
 from tests.oracles import errors as oracle
 
@@ -134,3 +134,14 @@ def test_the_pilot_counts_expected_pulls_in_the_first_half():
     pilot.play([50], arms=[2])
     pilot.play([20, 80], arms=[0, 1])
     assert pilot.early_pulls / 3 == pytest.approx([5, 20, 50, 0])
+
+
+def test_trials_that_share_stretches_of_a_large_profile_get_their_own_rounds():
+    rng = np.random.default_rng(0)
+    counts, starts = rng.integers(0, 2500, (19, 4)) * (rng.random((19, 1)) < 0.9), rng.integers(0, 2000, 19)
+    by_round, by_arm = rng.normal(size=(12_000, 1)), np.array([1.0, -2, 3, 5])
+    sums = round_sums(rng, counts, starts, np.zeros(4), np.empty((4, 0)), by_round * by_arm, False)
+    played = [by_round[start : start + row.sum()].sum() for start, row in zip(starts, counts, strict=True)]
+    np.testing.assert_allclose((sums / by_arm).sum(axis=1), played, atol=1e-9)
+    sums = round_sums(rng, counts, starts, np.zeros(4), np.empty((4, 0)), 0 * by_round + by_arm, False)
+    np.testing.assert_array_equal(sums, counts * by_arm)
