@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from adjbai.core.arrays import Floats, as_arms, as_positive
-from adjbai.core.design.directions import Differences
+from adjbai.core.design.directions import Differences, in_span
 from adjbai.core.design.optimal import CERTIFIED_GAP, Design, optimal_design, require_design_size
 from adjbai.core.design.span import Span, flatten, whiten
+from adjbai.core.design.variance import root_and_kernel
 from adjbai.core.fingerprint import fingerprint
 from adjbai.core.geometry.adjacency import NEARLY_FLAT, Adjacency, adjacency
 
@@ -61,11 +62,10 @@ class ArmSet:
         """The paper's d."""
         return self.coordinates.shape[1]
 
-    @property
-    def edge_directions(self) -> Floats:
-        """The difference along each edge, in ``coordinates``."""
-        first, second = self.graph.edges.T
-        return self.coordinates[first] - self.coordinates[second]
+    def edge_variances(self, weights: Floats) -> Floats:
+        """yᵀA(w)⁻¹y for the difference y along each edge; infinite where the weighted arms do not span y."""
+        edges = in_span(Differences(self.graph.edges), self.span)
+        return edges.scan(*root_and_kernel(self.coordinates, weights))[1]
 
     @cached_property
     def thin_free_share(self) -> float | None:

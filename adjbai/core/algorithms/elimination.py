@@ -11,7 +11,8 @@ from pydantic import Field
 
 from adjbai.core.algorithms.base import Problem, estimated_places, phases_to_one
 from adjbai.core.algorithms.static import readout
-from adjbai.core.algorithms.subsets import BySubset, SubsetAlgorithm, thinned
+from adjbai.core.algorithms.subset_cache import BySubset
+from adjbai.core.algorithms.subsets import SubsetAlgorithm, thinned
 from adjbai.core.arrays import Bools, Floats, Ints
 from adjbai.core.design.optimal import optimal_design
 from adjbai.core.design.rounding import allocate, needs_no_check, round_design

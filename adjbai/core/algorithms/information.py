@@ -17,12 +17,15 @@ class Information:
         if points.size * self._rank <= _LARGEST_TABLE:
             self._table = (points[:, :, None] * points[:, None]).reshape(len(points), -1)
 
-    def inverses(self, weights: Floats | Ints) -> Floats:
-        """A(w)⁻¹ for each row of ``weights``. The weighted arms must span the space."""
+    def matrices(self, weights: Floats | Ints) -> Floats:
+        """A(w) for each row of ``weights``."""
         if self._table is None:
-            matrices = (self._points.T * weights[:, None]) @ self._points
-        else:
-            matrices = (weights @ self._table).reshape(-1, self._rank, self._rank)
+            return (self._points.T * weights[:, None]) @ self._points
+        return (weights @ self._table).reshape(-1, self._rank, self._rank)
+
+    def inverses(self, weights: Floats | Ints) -> Floats:
+        """The weighted arms must span the space."""
+        matrices = self.matrices(weights)
         if self._rank > _SMALL_RANK:
             return np.asarray(np.linalg.inv(matrices), float)
         from adjbai.core.algorithms.small_inverses import invert_each

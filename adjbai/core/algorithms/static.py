@@ -10,6 +10,7 @@ import numpy as np
 
 from adjbai.core.algorithms.base import Algorithm, Problem, pick_best
 from adjbai.core.algorithms.blocks import block_size
+from adjbai.core.algorithms.information import Information
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.design.optimal import directions_of, optimal_design
@@ -83,7 +84,7 @@ class Static(Algorithm):
         return readout(self._played, self.shares[self.support] * self.budget)
 
     def _least_squares(self, pulls: "Pulls") -> Floats:
-        information = (self._played.T * pulls.counts[:, None, :]) @ self._played
+        information = Information(self._played).matrices(pulls.counts)
         moments = (pulls.sums @ self._played)[..., None]
         return (np.linalg.pinv(information, rtol=1e-12, hermitian=True) @ moments)[..., 0]
 

@@ -4,14 +4,13 @@ A subset is a row of booleans, one row per trial.
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import Generic, TypeVar
 
 import numpy as np
 
 from adjbai.core.algorithms.base import Algorithm, Problem, estimated_places
+from adjbai.core.algorithms.subset_cache import BySubset
 from adjbai.core.arrays import Bools, Floats, Ints
 from adjbai.core.design.directions import Differences, Directions
 from adjbai.core.design.optimal import CERTIFIED_GAP, Design, optimal_design
@@ -20,10 +19,6 @@ from adjbai.core.design.support import matrix_entries, reduce_support
 from adjbai.core.design.variance import inverse_root
 from adjbai.core.fingerprint import fingerprint
 
-Result = TypeVar("Result")
-
-CACHE_BYTES = 1 << 24  # of each cache
-_ENTRY_BYTES = 600  # Python's own, around the numbers
 _TIE = 1 + 10 * CERTIFIED_GAP  # exact ties between design values are usual
 _MARGIN = 1 + 2 * CERTIFIED_GAP  # more than a solved ρ can be off by
 _NEAR_COPIES = 1e-5  # in whitened coordinates
@@ -31,25 +26,6 @@ _NEAR_COPIES = 1e-5  # in whitened coordinates
 QUICK_ARMS = range(9, 2_501)
 _UNCACHED_ARMS = 18  # from here on few subsets come twice
 _MISSES_PER_ARM = 3.4  # a factor; it keeps a block to seconds while the cache is still empty
-
-
-class BySubset(Generic[Result]):
-    """A function of a subset's members, with its latest results kept. It must depend on nothing else."""
-
-    def __init__(self, function: Callable[[Ints], Result], result_bytes: int) -> None:
-        @lru_cache(max(CACHE_BYTES // (result_bytes + _ENTRY_BYTES), 1))
-        def cached(bits: bytes) -> Result:
-            return function(np.flatnonzero(np.unpackbits(np.frombuffer(bits, np.uint8))))
-
-        self._cached = cached
-
-    def __call__(self, subsets: Bools) -> tuple[list[Result], Ints]:
-        """The result for each different row, and which of those each row has."""
-        packed = np.ascontiguousarray(np.packbits(subsets, axis=1))
-        seen: dict[bytes, int] = {}
-        keys = packed.view(f"V{packed.shape[1]}").ravel().tolist()
-        which = np.array([seen.setdefault(key, len(seen)) for key in keys])
-        return list(map(self._cached, seen)), which
 
 
 @dataclass

@@ -8,7 +8,7 @@ from scipy.linalg import lapack
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.design.directions import Listed
 from adjbai.core.design.solver import shortlist
-from adjbai.core.design.variance import inverse_root, squared_norms
+from adjbai.core.design.variance import inverse_root, spanning_arms, squared_norms
 
 _SHORTLIST = 128
 _WORK = 1e7  # variances that one descent may compute
@@ -51,7 +51,7 @@ def _spanning_start(arms: Floats, weights: Floats, budget: int) -> Ints:
     """One pull each for heavy, independent arms; the rest where the weights are least met."""
     rank = min(budget, inverse_root(arms, weights).shape[1])
     counts = np.zeros(len(arms), dtype=np.int64)
-    counts[lapack.dgeqp3(arms.T * weights**0.25)[1][:rank] - 1] = 1
+    counts[spanning_arms(arms, rank, weights)] = 1
     for _ in range(budget - rank):
         counts[(budget * weights / weights.sum() - counts).argmax()] += 1
     return counts

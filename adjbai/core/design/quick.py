@@ -5,7 +5,6 @@ The arms have orthonormal columns. Directions are the rows of ``ends`` or, if ``
 """
 
 import numpy as np
-from scipy.linalg import lapack
 
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.design.compiled_path import follow_path
@@ -13,6 +12,7 @@ from adjbai.core.design.multiplicative import approximate, review
 from adjbai.core.design.optimal import CERTIFIED_GAP, Design
 from adjbai.core.design.solver import TARGET, shortlist
 from adjbai.core.design.support import matrix_entries
+from adjbai.core.design.variance import spanning_arms
 
 _ROUNDS = 20
 _NEARLY = 0.995  # what is this near to the worst joins it, which saves a round
@@ -28,7 +28,7 @@ def quick_design(arms: Floats, ends: Floats, paired: bool) -> Design | None:
     rank = arms.shape[1]
     room = 2 * matrix_entries(rank) + 12
     low, _, weights, directions, attention = approximate(arms, ends, paired, _scans(arms), np.nan, 0.02)
-    spanning = lapack.dgeqp3(arms.T * weights**0.25)[1][:rank] - 1
+    spanning = spanning_arms(arms, rank, weights)
     directions, chosen = directions[_heavy(attention, 0.003, 3 * room)], np.zeros(len(arms), bool)
     chosen[_heavy(weights, 0.02, room)] = chosen[spanning] = True
     for _ in range(_ROUNDS):

@@ -1,13 +1,12 @@
 """Solves a design problem of any size through working sets of arms and directions, and certifies it."""
 
 import numpy as np
-from scipy.linalg import lapack
 
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.design import interior_point
 from adjbai.core.design.directions import Listed
 from adjbai.core.design.support import matrix_entries, reduce_support
-from adjbai.core.design.variance import root_and_kernel, squared_norms
+from adjbai.core.design.variance import root_and_kernel, spanning_arms, squared_norms
 from adjbai.core.errors import InputError
 
 TARGET = 1e-9  # the relative gap to aim for, which keeps ties between directions sharp
@@ -76,7 +75,7 @@ def _search(
     entries = matrix_entries(basis.shape[1])
     spanning = candidates = np.arange(len(arms))
     if ceiling is None and len(arms) > 2 * batch:
-        spanning = lapack.dgeqp3(points.T)[1][: basis.shape[1]] - 1
+        spanning = spanning_arms(points, basis.shape[1])
         candidates = np.union1d(spanning, shortlist(squared_norms(points), -1, 2 * batch))
     whole = len(candidates) == len(arms) and directions.count <= 3 * batch
     tolerance = 1e-2 if ceiling is None and not whole else TARGET

@@ -30,6 +30,11 @@ def inverse_root(coordinates: Floats, weights: Floats | Ints) -> Floats:
     return root_and_kernel(coordinates, weights)[0]
 
 
+def spanning_arms(arms: Floats, rank: int, weights: Floats | float = 1.0) -> Ints:
+    """``rank`` rows that are far from dependent, and heavy where there is a choice."""
+    return lapack.dgeqp3(arms.T * weights**0.25)[1][:rank] - 1
+
+
 def squared_norms(rows: Floats) -> Floats:
     return np.vecdot(rows, rows)
 

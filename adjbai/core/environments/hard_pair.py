@@ -31,7 +31,7 @@ def hard_pair(
     arms, coordinates = arm_set.arms, arm_set.coordinates
     lengths = halves(budget)
     best, rival, _ = tight_edge(arm_set, shares if weights is None else weights)
-    greatest = variances(coordinates, shares, arm_set.edge_directions).max()
+    greatest = arm_set.edge_variances(shares).max()
     if variances(coordinates, shares, coordinates[[best]] - coordinates[[rival]])[0] < 0.9 * greatest:
         best, rival, _ = tight_edge(arm_set, shares)
 

@@ -8,7 +8,6 @@ from scipy.optimize import lsq_linear, nnls
 
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats
-from adjbai.core.design.variance import variances
 from adjbai.core.errors import InfeasibleError
 
 _TIED_VARIANCE = 1e-5  # above the designs' own tolerance
@@ -65,7 +64,7 @@ def tight_edge(arm_set: ArmSet, weights: Floats) -> TightEdge:
 
 @lru_cache(maxsize=32)
 def _tight_edge(arm_set: ArmSet, weights: bytes) -> TightEdge:
-    spread = variances(arm_set.coordinates, np.frombuffer(weights).copy(), arm_set.edge_directions)
+    spread = arm_set.edge_variances(np.frombuffer(weights))
     edges = arm_set.graph.edges[spread >= spread.max() * (1 - _TIED_VARIANCE)]
     edges = np.vstack([edges, edges[:, ::-1]])
     # Without the equality, the problem depends on the best arm alone and bounds all its edges from below.

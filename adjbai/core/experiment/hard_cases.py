@@ -6,7 +6,7 @@ from scipy.special import log_ndtr, logsumexp, softmax
 
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats
-from adjbai.core.design.variance import inverse_root, variances
+from adjbai.core.design.variance import inverse_root
 from adjbai.core.environments.tight import leads, tight_edge
 from adjbai.core.experiment.base_level import level_direction
 
@@ -23,7 +23,7 @@ def hard_means(arm_set: ArmSet, weights: Floats, score: float) -> list[tuple[Flo
     second, if it looks worse by the union bound, is an arm with many close rivals on edges nearly as bad.
     """
     root, edges = inverse_root(arm_set.arms, weights), arm_set.graph.edges
-    spread = np.sqrt(variances(arm_set.coordinates, weights, arm_set.edge_directions))
+    spread = np.sqrt(arm_set.edge_variances(weights))
 
     def log_risks(rows: Floats, gaps: Floats | float) -> Floats:
         return log_ndtr(-score * spread.max() * gaps / np.linalg.norm(rows @ root, axis=1))

@@ -11,6 +11,7 @@ from adjbai.core.arrays import Bools, Floats, Ints
 from adjbai.core.errors import InputError
 from adjbai.core.geometry.exact import as_integers, in_cone, require_affordable
 from adjbai.core.geometry.frame import Frame
+from adjbai.core.geometry.plain_edges import PlainEdges
 from adjbai.core.geometry.polygon import bends, corners
 from adjbai.core.geometry.rays import (
     CLOSE,
@@ -79,7 +80,8 @@ def _search(frame: Frame, standard: Standard, mapper: Mapper) -> Graph:
     # One end of a pair decides it. An end that is barely a vertex cannot see that its edges are thin, and
     # under a tolerance each end must keep enough edges to span its cone.
     ask_again = (verdicts & THIN > 0) | (standard.noise > standard.close)
-    work = partial(_test_pairs, frame.points[vertices], axes, ask_again, standard)
+    points, noise = frame.points[vertices], max(standard.noise, standard.close, standard.precision)
+    work = partial(_test_pairs, points, axes, ask_again, PlainEdges(points, noise), standard)
     chunk_count = min(len(vertices) ** 2 * max(rank, 10) // CHUNK_WORK + 1, 256)
     chunks = [np.arange(first, len(vertices), chunk_count) for first in range(chunk_count)]
     parts, undecided = [], 0
@@ -138,15 +140,18 @@ def _vertices(
 
 
 def _test_pairs(
-    points: Floats, axes: Floats, ask_again: Bools, standard: Standard, tails: Ints
+    points: Floats, axes: Floats, ask_again: Bools, plain_edges: PlainEdges, standard: Standard, tails: Ints
 ) -> tuple[Ints, Verdicts]:
     """The pairs that start at `tails` and may be edges, with their verdicts."""
-    others = np.arange(len(points) - 1)
+    everyone, others = np.arange(len(points)), np.arange(len(points) - 1)
+    asked = ((everyone > tails[:, None]) | ask_again) & (everyone != tails[:, None])
+    plain = np.array(list(map(plain_edges.at, tails, asked)))
     heads = others + (others >= tails[:, None])
-    asked = (heads > tails[:, None]) | ask_again[heads]
+    asked, plain = (np.take_along_axis(one, heads, axis=1).ravel() for one in (asked, plain))
     starts = np.arange(len(tails) + 1) * len(others)
-    cones = Cones(points, points[tails], axes[tails], starts, heads.ravel(), asked.ravel())
+    cones = Cones(points, points[tails], axes[tails], starts, heads.ravel(), asked & ~plain)
     verdicts, _ = classify(cones, standard)
+    verdicts[plain] = EXTREME
     found = np.flatnonzero(verdicts)
     return np.column_stack([tails[found // len(others)], cones.members[found]]), verdicts[found]
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from adjbai.core.arm_set import ArmSet
-from adjbai.core.design.directions import Differences, in_span
+from adjbai.core.design.directions import Differences
 from adjbai.core.design.optimal import DESIGN_KINDS, inverse_square
 from adjbai.core.design.rounding import Allocation, allocate
 from adjbai.core.paper.complexities import h_g, h_xy
@@ -28,11 +28,10 @@ def inspect(arm_set: ArmSet, delta: float, budget: int | None) -> Inspection:
     adjacent, edges = arm_set.design("adjacent"), Differences(arm_set.graph.edges)
     weights = {kind: arm_set.design(kind).weights for kind in DESIGN_KINDS}
     weights["uniform"] = np.full(len(arm_set), 1 / len(arm_set))
-    directions = in_span(edges, arm_set.span)
     share = arm_set.thin_free_share
     return Inspection(
         complexities,
-        {name: directions.worst(arm_set.coordinates, one) / adjacent.value for name, one in weights.items()},
+        {name: float(arm_set.edge_variances(one).max()) / adjacent.value for name, one in weights.items()},
         None if share is None else share * complexities["adjacent"],
         None if budget is None else allocate(arm_set.arms, adjacent.weights, budget, edges),
     )

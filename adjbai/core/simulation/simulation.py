@@ -18,7 +18,8 @@ from adjbai.core.environments.sequence import ThetaSequence, halves
 from adjbai.core.errors import InfeasibleError
 from adjbai.core.simulation.bandit import PilotBandit
 from adjbai.core.simulation.cell import Cell, Facts
-from adjbai.core.simulation.importance import ImportanceSampler, error_exponent, obstacle, require_applicable
+from adjbai.core.simulation.contest import error_exponent
+from adjbai.core.simulation.importance import ImportanceSampler, obstacle, require_applicable
 from adjbai.core.simulation.instance import Instance
 from adjbai.core.simulation.plain import PlainSampler, recommendations
 from adjbai.core.simulation.progress import Block, Progress, Tallies, Trials

@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import chi2_contingency
 
 import adjbai
-from adjbai.core.algorithms import subsets
+from adjbai.core.algorithms import subset_cache, subsets
 from adjbai.core.algorithms.catalogue import ALGORITHMS, prepare
 from adjbai.core.algorithms.information import Information
 from adjbai.core.geometry.families import soare, sphere, top_k
@@ -215,7 +215,7 @@ def test_the_cache_is_bounded_and_changes_nothing(name, monkeypatch, solver):
     cell = simulation(ARMS, "custom", 146, algorithm=name, theta=THETAS)
     problem = adjbai.Problem(cell.cell.arm_set, 146)
     expected, _ = chosen()
-    monkeypatch.setattr(subsets, "CACHE_BYTES", 2000)
+    monkeypatch.setattr(subset_cache, "CACHE_BYTES", 2000)
     found, designs = chosen()
     subsets.shared.cache_clear()
     assert found == expected

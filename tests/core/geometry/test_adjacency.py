@@ -22,6 +22,7 @@ from adjbai.core.geometry.families import (
     sphere,
     top_k,
 )
+from adjbai.core.geometry.plain_edges import PlainEdges
 from tests.oracles import geometry as oracle
 from tests.oracles.geometry import exact_graph, grid, rotation
 
@@ -279,3 +280,18 @@ def test_copies_do_not_count_towards_the_limit_on_vertices():
 def test_the_neighbours_of_no_arm_are_refused(row):
     with pytest.raises(InputError, match="arm"):
         adjacency(np.eye(3)).neighbours(row)
+
+
+@pytest.mark.parametrize("tolerance", [None, 1e-6])
+def test_plain_edges_are_what_the_ray_test_finds(tolerance, monkeypatch):
+    rng = np.random.default_rng(0)
+    uneven = rng.normal(size=(130, 17)) * rng.uniform(0.3, 1, (130, 1))
+    bent = np.vstack([uneven[:60], (uneven[:20] + uneven[20:40]) / 2 + 1e-5 * rng.normal(size=(20, 17))])
+    at, passed = PlainEdges.at, []
+    for arms in (uneven, bent, rng.integers(0, 2, (120, 16)), top_k(17, 2), rng.normal(size=(70, 40))):
+        monkeypatch.setattr(PlainEdges, "at", lambda *given: passed.append(at(*given)) or passed[-1])
+        quick = adjacency(arms, tolerance=tolerance)
+        monkeypatch.setattr(PlainEdges, "at", lambda _, tail, asked: np.zeros_like(asked))
+        slow = adjacency(arms, tolerance=tolerance)
+        assert np.array_equal(quick.edges, slow.edges) and np.array_equal(quick.thin, slow.thin)
+    assert sum(map(np.sum, passed)) > 5000

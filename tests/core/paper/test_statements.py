@@ -7,7 +7,7 @@ from scipy.stats import norm
 
 from adjbai import ArmSet, InputError, adjacency, error_probability, paper, round_design
 from adjbai.core.geometry import families
-from tests.oracles.design import sdp_value, separation_program, worst_variance
+from tests.oracles.design import differences, sdp_value, separation_program, worst_variance
 
 SETS = {
     "two arms": np.eye(2),
@@ -79,7 +79,10 @@ def test_lemma_3_f_is_4_over_h_and_no_other_design_exceeds_it(arm_set):
     for weights in np.random.default_rng(0).dirichlet(np.ones(len(arm_set)), size=3):
         inner = paper.least_separation(arm_set, 0.1, weights)
         assert inner == pytest.approx(
-            0.04 / worst_variance(arm_set.coordinates, weights, arm_set.edge_directions)
+            0.04
+            / worst_variance(
+                arm_set.coordinates, weights, differences(arm_set.coordinates, arm_set.graph.edges)
+            )
         )
         assert inner < f
 
