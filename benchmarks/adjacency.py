@@ -43,6 +43,7 @@ def run() -> Iterator[Row]:
         "gaussian(K=500, d=10)": gaussian(500, 10),
         "sphere(K=500, d=20)": sphere(500, 20),
         "gaussian(K=2000, d=8)": gaussian(2000, 8),
+        "gaussian(K=600, d=100)": gaussian(600, 100),
         "cube(d=10)": cube(10),
         "top-k(d=12, k=4)": top_k(12, 4),
         "factorial 3⁵": factorial([3] * 5),

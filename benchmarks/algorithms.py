@@ -7,12 +7,13 @@ import numpy as np
 
 import adjbai
 from adjbai.core.algorithms import subsets
-from adjbai.core.geometry.families import gaussian, soare
+from adjbai.core.geometry.families import gaussian, soare, sphere
 from benchmarks import Row, best_time
 from benchmarks.sampling import ROUNDS, numpy_seconds
 
 PUBLISHED = ["g-bai", "p1-rage", "p1-peace", "mixed-peace", "peace-xy", "od-linbai"]
 OTHERS = ["gse", "sequential-halving", "successive-rejects", "adjacent-blocked", "adjacent-p1"]
+SOLVING = [*PUBLISHED[1:], "gse", "adjacent-p1"]
 
 
 def rows(case: str, arms: np.ndarray, thetas: np.ndarray, names: list[str], trials: int) -> Iterator[Row]:
@@ -34,4 +35,7 @@ def run() -> Iterator[Row]:
     yield from rows(case, soare(10, 0.5), thetas, OTHERS, 10_000)
     # With this many arms few subsets come twice, so the solves are the cost.
     thetas = 0.3 + np.outer(wave, np.eye(5)[0])
-    yield from rows("50 arms in 5 dimensions", gaussian(50, 5), thetas, [*PUBLISHED[1:], "adjacent-p1"], 200)
+    yield from rows("50 arms in 5 dimensions", gaussian(50, 5), thetas, SOLVING, 1000)
+    # On a sphere many arms stay in the running, and the designs have large supports.
+    thetas = 0.1 + np.outer(wave, np.eye(15)[0])
+    yield from rows("200 arms in 15 dimensions", sphere(200, 15), thetas, SOLVING, 16)

@@ -51,6 +51,17 @@ def matrix() -> Iterator[Row]:
         yield Row(f"{algorithm}, a trial", float(np.median(list(times.values()))), remark=remark)
 
 
+def corners() -> Iterator[Row]:
+    """From the arms to the estimate of a rare error under a switch, at the ends of the range of sizes."""
+    for shape in [(2, 2), (2000, 2), (2000, 8), (300, 30), (150, 100), (2000, 100)]:
+        arms = FAMILIES["gaussian"](*shape, seed=23)
+        longest = arms[np.linalg.norm(arms, axis=1).argmax()]
+        work = estimate(arms, longest + np.array([[0.1], [-0.1]]), 10**6)
+        yield Row(
+            "hull, design and rare error, {:,} arms in {} dimensions".format(*shape), best_time(work, 1)
+        )
+
+
 def tenfold(case: str, job: Callable[[int], Callable[[], object]], size: int) -> Row:
     """The time at ten times ``size``, and how much the time and the peak of traced memory grew."""
     times, peaks = [], []
@@ -87,6 +98,7 @@ def many_cells(cells: int) -> xr.Dataset:
 
 def run() -> Iterator[Row]:
     yield from matrix()
+    yield from corners()
     three, sphere = np.eye(3), FAMILIES["sphere"]
     halves = np.array([[0.3, 0.5, 0], [0.4, -0.5, 0]]) / 100
     jobs: list[tuple[str, Callable[[int], Callable[[], object]], int]] = [

@@ -17,15 +17,15 @@ _STEPS_PER_SCAN = 6
 _FEW_ENDS = 64
 
 
-@njit(cache=True, nogil=True, **LOOPS)
-def ridged_root(arms: Floats, weights: Floats) -> Floats:
+@njit(**LOOPS)
+def _ridged_root(arms: Floats, weights: Floats) -> Floats:
     """W with WWᵀ = A(w)⁻¹."""
     factor, failed = cholesky(np.dot(arms.T * (weights + _RIDGE), arms))
     assert not failed
     return invert_triangle(factor)
 
 
-@njit(cache=True, nogil=True, **LOOPS)
+@njit(**LOOPS)
 def _outer_ends(ends: Floats, root: Floats, floor: float) -> tuple[Floats, float]:
     """The floor, raised to near the worst variance, and the ends far enough from the centre to pass it."""
     mapped = np.dot(ends, root)
@@ -35,8 +35,8 @@ def _outer_ends(ends: Floats, root: Floats, floor: float) -> tuple[Floats, float
     return ends[np.flatnonzero(radii + radii[outermost] > np.sqrt(floor) * (1 - 1e-9))], floor
 
 
-@njit(cache=True, nogil=True, **LOOPS)
-def scan(ends: Floats, paired: bool, root: Floats, floor: float) -> tuple[Floats, float]:
+@njit(**LOOPS)
+def _scan(ends: Floats, paired: bool, root: Floats, floor: float) -> tuple[Floats, float]:
     """Directions with a variance above ``floor``, the worst few for each end, and the greatest of all."""
     if paired and len(ends) > _FEW_ENDS:
         ends, floor = _outer_ends(ends, root, floor)
@@ -61,8 +61,8 @@ def scan(ends: Floats, paired: bool, root: Floats, floor: float) -> tuple[Floats
     return found[:rows], worst
 
 
-@njit(cache=True, nogil=True, **LOOPS)
-def gains_and_bound(arms: Floats, root: Floats, mapped: Floats, attention: Floats) -> tuple[Floats, float]:
+@njit(**LOOPS)
+def _gains_and_bound(arms: Floats, root: Floats, mapped: Floats, attention: Floats) -> tuple[Floats, float]:
     """How fast each arm lowers the attended mean of the variances, and the lower bound that follows.
 
     ``mapped`` is the directions times ``root``.
@@ -87,11 +87,11 @@ def approximate(
     weights, low, high = np.full(len(arms), 1 / len(arms)), 0.0, np.inf
     directions, attention = np.empty((0, arms.shape[1])), np.empty(0)
     for step in range(scans * _STEPS_PER_SCAN + 1):
-        root = ridged_root(arms, weights)
+        root = _ridged_root(arms, weights)
         mapped = np.dot(directions, root)
         variances = squared_norms(mapped)
         if step % _STEPS_PER_SCAN == 0:
-            new, worst = scan(ends, paired, root, variances.max() * (1 + 1e-9) if step else 0.0)
+            new, worst = _scan(ends, paired, root, variances.max() * (1 + 1e-9) if step else 0.0)
             high, kept = min(high, worst), np.flatnonzero(attention > 1e-4)
             directions = np.concatenate((directions[kept], new))
             attention = np.concatenate((attention[kept], np.full(len(new), 1 / max(len(kept), len(new), 1))))
@@ -99,7 +99,7 @@ def approximate(
             variances = squared_norms(mapped)
         attention = (attention + _LEAST) * (variances / variances.max())
         attention /= attention.sum()
-        gains, bound = gains_and_bound(arms, root, mapped, attention)
+        gains, bound = _gains_and_bound(arms, root, mapped, attention)
         low = max(low, bound)
         if high < limit or low > limit or low > high * (1 - gap):
             break
@@ -116,10 +116,10 @@ def review(
     """For an interior point solution on some ``directions``: a lower bound, the value of the weights, each
     arm's gain, and directions with at least ``share`` of the worst variance among those given, with theirs.
     """
-    root = ridged_root(arms, weights)
+    root = _ridged_root(arms, weights)
     mapped = np.dot(directions, root)
     variances = squared_norms(mapped)
     worst = variances.max()
-    new, value = scan(ends, paired, root, share * worst)
-    gains, bound = gains_and_bound(arms, root, mapped, duals * (worst / variances) ** 2)
+    new, value = _scan(ends, paired, root, share * worst)
+    gains, bound = _gains_and_bound(arms, root, mapped, duals * (worst / variances) ** 2)
     return bound, value, gains, new, squared_norms(np.dot(new, root))
