@@ -1,7 +1,9 @@
 """The errors that users see. Their messages name the cause and stand without a traceback."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from itertools import islice
+from typing import Any
 
 
 class InputError(ValueError):
@@ -23,3 +25,9 @@ def located(place: object) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{place}: {error}") from error
+
+
+def listed(items: Collection[Any], most: int = 5, show: Callable[[Any], str] = str) -> str:
+    """The first items, for a message, and how many more there are."""
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(map(show, islice(items, most))) + more

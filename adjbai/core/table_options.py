@@ -20,12 +20,13 @@ Columns = Annotated[
 class TableOptions(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    flag_prefix: ClassVar[str] = ""  # of the four options below, where a command reads two tables
+    flag_prefix: ClassVar[str] = ""  # of the options below, where a command reads two tables
 
     header: bool | None = Field(None, description="Whether the table's first row names its columns.")
     skip_rows: int | None = Field(None, ge=0, description="How many rows stand above the table.")
     decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
     sheet: str | None = Field(None, description="The workbook's sheet that holds the table.")
+    hash_rows: bool = Field(False, description="Read rows that start with # as data, not as comments.")
 
     @classmethod
     def checked(cls, options: dict[str, Any]) -> Self:

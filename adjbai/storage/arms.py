@@ -11,13 +11,14 @@ import numpy as np
 import pandas as pd
 
 from adjbai.core.arrays import Floats, Ints, as_arms
-from adjbai.core.errors import InputError
+from adjbai.core.errors import InputError, listed
 from adjbai.core.geometry.factors import factor_features
 from adjbai.core.limits import MAX_ARMS, MAX_DIMENSION, MAX_ENTRIES
 from adjbai.core.table_options import ArmOptions
 from adjbai.storage.tables.cells import heading_key, is_name_heading, is_number, is_remark_heading, key
 from adjbai.storage.tables.table import Column, Source, Table, as_array, blaming
 
+_SHOWN = 12
 _ID_HEADING = re.compile(r"(.* )?(id|idx|index|uuid|sku)|row|no\.?|nr\.?|#|(row|arm|variant) (no\.?|number)")
 _AMOUNT_HEADING = re.compile(
     r"\b(dose|dosage|price|cost|discount|amount|quantity|size|width|height|length|weight|duration|delay|days)\b"
@@ -106,6 +107,7 @@ def _interpret(table: Table, options: ArmOptions) -> ArmTable:
             raise _ambiguous(column, "a different text in every row", "factors", name)
     _require_no_lost_factor(table, roles, pd.DataFrame(features | factors))
     ignored = [heading or str(at + 1) for at, heading in enumerate(table.headings) if at not in wanted]
+    ignored += [f"the comment in row {at + 1}" for at in table.comments]
     if name is None:
         if not columns:
             raise InputError("no column is left to describe the arms")
@@ -244,16 +246,19 @@ def _assemble(
         raise InputError(f"interactions need two factors, and the table has {len(factors)}")
     blocks, parts = list(features.values()), []
     if features:
-        parts.append(f"numeric features: {_listed(list(features))}")
+        parts.append(f"numeric features: {listed(list(features), _SHOWN)}")
     if factors:
         blocks.insert(0, factor_features(np.column_stack(list(factors.values())), options.interactions))
         levels = [f"{title} ({codes.max() + 1} levels)" for title, codes in factors.items()]
-        parts += [f"factors: {_listed(levels)}", f"{'pair' if options.interactions else 'no'} interactions"]
+        parts += [
+            f"factors: {listed(levels, _SHOWN)}",
+            f"{'pair' if options.interactions else 'no'} interactions",
+        ]
     elif options.intercept:
         blocks.insert(0, np.ones(len(names)))
     parts.append("an intercept" if factors or options.intercept else "no intercept")
     if ignored:
-        parts.append(f"left out: {_listed(ignored)}")
+        parts.append(f"left out: {listed(ignored, _SHOWN)}")
     arms = as_arms(np.column_stack(blocks))
     description = f"{_size(arms)}, named by {named_by}; {'; '.join(parts)}."
     return ArmTable(arms, names, description, bool(factors) or options.intercept)
@@ -261,7 +266,3 @@ def _assemble(
 
 def _size(arms: Floats) -> str:
     return f"{len(arms):,} arms in {arms.shape[1]} dimension{'s' * (arms.shape[1] > 1)}"
-
-
-def _listed(items: list[str], most: int = 12) -> str:
-    return ", ".join(items[:most]) + (f" and {len(items) - most} more" if len(items) > most else "")

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from adjbai.core.arrays import Floats, Ints
-from adjbai.core.errors import InputError
+from adjbai.core.errors import InputError, listed
 from adjbai.core.experiment.log import Log, Schedule
 from adjbai.core.experiment.schedule import MAX_ROUNDS
 from adjbai.core.table_options import LogOptions, TableOptions
@@ -102,7 +102,7 @@ def _open(
                 f"an array must have the two columns {' and '.join(pair)}, not shape {array.shape}"
             )
         source, names = pd.DataFrame(array, columns=pair), [str(row) for row in range(len(names))]
-    table = Table(source, options, None if landmark.isdecimal() else landmark)
+    table = Table(source, options, None if landmark.isdecimal() else landmark, names)
     if table.headings == ["", ""]:
         table.headings = pair
     return table, names
@@ -125,7 +125,7 @@ def _arms(column: Column, names: list[str]) -> Ints:
     for code, text in enumerate(texts):
         matches = [exact[text]] if text in exact else loose[_loosely(text)]
         if len(matches) != 1:
-            known = ", ".join(map(repr, names[:12])) + ", …" * (len(names) > 12)
+            known = listed(names, 12, repr)
             cause = (
                 f"could be {names[matches[0]]!r} or {names[matches[1]]!r}" if matches else "is an unknown arm"
             )

@@ -1,7 +1,10 @@
 """Reading a study, with the files that it names, into a model that needs no disk."""
 
+import re
 import tomllib
+import unicodedata
 from collections.abc import Iterator, Mapping
+from itertools import product
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -19,6 +22,12 @@ from adjbai.storage.sequences import read_theta
 StudyLike = str | PathLike[str] | Mapping[str, Any] | Study
 
 _ARRAY_KEYS = ("arms", "theta", "mean", "direction")
+_LOOK_ALIKES = {  # by their Unicode names
+    "ZERO WIDTH|JOINER|SOFT HYPHEN": "delete it",
+    "SPACE": "type a plain space instead",
+    "QUOTATION MARK|PRIME": 'type a straight quote (") instead',
+    "DASH|MINUS|HYPHEN": "type a plain minus (-) instead",
+}
 
 
 def load_study(study: StudyLike) -> Study:
@@ -33,7 +42,20 @@ def load_study(study: StudyLike) -> Study:
         try:
             return _resolve(tomllib.loads(text), path.parent)
         except tomllib.TOMLDecodeError as error:
-            raise InputError(f"not valid TOML: {error}") from error
+            raise InputError(f"not valid TOML: {error}{_look_alike(text, error)}") from error
+
+
+def _look_alike(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """Names a character that a word processor or a web page has put in place of a plain one."""
+    place = re.search(r"at line (\d+), column (\d+)", str(error))
+    lines = text.split("\n")
+    line, column = (lines[int(place[1]) - 1], int(place[2]) - 1) if place else (lines[-1], len(lines[-1]))
+    # A string that a typographic quote fails to close is noticed only at the end of its line.
+    suspects = line[column : column + 1] or re.findall("[“”‘’]", line)[-1:]
+    for character, (kind, fix) in product(suspects, _LOOK_ALIKES.items()):
+        if not character.isascii() and re.search(kind, name := unicodedata.name(character, "")):
+            return f". The line has U+{ord(character):04X}, {name.lower()}; {fix}"
+    return ""
 
 
 def _read_text(path: Path) -> str:

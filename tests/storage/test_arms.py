@@ -250,3 +250,14 @@ def test_a_factor_is_not_lost_for_its_heading(read, heading):
 
 def test_a_colour_is_no_comment(read):
     assert read("name\n#ff0000\n#00ff00\n# unused\nblue\n").names == ["#ff0000", "#00ff00", "blue"]
+    assert "the comment in row 3" in read("name\nred\n# unused\nblue\n").description
+
+
+@pytest.mark.parametrize(
+    "text", [CLEAN.replace("B", "# 2"), CLEAN.replace("A", "# 2").split("\n", 1)[1], "name\nA\n# 2\nC\nD\n"]
+)
+def test_an_arm_named_like_a_comment_is_not_lost(read, text):
+    with pytest.raises(InputError, match=r"could be a comment or data.*--hash-rows"):
+        read(text)
+    names = read(text, hash_rows=True).names
+    assert len(names) == 4 and "# 2" in names

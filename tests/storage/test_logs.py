@@ -140,3 +140,26 @@ def test_stray_quotation_marks_swallow_no_rows(read):
     with pytest.raises(InputError, match=r"stray quotation mark.* line 4"):
         read('arm,reward,query\nred,1,"cheap\nblue,0,x\nred,0,"shoes\nblue,1,y\n')
     assert read('arm,reward,query\nred,1,"two\nlines"\nblue,0,x\n').rewards.tolist() == [1, 0]
+
+
+@pytest.mark.parametrize("header", ["arm,reward\n", ""])
+@pytest.mark.parametrize("names", [["# 1", "b"], ["# 1", "# 2"], ["#a", "# b"]])
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+def test_an_arm_named_like_a_comment_keeps_its_rows(read, header, names, separator):
+    rows = "".join(f"{names[t % 2]},{t}.5\n" for t in range(300))
+    log = read(f"# exported today\n{header}{rows}".replace(",", separator), names)
+    assert log.played.tolist() == [0, 1] * 150
+    assert log.rewards.tolist() == [t + 0.5 for t in range(300)]
+
+
+@pytest.mark.parametrize("second", ["# 1002", "A1002"])
+def test_a_comment_that_could_be_a_round_is_asked_about(read, second):
+    text = f"order,arm,reward\n# 1001,red,1\n{second},blue,0\n"
+    with pytest.raises(InputError, match=r"row 2 .* could be a comment or data.*--log-hash-rows"):
+        read(text)
+    assert read(text, hash_rows=True).played.tolist() == [0, 1]
+
+
+def test_comments_that_cannot_be_rounds_are_skipped(read):
+    log = read("round,arm,reward\n1,red,1\n# paused, then, resumed\n# 2,red,5\n3,blue,0\n")
+    assert log.rewards.tolist() == [1, 0]

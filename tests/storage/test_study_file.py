@@ -125,6 +125,25 @@ def test_bad_studies_are_named(change, message):
         load_study(STUDY | change)
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("seed = 0\nT\u00a0= [1]\n", r"line 2.*no-break space; type a plain space"),
+        ("T = [1,\u202f2]\n", "no-break space"),
+        ("name = “a”\n", "left double quotation mark; type a straight quote"),
+        ('name = "a”\nseed = 0\n', "right double quotation mark"),
+        ('name = "a”', "right double quotation mark"),
+        ("seed = −1\n", "minus sign"),
+        ("\u200bseed = 1\n", "zero width space; delete it"),
+        ('name = "“a”" x\n', r"column \d+\)$"),
+    ],
+)
+def test_a_typographic_character_is_named(tmp_path, text, cause):
+    (tmp_path / "study.toml").write_text(text, encoding="utf-8")
+    with pytest.raises(adjbai.InputError, match=cause):
+        load_study(tmp_path / "study.toml")
+
+
 def test_bad_files_are_named(tmp_path):
     with pytest.raises(adjbai.InputError, match=r"cannot read .*study\.toml"):
         load_study(tmp_path / "study.toml")

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from adjbai.cli.arm_options import with_arms
-from adjbai.core.errors import InputError
+from adjbai.core.errors import InputError, listed
 
 if TYPE_CHECKING:
     from adjbai.core.arm_set import ArmSet
@@ -94,18 +94,15 @@ def _record(arm_set: "ArmSet", found: "Inspection") -> dict[str, Any]:
 
 
 def _hull(arm_set: "ArmSet") -> list[str]:
-    def listed(title: str, first: list[str], count: int) -> str:
-        more = f", and {count - _SHOWN:,} more" if count > _SHOWN else ""
-        return f"{title} ({count:,}): {', '.join(first)}{more}"
-
     names, graph = arm_set.names, arm_set.graph
     others = sorted(set(range(len(names))) - set(graph.vertices.tolist()))
     lines = [
-        listed("Vertices", [names[row] for row in graph.vertices[:_SHOWN]], len(graph.vertices)),
-        listed("Edges", [f"{names[i]} – {names[j]}" for i, j in graph.edges[:_SHOWN]], len(graph.edges)),
+        f"Vertices ({len(graph.vertices):,}): {listed(graph.vertices, _SHOWN, names.__getitem__)}",
+        f"Edges ({len(graph.edges):,}): "
+        + listed(graph.edges, _SHOWN, lambda edge: " – ".join(names[row] for row in edge)),
     ]
     if others:
-        lines.append(listed("Never best alone", [names[row] for row in others[:_SHOWN]], len(others)))
+        lines.append(f"Never best alone ({len(others):,}): {listed(others, _SHOWN, names.__getitem__)}")
     return lines
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats, Ints, as_positive
-from adjbai.core.errors import InputError
+from adjbai.core.errors import InputError, listed
 from adjbai.core.experiment.base_level import level_direction
 from adjbai.core.experiment.estimator import best_arm, mean_weights
 from adjbai.core.experiment.intervals import Samples, limits, simultaneous_tail
@@ -129,12 +129,12 @@ def _warnings(samples: Samples, fault: str | None, plan: Departures | None, misf
         )
     if plan and plan.underplayed:
         warnings.append(
-            f"The log has far fewer rounds of {_some(plan.underplayed)} than the plan's shares give. "
+            f"The log has far fewer rounds of {listed(plan.underplayed)} than the plan's shares give. "
             "If the lost rounds differ from the rest, the estimates are biased."
         )
     if misfits and not fault:  # drift alone explains a misfit then
         warnings.append(
-            f"The linear model does not fit the rewards of {_some(misfits)}. It may lack an intercept, "
+            f"The linear model does not fit the rewards of {listed(misfits)}. It may lack an intercept, "
             "interactions or a feature."
         )
     return warnings
@@ -145,7 +145,7 @@ def _notes(arm_set: ArmSet, best: int, pulls: Ints) -> list[str]:
     copies = np.flatnonzero(arm_set.graph.representative == best)
     if len(copies) > 1:
         notes.append(
-            f"{_some([arm_set.names[arm] for arm in copies])} have the same features, so count as one."
+            f"{listed([arm_set.names[arm] for arm in copies])} have the same features, so count as one."
         )
     if not pulls[copies].any():
         notes.append(
@@ -164,9 +164,5 @@ def _verdict(best: str, confidence: float, unbeaten: list[str], withheld: bool) 
     if withheld:
         return f"{undecided} the log cannot support a decision."
     if unbeaten:
-        return f"{undecided} is not shown to beat {_some(unbeaten)} at {level}."
+        return f"{undecided} is not shown to beat {listed(unbeaten)} at {level}."
     return f"{best} is the best arm, at {level}: it beats every adjacent arm, and so every arm."
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")

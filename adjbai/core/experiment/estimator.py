@@ -7,7 +7,7 @@ from adjbai.core.algorithms.static import readout
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.design.variance import root_and_kernel, variances_under
-from adjbai.core.errors import InfeasibleError
+from adjbai.core.errors import InfeasibleError, listed
 
 
 def mean_weights(arm_set: ArmSet, arms: Ints, counts: Ints) -> Floats:
@@ -15,9 +15,9 @@ def mean_weights(arm_set: ArmSet, arms: Ints, counts: Ints) -> Floats:
     played, pulls = arm_set.coordinates[arms], counts.astype(float)
     unknown = np.flatnonzero(np.isinf(variances_under(arm_set.coordinates, *root_and_kernel(played, pulls))))
     if len(unknown):
-        listed = ", ".join(repr(arm_set.names[arm]) for arm in unknown[:5]) + ", …" * (len(unknown) > 5)
+        names = listed(unknown, show=lambda arm: repr(arm_set.names[arm]))
         raise InfeasibleError(
-            f"no winner can be named: there is no reward for {listed}, and the arms that have one do not "
+            f"no winner can be named: there is no reward for {names}, and the arms that have one do not "
             "determine theirs"
         )
     return readout(played, pulls).T * pulls

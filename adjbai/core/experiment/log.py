@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import bdtr
 
 from adjbai.core.arrays import Floats, Ints
+from adjbai.core.errors import listed
 from adjbai.core.experiment.order import FALSE_ALARM
 
 
@@ -39,11 +40,11 @@ class Departures:
     def __str__(self) -> str:
         if self.first is None:
             return f"The log follows the plan in all {self.planned:,} rounds."
-        pulls = ", ".join(f"{name} {change:+,}" for name, change in list(self.pulls.items())[:12])
+        pulls = listed([f"{name} {change:+,}" for name, change in self.pulls.items()], 12)
         return (
             f"The log departs from the plan, first in round {self.first:,}. Of {self.planned:,} planned "
             f"rounds, {self.changed:,} have another arm and {self.missing:,} are missing; {self.unplanned:,} "
-            f"were not planned. Pulls against it: {pulls or 'the same'}{', …' * (len(self.pulls) > 12)}."
+            f"were not planned. Pulls against it: {pulls or 'the same'}."
         )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from adjbai.core.arrays import Bools, Floats
 from adjbai.core.bounds import LOWER_BOUND_CONSTANT, UPPER_BOUND_CONSTANT
+from adjbai.core.errors import listed
 from adjbai.core.study.fit import LARGEST_ERROR, LEAST_POINTS, exponent, settled, usable
 
 _LEAST_CONTRAST = 1.5  # between arm sets' H_Adjacent/H_G, for the two complexities to be told apart
@@ -102,7 +103,10 @@ def _theorems(row: Row) -> str:
 
 def _cells(row: Row) -> str:
     if row.violations:
-        places = (f"{side} at T = {_listed(budgets)}" for side, budgets in row.violations.items())
+        places = (
+            f"{side} at T = {listed(budgets, show='{:.0f}'.format)}"
+            for side, budgets in row.violations.items()
+        )
         return f"VIOLATED: the error is {' and '.join(places)}."
     cells = int((~np.isnan(row.log_upper_bound) | ~np.isnan(row.log_lower_bound)).sum())
     if row.undecided:
@@ -138,11 +142,7 @@ def _advice(row: Row) -> str:
     else:
         exponents, more = (8, 10, 12), " Errors that rare need about 10⁷ plain trials."
     budgets = {math.ceil(float(f"{one * row.complexity[-1] / guess:.2g}")) for one in exponents} - set(row.T)
-    return f"Add T = {_listed(np.array(sorted(budgets)))}.{more}" if budgets else "Run more trials."
-
-
-def _listed(budgets: Floats) -> str:
-    return ", ".join(f"{budget:.0f}" for budget in budgets[:5]) + ", …" * (len(budgets) > 5)
+    return f"Add T = {listed(sorted(budgets))}.{more}" if budgets else "Run more trials."
 
 
 def scaling(constants: Floats, ratios: Floats) -> tuple[float, float, str]:

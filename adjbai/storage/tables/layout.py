@@ -3,11 +3,11 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Container
+from collections.abc import Collection, Container
 from dataclasses import dataclass
 from itertools import pairwise
 
-from adjbai.core.errors import InputError
+from adjbai.core.errors import InputError, listed
 from adjbai.core.table_options import TableOptions
 from adjbai.storage.tables.cells import heading_key, is_name_heading, is_number, key, proven_decimal
 
@@ -25,6 +25,7 @@ class Layout:
     header: Row | None
     width: int
     skipped: list[int]  # rows, from 0, that hold no data: titles, the header and comments
+    comments: list[int]  # those of them that are comments below the table's first row
 
     def decimal(self, places: Container[int]) -> str | None:
         """The mark that the first rows prove in these columns, if they do."""
@@ -32,17 +33,29 @@ class Layout:
 
 
 def find_layout(
-    lines: list[str], separator: str | None, options: TableOptions, landmark: str | None
+    lines: list[str],
+    separator: str | None,
+    options: TableOptions,
+    landmark: str | None,
+    names: Collection[str],
 ) -> Layout:
-    """`landmark` is a heading that the header is expected to hold."""
+    """`landmark` is a heading that the header is expected to hold. A row that starts with a name is data."""
     separator = separator or _separator(lines[options.skip_rows or 0 :], options.decimal)
     rows = _split(lines, separator)
-    comments = {at for at, row in enumerate(rows) if _is_comment(row, separator)}
+    known = {key(name) for name in names if name.startswith("#")}
+    comments = {
+        at
+        for at, row in enumerate(rows)
+        if _is_comment(row, separator)
+        and key(row[0]) not in known
+        and not (options.hash_rows and row[0][0] == "#")
+    }
     filled = [
         at for at, row in enumerate(rows) if row and at not in comments and at >= (options.skip_rows or 0)
     ]
     if not filled:
-        raise InputError("there is no table in it")
+        advice = f". To read rows that start with #, use {options.spell('hash_rows', True)}"
+        raise InputError(f"there is no table in it{advice if comments else ''}")
     width = _usual([_filled(rows[at]) for at in filled])
     marked = [at for at in filled if landmark and heading_key(landmark) in map(heading_key, rows[at])]
     if options.skip_rows is not None:
@@ -58,7 +71,9 @@ def find_layout(
             f"row {start} has fewer cells filled than the {_filled(first)} of the next. "
             f"Complete it or, if it is a title, use {options.spell('skip_rows', start)}"
         )
-    header = first if has_header else None
+    header, data = (first, body) if has_header else (None, [first, *body])
+    top = start if has_header else options.skip_rows or 0
+    _require_unlike_data({at: rows[at] for at in sorted(comments) if at >= top}, data, len(first), options)
     if not has_header and start - 1 in comments:
         # numpy.savetxt writes its header as a comment.
         above = [cell for cell in [rows[start - 1][0].lstrip("# "), *rows[start - 1][1:]] if cell]
@@ -67,10 +82,11 @@ def find_layout(
         header = ["", *first]  # R and pandas give row names no heading
     return Layout(
         separator,
-        body if has_header else [first, *body],
+        data,
         header,
         len(header or first),
         sorted({*range(start + has_header), *comments}),
+        sorted(at for at in comments if at > start),
     )
 
 
@@ -90,7 +106,8 @@ def _split(lines: list[str], separator: str) -> list[Row]:
 
 def _separator(lines: list[str], decimal: str | None) -> str:
     """The first separator that splits most rows. Commas come late, since they may be decimal marks."""
-    lines = [line for line in lines if line.strip(" \t\r\n,;|") and not _COMMENT.match(line.lstrip())]
+    lines = [line for line in lines if line.strip(" \t\r\n,;|")]
+    lines = [line for line in lines if not _COMMENT.match(line.lstrip())] or lines
     if not lines:
         raise InputError("there is no table in it")
     if decimal == "," and all(map(is_number, lines[1:])):
@@ -120,6 +137,23 @@ def _is_comment(row: Row, separator: str) -> bool:
     if not row or not _COMMENT.match(row[0]):
         return False
     return separator == WHITESPACE or len(row) == 1 or row[0].startswith("# ")
+
+
+def _require_unlike_data(
+    comments: dict[int, Row], data: list[Row], width: int, options: TableOptions
+) -> None:
+    """A comment with numbers and text just where a row of data has them may be one, such as the arm `# 1`."""
+    if not comments:
+        return
+    patterns = {tuple(map(is_number, row)) for row in data}
+    for at, row in comments.items():
+        prose = row[0] == "#" or (len(row) == 1 and re.match(r"#+ (?!\d+$)|#+$|sep=", row[0]))
+        fits = tuple(map(is_number, row)) in patterns if data else len(row) <= width
+        if fits and not prose and not is_name_heading(row[0].lstrip("# ")):
+            raise InputError(
+                f"row {at + 1} ({listed(row, 6)}) could be a comment or data. "
+                f"Delete it or, if it is data, use {options.spell('hash_rows', True)}"
+            )
 
 
 def _filled(row: Row) -> int:
@@ -177,7 +211,7 @@ def _is_header(first: Row, body: list[Row], start: int, separator: str, options:
         votes = {cell not in below for cell, below in shapes if cell in below or len(set(below)) < len(below)}
     if len(votes) != 1:
         raise InputError(
-            f"row {start + 1} ({', '.join(first[:6])}) could be a header or data. "
+            f"row {start + 1} ({listed(first, 6)}) could be a header or data. "
             f"Correct it, or use {options.spell('header', True)} or {options.spell('header', False)}"
         )
     return votes.pop()

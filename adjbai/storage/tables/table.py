@@ -21,7 +21,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from adjbai.core.arrays import Bools, Floats, Ints, as_finite
-from adjbai.core.errors import InputError
+from adjbai.core.errors import InputError, listed
 from adjbai.core.limits import require_at_most
 from adjbai.core.table_options import TableOptions
 from adjbai.storage.tables.cells import heading_key, is_number, number, proven_decimal
@@ -129,24 +129,28 @@ class Column:
 class Table:
     """A table whose headings are known and whose cells are not yet loaded."""
 
-    def __init__(self, source: Source, options: TableOptions, landmark: str | None = None) -> None:
+    def __init__(
+        self, source: Source, options: TableOptions, landmark: str | None = None, names: Collection[str] = ()
+    ) -> None:
         self._options = options
         self._content: pd.DataFrame | Path | str
         if isinstance(source, pd.DataFrame):
             self._content = source
-            self._layout = Layout(",", [], [str(name) for name in source.columns], source.shape[1], [])
+            self._layout = Layout(",", [], [str(name) for name in source.columns], source.shape[1], [], [])
         else:
             self._content = path = Path(source)  # type: ignore[arg-type]
             if path.suffix.lower() in (".xlsx", ".xlsm"):
                 self._content = _sheet_as_csv(path, options)
             with self._open() as file:
                 lines = list(islice(file, _HEAD_LINES + (options.skip_rows or 0)))
-            self._layout = find_layout(lines, "," if self._content is not path else None, options, landmark)
+            self._layout = find_layout(
+                lines, "," if self._content is not path else None, options, landmark, names
+            )
         if not self._layout.width:
             raise InputError("the table has no columns")
         require_at_most(self._layout.width, MAX_COLUMNS, "columns")
         header = self._layout.header
-        self.has_header = header is not None
+        self.has_header, self.comments = header is not None, self._layout.comments
         self.headings = [re.sub(r"^Unnamed: \d+$", "", name) for name in header or [""] * self._layout.width]
         first_is_filled = isinstance(source, pd.DataFrame) or any(row[0] for row in self._layout.body)
         self.has_index = self.has_header and self.headings[0] == "" and first_is_filled
@@ -171,8 +175,9 @@ class Table:
             return places[0]
         if column.isdecimal() and 1 <= int(column) <= len(self.headings):
             return int(column) - 1
-        listed = ", ".join(map(repr, self.headings[:20]))
-        present = f"the columns are {listed}" if self.has_header else "no header was found"
+        present = (
+            f"the columns are {listed(self.headings, 20, repr)}" if self.has_header else "no header was found"
+        )
         raise InputError(f"there is no column {column!r}: {present}{advice}")
 
     def load(self, wanted: Collection[int], text: Collection[int], max_rows: int) -> dict[int, Column]:
