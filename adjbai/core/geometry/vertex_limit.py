@@ -7,6 +7,8 @@ from adjbai.core.errors import InputError
 
 MAX_PAIR_WORK = 5e12  # vertices³ × dimension: each pair of vertices may meet all the others
 _LOW_DIMENSION = 5  # up to here, Qhull may spare the pairs
+_TILTS, _AT_ONCE = 3, 64
+_NUDGE = 0.1  # how far past a tie a direction is tilted
 _SLOW_TO_WHITEN = 2_000_000  # arms × dimension
 
 
@@ -35,18 +37,39 @@ def refuse_before_whitening(arms: Floats) -> None:
 
 
 def refuse_plain_excess(points: Floats, rank: int) -> None:
-    """Counts the points that reach clearly farther in their own direction than any longer point does."""
+    """Counts the points that reach clearly farthest in some direction: their own, or one tilted from it."""
     most, count = most_vertices(rank), 0
     if len(points) <= most:
         return
-    longest = points[longest_first(points)[: 2 * most]]
-    longest = (longest / np.linalg.norm(longest[0])).astype(np.float32)
-    for start in range(0, len(longest), 128):
-        reach = longest[start : start + 128] @ longest[: start + 128].T
-        own = np.arange(len(reach))
-        reach[own, start + own] *= 1 - 1e-4
-        count += int((reach.argmax(axis=1) == start + own).sum())
-        require_few(count, rank)
+    points = points.take(longest_first(points), axis=0)
+    points = (points / np.linalg.norm(points[0])).astype(np.float32)
+    lengths = np.minimum.accumulate(np.linalg.norm(points, axis=1))
+    pending = np.arange(min(len(points), 2 * most))
+    directions = points[pending]
+    for tilts in range(_TILTS + 1):
+        heights = np.einsum("kc,kc->k", directions, points[pending]) / np.linalg.norm(
+            directions, axis=1
+        ).clip(1e-30)
+        # A point that is shorter than the height to beat is no rival.
+        rivals = np.maximum(pending + 1, np.searchsorted(-lengths, -heights) if tilts else 0)
+        order = np.argsort(rivals, kind="stable")
+        order = order[heights[order] > 0]
+        pending, directions, rivals = pending[order], directions[order], rivals[order]
+        winners = np.empty_like(pending)
+        for start in range(0, len(pending), _AT_ONCE):
+            block = slice(start, start + _AT_ONCE)
+            reach = directions[block] @ points[: rivals[block][-1]].T
+            reach[np.arange(len(reach)), pending[block]] *= 1 - 1e-4
+            winners[block] = reach.argmax(axis=1)
+            count += int((winners[block] == pending[block]).sum())
+            require_few(count, rank)
+        if count < most // 4:  # tilting will not make up for so many
+            return
+        beaten = winners != pending
+        pending, directions = pending[beaten], directions[beaten]
+        away = points[pending] - points[winners[beaten]]
+        shortfall = -np.einsum("kc,kc->k", directions, away) / np.einsum("kc,kc->k", away, away).clip(1e-12)
+        directions += (shortfall + _NUDGE)[:, None] * away
 
 
 def longest_first(points: Floats) -> Ints:

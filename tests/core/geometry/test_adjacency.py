@@ -9,7 +9,7 @@ import pytest
 from scipy.spatial import ConvexHull
 
 from adjbai import Adjacency, InputError, adjacency
-from adjbai.core.geometry import hull, rays
+from adjbai.core.geometry import hull, rays, vertex_limit
 from adjbai.core.geometry.families import (
     arc,
     basis,
@@ -269,6 +269,23 @@ def test_far_too_many_vertices_are_refused_before_whitening(monkeypatch):
     monkeypatch.setattr(np.linalg, "qr", None)
     with pytest.raises(InputError, match=r"too many vertices.* 300 dimensions"):
         adjacency(gaussian(7000, 300))
+
+
+def test_a_cloud_with_too_many_vertices_is_refused_without_the_ray_test(monkeypatch):
+    monkeypatch.setattr("adjbai.core.geometry.hull.classify", None)
+    with pytest.raises(InputError, match=r"too many vertices.* 12 dimensions"):
+        adjacency(gaussian(50_000, 12))
+
+
+@pytest.mark.parametrize("arms", [gaussian(3000, 4), sphere(300, 3), np.indices([6] * 4).reshape(4, -1).T])
+def test_the_quick_count_of_vertices_is_never_too_high(monkeypatch, arms):
+    points = np.vstack([arms, arms / 2 + arms.mean(axis=0) / 2, arms[:50]]) - arms.mean(axis=0)
+    vertices = len(adjacency(points).vertices)
+    monkeypatch.setattr(vertex_limit, "most_vertices", lambda rank: vertices)
+    vertex_limit.refuse_plain_excess(points, arms.shape[1])
+    monkeypatch.setattr(vertex_limit, "most_vertices", lambda rank: vertices // 2)
+    with pytest.raises(InputError, match="too many vertices"):
+        vertex_limit.refuse_plain_excess(points, arms.shape[1])
 
 
 def test_copies_do_not_count_towards_the_limit_on_vertices():
