@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from dataclasses import fields
 from typing import Any
 
 import click
@@ -17,20 +18,20 @@ def table_flags(model: type[TableOptions]) -> Callable[[Command], Command]:
     """Adds a flag for each of the model's fields. `take_options` collects their values."""
 
     def decorate(function: Command) -> Command:
-        for name, field in reversed(model.model_fields.items()):
-            flag = model.flag(name)
-            settings: dict[str, Any] = {"default": None, "help": field.description}
-            if field.annotation in (bool, bool | None):
+        for field in reversed(fields(model)):
+            flag, description = model.flag(field.name), field.metadata["description"]
+            settings: dict[str, Any] = {"default": None, "help": description}
+            if field.type in (bool, bool | None):
                 flag += f"/--no-{flag}" if field.default is None else ""
                 settings["is_flag"] = True
             elif field.default == ():
                 settings |= {
                     "multiple": True,
                     "metavar": "COLUMN",
-                    "help": f"{field.description} Repeatable.",
+                    "help": f"{description} Repeatable.",
                 }
             else:
-                settings["metavar"] = _METAVARS.get(name, "COLUMN")
+                settings["metavar"] = _METAVARS.get(field.name, "COLUMN")
             function = click.option(f"--{flag}", **settings)(function)
         return function
 
@@ -39,7 +40,7 @@ def table_flags(model: type[TableOptions]) -> Callable[[Command], Command]:
 
 def take_options(arguments: dict[str, Any], model: type[TableOptions]) -> dict[str, Any]:
     """Removes the model's flags from a command's arguments, and returns those that were given."""
-    values = {name: arguments.pop(model.flag(name).replace("-", "_")) for name in model.model_fields}
+    values = {field.name: arguments.pop(model.flag(field.name).replace("-", "_")) for field in fields(model)}
     return {name: value for name, value in values.items() if value not in (None, ())}
 
 

@@ -3,38 +3,53 @@
 A column is given by its name, in any letter case, or by its position from 1.
 """
 
+# ruff: noqa: RUF009 (`_option` returns a field)
 import json
 import shlex
-from typing import Annotated, Any, ClassVar, Literal, Self
+from dataclasses import dataclass, field, fields
+from typing import Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
-
-from adjbai.core.options import validated
-
-Column = Annotated[str, Field(coerce_numbers_to_str=True)]
-Columns = Annotated[
-    tuple[Column, ...], BeforeValidator(lambda value: (value,) if isinstance(value, str | int) else value)
-]
+Column = str
+Columns = tuple[Column, ...]
 
 
-class TableOptions(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+def _option(default: Any, description: str, **checks: Any) -> Any:
+    return field(default=default, metadata={"description": description, **checks})
 
+
+@dataclass(frozen=True)
+class TableOptions:
     flag_prefix: ClassVar[str] = ""  # of the options below, where a command reads two tables
 
-    header: bool | None = Field(None, description="Whether the table's first row names its columns.")
-    skip_rows: int | None = Field(None, ge=0, description="How many rows stand above the table.")
-    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
-    sheet: str | None = Field(None, description="The workbook's sheet that holds the table.")
-    hash_rows: bool = Field(False, description="Read rows that start with # as data, not as comments.")
+    header: bool | None = _option(None, "Whether the table's first row names its columns.")
+    skip_rows: int | None = _option(None, "How many rows stand above the table.", ge=0)
+    decimal: Literal[".", ","] | None = _option(None, "The decimal mark.")
+    sheet: str | None = _option(None, "The workbook's sheet that holds the table.")
+    hash_rows: bool = _option(False, "Read rows that start with # as data, not as comments.")
 
     @classmethod
     def checked(cls, options: dict[str, Any]) -> Self:
-        return validated(cls, options)
+        if not options:
+            return cls()
+        # Loading pydantic takes a fifth of a short command, so it waits until there is something to check.
+        from pydantic import ConfigDict, Field, create_model
+
+        from adjbai.core.options import validated
+
+        declared: dict[str, Any] = {
+            one.name: (one.type, Field(one.default, **one.metadata)) for one in fields(cls)
+        }
+        model = create_model(cls.__name__, __config__=ConfigDict(coerce_numbers_to_str=True), **declared)
+        lists = {one.name for one in fields(cls) if one.type is Columns}
+        given = {
+            name: (value,) if name in lists and isinstance(value, str | int) else value
+            for name, value in options.items()
+        }
+        return cls(**dict(validated(model, given)))
 
     @classmethod
     def flag(cls, option: str) -> str:
-        return cls.flag_prefix * (option in TableOptions.model_fields) + option.replace("_", "-")
+        return cls.flag_prefix * hasattr(TableOptions, option) + option.replace("_", "-")
 
     @classmethod
     def spell(cls, option: str, value: object) -> str:
@@ -45,34 +60,35 @@ class TableOptions(BaseModel):
         return f"--{cls.flag(option)} {shlex.quote(str(value))} (or {setting})"
 
 
+@dataclass(frozen=True)
 class ArmOptions(TableOptions):
-    name_column: Column | None = Field(None, description="The column that names the arms.")
-    features: Columns = Field(
-        (), description="Columns that are numeric features, even if they look like ids."
-    )
-    factors: Columns = Field((), description="Columns that are categorical, even if they hold numbers.")
-    ignore: Columns = Field((), description="Columns to leave out.")
-    interactions: bool = Field(False, description="Add an interaction for every pair of factors.")
-    intercept: bool | None = Field(
-        None, description="Add a constant feature. Factors always have one; experiments add one where needed."
+    name_column: Column | None = _option(None, "The column that names the arms.")
+    features: Columns = _option((), "Columns that are numeric features, even if they look like ids.")
+    factors: Columns = _option((), "Columns that are categorical, even if they hold numbers.")
+    ignore: Columns = _option((), "Columns to leave out.")
+    interactions: bool = _option(False, "Add an interaction for every pair of factors.")
+    intercept: bool | None = _option(
+        None, "Add a constant feature. Factors always have one; experiments add one where needed."
     )
 
 
+@dataclass(frozen=True)
 class ThetaOptions(TableOptions):
-    coordinates: Columns = Field((), description="Columns of θ, even if they look like a round or a time.")
-    ignore: Columns = Field((), description="Columns to leave out.")
+    coordinates: Columns = _option((), "Columns of θ, even if they look like a round or a time.")
+    ignore: Columns = _option((), "Columns to leave out.")
 
     @classmethod
     def spell(cls, option: str, value: object) -> str:
         return f"{option} = {json.dumps(value, ensure_ascii=False)}"  # no command reads θ itself
 
 
+@dataclass(frozen=True)
 class LogOptions(TableOptions):
     flag_prefix = "log-"
 
-    arm_column: Column = Field("arm", description="The column of arms played.")
-    reward_column: Column = Field("reward", description="The column of rewards.")
-    order_column: Column | None = Field(
+    arm_column: Column = _option("arm", "The column of arms played.")
+    reward_column: Column = _option("reward", "The column of rewards.")
+    order_column: Column | None = _option(
         None,
-        description="Round numbers or ISO times that order the log. Default: 'round', or the rows' order.",
+        "Round numbers or ISO times that order the log. Default: 'round', or the rows' order.",
     )

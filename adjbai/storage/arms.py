@@ -16,7 +16,8 @@ from adjbai.core.geometry.factors import factor_features
 from adjbai.core.limits import MAX_ARMS, MAX_DIMENSION, MAX_ENTRIES
 from adjbai.core.table_options import ArmOptions
 from adjbai.storage.tables.cells import heading_key, is_name_heading, is_number, is_remark_heading, key
-from adjbai.storage.tables.table import Column, Source, Table, as_array, blaming
+from adjbai.storage.tables.column import Column
+from adjbai.storage.tables.table import Source, Table, as_array, blaming
 
 _SHOWN = 12
 _ID_HEADING = re.compile(r"(.* )?(id|idx|index|uuid|sku)|row|no\.?|nr\.?|#|(row|arm|variant) (no\.?|number)")
@@ -52,7 +53,7 @@ def read_arms(source: Source, **options: Any) -> ArmTable:
     with blaming(source):
         array = as_array(source, "arms")
         if array is not None:
-            if not (settings.model_dump(exclude_defaults=True).keys() - {"intercept"}):
+            if settings == ArmOptions(intercept=settings.intercept):
                 count, width = as_arms(array).shape
                 return _assemble(
                     _row_numbers(count), "row number", {f"{width} columns": array}, {}, [], settings
@@ -68,7 +69,7 @@ def read_arms(source: Source, **options: Any) -> ArmTable:
 def _interpret(table: Table, options: ArmOptions) -> ArmTable:
     roles = _declared_roles(table, options)
     wanted = [at for at, role in enumerate(roles) if role not in ("ignore", "aside")]
-    text = [at for at in wanted if roles[at] in ("name", "factors")]
+    text = {at: "str" for at in wanted if roles[at] in ("name", "factors")}
     columns = table.load(wanted, text, min(MAX_ARMS, MAX_ENTRIES // max(1, len(wanted) - 1)))
     columns = {
         at: column for at, column in columns.items() if table.headings[at] or column.cells.notna().any()
@@ -156,7 +157,7 @@ def _require_no_lost_factor(table: Table, roles: list[str | None], kept: pd.Data
     aside = [at for at, role in enumerate(roles) if role == "aside"]
     if not aside or not (copies := kept.duplicated().sum()):
         return
-    for column in table.load(aside, aside, MAX_ARMS).values():
+    for column in table.load(aside, dict.fromkeys(aside, "str"), MAX_ARMS).values():
         cells = column.cells.reset_index(drop=True)
         if cells.notna().all() and not cells.is_unique and kept.join(cells).duplicated().sum() < copies:
             raise _ambiguous(column, "the only difference between some arms", "factors", column)
@@ -172,7 +173,12 @@ def _holds_numbers(column: Column) -> bool:
 
 def _looks_like_ids(values: Floats, leads: bool) -> bool:
     """A count of the rows in any order or, in the first column, distinct integers that rise or are large."""
-    if (values % 1).any() or values.min() < 0 or values.max() < 2 or len(np.unique(values)) < len(values):
+    if (
+        values.min() < 0
+        or (values != np.floor(values)).any()
+        or values.max() < 2
+        or len(np.unique(values)) < len(values)
+    ):
         return False
     counts_rows = np.ptp(values) == len(values) - 1 and (leads or len(values) > 2)
     rising = len(values) > 3 and (np.diff(values) > 0).all()

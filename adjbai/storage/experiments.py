@@ -12,7 +12,6 @@ import pandas as pd
 
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.errors import InfeasibleError
-from adjbai.core.experiment.analysis import Analysis, analyse
 from adjbai.core.experiment.base_level import needs_intercept
 from adjbai.core.experiment.schedule import draw_schedule
 from adjbai.core.table_options import ArmOptions
@@ -21,6 +20,7 @@ from adjbai.storage.logs import LogSource, read_log, read_plan
 from adjbai.storage.tables.table import Source
 
 if TYPE_CHECKING:
+    from adjbai.core.experiment.analysis import Analysis
     from adjbai.core.experiment.sizing import Budget
 
 Arms: TypeAlias = Source | ArmTable | ArmSet
@@ -88,13 +88,15 @@ def analyze(
     confidence: float = 0.95,
     check_order: bool = True,
     **log_options: Any,
-) -> Analysis:
+) -> "Analysis":
     """The winner, estimates with intervals, and whether the log proves the winner best.
 
     `log` is a file, a DataFrame or a dict with the columns `arm` and `reward`, or a (T, 2) array of an arm's
     row number and the reward. Turn `check_order` off only if random rounds were sorted afterwards.
     `log_options` are the fields of `LogOptions`.
     """
+    from adjbai.core.experiment.analysis import analyse
+
     arm_set = experiment_arms(arms)
     rounds = read_log(log, arm_set.names, **log_options)
     planned = None if plan is None else read_plan(plan, arm_set.names)

@@ -17,7 +17,8 @@ from adjbai.core.experiment.log import Log, Schedule
 from adjbai.core.experiment.schedule import MAX_ROUNDS
 from adjbai.core.table_options import LogOptions, TableOptions
 from adjbai.storage.tables.cells import key, number, protect
-from adjbai.storage.tables.table import Column, Source, Table, as_array, blaming
+from adjbai.storage.tables.column import Column
+from adjbai.storage.tables.table import Source, Table, as_array, blaming
 from adjbai.storage.whole_file import replacing
 
 LogSource: TypeAlias = Source | Mapping[str, Any]
@@ -41,7 +42,7 @@ def read_log(source: LogSource, names: list[str], **options: Any) -> Log:
         clock = None if clock in (arm, reward) and not settings.order_column else clock
         if arm == reward or clock in (arm, reward):
             raise InputError("the arm, the reward and the order must be different columns")
-        columns = table.load({arm, reward, arm if clock is None else clock}, [arm], MAX_ROUNDS)
+        columns = table.load({arm, reward, arm if clock is None else clock}, {arm: "category"}, MAX_ROUNDS)
         played, rewards = _arms(columns[arm], names), _rewards(columns[reward])
         if clock is None:
             return Log(played, None, rewards)
@@ -59,7 +60,7 @@ def read_plan(source: LogSource, names: list[str]) -> Schedule:
     with blaming(source):
         table, names = _open(source, names, TableOptions(), "arm", ["round", "arm"])
         arm, clock = table.find("arm"), table.find("round")
-        columns = table.load([arm, clock], [arm], MAX_ROUNDS)
+        columns = table.load([arm, clock], {arm: "category"}, MAX_ROUNDS)
         order, rounds = _rounds(columns[clock], "")
         return Schedule(_arms(columns[arm], names)[order], rounds)
 
@@ -151,7 +152,8 @@ def _rewards(column: Column) -> Floats:
 
 def _rounds(column: Column, advice: str) -> tuple[Ints | slice, Ints]:
     """The order that sorts the rows by round, and the sorted rounds."""
-    if column.cells.dtype == np.int64 and (np.diff(rounds := column.cells.to_numpy()) > 0).all():
+    rounds = column.cells.to_numpy()
+    if rounds.dtype == np.int64 and (rounds[1:] > rounds[:-1]).all():
         return slice(None), rounds
     values = column.numbers(advice)
     if (odd := (values != np.floor(values)) | (np.abs(values) > 2**53)).any():

@@ -1,6 +1,7 @@
 """Adjacent-BAI inside a service."""
 
 import json
+import math
 import threading
 import zipfile
 from os import PathLike
@@ -65,20 +66,24 @@ class Experiment:
             if not self.remaining:
                 raise InfeasibleError(f"all {self.budget:,} rounds have been handed out")
             self._assigned += 1
-            return Assignment(self._assigned, self._arm_set.names[self._schedule[self._assigned - 1]])
+            return Assignment(self._assigned, self._arm_set.names[self._schedule.item(self._assigned - 1)])
 
     def record(self, round: int, reward: float) -> None:
         """Recording the same reward again changes nothing, so a retried message is harmless."""
-        round, value = as_whole(round, "round"), as_finite(reward, "the reward")
-        if value.ndim:
-            raise InputError("the reward must be one number")
+        # The general checks would be most of the call, so plain values go round them.
+        if type(round) is not int or round < 1:
+            round = as_whole(round, "round")
+        if type(reward) not in (float, int, bool) or not abs(reward) < 2**63:
+            if (value := as_finite(reward, "the reward")).ndim:
+                raise InputError("the reward must be one number")
+            reward = float(value)
         with self._lock:
             if round > self._assigned:
                 raise InputError(f"round {round} has not been handed out; the last was {self._assigned}")
-            earlier = self._rewards[round - 1]
-            if not np.isnan(earlier) and earlier != value:
+            earlier = self._rewards.item(round - 1)
+            if not math.isnan(earlier) and earlier != float(reward):
                 raise InputError(f"round {round} already has the reward {earlier:g}")
-            self._rewards[round - 1] = value
+            self._rewards[round - 1] = reward
 
     def recommend(self) -> str:
         """The arm of highest estimate on the rewards so far. `analyze` says whether it is proven best."""

@@ -10,7 +10,8 @@ from adjbai.core.errors import InputError
 from adjbai.core.limits import MAX_SEQUENCE_ENTRIES, require_at_most
 from adjbai.core.table_options import ThetaOptions
 from adjbai.storage.tables.cells import heading_key, is_remark_heading
-from adjbai.storage.tables.table import Column, Source, Table, as_array, blaming
+from adjbai.storage.tables.column import Column
+from adjbai.storage.tables.table import Source, Table, as_array, blaming
 
 _CLOCK_HEADING = re.compile(
     r"t|round|step|time|timestamp|date|datetime|hour|day|week|period|segment|epoch|iteration|index|idx|id|row|#"
@@ -36,7 +37,7 @@ def _interpret(table: Table, options: ThetaOptions) -> Floats:
     declared = [table.find(column) for column in options.coordinates]
     ignored = {table.find(column) for column in options.ignore}
     wanted = declared or [at for at in range(len(table.headings)) if at not in ignored]
-    columns = table.load(wanted, (), MAX_SEQUENCE_ENTRIES // max(1, len(wanted)))
+    columns = table.load(wanted, {}, MAX_SEQUENCE_ENTRIES // max(1, len(wanted)))
     coordinates = []
     for at, column in columns.items():
         heading = heading_key(table.headings[at])

@@ -4,6 +4,7 @@ import re
 import tomllib
 import unicodedata
 from collections.abc import Iterator, Mapping
+from dataclasses import fields
 from itertools import product
 from os import PathLike
 from pathlib import Path
@@ -105,7 +106,7 @@ def _split(table: Table, folder: Path, reading: type[TableOptions], inline: str)
         raise InputError(f"give `{inline}` or `file`, not both")
     rest = dict(table)
     path = folder / Path(str(rest.pop("file"))).expanduser()
-    return path, {key: rest.pop(key) for key in reading.model_fields if key in rest}, rest
+    return path, {one.name: rest.pop(one.name) for one in fields(reading) if one.name in rest}, rest
 
 
 def _plug_in_modules(study: Study) -> Iterator[str]:

@@ -163,3 +163,30 @@ def test_a_comment_that_could_be_a_round_is_asked_about(read, second):
 def test_comments_that_cannot_be_rounds_are_skipped(read):
     log = read("round,arm,reward\n1,red,1\n# paused, then, resumed\n# 2,red,5\n3,blue,0\n")
     assert log.rewards.tolist() == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("odd", "cause"),
+    [
+        ("red,1,x", None),
+        ("\n" * 1500 + "red,1,x", None),
+        ('red,1,"' + "line\n" * 500 + '"', None),
+        ("red,1,x,y,z", "row 903 has more cells"),
+        ("red,1", "row 903 has fewer cells"),
+        ("red,one,x", "row 903, column 'reward'"),
+        ("pink,1,x", "row 903, column 'arm'"),
+        ('red,1,"x', "never closed"),
+        ('red,1,"x\nred,1,"y', "stray quotation mark"),
+    ],
+    ids=range(9),
+)
+def test_a_long_file_is_read_in_pieces_to_the_same_effect(read, monkeypatch, odd, cause):
+    monkeypatch.setattr("adjbai.storage.tables.delimited._PIECE_BYTES", 700)
+    text = "\ufeffTitle\r\narm,reward,note\r\n" + "blue,2,x\r\n" * 900 + odd + "\n3,0.5,x" * 300
+    if cause:
+        with pytest.raises(InputError, match=cause):
+            read(text)
+    else:
+        log = read(text)
+        assert log.played.tolist() == [1] * 900 + [0] + [2] * 300
+        assert log.rewards.tolist() == [2] * 900 + [1] + [0.5] * 300

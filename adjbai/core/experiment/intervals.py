@@ -37,7 +37,9 @@ class Samples:
             raise InputError(f"the rewards run from {lowest:g} to {highest:g}; give them in another unit")
         counts = np.bincount(played)
         means = np.bincount(played, rewards) / counts.clip(min=1)
-        squares = np.bincount(played, (rewards - means[played]) ** 2).astype(float)
+        deviations = means[played]
+        deviations -= rewards
+        squares = np.bincount(played, np.square(deviations, out=deviations)).astype(float)
         arms = np.flatnonzero(counts)
         return cls(arms, counts[arms], means[arms], squares[arms], lowest, highest)
 

@@ -54,11 +54,15 @@ def departures(log: Schedule, plan: Schedule, names: list[str]) -> Departures:
     if logged is None:
         beyond = np.arange(1, len(log.played) - len(planned) + 1) + planned[-1]
         logged = np.r_[planned[: len(log.played)], beyond]
-    place = np.searchsorted(planned, logged).clip(max=len(planned) - 1)
-    known = planned[place] == logged
     missing = np.ones(len(planned), dtype=bool)
-    missing[place[known]] = False
-    changed = known & (plan.played[place] != log.played)
+    if np.array_equal(planned[: len(logged)], logged):  # as is usual, and then nothing need be looked up
+        known, changed = np.ones(len(logged), dtype=bool), plan.played[: len(logged)] != log.played
+        missing[: len(logged)] = False
+    else:
+        place = np.searchsorted(planned, logged).clip(max=len(planned) - 1)
+        known = planned[place] == logged
+        changed = known & (plan.played[place] != log.played)
+        missing[place[known]] = False
     odd = np.r_[planned[missing][:1], logged[changed | ~known][:1]]
 
     due, made = (np.bincount(one.played, minlength=len(names)) for one in (plan, log))

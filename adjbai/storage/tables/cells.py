@@ -15,7 +15,7 @@ _SPREADSHEET_VALUE = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _PLAIN_INTEGER = re.compile(r"0|[1-9]\d{0,10}")
-_CELLS_ASKED = 10_000
+_CELLS_ASKED, _VOTES = 10_000, 200
 _MINUS_SIGNS = str.maketrans("−–", "--")
 
 
@@ -60,7 +60,7 @@ def proven_decimal(cells: Iterable[str]) -> str | None:
     """The mark of most cells that are a number under only one: 0,5 proves it, 1,234 does not."""
     marked = islice((cell for cell in cells if "." in cell or "," in cell), _CELLS_ASKED)
     fits = ([mark for mark in _NUMBER if number(cell, mark) is not None] for cell in marked)
-    votes = Counter(marks[0] for marks in fits if len(marks) == 1)
+    votes = Counter(islice((marks[0] for marks in fits if len(marks) == 1), _VOTES))
     return votes.most_common(1)[0][0] if votes else None
 
 
