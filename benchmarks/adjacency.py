@@ -1,5 +1,6 @@
 """Adjacency beside Appendix C's pairwise linear programs and, in low dimension, Qhull's bare hull."""
 
+import contextlib
 import time
 from collections.abc import Iterator
 from functools import partial
@@ -7,7 +8,7 @@ from functools import partial
 import numpy as np
 from scipy.spatial import ConvexHull
 
-from adjbai import adjacency
+from adjbai import InputError, adjacency
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.geometry.families import circle, cube, factorial, gaussian, sphere, top_k
 from adjbai.core.geometry.frame import frame_of
@@ -43,6 +44,7 @@ def run() -> Iterator[Row]:
         "gaussian(K=500, d=10)": gaussian(500, 10),
         "sphere(K=500, d=20)": sphere(500, 20),
         "gaussian(K=2000, d=8)": gaussian(2000, 8),
+        "gaussian(K=600, d=100)": gaussian(600, 100),
         "cube(d=10)": cube(10),
         "top-k(d=12, k=4)": top_k(12, 4),
         "factorial 3⁵": factorial([3] * 5),
@@ -66,3 +68,14 @@ def run() -> Iterator[Row]:
             yield Row(
                 case, seconds, "Qhull, no edges", best_time(partial(ConvexHull, arms), repeats=2), remark
             )
+    for case, arms in {
+        "gaussian(K=50000, d=12)": gaussian(50_000, 12),
+        "sphere(K=50000, d=8)": sphere(50_000, 8),
+    }.items():
+        yield Row(f"refusing {case}", best_time(partial(_refuse, arms)), remark="too many vertices")
+
+
+def _refuse(arms: Floats) -> None:
+    with contextlib.suppress(InputError):
+        adjacency(arms)
+        raise AssertionError("the set was accepted")

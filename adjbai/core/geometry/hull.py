@@ -11,6 +11,7 @@ from adjbai.core.arrays import Bools, Floats, Ints
 from adjbai.core.errors import InputError
 from adjbai.core.geometry.exact import as_integers, in_cone, require_affordable
 from adjbai.core.geometry.frame import Frame
+from adjbai.core.geometry.plain_edges import plain_edges
 from adjbai.core.geometry.polygon import bends, corners
 from adjbai.core.geometry.rays import (
     CLOSE,
@@ -30,6 +31,7 @@ Mapper = Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]]
 # By dimension, the numbers of points for which Qhull beats testing pairs and its facets fit in memory.
 QHULL_SIZES = {3: range(300, 2**62), 4: range(500, 200_001), 5: range(1500, 50_001)}
 ROUNDING_GAP = 100  # rounding is recognised as such only when real features are this many times larger
+PLAIN_EDGES_FROM = 16  # dimensions
 CHUNK_WORK = 2_000_000  # vertices² × dimension; about half a second
 
 
@@ -143,10 +145,15 @@ def _test_pairs(
     """The pairs that start at `tails` and may be edges, with their verdicts."""
     others = np.arange(len(points) - 1)
     heads = others + (others >= tails[:, None])
-    asked = (heads > tails[:, None]) | ask_again[heads]
+    asked = (np.arange(len(points)) > tails[:, None]) | ask_again
+    plain = np.zeros_like(asked)
+    if points.shape[1] >= PLAIN_EDGES_FROM:
+        plain = plain_edges(points, tails, asked, max(standard.noise, standard.close, standard.precision))
+    asked, plain = (np.take_along_axis(table, heads, axis=1).ravel() for table in (asked, plain))
     starts = np.arange(len(tails) + 1) * len(others)
-    cones = Cones(points, points[tails], axes[tails], starts, heads.ravel(), asked.ravel())
+    cones = Cones(points, points[tails], axes[tails], starts, heads.ravel(), asked & ~plain)
     verdicts, _ = classify(cones, standard)
+    verdicts[plain] = EXTREME
     found = np.flatnonzero(verdicts)
     return np.column_stack([tails[found // len(others)], cones.members[found]]), verdicts[found]
 

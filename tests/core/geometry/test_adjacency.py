@@ -288,6 +288,24 @@ def test_the_quick_count_of_vertices_is_never_too_high(monkeypatch, arms):
         vertex_limit.refuse_plain_excess(points, arms.shape[1])
 
 
+@pytest.mark.parametrize("bend", [0, 1e-6, 1e-2])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_quick_proof_of_edges_changes_no_answer(monkeypatch, seed, bend):
+    """The first four arms are a square, whose diagonals are no edges until it is bent."""
+    rng = np.random.default_rng(seed)
+    arms = rng.normal(size=(70, 30))
+    arms[:4] = 3 * arms[4] + np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) @ arms[:2]
+    arms[0] += bend * rng.normal(size=30)
+    proofs, prove = [], hull.plain_edges
+    monkeypatch.setattr(hull, "plain_edges", lambda *given: proofs.append(prove(*given)) or proofs[-1])
+    quick = adjacency(arms)
+    assert proofs[-1].sum() > len(quick.edges) / 4
+    assert (2 in quick.neighbours(0)) == (bend > 0)
+    monkeypatch.setattr(hull, "PLAIN_EDGES_FROM", 99)
+    slow = adjacency(arms)
+    assert np.array_equal(quick.edges, slow.edges) and np.array_equal(quick.thin, slow.thin)
+
+
 def test_copies_do_not_count_towards_the_limit_on_vertices():
     assert len(adjacency(np.tile(gaussian(60, 100), (400, 1))).vertices) == 60
 
