@@ -205,17 +205,21 @@ def _require_no_slip(column: Column, levels: Ints) -> None:
         return
     rows = np.unique(levels, return_index=True)[1]
     texts = [key(column.coded[1][column.coded[0][row]]) for row in rows]
-    for lone, common in product(np.flatnonzero(counts == 1), np.flatnonzero(counts > 1)):
-        odd, usual = texts[lone][:60], texts[common][:60]
-        same_digits = re.findall(r"\d+", odd) == re.findall(r"\d+", usual)
-        if (len(usual) > 2 and usual in odd) or (
-            same_digits and SequenceMatcher(None, odd, usual).ratio() >= 0.75
-        ):
+    for lone, other in product(np.flatnonzero(counts == 1), range(len(counts))):
+        odd, usual = texts[lone][:60], texts[other][:60]
+        if odd == f"{usual}." or (counts[other] > 1 and _is_close(odd, usual)):
             raise column.complaint(
                 rows[lone],
                 f"{odd!r} appears once and is close to {usual!r}. Correct it or, "
                 f"if it is a level of its own, use {ArmOptions.spell('factors', column.title)}",
             )
+
+
+def _is_close(odd: str, usual: str) -> bool:
+    same_digits = re.findall(r"\d+", odd) == re.findall(r"\d+", usual)
+    return (len(usual) > 2 and usual in odd) or (
+        same_digits and SequenceMatcher(None, odd, usual).ratio() >= 0.75
+    )
 
 
 def _names(column: Column) -> list[str]:

@@ -172,7 +172,7 @@ def _order_in_time(column: Column) -> Ints:
     if column.is_parsed:
         times = column.numbers()
     else:
-        stamps = pd.to_datetime(column.cells, format="ISO8601", utc=True, errors="coerce")
+        stamps = pd.to_datetime(column.cells, format="ISO8601", utc=True, errors="coerce", cache=False)
         if (bad := stamps.isna().to_numpy()).any():
             cause = "is neither a number nor an ISO time such as 2025-03-31 14:00"
             raise column.complaint(int(bad.argmax()), f"{column.cells.iloc[bad.argmax()]!r} {cause}")

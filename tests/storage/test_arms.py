@@ -261,3 +261,8 @@ def test_an_arm_named_like_a_comment_is_not_lost(read, text):
         read(text)
     names = read(text, hash_rows=True).names
     assert len(names) == 4 and "# 2" in names
+
+
+def test_a_full_stop_makes_no_new_level(read):
+    with pytest.raises(InputError, match=r"row 2.*'red\.' appears once and is close to 'red'"):
+        read("name,price,colour\nA,1.5,red.\nB,0.5,blue\nC,-1,red\nD,2,blue\n")

@@ -154,7 +154,7 @@ def test_an_arm_named_like_a_comment_keeps_its_rows(read, header, names, separat
 
 @pytest.mark.parametrize("second", ["# 1002", "A1002"])
 def test_a_comment_that_could_be_a_round_is_asked_about(read, second):
-    text = f"order,arm,reward\n# 1001,red,1\n{second},blue,0\n"
+    text = f"order,arm,reward,note\n# 1001,red,1,x\n{second},blue,0,\n"
     with pytest.raises(InputError, match=r"row 2 .* could be a comment or data.*--log-hash-rows"):
         read(text)
     assert read(text, hash_rows=True).played.tolist() == [0, 1]
@@ -190,3 +190,8 @@ def test_a_long_file_is_read_in_pieces_to_the_same_effect(read, monkeypatch, odd
         log = read(text)
         assert log.played.tolist() == [1] * 900 + [0] + [2] * 300
         assert log.rewards.tolist() == [2] * 900 + [1] + [0.5] * 300
+
+
+def test_an_arm_that_spaces_split_is_not_taken_for_a_comment(read):
+    with pytest.raises(InputError, match="row 3"):
+        read("arm reward\nb 1\n# 1 0\nb 2\nb 3\n", ["# 1", "b"])

@@ -34,7 +34,7 @@ def plain_edges(points: Floats, tails: Ints, asked: Bools, doubt: float) -> Bool
             reach = np.multiply.outer((1 / share - 1).astype(np.float32), from_tails[row])
             reach += from_heads
             proved[row, block] = hopeful[row, block] & (share * reach.max(axis=1) < bar[row, block])
-        tried += np.count_nonzero(asked[:, block])
+        tried += int(asked[:, block].sum())
         if np.count_nonzero(proved) < _LEAST_YIELD * tried:
             break
     return proved

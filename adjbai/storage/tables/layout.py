@@ -42,14 +42,7 @@ def find_layout(
     """`landmark` is a heading that the header is expected to hold. A row that starts with a name is data."""
     separator = separator or _separator(lines[options.skip_rows or 0 :], options.decimal)
     rows = _split(lines, separator)
-    known = {key(name) for name in names if name.startswith("#")}
-    comments = {
-        at
-        for at, row in enumerate(rows)
-        if _is_comment(row, separator)
-        and key(row[0]) not in known
-        and not (options.hash_rows and row[0][0] == "#")
-    }
+    comments = _comments(rows, separator, options.hash_rows, names)
     filled = [
         at for at, row in enumerate(rows) if row and at not in comments and at >= (options.skip_rows or 0)
     ]
@@ -133,22 +126,29 @@ def _mostly(facts: list[bool]) -> bool:
     return sum(facts) * 2 > len(facts)
 
 
-def _is_comment(row: Row, separator: str) -> bool:
-    if not row or not _COMMENT.match(row[0]):
-        return False
-    return separator == WHITESPACE or len(row) == 1 or row[0].startswith("# ")
+def _comments(rows: list[Row], separator: str, hash_rows: bool, names: Collection[str]) -> set[int]:
+    known = tuple(f"{key(name)} " for name in names if name.startswith("#"))
+    return {
+        at
+        for at, row in enumerate(rows)
+        if row
+        and _COMMENT.match(row[0])
+        and (separator == WHITESPACE or len(row) == 1 or row[0].startswith("# "))
+        and not (row[0][0] == "#" and (hash_rows or f"{key(' '.join(row))} ".startswith(known)))
+    }
 
 
 def _require_unlike_data(
     comments: dict[int, Row], data: list[Row], width: int, options: TableOptions
 ) -> None:
-    """A comment with numbers and text just where a row of data has them may be one, such as the arm `# 1`."""
-    if not comments:
+    """Where rows start with text, a comment of their shape may be one of them, such as the arm `# 1`."""
+    if not comments or (data and all(is_number(row[0]) for row in data)):
         return
-    patterns = {tuple(map(is_number, row)) for row in data}
+    shortest = min(map(len, data), default=min(width, 2))
+    needs_number = bool(data) and all(any(map(is_number, row)) for row in data)
     for at, row in comments.items():
         prose = row[0] == "#" or (len(row) == 1 and re.match(r"#+ (?!\d+$)|#+$|sep=", row[0]))
-        fits = tuple(map(is_number, row)) in patterns if data else len(row) <= width
+        fits = shortest <= len(row) <= width and (any(map(is_number, row)) or not needs_number)
         if fits and not prose and not is_name_heading(row[0].lstrip("# ")):
             raise InputError(
                 f"row {at + 1} ({listed(row, 6)}) could be a comment or data. "
