@@ -11,13 +11,15 @@ import numpy as np
 import pandas as pd
 
 from adjbai.core.arrays import Floats, Ints, as_arms
-from adjbai.core.errors import InputError
+from adjbai.core.errors import InputError, listed
 from adjbai.core.geometry.factors import factor_features
 from adjbai.core.limits import MAX_ARMS, MAX_DIMENSION, MAX_ENTRIES
 from adjbai.core.table_options import ArmOptions
 from adjbai.storage.tables.cells import heading_key, is_name_heading, is_number, is_remark_heading, key
-from adjbai.storage.tables.table import Column, Source, Table, as_array, blaming
+from adjbai.storage.tables.column import Column
+from adjbai.storage.tables.table import Source, Table, as_array, blaming
 
+_SHOWN = 12
 _ID_HEADING = re.compile(r"(.* )?(id|idx|index|uuid|sku)|row|no\.?|nr\.?|#|(row|arm|variant) (no\.?|number)")
 _AMOUNT_HEADING = re.compile(
     r"\b(dose|dosage|price|cost|discount|amount|quantity|size|width|height|length|weight|duration|delay|days)\b"
@@ -51,7 +53,7 @@ def read_arms(source: Source, **options: Any) -> ArmTable:
     with blaming(source):
         array = as_array(source, "arms")
         if array is not None:
-            if not (settings.model_dump(exclude_defaults=True).keys() - {"intercept"}):
+            if settings == ArmOptions(intercept=settings.intercept):
                 count, width = as_arms(array).shape
                 return _assemble(
                     _row_numbers(count), "row number", {f"{width} columns": array}, {}, [], settings
@@ -67,7 +69,7 @@ def read_arms(source: Source, **options: Any) -> ArmTable:
 def _interpret(table: Table, options: ArmOptions) -> ArmTable:
     roles = _declared_roles(table, options)
     wanted = [at for at, role in enumerate(roles) if role not in ("ignore", "aside")]
-    text = [at for at in wanted if roles[at] in ("name", "factors")]
+    text = {at: "str" for at in wanted if roles[at] in ("name", "factors")}
     columns = table.load(wanted, text, min(MAX_ARMS, MAX_ENTRIES // max(1, len(wanted) - 1)))
     columns = {
         at: column for at, column in columns.items() if table.headings[at] or column.cells.notna().any()
@@ -106,6 +108,7 @@ def _interpret(table: Table, options: ArmOptions) -> ArmTable:
             raise _ambiguous(column, "a different text in every row", "factors", name)
     _require_no_lost_factor(table, roles, pd.DataFrame(features | factors))
     ignored = [heading or str(at + 1) for at, heading in enumerate(table.headings) if at not in wanted]
+    ignored += [f"the comment in row {at + 1}" for at in table.comments]
     if name is None:
         if not columns:
             raise InputError("no column is left to describe the arms")
@@ -154,7 +157,7 @@ def _require_no_lost_factor(table: Table, roles: list[str | None], kept: pd.Data
     aside = [at for at, role in enumerate(roles) if role == "aside"]
     if not aside or not (copies := kept.duplicated().sum()):
         return
-    for column in table.load(aside, aside, MAX_ARMS).values():
+    for column in table.load(aside, dict.fromkeys(aside, "str"), MAX_ARMS).values():
         cells = column.cells.reset_index(drop=True)
         if cells.notna().all() and not cells.is_unique and kept.join(cells).duplicated().sum() < copies:
             raise _ambiguous(column, "the only difference between some arms", "factors", column)
@@ -170,7 +173,12 @@ def _holds_numbers(column: Column) -> bool:
 
 def _looks_like_ids(values: Floats, leads: bool) -> bool:
     """A count of the rows in any order or, in the first column, distinct integers that rise or are large."""
-    if (values % 1).any() or values.min() < 0 or values.max() < 2 or len(np.unique(values)) < len(values):
+    if (
+        values.min() < 0
+        or (values != np.floor(values)).any()
+        or values.max() < 2
+        or len(np.unique(values)) < len(values)
+    ):
         return False
     counts_rows = np.ptp(values) == len(values) - 1 and (leads or len(values) > 2)
     rising = len(values) > 3 and (np.diff(values) > 0).all()
@@ -197,17 +205,21 @@ def _require_no_slip(column: Column, levels: Ints) -> None:
         return
     rows = np.unique(levels, return_index=True)[1]
     texts = [key(column.coded[1][column.coded[0][row]]) for row in rows]
-    for lone, common in product(np.flatnonzero(counts == 1), np.flatnonzero(counts > 1)):
-        odd, usual = texts[lone][:60], texts[common][:60]
-        same_digits = re.findall(r"\d+", odd) == re.findall(r"\d+", usual)
-        if (len(usual) > 2 and usual in odd) or (
-            same_digits and SequenceMatcher(None, odd, usual).ratio() >= 0.75
-        ):
+    for lone, other in product(np.flatnonzero(counts == 1), range(len(counts))):
+        odd, usual = texts[lone][:60], texts[other][:60]
+        if odd == f"{usual}." or (counts[other] > 1 and _is_close(odd, usual)):
             raise column.complaint(
                 rows[lone],
                 f"{odd!r} appears once and is close to {usual!r}. Correct it or, "
                 f"if it is a level of its own, use {ArmOptions.spell('factors', column.title)}",
             )
+
+
+def _is_close(odd: str, usual: str) -> bool:
+    same_digits = re.findall(r"\d+", odd) == re.findall(r"\d+", usual)
+    return (len(usual) > 2 and usual in odd) or (
+        same_digits and SequenceMatcher(None, odd, usual).ratio() >= 0.75
+    )
 
 
 def _names(column: Column) -> list[str]:
@@ -244,16 +256,19 @@ def _assemble(
         raise InputError(f"interactions need two factors, and the table has {len(factors)}")
     blocks, parts = list(features.values()), []
     if features:
-        parts.append(f"numeric features: {_listed(list(features))}")
+        parts.append(f"numeric features: {listed(list(features), _SHOWN)}")
     if factors:
         blocks.insert(0, factor_features(np.column_stack(list(factors.values())), options.interactions))
         levels = [f"{title} ({codes.max() + 1} levels)" for title, codes in factors.items()]
-        parts += [f"factors: {_listed(levels)}", f"{'pair' if options.interactions else 'no'} interactions"]
+        parts += [
+            f"factors: {listed(levels, _SHOWN)}",
+            f"{'pair' if options.interactions else 'no'} interactions",
+        ]
     elif options.intercept:
         blocks.insert(0, np.ones(len(names)))
     parts.append("an intercept" if factors or options.intercept else "no intercept")
     if ignored:
-        parts.append(f"left out: {_listed(ignored)}")
+        parts.append(f"left out: {listed(ignored, _SHOWN)}")
     arms = as_arms(np.column_stack(blocks))
     description = f"{_size(arms)}, named by {named_by}; {'; '.join(parts)}."
     return ArmTable(arms, names, description, bool(factors) or options.intercept)
@@ -261,7 +276,3 @@ def _assemble(
 
 def _size(arms: Floats) -> str:
     return f"{len(arms):,} arms in {arms.shape[1]} dimension{'s' * (arms.shape[1] > 1)}"
-
-
-def _listed(items: list[str], most: int = 12) -> str:
-    return ", ".join(items[:most]) + (f" and {len(items) - most} more" if len(items) > most else "")

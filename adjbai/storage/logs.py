@@ -12,12 +12,13 @@ import numpy as np
 import pandas as pd
 
 from adjbai.core.arrays import Floats, Ints
-from adjbai.core.errors import InputError
+from adjbai.core.errors import InputError, listed
 from adjbai.core.experiment.log import Log, Schedule
 from adjbai.core.experiment.schedule import MAX_ROUNDS
 from adjbai.core.table_options import LogOptions, TableOptions
 from adjbai.storage.tables.cells import key, number, protect
-from adjbai.storage.tables.table import Column, Source, Table, as_array, blaming
+from adjbai.storage.tables.column import Column
+from adjbai.storage.tables.table import Source, Table, as_array, blaming
 from adjbai.storage.whole_file import replacing
 
 LogSource: TypeAlias = Source | Mapping[str, Any]
@@ -41,7 +42,7 @@ def read_log(source: LogSource, names: list[str], **options: Any) -> Log:
         clock = None if clock in (arm, reward) and not settings.order_column else clock
         if arm == reward or clock in (arm, reward):
             raise InputError("the arm, the reward and the order must be different columns")
-        columns = table.load({arm, reward, arm if clock is None else clock}, [arm], MAX_ROUNDS)
+        columns = table.load({arm, reward, arm if clock is None else clock}, {arm: "category"}, MAX_ROUNDS)
         played, rewards = _arms(columns[arm], names), _rewards(columns[reward])
         if clock is None:
             return Log(played, None, rewards)
@@ -59,7 +60,7 @@ def read_plan(source: LogSource, names: list[str]) -> Schedule:
     with blaming(source):
         table, names = _open(source, names, TableOptions(), "arm", ["round", "arm"])
         arm, clock = table.find("arm"), table.find("round")
-        columns = table.load([arm, clock], [arm], MAX_ROUNDS)
+        columns = table.load([arm, clock], {arm: "category"}, MAX_ROUNDS)
         order, rounds = _rounds(columns[clock], "")
         return Schedule(_arms(columns[arm], names)[order], rounds)
 
@@ -102,7 +103,7 @@ def _open(
                 f"an array must have the two columns {' and '.join(pair)}, not shape {array.shape}"
             )
         source, names = pd.DataFrame(array, columns=pair), [str(row) for row in range(len(names))]
-    table = Table(source, options, None if landmark.isdecimal() else landmark)
+    table = Table(source, options, None if landmark.isdecimal() else landmark, names)
     if table.headings == ["", ""]:
         table.headings = pair
     return table, names
@@ -125,7 +126,7 @@ def _arms(column: Column, names: list[str]) -> Ints:
     for code, text in enumerate(texts):
         matches = [exact[text]] if text in exact else loose[_loosely(text)]
         if len(matches) != 1:
-            known = ", ".join(map(repr, names[:12])) + ", …" * (len(names) > 12)
+            known = listed(names, 12, repr)
             cause = (
                 f"could be {names[matches[0]]!r} or {names[matches[1]]!r}" if matches else "is an unknown arm"
             )
@@ -151,7 +152,8 @@ def _rewards(column: Column) -> Floats:
 
 def _rounds(column: Column, advice: str) -> tuple[Ints | slice, Ints]:
     """The order that sorts the rows by round, and the sorted rounds."""
-    if column.cells.dtype == np.int64 and (np.diff(rounds := column.cells.to_numpy()) > 0).all():
+    rounds = column.cells.to_numpy()
+    if rounds.dtype == np.int64 and (rounds[1:] > rounds[:-1]).all():
         return slice(None), rounds
     values = column.numbers(advice)
     if (odd := (values != np.floor(values)) | (np.abs(values) > 2**53)).any():
@@ -170,7 +172,7 @@ def _order_in_time(column: Column) -> Ints:
     if column.is_parsed:
         times = column.numbers()
     else:
-        stamps = pd.to_datetime(column.cells, format="ISO8601", utc=True, errors="coerce")
+        stamps = pd.to_datetime(column.cells, format="ISO8601", utc=True, errors="coerce", cache=False)
         if (bad := stamps.isna().to_numpy()).any():
             cause = "is neither a number nor an ISO time such as 2025-03-31 14:00"
             raise column.complaint(int(bad.argmax()), f"{column.cells.iloc[bad.argmax()]!r} {cause}")

@@ -140,3 +140,58 @@ def test_stray_quotation_marks_swallow_no_rows(read):
     with pytest.raises(InputError, match=r"stray quotation mark.* line 4"):
         read('arm,reward,query\nred,1,"cheap\nblue,0,x\nred,0,"shoes\nblue,1,y\n')
     assert read('arm,reward,query\nred,1,"two\nlines"\nblue,0,x\n').rewards.tolist() == [1, 0]
+
+
+@pytest.mark.parametrize("header", ["arm,reward\n", ""])
+@pytest.mark.parametrize("names", [["# 1", "b"], ["# 1", "# 2"], ["#a", "# b"]])
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+def test_an_arm_named_like_a_comment_keeps_its_rows(read, header, names, separator):
+    rows = "".join(f"{names[t % 2]},{t}.5\n" for t in range(300))
+    log = read(f"# exported today\n{header}{rows}".replace(",", separator), names)
+    assert log.played.tolist() == [0, 1] * 150
+    assert log.rewards.tolist() == [t + 0.5 for t in range(300)]
+
+
+@pytest.mark.parametrize("second", ["# 1002", "A1002"])
+def test_a_comment_that_could_be_a_round_is_asked_about(read, second):
+    text = f"order,arm,reward,note\n# 1001,red,1,x\n{second},blue,0,\n"
+    with pytest.raises(InputError, match=r"row 2 .* could be a comment or data.*--log-hash-rows"):
+        read(text)
+    assert read(text, hash_rows=True).played.tolist() == [0, 1]
+
+
+def test_comments_that_cannot_be_rounds_are_skipped(read):
+    log = read("round,arm,reward\n1,red,1\n# paused, then, resumed\n# 2,red,5\n3,blue,0\n")
+    assert log.rewards.tolist() == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("odd", "cause"),
+    [
+        ("red,1,x", None),
+        ("\n" * 1500 + "red,1,x", None),
+        ('red,1,"' + "line\n" * 500 + '"', None),
+        ("red,1,x,y,z", "row 903 has more cells"),
+        ("red,1", "row 903 has fewer cells"),
+        ("red,one,x", "row 903, column 'reward'"),
+        ("pink,1,x", "row 903, column 'arm'"),
+        ('red,1,"x', "never closed"),
+        ('red,1,"x\nred,1,"y', "stray quotation mark"),
+    ],
+    ids=range(9),
+)
+def test_a_long_file_is_read_in_pieces_to_the_same_effect(read, monkeypatch, odd, cause):
+    monkeypatch.setattr("adjbai.storage.tables.delimited._PIECE_BYTES", 700)
+    text = "\ufeffTitle\r\narm,reward,note\r\n" + "blue,2,x\r\n" * 900 + odd + "\n3,0.5,x" * 300
+    if cause:
+        with pytest.raises(InputError, match=cause):
+            read(text)
+    else:
+        log = read(text)
+        assert log.played.tolist() == [1] * 900 + [0] + [2] * 300
+        assert log.rewards.tolist() == [2] * 900 + [1] + [0.5] * 300
+
+
+def test_an_arm_that_spaces_split_is_not_taken_for_a_comment(read):
+    with pytest.raises(InputError, match="row 3"):
+        read("arm reward\nb 1\n# 1 0\nb 2\nb 3\n", ["# 1", "b"])

@@ -3,11 +3,11 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Container
+from collections.abc import Collection, Container
 from dataclasses import dataclass
 from itertools import pairwise
 
-from adjbai.core.errors import InputError
+from adjbai.core.errors import InputError, listed
 from adjbai.core.table_options import TableOptions
 from adjbai.storage.tables.cells import heading_key, is_name_heading, is_number, key, proven_decimal
 
@@ -25,6 +25,7 @@ class Layout:
     header: Row | None
     width: int
     skipped: list[int]  # rows, from 0, that hold no data: titles, the header and comments
+    comments: list[int]  # those of them that are comments below the table's first row
 
     def decimal(self, places: Container[int]) -> str | None:
         """The mark that the first rows prove in these columns, if they do."""
@@ -32,17 +33,22 @@ class Layout:
 
 
 def find_layout(
-    lines: list[str], separator: str | None, options: TableOptions, landmark: str | None
+    lines: list[str],
+    separator: str | None,
+    options: TableOptions,
+    landmark: str | None,
+    names: Collection[str],
 ) -> Layout:
-    """`landmark` is a heading that the header is expected to hold."""
+    """`landmark` is a heading that the header is expected to hold. A row that starts with a name is data."""
     separator = separator or _separator(lines[options.skip_rows or 0 :], options.decimal)
     rows = _split(lines, separator)
-    comments = {at for at, row in enumerate(rows) if _is_comment(row, separator)}
+    comments = _comments(rows, separator, options.hash_rows, names)
     filled = [
         at for at, row in enumerate(rows) if row and at not in comments and at >= (options.skip_rows or 0)
     ]
     if not filled:
-        raise InputError("there is no table in it")
+        advice = f". To read rows that start with #, use {options.spell('hash_rows', True)}"
+        raise InputError(f"there is no table in it{advice if comments else ''}")
     width = _usual([_filled(rows[at]) for at in filled])
     marked = [at for at in filled if landmark and heading_key(landmark) in map(heading_key, rows[at])]
     if options.skip_rows is not None:
@@ -58,7 +64,9 @@ def find_layout(
             f"row {start} has fewer cells filled than the {_filled(first)} of the next. "
             f"Complete it or, if it is a title, use {options.spell('skip_rows', start)}"
         )
-    header = first if has_header else None
+    header, data = (first, body) if has_header else (None, [first, *body])
+    top = start if has_header else options.skip_rows or 0
+    _require_unlike_data({at: rows[at] for at in sorted(comments) if at >= top}, data, len(first), options)
     if not has_header and start - 1 in comments:
         # numpy.savetxt writes its header as a comment.
         above = [cell for cell in [rows[start - 1][0].lstrip("# "), *rows[start - 1][1:]] if cell]
@@ -67,10 +75,11 @@ def find_layout(
         header = ["", *first]  # R and pandas give row names no heading
     return Layout(
         separator,
-        body if has_header else [first, *body],
+        data,
         header,
         len(header or first),
         sorted({*range(start + has_header), *comments}),
+        sorted(at for at in comments if at > start),
     )
 
 
@@ -90,7 +99,8 @@ def _split(lines: list[str], separator: str) -> list[Row]:
 
 def _separator(lines: list[str], decimal: str | None) -> str:
     """The first separator that splits most rows. Commas come late, since they may be decimal marks."""
-    lines = [line for line in lines if line.strip(" \t\r\n,;|") and not _COMMENT.match(line.lstrip())]
+    lines = [line for line in lines if line.strip(" \t\r\n,;|")]
+    lines = [line for line in lines if not _COMMENT.match(line.lstrip())] or lines
     if not lines:
         raise InputError("there is no table in it")
     if decimal == "," and all(map(is_number, lines[1:])):
@@ -116,10 +126,33 @@ def _mostly(facts: list[bool]) -> bool:
     return sum(facts) * 2 > len(facts)
 
 
-def _is_comment(row: Row, separator: str) -> bool:
-    if not row or not _COMMENT.match(row[0]):
-        return False
-    return separator == WHITESPACE or len(row) == 1 or row[0].startswith("# ")
+def _comments(rows: list[Row], separator: str, hash_rows: bool, names: Collection[str]) -> set[int]:
+    known = tuple(f"{key(name)} " for name in names if name.startswith("#"))
+    return {
+        at
+        for at, row in enumerate(rows)
+        if row
+        and _COMMENT.match(row[0])
+        and (separator == WHITESPACE or len(row) == 1 or row[0].startswith("# "))
+        and not (row[0][0] == "#" and (hash_rows or f"{key(' '.join(row))} ".startswith(known)))
+    }
+
+
+def _require_unlike_data(
+    comments: dict[int, Row], data: list[Row], width: int, options: TableOptions
+) -> None:
+    """Where rows start with text, a numbered comment of their shape may be one, such as the arm `# 1`."""
+    if not comments or (data and all(is_number(row[0]) for row in data)):
+        return
+    shortest = min(map(len, data), default=min(width, 2))
+    needs_number = bool(data) and all(any(map(is_number, row)) for row in data)
+    for at, row in comments.items():
+        fits = shortest <= len(row) <= width and (any(map(is_number, row)) or not needs_number)
+        if fits and re.fullmatch(r"# \d+", row[0]):
+            raise InputError(
+                f"row {at + 1} ({listed(row, 6)}) could be a comment or data. "
+                f"Delete it or, if it is data, use {options.spell('hash_rows', True)}"
+            )
 
 
 def _filled(row: Row) -> int:
@@ -177,7 +210,7 @@ def _is_header(first: Row, body: list[Row], start: int, separator: str, options:
         votes = {cell not in below for cell, below in shapes if cell in below or len(set(below)) < len(below)}
     if len(votes) != 1:
         raise InputError(
-            f"row {start + 1} ({', '.join(first[:6])}) could be a header or data. "
+            f"row {start + 1} ({listed(first, 6)}) could be a header or data. "
             f"Correct it, or use {options.spell('header', True)} or {options.spell('header', False)}"
         )
     return votes.pop()

@@ -9,7 +9,7 @@ import pytest
 from scipy.spatial import ConvexHull
 
 from adjbai import Adjacency, InputError, adjacency
-from adjbai.core.geometry import hull, rays
+from adjbai.core.geometry import hull, rays, vertex_limit
 from adjbai.core.geometry.families import (
     arc,
     basis,
@@ -270,6 +270,41 @@ def test_far_too_many_vertices_are_refused_before_whitening(monkeypatch):
     monkeypatch.setattr(np.linalg, "qr", None)
     with pytest.raises(InputError, match=r"too many vertices.* 300 dimensions"):
         adjacency(gaussian(7000, 300))
+
+
+def test_a_cloud_with_too_many_vertices_is_refused_without_the_ray_test(monkeypatch):
+    monkeypatch.setattr("adjbai.core.geometry.hull.classify", None)
+    with pytest.raises(InputError, match=r"too many vertices.* 12 dimensions"):
+        adjacency(gaussian(50_000, 12))
+
+
+@pytest.mark.parametrize("arms", [gaussian(3000, 4), sphere(300, 3), np.indices([6] * 4).reshape(4, -1).T])
+def test_the_quick_count_of_vertices_is_never_too_high(monkeypatch, arms):
+    points = np.vstack([arms, arms / 2 + arms.mean(axis=0) / 2, arms[:50]]) - arms.mean(axis=0)
+    vertices = len(adjacency(points).vertices)
+    monkeypatch.setattr(vertex_limit, "most_vertices", lambda rank: vertices)
+    vertex_limit.refuse_plain_excess(points, arms.shape[1])
+    monkeypatch.setattr(vertex_limit, "most_vertices", lambda rank: vertices // 2)
+    with pytest.raises(InputError, match="too many vertices"):
+        vertex_limit.refuse_plain_excess(points, arms.shape[1])
+
+
+@pytest.mark.parametrize("bend", [0, 1e-6, 1e-2])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_quick_proof_of_edges_changes_no_answer(monkeypatch, seed, bend):
+    """The first four arms are a square, whose diagonals are no edges until it is bent."""
+    rng = np.random.default_rng(seed)
+    arms = rng.normal(size=(70, 30))
+    arms[:4] = 3 * arms[4] + np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) @ arms[:2]
+    arms[0] += bend * rng.normal(size=30)
+    proofs, prove = [], PlainEdges.at
+    monkeypatch.setattr(PlainEdges, "at", lambda *given: proofs.append(prove(*given)) or proofs[-1])
+    quick = adjacency(arms)
+    assert np.sum(proofs) > len(quick.edges) / 4
+    assert (2 in quick.neighbours(0)) == (bend > 0)
+    monkeypatch.setattr(PlainEdges, "at", lambda _, tail, asked: np.zeros_like(asked))
+    slow = adjacency(arms)
+    assert np.array_equal(quick.edges, slow.edges) and np.array_equal(quick.thin, slow.thin)
 
 
 def test_copies_do_not_count_towards_the_limit_on_vertices():
