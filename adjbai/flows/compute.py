@@ -20,28 +20,23 @@ from adjbai.tasks.workers import ClusterError, Workers
 
 
 def compute(job: Job) -> None:
-    """Works through the backlog. However it ends, what was finished is in the store."""
+    """Works through the backlog. The last commit is left to the caller."""
     cells, writer = len(job.request.grid), job.writer
-    try:
-        with RunProgress(cells, cells - sum(map(len, job.backlog.values()))) as progress:
-            if not job.backlog:
-                return
+    with RunProgress(cells, cells - sum(map(len, job.backlog.values()))) as progress:
+        if not job.backlog:
+            return
 
-            def on_wait() -> None:
-                writer.commit_if_due()
-                progress.refresh()
+        def on_wait() -> None:
+            writer.commit_if_due()
+            progress.refresh()
 
-            with connected_workers(job.request, job.local_cluster, on_wait) as workers:
-                progress.activity = "waiting for workers"
-                workers.await_first()
-                runnable = _Preparation(job, workers, progress).run()
-                progress.activity = "running trials"
-                scheduler = Scheduler(
-                    workers, writer, job.request.grid, job.request.deadline, progress.advance
-                )
-                stages.run_trials(scheduler, runnable)
-    finally:
-        writer.commit()
+        with connected_workers(job.request, job.local_cluster, on_wait) as workers:
+            progress.activity = "waiting for workers"
+            workers.await_first()
+            runnable = _Preparation(job, workers, progress).run()
+            progress.activity = "running trials"
+            scheduler = Scheduler(workers, writer, job.request.grid, job.request.deadline, progress.advance)
+            stages.run_trials(scheduler, runnable)
 
 
 class _Preparation:

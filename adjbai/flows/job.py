@@ -1,29 +1,22 @@
-"""A study with its store open for writing and, if there is work, its local cluster starting."""
+"""A study with its store open for writing, and its helper processes starting."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-
-import numpy as np
-
-from adjbai.flows.cluster import LocalCluster, local_cluster_if_needed
+from adjbai.flows.cluster import LocalCluster
 from adjbai.flows.request import Request
+from adjbai.report.painters import Painters
 from adjbai.storage.claim import Claim
 from adjbai.storage.writer import Writer
 from adjbai.tasks.backlog import find_backlog
 
 
 class Job:
+    """``local_cluster`` has had a head start, on the chance that there is work."""
+
     def __init__(
-        self, request: Request, writer: Writer, backlog: dict[str, np.ndarray], local: LocalCluster | None
+        self, request: Request, claim: Claim, local_cluster: LocalCluster | None, painters: Painters
     ) -> None:
-        self.request, self.writer, self.backlog, self.local_cluster = request, writer, backlog, local
-
-
-@contextmanager
-def open_job(request: Request, claim: Claim) -> Iterator[Job]:
-    writer = Writer(claim)
-    writer.extend(request.grid, claim.meanings)
-    backlog = find_backlog(writer, request.grid)
-    with ExitStack() as stack:
-        local = stack.enter_context(local_cluster_if_needed(request)) if backlog else None
-        yield Job(request, writer, backlog, local)
+        self.request, self.local_cluster, self.painters = request, local_cluster, painters
+        self.writer = Writer(claim)
+        self.writer.extend(request.grid, claim.meanings)
+        self.backlog = find_backlog(self.writer, request.grid)
+        if local_cluster and not self.backlog:
+            local_cluster.ask_to_stop()

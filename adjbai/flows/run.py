@@ -2,11 +2,13 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
+from adjbai.flows.collector import collector_paused
 from adjbai.flows.request import Request
 from adjbai.flows.server import connected, server_if_needed
+from adjbai.report.painters import Painters, forked_painters
 from adjbai.storage.claim import claim_store
 from adjbai.storage.location import StoreLike
 from adjbai.storage.study_file import StudyLike
@@ -41,17 +43,27 @@ def run_study(
 
 def run(request: Request) -> None:
     # The imports take seconds. Each comes as late as it can, so that the server and cluster start meanwhile.
-    with claim_store(request.location, request.grid.meanings()) as claim, server_if_needed() as server:
-        from adjbai.flows.job import open_job
+    with ExitStack() as stack:
+        with collector_paused():
+            claim = stack.enter_context(claim_store(request.location, request.grid.meanings()))
+            server = stack.enter_context(server_if_needed())
+            from adjbai.flows.cluster import local_cluster_if_needed
 
-        with open_job(request, claim) as job:
+            local = stack.enter_context(local_cluster_if_needed(request))
+            from adjbai.flows.job import Job
+
+            has_page = request.report and request.location.is_local
+            painters = stack.enter_context(forked_painters()) if has_page else Painters()
+            job = Job(request, claim, local, painters)
+            import prefect  # noqa: F401
+
+            if job.backlog:  # by now the cluster has started, and left a core free
+                painters.wake()
             from adjbai.flows.study import run_open_job
 
-            if server and request.report and job.backlog:  # while the server is still starting
-                import adjbai.report.page  # noqa: F401
-
-            with _prefect_off_the_terminal(), connected(server):
-                run_open_job(job)
+            stack.enter_context(_prefect_off_the_terminal())
+            stack.enter_context(connected(server))
+        run_open_job(job)
 
 
 @contextmanager

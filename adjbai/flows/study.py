@@ -6,11 +6,14 @@ import numpy as np
 from prefect import flow, get_run_logger
 
 from adjbai.core.errors import RunError
+from adjbai.flows.cluster import local_cluster_if_needed
 from adjbai.flows.compute import compute
 from adjbai.flows.folder import deployment_folder
-from adjbai.flows.job import Job, open_job
+from adjbai.flows.job import Job
 from adjbai.flows.request import Request
+from adjbai.flows.stand_in import run_as
 from adjbai.flows.summary import summarize_open_store
+from adjbai.report.painters import Painters
 from adjbai.storage.claim import claim_store
 
 
@@ -35,23 +38,24 @@ def study_flow(
     """
     with deployment_folder(study, store):
         request = Request(study, store, cluster, workers, time_limit, report)
-    with claim_store(request.location, request.grid.meanings()) as claim, open_job(request, claim) as job:
-        _carry_out(job)
+    with (
+        claim_store(request.location, request.grid.meanings()) as claim,
+        local_cluster_if_needed(request) as local,
+    ):
+        _carry_out(Job(request, claim, local, Painters()))
 
 
 def run_open_job(job: Job) -> None:
     """The same flow for a caller that has opened the job itself, to overlap that with the server's start."""
-
-    @flow(name=study_flow.name, persist_result=False)
-    def opened(study: str | None, store: str) -> None:
-        _carry_out(job)
-
-    opened(job.request.source, str(job.request.location))
+    run_as(study_flow, lambda: _carry_out(job), study=job.request.source, store=str(job.request.location))
 
 
 def _carry_out(job: Job) -> None:
-    compute(job)
-    summarize_open_store(job.writer, job.request.report, job.request.on_fit)
+    try:
+        compute(job)
+        summarize_open_store(job.writer, job.painters if job.request.report else None, job.request.on_fit)
+    finally:
+        job.writer.commit()  # however it ends, what was finished is in the store
     positions = job.writer.positions(job.request.grid.labels).ravel()
     statuses = job.writer.values("status")[positions]
     if pending := np.count_nonzero(statuses == "pending"):

@@ -9,6 +9,9 @@ from prefect import flow, get_run_logger
 from adjbai.core.errors import InputError, RunError
 from adjbai.flows.folder import deployment_folder
 from adjbai.flows.request import OnFit
+from adjbai.flows.stand_in import run_as
+from adjbai.report.page import begin_figures
+from adjbai.report.painters import Painters
 from adjbai.storage.claim import claim_store
 from adjbai.storage.contents import Contents
 from adjbai.storage.location import Location
@@ -39,31 +42,37 @@ def summary_flow(store: str) -> None:
                 "A study is writing to the store, and will save the constants when it ends."
             )
             contents = Contents(location)
-        _summarize(contents, report=True, on_fit=lambda *_: None)
+        _summarize(contents, Painters(), on_fit=lambda *_: None)
 
 
-def summarize_open_store(writer: Writer, report: bool, on_fit: OnFit) -> None:
+def summarize_open_store(writer: Writer, painters: Painters | None, on_fit: OnFit) -> None:
     """The same flow for a caller that holds the store. The calling flow run gets the artifacts too."""
+    if painters and writer.changed:
+        begin_figures(painters, writer.results, writer.arm_sets)
     published: list[Any] = []
-
-    @flow(name=summary_flow.name, persist_result=False)
-    def opened(store: str) -> None:
-        published.extend(_summarize(writer, report, on_fit))
-
-    opened(str(writer.location))
+    run_as(
+        summary_flow,
+        lambda: published.extend(_summarize(writer, painters, on_fit)),
+        store=str(writer.location),
+    )
     publish(*published)
 
 
-def _summarize(contents: Contents, report: bool, on_fit: OnFit) -> tuple[xr.Dataset, bytes | None]:
+def _summarize(
+    contents: Contents, painters: Painters | None, on_fit: OnFit
+) -> tuple[xr.Dataset, bytes | None]:
+    """Without ``painters`` there is no report."""
     results, figure = contents.results, None
     summary = fit_constants(results)
+    if painters and contents.changed:
+        painters.begin("constants", summary)
     if isinstance(contents, Writer):
         contents.record_summary(summary)
         contents.commit()
     on_fit(results, summary)
-    if report:
+    if painters:
         try:
-            figure = report_on(contents.location, results, contents.changed)
+            figure = report_on(contents, summary, painters)
         except InputError as error:
             raise RunError(f"the results are saved, but their report is not: {error}") from error
     publish(summary, figure, history_of=contents.location)

@@ -25,10 +25,12 @@ COLOURS = [
     "#332288",
 ]
 MARKERS = "osD^PX*p<>"
+DOTS_PER_INCH = 200
 
 STYLE: Any = {
     "font.size": 8,
     "axes.titlesize": 9,
+    "axes.titley": 1.0,  # or each drawing measures all ticks again, in case one is in the title's way
     "axes.spines.top": False,
     "axes.spines.right": False,
     "lines.linewidth": 0.9,
@@ -37,6 +39,11 @@ STYLE: Any = {
     "text.usetex": False,
     "mathtext.default": "regular",  # each further font takes a PDF a tenth of a second to embed
     "pdf.fonttype": 42,  # journals refuse Type 3 fonts
+    "ps.fonttype": 42,  # or a PDF embeds its font once more for signs such as − and Δ
+}
+_OPTIONS: Any = {
+    "png": {"pil_kwargs": {"compress_level": 3}},  # half the time, for a tenth more bytes
+    "pdf": {"metadata": {"CreationDate": None}},
 }
 styled = matplotlib.rc_context
 
@@ -44,12 +51,10 @@ styled = matplotlib.rc_context
 class Canvas(Figure):
     """A figure that shows itself in a notebook without pyplot."""
 
-    def encoded(self, kind: str, dpi: int = 200) -> bytes:
+    def encoded(self, kind: str, dpi: int = DOTS_PER_INCH) -> bytes:
         buffer = io.BytesIO()
         with styled(STYLE):
-            self.savefig(
-                buffer, format=kind, dpi=dpi, metadata={"CreationDate": None} if kind == "pdf" else None
-            )
+            self.savefig(buffer, format=kind, dpi=dpi, **_OPTIONS[kind])
         return buffer.getvalue()
 
     def _repr_png_(self) -> bytes:

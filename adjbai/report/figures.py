@@ -12,6 +12,7 @@ from adjbai.core.study.grid import DIMENSIONS
 from adjbai.core.study.summary import summarize, with_all_dimensions
 from adjbai.report.canvas import COLOURS, MARKERS, STYLE, Canvas, as_text, panels, styled
 
+EFFORTS = {"complexity": "T / $H_\\mathrm{Adjacent}$", "complexity_g": "T / $H_\\mathrm{G}$"}
 _MOST = {"arm_set": len(MARKERS), "delta": 3, "algorithm": len(COLOURS), "environment": 6}
 _PLURALS = {"arm_set": "arm sets", "delta": "gaps", "algorithm": "algorithms", "environment": "environments"}
 _MOST_MARKERS = 30
@@ -35,7 +36,7 @@ def errors(results: xr.Dataset) -> Canvas:
             for marker, (_, curve) in zip(MARKERS, _along(curves, "arm_set"), strict=False):
                 _draw_curves(axes, curve, "complexity", colour, marker, width)
         effort = (panel["T"] / panel["complexity"]).transpose(..., "T")
-        _frame(axes, environment, "T / $H_\\mathrm{Adjacent}$")
+        _frame(axes, environment, EFFORTS["complexity"])
         for name, (_, style) in _BOUNDS.items():
             axes.plot(_joined(effort), _joined(panel[name]), **style)
         reach = np.array(axes.get_xlim())
@@ -62,9 +63,8 @@ def collapse(results: xr.Dataset) -> Canvas:
     results = results.isel(algorithm=[int(covered.values.argmax())])
     results, note = _limited(results, _MOST | {"environment": 4})
     figure, grid = panels(2 * results.sizes["environment"], 2, (2.8, 2.3), sharey="row")
-    measures = {"complexity": "T / $H_\\mathrm{Adjacent}$", "complexity_g": "T / $H_\\mathrm{G}$"}
     for row, (environment, panel) in enumerate(_along(results, "environment")):
-        for axes, (measure, label) in zip(grid[2 * row :], measures.items(), strict=False):
+        for axes, (measure, label) in zip(grid[2 * row :], EFFORTS.items(), strict=False):
             for index, (_, curve) in enumerate(_along(panel, "arm_set")):
                 _draw_curves(axes, curve, measure, COLOURS[index], MARKERS[index], 0.9)
             _frame(axes, f"{results['algorithm'].item()}, {environment}", label)
@@ -75,9 +75,12 @@ def collapse(results: xr.Dataset) -> Canvas:
 
 @styled(STYLE)
 def constants(results: xr.Dataset) -> Canvas:
-    """The fitted constants and their 95% intervals, on a logarithmic axis between 1/36 and 4."""
+    """The fitted constants and their 95% intervals, on a logarithmic axis between 1/36 and 4.
+
+    ``results`` may also be their summary, which saves fitting them again.
+    """
     results, note = _limited(results, _MOST)
-    summary = summarize(results).stack(row=("arm_set", "delta"))
+    summary = (results if "constant" in results else summarize(results)).stack(row=("arm_set", "delta"))
     rows, algorithms, count = (summary.sizes[name] for name in ("row", "algorithm", "environment"))
     height = max(2.0, 0.8 + rows * (0.12 + 0.035 * algorithms))
     figure, grid = panels(count, 3 if count > 4 else 4, (2.1 + 1 / count, height), sharex=True, sharey=True)

@@ -10,7 +10,6 @@ from adjbai.core.arrays import Floats
 from adjbai.core.design.optimal import DESIGN_KINDS
 from adjbai.core.errors import InputError
 from adjbai.report.canvas import COLOURS, STYLE, Canvas, as_text, styled
-from adjbai.storage.reader import open_arm_sets
 
 _MOST_ARM_SETS = 6
 _MOST_NAMES = 16
@@ -33,13 +32,19 @@ def hull(arms: Arms, title: str = "") -> Canvas:
 
 def hulls(results: xr.Dataset | str) -> Canvas:
     """The arm sets of a study whose hulls have at most three dimensions, with the designs that it used."""
+    from adjbai.storage.reader import open_arm_sets
+
     stored = open_arm_sets(results)
     labels = stored if isinstance(results, str) else np.atleast_1d(results["arm_set"].values)
-    small = {label: stored[label] for label in labels if label in stored and _dimension(stored[label]) <= 3}
-    if not small:
-        raise InputError("no arm set of this study has a hull of three dimensions or fewer")
+    if figure := of_small({label: stored[label] for label in labels if label in stored}):
+        return figure
+    raise InputError("no arm set of this study has a hull of three dimensions or fewer")
+
+
+def of_small(arm_sets: dict[str, ArmSet]) -> Canvas | None:
+    small = {label: arm_set for label, arm_set in arm_sets.items() if _dimension(arm_set) <= 3}
     note = f"Showing {_MOST_ARM_SETS} of {len(small):,} arm sets." * (len(small) > _MOST_ARM_SETS)
-    return _draw(dict(list(small.items())[:_MOST_ARM_SETS]), note)
+    return _draw(dict(list(small.items())[:_MOST_ARM_SETS]), note) if small else None
 
 
 @styled(STYLE)

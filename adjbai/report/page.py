@@ -1,22 +1,21 @@
 """A study's report: one self-contained page, and its figures and tables as files beside it."""
 
 import base64
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 import jinja2
 import xarray as xr
 
+from adjbai.core.arm_set import ArmSet
 from adjbai.core.errors import InputError
 from adjbai.core.study.grid import DIMENSIONS
 from adjbai.core.study.summary import summarize, with_all_dimensions
-from adjbai.report import figures
-from adjbai.report.canvas import Canvas
 from adjbai.report.export import as_csv, as_latex
 from adjbai.report.findings import EXPLANATION, findings
-from adjbai.report.hulls import hulls
+from adjbai.report.painters import Painters
 from adjbai.report.tables import LEGEND, constants_frame, display_frame, scaling_frame
+from adjbai.storage.reader import open_arm_sets
 from adjbai.storage.whole_file import replacing
 
 _PAGE = "index.html"
@@ -51,12 +50,34 @@ def write_report(results: xr.Dataset, folder: Path | str) -> Path:
 
     It replaces an earlier report in ``folder``, but no file of the user's own.
     """
+    return report_with(Painters(), results, folder)
+
+
+def report_with(painters: Painters, results: xr.Dataset, folder: Path | str) -> Path:
+    results, arm_sets = with_all_dimensions(results), {}
+    with suppress(InputError):  # the results have no store
+        arm_sets = open_arm_sets(results)
+    begin_figures(painters, results, arm_sets)
+    return finish_report(painters, results, summarize(results), folder)
+
+
+def begin_figures(painters: Painters, results: xr.Dataset, arm_sets: dict[str, ArmSet]) -> None:
+    """Those that need no fit."""
+    labels = results["arm_set"].values
+    painters.begin("errors", results)
+    if len(labels) > 1:
+        painters.begin("collapse", results)
+    painters.begin("hulls", {label: arm_sets[label] for label in labels if label in arm_sets})
+
+
+def finish_report(painters: Painters, results: xr.Dataset, summary: xr.Dataset, folder: Path | str) -> Path:
+    painters.begin("constants", summary)
     page, paths = Path(folder, _PAGE), [Path(folder, name) for name in (_PAGE, *_FILES)]
     try:
         if not (page.is_file() and _MARK.encode() in page.read_bytes()):
             for path in filter(Path.exists, paths):
                 raise InputError(f"{path} is not part of a report; choose another folder")
-        contents = _contents(results)
+        contents = _contents(results, summary, painters)
         page.parent.mkdir(parents=True, exist_ok=True)
         for path in paths:
             if path.name in contents:
@@ -69,9 +90,7 @@ def write_report(results: xr.Dataset, folder: Path | str) -> Path:
     return page
 
 
-def _contents(results: xr.Dataset) -> dict[str, bytes]:
-    results = with_all_dimensions(results)
-    summary = summarize(results)
+def _contents(results: xr.Dataset, summary: xr.Dataset, painters: Painters) -> dict[str, bytes]:
     constants, scaling = constants_frame(summary), scaling_frame(summary)
     shown = display_frame(constants)
     files = {
@@ -80,17 +99,17 @@ def _contents(results: xr.Dataset) -> dict[str, bytes]:
         "scaling.csv": as_csv(scaling).encode(),
         "cells.csv": as_csv(results.to_dataframe(DIMENSIONS).reset_index()).encode(),
     }
-    drawn = []
-    for name, figure in _figures(results):
-        files[f"{name}.png"] = figure.encoded("png")
-        figure.set_layout_engine(None)  # the panels are placed now
-        files[f"{name}.pdf"] = figure.encoded("pdf")
-        image = base64.b64encode(files[f"{name}.png"]).decode()
-        drawn.append((name, *_CAPTIONS[name], image, round(125 * figure.get_figwidth())))
     templates = jinja2.Environment(loader=jinja2.PackageLoader("adjbai.report", ""), autoescape=True)
-    page = templates.get_template("page.html").render(
+    template, found = templates.get_template("page.html"), findings(results, summary)
+    drawn = []
+    for name, caption in _CAPTIONS.items():  # last, since they may still be on their way
+        if picture := painters.collect(name):
+            files |= {f"{name}.png": picture.png, f"{name}.pdf": picture.pdf}
+            image = base64.b64encode(picture.png).decode()
+            drawn.append((name, *caption, image, round(125 * picture.width)))
+    page = template.render(
         title=Path(results.encoding.get("source", "study")).stem,
-        findings=findings(results, summary),
+        findings=found,
         explanation=EXPLANATION,
         legend=LEGEND,
         figures=drawn,
@@ -100,12 +119,3 @@ def _contents(results: xr.Dataset) -> dict[str, bytes]:
         attributes=results.attrs,
     )
     return files | {_PAGE: page.encode()}
-
-
-def _figures(results: xr.Dataset) -> Iterator[tuple[str, Canvas]]:
-    yield "constants", figures.constants(results)
-    yield "errors", figures.errors(results)
-    if results.sizes["arm_set"] > 1:
-        yield "collapse", figures.collapse(results)
-    with suppress(InputError):  # no arm set can be drawn, or the results have no store
-        yield "hulls", hulls(results)

@@ -4,21 +4,24 @@ from pathlib import Path
 
 import xarray as xr
 
-from adjbai.storage.location import Location
+from adjbai.report.page import begin_figures, finish_report
+from adjbai.report.painters import Painters
+from adjbai.storage.contents import Contents
 from adjbai.storage.root import ROOT
 from adjbai.tasks.stages import stage
 
 
 @stage(name="report", task_run_name="write report")
-def report_on(store: Location, results: xr.Dataset, changed: bool) -> bytes:
+def report_on(contents: Contents, summary: xr.Dataset, painters: Painters) -> bytes:
     """Brings the report beside a local store up to date, and returns its figure of the constants as a PNG."""
-    figure = store.report_folder / "constants.png"
-    is_kept = store.is_local and not changed and figure.is_file()
-    if is_kept and figure.stat().st_mtime > Path(store.path, ROOT).stat().st_mtime:
-        return figure.read_bytes()
-    from adjbai.report import figures, page  # drawing takes seconds, and so does importing it
-
+    store = contents.location
     if not store.is_local:
-        return figures.constants(results).encoded("png")
-    page.write_report(results, store.report_folder)
+        from adjbai.report.figures import constants
+
+        return constants(summary).encoded("png")
+    figure = store.report_folder / "constants.png"
+    is_kept = not contents.changed and figure.is_file()
+    if not (is_kept and figure.stat().st_mtime > Path(store.path, ROOT).stat().st_mtime):
+        begin_figures(painters, contents.results, contents.arm_sets)
+        finish_report(painters, contents.results, summary, store.report_folder)
     return figure.read_bytes()

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from adjbai.flows.collector import collector_paused
+
 if TYPE_CHECKING:
     import xarray as xr
 
@@ -38,8 +40,9 @@ def command(
     dry_run: bool,
 ) -> None:
     """Run a study and print its constants. Only cells that the store lacks are computed."""
-    from adjbai.flows.request import ClusterClass, Request
-    from adjbai.flows.run import run
+    with collector_paused():
+        from adjbai.flows.request import ClusterClass, Request
+        from adjbai.flows.run import run
 
     request = Request(study, store, cluster, workers, time_limit, report, _print_summary)
     if dry_run:

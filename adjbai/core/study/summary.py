@@ -15,7 +15,8 @@ ROW_DIMENSIONS = ("arm_set", "delta", "algorithm", "environment")
 
 def with_all_dimensions(results: xr.Dataset) -> xr.Dataset:
     """Puts back what ``sel`` with a single label removed."""
-    return results.expand_dims([name for name in DIMENSIONS if name not in results.dims])
+    wanted = ROW_DIMENSIONS if "constant" in results else DIMENSIONS  # a summary has no T
+    return results.expand_dims([name for name in wanted if name not in results.dims])
 
 
 def summarize(results: xr.Dataset) -> xr.Dataset:
@@ -27,9 +28,10 @@ def summarize(results: xr.Dataset) -> xr.Dataset:
     """
 
     results = with_all_dimensions(results)
+    sizes = {dimension: results.sizes[dimension] for dimension in (*ROW_DIMENSIONS, "T")}
 
     def values(name: str) -> np.ndarray:
-        return results[name].broadcast_like(results["status"]).transpose(*ROW_DIMENSIONS, "T").values
+        return results.variables[name].set_dims(sizes).values
 
     status, notes = values("status"), values("note")
     finished = (status == "done") | (status == "capped")

@@ -8,6 +8,7 @@ import asyncio
 import gc
 import multiprocessing
 import signal
+import socket
 import sys
 import tempfile
 from collections.abc import Callable
@@ -34,10 +35,12 @@ _CONFIG: Any = {
 def main(announce: Callable[..., None], workers: int) -> None:
     gc.disable()
     import dask
+    import scipy.optimize  # noqa: F401
     from distributed import Security
 
     import adjbai.tasks.shards  # noqa: F401
 
+    asyncio.run(_fill_caches())
     gc.freeze()
     gc.enable()
     dask.config.set(_CONFIG)
@@ -66,6 +69,15 @@ def main(announce: Callable[..., None], workers: int) -> None:
                 process.kill()
             for process in multiprocessing.active_children():
                 process.join()
+
+
+async def _fill_caches() -> None:
+    """Once here, or else in each process while the first shard waits."""
+    from distributed.versions import get_versions
+    from tornado.iostream import SSLIOStream
+
+    get_versions()
+    SSLIOStream(socket.socket()).close()  # it reads the system's certificates, though Dask uses none of them
 
 
 def _run(node: Callable[..., Any], *arguments: Any) -> None:
