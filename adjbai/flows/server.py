@@ -40,6 +40,8 @@ class PrivateServer(Background):
             "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
             "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(private_folder() / "ui"),
         }
+        if port is None:
+            env["PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED"] = "false"  # automations take 0.5 s to start
         settings = {"database": str(database), "port": port or 0, "full": port is not None}
         super().__init__("the Prefect server", "adjbai.flows.services.prefect_server", settings, env)
 

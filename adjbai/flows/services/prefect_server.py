@@ -6,6 +6,7 @@ import signal
 import socket
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import filelock
 
@@ -16,8 +17,11 @@ def main(announce: Callable[..., None], database: str, port: int, full: bool) ->
     """``full`` adds the UI and the services that deployments need."""
     gc.disable()  # the imports make no garbage, and looking for it takes half a second
     import uvicorn
+    from prefect.server import models
     from prefect.server.api.server import create_app
 
+    _lock_before_reading(models.task_runs, "create_task_run")
+    _lock_before_reading(models.flow_runs, "create_flow_run")
     listener = socket.create_server(("127.0.0.1", port))
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each answer waits 40 ms
     app = create_app(ephemeral=not full)
@@ -37,6 +41,21 @@ def main(announce: Callable[..., None], database: str, port: int, full: bool) ->
         await serving
 
     asyncio.run(run())
+
+
+def _lock_before_reading(models: Any, name: str) -> None:
+    """Prefect creates a run by a read and then a write. SQLite refuses that write if another came in between,
+    as the records of tasks that have just ended often do, and the client then pauses for 2 s.
+    """
+    from sqlalchemy import text
+
+    create = getattr(models, name)
+
+    async def create_locked(session: Any, **options: Any) -> Any:
+        await session.execute(text("DELETE FROM flow_run WHERE 0"))
+        return await create(session=session, **options)
+
+    setattr(models, name, create_locked)
 
 
 async def _prepare(database: Path) -> None:
