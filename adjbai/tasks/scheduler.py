@@ -46,7 +46,7 @@ class SplitCell:
         self.workers: set[str] = set()  # that have prepared it
         self._upcoming = progress.upcoming(target)
         self._issued, self._wanted = progress.tallies[0].trials, progress.trials_wanted(target)
-        self._arrived: dict[int, tuple[Block, Tallies]] = {}
+        self._arrived: dict[int, tuple[list[Block], list[Tallies]]] = {}  # by their first block
 
     @property
     def seconds_left(self) -> float:
@@ -65,11 +65,11 @@ class SplitCell:
 
     def absorb(self, blocks: list[Block], drawn: Drawn) -> None:
         self.seconds_per_trial = max(drawn.seconds, 1e-6) / sum(block.trials for block in blocks)
-        self._arrived |= {
-            block.number: (block, one) for block, one in zip(blocks, drawn.tallies, strict=True)
-        }
+        self._arrived[blocks[0].number] = blocks, drawn.tallies
         while self.progress.blocks in self._arrived:
-            self.progress = self.progress.absorb(*self._arrived.pop(self.progress.blocks))
+            self.progress = self.progress.absorb_until_finished(
+                *self._arrived.pop(self.progress.blocks), self._target
+            )
             if self.progress.is_finished(self._target):
                 break
         self._wanted = self.progress.trials_wanted(self._target)

@@ -15,7 +15,7 @@ from typing import Annotated, Literal, NamedTuple, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from adjbai.core.arrays import as_whole
-from adjbai.core.simulation.tally import Estimate, Method, Tally, worst
+from adjbai.core.simulation.tally import Estimate, Method, Tally, precision_floor, worst
 
 TrialCount = Annotated[int, BeforeValidator(lambda value: as_whole(value, "the number")), Field(le=10**15)]
 Tallies = tuple[Tally, ...]  # one for each of the environment's sequences
@@ -91,6 +91,26 @@ class Progress:
         if block.trials < self._size(block.number):
             return replace(self, rest=tallies)
         return replace(self, tallies=_added(self.tallies, tallies), blocks=self.blocks + 1, rest=())
+
+    def absorb_until_finished(self, blocks: list[Block], drawn: list[Tallies], target: Trials) -> Self:
+        """As ``absorb`` for each of the next blocks, up to the first that finishes the cell."""
+        if self.method == "plain" and blocks[0].number == self.blocks:
+            # Counts add up in any order, so blocks that cannot finish the cell need no interval each.
+            trials = self.tallies[0].trials + sum(block.trials for block in blocks)
+            failures = [
+                sum(one.failures for one in column) for column in zip(self.tallies, *drawn, strict=True)
+            ]
+            successes = self.tallies[0].trials - max(one.failures for one in self.tallies)
+            imprecise = precision_floor(max(failures), successes, trials) > target.precision
+            if trials < target.cap and (target.count or imprecise):
+                tallies = tuple(Tally(trials, one) for one in failures)
+                return replace(self, tallies=tallies, blocks=self.blocks + len(blocks), rest=())
+        progress = self
+        for block, tallies in zip(blocks, drawn, strict=True):
+            progress = progress.absorb(block, tallies)
+            if progress.is_finished(target):
+                break
+        return progress
 
     def trials_wanted(self, target: Trials) -> int:
         """A guess at the number of trials at which the cell will stop, for planning shards."""

@@ -97,6 +97,14 @@ class Tally:
         return min(centre, 0.0), min(centre, 0.0) - margin, min(centre + margin, 0.0)
 
 
+def precision_floor(most_failures: int, least_successes: int, most_trials: int) -> float:
+    """No plain tally within these limits is more precise, since its interval is wider than the normal one."""
+    if least_successes < 100 or most_trials > 10**13:  # beyond that, SciPy's quantiles lose their digits
+        return 0.0
+    effective = max(most_failures, 1) * (1 + most_failures / least_successes)
+    return 0.99 * NORMAL_QUANTILE / math.sqrt(effective)
+
+
 def worst(estimates: list[Estimate]) -> Estimate:
     """The largest of several probabilities. Each end of its interval is the largest such end."""
     top = max(estimates, key=lambda estimate: estimate.log_error)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from adjbai.core.simulation.progress import Progress, Trials
+from adjbai.core.simulation.tally import Tally, precision_floor
 from tests.cells import simulation
 
 
@@ -62,3 +63,27 @@ def test_streams_follow_the_seed_and_the_meaning():
     changes = [{}, {"seed": 1}, {"T": 1001}, {"delta": 0.2}, {"algorithm": "g-bai"}, {"noise": 2}]
     assert len({first_number(**change) for change in changes}) == len(changes)
     assert first_number() == first_number(noise=1, algorithm={"name": "static"})
+
+
+def test_no_plain_tally_is_more_precise_than_the_floor():
+    counts = np.unique(np.r_[0:12, 99:102, np.geomspace(1, 1e15, 90)].astype(int)).tolist()
+    for failures, successes in itertools.product(counts, counts[1:]):
+        trials = failures + successes
+        floor = precision_floor(failures, successes, trials)
+        assert Tally(trials, failures).estimate("plain").precision >= floor
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_absorbing_ranges_of_blocks_stops_where_single_blocks_do(seed):
+    rng = np.random.default_rng(seed)
+    stop = {("count", "max", "max")[seed % 3]: int(rng.integers(1, 100_000))}
+    target, errors = Trials(precision=10 ** rng.uniform(-2, -0.5), **stop), rng.random(2) ** 3
+    single = ranged = Progress("plain", 16, 256, (Tally(),) * 2)
+    blocks = list(single.upcoming(target))
+    drawn = [tuple(Tally(size, int(one)) for one in rng.binomial(size, errors)) for _, size in blocks]
+    while not single.is_finished(target):
+        single = single.absorb(blocks[single.blocks], drawn[single.blocks])
+    while not ranged.is_finished(target):
+        part = slice(ranged.blocks, ranged.blocks + rng.integers(1, 20))
+        ranged = ranged.absorb_until_finished(blocks[part], drawn[part], target)
+    assert ranged.to_json() == single.to_json()
