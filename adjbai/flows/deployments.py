@@ -1,6 +1,7 @@
 """Registering the deployments of ``deploy/prefect.yaml``, which the package carries."""
 
 import os
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -63,6 +64,9 @@ def register(nightly: Nightly, server: PrivateServer | None = None) -> None:
     deployment["parameters"] |= {name: value for name, value in parameters.items() if value}
     if nightly.cron:
         deployment["schedules"] = [{"cron": nightly.cron}]
+    if server:  # its worker is this installation; Prefect's own command would first look for code to fetch
+        command = shlex.join([sys.executable, "-P", "-m", "adjbai.flows.services.flow_run"])
+        project["definitions"]["work_pool"]["job_variables"]["command"] = command  # all deployments share it
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "prefect.yaml").write_text(yaml.safe_dump(project), encoding="utf-8")
         done = subprocess.run(

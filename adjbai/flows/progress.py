@@ -49,7 +49,7 @@ class RunProgress:
             self._bar.stop()
         self._ended.set()
         if not failure:
-            self._publisher.join()
+            self._publisher.join(_PREFECT_SECONDS)
             self._publish()
 
     def advance(self, cells: int = 1) -> None:

@@ -6,6 +6,7 @@ import socket
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
+from copy import deepcopy
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -75,7 +76,7 @@ def server_if_needed() -> Iterator[PrivateServer | None]:
 def connected(server: PrivateServer | None) -> Iterator[None]:
     """Points Prefect at ``server``, or else at the configured API, and checks that it answers."""
     import httpx
-    from prefect.context import SyncClientContext
+    from prefect.context import SettingsContext, SyncClientContext, get_settings_context
     from prefect.settings import get_current_settings, temporary_settings
 
     with ExitStack() as stack:
@@ -86,6 +87,9 @@ def connected(server: PrivateServer | None) -> Iterator[None]:
             # A private server that has died will not come back.
             stack.enter_context(temporary_settings(api | {"client.max_retries": 1}))
             stack.callback(_flush)
+        else:  # a copy, which `giving_up_on_a_lost_server` may change
+            context = get_settings_context()
+            stack.enter_context(SettingsContext(profile=context.profile, settings=deepcopy(context.settings)))
         try:
             stack.enter_context(SyncClientContext.get_or_create()).client.hello().raise_for_status()
         except (RuntimeError, httpx.HTTPError) as error:
@@ -98,6 +102,19 @@ def connected(server: PrivateServer | None) -> Iterator[None]:
             yield
         except httpx.HTTPError as error:
             raise RunError(f"lost the Prefect server ({error}); the finished cells are saved") from error
+
+
+@contextmanager
+def giving_up_on_a_lost_server() -> Iterator[None]:
+    """Around a flow's body, inside ``connected``. Each try to record the failure would last a minute."""
+    import httpx
+    from prefect.settings import get_current_settings
+
+    try:
+        yield
+    except httpx.TransportError:
+        get_current_settings().client.max_retries = 0
+        raise
 
 
 def _flush() -> None:

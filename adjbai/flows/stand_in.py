@@ -12,7 +12,7 @@ class _StandIn(Flow[..., None]):
         return parameters["shown"]
 
 
-def run_as(flow: Flow[..., None], work: Callable[[], None], **shown: str | None) -> None:
+def run_as(flow: Flow[..., Any], work: Callable[[], None], **shown: str | None) -> None:
     """Calls ``work``, which Prefect records as a run of ``flow`` with the parameters ``shown``."""
 
     def stand_in(shown: Any) -> None:

@@ -1,9 +1,12 @@
 """The ``study`` flow."""
 
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
 from prefect import flow, get_run_logger
+from prefect.runtime import flow_run
+from prefect.states import Completed, State
 
 from adjbai.core.errors import RunError
 from adjbai.flows.cluster import local_cluster_if_needed
@@ -11,10 +14,12 @@ from adjbai.flows.compute import compute
 from adjbai.flows.folder import deployment_folder
 from adjbai.flows.job import Job
 from adjbai.flows.request import Request
+from adjbai.flows.server import giving_up_on_a_lost_server
 from adjbai.flows.stand_in import run_as
-from adjbai.flows.summary import summarize_open_store
+from adjbai.flows.summary import READY_PAINTERS, summarize_open_store
 from adjbai.report.painters import Painters
 from adjbai.storage.claim import claim_store
+from adjbai.storage.lock import StoreBusyError
 
 
 @flow(name="study", persist_result=False)
@@ -25,7 +30,7 @@ def study_flow(
     workers: int | None = None,
     time_limit: str | float | None = None,
     report: bool = True,
-) -> None:
+) -> State | None:
     """Computes the cells that the store lacks, then fits the constants.
 
     Args:
@@ -38,16 +43,22 @@ def study_flow(
     """
     with deployment_folder(study, store):
         request = Request(study, store, cluster, workers, time_limit, report)
-    with (
-        claim_store(request.location, request.grid.meanings()) as claim,
-        local_cluster_if_needed(request) as local,
-    ):
-        _carry_out(Job(request, claim, local, Painters()))
+    with ExitStack() as stack:
+        try:
+            claim = stack.enter_context(claim_store(request.location, request.grid.meanings()))
+        except StoreBusyError as error:
+            if "auto-scheduled" in flow_run.tags:  # the schedule will come round again
+                return Completed(name="Skipped", message=str(error))
+            raise
+        local = stack.enter_context(local_cluster_if_needed(request))
+        _carry_out(Job(request, claim, local, READY_PAINTERS.get(Painters())))
+    return None
 
 
 def run_open_job(job: Job) -> None:
     """The same flow for a caller that has opened the job itself, to overlap that with the server's start."""
-    run_as(study_flow, lambda: _carry_out(job), study=job.request.source, store=str(job.request.location))
+    work = giving_up_on_a_lost_server()(lambda: _carry_out(job))
+    run_as(study_flow, work, study=job.request.source, store=str(job.request.location))
 
 
 def _carry_out(job: Job) -> None:

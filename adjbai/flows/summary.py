@@ -1,6 +1,7 @@
 """The ``summary`` flow."""
 
 from contextlib import ExitStack
+from contextvars import ContextVar
 from typing import Any
 
 import xarray as xr
@@ -22,6 +23,8 @@ from adjbai.tasks.publish import publish
 from adjbai.tasks.report import report_on
 from adjbai.tasks.stages import fit_constants
 
+READY_PAINTERS: ContextVar[Painters] = ContextVar("painters")  # of a process that runs just one deployed flow
+
 
 @flow(name="summary", persist_result=False)
 def summary_flow(store: str) -> None:
@@ -42,7 +45,7 @@ def summary_flow(store: str) -> None:
                 "A study is writing to the store, and will save the constants when it ends."
             )
             contents = Contents(location)
-        _summarize(contents, Painters(), on_fit=lambda *_: None)
+        _summarize(contents, READY_PAINTERS.get(Painters()), on_fit=lambda *_: None)
 
 
 def summarize_open_store(writer: Writer, painters: Painters | None, on_fit: OnFit) -> None:

@@ -27,7 +27,8 @@ def as_csv(frame: pd.DataFrame) -> str:
         for name, column in frame.items()
         if column.dtype.kind not in "biuf"
     }
-    return frame.assign(**texts).to_csv(index=False, lineterminator="\n")
+    # As objects, the numbers are written by Python, which is quicker at it than NumPy.
+    return frame.assign(**texts).astype(object).to_csv(index=False, lineterminator="\n")
 
 
 def as_latex(frame: pd.DataFrame) -> str:

@@ -1,5 +1,6 @@
 """Processes that load matplotlib while their parent is busy, and then draw a figure each."""
 
+import gc
 import os
 import signal
 import sys
@@ -93,6 +94,7 @@ def _fork(work: Callable[[dict[str, Connection]], None], connections: dict[str, 
 def _lead(connections: dict[str, Connection]) -> None:
     wait(connections.values())
     connections.pop(_ALARM).close()
+    gc.disable()  # it would copy and search all the parent's memory
     threadpool_limits(1)  # a forked process has lost the threads of OpenMP
     from adjbai.report.drawing import warm_up
 

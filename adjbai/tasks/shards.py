@@ -3,7 +3,6 @@
 import hashlib
 import time
 from collections.abc import Callable
-from dataclasses import asdict
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -54,7 +53,7 @@ def advance_cells(grid: Grid, arm_set: ArmSet, cells: list[tuple[Key, str]], sec
         try:
             begun = time.monotonic()
             simulation = _take_simulation(grid, arm_set, key)
-            facts = asdict(simulation.facts)
+            facts = vars(simulation.facts)
             progress = resumed(simulation, stored)
             ready, before = time.monotonic(), progress.tallies[0].trials
             # A cell that was slow to prepare gets as long again for its trials.
@@ -94,7 +93,7 @@ def resumed(simulation: Simulation, stored: str) -> Progress:
 def progress_row(progress: Progress, target: Trials) -> Row:
     estimate = progress.estimate
     state = {"status": progress.status(target), "note": "", "progress": progress.to_json()}
-    return asdict(estimate) | {"error": estimate.error} | state
+    return vars(estimate) | {"error": estimate.error} | state
 
 
 def error_row(error: BaseException) -> Row:

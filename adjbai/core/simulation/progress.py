@@ -8,7 +8,7 @@ out, and a cell that is resumed with a stricter target ends where a single run w
 import json
 import math
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Annotated, Literal, NamedTuple, Self
 
@@ -121,14 +121,13 @@ class Progress:
         return min(target.cap, math.ceil(self.trials * (self.estimate.precision / target.precision) ** 2))
 
     def to_json(self) -> str:
-        return json.dumps(asdict(self), separators=(",", ":"))
+        state = {field.name: getattr(self, field.name) for field in fields(self)}
+        return json.dumps(state, separators=(",", ":"), default=vars)
 
     @classmethod
     def from_json(cls, text: str) -> Self:
-        fields = json.loads(text)
-        return cls(
-            **fields | {key: tuple(Tally(**one) for one in fields[key]) for key in ("tallies", "rest")}
-        )
+        state = json.loads(text)
+        return cls(**state | {key: tuple(Tally(**one) for one in state[key]) for key in ("tallies", "rest")})
 
     def _size(self, number: int) -> int:
         # Sizes double every second block, so a light cell runs at most half as many trials again as it needs.
