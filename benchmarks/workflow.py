@@ -1,7 +1,9 @@
-"""``adjbai run`` as a whole: its fixed cost, its cost per cell and per shard, and a second worker's worth."""
+"""Whole runs through each interface: the fixed cost, that per cell and shard, and a second worker's worth."""
 
 import math
 import os
+import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -19,8 +21,10 @@ from adjbai.core.simulation.progress import Block, Trials
 from adjbai.core.simulation.simulation import Simulation
 from adjbai.core.study.grid import Grid
 from adjbai.flows.cluster import LocalCluster, connected_workers
+from adjbai.flows.deployments import Nightly
 from adjbai.flows.request import Request
 from adjbai.flows.server import PrivateServer
+from adjbai.flows.stack import local_stack
 from adjbai.storage.claim import claim_store
 from adjbai.storage.study_file import load_study
 from adjbai.storage.writer import Writer
@@ -32,6 +36,7 @@ STUDY = 'delta = {delta}\nT = {budgets}\narm_sets.circle = {{ family = "circle",
 TINY = 'trials = { method = "plain", count = 100 }\n'
 HEAVY = 'trials = { method = "plain", count = COUNT }\nenvironments.wave.kind = "sinusoid"\n'
 HEAVY_SECONDS = 120
+QUICKSTART = Path(__file__).parents[1] / "examples" / "quickstart.toml"
 
 
 class Measured(NamedTuple):
@@ -40,8 +45,12 @@ class Measured(NamedTuple):
 
 
 def adjbai_run(study: Path, env: dict[str, str], *options: str) -> Measured:
+    return python(env, "-m", "adjbai", "run", str(study), *options)
+
+
+def python(env: dict[str, str], *arguments: str) -> Measured:
     start, peak = time.perf_counter(), 0
-    command = [sys.executable, "-m", "adjbai", "run", str(study), *options]
+    command = [sys.executable, *arguments]
     with psutil.Popen(command, env=os.environ | env, stdout=subprocess.DEVNULL) as driver:
         while driver.poll() is None:
             with suppress(psutil.Error):
@@ -76,6 +85,53 @@ def fixed_cost(folder: Path, env: dict[str, str], server: str) -> Iterator[Row]:
         ("one new cell and its report", one_cell, []),
     ]:
         yield Row(f"{server}: {case}", min(adjbai_run(study(), env, *options).seconds for _ in range(2)))
+
+
+def quickstart(folder: Path) -> Path:
+    return Path(shutil.copy(QUICKSTART, tempfile.mkdtemp(dir=folder)))
+
+
+def first_run(folder: Path) -> Iterator[Row]:
+    env = {"PREFECT_API_URL": "", "PREFECT_HOME": f"{folder}/new", "NUMBA_CACHE_DIR": f"{folder}/kernels"}
+    for case in ("the first run: empty Numba cache and Prefect database", "the next run, on a new store"):
+        study = quickstart(folder)
+        yield Row(f"quickstart, {case}", adjbai_run(study, env).seconds)
+    store = str(study.with_suffix(".zarr"))
+    for command in ("summary", "report"):
+        yield Row(f"quickstart, adjbai {command}", python(env, "-m", "adjbai", command, store).seconds)
+
+
+def from_python(folder: Path, env: dict[str, str]) -> Iterator[Row]:
+    script = "import sys, adjbai; adjbai.run_study(sys.argv[1])"
+    for case, study in [
+        ("one new cell", new_study(folder, [100], [0.1], TINY)),
+        ("quickstart", quickstart(folder)),
+    ]:
+        yield Row(
+            f"server running: run_study in a script, {case}", python(env, "-c", script, str(study)).seconds
+        )
+
+
+def deployed(folder: Path) -> Iterator[Row]:
+    """Prefect's command takes about 2 s to start, and watches for 3 s after a run has ended."""
+    with local_stack(0, None, Nightly(None, "0 1 29 2 *", None)) as stack:
+        exports = stack.variables_file.read_text().splitlines()
+        env = dict(shlex.split(line)[1].split("=", 1) for line in exports)
+
+        def watched(flow: str, parameter: str) -> float:
+            command = ["deployment", "run", f"{flow}/on-demand", "-p", parameter, "--watch"]
+            return python(env, "-m", "prefect", *command).seconds
+
+        tiny = min(
+            watched("study", f"study={new_study(folder, [100, 200, 400], [0.1], '')}") for _ in range(2)
+        )
+        yield Row("deployment: three cells", tiny)
+        study = quickstart(folder)
+        yield Row("deployment: quickstart", watched("study", f"study={study}"))
+        shutil.rmtree(study.with_name("quickstart-report"))
+        yield Row(
+            "deployment: its summary and report", watched("summary", f"store={study.with_suffix('.zarr')}")
+        )
 
 
 def tiny_cells(folder: Path, env: dict[str, str]) -> Iterator[Row]:
@@ -131,7 +187,7 @@ def shard_cost(folder: Path) -> Iterator[Row]:
 
 
 def absorbing_cost(folder: Path) -> Iterator[Row]:
-    """The driver tests the precision after each block of a split cell. The fastest sampler has the most."""
+    """A split cell may stop after any block, and the fastest sampler has the most blocks in a shard."""
 
     simulation = simulation_of(new_study(folder, [100], [0.1], 'trials.method = "plain"'))
     target = Trials(precision=1e-6, max=10**12)
@@ -153,10 +209,13 @@ def run() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name, patch.dict(os.environ, PREFECT_HOME=f"{name}/prefect"):
         folder = Path(name)
 
+        yield from first_run(folder)
         yield from fixed_cost(folder, {"PREFECT_API_URL": ""}, "private server")
         with closing(PrivateServer(port=0)) as server:
             yield from fixed_cost(folder, server.variables, "server running")
+            yield from from_python(folder, server.variables)
             yield from tiny_cells(folder, server.variables)
             yield from second_worker(folder, server.variables)
+        yield from deployed(folder)
         yield from shard_cost(folder)
         yield from absorbing_cost(folder)

@@ -10,6 +10,7 @@ from adjbai.core.algorithms.catalogue import designs_used
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.design.optimal import Design, optimal_design
 from adjbai.flows.cluster import connected_workers
+from adjbai.flows.interrupts import dropped_interrupts
 from adjbai.flows.job import Job
 from adjbai.flows.progress import RunProgress
 from adjbai.storage.location import StoreError
@@ -22,11 +23,13 @@ from adjbai.tasks.workers import ClusterError, Workers
 def compute(job: Job) -> None:
     """Works through the backlog. The last commit is left to the caller."""
     cells, writer = len(job.request.grid), job.writer
-    with RunProgress(cells, cells - sum(map(len, job.backlog.values()))) as progress:
+    finished = cells - sum(map(len, job.backlog.values()))
+    with RunProgress(cells, finished) as progress, dropped_interrupts() as raise_dropped:
         if not job.backlog:
             return
 
         def on_wait() -> None:
+            raise_dropped()
             writer.commit_if_due()
             progress.refresh()
 

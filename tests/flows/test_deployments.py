@@ -21,9 +21,9 @@ from tests.flows.support import (
 FINAL = {"COMPLETED", "FAILED", "CRASHED", "CANCELLED"}
 
 
-def start(stack, name, job_variables=None, **parameters):
+def start(stack, name, job_variables=None, tags=(), **parameters):
     deployment = stack.api.get(f"/deployments/name/{name}").json()
-    body = {"parameters": parameters, "job_variables": job_variables or {}}
+    body = {"parameters": parameters, "job_variables": job_variables or {}, "tags": tags}
     return stack.api.post(f"/deployments/{deployment['id']}/create_flow_run", json=body).json()["id"]
 
 
@@ -92,8 +92,11 @@ def test_a_nightly_run_stops_at_its_limit_and_the_next_goes_on_until_it_is_cance
     second = start(stack, "study/nightly", study=str(study), workers=1)
     wait_for(lambda: trials_in(store) > advanced)
     overlapping = start(stack, "study/nightly", study=str(study))
+    scheduled = start(stack, "study/nightly", tags=["auto-scheduled"], study=str(study))
     summary = start(stack, "summary/on-demand", store=str(store))
-    assert "another run is writing" in final_state(stack, overlapping)["message"]
+    for flow_run, name in [(overlapping, "Failed"), (scheduled, "Skipped")]:
+        state = final_state(stack, flow_run)
+        assert (state["name"], "another run is writing" in state["message"]) == (name, True)
     assert final_state(stack, summary)["type"] == "COMPLETED"
     assert "table" in {artifact["type"] for artifact in of_run(stack, "artifacts", summary)}
 

@@ -12,7 +12,16 @@ import pytest
 import xarray as xr
 
 import adjbai
-from tests.flows.support import BLOCK, PLUG_IN, SMALL, SMALL_FILE, assert_same_stores, run, scripted_study
+from tests.flows.support import (
+    BLOCK,
+    PLUG_IN,
+    SMALL,
+    SMALL_FILE,
+    assert_same_stores,
+    run,
+    scripted_study,
+    trials_in,
+)
 from tests.local_study import local_results
 from tests.s3 import bucket  # noqa: F401
 
@@ -243,6 +252,20 @@ def test_even_the_shortest_time_limit_advances_and_the_runs_add_up(run_study, tm
     assert (first["status"] == "pending").all()
     assert 0 < first["trials"].sum() < run_study(study, time_limit=0.001)["trials"].sum() < 60 * BLOCK
     assert_as_in_one_process(run_study(study, time_limit="1h30m"), study)
+
+
+def test_an_interrupt_that_lands_in_a_destructor_still_stops_the_run(run_study, tmp_path, monkeypatch):
+    from adjbai.tasks.scheduler import Scheduler
+
+    class Interrupted:
+        def __del__(self):
+            raise KeyboardInterrupt
+
+    record = Scheduler._record
+    monkeypatch.setattr(Scheduler, "_record", lambda *given: Interrupted() and record(*given))
+    with pytest.raises(KeyboardInterrupt):
+        run_study(scripted_study(tmp_path, [100], blocks=100, pause=0.05))
+    assert 0 < trials_in(tmp_path / "study.zarr") < 100 * BLOCK
 
 
 def test_summary_prints_the_stored_constants_as_json(small_store):

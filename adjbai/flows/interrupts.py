@@ -1,0 +1,31 @@
+"""Python drops an interrupt that lands in a destructor, and each of Dask's futures has one."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from prefect.exceptions import TerminationSignal
+
+
+@contextmanager
+def dropped_interrupts() -> Iterator[Callable[[], None]]:
+    """Yields a function that raises the interrupt, if one was dropped."""
+    dropped: list[BaseException] = []
+    usual = sys.unraisablehook
+
+    def keep(unraisable: Any) -> None:
+        if isinstance(unraisable.exc_value, KeyboardInterrupt | TerminationSignal):
+            dropped.append(unraisable.exc_value)
+        else:
+            usual(unraisable)
+
+    def raise_dropped() -> None:
+        if dropped:
+            raise dropped.pop()
+
+    sys.unraisablehook = keep
+    try:
+        yield raise_dropped
+    finally:
+        sys.unraisablehook = usual
