@@ -2,6 +2,7 @@
 
 import fsspec
 import pytest
+from zarr.core.sync import sync
 
 
 @pytest.fixture(scope="module")
@@ -19,5 +20,9 @@ def bucket():
         name = f"results-{server.get_host_and_port()[1]}"
         fsspec.filesystem("s3").mkdir(name)
         yield f"s3://{name}"
-    fsspec.get_filesystem_class("s3").clear_instance_cache()
+    s3 = fsspec.get_filesystem_class("s3")
+    for opened in s3._cache.values():
+        if opened.asynchronous and opened._s3:  # by zarr, which never closes it
+            sync(opened._s3.close())
+    s3.clear_instance_cache()
     server.stop()

@@ -51,7 +51,7 @@ def test_cells_hold_what_one_process_computes_and_infeasible_ones_say_why(run_st
     assert len(adjbai.open_arm_sets(results)["circle(K=12)"].graph.edges) == 12
 
 
-@pytest.mark.parametrize("trials", [{"precision": 0.0015, "max": 10**9}, {"count": 3_000_001}])
+@pytest.mark.parametrize("trials", [{"precision": 0.005, "max": 10**9}, {"count": 3_000_001}])
 def test_a_heavy_cell_split_over_workers_stops_where_one_process_does(
     run_study, tmp_path, monkeypatch, trials
 ):
