@@ -40,7 +40,7 @@ def plan(request: Request) -> Plan:
     arm_sets = contents.arm_sets
     for label, source in grid.arm_sets.items():
         if label not in arm_sets:
-            arms = source.generate()
+            arms = source.generate().arms
             arm_sets[label] = ArmSet(arms, adjacency(arms, tolerance=source.tolerance))
     variances = [arm_sets[label].design("adjacent").value for label in grid.arm_sets]
     scaled = [

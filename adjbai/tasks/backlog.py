@@ -35,7 +35,7 @@ def _reconcile_arm_sets(contents: Contents, grid: Grid) -> None:
     changed = []
     for label, stored in contents.arm_sets.items():
         if source := grid.arm_sets.get(label):
-            now = ArmSet(source.generate(), names=source.names)
+            now = source.generate()
             # Another machine's sines and square roots may differ in the last digit.
             if now.arms.shape != stored.arms.shape or not np.allclose(now.arms, stored.arms, 1e-12, 1e-14):
                 changed.append(f"arm set {label!r}: its family now gives other arms")

@@ -3,7 +3,6 @@
 import hashlib
 import time
 from collections.abc import Callable
-from dataclasses import asdict
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -54,12 +53,11 @@ def advance_cells(grid: Grid, arm_set: ArmSet, cells: list[tuple[Key, str]], sec
         try:
             begun = time.monotonic()
             simulation = _take_simulation(grid, arm_set, key)
-            facts = asdict(simulation.facts)
-            progress = simulation.resume(stored)
+            facts, progress = vars(simulation.facts), simulation.resume(stored)
             ready, before = time.monotonic(), progress.tallies[0].trials
             # A cell that was slow to prepare gets as long again for its trials.
-            progress = _advance(
-                simulation, progress, target, max(deadline, ready + min(ready - begun, seconds))
+            progress = simulation.advance(
+                progress, target, max(deadline, ready + min(ready - begun, seconds))
             )
             row = facts | progress_row(progress, target)
             outcomes.append(Outcome(row, (time.monotonic() - ready) / max(progress.trials - before, 1)))
@@ -87,21 +85,13 @@ def draw_blocks(grid: Grid, arm_set: ArmSet, key: Key, blocks: list[Block]) -> D
 def progress_row(progress: Progress, target: Trials) -> Row:
     estimate = progress.estimate
     state = {"status": progress.status(target), "note": "", "progress": progress.to_json()}
-    return asdict(estimate) | {"error": estimate.error} | state
+    return vars(estimate) | {"error": estimate.error} | state
 
 
 def error_row(error: BaseException) -> Row:
     reason = str(error) if isinstance(error, InputError | RunError) else f"{type(error).__name__}: {error}"
     status = "infeasible" if isinstance(error, InfeasibleError) else "failed"
     return {"status": status, "note": reason[:_LONGEST_NOTE].encode(errors="replace").decode()}
-
-
-def _advance(simulation: Simulation, progress: Progress, target: Trials, deadline: float) -> Progress:
-    for block in progress.upcoming(target):
-        progress = progress.absorb(block, simulation.run(block))
-        if progress.is_finished(target) or time.monotonic() >= deadline:
-            break
-    return progress
 
 
 def _take_simulation(grid: Grid, arm_set: ArmSet, key: Key) -> Simulation:

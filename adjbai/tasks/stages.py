@@ -23,8 +23,7 @@ stage = partial(task, cache_policy=NO_CACHE, persist_result=False)
 
 @stage(name="generate arm set", task_run_name="generate arm set {label}")
 def generate_arm_set(label: str, grid: Grid) -> ArmSet:
-    source = grid.arm_sets[label]
-    return ArmSet(source.generate(), names=source.names)
+    return grid.arm_sets[label].generate()
 
 
 @stage(name="compute adjacency", task_run_name="compute adjacency of {label}")

@@ -113,7 +113,7 @@ class AdjacentP1(Algorithm):
         """Each leader's neighbours, repeated to fill rows of one length."""
         different, which = np.unique(leaders, return_inverse=True)
         found = [self.arm_set.graph.neighbours(row) for row in self._rows[different]]
-        width = np.bincount(self.arm_set.graph.edges.ravel()).max()
+        width = self.arm_set.graph.most_neighbours
         return np.searchsorted(self._rows, [np.resize(rows, width) for rows in found])[which]
 
     def nanoseconds(self) -> float:

@@ -65,7 +65,6 @@ class Static(Algorithm):
         self._block = block_size(self.counts) if self.counts is not None and order == "blocked" else 0
         self.support = np.flatnonzero(self.shares)
         self._played = arm_set.coordinates[self.support]
-        self._candidates = arm_set.coordinates[arm_set.graph.vertices]
 
     def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
         if self.counts is None:
@@ -73,11 +72,7 @@ class Static(Algorithm):
         else:
             pulls = bandit.play(self.counts[self.support], self.support, self._block)
         estimates = pulls.sums @ self._readout if self.linear else self._least_squares(pulls)
-        return self.recommend(estimates, rng)
-
-    def recommend(self, estimates: Floats, rng: np.random.Generator) -> Ints:
-        """The best vertex for each row of estimates of θ̄, in the arm set's ``coordinates``."""
-        return self.arm_set.graph.vertices[pick_best(estimates @ self._candidates.T, rng)]
+        return best_vertices(self.arm_set, estimates, rng)
 
     @cached_property
     def _readout(self) -> Floats:
@@ -94,7 +89,15 @@ class Static(Algorithm):
 
     def nanoseconds(self) -> float:
         rank = self.arm_set.rank
-        return len(self._candidates) * (3 + rank / 10) + (0 if self.linear else 2000 + 200 * rank**2)
+        return len(self.arm_set.graph.vertices) * (3 + rank / 10) + (
+            0 if self.linear else 2000 + 200 * rank**2
+        )
+
+
+def best_vertices(arm_set: ArmSet, estimates: Floats, rng: np.random.Generator) -> Ints:
+    """The best vertex for each row of estimates of θ̄, in the arm set's ``coordinates``."""
+    vertices = arm_set.graph.vertices
+    return vertices[pick_best(estimates @ arm_set.coordinates[vertices].T, rng)]
 
 
 def readout(played: Floats, pulls: Floats) -> Floats:

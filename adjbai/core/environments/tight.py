@@ -4,7 +4,6 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import lsq_linear, nnls
 
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats
@@ -32,6 +31,8 @@ def least_norm(rows: Floats, bounds: Floats) -> Floats:
 
 
 def _non_negative_fit(system: Floats, target: Floats) -> Floats:
+    from scipy.optimize import lsq_linear, nnls  # slow to import, and a study's driver never needs it
+
     found = nnls(system, target, maxiter=30 * system.shape[1])[0]
     gradient = system.T @ (system @ found - target)
     if gradient.min() > -1e-10 and np.abs(gradient[found > 0]).max() < 1e-10:

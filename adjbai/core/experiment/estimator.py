@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from adjbai.core.algorithms.base import pick_best
-from adjbai.core.algorithms.static import readout
+from adjbai.core.algorithms.static import best_vertices, readout
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.design.variance import root_and_kernel, variances_under
@@ -24,7 +23,4 @@ def mean_weights(arm_set: ArmSet, arms: Ints, counts: Ints) -> Floats:
 
 
 def best_arm(arm_set: ArmSet, theta: Floats) -> int:
-    vertices = arm_set.graph.vertices
-    return int(
-        vertices[pick_best((arm_set.coordinates[vertices] @ theta)[None], np.random.default_rng(0))[0]]
-    )
+    return int(best_vertices(arm_set, theta[None], np.random.default_rng(0))[0])

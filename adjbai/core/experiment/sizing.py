@@ -66,7 +66,7 @@ def size_experiment(
     if not all(1e-9 <= ratio <= 1e9 for ratio in (delta / noise, bound / noise)):
         raise InputError("delta and the reward bound must be within a factor of 10^9 of the noise")
     graph, variance = arm_set.graph, arm_set.design("adjacent").value
-    neighbours = int(np.bincount(graph.edges.ravel()).max())  # the best arm is not known yet
+    neighbours = graph.most_neighbours  # the best arm is not known yet
     unit = min(noise, bound)  # in which the constant's floors of 1 cost nothing
     constant = guaranteed_constant(noise / unit, bound / unit)
     theorem = variance * (unit / delta) ** 2 * (math.log(neighbours) - math.log(error)) / constant

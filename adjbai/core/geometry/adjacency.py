@@ -37,6 +37,10 @@ class Adjacency:
         return ends[starts[row] : starts[row + 1]].copy()
 
     @cached_property
+    def most_neighbours(self) -> int:
+        return int(np.bincount(self.edges.ravel()).max())
+
+    @cached_property
     def _neighbour_lists(self) -> tuple[Ints, Ints]:
         tails, heads = np.vstack([self.edges[:, ::-1], self.edges]).T
         order = np.argsort(tails, kind="stable")

@@ -33,8 +33,8 @@ def log_upper_bound(
     arm_set, budget = as_arm_set(X), as_budget(T)
     if budget < arm_set.rank**2:
         raise InfeasibleError(f"Theorem 2 needs T ≥ d² = {arm_set.rank**2}, not {budget}")
-    degrees = np.bincount(arm_set.graph.edges.ravel())
-    neighbours = degrees.max() if best is None else degrees[as_vertex(arm_set, best)]
+    graph = arm_set.graph
+    neighbours = graph.most_neighbours if best is None else len(graph.neighbours(as_vertex(arm_set, best)))
     sizes = as_scale(noise, "noise"), _reward_bound(arm_set, theta_norm)
     return bounds.log_upper_bound(budget, h_adjacent(arm_set, delta), neighbours, *sizes)
 

@@ -8,14 +8,14 @@ out, and a cell that is resumed with a stricter target ends where a single run w
 import json
 import math
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from adjbai.core.arrays import as_whole
-from adjbai.core.simulation.tally import Estimate, Method, Tally, worst
+from adjbai.core.simulation.tally import Estimate, Method, Tally, precision_floor, worst
 
 TrialCount = Annotated[int, BeforeValidator(lambda value: as_whole(value, "the number")), Field(le=10**15)]
 Tallies = tuple[Tally, ...]  # one for each of the environment's sequences
@@ -93,6 +93,26 @@ class Progress:
             return replace(self, rest=tallies)
         return replace(self, tallies=_added(self.tallies, tallies), blocks=self.blocks + 1, rest=())
 
+    def absorb_until_finished(self, blocks: list[Block], drawn: list[Tallies], target: Trials) -> Self:
+        """As ``absorb`` for each of the next blocks, up to the first that finishes the cell."""
+        if self.method == "plain" and blocks[0].number == self.blocks:
+            # Counts add up in any order, so blocks that cannot finish the cell need no interval each.
+            trials = self.tallies[0].trials + sum(block.trials for block in blocks)
+            failures = [
+                sum(one.failures for one in column) for column in zip(self.tallies, *drawn, strict=True)
+            ]
+            successes = self.tallies[0].trials - max(one.failures for one in self.tallies)
+            imprecise = precision_floor(max(failures), successes, trials) > target.precision
+            if trials < target.cap and (target.count or imprecise):
+                tallies = tuple(Tally(trials, one) for one in failures)
+                return replace(self, tallies=tallies, blocks=self.blocks + len(blocks), rest=())
+        progress = self
+        for block, tallies in zip(blocks, drawn, strict=True):
+            progress = progress.absorb(block, tallies)
+            if progress.is_finished(target):
+                break
+        return progress
+
     def trials_wanted(self, target: Trials) -> int:
         """A guess at the number of trials at which the cell will stop, for planning shards."""
         if target.count:
@@ -102,14 +122,15 @@ class Progress:
         return min(target.cap, math.ceil(self.trials * (self.estimate.precision / target.precision) ** 2))
 
     def to_json(self) -> str:
-        return json.dumps(asdict(self), separators=(",", ":"))
+        state = {field.name: getattr(self, field.name) for field in fields(self)}
+        if not self.revision:
+            del state["revision"]
+        return json.dumps(state, separators=(",", ":"), default=vars)
 
     @classmethod
     def from_json(cls, text: str) -> Self:
-        fields = json.loads(text)
-        return cls(
-            **fields | {key: tuple(Tally(**one) for one in fields[key]) for key in ("tallies", "rest")}
-        )
+        state = json.loads(text)
+        return cls(**state | {key: tuple(Tally(**one) for one in state[key]) for key in ("tallies", "rest")})
 
     def _size(self, number: int) -> int:
         # Sizes double every second block, so a light cell runs at most half as many trials again as it needs.

@@ -1,6 +1,7 @@
 """A cell made ready to run: its environment built, its algorithm prepared, its sampler chosen."""
 
 import math
+import time
 from collections.abc import Sequence
 from functools import cached_property
 from typing import cast
@@ -33,10 +34,7 @@ _SLACK = 1 + 1e-9
 
 
 class Simulation:
-    """Raises ``InfeasibleError`` if the cell cannot run.
-
-    To run it: from ``start()``, while the progress is pending, absorb ``run(block)`` for its upcoming blocks.
-    """
+    """Raises ``InfeasibleError`` if the cell cannot run."""
 
     def __init__(self, cell: Cell) -> None:
         self.cell = cell
@@ -72,10 +70,13 @@ class Simulation:
 
     def finish(self, target: Trials) -> Progress:
         """Runs the whole cell in this process."""
-        progress = self.start()
+        return self.advance(self.start(), target)
+
+    def advance(self, progress: Progress, target: Trials, deadline: float = math.inf) -> Progress:
+        """Runs blocks until the cell is finished or ``time.monotonic()`` has passed the deadline."""
         for block in progress.upcoming(target):
             progress = progress.absorb(block, self.run(block))
-            if progress.is_finished(target):
+            if progress.is_finished(target) or time.monotonic() >= deadline:
                 break
         return progress
 

@@ -5,7 +5,8 @@ from typing import Any, Self
 
 from pydantic import BaseModel
 
-from adjbai.core.arrays import Floats, as_arms
+from adjbai.core.arm_set import ArmSet
+from adjbai.core.arrays import as_arms
 from adjbai.core.component import Component
 from adjbai.core.design.span import flatten
 from adjbai.core.errors import InputError
@@ -52,14 +53,14 @@ class ArmSource:
         meaning = self.family.meaning | ({"tolerance": self.tolerance} if self.tolerance else {})
         return {key: value for key, value in meaning.items() if (self.family.name, key) != (GIVEN, "names")}
 
-    def generate(self) -> Floats:
+    def generate(self) -> ArmSet:
         try:
             arms = as_arms(_function(self.family)(**self.family.options))
         except Exception as error:
             if isinstance(error, InputError) or ":" not in self.family.name:
                 raise
             raise InputError(f"{self.family.name} raised {type(error).__name__}: {error}") from error
-        return flatten(arms, self.tolerance) if self.tolerance else arms
+        return ArmSet(flatten(arms, self.tolerance) if self.tolerance else arms, names=self.names)
 
 
 def _function(family: Component) -> Any:

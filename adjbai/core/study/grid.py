@@ -78,7 +78,7 @@ class Grid:
         arm_sets = {}
         for label, source in self.arm_sets.items():
             with located(f"arm set {label!r}"):
-                arm_sets[label] = ArmSet(source.generate(), names=source.names)
+                arm_sets[label] = source.generate()
                 require_design_size(*arm_sets[label].coordinates.shape)
         for label, environment in self.environments.items():
             with located(f"environment {label!r}"):

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -29,7 +30,7 @@ class Row:
     predicted_constant: Floats
     method: np.ndarray
 
-    @property
+    @cached_property
     def theorem(self) -> str:
         bounds = {"1": self.log_lower_bound, "2": self.log_upper_bound}
         return " and ".join(number for number, bound in bounds.items() if not np.isnan(bound).all()) or "none"
@@ -46,7 +47,7 @@ class Row:
         """Theorem 1's, likewise."""
         return float((-np.log(4) - self.log_lower_bound[-1]) * self.complexity[-1] / self.T[-1])
 
-    @property
+    @cached_property
     def violations(self) -> dict[str, Floats]:
         """The budgets at which the whole interval lies on the wrong side of a theorem's bound."""
         found = {
@@ -55,7 +56,7 @@ class Row:
         }
         return {side: budgets for side, budgets in found.items() if len(budgets)}
 
-    @property
+    @cached_property
     def undecided(self) -> int:
         """How many intervals reach across a bound."""
         across = (self.log_error_low < self.log_lower_bound) | (self.log_error_high > self.log_upper_bound)
