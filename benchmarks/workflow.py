@@ -16,7 +16,6 @@ from unittest.mock import patch
 
 import psutil
 
-from adjbai import ArmSet
 from adjbai.core.simulation.progress import Block, Trials
 from adjbai.core.simulation.simulation import Simulation
 from adjbai.core.study.grid import Grid
@@ -70,7 +69,7 @@ def new_study(folder: Path, budgets: list[int], deltas: list[float], rest: str) 
 def simulation_of(study: Path) -> Simulation:
     grid = Grid(load_study(study))
     _, *labels = (axis[0] for axis in grid.labels.values())
-    return Simulation(grid.cell(ArmSet(grid.arm_sets["circle"].generate()), *labels))
+    return Simulation(grid.cell(grid.arm_sets["circle"].generate(), *labels))
 
 
 def fixed_cost(folder: Path, env: dict[str, str], server: str) -> Iterator[Row]:
@@ -170,7 +169,7 @@ def shard_cost(folder: Path) -> Iterator[Row]:
         connected_workers(request, cluster, on_wait=lambda: None) as workers,
         patch.object(scheduler, "_LARGEST_BATCH", 1),
     ):
-        writer, arm_set = Writer(claim), ArmSet(request.grid.arm_sets["circle"].generate())
+        writer, arm_set = Writer(claim), request.grid.arm_sets["circle"].generate()
         writer.extend(request.grid, claim.meanings)
         arm_set.design("adjacent")
         writer.record_arm_set("circle", arm_set)

@@ -14,7 +14,7 @@ from adjbai.storage.study_file import load_study
 
 
 def arm_set_of(source):
-    arms = source.generate()
+    arms = source.generate().arms
     return ArmSet(arms, adjacency(arms, tolerance=source.tolerance))
 
 

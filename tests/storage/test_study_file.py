@@ -57,7 +57,7 @@ def test_files_are_found_beside_the_study_and_inlined(tmp_path):
     text = 'T = 10\n[arm_sets.a]\nfile = "arms.csv"\n[environments.e]\nkind = "custom"\nfile = "theta.csv"\n'
     (tmp_path / "study.toml").write_text(text, encoding="utf-8-sig", newline="\r\n")
     found = Grid(load_study(tmp_path / "study.toml"))
-    assert found.arm_sets["a"].generate().tolist() == [[1, 0], [0, 1.5]]
+    assert found.arm_sets["a"].generate().arms.tolist() == [[1, 0], [0, 1.5]]
     assert found.arm_sets["a"].names == ["A", "B"]
     assert found.environments["e"].kind.options["theta"].tolist() == [[0.5, 0.1], [0.4, 0.2]]
     assert np.isnan(found.deltas).all()
