@@ -21,10 +21,19 @@ from tests.flows.support import (
 FINAL = {"COMPLETED", "FAILED", "CRASHED", "CANCELLED"}
 
 
+def post(stack, path, body):
+    """A 503 means that SQLite was busy, and Prefect's own client tries again too."""
+    for _ in range(20):
+        if (answer := stack.api.post(path, json=body)).status_code != 503:
+            break
+        time.sleep(0.2)
+    return answer.raise_for_status().json()
+
+
 def start(stack, name, job_variables=None, tags=(), **parameters):
     deployment = stack.api.get(f"/deployments/name/{name}").json()
     body = {"parameters": parameters, "job_variables": job_variables or {}, "tags": tags}
-    return stack.api.post(f"/deployments/{deployment['id']}/create_flow_run", json=body).json()["id"]
+    return post(stack, f"/deployments/{deployment['id']}/create_flow_run", body)["id"]
 
 
 def final_state(stack, flow_run):
@@ -105,7 +114,7 @@ def test_a_nightly_run_stops_at_its_limit_and_the_next_goes_on_until_it_is_cance
 
     assert len(its_processes()) >= 4
     saved = trials_in(store)
-    stack.api.post(f"/flow_runs/{second}/set_state", json={"state": {"type": "CANCELLING"}})
+    post(stack, f"/flow_runs/{second}/set_state", {"state": {"type": "CANCELLING"}})
     wait_for(lambda: not its_processes(), seconds=10)
     assert final_state(stack, second)["type"] == "CANCELLED"
     assert trials_in(store) >= saved

@@ -173,7 +173,7 @@ def test_a_family_whose_code_now_gives_other_arms_is_refused(run_study, small_st
     from adjbai.core.study.arm_source import ArmSource
 
     generate = ArmSource.generate
-    monkeypatch.setattr(ArmSource, "generate", lambda source: generate(source)[::-1])
+    monkeypatch.setattr(ArmSource, "generate", lambda source: adjbai.ArmSet(generate(source).arms[::-1]))
     with pytest.raises(adjbai.InputError, match="'circle': its family now gives other arms"):
         run_study(SMALL, small_store)
 
