@@ -35,8 +35,8 @@ def _outer_ends(ends: Floats, root: Floats, floor: float) -> tuple[Floats, float
     return ends[np.flatnonzero(radii + radii[outermost] > np.sqrt(floor) * (1 - 1e-9))], floor
 
 
-@njit(**LOOPS)
-def _scan(ends: Floats, paired: bool, root: Floats, floor: float) -> tuple[Floats, float]:
+@njit(cache=True, nogil=True, **LOOPS)
+def scan(ends: Floats, paired: bool, root: Floats, floor: float) -> tuple[Floats, float]:
     """Directions with a variance above ``floor``, the worst few for each end, and the greatest of all."""
     if paired and len(ends) > _FEW_ENDS:
         ends, floor = _outer_ends(ends, root, floor)
@@ -91,7 +91,7 @@ def approximate(
         mapped = np.dot(directions, root)
         variances = squared_norms(mapped)
         if step % _STEPS_PER_SCAN == 0:
-            new, worst = _scan(ends, paired, root, variances.max() * (1 + 1e-9) if step else 0.0)
+            new, worst = scan(ends, paired, root, variances.max() * (1 + 1e-9) if step else 0.0)
             high, kept = min(high, worst), np.flatnonzero(attention > 1e-4)
             directions = np.concatenate((directions[kept], new))
             attention = np.concatenate((attention[kept], np.full(len(new), 1 / max(len(kept), len(new), 1))))
@@ -120,6 +120,6 @@ def review(
     mapped = np.dot(directions, root)
     variances = squared_norms(mapped)
     worst = variances.max()
-    new, value = _scan(ends, paired, root, share * worst)
+    new, value = scan(ends, paired, root, share * worst)
     gains, bound = _gains_and_bound(arms, root, mapped, duals * (worst / variances) ** 2)
     return bound, value, gains, new, squared_norms(np.dot(new, root))

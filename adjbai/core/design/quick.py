@@ -8,11 +8,11 @@ import numpy as np
 
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.design.compiled_path import follow_path
-from adjbai.core.design.multiplicative import approximate, review
+from adjbai.core.design.multiplicative import approximate, review, scan
 from adjbai.core.design.optimal import CERTIFIED_GAP, Design
 from adjbai.core.design.solver import TARGET, shortlist
 from adjbai.core.design.support import matrix_entries
-from adjbai.core.design.variance import spanning_arms
+from adjbai.core.design.variance import inverse_root, spanning_arms
 
 _ROUNDS = 20
 _NEARLY = 0.995  # what is this near to the worst joins it, which saves a round
@@ -53,6 +53,11 @@ def quick_design(arms: Floats, ends: Floats, paired: bool) -> Design | None:
         swept = weights * (weights > dust * weights.max())
         swept /= swept.sum()
         value = review(arms, ends, paired, swept, directions, duals, 1.0)[1]
+        if paired:  # a G design is never near singular
+            # The ridge shows what is outside A's range, but hides the variance between weighted near-copies.
+            root, inside = np.zeros((rank, rank)), inverse_root(arms, swept)
+            root[:, : inside.shape[1]] = inside
+            value = scan(ends, paired, root, value)[1]
         if low >= value * (1 - CERTIFIED_GAP):
             return Design(swept, value, min(low, value))
     return None

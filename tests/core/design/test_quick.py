@@ -63,3 +63,11 @@ def test_working_sets_stay_small_where_thousands_of_arms_and_pairs_tie(monkeypat
         ends = arms[np.argsort(arms[:, 0])[:size]]
         quick_design(arms, ends - ends[0], paired=True)
     assert max(sizes) < 200
+
+
+@pytest.mark.parametrize("angle", [1e-3, 1e-6, 1e-9])
+def test_weight_on_a_near_copy_does_not_pass_for_weight_on_its_twin(angle):
+    arms = whiten(families.soare(9, angle)).coordinates
+    ends = arms[[0, 2]] - arms[0]
+    design = quick_design(arms, ends, paired=True)
+    assert design is None or worst_variance(arms, design.weights, ends[1:]) == pytest.approx(4, rel=1e-6)
