@@ -79,7 +79,9 @@ def test_a_tolerance_also_removes_a_dimension_made_of_rounding_errors(inspect):
     assert flat["complexities"]["adjacent"] == pytest.approx(8 * np.sin(np.pi / 9) ** 2, rel=1e-4)
 
 
-@pytest.mark.parametrize(("name", "start"), [("hull.PNG", b"\x89PNG"), ("hull.pdf", b"%PDF")])
+@pytest.mark.parametrize(
+    ("name", "start"), [("hull.PNG", b"\x89PNG"), ("hull.pdf", b"%PDF"), ("hull.svg", b"<?xml")]
+)
 def test_a_picture_is_written_on_request(inspect, tmp_path, name, start):
     assert inspect(SQUARE, "--json", "--plot", str(tmp_path / name))["dimension"] == 2
     assert (tmp_path / name).read_bytes().startswith(start)
