@@ -152,7 +152,8 @@ class Scheduler:
             self._queue.remove(position)
             progress = Progress.from_json(self._progress[position])
             self._split[position] = SplitCell(progress, self._target, self._seconds_per_trial[position])
-        seconds = shard_seconds(sum(self._workers.threads.values()))
+        time_left = max(self._deadline - time.monotonic(), _SHORTEST_SHARD_SECONDS)
+        seconds = min(shard_seconds(sum(self._workers.threads.values())), time_left)
         for _, worker in sorted(free):
             if self._queue:
                 # With workers to spare, a heavy cell should come back soon to be split.
