@@ -78,8 +78,12 @@ class Static(Algorithm):
     def _readout(self) -> Floats:
         return readout(self._played, self.shares[self.support] * self.budget)
 
+    @cached_property
+    def _information(self) -> Information:
+        return Information(self._played)
+
     def _least_squares(self, pulls: "Pulls") -> Floats:
-        information = Information(self._played).matrices(pulls.counts)
+        information = self._information.matrices(pulls.counts)
         moments = (pulls.sums @ self._played)[..., None]
         return (np.linalg.pinv(information, rtol=1e-12, hermitian=True) @ moments)[..., 0]
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.linalg import lapack
 
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.design.directions import Listed
+from adjbai.core.design.interior_point import cholesky, invert_triangle
 from adjbai.core.design.solver import shortlist
 from adjbai.core.design.variance import inverse_root, spanning_arms, squared_norms
 
@@ -60,7 +60,7 @@ def _spanning_start(arms: Floats, weights: Floats, budget: int) -> Ints:
 def _ridged_root(arms: Floats, counts: Ints) -> Floats:
     information = (arms.T * counts) @ arms
     information.flat[:: len(information) + 1] += _RIDGE * information.trace() / len(information) + 1e-100
-    return lapack.dtrtri(lapack.dpotrf(information)[0])[0]
+    return invert_triangle(cholesky(information)[0])
 
 
 def _descend(arms: Floats, counts: Ints, directions: Floats) -> Ints:
