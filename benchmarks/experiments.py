@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 import adjbai
-from adjbai.storage.sequences import read_theta
+from adjbai.inputs.sequences import read_theta
 from benchmarks import Row, best_time
 
 VARIANTS = Path(__file__).parents[1] / "examples" / "variants.csv"

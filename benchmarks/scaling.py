@@ -16,7 +16,7 @@ from adjbai.core.environments.kinds import KINDS
 from adjbai.core.geometry.families import FAMILIES
 from adjbai.core.simulation.simulation import Simulation
 from adjbai.core.study.grid import Grid
-from adjbai.storage.study_file import load_study
+from adjbai.inputs.study_file import load_study
 from benchmarks import Row, best_time
 from tests.local_study import local_results
 

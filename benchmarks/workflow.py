@@ -24,8 +24,8 @@ from adjbai.flows.deployments import Nightly
 from adjbai.flows.request import Request
 from adjbai.flows.server import PrivateServer
 from adjbai.flows.stack import local_stack
+from adjbai.inputs.study_file import load_study
 from adjbai.storage.claim import claim_store
-from adjbai.storage.study_file import load_study
 from adjbai.storage.writer import Writer
 from adjbai.tasks import scheduler
 from adjbai.tasks.shards import Drawn

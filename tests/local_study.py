@@ -10,7 +10,7 @@ from adjbai.core.arm_set import ArmSet
 from adjbai.core.geometry.adjacency import adjacency
 from adjbai.core.simulation.simulation import Simulation
 from adjbai.core.study.grid import DIMENSIONS, Grid
-from adjbai.storage.study_file import load_study
+from adjbai.inputs.study_file import load_study
 
 
 def arm_set_of(source):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from adjbai.storage.study_file import load_study
+from adjbai.inputs.study_file import load_study
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -10,7 +10,7 @@ import xarray as xr
 from nbclient import NotebookClient
 
 from adjbai.core.study.grid import Grid
-from adjbai.storage.study_file import load_study
+from adjbai.inputs.study_file import load_study
 from tests.flows.support import run
 
 EXAMPLES = Path(__file__).parents[1] / "examples"

@@ -1,4 +1,4 @@
-"""Command-line options made from the models in `core.table_options`."""
+"""Command-line options made from the models in `inputs.table_options`."""
 
 import functools
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from adjbai.core.table_options import ArmOptions, TableOptions
+from adjbai.inputs.table_options import ArmOptions, TableOptions
 
 Command = Callable[..., Any]
 
@@ -49,7 +49,7 @@ def with_arms(function: Command) -> Command:
 
     @functools.wraps(function)
     def read_then_run(arms: str, **arguments: Any) -> Any:
-        from adjbai.storage.arms import read_arms
+        from adjbai.inputs.arms import read_arms
 
         table = read_arms(arms, **take_options(arguments, ArmOptions))
         return function(table=table, **arguments)

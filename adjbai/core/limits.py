@@ -7,6 +7,7 @@ MAX_DIMENSION = 500
 MAX_ENTRIES = 20_000_000  # arms × dimension
 MAX_BUDGET = 10**10  # log-factorials of this size still carry four decimals
 MAX_SEQUENCE_ENTRIES = 10**8  # rounds × drifting directions, where θ changes every round
+MAX_ROUNDS = 100_000_000  # of a schedule or a log, which hold every round
 MAX_CELLS = 1_000_000
 MAX_MAGNITUDE = 1e50  # of a gap or a noise level and of its inverse, so that their powers stay finite
 

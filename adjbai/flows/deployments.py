@@ -22,7 +22,7 @@ from adjbai.core.errors import InputError, RunError
 from adjbai.flows.folder import FOLDER_VARIABLE
 from adjbai.flows.request import as_seconds
 from adjbai.flows.server import PrivateServer, connected
-from adjbai.storage.study_file import load_study
+from adjbai.inputs.study_file import load_study
 
 WORK_POOL = "adjbai"
 

@@ -13,8 +13,8 @@ from adjbai.core.arrays import as_positive, as_whole
 from adjbai.core.errors import InputError, located
 from adjbai.core.limits import require_at_most
 from adjbai.core.study.grid import Grid
+from adjbai.inputs.study_file import StudyLike, load_study
 from adjbai.storage.location import Location, StoreLike
-from adjbai.storage.study_file import StudyLike, load_study
 
 _WORKERS_PER_CORE = 8
 

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 from adjbai.flows.collector import collector_paused
 from adjbai.flows.request import Request
 from adjbai.flows.server import connected, server_if_needed
+from adjbai.inputs.study_file import StudyLike
 from adjbai.report.painters import Painters, forked_painters
 from adjbai.storage.claim import claim_store
 from adjbai.storage.location import StoreLike
-from adjbai.storage.study_file import StudyLike
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from adjbai.storage.tables.cells import protect
+from adjbai.inputs.tables.cells import protect
 
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}

@@ -1,1 +1,1 @@
-"""The zarr store, study files and users' tables."""
+"""The zarr store: its schema, snapshots and lock."""

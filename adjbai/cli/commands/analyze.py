@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from adjbai.cli.arm_options import table_flags, take_options, with_arms
-from adjbai.core.table_options import LogOptions
+from adjbai.inputs.table_options import LogOptions
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from adjbai.storage.arms import ArmTable
+    from adjbai.inputs.arms import ArmTable
 
 _ROWS_SHOWN = 20
 
@@ -34,7 +34,7 @@ def command(
     **flags: Any,
 ) -> None:
     """Find the best of ARMS from a LOG with the columns arm and reward."""
-    from adjbai.storage.experiments import analyze, table_arms
+    from adjbai.experiment.calls import analyze, table_arms
 
     options = take_options(flags, LogOptions)
     arm_set = table_arms(table)

@@ -6,7 +6,7 @@ import click
 from adjbai.cli.arm_options import with_arms
 
 if TYPE_CHECKING:
-    from adjbai.storage.arms import ArmTable
+    from adjbai.inputs.arms import ArmTable
 
 _ARMS_SHOWN = 30
 
@@ -24,9 +24,9 @@ def command(table: "ArmTable", budget: int, seed: int | None, blocks: bool, out:
     """Write the plan: which of ARMS to play in each round."""
     import numpy as np
 
-    from adjbai.core.experiment.schedule import draw_schedule
-    from adjbai.storage.experiments import fresh_seed, table_arms
-    from adjbai.storage.logs import write_plan
+    from adjbai.experiment.calls import fresh_seed, table_arms
+    from adjbai.experiment.schedule import draw_schedule
+    from adjbai.inputs.logs import write_plan
 
     seed = fresh_seed() if seed is None else seed
     arm_set = table_arms(table)

@@ -6,7 +6,7 @@ import click
 from adjbai.cli.arm_options import with_arms
 
 if TYPE_CHECKING:
-    from adjbai.storage.arms import ArmTable
+    from adjbai.inputs.arms import ArmTable
 
 _DESIGNS = {"adjacent": "Adjacent-BAI", "uniform": "Equal allocation", "g": "G design"}
 
@@ -31,8 +31,8 @@ def command(
     as_json: bool,
 ) -> None:
     """How many rounds an experiment on ARMS needs."""
-    from adjbai.core.experiment.sizing import DECISION_CONFIDENCE, DECISION_POWER
-    from adjbai.storage.experiments import budget, table_arms
+    from adjbai.experiment.calls import budget, table_arms
+    from adjbai.experiment.sizing import DECISION_CONFIDENCE, DECISION_POWER
 
     arm_set = table_arms(table)
     size = budget(arm_set, delta, error, noise, reward_bound=reward_bound, seed=seed)

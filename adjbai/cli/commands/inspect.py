@@ -10,7 +10,7 @@ from adjbai.core.errors import InputError, listed
 if TYPE_CHECKING:
     from adjbai.core.arm_set import ArmSet
     from adjbai.core.paper.inspection import Inspection
-    from adjbai.storage.arms import ArmTable
+    from adjbai.inputs.arms import ArmTable
 
 _SHOWN = 30
 _TITLES = {"adjacent": "Adjacent", "xy": "XY", "g": "G", "uniform": "Equal shares"}
@@ -59,9 +59,9 @@ def command(
 
 
 def _draw(arm_set: "ArmSet", path: Path) -> None:
+    from adjbai.inputs.tables.table import blaming
+    from adjbai.inputs.whole_file import replacing
     from adjbai.report.hulls import hull
-    from adjbai.storage.tables.table import blaming
-    from adjbai.storage.whole_file import replacing
 
     picture = hull(arm_set).encoded(path.suffix.lower()[1:])
     with blaming(path), replacing(path) as file:

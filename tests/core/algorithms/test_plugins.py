@@ -12,7 +12,7 @@ import adjbai
 from adjbai.core.algorithms.base import estimated_places
 from adjbai.core.algorithms.catalogue import ALGORITHMS, PRESETS
 from adjbai.core.study.grid import Grid
-from adjbai.storage.study_file import load_study
+from adjbai.inputs.study_file import load_study
 from tests.cells import simulation
 from tests.local_study import local_results
 

@@ -14,14 +14,14 @@ import pandas as pd
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats, as_finite, as_whole
 from adjbai.core.errors import InfeasibleError, InputError
-from adjbai.core.experiment.analysis import Analysis, analyse
-from adjbai.core.experiment.estimator import best_arm, mean_weights
-from adjbai.core.experiment.intervals import Samples
-from adjbai.core.experiment.log import Log, Schedule
-from adjbai.core.experiment.schedule import draw_schedule
-from adjbai.storage.experiments import Arms, experiment_arms, fresh_seed
-from adjbai.storage.tables.table import blaming
-from adjbai.storage.whole_file import replacing
+from adjbai.experiment.analysis import Analysis, analyse
+from adjbai.experiment.calls import Arms, experiment_arms, fresh_seed
+from adjbai.experiment.estimator import best_arm, mean_weights
+from adjbai.experiment.intervals import Samples
+from adjbai.experiment.schedule import draw_schedule
+from adjbai.inputs.rounds import Log, Schedule
+from adjbai.inputs.tables.table import blaming
+from adjbai.inputs.whole_file import replacing
 
 _FORMAT = 1
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from adjbai import InputError
-from adjbai.storage.logs import read_log, read_plan, write_plan
+from adjbai.inputs.logs import read_log, read_plan, write_plan
 
 NAMES = ["red", "blue", "3"]
 PLAYED, REWARDS = [1, 0, 2, 0], [0.5, -1, 2, 0]
@@ -181,7 +181,7 @@ def test_comments_that_cannot_be_rounds_are_skipped(read):
     ids=range(9),
 )
 def test_a_long_file_is_read_in_pieces_to_the_same_effect(read, monkeypatch, odd, cause):
-    monkeypatch.setattr("adjbai.storage.tables.delimited._PIECE_BYTES", 700)
+    monkeypatch.setattr("adjbai.inputs.tables.delimited._PIECE_BYTES", 700)
     text = "\ufeffTitle\r\narm,reward,note\r\n" + "blue,2,x\r\n" * 900 + odd + "\n3,0.5,x" * 300
     if cause:
         with pytest.raises(InputError, match=cause):

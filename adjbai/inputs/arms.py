@@ -14,10 +14,10 @@ from adjbai.core.arrays import Floats, Ints, as_arms
 from adjbai.core.errors import InputError, listed
 from adjbai.core.geometry.factors import factor_features
 from adjbai.core.limits import MAX_ARMS, MAX_DIMENSION, MAX_ENTRIES
-from adjbai.core.table_options import ArmOptions
-from adjbai.storage.tables.cells import heading_key, is_name_heading, is_number, is_remark_heading, key
-from adjbai.storage.tables.column import Column
-from adjbai.storage.tables.table import Source, Table, as_array, blaming
+from adjbai.inputs.table_options import ArmOptions
+from adjbai.inputs.tables.cells import heading_key, is_name_heading, is_number, is_remark_heading, key
+from adjbai.inputs.tables.column import Column
+from adjbai.inputs.tables.table import Source, Table, as_array, blaming
 
 _SHOWN = 12
 _ID_HEADING = re.compile(r"(.* )?(id|idx|index|uuid|sku)|row|no\.?|nr\.?|#|(row|arm|variant) (no\.?|number)")

@@ -8,7 +8,7 @@ import pandas as pd
 
 from adjbai.core.errors import InputError
 from adjbai.core.limits import require_at_most
-from adjbai.core.table_options import TableOptions
+from adjbai.inputs.table_options import TableOptions
 
 MAX_WORKBOOK_BYTES = 500_000_000  # unpacked
 

@@ -19,7 +19,7 @@ from pandas.api.types import union_categoricals
 
 from adjbai.core.arrays import Bools
 from adjbai.core.errors import InputError
-from adjbai.storage.tables.layout import WHITESPACE, Layout
+from adjbai.inputs.tables.layout import WHITESPACE, Layout
 
 Text = Path | str  # a file, or the text itself
 

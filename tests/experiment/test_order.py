@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from adjbai.core.experiment.order import order_fault
+from adjbai.experiment.order import order_fault
 
 
 @pytest.mark.parametrize("counts", [(15, 15), (2000, 3), (500, 300, 10, 0, 1), (3,) * 200, (4000,) * 3])

@@ -16,9 +16,9 @@ from adjbai.core.errors import InputError, located
 from adjbai.core.options import validated
 from adjbai.core.study.grid import Grid
 from adjbai.core.study.model import Study, Table
-from adjbai.core.table_options import ArmOptions, TableOptions, ThetaOptions
-from adjbai.storage.arms import read_arms
-from adjbai.storage.sequences import read_theta
+from adjbai.inputs.arms import read_arms
+from adjbai.inputs.sequences import read_theta
+from adjbai.inputs.table_options import ArmOptions, TableOptions, ThetaOptions
 
 StudyLike = str | PathLike[str] | Mapping[str, Any] | Study
 

@@ -12,10 +12,10 @@ from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats, as_positive, as_whole
 from adjbai.core.bounds import guaranteed_constant
 from adjbai.core.errors import InfeasibleError, InputError
-from adjbai.core.experiment.hard_cases import hard_means, worst_swing
-from adjbai.core.experiment.intervals import simultaneous_tail
 from adjbai.core.limits import MAX_BUDGET
 from adjbai.core.simulation.estimate import error_probability
+from adjbai.experiment.hard_cases import hard_means, worst_swing
+from adjbai.experiment.intervals import simultaneous_tail
 
 ALGORITHMS = {"adjacent": "adjacent-bai", "uniform": "uniform", "g": "g-static"}
 DECISION_CONFIDENCE, DECISION_POWER = 0.95, 0.8

@@ -9,13 +9,13 @@ import pandas as pd
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats, Ints, as_positive
 from adjbai.core.errors import InputError, listed
-from adjbai.core.experiment.base_level import level_direction
-from adjbai.core.experiment.departures import Departures, departures
-from adjbai.core.experiment.estimator import best_arm, mean_weights
-from adjbai.core.experiment.intervals import Samples, limits, simultaneous_tail
-from adjbai.core.experiment.log import Log, Schedule
-from adjbai.core.experiment.order import order_fault
 from adjbai.core.limits import require_at_most
+from adjbai.experiment.base_level import level_direction
+from adjbai.experiment.departures import Departures, departures
+from adjbai.experiment.estimator import best_arm, mean_weights
+from adjbai.experiment.intervals import Samples, limits, simultaneous_tail
+from adjbai.experiment.order import order_fault
+from adjbai.inputs.rounds import Log, Schedule
 
 MAX_WEIGHTS = 10**9  # arms × arms played
 _WEIGHTS_AT_ONCE = 1 << 20

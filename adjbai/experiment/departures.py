@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import bdtr
 
 from adjbai.core.errors import listed
-from adjbai.core.experiment.log import Schedule
-from adjbai.core.experiment.order import FALSE_ALARM
+from adjbai.experiment.order import FALSE_ALARM
+from adjbai.inputs.rounds import Schedule
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats
 from adjbai.core.design.variance import inverse_root
 from adjbai.core.environments.tight import leads, tight_edge
-from adjbai.core.experiment.base_level import level_direction
+from adjbai.experiment.base_level import level_direction
 
 _VERTICES_TRIED = 6
 _CLEARLY_WORSE = 0.05  # in ln P

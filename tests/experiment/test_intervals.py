@@ -5,10 +5,10 @@ import pytest
 from scipy import stats
 
 from adjbai import ArmSet
-from adjbai.core.experiment.analysis import analyse
-from adjbai.core.experiment.intervals import Samples
-from adjbai.core.experiment.log import Log
-from adjbai.core.experiment.schedule import draw_schedule
+from adjbai.experiment.analysis import analyse
+from adjbai.experiment.intervals import Samples
+from adjbai.experiment.schedule import draw_schedule
+from adjbai.inputs.rounds import Log
 
 ARM_SETS = {
     "a/b": np.eye(2),

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from adjbai import InputError
-from adjbai.storage.sequences import read_theta
+from adjbai.inputs.sequences import read_theta
 
 THETA = [[0.5, -0.25], [0.75, 0], [-1, 0.25]]
 ROWS = ["0.5,-0.25", "0.75,0", "-1,0.25"]

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from adjbai.core.errors import InputError, listed
-from adjbai.core.table_options import TableOptions
-from adjbai.storage.tables.cells import heading_key, is_name_heading, is_number, key, proven_decimal
+from adjbai.inputs.table_options import TableOptions
+from adjbai.inputs.tables.cells import heading_key, is_name_heading, is_number, key, proven_decimal
 
 WHITESPACE = r"\s+"
 _ONE_COLUMN = ";"  # a separator that has been found to split nothing

@@ -12,16 +12,16 @@ import pandas as pd
 
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.errors import InfeasibleError
-from adjbai.core.experiment.base_level import needs_intercept
-from adjbai.core.experiment.schedule import draw_schedule
-from adjbai.core.table_options import ArmOptions
-from adjbai.storage.arms import ArmTable, read_arms
-from adjbai.storage.logs import LogSource, read_log, read_plan
-from adjbai.storage.tables.table import Source
+from adjbai.experiment.base_level import needs_intercept
+from adjbai.experiment.schedule import draw_schedule
+from adjbai.inputs.arms import ArmTable, read_arms
+from adjbai.inputs.logs import LogSource, read_log, read_plan
+from adjbai.inputs.table_options import ArmOptions
+from adjbai.inputs.tables.table import Source
 
 if TYPE_CHECKING:
-    from adjbai.core.experiment.analysis import Analysis
-    from adjbai.core.experiment.sizing import Budget
+    from adjbai.experiment.analysis import Analysis
+    from adjbai.experiment.sizing import Budget
 
 Arms: TypeAlias = Source | ArmTable | ArmSet
 
@@ -65,7 +65,7 @@ def budget(
     `noise` is the standard deviation of one reward. `reward_bound` is how far an arm's mean reward may
     drift either way; it equals `noise` unless given.
     """
-    from adjbai.core.experiment.sizing import size_experiment
+    from adjbai.experiment.sizing import size_experiment
 
     return size_experiment(experiment_arms(arms), delta, error, noise, reward_bound, seed)
 
@@ -95,7 +95,7 @@ def analyze(
     row number and the reward. Turn `check_order` off only if random rounds were sorted afterwards.
     `log_options` are the fields of `LogOptions`.
     """
-    from adjbai.core.experiment.analysis import analyse
+    from adjbai.experiment.analysis import analyse
 
     arm_set = experiment_arms(arms)
     rounds = read_log(log, arm_set.names, **log_options)

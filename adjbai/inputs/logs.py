@@ -13,13 +13,13 @@ import pandas as pd
 
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.errors import InputError, listed
-from adjbai.core.experiment.log import Log, Schedule
-from adjbai.core.experiment.schedule import MAX_ROUNDS
-from adjbai.core.table_options import LogOptions, TableOptions
-from adjbai.storage.tables.cells import key, number, protect
-from adjbai.storage.tables.column import Column
-from adjbai.storage.tables.table import Source, Table, as_array, blaming
-from adjbai.storage.whole_file import replacing
+from adjbai.core.limits import MAX_ROUNDS
+from adjbai.inputs.rounds import Log, Schedule
+from adjbai.inputs.table_options import LogOptions, TableOptions
+from adjbai.inputs.tables.cells import key, number, protect
+from adjbai.inputs.tables.column import Column
+from adjbai.inputs.tables.table import Source, Table, as_array, blaming
+from adjbai.inputs.whole_file import replacing
 
 LogSource: TypeAlias = Source | Mapping[str, Any]
 

@@ -7,9 +7,8 @@ from adjbai.core.algorithms.blocks import block_size, blocked_schedule
 from adjbai.core.algorithms.static import Static
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Ints, as_budget, as_whole
-from adjbai.core.limits import require_at_most
+from adjbai.core.limits import MAX_ROUNDS, require_at_most
 
-MAX_ROUNDS = 100_000_000  # of a schedule or a log, which hold every round
 # Drift that flips every round has up to B/(B − 1) times the variance in blocks of B that the intervals allow.
 _LEAST_BLOCK = 20
 

@@ -8,10 +8,10 @@ import numpy as np
 from adjbai.core.arrays import Floats
 from adjbai.core.errors import InputError
 from adjbai.core.limits import MAX_SEQUENCE_ENTRIES, require_at_most
-from adjbai.core.table_options import ThetaOptions
-from adjbai.storage.tables.cells import heading_key, is_remark_heading
-from adjbai.storage.tables.column import Column
-from adjbai.storage.tables.table import Source, Table, as_array, blaming
+from adjbai.inputs.table_options import ThetaOptions
+from adjbai.inputs.tables.cells import heading_key, is_remark_heading
+from adjbai.inputs.tables.column import Column
+from adjbai.inputs.tables.table import Source, Table, as_array, blaming
 
 _CLOCK_HEADING = re.compile(
     r"t|round|step|time|timestamp|date|datetime|hour|day|week|period|segment|epoch|iteration|index|idx|id|row|#"

@@ -8,8 +8,8 @@ from scipy import optimize, stats
 
 import adjbai
 from adjbai import InputError
-from adjbai.core.experiment.hard_cases import worst_swing
-from adjbai.core.experiment.sizing import least_budget
+from adjbai.experiment.hard_cases import worst_swing
+from adjbai.experiment.sizing import least_budget
 
 
 @pytest.mark.parametrize("error", [0.2, 0.05, 1e-12])

@@ -9,8 +9,8 @@ import pandas as pd
 
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.errors import InputError
-from adjbai.core.table_options import TableOptions
-from adjbai.storage.tables.cells import is_number, number, proven_decimal
+from adjbai.inputs.table_options import TableOptions
+from adjbai.inputs.tables.cells import is_number, number, proven_decimal
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from click.testing import CliRunner
 import adjbai
 from adjbai.cli import main
 from adjbai.core.study.grid import Grid
-from adjbai.storage.study_file import load_study
+from adjbai.inputs.study_file import load_study
 
 STUDY = {"T": [100], "delta": [0.1], "arm_sets": {"pair": {"family": "basis", "d": 2}}}
 
