@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from adjbai.core.arrays import Floats, as_arms, as_positive
+from adjbai.core.arrays import Floats, Ints, as_arms, as_positive
+from adjbai.core.design.canonical import canonical_order
 from adjbai.core.design.directions import Differences, in_span
 from adjbai.core.design.optimal import CERTIFIED_GAP, Design, optimal_design, require_design_size
 from adjbai.core.design.span import Span, flatten, whiten
@@ -47,6 +48,11 @@ class ArmSet:
             graph = self.graph if kind == "adjacent" else None
             self.designs[kind] = optimal_design(self.arms, kind, graph=graph)
         return self.designs[kind]
+
+    @cached_property
+    def canonical_rows(self) -> Ints:
+        """All rows, in an order that follows from the arms' numbers alone. Algorithms break ties by it."""
+        return canonical_order(self.arms)
 
     @cached_property
     def span(self) -> Span:

@@ -71,3 +71,17 @@ def separation_program(arms, vertices, weights, pair, delta):
     cost = cp.sum_squares((arms * np.sqrt(weights)[:, None]) @ shift)
     problem = cp.Problem(cp.Minimize(cost), [first @ theta >= 1, second @ (theta + shift) >= 1])
     return delta**2 * problem.solve(cp.CLARABEL)
+
+
+def greatest_entropy_weights(arms, directions, value):
+    """The weights of greatest entropy whose worst variance is within 1e-6 of ``value``."""
+    d = arms.shape[1]
+    weights, inverse = cp.Variable(len(arms), nonneg=True), cp.Variable((d, d), symmetric=True)
+    information = cp.reshape(outer_products(arms).T @ weights, (d, d), order="C")
+    constraints = [
+        cp.sum(weights) == 1,
+        cp.bmat([[information, np.eye(d)], [np.eye(d), inverse]]) >> 0,
+        outer_products(directions) @ cp.vec(inverse, order="C") <= value * (1 + 1e-6),
+    ]
+    cp.Problem(cp.Maximize(cp.sum(cp.entr(weights))), constraints).solve(cp.CLARABEL)
+    return weights.value

@@ -12,9 +12,11 @@ from pydantic import Field
 from adjbai.core.algorithms.base import Algorithm, Problem, pick_best
 from adjbai.core.algorithms.blocks import block_size
 from adjbai.core.algorithms.information import Information
-from adjbai.core.arrays import Floats, Ints
+from adjbai.core.algorithms.static import playable
+from adjbai.core.arrays import Bools, Floats, Ints
 from adjbai.core.design.optimal import directions_of
 from adjbai.core.design.rounding import allocate
+from adjbai.core.design.support import matrix_entries
 from adjbai.core.design.variance import inverse_root
 
 if TYPE_CHECKING:
@@ -47,18 +49,21 @@ class AdjacentP1(Algorithm):
         arm_set, rank = self.arm_set, self.arm_set.rank
         self.require_budget(rank, f"estimating {rank} dimensions")
         self.caution = caution
-        weights = arm_set.design("adjacent").weights
-        # A phase is long enough for its safe share to play every arm of the design.
-        self.phases = max(1, min(phases, int(self.budget * safety) // int(np.count_nonzero(weights))))
+        weights = playable(arm_set, arm_set.design("adjacent").weights)
+        # A phase is long enough for its safe share to hold a design that has the same A.
+        needed = min(int(np.count_nonzero(weights)), matrix_entries(rank))
+        self.phases = max(1, min(phases, int(self.budget * safety) // needed))
         self._length, rest = divmod(self.budget, self.phases)
-        # An arm inside the hull tells less than the vertices around it.
-        self._rows = np.union1d(arm_set.graph.vertices, np.flatnonzero(weights))
-        self._vertices = np.searchsorted(self._rows, arm_set.graph.vertices)
         edges = directions_of(arm_set.arms, "adjacent", arm_set.graph)
-        self._first, self._safe = (
-            allocate(arm_set.arms, weights, rounds, edges).counts[self._rows]
-            for rounds in (self._length + rest, max(rank, math.ceil(safety * self._length)))
-        )
+        first = allocate(arm_set.arms, weights, self._length + rest, edges).counts
+        safe = allocate(arm_set.arms, weights, max(rank, math.ceil(safety * self._length)), edges).counts
+        # An arm inside the hull tells less than the vertices around it.
+        useful = np.union1d(arm_set.graph.vertices, np.flatnonzero(first + safe))
+        self._rows = arm_set.canonical_rows[np.isin(arm_set.canonical_rows, useful)]
+        self._places = np.zeros(len(arm_set), np.int64)  # of each useful arm, among the rows
+        self._places[self._rows] = np.arange(len(self._rows))
+        self._vertices = self._places[arm_set.graph.vertices]
+        self._first, self._safe = first[self._rows], safe[self._rows]
         self._points = arm_set.coordinates[self._rows] @ inverse_root(arm_set.coordinates, weights)
         self._information = Information(self._points)
         self._block = block_size(self._first) if order == "blocked" else 0
@@ -84,7 +89,8 @@ class AdjacentP1(Algorithm):
         points, free = self._points, self._length - self._safe.sum()
         if not free:
             return self._safe[None]
-        rivals, weights = self._rivals(leaders), np.empty((len(leaders), len(points)))
+        rivals, is_rival = self._rivals(leaders)
+        weights = np.empty((len(leaders), len(points)))
         covariance = np.broadcast_to(covariance, (len(leaders), *covariance.shape[1:]))
         step = max(1, _NUMBERS_AT_ONCE // points.shape[1] // max(rivals.shape[1], points.shape[1]))
         for start in range(0, len(leaders), step):
@@ -92,15 +98,15 @@ class AdjacentP1(Algorithm):
             edges = (points[leaders[trials], None] - points[rivals[trials]]).mT.copy()
             errors = np.sqrt(_column_products(covariance[trials] @ edges, edges))
             edges /= (np.vecmat(thetas[trials], edges).clip(0) + self.caution * errors)[:, None]
-            weights[trials] = self._design(edges, free)
+            weights[trials] = self._design(edges, is_rival[trials], free)
         ends = np.floor(free * weights.cumsum(axis=1) + rng.random((len(leaders), 1))).clip(max=free)
         ends[:, -1] = free
         return self._safe + np.diff(ends.astype(np.int64), prepend=0)
 
-    def _design(self, edges: Floats, free: int) -> Floats:
+    def _design(self, edges: Floats, is_rival: Bools, free: int) -> Floats:
         """Multiplicative updates: attention goes to the worst edges, and weight to arms that help them."""
         information, arms = self._information, len(self._points)
-        weights, attention = np.full((len(edges), arms), 1 / arms), np.ones_like(edges[:, 0])
+        weights, attention = np.full((len(edges), arms), 1 / arms), 1.0 * is_rival
         for _ in range(_STEPS):
             solved = information.inverses(self._safe + free * weights) @ edges
             attention *= _column_products(solved, edges)
@@ -109,12 +115,14 @@ class AdjacentP1(Algorithm):
             weights /= weights.sum(axis=1, keepdims=True)
         return weights
 
-    def _rivals(self, leaders: Ints) -> Ints:
-        """Each leader's neighbours, repeated to fill rows of one length."""
+    def _rivals(self, leaders: Ints) -> tuple[Ints, Bools]:
+        """Each leader's neighbours, repeated to fill rows of one length, and which entries are no repeats."""
         different, which = np.unique(leaders, return_inverse=True)
         found = [self.arm_set.graph.neighbours(row) for row in self._rows[different]]
         width = self.arm_set.graph.most_neighbours
-        return np.searchsorted(self._rows, [np.resize(rows, width) for rows in found])[which]
+        rivals = self._places[np.array([np.resize(rows, width) for rows in found])]
+        is_rival = np.arange(width) < np.array([len(rows) for rows in found])[:, None]
+        return rivals[which], is_rival[which]
 
     def nanoseconds(self) -> float:
         arms, rank = self._points.shape

@@ -12,10 +12,11 @@ from pydantic import Field
 from adjbai.core.algorithms.base import Problem, estimated_places, phases_to_one
 from adjbai.core.algorithms.static import readout
 from adjbai.core.algorithms.subset_cache import BySubset
-from adjbai.core.algorithms.subsets import SubsetAlgorithm, thinned
+from adjbai.core.algorithms.subsets import SubsetAlgorithm
 from adjbai.core.arrays import Bools, Floats, Ints
 from adjbai.core.design.optimal import optimal_design
 from adjbai.core.design.rounding import allocate, needs_no_check, round_design
+from adjbai.core.design.support import matrix_entries
 from adjbai.core.design.variance import inverse_root
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ class _Elimination(SubsetAlgorithm):
             return _Plan(counts, readout(self.points[counts > 0], counts[counts > 0].astype(float)))
 
         arms, rank = self.points.shape
-        return BySubset(plan, 8 * (arms + min(arms, rank**2) * rank))
+        return BySubset(plan, 8 * arms * (1 + rank))
 
     def estimate(self, bandit: "Bandit", plans: BySubset[_Plan], active: Bools) -> Floats:
         """Plays one phase. Of the estimated rewards, only differences between active arms mean anything."""
@@ -77,7 +78,7 @@ class PeaceXY(_Elimination):
     def _counts(self, rounds: int, active: Bools) -> Ints:
         if active.sum() == 1:
             return np.zeros(len(active), np.int64)
-        weights = thinned(self.points, self.subsets.xy(active[None])[0])
+        weights = self.subsets.xy(active[None])[0]
         if needs_no_check(weights, rounds, self.arm_set.rank):
             return round_design(weights, rounds)
         # The check wants every direction in the range of A to the last digit, as the general solver has it.
@@ -98,6 +99,14 @@ class _GElimination(_Elimination):
     def counts(self, active: Bools, design: Floats) -> Ints:
         """A phase's pulls, given the G design of the active arms."""
 
+    def rounded(self, active: Bools, design: Floats, rounds: int) -> Ints:
+        if needs_no_check(design, rounds, self.arm_set.rank):
+            return round_design(design, rounds)
+        counts, points = np.zeros(len(active), np.int64), self.points[active]
+        spanned = points @ inverse_root(points, np.ones(len(points)))
+        counts[active] = allocate(spanned, design[active], rounds, spanned).counts
+        return counts
+
     def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
         active = self.all_arms(bandit.trials)
         for survivors in self.survivors:
@@ -114,12 +123,16 @@ class ODLinBAI(_GElimination):
         self.solves = phases = phases_to_one(rank)
         self.survivors = [math.ceil(rank / 2**phase) for phase in range(1, phases + 1)]
         # Rounding up costs each phase less than one pull per weighted arm.
-        reserve = min(arms, rank * (rank + 1) // 2) + sum(self.survivors[:-1])
+        self._most_weighted = min(arms, matrix_entries(rank))
+        reserve = self._most_weighted + sum(self.survivors[:-1])
         self.require_budget(reserve + 1, "rounding each phase's design up")
         self._length = (self.budget - reserve) / phases
 
     def counts(self, active: Bools, design: Floats) -> Ints:
-        return np.ceil(self._length * design * (1 - 1e-12)).astype(np.int64)
+        if np.count_nonzero(design) <= self._most_weighted:
+            return np.ceil(self._length * design * (1 - 1e-12)).astype(np.int64)
+        # The first design can have more arms than the reserve could round up, so the reserve joins it.
+        return self.rounded(active, design, int(self._length) + self._most_weighted)
 
 
 class GSE(_GElimination):
@@ -133,9 +146,4 @@ class GSE(_GElimination):
         self._length = self.budget // phases
 
     def counts(self, active: Bools, design: Floats) -> Ints:
-        if needs_no_check(design, self._length, self.arm_set.rank):
-            return round_design(design, self._length)
-        counts, points = np.zeros(len(active), np.int64), self.points[active]
-        spanned = points @ inverse_root(points, np.ones(len(points)))
-        counts[active] = allocate(spanned, design[active], self._length, spanned).counts
-        return counts
+        return self.rounded(active, design, self._length)

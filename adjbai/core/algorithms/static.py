@@ -3,7 +3,7 @@
 Algorithm 1, Adjacent-BAI, is the Adjacent design, rounded and shuffled, with least squares.
 """
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -15,6 +15,8 @@ from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.design.optimal import directions_of, optimal_design
 from adjbai.core.design.rounding import allocate, round_design
+from adjbai.core.design.span import whiten
+from adjbai.core.design.support import MOST_PLAYED, thinned
 from adjbai.core.design.variance import inverse_root
 from adjbai.core.errors import InfeasibleError
 
@@ -45,9 +47,9 @@ class Static(Algorithm):
             self.weights = np.full(len(arm_set), 1 / len(arm_set))
         elif design == "oracle":
             directions = oracle_directions(arm_set, problem.revealed_mean())
-            self.weights = optimal_design(arm_set.arms, directions=directions).weights
+            self.weights = playable(arm_set, optimal_design(arm_set.arms, directions=directions).weights)
         else:
-            self.weights = arm_set.design(design).weights
+            self.weights = playable(arm_set, arm_set.design(design).weights)
 
         if order == "independent":
             if not self.linear and budget < arm_set.rank:
@@ -55,7 +57,7 @@ class Static(Algorithm):
         elif design == "uniform":
             if budget < len(arm_set):
                 raise InfeasibleError(f"T = {budget} is too small to play each of the {len(arm_set)} arms")
-            self.counts = round_design(self.weights, budget)
+            self.counts = round_design(self.weights, budget)[np.argsort(arm_set.canonical_rows)]
         else:
             targets = directions if design == "oracle" else directions_of(arm_set.arms, design, arm_set.graph)
             allocation = allocate(arm_set.arms, self.weights, budget, targets)
@@ -63,7 +65,7 @@ class Static(Algorithm):
 
         self.shares = self.weights if self.counts is None else self.counts / budget
         self._block = block_size(self.counts) if self.counts is not None and order == "blocked" else 0
-        self.support = np.flatnonzero(self.shares)
+        self.support = arm_set.canonical_rows[self.shares[arm_set.canonical_rows] > 0]
         self._played = arm_set.coordinates[self.support]
 
     def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
@@ -96,6 +98,20 @@ class Static(Algorithm):
         return len(self.arm_set.graph.vertices) * (3 + rank / 10) + (
             0 if self.linear else 2000 + 200 * rank**2
         )
+
+
+def playable(arm_set: ArmSet, weights: Floats) -> Floats:
+    """An optimal design as algorithms play it: the same A, on at most a few hundred arms."""
+    if np.count_nonzero(weights) <= MOST_PLAYED:
+        return weights
+    return _thinned(arm_set, weights.tobytes())
+
+
+@lru_cache(maxsize=8)
+def _thinned(arm_set: ArmSet, weights: bytes) -> Floats:
+    rows = arm_set.canonical_rows
+    points = whiten(arm_set.arms[rows]).coordinates
+    return thinned(points, np.frombuffer(weights)[rows], MOST_PLAYED)[np.argsort(rows)]
 
 
 def best_vertices(arm_set: ArmSet, estimates: Floats, rng: np.random.Generator) -> Ints:

@@ -12,10 +12,10 @@ import numpy as np
 from adjbai.core.algorithms.base import Algorithm, Problem, estimated_places
 from adjbai.core.algorithms.subset_cache import BySubset
 from adjbai.core.arrays import Bools, Floats, Ints
+from adjbai.core.design.canonical import canonical_order
 from adjbai.core.design.directions import Differences, Directions
 from adjbai.core.design.optimal import CERTIFIED_GAP, Design, optimal_design
 from adjbai.core.design.span import whiten
-from adjbai.core.design.support import matrix_entries, reduce_support
 from adjbai.core.design.variance import inverse_root
 from adjbai.core.fingerprint import fingerprint
 
@@ -123,7 +123,7 @@ class SubsetDesigns:
             weights[members] = 1 / len(members)
         else:
             found = self._quickly(spanned, spanned, paired=False) or optimal_design(spanned, "g")
-            weights[members] = thinned(spanned, found.weights)
+            weights[members] = found.weights
         return weights
 
     def _ends(self, members: Ints) -> Floats:
@@ -138,12 +138,6 @@ class SubsetDesigns:
         return quick_design(arms, ends, paired)
 
 
-def thinned(points: Floats, weights: Floats) -> Floats:
-    """The same design on few enough arms to round it."""
-    is_sparse = np.count_nonzero(weights) <= matrix_entries(points.shape[1])
-    return weights if is_sparse else reduce_support(points, weights)
-
-
 @lru_cache(4)
 def shared(designs: SubsetDesigns) -> SubsetDesigns:
     """The equal object that is already in use, if there is one."""
@@ -151,13 +145,14 @@ def shared(designs: SubsetDesigns) -> SubsetDesigns:
 
 
 class SubsetAlgorithm(Algorithm):
-    """Works on one copy of each arm: ``rows`` of the arm set, with the coordinates ``points``."""
+    """Works on one copy of each arm: ``rows`` of the arm set in canonical order, at ``points``."""
 
     solves: float  # the designs that one trial looks up, roughly
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        self.rows = np.unique(self.arm_set.graph.representative)
+        first_copies = np.unique(self.arm_set.graph.representative)
+        self.rows = first_copies[canonical_order(self.arm_set.arms[first_copies])]
         self.points = whiten(self.arm_set.arms[self.rows]).coordinates
         self.subsets = shared(SubsetDesigns(self.points, fingerprint(self.points)))
 

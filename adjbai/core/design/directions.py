@@ -152,6 +152,11 @@ def in_span(directions: Directions, span: Span) -> Listed:
         return Listed(span.express(directions))
     if directions.pairs is not None:
         return _Pairs(points, directions.pairs)
+    return all_pairs(points)
+
+
+def all_pairs(points: Floats) -> Listed:
+    """The differences between whitened points."""
     if len(points) <= _FEW_ARMS:
         return _Pairs(points, np.argwhere(np.tri(len(points), k=-1)))
     if points.shape[1] > _TREE_DIMENSION:

@@ -1,12 +1,14 @@
 """A primal-dual interior point method for a design on few arms and few directions.
 
 It solves  min Σw  subject to  h_y(w) = 1 / yᵀA(w)⁻¹y ≥ 1  and  w ≥ 0.  The precision h is concave and
-homogeneous of degree one, so it is nearly linear and Newton's steps can be long.
+homogeneous of degree one, so it is nearly linear and Newton's steps can be long. A small ``entropy_price``
+adds that multiple of Σ w·(ln w − 1) to the cost, which picks the most even of several optimal designs.
 
 A single design runs this as plain NumPy, since numba takes longer to load than the design does. Adaptive
 algorithms need thousands, and run the same code compiled, so ``follow_path`` keeps to what numba can compile.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -22,19 +24,28 @@ class Iterate(NamedTuple):
     gap: float
 
 
-def solve(arms: Floats, directions: Floats, tolerance: float) -> Iterate:
-    """The best iterate on the way to a relative gap of ``tolerance``. The arms must span their space."""
-    best = Iterate(*follow_path(arms, directions, tolerance, careful=False))
+Path = Callable[[Floats, Floats, float, bool, float], tuple[Floats, Floats, float]]
+
+
+def solve(
+    arms: Floats, directions: Floats, tolerance: float, entropy_price: float = 0.0, path: Path | None = None
+) -> Iterate:
+    """The best iterate on the way to a relative gap of ``tolerance``. The arms must span their space.
+
+    ``path`` is the compiled ``follow_path``, for a caller that has loaded it.
+    """
+    path = path or follow_path
+    best = Iterate(*path(arms, directions, tolerance, False, entropy_price))
     if best.gap <= max(tolerance, 3e-8):
         return best
-    second = Iterate(*follow_path(arms, directions, tolerance, careful=True))
+    second = Iterate(*path(arms, directions, tolerance, True, entropy_price))
     return min(best, second, key=lambda found: found.gap)
 
 
 def follow_path(
-    arms: Floats, directions: Floats, tolerance: float, careful: bool
+    arms: Floats, directions: Floats, tolerance: float, careful: bool, entropy_price: float
 ) -> tuple[Floats, Floats, float]:
-    """The fields of an ``Iterate``."""
+    """The fields of an ``Iterate``. ``careful`` takes shorter steps, for when the usual ones stall."""
     n, size = len(arms), len(arms) + len(directions)
     points = np.concatenate((arms, directions))
     best = state = np.ones(2 * size)  # the weights, the slacks, the weights' prices and the duals
@@ -57,7 +68,14 @@ def follow_path(
         slacks, duals, total = primal[n:], dual[n:], primal[:n].sum()
         scaled = y.T * precisions
         jacobian = np.dot(x, scaled) ** 2
-        gap = float(1 - duals.sum() / np.dot(jacobian, duals).max() * precisions.min() / total)
+        gains, residual = np.dot(jacobian, duals), precisions - 1 - slacks
+        costs = 1 + entropy_price * np.log(primal[:n])  # of a little more weight on each arm
+        if entropy_price:
+            # The duality gap would hardly show an error in the weights, so the residuals stand in for it.
+            imbalance = np.dot(primal[:n], np.abs(costs - gains - dual[:n]))
+            gap = float((np.dot(primal, dual) + imbalance) / total + np.abs(residual / precisions).max())
+        else:
+            gap = float(1 - duals.sum() / gains.max() * precisions.min() / total)
         stalled += 1
         if gap < least_gap:
             best, least_gap, stalled = state, gap, 0
@@ -69,13 +87,12 @@ def follow_path(
         hessian = np.dot(x, x.T) * np.dot(np.dot(x, np.dot(scaled * doubled, scaled.T)), x.T)
         hessian += np.dot(jacobian * (ratios[n:] - doubled / precisions), jacobian.T)
         diagonal = hessian.ravel()[:: n + 1]
-        diagonal += ratios[:n]
+        diagonal += ratios[:n] + entropy_price / primal[:n]
         diagonal *= 1 + (1e-14 if careful else 2e-15)
         factor, failed = cholesky(hessian.T)
         if failed:
             break
-        residual = precisions - 1 - slacks
-        right = -1 - np.dot(jacobian, ratios[n:] * residual)
+        right = -costs - np.dot(jacobian, ratios[n:] * residual)
 
         # Mehrotra's predictor tells how far the complementary products can fall.
         change = cholesky_solve(factor, right)

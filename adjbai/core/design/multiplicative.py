@@ -112,9 +112,11 @@ def approximate(
 @njit(cache=True, nogil=True, **LOOPS)
 def review(
     arms: Floats, ends: Floats, paired: bool, weights: Floats, directions: Floats, duals: Floats, share: float
-) -> tuple[float, float, Floats, Floats, Floats]:
-    """For an interior point solution on some ``directions``: a lower bound, the value of the weights, each
-    arm's gain, and directions with at least ``share`` of the worst variance among those given, with theirs.
+) -> tuple[float, float, Floats, Floats, Floats, Floats]:
+    """Checks an interior point solution on some ``directions`` against all arms and directions.
+
+    Returns a lower bound, the value of the weights, each arm's gain, A⁻¹y for the given directions, the
+    directions with at least ``share`` of the worst variance among those given, and their variances.
     """
     root = _ridged_root(arms, weights)
     mapped = np.dot(directions, root)
@@ -122,4 +124,4 @@ def review(
     worst = variances.max()
     new, value = scan(ends, paired, root, share * worst)
     gains, bound = _gains_and_bound(arms, root, mapped, duals * (worst / variances) ** 2)
-    return bound, value, gains, new, squared_norms(np.dot(new, root))
+    return bound, value, gains, np.dot(mapped, root.T), new, squared_norms(np.dot(new, root))

@@ -1,14 +1,16 @@
 """The Adjacent, XY and G designs (Eq. 35, 34 and 8), and designs for any other directions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from adjbai.core.arrays import Floats, as_arms, as_finite, as_scale
-from adjbai.core.design.directions import Differences, Directions, in_span
-from adjbai.core.design.solver import minimise_worst_variance
+from adjbai.core.design.canonical import canonical_order, reordered
+from adjbai.core.design.directions import Differences, Directions, Listed, in_span
+from adjbai.core.design.entropy import greatest_entropy, is_unique
+from adjbai.core.design.solver import CERTIFIED_GAP, equal_weights, is_solved, sparse_solution
 from adjbai.core.design.span import whiten
 from adjbai.core.design.support import matrix_entries
 from adjbai.core.errors import InputError, RunError
@@ -18,7 +20,6 @@ if TYPE_CHECKING:
     from adjbai.core.geometry.adjacency import Adjacency
 
 DESIGN_KINDS = ("adjacent", "xy", "g")
-CERTIFIED_GAP = 1e-6
 MAX_SUPPORT = 5_000  # the work grows with its cube
 
 
@@ -56,12 +57,22 @@ def optimal_design(
     *,
     directions: ArrayLike | Differences | None = None,
     graph: "Adjacency | None" = None,
+    sparse: bool = False,
 ) -> Design:
     """The weights λ that minimise max_y yᵀA(λ)⁻¹y, certified to a relative gap of 1e-6.
 
     The directions y are the hull's edges for ``kind="adjacent"`` (the default), all differences of arms for
     ``"xy"``, the arms for ``"g"``, or the rows of ``directions``. ``graph`` saves computing the adjacency
-    again. At most r(r+1)/2 + 1 arms get weight, r being the dimension of their span.
+    again.
+
+    Of several optimal designs, this is the one of greatest entropy, which neither the order of the rows nor
+    an invertible linear map changes. With ``sparse``, it is one on at most r(r+1)/2 + 1 arms, r being the
+    dimension of their span.
+
+    >>> square = [[1, 0], [0, 1], [-1, 0], [0, -1]]
+    >>> design = optimal_design(square, "g")
+    >>> design.weights, round(design.value, 6)
+    (array([0.25, 0.25, 0.25, 0.25]), 2.0)
     """
     arms = as_arms(arms)
     span = whiten(arms)
@@ -70,14 +81,28 @@ def optimal_design(
         directions = directions_of(arms, "adjacent" if kind is None else kind, graph)
     elif kind is not None:
         raise InputError("give either a kind of design or directions, not both")
-    weights, value, bound = minimise_worst_variance(
-        span.coordinates, in_span(as_directions(directions, arms.shape[1]), span)
-    )
-    if not bound >= value * (1 - CERTIFIED_GAP):
+    directions = as_directions(directions, arms.shape[1])
+    targets = in_span(directions, span)  # before sorting, so that an error names the caller's row
+    if sparse:
+        return _solve(span.coordinates, targets, sparse=True)
+    order = canonical_order(arms)
+    span = whiten(arms[order])
+    design = _solve(span.coordinates, in_span(reordered(directions, order), span), sparse=False)
+    return replace(design, weights=design.weights[np.argsort(order)])
+
+
+def _solve(arms: Floats, directions: Listed, sparse: bool) -> Design:
+    equal = equal_weights(arms, directions)
+    is_done = is_solved(equal) and not sparse
+    weights, value, proof, _ = equal if is_done else sparse_solution(arms, directions, equal)
+    if not proof.bound >= value * (1 - CERTIFIED_GAP):
         raise RunError(
-            f"the design could not be certified: the optimum lies between {bound:.9g} and {value:.9g}"
+            f"the design could not be certified: the optimum lies between {proof.bound:.9g} and {value:.9g}"
         )
-    return Design(weights, value, float(min(bound, value)))
+    if not (is_done or sparse or is_unique(arms, weights, proof)):
+        weights = greatest_entropy(arms, directions, weights, proof)
+        value = directions.worst(arms, weights)
+    return Design(weights, value, min(proof.bound, value))
 
 
 def require_design_size(arms: int, rank: int) -> None:

@@ -8,10 +8,12 @@ import numpy as np
 
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.design.compiled_path import follow_path
+from adjbai.core.design.directions import Listed, all_pairs
+from adjbai.core.design.entropy import greatest_entropy, is_unique
 from adjbai.core.design.multiplicative import approximate, review, scan
-from adjbai.core.design.optimal import CERTIFIED_GAP, Design
-from adjbai.core.design.solver import TARGET, shortlist
-from adjbai.core.design.support import matrix_entries
+from adjbai.core.design.optimal import Design
+from adjbai.core.design.solver import CERTIFIED_GAP, TARGET, Proof, binding_rows, shortlist
+from adjbai.core.design.support import matrix_entries, without_dust
 from adjbai.core.design.variance import inverse_root, spanning_arms
 
 _ROUNDS = 20
@@ -24,18 +26,18 @@ def quick_bounds(arms: Floats, ends: Floats, limit: float) -> tuple[float, float
 
 
 def quick_design(arms: Floats, ends: Floats, paired: bool) -> Design | None:
-    """None in the rare case that it cannot be certified. The support is not reduced."""
+    """The optimal design of greatest entropy, or None in the rare case that it cannot be certified."""
     rank = arms.shape[1]
     room = 2 * matrix_entries(rank) + 12
-    low, _, weights, directions, attention = approximate(arms, ends, paired, _scans(arms), np.nan, 0.02)
+    _, _, weights, directions, attention = approximate(arms, ends, paired, _scans(arms), np.nan, 0.02)
     spanning = spanning_arms(arms, rank, weights)
     directions, chosen = directions[_heavy(attention, 0.003, 3 * room)], np.zeros(len(arms), bool)
     chosen[_heavy(weights, 0.02, room)] = chosen[spanning] = True
     for _ in range(_ROUNDS):
         weights = np.zeros(len(arms))
-        weights[chosen], duals, _ = follow_path(arms[chosen], directions, TARGET / 2, False)
-        bound, value, gains, new, variances = review(arms, ends, paired, weights, directions, duals, _NEARLY)
-        low = max(low, bound)
+        weights[chosen], duals, _ = follow_path(arms[chosen], directions, TARGET / 2, False, 0.0)
+        checked = review(arms, ends, paired, weights, directions, duals, _NEARLY)
+        low, value, gains, solved, new, variances = checked
         if low >= value * (1 - CERTIFIED_GAP / 10):
             break
         # Both working sets stay within a few times the room, so a search that fails costs little.
@@ -50,8 +52,7 @@ def quick_design(arms: Floats, ends: Floats, paired: bool) -> Design | None:
     else:
         return None
     for dust in (1e-4, 1e-7):
-        swept = weights * (weights > dust * weights.max())
-        swept /= swept.sum()
+        swept = without_dust(weights, dust)
         value = review(arms, ends, paired, swept, directions, duals, 1.0)[1]
         if paired:  # a G design is never near singular
             # The ridge shows what is outside A's range, but hides the variance between weighted near-copies.
@@ -59,8 +60,15 @@ def quick_design(arms: Floats, ends: Floats, paired: bool) -> Design | None:
             root[:, : inside.shape[1]] = inside
             value = scan(ends, paired, root, value)[1]
         if low >= value * (1 - CERTIFIED_GAP):
-            return Design(swept, value, min(low, value))
-    return None
+            break
+    else:
+        return None
+    proof = Proof(low, gains, binding_rows(solved, duals))
+    if not is_unique(arms, swept, proof):
+        targets = all_pairs(ends) if paired else Listed(ends)
+        swept = greatest_entropy(arms, targets, swept, proof, follow_path)
+        value = targets.worst(arms, swept)
+    return Design(swept, value, min(low, value))
 
 
 def _scans(arms: Floats) -> int:

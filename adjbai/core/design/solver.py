@@ -1,55 +1,88 @@
 """Solves a design problem of any size through working sets of arms and directions, and certifies it."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.design import interior_point
 from adjbai.core.design.directions import Listed
-from adjbai.core.design.support import matrix_entries, reduce_support
+from adjbai.core.design.support import matrix_entries, reduce_support, without_dust
 from adjbai.core.design.variance import root_and_kernel, spanning_arms, squared_norms
 from adjbai.core.errors import InputError
 
+CERTIFIED_GAP = 1e-6
 TARGET = 1e-9  # the relative gap to aim for, which keeps ties between directions sharp
 _ROUGH = 3e-7
 _PRICE_OF_SPARSITY = 1e-8  # how far dropping small weights may raise the value
 _MOST_SYMMETRIC = 5_000  # arms; reducing equal weights on more takes longer than the search
+_BINDING = 1e-4  # a share of the largest dual; those that should be zero are far below it
 
 
-def minimise_worst_variance(arms: Floats, directions: Listed) -> tuple[Floats, float, float]:
-    """Weights of small support on whitened arms, their worst variance, and a lower bound on the optimum."""
+class Proof(NamedTuple):
+    """Why no design has a worst variance below ``bound``."""
+
+    bound: float
+    gains: Floats  # how fast each arm lowers the variances, averaged with the duals
+    binding: Floats  # A⁻¹y, scaled, for each direction y that has a positive dual
+
+
+NO_PROOF = Proof(0.0, np.empty(0), np.empty((0, 0)))
+
+
+def stronger(first: Proof, second: Proof) -> Proof:
+    return second if second.bound > first.bound else first
+
+
+class Solution(NamedTuple):
+    weights: Floats
+    value: float
+    proof: Proof
+    working: Ints  # the numbers of the directions that the search ended with
+
+
+def binding_rows(solved: Floats, duals: Floats) -> Floats:
+    """``Proof.binding``, from A⁻¹y and the dual of each direction y."""
+    return solved[duals > _BINDING * duals.max()]
+
+
+def equal_weights(arms: Floats, directions: Listed) -> Solution:
+    """Equal weights on whitened arms. On a symmetric set, equal duals on the worst directions prove them."""
     count, rank = arms.shape
-    weights, root = np.full(count, 1 / count), np.sqrt(count) * np.eye(rank)
+    root = np.sqrt(count) * np.eye(rank)
     numbers, variances = directions.scan(root, root[:, :0])
-    value = variances.max()
+    value = float(variances.max())
     if not 1e-200 < value < 1e200:
         raise InputError("the directions are too short or too long beside the arms for floating point")
+    floor, points = value * (1 - TARGET / 10), arms @ root
+    proof = NO_PROOF
+    if np.count_nonzero(variances >= floor) > 1:
+        gains = np.vecdot(points @ (directions.mean_square(root, floor) / floor), points)
+        proof = proof._replace(bound=float(floor / gains.max()))
     working = numbers[shortlist(variances, 1e-24 * value, 3 * _batch(rank))]
-    # Equal weights are optimal on symmetric sets, and equal duals on the worst directions then prove it.
-    floor, bound = value * (1 - TARGET / 10), 0.0
-    if np.count_nonzero(variances >= floor) > 1 and count <= _MOST_SYMMETRIC:
-        points = arms @ root
-        bound = floor / np.vecdot(points @ (directions.mean_square(root, floor) / floor), points).max()
-    if bound < value * (1 - TARGET):
-        weights, value, bound, working = _search(arms, directions, working)
+    return Solution(np.full(count, 1 / count), value, proof, working)
 
+
+def is_solved(solution: Solution) -> bool:
+    return solution.proof.bound >= solution.value * (1 - TARGET)
+
+
+def sparse_solution(arms: Floats, directions: Listed, equal: Solution) -> Solution:
+    """An optimal design on few arms, given the result of ``equal_weights``."""
+    is_start = is_solved(equal) and len(arms) <= _MOST_SYMMETRIC
+    found = equal if is_start else _search(arms, directions, equal.working)
     for dust in (1e-4, 1e-6, 1e-8, 1e-11, 0):
-        sparse, sparse_value = _sparsen(arms, directions, working, weights, value, dust)
-        if sparse_value <= value * (1 + _PRICE_OF_SPARSITY):
+        weights, value = _sparsen(arms, directions, found, dust)
+        if value <= found.value * (1 + _PRICE_OF_SPARSITY):
             break
-    return sparse, sparse_value, bound
+    return found._replace(weights=weights, value=value)
 
 
-def _sparsen(
-    arms: Floats, directions: Listed, working: Ints, weights: Floats, value: float, dust: float
-) -> tuple[Floats, float]:
+def _sparsen(arms: Floats, directions: Listed, found: Solution, dust: float) -> tuple[Floats, float]:
     """Reduces the support and drops weights under ``dust``, solving again on the rest where that costs."""
-
-    def swept(weights: Floats) -> Floats:
-        kept = np.where(weights > dust * weights.max(), weights, 0)
-        return kept / kept.sum()
-
+    weights, value, _, working = found
     ceiling = value * (1 + _PRICE_OF_SPARSITY)
-    sparse = swept(reduce_support(arms, swept(weights)))
+    sparse = without_dust(reduce_support(arms, without_dust(weights, dust)), dust)
     while True:
         sparse_value = directions.worst(arms, sparse)
         if not ceiling < sparse_value < value * 1.1:
@@ -58,16 +91,14 @@ def _sparsen(
         sparse[support], sparse_value, _, working = _search(arms[support], directions, working, ceiling)
         if sparse[support].min() > dust * sparse.max() or sparse_value > ceiling:
             return sparse, sparse_value
-        sparse = swept(sparse)
+        sparse = without_dust(sparse, dust)
 
 
-def _search(
-    arms: Floats, directions: Listed, working: Ints, ceiling: float | None = None
-) -> tuple[Floats, float, float, Ints]:
+def _search(arms: Floats, directions: Listed, working: Ints, ceiling: float | None = None) -> Solution:
     """Solves on working sets, and adds the arms and directions that the solution neglects, until none is.
 
-    Returns the weights, their value, the lower bound and the last working directions. With a ``ceiling``, the
-    arms are a known support, and the search gives up once the optimum proves to be higher.
+    With a ``ceiling``, the arms are a known support, and the search gives up once the optimum proves to be
+    higher.
     """
     basis = root_and_kernel(arms, np.ones(len(arms)))[0]
     points = arms @ basis
@@ -80,7 +111,7 @@ def _search(
     whole = len(candidates) == len(arms) and directions.count <= 3 * batch
     tolerance = 1e-2 if ceiling is None and not whole else TARGET
     dropped_arms, dropped = spanning, working[:0]
-    best, value, bound = np.zeros(len(arms)), np.inf, 0.0
+    best, value, proof = np.zeros(len(arms)), np.inf, NO_PROOF
     for _ in range(200):
         vectors = directions.vectors(working)
         found = interior_point.solve(points[candidates], vectors @ basis, tolerance / 2)
@@ -88,46 +119,46 @@ def _search(
         weights[candidates] = found.weights
         root, kernel = root_and_kernel(arms, weights)
         numbers, variances = directions.scan(root, kernel)
-        vectors = vectors @ root
-        gains = _gains(arms @ root, vectors, found.duals)
-        bound = max(bound, 1 / gains.max())
+        latest = _proof(arms, vectors, root, found.duals)
+        proof, gains = stronger(proof, latest), latest.gains
         if variances.max() < value:
             best, value = weights, float(variances.max())
-        gap = 1 - bound / value
-        if gap <= TARGET or bound > (ceiling or np.inf):
+        gap = 1 - proof.bound / value
+        if gap <= TARGET or proof.bound > (ceiling or np.inf):
             break
         above = 1 + TARGET / 4
         new_arms = shortlist(
             gains, gains[candidates].max() * above, max(batch, min(entries, len(candidates)) // 2)
         )
         new = numbers[
-            shortlist(variances, squared_norms(vectors).max() * above, max(batch, len(working) // 2))
+            shortlist(variances, squared_norms(vectors @ root).max() * above, max(batch, len(working) // 2))
         ]
         if tolerance == TARGET and not len(new_arms) + len(new):
             if gap > _ROUGH:
                 # At a singular optimum the smallest weights carry no digits, and spoil the bound. Those of a
                 # rougher solution do not.
-                rough = interior_point.solve(points[candidates], directions.vectors(working) @ basis, _ROUGH)
+                rough = interior_point.solve(points[candidates], vectors @ basis, _ROUGH)
                 root = root_and_kernel(arms[candidates], rough.weights)[0]
-                gains = _gains(arms @ root, directions.vectors(working) @ root, rough.duals)
-                bound = max(bound, 1 / gains.max())
+                proof = stronger(proof, _proof(arms, vectors, root, rough.duals))
             break
         room = batch + 2 * entries
         candidates, dropped_arms = _renew(candidates, found.weights, tolerance, room, new_arms, dropped_arms)
         working, dropped = _renew(working, found.duals, tolerance, len(working), new, dropped)
         settled = len(new_arms) + len(new) <= batch // 8 or gap < 1e-4
         tolerance = TARGET if settled else min(tolerance, gap / 100)
-    return best, value, float(bound), working
+    return Solution(best, value, proof, working)
 
 
-def _gains(arms: Floats, vectors: Floats, duals: Floats) -> Floats:
-    """How fast each arm raises the duals' mean of the precisions 1/‖y‖², in coordinates where A = I.
+def _proof(arms: Floats, vectors: Floats, root: Floats, duals: Floats) -> Proof:
+    """An arm's gain is how fast it raises the duals' mean of the precisions 1/yᵀA⁻¹y.
 
     Precisions are concave and homogeneous in the weights, so no design's least precision exceeds the largest
     gain: its inverse is a lower bound on the optimum, whatever the weights and duals.
     """
-    scaled = vectors.T / squared_norms(vectors)
-    return np.vecdot(arms @ ((scaled * duals) @ scaled.T), arms)
+    points, mapped = arms @ root, vectors @ root
+    scaled = mapped.T / squared_norms(mapped)
+    gains = np.vecdot(points @ ((scaled * duals) @ scaled.T), points)
+    return Proof(float(1 / gains.max()), gains, binding_rows(scaled.T, duals) @ root.T)
 
 
 def _batch(rank: int) -> int:

@@ -1,13 +1,17 @@
-"""Carathéodory's reduction: the same A(w) from at most r(r+1)/2 + 1 arms."""
+"""Other weights with the same matrix A(w): on fewer arms, or spread as evenly as they can be."""
 
 import numpy as np
 from scipy.linalg import lapack
 
 from adjbai.core.arrays import Floats
-from adjbai.core.design.variance import inverse_root, squared_norms
+from adjbai.core.design.span import sticks_out
+from adjbai.core.design.variance import inverse_root, root_and_kernel, squared_norms
 
+MOST_PLAYED = 500  # arms; the cost of a trial grows with their number
 _FEW_ARMS = 100
 _MANY_ENTRIES = 500
+_MOST_FEATURES = 50_000_000  # arms × matrix entries, or 400 MB
+_NEWTON_STEPS = 60  # a weight that must be zero falls by a factor of e in each
 
 
 def matrix_entries(rank: int) -> int:
@@ -15,13 +19,99 @@ def matrix_entries(rank: int) -> int:
     return rank * (rank + 1) // 2
 
 
+def without_dust(weights: Floats, dust: float) -> Floats:
+    """The weights above ``dust`` times the largest, scaled to sum to 1."""
+    kept = np.where(weights > dust * weights.max(), weights, 0)
+    return kept / kept.sum()
+
+
+def priority_sample(weights: Floats, count: int) -> Floats:
+    """An unbiased estimate of the weights on at most ``count`` arms (Duffield, Lund and Thorup 2007).
+
+    The seed is fixed, so the sample depends only on the weights and their order.
+    """
+    if np.count_nonzero(weights) <= count:
+        return weights
+    priorities = weights / (1 - np.random.default_rng(0).random(len(weights)))
+    threshold = np.partition(priorities, -count - 1)[-count - 1]
+    return np.where(priorities > threshold, np.maximum(weights, threshold), 0.0)
+
+
+def thinned(coordinates: Floats, weights: Floats, most: int) -> Floats:
+    """An optimal design's A from an even sample of ``most`` arms, or from as few as Carathéodory allows."""
+    if np.count_nonzero(weights) <= most:
+        return weights
+    if most <= matrix_entries(coordinates.shape[1]):
+        return reduce_support(coordinates, weights)
+    if (found := rebalanced(coordinates, priority_sample(weights, most), weights)) is not None:
+        return found
+    # Too small a sample cannot give A by itself, but it can together with the arms of a reduction.
+    reduced = reduce_support(coordinates, weights)
+    room = most - int(np.count_nonzero(reduced))
+    found = rebalanced(coordinates, reduced + priority_sample(weights, room), weights) if room > 0 else None
+    return reduced if found is None else found
+
+
+def rebalanced(coordinates: Floats, prior: Floats, weights: Floats) -> Floats | None:
+    """The design nearest to ``prior``, in relative entropy, that has the A of ``weights``. None if none has.
+
+    It has the form prior·exp(xᵀΛx), and Newton's method finds the symmetric matrix Λ. The arms of the prior
+    must tie for the greatest gain, which makes the new weights sum to 1 as the old ones do.
+    """
+    root, kernel = root_and_kernel(coordinates, weights)
+    if kernel.size:
+        prior = prior * ~sticks_out(coordinates @ kernel, coordinates)
+    prior = priority_sample(prior, _MOST_FEATURES // min(len(prior), matrix_entries(root.shape[1])))
+    rows = np.flatnonzero(prior)
+    points = coordinates[rows] @ root  # in these coordinates the wanted A is the identity
+    features, wanted = _features(points)
+    found = _match_moments(features, wanted, prior[rows] / prior.sum())
+    if np.abs((points.T * found) @ points - np.eye(points.shape[1])).max() > 1e-8:
+        return None
+    result = np.zeros(len(weights))
+    result[rows] = found
+    return without_dust(result, 1e-8)
+
+
+def _features(points: Floats) -> tuple[Floats, Floats]:
+    """Each xxᵀ as a row of numbers, and the identity matrix as such a row."""
+    count, rank = points.shape
+    if matrix_entries(rank) <= count:
+        rows, columns = np.triu_indices(rank)
+        return points[:, rows] * points[:, columns], 1.0 * (rows == columns)
+    # Few arms span only a small space of matrices, and an orthonormal basis of that space is shorter.
+    sizes, axes = np.linalg.eigh((points @ points.T) ** 2)
+    is_real = sizes > 1e-13 * sizes[-1]
+    lengths, axes = np.sqrt(sizes[is_real]), axes[:, is_real]
+    return axes * lengths, squared_norms(points) @ axes / lengths
+
+
+def _match_moments(features: Floats, wanted: Floats, weights: Floats) -> Floats:
+    """Tilts the weights exponentially until ``weights @ features`` is ``wanted``, or as near as it gets."""
+    for _ in range(_NEWTON_STEPS):
+        residual = wanted - weights @ features
+        if np.abs(residual).max() < 1e-11:
+            break
+        hessian = (features.T * weights) @ features
+        hessian.flat[:: len(hessian) + 1] += 1e-13 * hessian.trace()  # the features may be dependent
+        _, step, failed = lapack.dposv(hessian, residual)
+        if failed:
+            break
+        change = features @ step
+        # While no weight grows by more than a factor of e, the step is sure to lower the dual objective.
+        weights = weights * np.exp(change / max(1.0, change.max()))
+    return weights
+
+
 def reduce_support(coordinates: Floats, weights: Floats) -> Floats:
-    """Weights with the same sum and the same A, on at most ``matrix_entries`` + 1 arms."""
+    """Carathéodory's reduction: the same sum and the same A, on at most ``matrix_entries`` + 1 arms."""
     support = np.flatnonzero(weights)
     points = coordinates[support] @ inverse_root(coordinates, weights)
     count, rank = points.shape
     # A support within the limit is reduced further only where that is quick: a few copies of arms, say.
-    if count <= matrix_entries(rank) and (count > _FEW_ARMS or _independent(points)):
+    if count <= matrix_entries(rank) and (
+        count > _FEW_ARMS or is_positive_definite((points @ points.T) ** 2)
+    ):
         return weights
     reduced, random = np.zeros_like(weights), np.random.default_rng(0)
     if matrix_entries(rank) > _MANY_ENTRIES:
@@ -53,8 +143,7 @@ def _even_weights(points: Floats) -> Floats | None:
     return weights if not failed and error < 1e-9 and weights.min() > 1e-4 * weights.max() else None
 
 
-def _independent(points: Floats) -> bool:
-    """Whether the matrices xxᵀ clearly are, by their inner products."""
-    gram = (points @ points.T) ** 2
+def is_positive_definite(gram: Floats) -> bool:
+    """Whether the vectors that have these inner products are clearly independent."""
     factor, failed = lapack.dpotrf(gram)
     return not failed and bool((factor.diagonal() ** 2 > 1e-10 * gram.diagonal()).all())

@@ -60,14 +60,15 @@ class Replay:
 
     def play(self, counts, arms=None):
         _, pulls = self.read(counts.sum(axis=1))
+        pulls = pulls if arms is None else Pulls(pulls.counts[:, arms], pulls.sums[:, arms])
         np.testing.assert_array_equal(counts, pulls.counts)
         return pulls
 
     def draw(self, weights, rounds, arms):
         logs, pulls = self.read(np.full(self.trials, rounds))
         used = np.array([[entry[2] for entry in log] for log in logs])
-        assert np.abs(used - weights[..., None, :]).max() < 1e-3
-        return pulls
+        assert np.abs(used[..., arms] - weights[..., None, :]).max() < 1e-3
+        return Pulls(pulls.counts[:, arms], pulls.sums[:, arms])
 
 
 @pytest.mark.parametrize(
@@ -131,7 +132,9 @@ def test_adjacent_p1_keeps_its_safe_share_and_spends_the_budget():
     cell = simulation(soare(3, 0.1), "stationary", 1003, algorithm="adjacent-p1", mean=[9.0, 0, 0])
     bandit, phases = Bandit(cell.instances[0], 50, rng := np.random.default_rng(0)), []
     play = bandit.play
-    bandit.play = lambda counts, *rest: phases.append(counts) or play(counts, *rest)
+    bandit.play = lambda counts, rows, *rest: (
+        phases.append(counts[:, rows.argsort()]) or play(counts, rows, *rest)
+    )
     cell.algorithm.run(bandit, rng)
     assert not bandit.remaining.any()
     design = cell.cell.arm_set.design("adjacent").weights
@@ -159,7 +162,7 @@ def test_adjacent_p1_follows_an_unbiased_estimate(order, segments):
         bias = estimates.mean(axis=0) - thetas.mean(axis=0)
         return (np.abs(bias) < 4 * estimates.std(axis=0) / trials**0.5).all()
 
-    histories = np.transpose(phases, (2, 0, 1, 3))
+    histories = np.transpose(phases, (2, 0, 1, 3))[..., cell.algorithm._rows.argsort()]
     estimates = np.array([literal.mean_of_phases(arms, history) for history in histories])
     assert np.array_equal(chosen, (estimates @ arms.T).argmax(axis=1))
     assert is_unbiased(estimates)
@@ -231,8 +234,9 @@ def test_a_rare_error_ends_capped_with_a_bound():
 
 def test_near_copies_can_be_the_last_arms_standing(solver):
     arms = np.vstack([ARMS, ARMS + 1e-12 * np.random.default_rng(1).normal(size=ARMS.shape)])
-    designs = prepare(as_algorithm("peace-xy"), adjbai.Problem(adjbai.ArmSet(arms), 300)).subsets
-    assert 0 < designs.rho(np.tile(np.eye(len(ARMS), dtype=bool), 2)).max() < 1e-20
+    algorithm = prepare(as_algorithm("peace-xy"), adjbai.Problem(adjbai.ArmSet(arms), 300))
+    twins = np.tile(np.eye(len(ARMS), dtype=bool), 2)[:, algorithm.rows]
+    assert 0 < algorithm.subsets.rho(twins).max() < 1e-20
 
 
 def test_a_first_block_holds_few_design_solves():
@@ -246,7 +250,8 @@ def test_a_first_block_holds_few_design_solves():
 @pytest.mark.parametrize("arms", [np.eye(12), sphere(30, 3), top_k(6, 2)])
 def test_halving_by_bounds_is_halving_by_values(arms):
     rng = np.random.default_rng(0)
-    designs = prepare(as_algorithm("p1-peace"), adjbai.Problem(adjbai.ArmSet(arms), 300)).subsets
+    algorithm = prepare(as_algorithm("p1-peace"), adjbai.Problem(adjbai.ArmSet(arms), 300))
+    arms, designs = arms[algorithm.rows], algorithm.subsets
     scores = rng.normal(size=(12, arms.shape[1])) @ arms.T
     order = np.argsort(np.argsort(-scores))
     sizes = rng.integers(2, len(arms) + 1, len(scores))

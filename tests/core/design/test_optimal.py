@@ -27,14 +27,23 @@ def random_arms(seed):
     ][seed % 5]
 
 
-def check(design, arms, directions):
+def check(arms, vectors, kind=None, gap=1e-7, **options):
+    """Checks the sparse design and the default one, whose gap may be ``gap``, and returns the default."""
+    sparse = optimal_design(arms, kind, sparse=True, **options)
+    design = optimal_design(arms, kind, **options)
     rank = np.linalg.matrix_rank(arms)
+    assert np.count_nonzero(sparse.weights) <= rank * (rank + 1) // 2 + 1
+    check_certificate(sparse, arms, vectors, 1e-7)
+    check_certificate(design, arms, vectors, gap)
+    return design
+
+
+def check_certificate(design, arms, directions, gap):
     assert design.weights.min() >= 0
     assert design.weights.sum() == pytest.approx(1, abs=1e-12)
-    assert np.count_nonzero(design.weights) <= rank * (rank + 1) // 2 + 1
     assert design.weights[design.weights > 0].min() > 1e-7
     assert design.value == pytest.approx(worst_variance(arms, design.weights, directions), rel=1e-9)
-    assert design.value * (1 - 1e-7) <= design.lower_bound <= design.value
+    assert design.value * (1 - gap) <= design.lower_bound <= design.value
 
 
 @pytest.mark.parametrize(
@@ -63,8 +72,7 @@ def test_known_values(arms, adjacent, xy):
         ("xy", differences(arms), xy),
         ("g", arms, rank),
     ]:
-        design = optimal_design(arms, kind)
-        check(design, arms, directions)
+        design = check(arms, directions, kind)
         assert design.value == pytest.approx(value, rel=3e-7)
     assert complexity(arms, 0.1) == pytest.approx(100 * adjacent, rel=3e-7)
 
@@ -74,8 +82,7 @@ def test_known_values(arms, adjacent, xy):
 def test_agrees_with_the_semidefinite_program(seed):
     arms = random_arms(seed)
     directions = differences(arms, adjacency(arms).edges)
-    design = optimal_design(arms)
-    check(design, arms, directions)
+    design = check(arms, directions)
     assert design.value == pytest.approx(sdp_value(arms, directions), rel=1e-5)
 
 
@@ -83,8 +90,7 @@ def test_agrees_with_the_semidefinite_program(seed):
 def test_one_direction_meets_elfvings_theorem_though_the_optimum_is_singular(seed):
     arms = random_arms(seed)
     direction = arms[:1] - arms[1:2]
-    design = optimal_design(arms, directions=direction)
-    check(design, arms, direction)
+    design = check(arms, direction, directions=direction)
     assert design.lower_bound * (1 - 1e-9) <= elfving_value(arms, direction[0]) <= design.value * (1 + 1e-9)
 
 
@@ -94,7 +100,7 @@ def test_differences_within_subsets_are_certified():
         random = np.random.default_rng(seed)
         subset = random.permutation(len(arms))[: random.integers(3, 6)]
         pairs = subset[np.transpose(np.triu_indices(len(subset), 1))]
-        check(optimal_design(arms, directions=Differences(pairs)), arms, differences(arms, pairs))
+        check(arms, differences(arms, pairs), directions=Differences(pairs))
 
 
 def test_arms_outside_the_directions_get_exact_zeros():
@@ -133,8 +139,8 @@ def test_the_value_is_exact_for_arms_far_from_the_origin(offset):
     ids=["sphere", "gaussian", "top-k", "soare"],
 )
 def test_working_sets_miss_no_direction(arms):
-    check(optimal_design(arms, "xy"), arms, differences(arms))
-    check(optimal_design(arms, "g"), arms, arms)
+    check(arms, differences(arms), "xy")
+    check(arms, arms, "g")
 
 
 @pytest.mark.parametrize("kind", ["adjacent", "xy", "g"])
@@ -144,23 +150,22 @@ def test_symmetric_sets_need_no_search(kind, monkeypatch):
         arms if kind == "g" else differences(arms, adjacency(arms).edges if kind == "adjacent" else None)
     )
     monkeypatch.delattr(interior_point, "solve")
-    design = optimal_design(arms, kind)
-    check(design, arms, directions)
+    design = check(arms, directions, kind)
     assert design.lower_bound == pytest.approx(worst_variance(arms, np.full(84, 1 / 84), directions))
 
 
 @pytest.mark.parametrize("noise", 10.0 ** -np.arange(2, 13, 2))
 def test_the_bound_holds_on_nearly_symmetric_sets(noise):
     arms = families.cube(7) + noise * np.random.default_rng(0).normal(size=(128, 7))
-    check(optimal_design(arms, "xy"), arms, differences(arms))
-    design = optimal_design(arms, "g")
-    assert design.lower_bound <= 7 * (1 + 1e-14) and design.value == pytest.approx(7, rel=1e-7)
+    # The default spends what the certificate allows on keeping the weights even.
+    check(arms, differences(arms), "xy", gap=1e-6)
+    assert check(arms, arms, "g", gap=1e-6).lower_bound <= 7 * (1 + 1e-14)
 
 
 def test_a_large_factorial_keeps_even_weights():
     arms = families.factorial([2] * 10, interactions=True)[:, :40]
-    design = optimal_design(arms, "g")
-    check(design, arms, arms)
+    check(arms, arms, "g")
+    design = optimal_design(arms, "g", sparse=True)
     assert design.value == pytest.approx(40)
     assert design.weights[design.weights > 0].min() > 1e-4
 
@@ -183,7 +188,7 @@ def test_designs_repeat_exactly_and_pickle():
 
 def test_a_solve_that_falls_short_is_an_error(monkeypatch):
     solve = interior_point.solve
-    monkeypatch.setattr(interior_point, "solve", lambda arms, directions, _: solve(arms, directions, 0.1))
+    monkeypatch.setattr(interior_point, "solve", lambda arms, directions, *_: solve(arms, directions, 0.1))
     with pytest.raises(RunError, match="could not be certified"):
         optimal_design(random_arms(0), "xy")
 

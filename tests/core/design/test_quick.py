@@ -48,7 +48,7 @@ def test_a_g_design_has_the_value_d(name):
 
 def test_compiling_does_not_change_the_path():
     rng = np.random.default_rng(0)
-    problem = rng.normal(size=(30, 4)), rng.normal(size=(9, 4)), 1e-9, False
+    problem = rng.normal(size=(30, 4)), rng.normal(size=(9, 4)), 1e-9, False, 0.0
     for plain, compiled in zip(
         interior_point.follow_path(*problem), compiled_path.follow_path(*problem), strict=True
     ):

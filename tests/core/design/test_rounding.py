@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from adjbai import InfeasibleError, InputError, adjacency, optimal_design, round_design
+from adjbai.core.design.canonical import canonical_order
 from adjbai.core.design.directions import Differences
 from adjbai.core.design.rounding import allocate
 from adjbai.core.geometry import families
@@ -47,18 +48,17 @@ def test_bad_input_is_named(weights, budget, message):
 )
 def test_every_budget_from_d_up_estimates_every_edge(arms):
     d, edges, design = arms.shape[1], adjacency(arms).edges, optimal_design(arms)
-    directions = differences(arms, edges)
+    directions, order = differences(arms, edges), canonical_order(arms)
     for budget in [*range(d, 2 * d + 2), d * d - 1, d * d, d * d + 1, 10**9]:
-        found, plain = (
-            allocate(arms, design.weights, budget, Differences(edges)),
-            round_design(design.weights, budget),
-        )
+        found = allocate(arms, design.weights, budget, Differences(edges))
+        plain = round_design(design.weights[order], budget)[np.argsort(order)]
         worst = worst_variance(arms, found.counts, directions)
         assert found.counts.sum() == budget
         assert found.ratio == pytest.approx(budget * worst / design.value)
         assert worst <= worst_variance(arms, plain, directions) * (1 + 1e-9) and worst < np.inf
         if budget >= d * d:
             assert found.ratio <= 2
+        if budget >= max(d * d, np.count_nonzero(design.weights)):
             assert np.array_equal(found.counts, plain)
     with pytest.raises(InfeasibleError, match=f"T = {d - 1} is too small"):
         allocate(arms, design.weights, d - 1, Differences(edges))

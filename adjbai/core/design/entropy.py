@@ -1,0 +1,117 @@
+"""The optimal design of greatest entropy, found from any one optimal design and the proof of its optimality.
+
+All optimal designs use only the arms whose gain is the greatest (complementary slackness). They also agree on
+A(w)⁻¹y for each direction y that has a positive dual. Usually that leaves one design, and nothing to do.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from adjbai.core.arrays import Floats, Ints
+from adjbai.core.design import interior_point
+from adjbai.core.design.directions import Listed
+from adjbai.core.design.solver import CERTIFIED_GAP, TARGET, Proof, shortlist
+from adjbai.core.design.support import is_positive_definite, matrix_entries, rebalanced, without_dust
+from adjbai.core.design.variance import inverse_root, root_and_kernel, squared_norms
+
+# An arm's slack is the share by which its gain falls short of the greatest.
+_TIED = 1e-7  # the solver's own error explains this much slack
+_NEARLY_TIED = 1e-5  # and rounded coordinates this much
+# Prices of entropy, tried in turn. The first is near √TARGET, which balances the bias that it causes against
+# the solver's error. The others are for problems where it would cost more than the certificate allows.
+_PRICES = (3e-5, 3e-6, 3e-7, 3e-8)
+_MOST_ARMS = 1_200  # in one interior point solve, whose work grows with their cube
+_DUST = 1e-4  # a share of the largest weight
+_NEW_DIRECTIONS = 100
+_ROUNDS = 40
+
+
+class _Problem(NamedTuple):
+    arms: Floats
+    directions: Listed
+    optimum: Floats
+    path: interior_point.Path
+
+
+def greatest_entropy(
+    arms: Floats,
+    directions: Listed,
+    optimum: Floats,
+    proof: Proof,
+    path: interior_point.Path = interior_point.follow_path,
+) -> Floats:
+    """The weights that maximise −Σ w·ln w among those that ``proof`` certifies, as it does ``optimum``."""
+    ceiling = proof.bound * (1 + 0.9 * CERTIFIED_GAP)
+    for weights in _candidates(_Problem(arms, directions, optimum, path), proof):
+        if directions.worst(arms, weights) <= ceiling:
+            return weights
+    return optimum
+
+
+def _slacks(optimum: Floats, proof: Proof) -> Floats:
+    return np.where(optimum > 0, 0.0, 1 - proof.gains / proof.gains.max())
+
+
+def is_unique(arms: Floats, optimum: Floats, proof: Proof) -> bool:
+    """Whether the linear equations A(w)u = y, for the binding directions, fix the tied arms' weights."""
+    tied = arms[_slacks(optimum, proof) <= _NEARLY_TIED]
+    if len(tied) > matrix_entries(tied.shape[1]):
+        return False
+    responses = tied @ proof.binding.T
+    return is_positive_definite((tied @ tied.T) * (responses @ responses.T))
+
+
+def _candidates(problem: _Problem, proof: Proof) -> Iterator[Floats]:
+    """Designs that may still be optimal, from the one of greatest entropy down."""
+    arms, slacks = problem.arms, _slacks(problem.optimum, proof)
+    tied, nearly_tied = slacks <= _TIED, slacks <= _NEARLY_TIED
+    yield nearly_tied / np.count_nonzero(nearly_tied)
+
+    # Where the binding directions span the tied arms, all optimal designs have the same A.
+    responses = np.linalg.svd(arms[tied] @ proof.binding.T, compute_uv=False)
+    spanned = np.count_nonzero(responses > 1e-4 * responses[0]) == inverse_root(arms, 1.0 * tied).shape[1]
+    has_exact_ties = np.array_equal(tied, nearly_tied) or np.count_nonzero(tied) > _MOST_ARMS
+    if spanned and has_exact_ties and (even := rebalanced(arms, 1.0 * tied, problem.optimum)) is not None:
+        yield even
+
+    for price in _PRICES:
+        rows = np.flatnonzero(slacks <= max(price, _TIED))
+        # The canonical order is shuffled, so its first arms are an even sample.
+        sample = np.union1d(rows[:_MOST_ARMS], np.flatnonzero(problem.optimum))
+        weights = _without_idle_arms(problem, sample, price)
+        if len(sample) < len(rows) and (even := rebalanced(arms, 1.0 * tied, weights)) is not None:
+            yield even
+        yield weights
+
+
+def _without_idle_arms(problem: _Problem, rows: Ints, price: float) -> Floats:
+    """Some tied arms are in no optimal design. The price buys them a speck of weight, which this removes."""
+    weights = _priced(problem, rows, price)
+    is_needed_speck = (problem.optimum > 0) & (without_dust(problem.optimum, _DUST) == 0)
+    kept = np.flatnonzero(without_dust(weights, _DUST) + is_needed_speck)
+    if len(kept) == len(rows):
+        return weights
+    cleaned = _priced(problem, kept, price)
+    before, after = (problem.directions.worst(problem.arms, one) for one in (weights, cleaned))
+    return cleaned if after <= before * (1 + _TIED) else weights
+
+
+def _priced(problem: _Problem, rows: Ints, price: float) -> Floats:
+    """The design on ``rows`` that minimises its worst variance, less ``price`` times its entropy."""
+    arms, directions = problem.arms, problem.directions
+    basis = inverse_root(arms[rows], np.ones(len(rows)))
+    weights = problem.optimum
+    working, worst = np.empty(0, np.int64), 0.0
+    for _ in range(_ROUNDS):
+        numbers, variances = directions.scan(*root_and_kernel(arms, weights))
+        if len(working) and not worst * (1 + _TIED) < variances.max() < np.inf:
+            break
+        working = np.union1d(working, numbers[shortlist(variances, variances.max() / 2, _NEW_DIRECTIONS)])
+        vectors = directions.vectors(working)
+        found = interior_point.solve(arms[rows] @ basis, vectors @ basis, TARGET / 10, price, problem.path)
+        weights = np.zeros(len(arms))
+        weights[rows] = found.weights
+        worst = squared_norms(vectors @ inverse_root(arms, weights)).max()
+    return weights
