@@ -70,7 +70,7 @@ def _candidates(problem: _Problem, proof: Proof) -> Iterator[Floats]:
     yield nearly_tied / np.count_nonzero(nearly_tied)
 
     # Where the binding directions span the tied arms, all optimal designs have the same A.
-    responses = np.linalg.svd(arms[tied] @ proof.binding.T, compute_uv=False)
+    responses = np.linalg.svd(arms[tied] @ np.linalg.qr(proof.binding, mode="r").T, compute_uv=False)
     spanned = np.count_nonzero(responses > 1e-4 * responses[0]) == inverse_root(arms, 1.0 * tied).shape[1]
     has_exact_ties = np.array_equal(tied, nearly_tied) or np.count_nonzero(tied) > _MOST_ARMS
     if spanned and has_exact_ties and (even := rebalanced(arms, 1.0 * tied, problem.optimum)) is not None:
@@ -90,12 +90,13 @@ def _without_idle_arms(problem: _Problem, rows: Ints, price: float) -> Floats:
     """Some tied arms are in no optimal design. The price buys them a speck of weight, which this removes."""
     weights = _priced(problem, rows, price)
     is_needed_speck = (problem.optimum > 0) & (without_dust(problem.optimum, _DUST) == 0)
-    kept = np.flatnonzero(without_dust(weights, _DUST) + is_needed_speck)
-    if len(kept) == len(rows):
-        return weights
-    cleaned = _priced(problem, kept, price)
-    before, after = (problem.directions.worst(problem.arms, one) for one in (weights, cleaned))
-    return cleaned if after <= before * (1 + _TIED) else weights
+    while len(kept := np.flatnonzero(without_dust(weights, _DUST) + is_needed_speck)) < len(rows):
+        cleaned = _priced(problem, kept, price)
+        before, after = (problem.directions.worst(problem.arms, one) for one in (weights, cleaned))
+        if after > before * (1 + _TIED):
+            break
+        weights, rows = cleaned, kept
+    return weights
 
 
 def _priced(problem: _Problem, rows: Ints, price: float) -> Floats:

@@ -69,8 +69,9 @@ def rebalanced(coordinates: Floats, prior: Floats, weights: Floats) -> Floats | 
     if np.abs((points.T * found) @ points - np.eye(points.shape[1])).max() > 1e-8:
         return None
     result = np.zeros(len(weights))
-    result[rows] = found
-    return without_dust(result, 1e-8)
+    # A weight that must be zero only comes near it. Such an arm adds next to nothing to A.
+    result[rows] = found * (found * squared_norms(points) > 1e-5 / len(rows))
+    return result / result.sum()
 
 
 def _features(points: Floats) -> tuple[Floats, Floats]:
