@@ -19,12 +19,13 @@ def needs_intercept(arm_set: ArmSet) -> bool:
     """Without one, doses of 1, 2 and 3 are tested by playing 3 alone, and any positive reward makes it best.
 
     Arms of length 1 are the paper's kind. Others are left alone only if the analysis would see a base level
-    as a misfit, and they are not amounts such as doses, prices and flags.
+    as a misfit, and they are not amounts such as doses, prices and flags, or codes such as ±1.
     """
     lengths = np.linalg.norm(arm_set.arms, axis=1)
     if np.allclose(lengths, 1, atol=_ROUNDING) or level_direction(arm_set.coordinates) is not None:
         return False
-    if arm_set.arms.min() >= 0 and lengths.max() > 1 + _ROUNDING:
+    is_amounts_or_codes = arm_set.arms.min() >= 0 or np.isin(arm_set.arms, (-1, 0, 1)).all()
+    if is_amounts_or_codes and lengths.max() > 1 + _ROUNDING:
         return True
     roots = np.sqrt(arm_set.design("adjacent").weights)
     played = arm_set.coordinates * roots[:, None]

@@ -56,7 +56,8 @@ def test_the_plan_is_the_rounded_adjacent_design_and_follows_its_seed(blocks):
     assert first.arm.tolist() == adjbai.assign("variants.csv", 1000, 1, blocks=blocks).arm.tolist()
     table = adjbai.read_arms("variants.csv")
     counts = adjbai.round_design(adjbai.optimal_design(table.arms).weights, 1000)
-    assert first.arm.value_counts().reindex(table.names, fill_value=0).tolist() == counts.tolist()
+    # All twelve weights are equal, so it is open which arms get the spare pulls.
+    assert sorted(first.arm.value_counts().reindex(table.names, fill_value=0)) == sorted(counts)
 
 
 @pytest.mark.parametrize("rounds", [7, 45, 20_011])

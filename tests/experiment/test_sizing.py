@@ -94,7 +94,7 @@ def test_theorem_2_is_the_papers_figure_in_its_setting():
 def test_the_budget_to_decide_decides():
     arms, rng = adjbai.ArmSet(np.eye(3)), np.random.default_rng(0)
     played = adjbai.assign(arms, adjbai.budget(arms, 0.3).to_decide, seed=0).arm.cat.codes.to_numpy()
-    logs = ({"arm": played, "reward": rng.normal(0.3 * (played == 0))} for _ in range(200))
+    logs = ({"arm": played, "reward": rng.normal(0.3 * (played == 0))} for _ in range(1000))
     assert 0.72 < np.mean([adjbai.analyze(arms, log).decided for log in logs]) < 0.92
 
 

@@ -70,10 +70,11 @@ def _candidates(problem: _Problem, proof: Proof) -> Iterator[Floats]:
     yield nearly_tied / np.count_nonzero(nearly_tied)
 
     # Where the binding directions span the tied arms, all optimal designs have the same A.
-    responses = np.linalg.svd(arms[tied] @ np.linalg.qr(proof.binding, mode="r").T, compute_uv=False)
-    spanned = np.count_nonzero(responses > 1e-4 * responses[0]) == inverse_root(arms, 1.0 * tied).shape[1]
+    responses = np.linalg.svdvals(arms[tied] @ np.asarray(np.linalg.qr(proof.binding, mode="r")).T)
+    equal = tied.astype(np.float64)
+    spanned = np.count_nonzero(responses > 1e-4 * responses[0]) == inverse_root(arms, equal).shape[1]
     has_exact_ties = np.array_equal(tied, nearly_tied) or np.count_nonzero(tied) > _MOST_ARMS
-    if spanned and has_exact_ties and (even := rebalanced(arms, 1.0 * tied, problem.optimum)) is not None:
+    if spanned and has_exact_ties and (even := rebalanced(arms, equal, problem.optimum)) is not None:
         yield even
 
     for price in _PRICES:
@@ -81,7 +82,7 @@ def _candidates(problem: _Problem, proof: Proof) -> Iterator[Floats]:
         # The canonical order is shuffled, so its first arms are an even sample.
         sample = np.union1d(rows[:_MOST_ARMS], np.flatnonzero(problem.optimum))
         weights = _without_idle_arms(problem, sample, price)
-        if len(sample) < len(rows) and (even := rebalanced(arms, 1.0 * tied, weights)) is not None:
+        if len(sample) < len(rows) and (even := rebalanced(arms, equal, weights)) is not None:
             yield even
         yield weights
 

@@ -119,7 +119,10 @@ def test_the_hard_pair_has_two_best_arms_and_theorem_1s_divergence(name, algorit
     assert not first[:5001].any()
     assert first[5001:] == pytest.approx(second[5001:])
     divergence = (((first - second) @ arms.T) ** 2 @ cell.algorithm.shares).sum() / 2
-    assert divergence <= 4 * 10_001 / cell.facts.complexity * 1.002
+    rounded_up = max(
+        cell.algorithm.shares[cell.algorithm.support] / cell.algorithm.weights[cell.algorithm.support]
+    )
+    assert divergence <= 4 * 10_001 / cell.facts.complexity * rounded_up * 1.000001
 
 
 def test_a_long_theta_widens_theorem_2_and_is_recorded():
