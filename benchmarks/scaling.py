@@ -41,7 +41,9 @@ def matrix() -> Iterator[Row]:
     arm_set = adjbai.ArmSet(arms)
 
     def simulate(algorithm: str, environment: str) -> None:
-        Simulation(grid.cell(arm_set, ROUNDS, GAP, algorithm, environment)).finish(grid.study.trials)
+        Simulation(grid.cell(arm_set, "sphere", ROUNDS, GAP, algorithm, environment)).finish(
+            grid.study.trials
+        )
 
     for algorithm in sorted(names):
         feasible = [label for label in environments if algorithm != "oracle" or "hard-pair" not in label]

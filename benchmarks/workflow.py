@@ -69,7 +69,7 @@ def new_study(folder: Path, budgets: list[int], deltas: list[float], rest: str) 
 def simulation_of(study: Path) -> Simulation:
     grid = Grid(load_study(study))
     _, *labels = (axis[0] for axis in grid.labels.values())
-    return Simulation(grid.cell(grid.arm_sets["circle"].generate(), *labels))
+    return Simulation(grid.cell(grid.arm_sets["circle"].generate(), "circle", *labels))
 
 
 def fixed_cost(folder: Path, env: dict[str, str], server: str) -> Iterator[Row]:

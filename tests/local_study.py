@@ -23,7 +23,7 @@ def local_results(study):
     arm_sets = {label: arm_set_of(source) for label, source in grid.arm_sets.items()}
     cells = []
     for label, *rest in itertools.product(*grid.labels.values()):
-        simulation = Simulation(grid.cell(arm_sets[label], *rest))
+        simulation = Simulation(grid.cell(arm_sets[label], label, *rest))
         progress = simulation.finish(grid.study.trials)
         status = {"status": progress.status(grid.study.trials), "note": "", "error": progress.estimate.error}
         cells.append(asdict(simulation.facts) | asdict(progress.estimate) | status)

@@ -55,7 +55,7 @@ def plan(request: Request) -> Plan:
     deadline = time.monotonic() + _SAMPLING_SECONDS
     for position in np.random.default_rng(0).permutation(backlog).tolist():
         key = contents.key(position)
-        cell = grid.cell(arm_sets[key[0]], *key[1:])
+        cell = grid.cell(arm_sets[key[0]], *key)
         try:
             start = time.process_time()
             simulation = Simulation(cell)

@@ -62,6 +62,8 @@ def run_open_job(job: Job) -> None:
 
 
 def _carry_out(job: Job) -> None:
+    for line in job.request.grid.study.reading_lines():
+        get_run_logger().info("%s", line)
     try:
         compute(job)
         summarize_open_store(job.writer, job.painters if job.request.report else None, job.request.on_fit)

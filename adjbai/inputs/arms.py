@@ -12,15 +12,17 @@ import pandas as pd
 
 from adjbai.core.arrays import Floats, Ints, as_arms
 from adjbai.core.errors import InputError, listed
-from adjbai.core.geometry.factors import factor_features
+from adjbai.core.geometry.factors import factor_features, feature_names
 from adjbai.core.limits import MAX_ARMS, MAX_DIMENSION, MAX_ENTRIES
+from adjbai.core.names import heading_key, key
 from adjbai.inputs.table_options import ArmOptions
-from adjbai.inputs.tables.cells import heading_key, is_name_heading, is_number, is_remark_heading, key
+from adjbai.inputs.tables.cells import is_name_heading, is_number, is_remark_heading
 from adjbai.inputs.tables.column import Column
 from adjbai.inputs.tables.table import Source, Table, as_array, blaming
 
 _SHOWN = 12
 _ID_HEADING = re.compile(r"(.* )?(id|idx|index|uuid|sku)|row|no\.?|nr\.?|#|(row|arm|variant) (no\.?|number)")
+_MEASURE_HEADING = re.compile(r"(?!(row|arm|variant) ).+ index")  # such as glycemic_index
 _AMOUNT_HEADING = re.compile(
     r"\b(dose|dosage|price|cost|discount|amount|quantity|size|width|height|length|weight|duration|delay|days)\b"
 )
@@ -35,13 +37,15 @@ class ArmTable:
     names: list[str]
     description: str  # how the table was read
     intercept: bool | None = None  # None: it has none, and the user did not say
+    feature_names: list[str] | None = None  # one for each of the d columns; None for an array
 
     def with_intercept(self) -> "ArmTable":
         arms = as_arms(np.column_stack([np.ones(len(self.arms)), self.arms]))
         rest = self.description.removeprefix(_size(self.arms)).replace(
             "; no intercept", f"; an intercept, unless {ArmOptions.spell('intercept', False)}"
         )
-        return ArmTable(arms, self.names, _size(arms) + rest, True)
+        features = self.feature_names and ["intercept", *self.feature_names]
+        return ArmTable(arms, self.names, _size(arms) + rest, True, features)
 
 
 def read_arms(source: Source, **options: Any) -> ArmTable:
@@ -82,6 +86,7 @@ def _interpret(table: Table, options: ArmOptions) -> ArmTable:
         raise InputError(f"two columns are named {repeated[0]!r}; rename one")
     for at, column in rest.items():
         title = column.title
+        column.require_no_fault()
         if roles[at] is None:
             column.require_filled(f". To leave the column out, use {ArmOptions.spell('ignore', title)}")
         if roles[at] == "factors":
@@ -116,7 +121,7 @@ def _interpret(table: Table, options: ArmOptions) -> ArmTable:
         return _assemble(_row_numbers(count), "row number", features, factors, ignored, options)
     if "name" not in roles and not features and pd.DataFrame(factors).duplicated().any():
         raise _ambiguous(name, "the only difference between some arms", "factors", None)
-    names = _names(name)
+    names = _names(name, options.all_rows)
     if not features and not factors:
         factors[name.title] = np.arange(len(names))
     return _assemble(names, f"column {name.title!r}", features, factors, ignored, options)
@@ -132,6 +137,9 @@ def _declared_roles(table: Table, options: ArmOptions) -> list[str | None]:
                 raise InputError(f"column {column!r} is given two roles: {roles[at]} and {role}")
             roles[at] = role
     free = {at: heading_key(heading) for at, heading in enumerate(table.headings) if roles[at] is None}
+    for at in _measurements(table, free):
+        roles[at] = "features"
+        del free[at]
     named = [at for at, heading in free.items() if is_name_heading(heading)]
     ids = [at for at, heading in free.items() if _ID_HEADING.fullmatch(heading)]
     index = [0] if 0 in free and table.has_index else []
@@ -152,12 +160,32 @@ def _declared_roles(table: Table, options: ArmOptions) -> list[str | None]:
     return roles
 
 
+def _measurements(table: Table, headings: dict[int, str]) -> list[int]:
+    """The columns that are headed like ids or remarks but hold fractions, which no id does."""
+    doubtful = [
+        at
+        for at, heading in headings.items()
+        if _ID_HEADING.fullmatch(heading)
+        or is_remark_heading(heading)
+        or heading in ("label", "treatment")
+        or (at == 0 and table.has_index)
+    ]
+    columns = table.load(doubtful, {}, MAX_ARMS) if doubtful else {}
+    for at, column in columns.items():
+        if column.is_parsed and not column.holds_fractions and _MEASURE_HEADING.fullmatch(headings[at]):
+            values = column.cells.dropna()
+            if len(values) and not (values.is_unique and np.ptp(values) == len(values) - 1):
+                raise _ambiguous(column, "whole numbers that could be ids", "features", column)
+    return [at for at, column in columns.items() if column.holds_fractions]
+
+
 def _require_no_lost_factor(table: Table, roles: list[str | None], kept: pd.DataFrame) -> None:
     """A column set aside for its heading, such as `link` or `image_id`, may be all that tells arms apart."""
     aside = [at for at, role in enumerate(roles) if role == "aside"]
     if not aside or not (copies := kept.duplicated().sum()):
         return
     for column in table.load(aside, dict.fromkeys(aside, "str"), MAX_ARMS).values():
+        column.require_no_fault()
         cells = column.cells.reset_index(drop=True)
         if cells.notna().all() and not cells.is_unique and kept.join(cells).duplicated().sum() < copies:
             raise _ambiguous(column, "the only difference between some arms", "factors", column)
@@ -222,7 +250,7 @@ def _is_close(odd: str, usual: str) -> bool:
     )
 
 
-def _names(column: Column) -> list[str]:
+def _names(column: Column, all_rows: bool) -> list[str]:
     codes, texts = column.coded
     names = [texts[code] for code in codes]
     if (repeats := pd.Index(names).duplicated()).any():
@@ -231,12 +259,13 @@ def _names(column: Column) -> list[str]:
             f"Names must differ; if the column is a factor, use {ArmOptions.spell('factors', column.title)}"
         )
         raise column.complaint(at, f"a second arm is named {names[at]!r}. {advice}")
+    if all_rows:
+        return names
+    advice = f"Delete the row or, if it is an arm, use {ArmOptions.spell('all_rows', True)}"
     if column.title in names and not is_number(column.title):
-        raise column.complaint(names.index(column.title), "the header appears again")
+        raise column.complaint(names.index(column.title), f"the header appears again. {advice}")
     if _SUMMARY_NAME.fullmatch(key(names[-1])):
-        raise column.complaint(
-            -1, f"{names[-1]!r} looks like a summary of the rows above. Delete or rename it"
-        )
+        raise column.complaint(-1, f"{names[-1]!r} looks like a summary of the rows above. {advice}")
     return names
 
 
@@ -254,24 +283,30 @@ def _assemble(
 ) -> ArmTable:
     if options.interactions and len(factors) < 2:
         raise InputError(f"interactions need two factors, and the table has {len(factors)}")
-    blocks, parts = list(features.values()), []
+    blocks, titles, parts = list(features.values()), list(features), []
     if features:
         parts.append(f"numeric features: {listed(list(features), _SHOWN)}")
     if factors:
         blocks.insert(0, factor_features(np.column_stack(list(factors.values())), options.interactions))
-        levels = [f"{title} ({codes.max() + 1} levels)" for title, codes in factors.items()]
+        counts = {title: int(codes.max()) + 1 for title, codes in factors.items()}
+        titles = feature_names(counts, options.interactions) + titles
+        levels = [f"{title} ({count} levels)" for title, count in counts.items()]
         parts += [
             f"factors: {listed(levels, _SHOWN)}",
             f"{'pair' if options.interactions else 'no'} interactions",
         ]
     elif options.intercept:
         blocks.insert(0, np.ones(len(names)))
+        titles.insert(0, "intercept")
     parts.append("an intercept" if factors or options.intercept else "no intercept")
     if ignored:
         parts.append(f"left out: {listed(ignored, _SHOWN)}")
     arms = as_arms(np.column_stack(blocks))
     description = f"{_size(arms)}, named by {named_by}; {'; '.join(parts)}."
-    return ArmTable(arms, names, description, bool(factors) or options.intercept)
+    has_titles = len(titles) == arms.shape[1]
+    return ArmTable(
+        arms, names, description, bool(factors) or options.intercept, titles if has_titles else None
+    )
 
 
 def _size(arms: Floats) -> str:

@@ -14,9 +14,10 @@ import pandas as pd
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.errors import InputError, listed
 from adjbai.core.limits import MAX_ROUNDS
+from adjbai.core.names import key
 from adjbai.inputs.rounds import Log, Schedule
 from adjbai.inputs.table_options import LogOptions, TableOptions
-from adjbai.inputs.tables.cells import key, number, protect
+from adjbai.inputs.tables.cells import number, protect
 from adjbai.inputs.tables.column import Column
 from adjbai.inputs.tables.table import Source, Table, as_array, blaming
 from adjbai.inputs.whole_file import replacing
@@ -168,6 +169,7 @@ def _rounds(column: Column, advice: str) -> tuple[Ints | slice, Ints]:
 
 def _order_in_time(column: Column) -> Ints:
     """Rows of equal time are shuffled, since an export may have sorted them by arm."""
+    column.require_no_fault()
     column.require_filled()
     if column.is_parsed:
         times = column.numbers()

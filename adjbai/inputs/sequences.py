@@ -1,52 +1,67 @@
 """A sequence of θ from a table with one row for each round or segment."""
 
 import re
-from typing import Any
+from collections.abc import Collection
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from adjbai.core.arrays import Floats
-from adjbai.core.errors import InputError
+from adjbai.core.errors import InputError, listed
 from adjbai.core.limits import MAX_SEQUENCE_ENTRIES, require_at_most
+from adjbai.core.names import find_names, heading_key
 from adjbai.inputs.table_options import ThetaOptions
-from adjbai.inputs.tables.cells import heading_key, is_remark_heading
+from adjbai.inputs.tables.cells import is_remark_heading, number
 from adjbai.inputs.tables.column import Column
 from adjbai.inputs.tables.table import Source, Table, as_array, blaming
 
-_CLOCK_HEADING = re.compile(
-    r"t|round|step|time|timestamp|date|datetime|hour|day|week|period|segment|epoch|iteration|index|idx|id|row|#"
-)
+_TIME_HEADING = re.compile(r"t|step|time|timestamp|date|datetime|hour|day|week|period|epoch")
+_COUNT_HEADING = re.compile(r"round|segment|iteration|index|idx|id|row|#")
 
 
-def read_theta(source: Source, **options: Any) -> Floats:
-    """θ as a (rows, d) array, from the same sources as `read_arms`. `options` are those of `ThetaOptions`."""
+class ThetaTable(NamedTuple):
+    rows: Floats  # one for each round or segment
+    headings: list[str]  # of the columns of `rows`; empty if the table has no header
+    left_out: list[str]  # columns and comments
+
+
+def read_theta(source: Source, known: Collection[list[str]] = (), **options: Any) -> ThetaTable:
+    """The numbers of a θ table, from the same sources as `read_arms`.
+
+    `known` holds lists of names, of arms or of features, that may head the columns. A column with such a
+    heading is never taken for a clock. `options` are the fields of `ThetaOptions`.
+    """
     settings = ThetaOptions.checked(options)
     with blaming(source):
         theta = as_array(source, "θ")
         if theta is None:
-            theta = _interpret(Table(source, settings), settings)
-        elif settings != ThetaOptions():
+            return _interpret(Table(source, settings), known, settings)
+        if settings != ThetaOptions():
             raise InputError("an array is taken as it is, with no reading options")
         if theta.ndim not in (1, 2) or theta.size == 0:
             raise InputError(f"θ must have one row for each round or segment, not the shape {theta.shape}")
         require_at_most(theta.size, MAX_SEQUENCE_ENTRIES, "numbers in θ")
-        return np.atleast_2d(theta)
+        return ThetaTable(np.atleast_2d(theta), [], [])
 
 
-def _interpret(table: Table, options: ThetaOptions) -> Floats:
+def _interpret(table: Table, known: Collection[list[str]], options: ThetaOptions) -> ThetaTable:
     declared = [table.find(column) for column in options.coordinates]
     ignored = {table.find(column) for column in options.ignore}
     wanted = declared or [at for at in range(len(table.headings)) if at not in ignored]
     columns = table.load(wanted, {}, MAX_SEQUENCE_ENTRIES // max(1, len(wanted)))
-    coordinates = []
+    named = {at for names in known for at in find_names(names, table.headings)}
+    coordinates = {}
     for at, column in columns.items():
         heading = heading_key(table.headings[at])
         advice = f"To leave the column out, use {ThetaOptions.spell('ignore', column.title)}"
-        if declared:
-            coordinates.append(column.numbers())
-        elif is_remark_heading(heading) or (not heading and column.cells.isna().all()):
+        is_count = _COUNT_HEADING.fullmatch(heading) and not column.holds_fractions
+        is_remark = is_remark_heading(heading) and not column.holds_fractions
+        if declared or at in named:
+            coordinates[at] = column.numbers()
+        elif is_remark or (not heading and column.cells.isna().all()):
             continue
-        elif _CLOCK_HEADING.fullmatch(heading) or (at == 0 and table.has_index):
+        elif is_count or _TIME_HEADING.fullmatch(heading) or (at == 0 and table.has_index):
             _require_even_steps(column, advice)
         else:
             values = column.numbers(f". {advice}")
@@ -56,10 +71,24 @@ def _interpret(table: Table, options: ThetaOptions) -> Floats:
                     f"column {column.title!r} rises as a round number or a time does. {advice}; "
                     f"to keep it, list θ's columns, as in {ThetaOptions.spell('coordinates', everything)}"
                 )
-            coordinates.append(values)
+            coordinates[at] = values
     if not coordinates:
         raise InputError("no column is left for θ")
-    return np.column_stack(coordinates)
+    rows = np.column_stack(list(coordinates.values()))
+    if not table.has_header and options.header is None and len(rows) > 1:
+        _require_unlike_names(rows[0], known)
+    left_out = [heading or str(at + 1) for at, heading in enumerate(table.headings) if at not in coordinates]
+    left_out += [f"the comment in row {at + 1}" for at in table.comments]
+    return ThetaTable(rows, [table.headings[at] for at in coordinates] if table.has_header else [], left_out)
+
+
+def _require_unlike_names(first_row: Floats, known: Collection[list[str]]) -> None:
+    """Arms may have numbers for names, such as the doses 10 and 20, and then a header looks like data."""
+    for names in known:
+        values = {number(name, ".") for name in names} if len(names) == len(first_row) else set()
+        if values == set(first_row) != {0, 1}:  # 0 and 1 are the row numbers of two unnamed arms
+            either = " or ".join(ThetaOptions.spell("header", choice) for choice in (True, False))
+            raise InputError(f"the first row could be the names {listed(names)}, or data. Use {either}")
 
 
 def _looks_like_clock(values: Floats, leads: bool) -> bool:
@@ -74,7 +103,14 @@ def _looks_like_clock(values: Floats, leads: bool) -> bool:
 
 def _require_even_steps(column: Column, advice: str) -> None:
     """Rows stand for equal spans in order, so a clock that says otherwise must not be dropped unseen."""
-    if column.is_parsed and len(column.cells) > 1:
+    column.require_no_fault()
+    if not column.is_parsed:
+        # Dates need not be evenly spaced, since months differ in length and weekends may be missing.
+        dates = pd.to_datetime(column.cells, format="ISO8601", utc=True, errors="coerce")
+        if (backwards := (dates.diff() < pd.Timedelta(0)).to_numpy()).any():
+            cause = "the dates go back, but rows are played in order"
+            raise column.complaint(int(backwards.argmax()), f"{cause}. Sort the rows. {advice}")
+    elif len(column.cells) > 1:
         steps = np.diff(column.numbers())
         if (uneven := (steps <= 0) | ~np.isclose(steps, steps[0], rtol=0.05)).any():
             cause = "the clock does not rise evenly, but rows are played in order, for equal spans"

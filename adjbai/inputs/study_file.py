@@ -12,13 +12,16 @@ from typing import Any
 
 import numpy as np
 
-from adjbai.core.errors import InputError, located
+from adjbai.core.component import Component
+from adjbai.core.errors import InputError, listed, located
 from adjbai.core.options import validated
+from adjbai.core.study.arm_source import GIVEN, ArmSource
 from adjbai.core.study.grid import Grid
 from adjbai.core.study.model import Study, Table
 from adjbai.inputs.arms import read_arms
 from adjbai.inputs.sequences import read_theta
 from adjbai.inputs.table_options import ArmOptions, TableOptions, ThetaOptions
+from adjbai.inputs.theta_headings import interpret_headings
 
 StudyLike = str | PathLike[str] | Mapping[str, Any] | Study
 
@@ -82,22 +85,52 @@ def _builtin(value: Any, key: object = None) -> Any:
 def _resolve(data: Table, folder: Path) -> Study:
     study = validated(Study, data)
     arm_sets, environments = dict(study.arm_sets), dict(study.environments)
+    readings = {part: dict(study.readings.get(part, {})) for part in ("arm_set", "environment")}
     for label, table in arm_sets.items():
         if "file" in table:
             with located(f"arm set {label!r}"):
-                path, options, rest = _split(table, folder, ArmOptions, "arms")
-                found = read_arms(path, **options)
-            arm_sets[label] = {"arms": found.arms, "names": found.names} | rest
+                arm_sets[label], readings["arm_set"][label] = _read_arm_set(table, folder)
+    named = {label: _given_arms(label, table) for label, table in arm_sets.items() if "arms" in table}
     for label, table in environments.items():
         if "file" in table and table.get("kind") == "custom":
             with located(f"environment {label!r}"):
-                path, options, rest = _split(table, folder, ThetaOptions, "theta")
-                environments[label] = {"theta": read_theta(path, **options)} | rest
+                environments[label], readings["environment"][label] = _read_custom(table, folder, named)
     beside = {module: folder / f"{module.replace('.', '/')}.py" for module in _plug_in_modules(study)}
     modules = {module: _read_text(path) for module, path in beside.items() if path.is_file()} | study.modules
-    study = study.model_copy(update={"arm_sets": arm_sets, "environments": environments, "modules": modules})
+    read = {"arm_sets": arm_sets, "environments": environments, "modules": modules, "readings": readings}
+    study = study.model_copy(update=read)
     Grid(study).check()
     return study
+
+
+def _read_arm_set(table: Table, folder: Path) -> tuple[Table, str]:
+    """The table with its file's contents in place of the file's name, and how the file was read."""
+    path, options, rest = _split(table, folder, ArmOptions, "arms")
+    found = read_arms(path, **options)
+    contents = {"arms": found.arms, "names": found.names, "feature_names": found.feature_names}
+    return contents | rest, f"{table['file']} holds {found.description}"
+
+
+def _read_custom(table: Table, folder: Path, arm_sets: dict[str, ArmSource]) -> tuple[Table, str]:
+    """The same for a custom environment, whose headings may name the arms or features of `arm_sets`."""
+    path, options, rest = _split(table, folder, ThetaOptions, "theta")
+    known = [names for source in arm_sets.values() for names in (source.names, source.feature_names) if names]
+    found = read_theta(path, known, **options)
+    with located(path):
+        keys, meaning = interpret_headings(found.headings, arm_sets)
+    if given := rest.keys() & {"means_of", "features"}:
+        raise InputError(f"`{given.pop()}` goes with `theta`; a file names its columns in its header")
+    count, width = found.rows.shape
+    columns = f"the columns {listed(found.headings, 12)}" if found.headings else f"its {width} columns"
+    left_out = f"; left out: {listed(found.left_out, 12)}" if found.left_out else ""
+    reading = f"{table['file']} holds {count:,} row{'s' * (count > 1)}; {columns} are {meaning}{left_out}."
+    return {"theta": found.rows} | keys | rest, reading
+
+
+def _given_arms(label: str, table: Table) -> ArmSource:
+    keys: Table = {key: table[key] for key in ("arms", "names", "feature_names") if key in table}
+    with located(f"arm set {label!r}"):
+        return ArmSource.parse(Component(GIVEN, keys))
 
 
 def _split(table: Table, folder: Path, reading: type[TableOptions], inline: str) -> tuple[Path, Table, Table]:

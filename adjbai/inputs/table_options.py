@@ -66,6 +66,7 @@ class ArmOptions(TableOptions):
     features: Columns = _option((), "Columns that are numeric features, even if they look like ids.")
     factors: Columns = _option((), "Columns that are categorical, even if they hold numbers.")
     ignore: Columns = _option((), "Columns to leave out.")
+    all_rows: bool = _option(False, "Take every row for an arm, even one named like a total or a heading.")
     interactions: bool = _option(False, "Add an interaction for every pair of factors.")
     intercept: bool | None = _option(
         None, "Add a constant feature. Factors always have one; experiments add one where needed."

@@ -69,10 +69,12 @@ class Contents:
         for dimension, label in redefined(json.loads(held.attrs.get("meanings", "{}")), meanings):
             for name in ("status", "note"):  # it has no trials, and why it had none no longer holds
                 groups[RESULTS][name].loc[{dimension: label}] = schema.CELL_VARIABLES[name].fill
+        readings = grid.study.readings_after(json.loads(held.attrs.get("readings", "{}")))
         groups[RESULTS].attrs = {
             schema.FORMAT_ATTRIBUTE: schema.FORMAT_VERSION,
             "study": json.dumps(grid.study.description(), ensure_ascii=False),
             "meanings": json.dumps(meanings, sort_keys=True, ensure_ascii=False),
+            "readings": json.dumps(readings, sort_keys=True, ensure_ascii=False),
             "versions": json.dumps({package: version(package) for package in _PACKAGES}),
         }
         self._labels = [axis.tolist() for axis in labels.values()]

@@ -96,7 +96,7 @@ def error_row(error: BaseException) -> Row:
 
 def _take_simulation(grid: Grid, arm_set: ArmSet, key: Key) -> Simulation:
     """Out of the cache, so that no two threads use it at once. The key's text lets a NaN gap match itself."""
-    return _prepared.get(grid, {}).pop(repr(key), None) or Simulation(grid.cell(arm_set, *key[1:]))
+    return _prepared.get(grid, {}).pop(repr(key), None) or Simulation(grid.cell(arm_set, *key))
 
 
 def _keep_simulation(grid: Grid, key: Key, simulation: Simulation) -> None:

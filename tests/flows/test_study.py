@@ -307,3 +307,22 @@ def test_a_dry_run_counts_what_is_missing_and_changes_nothing(small_store, tmp_p
     assert f"T/H: from {100 / complexity:.3g} to {6400 / complexity:.3g}" in printed
     assert "Time: roughly" in printed
     assert_same_stores(tmp_path / "study.zarr", small_store)
+
+
+def test_a_run_measures_the_arms_means_and_logs_how_it_read_them(run_study, stack, tmp_path):
+    from prefect.logging.handlers import APILogHandler
+
+    (tmp_path / "arms.csv").write_text("name\nA\nB\n")
+    (tmp_path / "means.csv").write_text("B,A\n0.5,0.25\n")
+    study = {
+        "T": 100,
+        "arm_sets": {"pair": {"file": tmp_path / "arms.csv"}},
+        "environments": {"real": {"kind": "custom", "file": tmp_path / "means.csv"}},
+    }
+    results = run_study(study, tmp_path / "out.zarr")
+    assert results["complexity"].item() == pytest.approx(4 / 0.25**2)
+    reading = json.loads(results.attrs["readings"])["environment"]["real"]
+    assert "the columns B, A are the arms' means" in reading
+    APILogHandler().flush()
+    logs = stack.api.post("/logs/filter", json={"sort": "TIMESTAMP_DESC"}).json()
+    assert f"Environment 'real': {reading}" in [log["message"] for log in logs]

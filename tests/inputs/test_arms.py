@@ -271,3 +271,33 @@ def test_a_full_stop_makes_no_new_level(read):
 def test_an_arm_that_is_commented_out_is_left_out_and_mentioned(read):
     table = read(CLEAN.replace("B", "# B"))
     assert len(table.names) == 3 and "the comment in row 3" in table.description
+
+
+@pytest.mark.parametrize("heading", ["glycemic_index", "index", "id", "arm_id", "row", "Note", "treatment"])
+@pytest.mark.parametrize("names", [True, False])
+@pytest.mark.parametrize("spelling", [str, german])
+def test_a_column_of_fractions_is_a_feature_whatever_its_heading(read, heading, names, spelling):
+    text = CLEAN if names else "price,quality\n" + BARE
+    assert read(spelling(text.replace("quality", heading))).arms.tolist() == ARMS
+
+
+def test_an_index_of_fractions_is_a_feature(read):
+    frame = pd.DataFrame({"y": [1.0, 0.0]}, index=[0.5, 1.5])
+    assert read_arms(frame).arms.tolist() == read(frame.to_csv()).arms.tolist() == [[0.5, 1], [1.5, 0]]
+
+
+def test_a_measured_index_is_not_dropped_for_a_slip_or_for_being_whole(read):
+    with pytest.raises(InputError, match=r"row 3.*'O.75' is not a number"):
+        read("name,x,glycemic_index\na,1,0.36\nb,0,O.75\nc,1,0.42\n")
+    whole = "name,x,glycemic_index\na,1,36\nb,0,75\nc,1,42\n"
+    with pytest.raises(InputError, match=r"--features glycemic_index.*--ignore glycemic_index"):
+        read(whole)
+    assert read(whole, features="glycemic_index").arms[:, 1].tolist() == [36, 75, 42]
+    assert read("name,x,item_index\na,1,0\nb,0,1\nc,0.5,2\n").arms.shape == (3, 1)
+
+
+@pytest.mark.parametrize("text", ["name\nmedian\nmean\n", "treatment\ncontrol\ntreatment\n"])
+def test_an_arm_named_like_a_summary_or_the_header_has_a_way_in(read, text):
+    with pytest.raises(InputError, match=r"row 3.*--all-rows"):
+        read(text)
+    assert read(text, all_rows=True).names == text.split()[1:]

@@ -13,7 +13,7 @@ ROWS = ["0.5,-0.25", "0.75,0", "-1,0.25"]
 def read(tmp_path):
     def save_and_read(text, **options):
         (tmp_path / "theta.csv").write_text(text)
-        return read_theta(tmp_path / "theta.csv", **options).tolist()
+        return read_theta(tmp_path / "theta.csv", **options).rows.tolist()
 
     return save_and_read
 
@@ -55,9 +55,19 @@ def test_a_clock_that_contradicts_the_rows_is_reported(read, ticks):
 
 def test_one_row_is_a_constant(read, tmp_path):
     np.save(tmp_path / "theta.npy", [1.0, 2.0])
-    assert read("1 2\n") == read_theta(tmp_path / "theta.npy").tolist() == [[1, 2]]
+    assert read("1 2\n") == read_theta(tmp_path / "theta.npy").rows.tolist() == [[1, 2]]
 
 
 def test_a_bad_cell_is_placed(read):
     with pytest.raises(InputError, match="row 3, column 'b': 'x' is not a number"):
         read("a,b\n0.5,1\n0.25,x\n0,0\n")
+
+
+@pytest.mark.parametrize("heading", ["index", "id", "note"])
+def test_a_column_of_fractions_is_a_coordinate_whatever_its_heading(read, heading):
+    assert read(f"{heading},b\n0.25,1\n0.5,0\n") == [[0.25, 1], [0.5, 0]]
+
+
+def test_dates_that_go_back_are_reported(read):
+    with pytest.raises(InputError, match=r"row 3.*dates go back"):
+        read(clocked("date,a,b\n", ["2025-01-03", "2025-01-02", "2025-01-01"]))

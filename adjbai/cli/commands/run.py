@@ -45,6 +45,8 @@ def command(
         from adjbai.flows.run import run
 
     request = Request(study, store, cluster, workers, time_limit, report, _print_summary)
+    for line in request.grid.study.reading_lines():
+        click.echo(line)
     if dry_run:
         _print_plan(request)
         return

@@ -137,7 +137,12 @@ def hard_pair(setting: Setting) -> Sequences:
     return build_hard_pair(setting.arm_set, setting.budget, setting.delta, *setting.first_half()).sequences
 
 
-def custom(setting: Setting, *, theta: Numbers) -> Sequences:
+def custom(
+    setting: Setting, *, theta: Numbers, means_of: list[str] | None = None, features: list[str] | None = None
+) -> Sequences:
+    """``means_of`` or ``features`` names the columns. A study's grid turns these into each arm set's θ."""
+    if means_of:
+        raise InfeasibleError("the columns of theta are the means of other arms than these")
     return (ThetaSequence.from_rows(theta, setting.budget),)
 
 

@@ -1,6 +1,6 @@
 """Feature vectors for combinations of categorical factors."""
 
-from itertools import combinations
+from itertools import chain, combinations, product
 
 import numpy as np
 
@@ -26,6 +26,17 @@ def factor_features(codes: Ints, interactions: bool) -> Floats:
     pairs = combinations(effects, 2) if interactions else ()
     products = [(a[:, :, None] * b[:, None, :]).reshape(len(codes), -1) for a, b in pairs]
     return np.hstack([np.ones((len(codes), 1)), *effects, *products])
+
+
+def feature_names(levels: dict[str, int], interactions: bool) -> list[str]:
+    """A name for each column of `factor_features`, given the number of levels of each named factor."""
+    effects = [
+        [factor] if count == 2 else [f"{factor} {contrast}" for contrast in range(1, count)]
+        for factor, count in levels.items()
+    ]
+    pairs = combinations(effects, 2) if interactions else ()
+    products = [f"{one} × {other}" for first, second in pairs for one, other in product(first, second)]
+    return ["intercept", *chain(*effects), *products]
 
 
 def _simplex(corners: int) -> Floats:

@@ -20,9 +20,11 @@ class _HullOptions(BaseModel):
     tolerance: Positive | None = None
 
 
-def _given(arms: Any, names: list[str] | None = None) -> Any:
+def _given(arms: Any, names: list[str] | None = None, feature_names: list[str] | None = None) -> Any:
     if names is not None and not len(set(names)) == len(names) == len(arms):
         raise InputError(f"`names` must hold {len(arms)} different names, one for each arm")
+    if feature_names is not None and len(feature_names) != len(arms[0]):
+        raise InputError(f"`feature_names` must hold {len(arms[0])} names, one for each coordinate")
     return arms
 
 
@@ -48,10 +50,15 @@ class ArmSource:
         return self.family.options["names"] if self.family.name == GIVEN else None
 
     @property
+    def feature_names(self) -> list[str] | None:
+        return self.family.options["feature_names"] if self.family.name == GIVEN else None
+
+    @property
     def meaning(self) -> dict[str, Any]:
-        """Without the arms' names, which change no result."""
+        """Without the names of arms and features, which matter only where θ's columns refer to them."""
         meaning = self.family.meaning | ({"tolerance": self.tolerance} if self.tolerance else {})
-        return {key: value for key, value in meaning.items() if (self.family.name, key) != (GIVEN, "names")}
+        names = ("names", "feature_names") if self.family.name == GIVEN else ()
+        return {key: value for key, value in meaning.items() if key not in names}
 
     def generate(self) -> ArmSet:
         try:

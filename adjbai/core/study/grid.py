@@ -4,6 +4,7 @@ import json
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from itertools import product
 from typing import Any, TypeVar
 
 from adjbai.core.algorithms.catalogue import designs_used, options_of, parse_algorithm
@@ -12,13 +13,14 @@ from adjbai.core.component import Component
 from adjbai.core.design.optimal import DESIGN_KINDS, require_design_size
 from adjbai.core.environments.environment import Environment
 from adjbai.core.errors import InputError, located
-from adjbai.core.fingerprint import plain
+from adjbai.core.fingerprint import fingerprint, plain
 from adjbai.core.limits import MAX_CELLS, require_at_most
 from adjbai.core.options import Options
 from adjbai.core.simulation.cell import Cell
 from adjbai.core.simulation.importance import require_applicable
 from adjbai.core.study.arm_source import GIVEN, ArmSource
 from adjbai.core.study.model import Study, Table
+from adjbai.core.study.named_columns import column_order, for_arm_set
 
 DIMENSIONS = ("arm_set", "T", "delta", "algorithm", "environment")
 
@@ -37,6 +39,7 @@ class Grid:
         self.arm_sets = self._parts(self._arm_set_entries(), ArmSource.options, ArmSource.parse)
         self.algorithms = self._parts(self._algorithm_entries(), options_of, parse_algorithm)
         self.environments = self._parts(self._environment_entries(), Environment.options, Environment.parse)
+        self._fitted: dict[tuple[str, str], Environment] = {}
 
     def __len__(self) -> int:
         return self._size
@@ -67,10 +70,14 @@ class Grid:
             "arm_set": {label: source.meaning for label, source in self.arm_sets.items()},
             "algorithm": {label: algorithm.meaning for label, algorithm in self.algorithms.items()},
             "environment": {label: environment.meaning for label, environment in self.environments.items()},
+            "names": self._names_in_use(),
         }
 
-    def cell(self, arm_set: ArmSet, budget: int, delta: float, algorithm: str, environment: str) -> Cell:
-        parts = self.algorithms[algorithm], self.environments[environment]
+    def cell(
+        self, arm_set: ArmSet, label: str, budget: int, delta: float, algorithm: str, environment: str
+    ) -> Cell:
+        """``label`` is the arm set's, so the arguments after ``arm_set`` are the cell's five labels."""
+        parts = self.algorithms[algorithm], self._environment_for(label, environment)
         return Cell(arm_set, int(budget), float(delta), *parts, self.study.seed, self.study.trials.method)
 
     def check(self) -> None:
@@ -82,12 +89,37 @@ class Grid:
                 require_design_size(*arm_sets[label].coordinates.shape)
         for label, environment in self.environments.items():
             with located(f"environment {label!r}"):
-                environment.check(arm_sets, self.budgets, has_delta=self.study.delta is not None)
+                self._check_environment(label, arm_sets)
             for name, algorithm in (
                 self.algorithms.items() if self.study.trials.method == "importance" else ()
             ):
                 with located(f"algorithm {name!r} in environment {label!r}"):
                     require_applicable(algorithm, environment.noise)
+
+    def _check_environment(self, label: str, arm_sets: dict[str, ArmSet]) -> None:
+        environment, has_delta = self.environments[label], self.study.delta is not None
+        named = [name for name, source in self.arm_sets.items() if column_order(environment, source)]
+        for name in named:
+            self._environment_for(name, label).check({name: arm_sets[name]}, self.budgets, has_delta)
+        if not named:
+            environment.check(arm_sets, self.budgets, has_delta)
+
+    def _environment_for(self, arm_set: str, environment: str) -> Environment:
+        """The environment as this arm set meets it: columns with names have become its θ."""
+        if (arm_set, environment) not in self._fitted:
+            with located(f"with arm set {arm_set!r}"):
+                fitted = for_arm_set(self.environments[environment], self.arm_sets[arm_set])
+            self._fitted[arm_set, environment] = fitted
+        return self._fitted[arm_set, environment]
+
+    def _names_in_use(self) -> dict[str, Any]:
+        """Digests of the names that some environment's columns refer to, since renaming changes results."""
+        used: dict[str, Any] = {}
+        for environment, (label, source) in product(self.environments.values(), self.arm_sets.items()):
+            if column_order(environment, source):
+                names = {"arms": source.names, "features": source.feature_names}
+                used[label] = {f"the list of {what}": fingerprint(given) for what, given in names.items()}
+        return used
 
     def _parts(
         self,

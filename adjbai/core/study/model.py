@@ -64,7 +64,25 @@ class Study(BaseModel):
     trials: Annotated[Trials, BeforeValidator(_trials)] = Trials()
     cluster: str | Table | None = None
     modules: dict[str, str] = {}  # the source of each plug-in file, by module name
+    # How each file was read, in a sentence: first by "arm_set" or "environment", then by the table's label.
+    readings: dict[str, dict[str, str]] = {}
 
     def description(self) -> Table:
         """As JSON data, with digests in place of large arrays."""
-        return plain(self.model_dump(exclude_none=True, exclude={"cluster"}))
+        return plain(self.model_dump(exclude_none=True, exclude={"cluster", "readings"}))
+
+    def reading_lines(self) -> list[str]:
+        """How the files were read, a line for each."""
+        return [
+            f"{part.replace('_', ' ').capitalize()} {label!r}: {sentence}"
+            for part, sentences in self.readings.items()
+            for label, sentence in sentences.items()
+        ]
+
+    def readings_after(self, earlier: dict[str, dict[str, str]]) -> dict[str, dict[str, str]]:
+        """This study's readings, and the earlier ones of the labels that it does not use."""
+        merged = {}
+        for part, tables in (("arm_set", self.arm_sets), ("environment", self.environments)):
+            kept = {label: text for label, text in earlier.get(part, {}).items() if label not in tables}
+            merged[part] = kept | self.readings.get(part, {})
+        return merged

@@ -6,6 +6,13 @@ from collections import Counter
 from collections.abc import Iterable
 from itertools import islice
 
+from adjbai.core.names import heading_key
+
+UNCALCULATED = "#UNCALCULATED!"  # our own code, for a formula that was saved without its result
+FAULTS = {UNCALCULATED, "#N/A", "#NAME?", "#GETTING_DATA"} | {
+    f"#{code}!" for code in ("DIV/0", "VALUE", "REF", "NUM", "NULL", "SPILL", "CALC", "ERROR")
+}
+
 _NAME_HEADING = re.compile(
     r"((arm|variant|variation|treatment) ?)?(name|label|id)s?|(arm|variant|variation|treatment)s?"
 )
@@ -27,13 +34,11 @@ def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
 _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 
 
-def key(text: str) -> str:
-    """The same for all spellings of a text that differ only in letter case, spacing or Unicode form."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
-
-
-def heading_key(text: str) -> str:
-    return key(text.replace("_", " "))
+def spreadsheet_fault(text: str) -> str | None:
+    """What is wrong with the cell, if it is a formula that failed or was never calculated."""
+    if text == UNCALCULATED:
+        return "the formula has no saved result. Open the workbook in a spreadsheet program and save it"
+    return f"the cell holds the spreadsheet error {text}" if text in FAULTS else None
 
 
 def is_name_heading(text: str) -> bool:

@@ -10,7 +10,7 @@ import pandas as pd
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.errors import InputError
 from adjbai.inputs.table_options import TableOptions
-from adjbai.inputs.tables.cells import is_number, number, proven_decimal
+from adjbai.inputs.tables.cells import FAULTS, is_number, number, proven_decimal, spreadsheet_fault
 
 
 @dataclass(frozen=True)
@@ -27,9 +27,27 @@ class Column:
         if (empty := self.cells.isna().to_numpy()).any():
             raise self.complaint(int(empty.argmax()), f"the cell is empty or the row is too short{advice}")
 
+    def require_no_fault(self) -> None:
+        """Refuses a spreadsheet's error codes, which could otherwise pass for names or levels."""
+        if not self.is_parsed and (faulty := self.cells.isin(FAULTS).to_numpy()).any():
+            at = int(faulty.argmax())
+            raise self.complaint(at, str(spreadsheet_fault(self.cells.iloc[at])))
+
+    @property
+    def holds_fractions(self) -> bool:
+        """Whether fractions outnumber the cells that are no number, so that a typing error does not count."""
+        cells = self.cells.dropna()
+        if self.is_parsed:
+            return bool((cells % 1).any())
+        texts = list(map(str, cells))
+        decimal = self.decimal or proven_decimal(texts) or "."
+        values = [number(text, decimal) for text in texts]
+        return sum(1 for value in values if value and value % 1) > values.count(None)
+
     @cached_property
     def coded(self) -> tuple[Ints, list[str]]:
         """Each cell's place among the distinct texts, and those texts in order of appearance."""
+        self.require_no_fault()
         self.require_filled()
         if isinstance(self.cells.dtype, pd.CategoricalDtype):  # keeps a long log's codes at a byte each
             distinct = self.cells.unique()
@@ -47,6 +65,7 @@ class Column:
 
     def numbers(self, advice: str = "") -> Floats:
         """`advice` follows the complaint about a cell that is no number."""
+        self.require_no_fault()
         self.require_filled()
         if self.is_parsed:
             values = self.cells.to_numpy(np.float64)

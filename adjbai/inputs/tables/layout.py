@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from adjbai.core.errors import InputError, listed
+from adjbai.core.names import heading_key, key
 from adjbai.inputs.table_options import TableOptions
-from adjbai.inputs.tables.cells import heading_key, is_name_heading, is_number, key, proven_decimal
+from adjbai.inputs.tables.cells import FAULTS, is_name_heading, is_number, proven_decimal, spreadsheet_fault
 
 WHITESPACE = r"\s+"
 _ONE_COLUMN = ";"  # a separator that has been found to split nothing
@@ -57,6 +58,8 @@ def find_layout(
         start = marked[0] if marked else _start(rows, filled, width, separator)
     first, body = rows[start], [rows[at] for at in filled if at > start]
     has_header = options.header
+    if faults := [at for at, cell in enumerate(first) if cell in FAULTS]:
+        raise InputError(f"row {start + 1}, column {faults[0] + 1}: {spreadsheet_fault(first[faults[0]])}")
     if has_header is None:
         has_header = start in marked or _is_header(first, body, start, separator, options)
     if not has_header and start - 1 in filled:
@@ -133,6 +136,7 @@ def _comments(rows: list[Row], separator: str, hash_rows: bool, names: Collectio
         for at, row in enumerate(rows)
         if row
         and _COMMENT.match(row[0])
+        and row[0] not in FAULTS
         and (separator == WHITESPACE or len(row) == 1 or row[0].startswith("# "))
         and not (row[0][0] == "#" and (hash_rows or f"{key(' '.join(row))} ".startswith(known)))
     }

@@ -16,8 +16,8 @@ from numpy.typing import ArrayLike
 from adjbai.core.arrays import Floats, as_finite
 from adjbai.core.errors import InputError, listed
 from adjbai.core.limits import require_at_most
+from adjbai.core.names import heading_key
 from adjbai.inputs.table_options import TableOptions
-from adjbai.inputs.tables.cells import heading_key
 from adjbai.inputs.tables.column import Column
 from adjbai.inputs.tables.delimited import open_text, read_rows
 from adjbai.inputs.tables.layout import Layout, find_layout

@@ -1,39 +1,85 @@
 """The sheet of an .xlsx workbook that holds the table."""
 
+import csv
+import io
+import re
 import warnings
 import zipfile
+from contextlib import closing
 from pathlib import Path
+from typing import Any
 
-import pandas as pd
-
-from adjbai.core.errors import InputError
+from adjbai.core.errors import InputError, listed
 from adjbai.core.limits import require_at_most
 from adjbai.inputs.table_options import TableOptions
+from adjbai.inputs.tables.cells import UNCALCULATED
 
 MAX_WORKBOOK_BYTES = 500_000_000  # unpacked
 
+Sheet = list[list[Any]]
+
 
 def sheet_as_csv(path: Path, options: TableOptions) -> str:
-    sheet = options.sheet
+    """The sheet as text, with a line for each of its rows. An error cell keeps its code, such as #N/A."""
     try:
-        with zipfile.ZipFile(path) as archive:
-            unpacked = sum(member.file_size for member in archive.infolist())
-        require_at_most(unpacked, MAX_WORKBOOK_BYTES, "bytes in the unpacked workbook")
-        with warnings.catch_warnings(action="ignore"):  # openpyxl remarks on styles and extensions
-            sheets = pd.read_excel(path, None, header=None, dtype=object, na_filter=False, engine="openpyxl")
+        with warnings.catch_warnings(action="ignore"):  # openpyxl warns about styles and extensions
+            sheets = _read_sheets(path)
     except (InputError, OSError):
         raise
     except Exception as error:  # a damaged workbook fails in whichever parser meets the damage
         raise InputError(f"this is not a readable .xlsx workbook ({error})") from error
-    if sheet is None:
-        tables = [name for name, cells in sheets.items() if ((cells != "").sum(axis=1) > 1).sum() > 1]
-        tables = tables or [name for name, cells in sheets.items() if not cells.empty] or list(sheets)
+    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(_choose(sheets, options))
+    return text.getvalue()
+
+
+def _read_sheets(path: Path) -> dict[str, Sheet]:
+    """Every sheet's values. pandas' reader will not do, since it makes errors and formulas look empty."""
+    with zipfile.ZipFile(path) as archive:
+        unpacked = sum(member.file_size for member in archive.infolist())
+        require_at_most(unpacked, MAX_WORKBOOK_BYTES, "bytes in the unpacked workbook")
+        # XlsxWriter saves 0 as every formula's result, and asks for a calculation when the file is opened.
+        zero_is_unknown = re.search(rb'fullCalcOnLoad="(1|true)"', archive.read("xl/workbook.xml"))
+    sheets = _cells(path, results=False)
+    has_formulas = any(cell.data_type == "f" for rows in sheets.values() for row in rows for cell in row)
+    results = _cells(path, results=True) if has_formulas else sheets
+
+    def value(cell: Any, result: Any) -> Any:
+        is_missing = result.value is None and result.data_type != "str"  # "str" marks the result ""
+        if cell.data_type == "f" and (is_missing or (zero_is_unknown and result.value == 0)):
+            return UNCALCULATED
+        return result.value
+
+    return {
+        title: [list(map(value, row, saved)) for row, saved in zip(rows, results[title], strict=True)]
+        for title, rows in sheets.items()
+    }
+
+
+def _cells(path: Path, results: bool) -> dict[str, Sheet]:
+    """Every sheet's cells. They hold either the formulas or the results that were saved with them."""
+    from openpyxl import load_workbook
+
+    with closing(load_workbook(path, read_only=True, data_only=results, keep_links=False)) as workbook:
+        for sheet in workbook.worksheets:
+            sheet.reset_dimensions()  # some programs save a wrong size
+        return {sheet.title: list(sheet.rows) for sheet in workbook.worksheets}
+
+
+def _choose(sheets: dict[str, Sheet], options: TableOptions) -> Sheet:
+    """The sheet that the user named, or else the only one with a table, with rows of equal length."""
+    title = options.sheet
+    if title is None:
+        filled = {
+            name: [sum(cell is not None for cell in row) for row in rows] for name, rows in sheets.items()
+        }
+        tables = [name for name, counts in filled.items() if sum(count > 1 for count in counts) > 1]
+        tables = tables or [name for name, counts in filled.items() if any(counts)] or list(sheets)
         if len(tables) > 1:
-            raise InputError(
-                f"the sheets {', '.join(map(repr, tables))} hold data. "
-                f"Choose with {options.spell('sheet', tables[0])}"
-            )
-        sheet = tables[0]
-    if sheet not in sheets:
-        raise InputError(f"there is no sheet {sheet!r}: the sheets are {', '.join(map(repr, sheets))}")
-    return sheets[sheet].to_csv(header=False, index=False)
+            choice = options.spell("sheet", tables[0])
+            raise InputError(f"the sheets {listed(tables, 20, repr)} hold data. Choose with {choice}")
+        title = tables[0]
+    if title not in sheets:
+        raise InputError(f"there is no sheet {title!r}: the sheets are {listed(sheets, 20, repr)}")
+    rows = sheets[title]
+    width = max((at + 1 for row in rows for at, cell in enumerate(row) if cell is not None), default=0)
+    return [(row + [None] * width)[:width] for row in rows]
