@@ -16,7 +16,7 @@ from adjbai.core.geometry.factors import factor_features, feature_names
 from adjbai.core.limits import MAX_ARMS, MAX_DIMENSION, MAX_ENTRIES
 from adjbai.core.names import heading_key, key
 from adjbai.inputs.table_options import ArmOptions
-from adjbai.inputs.tables.cells import is_name_heading, is_number, is_remark_heading
+from adjbai.inputs.tables.cells import is_name_heading, is_number, is_remark_heading, is_summary
 from adjbai.inputs.tables.column import Column
 from adjbai.inputs.tables.table import Source, Table, as_array, blaming
 
@@ -26,7 +26,6 @@ _MEASURE_HEADING = re.compile(r"(?!(row|arm|variant) ).+ index")  # such as glyc
 _AMOUNT_HEADING = re.compile(
     r"\b(dose|dosage|price|cost|discount|amount|quantity|size|width|height|length|weight|duration|delay|days)\b"
 )
-_SUMMARY_NAME = re.compile(r"(grand )?totals?:?|sum|average|mean")
 _QUANTITY = re.compile(r"[-+($€£¥ ]*\d[\d.,' ]*([-)%$€£¥°]|[^\W\d]{1,4})?")
 _NO_VALUE = re.compile(r"nan|n/a|[-+]?inf(inity)?|#\S+[!?]|#n/a")
 
@@ -264,7 +263,7 @@ def _names(column: Column, all_rows: bool) -> list[str]:
     advice = f"Delete the row or, if it is an arm, use {ArmOptions.spell('all_rows', True)}"
     if column.title in names and not is_number(column.title):
         raise column.complaint(names.index(column.title), f"the header appears again. {advice}")
-    if _SUMMARY_NAME.fullmatch(key(names[-1])):
+    if is_summary(names[-1]):
         raise column.complaint(-1, f"{names[-1]!r} looks like a summary of the rows above. {advice}")
     return names
 

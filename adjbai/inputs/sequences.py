@@ -12,7 +12,7 @@ from adjbai.core.errors import InputError, listed
 from adjbai.core.limits import MAX_SEQUENCE_ENTRIES, require_at_most
 from adjbai.core.names import find_names, heading_key
 from adjbai.inputs.table_options import ThetaOptions
-from adjbai.inputs.tables.cells import is_remark_heading, number
+from adjbai.inputs.tables.cells import is_remark_heading, is_summary, number
 from adjbai.inputs.tables.column import Column
 from adjbai.inputs.tables.table import Source, Table, as_array, blaming
 
@@ -105,6 +105,8 @@ def _require_even_steps(column: Column, advice: str) -> None:
     """Rows stand for equal spans in order, so a clock that says otherwise must not be dropped unseen."""
     column.require_no_fault()
     if not column.is_parsed:
+        if is_summary(str(column.cells.iloc[-1])):
+            raise column.complaint(-1, "this row looks like a summary of the rows above. Delete it")
         # Dates need not be evenly spaced, since months differ in length and weekends may be missing.
         dates = pd.to_datetime(column.cells, format="ISO8601", utc=True, errors="coerce")
         if (backwards := (dates.diff() < pd.Timedelta(0)).to_numpy()).any():

@@ -71,3 +71,8 @@ def test_a_column_of_fractions_is_a_coordinate_whatever_its_heading(read, headin
 def test_dates_that_go_back_are_reported(read):
     with pytest.raises(InputError, match=r"row 3.*dates go back"):
         read(clocked("date,a,b\n", ["2025-01-03", "2025-01-02", "2025-01-01"]))
+
+
+def test_a_row_of_totals_is_no_segment(read):
+    with pytest.raises(InputError, match=r"row 4.*summary"):
+        read(clocked("date,a,b\n", ["2025-01-01", "2025-01-02", "Total"]))

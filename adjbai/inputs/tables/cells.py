@@ -49,6 +49,10 @@ def is_remark_heading(text: str) -> bool:
     return bool(re.fullmatch(r"(description|note|comment|remark|url|link)s?", heading_key(text)))
 
 
+def is_summary(text: str) -> bool:
+    return bool(re.fullmatch(r"(grand )?totals?:?|sum|average|mean", heading_key(text)))
+
+
 def number(text: str, decimal: str) -> float | None:
     """The cell's value under this decimal mark, or None if it is no number. Thousands may be grouped."""
     text = unicodedata.normalize("NFKC", text).translate(_MINUS_SIGNS).strip()
