@@ -20,7 +20,7 @@ class HardPair(NamedTuple):
 
 
 def hard_pair(
-    arm_set: ArmSet, budget: int, delta: float, shares: Floats, weights: Floats | None = None
+    arm_set: ArmSet, budget: int, delta: float, shares: Floats, weights: Floats | None
 ) -> HardPair:
     """The pair for an algorithm whose expected allocation over the first half is ``shares``.
 

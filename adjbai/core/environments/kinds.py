@@ -9,12 +9,12 @@ from pydantic import Field
 
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats, Ints
-from adjbai.core.design.variance import inverse_root
 from adjbai.core.environments.hard_pair import hard_pair as build_hard_pair
 from adjbai.core.environments.noise import Noise
 from adjbai.core.environments.ranking import rank_arms, require_dimension
-from adjbai.core.environments.sequence import ThetaSequence, halves, single_rounds
+from adjbai.core.environments.sequence import ThetaSequence, single_rounds
 from adjbai.core.environments.tight import TightEdge, tight_edge
+from adjbai.core.environments.worst_drift.sequences import Plan, worst_sequences
 from adjbai.core.errors import InfeasibleError
 from adjbai.core.options import Numbers, Positive, Vector
 
@@ -30,6 +30,8 @@ class Setting:
     noise: Noise
     # Gives the ``shares`` and ``weights`` of the algorithm, which the hard pair alone depends on.
     first_half: Callable[[], tuple[Floats, Floats | None]] | None = None
+    # Gives the algorithm's plan, or None if it is adaptive. The worst drift alone depends on it.
+    plan: Callable[[], Plan | None] | None = None
 
     @property
     def tight(self) -> TightEdge:
@@ -107,29 +109,8 @@ def _drifting(
 
 
 def worst_drift(setting: Setting) -> Sequences:
-    """The tight mean, plus and then minus the drift that most disturbs the estimate of the tight edge."""
-    arm_set, noise = setting.arm_set, setting.noise
-    best, rival, unit_mean = setting.tight
-    mean = setting.delta * unit_mean
-    # Success probabilities must stay in [0, 1] too.
-    room = min(noise.baseline, 1 - noise.baseline) / np.linalg.norm(arm_set.arms, axis=1).max()
-    radius = min(1.0, room) if noise.bernoulli else 1.0
-    if mean @ mean >= radius**2:
-        raise InfeasibleError(
-            f"a gap of {setting.delta:g} needs ‖θ‖ = {np.linalg.norm(mean):.3g}, which leaves no room for "
-            f"drift within ‖θ‖ ≤ {radius:.3g}; use a delta below {radius / np.linalg.norm(unit_mean):.3g}"
-        )
-    weights, coordinates = arm_set.design("adjacent").weights, arm_set.coordinates
-    root = inverse_root(coordinates, weights)
-    influence = coordinates @ root @ ((coordinates[rival] - coordinates[best]) @ root)
-    covariance = np.cov(arm_set.arms * influence[:, None], rowvar=False, aweights=weights, ddof=0)
-    axis = np.linalg.eigh(np.atleast_2d(covariance))[1][:, -1]
-    axis *= np.sign(axis[np.argmax(np.abs(axis))])
-    overlap = abs(mean @ axis)
-    amplitude = np.sqrt(overlap**2 + radius**2 - mean @ mean) - overlap
-    lengths = halves(setting.budget)
-    shape = np.array([[lengths[1] / lengths[0]], [-1.0]])
-    return (ThetaSequence(mean, amplitude * axis[None], shape, lengths),)
+    assert setting.plan
+    return worst_sequences(setting.arm_set, setting.budget, setting.delta, setting.noise, setting.plan())
 
 
 def hard_pair(setting: Setting) -> Sequences:

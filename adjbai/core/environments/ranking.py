@@ -1,5 +1,6 @@
 """The best arm of a parameter sequence and its min-gap (Eq. 7)."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -7,9 +8,11 @@ import numpy as np
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.environments.sequence import ThetaSequence
+from adjbai.core.environments.symmetry import distinct_edges
 from adjbai.core.errors import InfeasibleError
 
 _ROUNDING = 1e-13
+_TIED_GAP = 1e-9  # relative; above the error of a computed mean
 
 
 class TiedBestArmError(InfeasibleError):
@@ -43,9 +46,18 @@ def rank_arms(arm_set: ArmSet, sequence: ThetaSequence) -> Ranking:
     require_dimension(sequence.base, arm_set, "theta")
     vertices = arm_set.graph.vertices
     order = vertices[np.argsort(-(arm_set.arms[vertices] @ sequence.mean), kind="stable")]
-    best, runner_up = order[:2].tolist()
-    _require_lead(arm_set, sequence, best, order[1:])
-    return Ranking(best, runner_up, float((arm_set.arms[best] - arm_set.arms[runner_up]) @ sequence.mean))
+    best, others = int(order[0]), order[1:]
+    _require_lead(arm_set, sequence, best, others)
+    gaps = (arm_set.arms[best] - arm_set.arms[others]) @ sequence.mean
+    closest = np.sort(others[gaps <= gaps.min() * (1 + _TIED_GAP)]).tolist()
+    runner_up = closest[0] if len(closest) == 1 else _first_rival(arm_set, best, tuple(closest))
+    return Ranking(best, runner_up, float(gaps.min()))
+
+
+@lru_cache(maxsize=32)
+def _first_rival(arm_set: ArmSet, best: int, rivals: tuple[int, ...]) -> int:
+    edges = np.array([(best, rival) for rival in rivals])
+    return int(distinct_edges(arm_set, np.full(len(arm_set), 1 / len(arm_set)), edges)[0, 1])
 
 
 def _require_lead(arm_set: ArmSet, sequence: ThetaSequence, best: int, others: Ints) -> None:

@@ -7,9 +7,8 @@ import numpy as np
 
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats
+from adjbai.core.environments.symmetry import TIED, both_ways, distinct_edges, tie_ranks
 from adjbai.core.errors import InfeasibleError
-
-_TIED_VARIANCE = 1e-5  # above the designs' own tolerance
 
 
 class TightEdge(NamedTuple):
@@ -58,28 +57,42 @@ def leads(arm_set: ArmSet, vertex: int, without: int = -1) -> Floats:
     return arm_set.arms[vertex] - arm_set.arms[neighbours[neighbours != without]]
 
 
+def shortest_mean(arm_set: ArmSet, best: int) -> Floats:
+    """The shortest θ under which this vertex leads every other by at least 1."""
+    rows = leads(arm_set, best)
+    return least_norm(rows, np.ones(len(rows)))
+
+
+def tight_mean(arm_set: ArmSet, best: int, rival: int) -> Floats:
+    """The same, with a lead of exactly 1 over this neighbour."""
+    others = leads(arm_set, best, without=rival)
+    return least_norm_on_edge(arm_set.arms[best] - arm_set.arms[rival], others, np.ones(len(others)))
+
+
 def tight_edge(arm_set: ArmSet, weights: Floats) -> TightEdge:
-    """Among the edges of greatest variance under ``weights``, the one with the shortest tight mean."""
+    """Among the edges of greatest variance under ``weights``, the one with the shortest tight mean.
+
+    Ties that remain go to the first in the order of ``distinct_edges``.
+    """
     return _tight_edge(arm_set, weights.tobytes())
 
 
 @lru_cache(maxsize=32)
-def _tight_edge(arm_set: ArmSet, weights: bytes) -> TightEdge:
-    spread = arm_set.edge_variances(np.frombuffer(weights))
-    edges = arm_set.graph.edges[spread >= spread.max() * (1 - _TIED_VARIANCE)]
-    edges = np.vstack([edges, edges[:, ::-1]])
+def _tight_edge(arm_set: ArmSet, weight_bytes: bytes) -> TightEdge:
+    weights = np.frombuffer(weight_bytes)
+    spread = arm_set.edge_variances(weights)
+    edges = arm_set.graph.edges[spread >= spread.max() * (1 - TIED)]
+    edges = distinct_edges(arm_set, weights, both_ways(edges))
     # Without the equality, the problem depends on the best arm alone and bounds all its edges from below.
     vertices, position = np.unique(edges[:, 0], return_inverse=True)
-    rows = (leads(arm_set, vertex) for vertex in vertices)
-    floors = np.array([np.linalg.norm(least_norm(lead, np.ones(len(lead)))) for lead in rows])[position]
+    floors = np.array([np.linalg.norm(shortest_mean(arm_set, vertex)) for vertex in vertices])[position]
     found, shortest = [], np.inf
-    for index in np.argsort((floors / floors.min()).round(7), kind="stable"):
-        if floors[index] >= shortest * (1 - 1e-7):
+    for index in np.argsort(tie_ranks(floors), kind="stable"):
+        if floors[index] >= shortest * (1 - TIED):
             break
         best, rival = map(int, edges[index])
-        others = leads(arm_set, best, without=rival)
-        mean = least_norm_on_edge(arm_set.arms[best] - arm_set.arms[rival], others, np.ones(len(others)))
-        if np.linalg.norm(mean) < shortest * (1 - 1e-7):
+        mean = tight_mean(arm_set, best, rival)
+        if np.linalg.norm(mean) < shortest * (1 - TIED):
             found.append(TightEdge(best, rival, mean))
             shortest = float(np.linalg.norm(mean))
     return found[-1]

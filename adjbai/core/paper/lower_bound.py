@@ -41,14 +41,16 @@ def hard_pair(X: Arms, T: int, delta: float, shares: ArrayLike | None = None) ->
     """Theorem 1's two sequences, with min-gap Δ and different best arms.
 
     ``shares`` is an algorithm's expected allocation over the first half under θ = 0.
-    The default is Adjacent-BAI's.
+    The default is Adjacent-BAI's, which gives the pair of a study's ``hard-pair``.
     """
     arm_set, budget, gap = as_arm_set(X), as_budget(T), as_scale(delta, "delta")
     require_at_most(budget * arm_set.arms.shape[1], MAX_SEQUENCE_ENTRIES, "numbers in a sequence (T × d)")
-    played = (
-        Static(Problem(arm_set, budget)).shares if shares is None else as_shares(arm_set, shares, "shares")
-    )
-    best, rival, (first, second) = construction.hard_pair(arm_set, budget, gap, played)
+    if shares is None:
+        algorithm = Static(Problem(arm_set, budget))
+        played, weights = algorithm.shares, algorithm.weights
+    else:
+        played, weights = as_shares(arm_set, shares, "shares"), None
+    best, rival, (first, second) = construction.hard_pair(arm_set, budget, gap, played, weights)
     return HardPair(first.to_array(), second.to_array(), best, rival, played)
 
 

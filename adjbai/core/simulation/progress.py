@@ -65,7 +65,7 @@ class Progress:
     def estimate(self) -> Estimate:
         """Needs at least one trial."""
         tallies = _added(self.tallies, self.rest) if self.rest else self.tallies
-        return worst([tally.estimate(self.method) for tally in tallies])
+        return worst([tally.estimate(self.method, len(tallies)) for tally in tallies])
 
     def status(self, target: Trials) -> Literal["pending", "done", "capped"]:
         precise = self.trials > 0 and self.estimate.precision <= target.precision

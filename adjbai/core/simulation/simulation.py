@@ -12,10 +12,12 @@ from adjbai.core import bounds
 from adjbai.core.algorithms.base import Algorithm, Problem
 from adjbai.core.algorithms.catalogue import REVISIONS, is_oracle, prepare
 from adjbai.core.algorithms.static import Static
+from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats
 from adjbai.core.design.rounding import GUARANTEED_RATIO
 from adjbai.core.environments.kinds import Setting
 from adjbai.core.environments.sequence import ThetaSequence, halves
+from adjbai.core.environments.worst_drift.sequences import Order, Plan
 from adjbai.core.errors import InfeasibleError
 from adjbai.core.simulation.bandit import PilotBandit
 from adjbai.core.simulation.cell import Cell, Facts
@@ -39,7 +41,7 @@ class Simulation:
     def __init__(self, cell: Cell) -> None:
         self.cell = cell
         noise = cell.environment.noise
-        setting = Setting(cell.arm_set, cell.budget, cell.delta, noise, self._first_half)
+        setting = Setting(cell.arm_set, cell.budget, cell.delta, noise, self._first_half, self._plan)
         self.instances = [Instance(cell.arm_set, one, noise) for one in cell.environment.sequences(setting)]
         self.gap = min(instance.ranking.gap for instance in self.instances)
         self._obstacle = obstacle(cell.algorithm, noise)
@@ -150,6 +152,15 @@ class Simulation:
             return "importance", tilted
         return "plain", plain
 
+    def _plan(self) -> Plan | None:
+        if is_oracle(self.cell.algorithm):  # it cannot be prepared before the mean is known
+            options = self.cell.algorithm.options
+            linear = options["estimator"] == "ips"
+            return Plan(_oracle_weights, _effective_order(options["order"], linear))
+        if isinstance(self.algorithm, Static):
+            return Plan(self.algorithm.weights, _effective_order(self.algorithm.order, self.algorithm.linear))
+        return None
+
     def _first_half(self) -> tuple[Floats, Floats | None]:
         """The algorithm's expected allocation over the first half under θ = 0, and its design, if any."""
         cell = self.cell
@@ -165,6 +176,16 @@ class Simulation:
         if not pilot.early_pulls.any():
             raise InfeasibleError("the algorithm plays no arm, so it has no hard pair")
         return pilot.early_pulls / pilot.early_pulls.sum(), None
+
+
+def _effective_order(order: Order, linear: bool) -> Order:
+    """Least squares corrects for the counts that were drawn, so to first order it errs as after a shuffle."""
+    return "shuffled" if order == "independent" and not linear else order
+
+
+def _oracle_weights(arm_set: ArmSet, mean: Floats) -> Floats:
+    """Independent draws need no rounding, so the budget plays no part."""
+    return Static(Problem(arm_set, 1, mean), design="oracle", order="independent", estimator="ips").weights
 
 
 def _block_sizes(samplers: Sequence[PlainSampler | ImportanceSampler]) -> tuple[int, int]:

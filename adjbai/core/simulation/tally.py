@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, Self
 
 import numpy as np
-from scipy.special import betaincinv
+from scipy.special import betaincinv, ndtri
 
 from adjbai.core.arrays import Floats
 
@@ -72,18 +72,25 @@ class Tally:
             ),
         )
 
-    def estimate(self, method: Method) -> Estimate:
-        logs = self._clopper_pearson() if method == "plain" else self._weighted_mean()
+    def estimate(self, method: Method, among: int = 1) -> Estimate:
+        """``among`` is the number of estimates of which ``worst`` will take the largest.
+
+        If their probabilities are equal, each lower end has its own chance to lie too high, while the upper
+        ends hardly ever all lie too low. So the lower ends share the whole 5%.
+        """
+        lower_tail = min(0.025, 0.05 / among)
+        logs = self._clopper_pearson(lower_tail) if method == "plain" else self._weighted_mean(lower_tail)
         return Estimate(*logs, self.trials, self.failures, method)
 
-    def _clopper_pearson(self) -> tuple[float, float, float]:
+    def _clopper_pearson(self, lower_tail: float) -> tuple[float, float, float]:
         failures, successes = self.failures, self.trials - self.failures
         high = math.log(betaincinv(failures + 1, successes, 0.975)) if successes else 0.0
         if not failures:
             return -math.inf, -math.inf, high
-        return math.log(failures / self.trials), math.log(betaincinv(failures, successes + 1, 0.025)), high
+        low = math.log(betaincinv(failures, successes + 1, lower_tail))
+        return math.log(failures / self.trials), low, high
 
-    def _weighted_mean(self) -> tuple[float, float, float]:
+    def _weighted_mean(self, lower_tail: float) -> tuple[float, float, float]:
         if not self.total:
             return -math.inf, -math.inf, 0.0
         centre = self.log_largest + math.log(self.total / self.trials)
@@ -94,7 +101,8 @@ class Tally:
         # The second term allows for an outcome too rare to have been drawn yet, as when all weights agree.
         variance = max(1 / effective_trials - 1 / self.trials, 0.0) + 1 / self.trials**2
         margin = NORMAL_QUANTILE * math.sqrt(variance)
-        return min(centre, 0.0), min(centre, 0.0) - margin, min(centre + margin, 0.0)
+        low = min(centre, 0.0) + float(ndtri(lower_tail)) * math.sqrt(variance)
+        return min(centre, 0.0), low, min(centre + margin, 0.0)
 
 
 def precision_floor(most_failures: int, least_successes: int, most_trials: int) -> float:

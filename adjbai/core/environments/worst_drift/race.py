@@ -1,0 +1,138 @@
+"""The drifts that most help one rival to overtake the best arm, under one design."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, logit
+
+from adjbai.core.arrays import Floats
+from adjbai.core.design.variance import squared_norms
+from adjbai.core.environments.symmetry import tie_ranks
+from adjbai.core.environments.worst_drift.drift import LEAST_SPLIT, Drift, reach
+from adjbai.core.environments.worst_drift.rate import Randomness, overtaking_rate
+
+# The directions to start from. These numbers were enough to match a global optimiser on random instances.
+_POWERS = (64, 2, 2)  # of the covariance, each applied to one generic vector
+_STRONGEST_ARMS = 3
+_NUDGE = 0.03  # a start that is exactly symmetric could stay on a saddle point
+_LOG_RATE_TOLERANCE = 1e-7
+_MOST_STEPS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Race:
+    """Vectors are in an orthonormal ``basis`` of the arms' span, since the rest of θ has no effect."""
+
+    basis: Floats  # (d, r)
+    played: Floats  # (n, r), the arms that have weight, in an order that does not rest on their rows
+    weights: Floats  # (n,)
+    influence: Floats  # (n,), of each arm's rewards on the estimate of the rival's lead
+    edge: Floats  # (r,), the best arm less the rival
+    leads: Floats  # (m, r), the best arm less each of its neighbours
+    delta: float
+    radius: float
+    randomness: Randomness
+
+    def rate(self, drift: Drift) -> float:
+        return self._rate_and_gradient(drift)[0]
+
+    def chords(self, mean: Floats) -> list[Drift]:
+        """Drifts around this mean that are likely to lie near a worst one.
+
+        At a small gap, the worst direction adds most variance to the estimate: it is the first principal axis
+        of influence × arm. At a large gap, the rare pulls of a single strong arm can matter more.
+        """
+        effects = self.played * self.influence[:, None]
+        centred = (effects - self.weights @ effects) * np.sqrt(self.weights)[:, None]
+        variances, axes = np.linalg.eigh(centred.T @ centred)
+        generic = _generic_vectors(len(self.basis)) @ self.basis
+        # Unlike an eigenvector, such a product has no arbitrary sign, nor an arbitrary choice among equals.
+        gains = (variances / variances[-1] if variances[-1] > 0 else np.ones(len(axes))) ** np.c_[[*_POWERS]]
+        strongest = np.argsort(-tie_ranks(squared_norms(effects)), kind="stable")[:_STRONGEST_ARMS]
+        directions = np.vstack([(generic @ axes * gains) @ axes.T, self.played[strongest], -self.edge, -mean])
+        directions = _unit(directions[directions.any(axis=1)]) + _NUDGE * _unit(generic[:1])
+        return [Drift.chord(mean, direction, self.radius) for direction in directions]
+
+    def descend(self, start: Drift, move_mean: bool) -> Drift:
+        """A local minimum of the rate, by sequential quadratic programming.
+
+        The unknowns are scaled so that a change of 1 in each matters about equally: the mean's move, in
+        units of the radius but of Δ along the edge; the drift's standard deviation; and the split's log-odds.
+        """
+        rank, length = len(self.edge), np.linalg.norm(self.edge)
+        along = np.outer(self.edge, self.edge) / length**2
+        moves = self.radius * (np.eye(rank) - along) + self.delta / length * along
+        moves = moves if move_mean else moves[:, :0]
+        free = moves.shape[1]
+
+        def stretch(split: float) -> float:
+            return self.radius / (split * (1 - split)) ** 0.5
+
+        def drift_at(point: Floats) -> Drift:
+            split = float(expit(point[-1]))
+            return Drift(start.mean + moves @ point[:free], point[free:-1] * stretch(split), split)
+
+        def chain_rule(drift: Drift, by_thetas: Floats, by_split: float = 0.0) -> Floats:
+            """The gradient in the unknowns, from those in the two θ and in the split."""
+            split, (first, second) = drift.split, by_thetas @ drift.step
+            by_odds = split * (1 - split) * by_split - ((1 - split) * first + split * second) / 2
+            by_step = drift.profile[:, 0] @ by_thetas
+            return np.concatenate([by_thetas.sum(axis=0) @ moves, by_step * stretch(split), [by_odds]])
+
+        def log_rate(point: Floats) -> tuple[float, Floats]:
+            drift = drift_at(point)
+            rate, by_means, by_split = self._rate_and_gradient(drift)
+            return np.log(rate), chain_rule(drift, by_means @ self.played, by_split) / rate
+
+        rows = (self.leads if move_mean else self.leads[:0]) @ moves
+        sizes = np.linalg.norm(rows, axis=1)
+        spare = (self.leads @ start.mean - self.delta)[: len(rows)] / sizes
+        rows = np.hstack([rows / sizes[:, None], np.zeros((len(rows), rank + 1))])
+
+        def slacks(point: Floats) -> Floats:
+            in_ball = 1 - squared_norms(drift_at(point).thetas) / self.radius**2
+            return np.concatenate([in_ball, spare + rows @ point])
+
+        def slack_gradients(point: Floats) -> Floats:
+            drift = drift_at(point)
+            inward = -2 * drift.thetas / self.radius**2
+            return np.vstack([*(chain_rule(drift, inward * one[:, None]) for one in np.eye(2)), rows])
+
+        point = np.r_[np.zeros(free), start.step / stretch(start.split), logit(start.split)]
+        found = minimize(
+            log_rate,
+            point,
+            method="SLSQP",
+            jac=True,
+            bounds=[(None, None)] * (free + rank) + [(logit(LEAST_SPLIT), -logit(LEAST_SPLIT))],
+            constraints={"type": "ineq", "fun": slacks, "jac": slack_gradients},
+            options={"ftol": _LOG_RATE_TOLERANCE, "maxiter": _MOST_STEPS},
+        )
+        return min(start, self._feasible(drift_at(found.x), start), key=self.rate)
+
+    def _feasible(self, drift: Drift, start: Drift) -> Drift:
+        """The solver keeps its constraints only to a tolerance, and not at all if it stops early."""
+        gap = (self.leads @ drift.mean).min()
+        if not gap > 0:
+            return start
+        move = drift.mean * self.delta / gap - start.mean
+        mean = start.mean + min(1.0, reach(start.mean, move, self.radius)) * move
+        # A mean between two others with a min-gap of Δ has one of Δ or more, so this step only shortens it.
+        return drift._replace(mean=mean * self.delta / (self.leads @ mean).min()).within(self.radius)
+
+    def _rate_and_gradient(self, drift: Drift) -> tuple[float, Floats, float]:
+        means = drift.thetas @ self.played.T
+        rate, *gradient = overtaking_rate(self.influence, self.weights, means, drift.split, self.randomness)
+        return max(rate, np.finfo(float).tiny), *gradient
+
+
+@cache
+def _generic_vectors(dimension: int) -> Floats:
+    """Fixed vectors that lie on no axis of symmetry."""
+    return np.random.default_rng(0).normal(size=(len(_POWERS), dimension))
+
+
+def _unit(rows: Floats) -> Floats:
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True)

@@ -1,0 +1,206 @@
+"""The search over the hull's edges for the drift under which a non-adaptive algorithm errs most."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from adjbai.core.arm_set import ArmSet
+from adjbai.core.arrays import Floats, Ints
+from adjbai.core.environments.symmetry import (
+    both_ways,
+    coordinate_ranks,
+    distinct_edges,
+    influences,
+    tie_ranks,
+)
+from adjbai.core.environments.tight import leads, shortest_mean, tight_edge, tight_mean
+from adjbai.core.environments.worst_drift.drift import Drift, reach
+from adjbai.core.environments.worst_drift.race import Race
+from adjbai.core.environments.worst_drift.rate import Randomness
+from adjbai.core.errors import InfeasibleError
+
+# The limits on the work. On random instances, lifting them lowers the rate by less than 1%.
+_MOST_EDGES = 128  # whose starts are compared
+_MOST_DESCENTS = 24
+_STARTS_PER_MEAN = 3
+_MOST_ORACLE_VERTICES = 12  # each costs a design or two
+_MARGIN = 1.1  # by which a descent may gain more than any before it did
+_SAME_DIRECTION = 0.9  # the cosine above which two starts would reach the same minimum
+_INSIDE = 0.95  # of the way to the ball's boundary, where a mean still leaves room for drift
+_POWER_STEPS = 4
+_CLEARLY_LOWER = 1 - 1e-4  # above the descents' tolerance, so that rounding error picks no winner
+
+
+class Start(NamedTuple):
+    rate: float
+    race: Race
+    drift: Drift
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """Over two-segment sequences with ‖θ_t‖ ≤ ``radius`` and min-gap ``delta``."""
+
+    arm_set: ArmSet
+    delta: float
+    radius: float
+    randomness: Randomness
+
+    def against_design(self, weights: Floats) -> Drift:
+        """An error needs only one rival to overtake, so the least rate is the least over all edges."""
+        edges = self._feasible(self._threatening_first(weights))
+        races = self._races(weights, np.array(list(islice(edges, _MOST_EDGES))))
+        starts = (one for edge, race in races for mean in self._means(*edge) for one in _starts(race, mean))
+        return _lowest(starts, move_mean=True)
+
+    def against_oracle(self, design_for: Callable[[ArmSet, Floats], Floats]) -> Drift:
+        """The design follows the mean, so a few hard means are tried, and the drift around each is searched."""
+        arm_set, starts = self.arm_set, []
+        for mean in self._oracle_means():
+            weights, best = design_for(arm_set, mean), self._best_arm(mean)
+            edges = np.array([(best, rival) for rival in arm_set.graph.neighbours(best)])
+            edges = edges[np.argsort(coordinate_ranks(arm_set.arms)[edges[:, 1]])]
+            starts += [one for _, race in self._races(weights, edges) for one in _starts(race, mean)]
+        return _lowest(starts, move_mean=False)
+
+    def _oracle_means(self) -> Iterator[Floats]:
+        """The tight mean, and for some vertices the shortest mean and the one with all gaps nearest to Δ."""
+        weights = self.arm_set.design("adjacent").weights
+        means = [self.delta * tight_edge(self.arm_set, weights).mean]
+        vertices = dict.fromkeys(best for best, _ in self._feasible(self._threatening_first(weights)))
+        for best in islice(vertices, _MOST_ORACLE_VERTICES):
+            rows, shortest = leads(self.arm_set, best), self._shortest(best)
+            level = np.linalg.lstsq(rows, np.ones(len(rows)))[0]
+            means.append(shortest)
+            if (rows @ level).min() > 0:
+                mean = self._towards(shortest, level * self.delta / (rows @ level).min())
+                means.append(mean * self.delta / (rows @ mean).min())
+        for index, mean in enumerate(means):
+            is_new = not any(np.allclose(mean, earlier, atol=0) for earlier in means[:index])
+            if is_new and mean @ mean < self.radius**2:
+                yield mean
+
+    def _threatening_first(self, weights: Floats) -> Ints:
+        """The distinct (best, rival) pairs, by the variance that noise and drift can give their estimate."""
+        arm_set, shares = self.arm_set, weights[weights > 0]
+        edges = distinct_edges(arm_set, weights, both_ways(arm_set.graph.edges))
+        played = arm_set.arms[weights > 0] @ self._basis
+        jump, chance = self.randomness.jump, self.randomness.chance
+        noise = self.randomness.variance + jump**2 * chance * (1 - chance)
+        variances = []
+        for _, influence in influences(arm_set, weights, edges):
+            drift = self.randomness.unevenness * self.radius**2 * _largest_variance(played, shares, influence)
+            variances.append(noise * influence**2 @ shares + drift)
+        return edges[np.argsort(-tie_ranks(np.concatenate(variances)), kind="stable")]
+
+    def _feasible(self, edges: Ints) -> Iterator[tuple[int, int]]:
+        """The edges whose best arm can lead by Δ within the ball."""
+        least_norm = np.inf
+        for best, rival in edges.tolist():
+            norm = np.linalg.norm(self._shortest(best))
+            least_norm = min(least_norm, norm)
+            if norm < self.radius:
+                yield best, rival
+        if least_norm >= self.radius:
+            raise InfeasibleError(
+                f"a gap of {self.delta:g} needs ‖θ‖ = {least_norm:.3g}, which leaves no room for drift "
+                f"within ‖θ‖ ≤ {self.radius:.3g}; use a delta below {self.delta * self.radius / least_norm:.3g}"
+            )
+
+    def _races(self, weights: Floats, edges: Ints) -> Iterator[tuple[list[int], Race]]:
+        arms, basis = self.arm_set.arms, self._basis
+        order = np.argsort(coordinate_ranks(arms[weights > 0]))
+        played, shares = arms[weights > 0][order] @ basis, weights[weights > 0][order]
+        limits = self.delta, self.radius, self.randomness
+        for part, table in influences(self.arm_set, weights, edges):
+            for (best, rival), influence in zip(part.tolist(), table, strict=True):
+                edge, rows = (arms[best] - arms[rival]) @ basis, leads(self.arm_set, best) @ basis
+                yield [best, rival], Race(basis, played, shares, influence[order], edge, rows, *limits)
+
+    def _means(self, best: int, rival: int) -> list[Floats]:
+        """The mean that leaves most room for drift, and one that brings the rival as close as it can."""
+        shortest = self._shortest(best)
+        if (self.arm_set.arms[best] - self.arm_set.arms[rival]) @ shortest > self.delta * (1 + 1e-6):
+            with suppress(InfeasibleError):  # the edge is too thin, and the descent must find its own way
+                mean = self._towards(shortest, self.delta * tight_mean(self.arm_set, best, rival))
+                return [mean * self.delta / (leads(self.arm_set, best) @ mean).min(), shortest]
+        return [shortest]
+
+    def _towards(self, start: Floats, goal: Floats) -> Floats:
+        return start + min(1.0, _INSIDE * reach(start, goal - start, self.radius)) * (goal - start)
+
+    def _shortest(self, best: int) -> Floats:
+        if best not in self._shortest_means:
+            self._shortest_means[best] = self.delta * shortest_mean(self.arm_set, best)
+        return self._shortest_means[best]
+
+    def _best_arm(self, mean: Floats) -> int:
+        vertices = self.arm_set.graph.vertices
+        return int(vertices[np.argmax(self.arm_set.arms[vertices] @ mean)])
+
+    @cached_property
+    def _shortest_means(self) -> dict[int, Floats]:
+        return {}
+
+    @cached_property
+    def _basis(self) -> Floats:
+        span, dimension = self.arm_set.span, self.arm_set.arms.shape[1]
+        if self.arm_set.rank == dimension:
+            return np.eye(dimension)
+        return np.linalg.qr((span.axes * span.column_sizes).T)[0]
+
+
+def _largest_variance(played: Floats, shares: Floats, influence: Floats) -> Floats:
+    """For each row of ``influence``, roughly the largest variance of influence × xᵀu over unit vectors u.
+
+    The power method treats all edges at once, where an eigensolver would take them one by one.
+    """
+    squares, centres = influence**2 * shares, influence * shares @ played
+    axes = squares**2 @ played + centres
+    for _ in range(_POWER_STEPS):
+        axes /= np.linalg.norm(axes, axis=1, keepdims=True).clip(min=np.finfo(float).tiny)
+        axes = (axes @ played.T * squares) @ played - centres * np.vecdot(centres, axes)[:, None]
+    return np.linalg.norm(axes, axis=1)
+
+
+def _starts(race: Race, mean: Floats) -> list[Start]:
+    """The race's best few chords through the mean that point in different directions."""
+    drifts = race.chords(mean @ race.basis)
+    kept: list[Start] = []
+    for start in _by_rate(Start(race.rate(drift), race, drift) for drift in drifts):
+        if len(kept) < _STARTS_PER_MEAN and not any(_parallel(start.drift, one.drift) for one in kept):
+            kept.append(start)
+    return kept
+
+
+def _parallel(one: Drift, other: Drift) -> bool:
+    overlap = one.step @ other.step
+    return overlap**2 >= _SAME_DIRECTION**2 * (one.step @ one.step) * (other.step @ other.step)
+
+
+def _by_rate(starts: Iterable[Start]) -> list[Start]:
+    """Starts with equal rates keep their order, which is canonical."""
+    starts = list(starts)
+    order = np.argsort(tie_ranks(np.array([start.rate for start in starts])), kind="stable")
+    return [starts[index] for index in order]
+
+
+def _lowest(starts: Iterable[Start], move_mean: bool) -> Drift:
+    """Descends from the best starts, until the rest would need a greater gain than any has shown."""
+    ordered = _by_rate(starts)
+    lowest, greatest_gain = ordered[0]._replace(rate=np.inf), 1.0
+    for rate, race, start in ordered[:_MOST_DESCENTS]:
+        if rate > lowest.rate * greatest_gain * _MARGIN:
+            break
+        drift = race.descend(start, move_mean)
+        found = Start(race.rate(drift), race, drift)
+        greatest_gain = max(greatest_gain, rate / found.rate)
+        if found.rate < lowest.rate * _CLEARLY_LOWER:
+            lowest = found
+    basis, drift = lowest.race.basis, lowest.drift
+    return Drift(basis @ drift.mean, basis @ drift.step, drift.split)

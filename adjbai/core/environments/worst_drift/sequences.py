@@ -1,0 +1,72 @@
+"""The sequences of ``worst-drift`` for each kind of algorithm and noise."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from adjbai.core.arm_set import ArmSet
+from adjbai.core.arrays import Floats
+from adjbai.core.environments.noise import Noise
+from adjbai.core.environments.sequence import ThetaSequence
+from adjbai.core.environments.tight import tight_edge
+from adjbai.core.environments.worst_drift.drift import Drift
+
+_BLOCK_UNEVENNESS = 0.02  # permuted blocks keep at most this share of the variance that a shuffle adds
+_LEAST_NOISE = 0.01  # in units of Δ; it keeps the rate finite where no order of play can cause an error
+
+DesignForMean = Callable[[ArmSet, Floats], Floats]
+Order = Literal["shuffled", "blocked", "independent"]
+
+
+class Plan(NamedTuple):
+    """How a non-adaptive algorithm plays, whatever T is."""
+
+    design: Floats | DesignForMean  # its unrounded weights, or how the oracle finds them
+    order: Order
+
+
+def worst_sequences(
+    arm_set: ArmSet, budget: int, delta: float, noise: Noise, plan: Plan | None
+) -> tuple[ThetaSequence, ...]:
+    """One sequence against a ``plan``, and four against an adaptive algorithm, which has none.
+
+    The four are Adjacent-BAI's worst drift and an opening in which the best arm looks worst, in both orders.
+    """
+    radius = _radius(arm_set, noise)
+    design, order = plan or Plan(arm_set.design("adjacent").weights, "shuffled")
+    worst = _worst_drift(arm_set, delta, noise, design if callable(design) else design.tobytes(), order)
+    if plan:
+        return (worst.sequence(budget, radius),)
+    tight = delta * tight_edge(arm_set, arm_set.design("adjacent").weights).mean
+    mean = tight if tight @ tight < radius**2 else worst.mean
+    opening = Drift.chord(mean, -mean, radius)  # −θ̄ reverses the ranking of the arms
+    drifts = worst, worst.swapped(), opening, opening.swapped()
+    return tuple(drift.sequence(budget, radius) for drift in drifts)
+
+
+def _radius(arm_set: ArmSet, noise: Noise) -> float:
+    """1, or less where success probabilities would leave [0, 1]."""
+    room = min(noise.baseline, 1 - noise.baseline) / np.linalg.norm(arm_set.arms, axis=1).max()
+    return min(1.0, float(room)) if noise.bernoulli else 1.0
+
+
+@lru_cache(maxsize=256)  # a study's cells come with T outermost, so every row of an arm set is kept
+def _worst_drift(
+    arm_set: ArmSet, delta: float, noise: Noise, design: bytes | DesignForMean, order: Order
+) -> Drift:
+    # The compiled search loads here, so that a study without this kind never waits for it.
+    from adjbai.core.environments.worst_drift.rate import Randomness
+    from adjbai.core.environments.worst_drift.search import Search
+
+    randomness = Randomness(
+        variance=float(max(noise.noise * noise.gaussian, _LEAST_NOISE * delta)) ** 2,
+        jump={"gaussian": 0.0, "rademacher": 2.0 * noise.noise, "bernoulli": 1.0}[noise.noise_kind],
+        chance=float(noise.baseline) if noise.bernoulli else 0.5,
+        bernoulli=noise.bernoulli,
+        independent=order == "independent",
+        unevenness=_BLOCK_UNEVENNESS if order == "blocked" else 1.0,
+    )
+    search = Search(arm_set, delta, _radius(arm_set, noise), randomness)
+    return search.against_oracle(design) if callable(design) else search.against_design(np.frombuffer(design))
