@@ -19,9 +19,7 @@ class HardPair(NamedTuple):
     sequences: tuple[ThetaSequence, ThetaSequence]
 
 
-def hard_pair(
-    arm_set: ArmSet, budget: int, delta: float, shares: Floats, weights: Floats | None
-) -> HardPair:
+def hard_pair(arm_set: ArmSet, budget: int, delta: float, shares: Floats, weights: Floats | None) -> HardPair:
     """The pair for an algorithm whose expected allocation over the first half is ``shares``.
 
     ``weights`` is the design that ``shares`` was rounded from, if any. Rounding breaks ties between edges

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -36,7 +36,7 @@ _POWER_STEPS = 4
 _CLEARLY_LOWER = 1 - 1e-4  # above the descents' tolerance, so that rounding error picks no winner
 
 
-class Start(NamedTuple):
+class Candidate(NamedTuple):
     rate: float
     race: Race
     drift: Drift
@@ -55,8 +55,11 @@ class Search:
         """An error needs only one rival to overtake, so the least rate is the least over all edges."""
         edges = self._feasible(self._threatening_first(weights))
         races = self._races(weights, np.array(list(islice(edges, _MOST_EDGES))))
-        starts = (one for edge, race in races for mean in self._means(*edge) for one in _starts(race, mean))
-        return _lowest(starts, move_mean=True)
+        groups = [_starts(race, mean) for edge, race in races for mean in self._means(*edge)]
+        if self.randomness.bernoulli:
+            # The mean sets the noise's variance, so a rate says little until the mean has moved.
+            groups = [[_descended(group[0], move_mean=True), *group[1:]] for group in groups]
+        return _lowest(chain(*groups), move_mean=True)
 
     def against_oracle(self, design_for: Callable[[ArmSet, Floats], Floats]) -> Drift:
         """The design follows the mean, so a few hard means are tried, and the drift around each is searched."""
@@ -168,11 +171,11 @@ def _largest_variance(played: Floats, shares: Floats, influence: Floats) -> Floa
     return np.linalg.norm(axes, axis=1)
 
 
-def _starts(race: Race, mean: Floats) -> list[Start]:
+def _starts(race: Race, mean: Floats) -> list[Candidate]:
     """The race's best few chords through the mean that point in different directions."""
     drifts = race.chords(mean @ race.basis)
-    kept: list[Start] = []
-    for start in _by_rate(Start(race.rate(drift), race, drift) for drift in drifts):
+    kept: list[Candidate] = []
+    for start in _by_rate(Candidate(race.rate(drift), race, drift) for drift in drifts):
         if len(kept) < _STARTS_PER_MEAN and not any(_parallel(start.drift, one.drift) for one in kept):
             kept.append(start)
     return kept
@@ -183,23 +186,27 @@ def _parallel(one: Drift, other: Drift) -> bool:
     return overlap**2 >= _SAME_DIRECTION**2 * (one.step @ one.step) * (other.step @ other.step)
 
 
-def _by_rate(starts: Iterable[Start]) -> list[Start]:
+def _by_rate(starts: Iterable[Candidate]) -> list[Candidate]:
     """Starts with equal rates keep their order, which is canonical."""
     starts = list(starts)
     order = np.argsort(tie_ranks(np.array([start.rate for start in starts])), kind="stable")
     return [starts[index] for index in order]
 
 
-def _lowest(starts: Iterable[Start], move_mean: bool) -> Drift:
+def _descended(start: Candidate, move_mean: bool) -> Candidate:
+    drift = start.race.descend(start.drift, move_mean)
+    return Candidate(start.race.rate(drift), start.race, drift)
+
+
+def _lowest(starts: Iterable[Candidate], move_mean: bool) -> Drift:
     """Descends from the best starts, until the rest would need a greater gain than any has shown."""
     ordered = _by_rate(starts)
     lowest, greatest_gain = ordered[0]._replace(rate=np.inf), 1.0
-    for rate, race, start in ordered[:_MOST_DESCENTS]:
-        if rate > lowest.rate * greatest_gain * _MARGIN:
+    for start in ordered[:_MOST_DESCENTS]:
+        if start.rate > lowest.rate * greatest_gain * _MARGIN:
             break
-        drift = race.descend(start, move_mean)
-        found = Start(race.rate(drift), race, drift)
-        greatest_gain = max(greatest_gain, rate / found.rate)
+        found = _descended(start, move_mean)
+        greatest_gain = max(greatest_gain, start.rate / found.rate)
         if found.rate < lowest.rate * _CLEARLY_LOWER:
             lowest = found
     basis, drift = lowest.race.basis, lowest.drift

@@ -9,6 +9,7 @@ import numpy as np
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats
 from adjbai.core.environments.noise import Noise
+from adjbai.core.environments.ranking import rank_arms
 from adjbai.core.environments.sequence import ThetaSequence
 from adjbai.core.environments.tight import tight_edge
 from adjbai.core.environments.worst_drift.drift import Drift
@@ -30,19 +31,22 @@ class Plan(NamedTuple):
 def worst_sequences(
     arm_set: ArmSet, budget: int, delta: float, noise: Noise, plan: Plan | None
 ) -> tuple[ThetaSequence, ...]:
-    """One sequence against a ``plan``, and four against an adaptive algorithm, which has none.
+    """One sequence against a ``plan``, and five against an adaptive algorithm, which has none.
 
-    The four are Adjacent-BAI's worst drift and an opening in which the best arm looks worst, in both orders.
+    They are Adjacent-BAI's worst drift and an opening in which the best arm looks worst, each in both orders,
+    and an opening that favours its closest rival.
     """
     radius = _radius(arm_set, noise)
     design, order = plan or Plan(arm_set.design("adjacent").weights, "shuffled")
     worst = _worst_drift(arm_set, delta, noise, design if callable(design) else design.tobytes(), order)
     if plan:
         return (worst.sequence(budget, radius),)
-    tight = delta * tight_edge(arm_set, arm_set.design("adjacent").weights).mean
-    mean = tight if tight @ tight < radius**2 else worst.mean
-    opening = Drift.chord(mean, -mean, radius)  # −θ̄ reverses the ranking of the arms
-    drifts = worst, worst.swapped(), opening, opening.swapped()
+    mean = delta * tight_edge(arm_set, arm_set.design("adjacent").weights).mean
+    mean = mean if mean @ mean < radius**2 else worst.mean
+    best, rival, _ = rank_arms(arm_set, ThetaSequence.constant(mean, budget))
+    reversal = Drift.chord(mean, -mean, radius)  # −θ̄ reverses the ranking of the arms
+    rival_ahead = Drift.chord(mean, arm_set.arms[rival] - arm_set.arms[best], radius)
+    drifts = worst, worst.swapped(), reversal, reversal.swapped(), rival_ahead
     return tuple(drift.sequence(budget, radius) for drift in drifts)
 
 
@@ -52,7 +56,7 @@ def _radius(arm_set: ArmSet, noise: Noise) -> float:
     return min(1.0, float(room)) if noise.bernoulli else 1.0
 
 
-@lru_cache(maxsize=256)  # a study's cells come with T outermost, so every row of an arm set is kept
+@lru_cache(maxsize=1024)  # a study goes through all rows of an arm set before it moves to the next T
 def _worst_drift(
     arm_set: ArmSet, delta: float, noise: Noise, design: bytes | DesignForMean, order: Order
 ) -> Drift:
