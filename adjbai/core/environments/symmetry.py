@@ -42,12 +42,17 @@ def coordinate_ranks(arms: Floats) -> Ints:
     return np.argsort(np.lexsort(-arms.T[::-1]))
 
 
+def whitened_arms(arm_set: ArmSet, weights: Floats) -> Floats:
+    """The arms in coordinates in which A(w) is the identity."""
+    return arm_set.coordinates @ inverse_root(arm_set.coordinates, weights)
+
+
 def influences(arm_set: ArmSet, weights: Floats, edges: Ints) -> Iterator[tuple[Ints, Floats]]:
     """Some edges at a time, with xᵀA(w)⁻¹(rival − best) for each edge and each weighted arm x.
 
     That is the factor with which a reward of x enters the estimate of the rival's lead.
     """
-    whitened = arm_set.coordinates @ inverse_root(arm_set.coordinates, weights)
+    whitened = whitened_arms(arm_set, weights)
     played = whitened[weights > 0]
     for part in _parts(edges, max(played.shape)):
         yield part, (whitened[part[:, 1]] - whitened[part[:, 0]]) @ played.T

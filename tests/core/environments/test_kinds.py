@@ -92,7 +92,8 @@ def test_worst_drift_uses_the_whole_unit_ball(name):
 
 def test_worst_drift_on_two_arms_is_the_known_switch():
     cell = simulation(np.eye(2), "worst-drift", 20_000, 0.2)
-    assert thetas(cell)[0][[0, -1]] == pytest.approx(np.array([[0.8, 0.6], [-0.6, -0.8]]))
+    lower, upper = sorted(thetas(cell)[0][[0, -1]].tolist())  # their order is nothing to a shuffle
+    assert [*lower, *upper] == pytest.approx([-0.6, -0.8, 0.8, 0.6])
     assert cell.facts.predicted_constant == pytest.approx(0.335611, abs=1e-6)
     assert cell.facts.log_upper_bound == pytest.approx(-200 / 36)
     independent = simulation(np.eye(2), "stationary", algorithm="g-bai", mean=[0.8, 0.6])

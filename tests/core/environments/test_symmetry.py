@@ -1,5 +1,6 @@
 """No environment rests on the order of the arms' rows, and a rotation changes no error."""
 
+from dataclasses import replace
 from itertools import permutations
 
 import numpy as np
@@ -8,10 +9,15 @@ from scipy.stats import ortho_group
 
 import adjbai
 from adjbai import paper
+from adjbai.core.component import Component
+from adjbai.core.environments.environment import Environment
 from adjbai.core.environments.symmetry import both_ways, distinct_edges
 from adjbai.core.environments.tight import tight_edge
 from adjbai.core.geometry.families import FAMILIES
+from adjbai.core.simulation.cell import Cell
+from adjbai.core.simulation.estimate import as_algorithm
 from adjbai.core.simulation.progress import Trials
+from adjbai.core.simulation.simulation import Simulation
 from tests.cells import simulation
 
 # Its edges are alike in length and variance, but half as many join two hexagons as a hexagon and a square.
@@ -27,14 +33,24 @@ ARM_SETS = {
 }
 
 
-def shuffles(arms):
-    return [arms[np.random.default_rng(seed).permutation(len(arms))] for seed in range(4)]
+def orders(arms):
+    return [np.random.default_rng(seed).permutation(len(arms)) for seed in range(4)]
+
+
+def uniform_cell(arms, order, kind, budget, turn=None):
+    """The Adjacent design is carried along with the rows, so that the environment alone is on trial."""
+    design = adjbai.optimal_design(arms, "adjacent")
+    arms = arms[order] if turn is None else arms[order] @ turn
+    arm_set = adjbai.ArmSet(arms, designs={"adjacent": replace(design, weights=design.weights[order])})
+    environment = Environment.parse(Component(kind, {}))
+    return Simulation(Cell(arm_set, budget, 0.03, as_algorithm("uniform"), environment))
 
 
 @pytest.mark.parametrize("kind", ["stationary", "switch", "worst-drift", "hard-pair"])
 @pytest.mark.parametrize("name", ARM_SETS)
 def test_sequences_do_not_depend_on_row_order(name, kind):
-    first, *others = (simulation(arms, kind, 2400, 0.03, "uniform") for arms in shuffles(ARM_SETS[name]))
+    arms = ARM_SETS[name]
+    first, *others = (uniform_cell(arms, order, kind, 2400) for order in orders(arms))
     for other in others:
         for one, same in zip(first.instances, other.instances, strict=True):
             np.testing.assert_allclose(one.sequence.to_array(), same.sequence.to_array(), atol=1e-3)
@@ -44,18 +60,20 @@ def test_sequences_do_not_depend_on_row_order(name, kind):
 @pytest.mark.parametrize("name", ["box", "simplex", "permutohedron"])
 def test_rare_errors_do_not_depend_on_row_order_or_rotation(name, kind):
     arms = ARM_SETS[name]
-    turned = [one @ ortho_group.rvs(arms.shape[1], random_state=n) for n, one in enumerate(shuffles(arms))]
+    turns = ortho_group.rvs(arms.shape[1], size=4, random_state=0)
     budget = 24 * round(8 * adjbai.complexity(arms, 0.03))
-    cells = [simulation(one, kind, budget, 0.03, "uniform") for one in [arms, *turned]]
+    cells = [
+        uniform_cell(arms, order, kind, budget, turn) for order, turn in zip(orders(arms), turns, strict=True)
+    ]
     errors = [cell.finish(Trials()).estimate.log_error for cell in cells]
     assert errors[0] < -30
-    assert errors == pytest.approx([errors[0]] * 5, abs=0.2)
+    assert errors == pytest.approx([errors[0]] * 4, abs=0.2)
 
 
 def test_a_tied_runner_up_is_chosen_by_the_geometry():
     theta = 0.1 / np.abs(BOX[0])  # all three neighbours are equally far behind
-    for seed, arms in enumerate(shuffles(BOX)):
-        turn = ortho_group.rvs(3, random_state=seed)
+    for seed, order in enumerate(orders(BOX)):
+        arms, turn = BOX[order], ortho_group.rvs(3, random_state=seed)
         best, runner_up, gap = paper.min_gap(arms @ turn, theta @ turn)
         assert gap == pytest.approx(0.2)
         assert np.flatnonzero(arms[best] - arms[runner_up]).tolist() == [0]

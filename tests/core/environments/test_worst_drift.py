@@ -65,7 +65,7 @@ def least_exponent(cell):
 def test_a_global_optimiser_finds_nothing_worse(arms, delta, algorithm, noise):
     cell = simulation(arms, "worst-drift", 100_000, delta, algorithm, noise=noise)
     found, other = error_exponent(cell.instances[0], cell.algorithm), least_exponent(cell)
-    assert found < other * 1.002
+    assert found < other * 1.01
     assert other < found * 1.05  # or the optimiser would be too weak to show anything
 
 
@@ -99,7 +99,7 @@ def test_the_rate_of_two_valued_rewards_and_its_gradient(kind, unevenness, indep
 
     def plain_rate(point):
         means, lengths = point[:-1].reshape(2, 3, 1), np.array([point[-1], 1 - point[-1]])
-        rewards = np.array([-0.4, 0.6]) + 0 * means if bernoulli else means + [-0.5, 0.5]
+        rewards = np.array([-0.4, 0.6]) + 0 * means if bernoulli else means + np.array([-0.5, 0.5])
         chances = [0.6, 0.4] + means * [-1, 1] if bernoulli else 0.5
 
         def cumulant(unknowns):

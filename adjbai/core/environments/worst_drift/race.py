@@ -1,11 +1,11 @@
 """The drifts that most help one rival to overtake the best arm, under one design."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, logit
+from scipy.special import expit, log_ndtr, logit
 
 from adjbai.core.arrays import Floats
 from adjbai.core.design.variance import squared_norms
@@ -28,12 +28,25 @@ class Race:
     basis: Floats  # (d, r)
     played: Floats  # (n, r), the arms that have weight, in an order that does not rest on their rows
     weights: Floats  # (n,)
-    influence: Floats  # (n,), of each arm's rewards on the estimate of the rival's lead
-    edge: Floats  # (r,), the best arm less the rival
     leads: Floats  # (m, r), the best arm less each of its neighbours
+    influences: Floats  # (m, n), of each arm's rewards on the estimate of each neighbour's lead
+    rival: int  # a row of those two tables
     delta: float
     radius: float
     randomness: Randomness
+
+    @property
+    def edge(self) -> Floats:
+        return self.leads[self.rival]
+
+    @property
+    def influence(self) -> Floats:
+        return self.influences[self.rival]
+
+    def log_risk(self, drift: Drift, budget: float) -> float:
+        """Roughly ln P(error) at this budget: the union bound over all neighbours, with normal tails."""
+        rates = np.array([replace(self, rival=rival).rate(drift) for rival in range(len(self.leads))])
+        return float(np.logaddexp.reduce(log_ndtr(-np.sqrt(2 * budget * rates))))
 
     def rate(self, drift: Drift) -> float:
         return self._rate_and_gradient(drift)[0]

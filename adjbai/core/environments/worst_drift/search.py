@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -12,11 +12,13 @@ import numpy as np
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.environments.symmetry import (
+    TIED,
     both_ways,
     coordinate_ranks,
     distinct_edges,
     influences,
     tie_ranks,
+    whitened_arms,
 )
 from adjbai.core.environments.tight import leads, shortest_mean, tight_edge, tight_mean
 from adjbai.core.environments.worst_drift.drift import Drift, reach
@@ -33,7 +35,11 @@ _MARGIN = 1.1  # by which a descent may gain more than any before it did
 _SAME_DIRECTION = 0.9  # the cosine above which two starts would reach the same minimum
 _INSIDE = 0.95  # of the way to the ball's boundary, where a mean still leaves room for drift
 _POWER_STEPS = 4
-_CLEARLY_LOWER = 1 - 1e-4  # above the descents' tolerance, so that rounding error picks no winner
+_NEARLY_LOWEST = (
+    1.005  # rates this close to the lowest are told apart by the other neighbours' share of errors
+)
+_TYPICAL_EXPONENT = 5.0  # rate × T at which that is done: errors near 1e-3
+_CLEARLY_RISKIER = 1e-3  # in ln P; above the descents' tolerance, so that rounding error picks no winner
 
 
 class Candidate(NamedTuple):
@@ -62,7 +68,7 @@ class Search:
         return _lowest(chain(*groups), move_mean=True)
 
     def against_oracle(self, design_for: Callable[[ArmSet, Floats], Floats]) -> Drift:
-        """The design follows the mean, so a few hard means are tried, and the drift around each is searched."""
+        """The design follows the mean, so the drift is searched around each of a few hard means."""
         arm_set, starts = self.arm_set, []
         for mean in self._oracle_means():
             weights, best = design_for(arm_set, mean), self._best_arm(mean)
@@ -110,20 +116,26 @@ class Search:
             if norm < self.radius:
                 yield best, rival
         if least_norm >= self.radius:
+            largest_gap = self.delta * self.radius / least_norm
             raise InfeasibleError(
                 f"a gap of {self.delta:g} needs ‖θ‖ = {least_norm:.3g}, which leaves no room for drift "
-                f"within ‖θ‖ ≤ {self.radius:.3g}; use a delta below {self.delta * self.radius / least_norm:.3g}"
+                f"within ‖θ‖ ≤ {self.radius:.3g}; use a delta below {largest_gap:.3g}"
             )
 
     def _races(self, weights: Floats, edges: Ints) -> Iterator[tuple[list[int], Race]]:
-        arms, basis = self.arm_set.arms, self._basis
-        order = np.argsort(coordinate_ranks(arms[weights > 0]))
-        played, shares = arms[weights > 0][order] @ basis, weights[weights > 0][order]
+        arm_set, basis, support = self.arm_set, self._basis, np.flatnonzero(weights)
+        support = support[np.argsort(coordinate_ranks(arm_set.arms[support]))]
+        design, whitened = (arm_set.arms[support] @ basis, weights[support]), whitened_arms(arm_set, weights)
         limits = self.delta, self.radius, self.randomness
-        for part, table in influences(self.arm_set, weights, edges):
-            for (best, rival), influence in zip(part.tolist(), table, strict=True):
-                edge, rows = (arms[best] - arms[rival]) @ basis, leads(self.arm_set, best) @ basis
-                yield [best, rival], Race(basis, played, shares, influence[order], edge, rows, *limits)
+
+        @cache
+        def tables(best: int) -> tuple[Floats, Floats]:
+            steps = whitened[arm_set.graph.neighbours(best)] - whitened[best]
+            return leads(arm_set, best) @ basis, steps @ whitened[support].T
+
+        for best, rival in edges.tolist():
+            position = int(np.searchsorted(arm_set.graph.neighbours(best), rival))
+            yield [best, rival], Race(basis, *design, *tables(best), position, *limits)
 
     def _means(self, best: int, rival: int) -> list[Floats]:
         """The mean that leaves most room for drift, and one that brings the rival as close as it can."""
@@ -200,14 +212,23 @@ def _descended(start: Candidate, move_mean: bool) -> Candidate:
 
 def _lowest(starts: Iterable[Candidate], move_mean: bool) -> Drift:
     """Descends from the best starts, until the rest would need a greater gain than any has shown."""
-    ordered = _by_rate(starts)
-    lowest, greatest_gain = ordered[0]._replace(rate=np.inf), 1.0
-    for start in ordered[:_MOST_DESCENTS]:
-        if start.rate > lowest.rate * greatest_gain * _MARGIN:
+    minima, calm = [], []
+    lowest, greatest_gain = np.inf, 1.0
+    for start in _by_rate(starts)[:_MOST_DESCENTS]:
+        if start.rate > lowest * greatest_gain * _MARGIN:
             break
-        found = _descended(start, move_mean)
-        greatest_gain = max(greatest_gain, start.rate / found.rate)
-        if found.rate < lowest.rate * _CLEARLY_LOWER:
-            lowest = found
-    basis, drift = lowest.race.basis, lowest.drift
-    return Drift(basis @ drift.mean, basis @ drift.step, drift.split)
+        minima.append(found := _descended(start, move_mean))
+        lowest, greatest_gain = min(lowest, found.rate), max(greatest_gain, start.rate / found.rate)
+        still = start.drift._replace(step=np.zeros_like(start.drift.step), split=0.5)
+        calm.append(Candidate(start.race.rate(still), start.race, still))
+    ceiling = min(lowest * _NEARLY_LOWEST, min(one.rate for one in calm) * (1 + TIED))
+    _, race, drift = _riskiest(
+        [one for one in minima + calm if one.rate <= ceiling], _TYPICAL_EXPONENT / lowest
+    )
+    return Drift(race.basis @ drift.mean, race.basis @ drift.step, drift.split)
+
+
+def _riskiest(candidates: list[Candidate], budget: float) -> Candidate:
+    """The rate counts one rival alone. Among equal rates, more close rivals can double the error."""
+    risks = np.array([one.race.log_risk(one.drift, budget) for one in candidates])
+    return candidates[np.argmax(risks >= risks.max() - _CLEARLY_RISKIER)]
