@@ -137,8 +137,10 @@ class Race:
 
     def _rate_and_gradient(self, drift: Drift) -> tuple[float, Floats, float]:
         means = drift.thetas @ self.played.T
-        rate, *gradient = overtaking_rate(self.influence, self.weights, means, drift.split, self.randomness)
-        return max(rate, np.finfo(float).tiny), *gradient
+        rate, by_means, by_split = overtaking_rate(
+            self.influence, self.weights, means, drift.split, self.randomness
+        )
+        return max(rate, float(np.finfo(float).tiny)), by_means, by_split
 
 
 @cache

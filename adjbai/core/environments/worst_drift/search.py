@@ -111,7 +111,7 @@ class Search:
         """The edges whose best arm can lead by Δ within the ball."""
         least_norm = np.inf
         for best, rival in edges.tolist():
-            norm = np.linalg.norm(self._shortest(best))
+            norm = float(np.linalg.norm(self._shortest(best)))
             least_norm = min(least_norm, norm)
             if norm < self.radius:
                 yield best, rival
@@ -125,7 +125,7 @@ class Search:
     def _races(self, weights: Floats, edges: Ints) -> Iterator[tuple[list[int], Race]]:
         arm_set, basis, support = self.arm_set, self._basis, np.flatnonzero(weights)
         support = support[np.argsort(coordinate_ranks(arm_set.arms[support]))]
-        design, whitened = (arm_set.arms[support] @ basis, weights[support]), whitened_arms(arm_set, weights)
+        played, whitened = arm_set.arms[support] @ basis, whitened_arms(arm_set, weights)
         limits = self.delta, self.radius, self.randomness
 
         @cache
@@ -135,7 +135,8 @@ class Search:
 
         for best, rival in edges.tolist():
             position = int(np.searchsorted(arm_set.graph.neighbours(best), rival))
-            yield [best, rival], Race(basis, *design, *tables(best), position, *limits)
+            rows, influence = tables(best)
+            yield [best, rival], Race(basis, played, weights[support], rows, influence, position, *limits)
 
     def _means(self, best: int, rival: int) -> list[Floats]:
         """The mean that leaves most room for drift, and one that brings the rival as close as it can."""
@@ -195,7 +196,7 @@ def _starts(race: Race, mean: Floats) -> list[Candidate]:
 
 def _parallel(one: Drift, other: Drift) -> bool:
     overlap = one.step @ other.step
-    return overlap**2 >= _SAME_DIRECTION**2 * (one.step @ one.step) * (other.step @ other.step)
+    return bool(overlap**2 >= _SAME_DIRECTION**2 * (one.step @ one.step) * (other.step @ other.step))
 
 
 def _by_rate(starts: Iterable[Candidate]) -> list[Candidate]:
