@@ -141,6 +141,14 @@ def test_without_importance_sampling_it_errs_no_less_than_other_kinds(algorithm,
     assert worst.log_error_high > estimate("switch", amplitude=0.15).log_error_low
 
 
+def test_it_is_no_milder_than_no_drift_where_noise_drowns_the_drift():
+    budget = round(100 * adjbai.complexity(GAUSSIAN, 0.05))
+    cells = [simulation(GAUSSIAN, kind, budget, 0.05, noise=5) for kind in ("worst-drift", "stationary")]
+    worst, calm = (cell.finish(Trials(precision=0.02)).estimate for cell in cells)
+    assert worst.log_error_high > calm.log_error_low
+    assert cells[0].facts.predicted_constant < cells[1].facts.predicted_constant
+
+
 def test_rare_successes_are_worst_where_they_are_least_rare():
     """A success's variance grows with its probability, so both arms rise as far as the ball allows."""
     cell = simulation(np.eye(2), "worst-drift", 1000, 0.002, noise_kind="bernoulli", baseline=0.1)

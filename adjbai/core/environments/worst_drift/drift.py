@@ -23,6 +23,10 @@ class Drift(NamedTuple):
         split = min(max(behind / (ahead + behind), LEAST_SPLIT), 1 - LEAST_SPLIT) if ahead + behind else 0.5
         return cls(mean, (ahead + behind) * direction, split).within(radius)
 
+    @classmethod
+    def still(cls, mean: Floats) -> Self:
+        return cls(mean, np.zeros_like(mean), 0.5)
+
     @property
     def profile(self) -> Floats:
         """The multiple of ``step`` that each segment adds to the mean."""

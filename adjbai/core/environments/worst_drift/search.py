@@ -20,7 +20,7 @@ from adjbai.core.environments.symmetry import (
     tie_ranks,
     whitened_arms,
 )
-from adjbai.core.environments.tight import leads, shortest_mean, tight_edge, tight_mean
+from adjbai.core.environments.tight import TightEdge, leads, shortest_mean, tight_edge, tight_mean
 from adjbai.core.environments.worst_drift.drift import Drift, reach
 from adjbai.core.environments.worst_drift.race import Race
 from adjbai.core.environments.worst_drift.rate import Randomness
@@ -39,13 +39,20 @@ _NEARLY_LOWEST = (
     1.005  # rates this close to the lowest are told apart by the other neighbours' share of errors
 )
 _TYPICAL_EXPONENT = 5.0  # rate × T at which that is done: errors near 1e-3
+_SMALL_EXPONENT = 1.0  # rate × T at which one rival overtakes in 8% of the trials
 _CLEARLY_RISKIER = 1e-3  # in ln P; above the descents' tolerance, so that rounding error picks no winner
 
 
 class Candidate(NamedTuple):
     rate: float
     race: Race
-    drift: Drift
+    drift: Drift  # in the race's basis
+
+    @property
+    def in_full(self) -> Drift:
+        """The drift in the arms' own coordinates."""
+        basis, drift = self.race.basis, self.drift
+        return Drift(basis @ drift.mean, basis @ drift.step, drift.split)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,15 +64,26 @@ class Search:
     radius: float
     randomness: Randomness
 
-    def against_design(self, weights: Floats) -> Drift:
-        """An error needs only one rival to overtake, so the least rate is the least over all edges."""
+    def against_design(self, weights: Floats) -> tuple[Drift, ...]:
+        """The drift with the lowest rate, and the tight mean too if that errs more at small budgets.
+
+        An error needs only one rival to overtake, so the lowest rate is the lowest over all edges.
+        """
         edges = self._feasible(self._threatening_first(weights))
         races = self._races(weights, np.array(list(islice(edges, _MOST_EDGES))))
         groups = [_starts(race, mean) for edge, race in races for mean in self._means(*edge)]
         if self.randomness.bernoulli:
             # The mean sets the noise's variance, so a rate says little until the mean has moved.
             groups = [[_descended(group[0], move_mean=True), *group[1:]] for group in groups]
-        return _lowest(chain(*groups), move_mean=True)
+        worst = _lowest(chain(*groups), move_mean=True)
+
+        best, rival, mean = self._tight
+        ((_, race),) = self._races(weights, np.array([[best, rival]]))
+        calm, budget = Drift.still(mean @ race.basis), _SMALL_EXPONENT / worst.rate
+        excess = race.log_risk(calm, budget) - worst.race.log_risk(worst.drift, budget)
+        if mean @ mean <= self.radius**2 and excess > _CLEARLY_RISKIER:
+            return worst.in_full, Drift.still(mean)
+        return (worst.in_full,)
 
     def against_oracle(self, design_for: Callable[[ArmSet, Floats], Floats]) -> Drift:
         """The design follows the mean, so the drift is searched around each of a few hard means."""
@@ -75,12 +93,12 @@ class Search:
             edges = np.array([(best, rival) for rival in arm_set.graph.neighbours(best)])
             edges = edges[np.argsort(coordinate_ranks(arm_set.arms)[edges[:, 1]])]
             starts += [one for _, race in self._races(weights, edges) for one in _starts(race, mean)]
-        return _lowest(starts, move_mean=False)
+        return _lowest(starts, move_mean=False).in_full
 
     def _oracle_means(self) -> Iterator[Floats]:
         """The tight mean, and for some vertices the shortest mean and the one with all gaps nearest to Δ."""
         weights = self.arm_set.design("adjacent").weights
-        means = [self.delta * tight_edge(self.arm_set, weights).mean]
+        means = [self._tight.mean]
         vertices = dict.fromkeys(best for best, _ in self._feasible(self._threatening_first(weights)))
         for best in islice(vertices, _MOST_ORACLE_VERTICES):
             rows, shortest = leads(self.arm_set, best), self._shortest(best)
@@ -160,6 +178,11 @@ class Search:
         return int(vertices[np.argmax(self.arm_set.arms[vertices] @ mean)])
 
     @cached_property
+    def _tight(self) -> TightEdge:
+        edge = tight_edge(self.arm_set, self.arm_set.design("adjacent").weights)
+        return edge._replace(mean=self.delta * edge.mean)
+
+    @cached_property
     def _shortest_means(self) -> dict[int, Floats]:
         return {}
 
@@ -211,7 +234,7 @@ def _descended(start: Candidate, move_mean: bool) -> Candidate:
     return Candidate(start.race.rate(drift), start.race, drift)
 
 
-def _lowest(starts: Iterable[Candidate], move_mean: bool) -> Drift:
+def _lowest(starts: Iterable[Candidate], move_mean: bool) -> Candidate:
     """Descends from the best starts, until the rest would need a greater gain than any has shown."""
     minima, calm = [], []
     lowest, greatest_gain = np.inf, 1.0
@@ -220,13 +243,10 @@ def _lowest(starts: Iterable[Candidate], move_mean: bool) -> Drift:
             break
         minima.append(found := _descended(start, move_mean))
         lowest, greatest_gain = min(lowest, found.rate), max(greatest_gain, start.rate / found.rate)
-        still = start.drift._replace(step=np.zeros_like(start.drift.step), split=0.5)
+        still = Drift.still(start.drift.mean)
         calm.append(Candidate(start.race.rate(still), start.race, still))
     ceiling = min(lowest * _NEARLY_LOWEST, min(one.rate for one in calm) * (1 + TIED))
-    _, race, drift = _riskiest(
-        [one for one in minima + calm if one.rate <= ceiling], _TYPICAL_EXPONENT / lowest
-    )
-    return Drift(race.basis @ drift.mean, race.basis @ drift.step, drift.split)
+    return _riskiest([one for one in minima + calm if one.rate <= ceiling], _TYPICAL_EXPONENT / lowest)
 
 
 def _riskiest(candidates: list[Candidate], budget: float) -> Candidate:

@@ -31,16 +31,17 @@ class Plan(NamedTuple):
 def worst_sequences(
     arm_set: ArmSet, budget: int, delta: float, noise: Noise, plan: Plan | None
 ) -> tuple[ThetaSequence, ...]:
-    """One sequence against a ``plan``, and five against an adaptive algorithm, which has none.
+    """One or two sequences against a ``plan``, and five against an adaptive algorithm, which has none.
 
     They are Adjacent-BAI's worst drift and an opening in which the best arm looks worst, each in both orders,
     and an opening that favours its closest rival.
     """
     radius = _radius(arm_set, noise)
     design, order = plan or Plan(arm_set.design("adjacent").weights, "shuffled")
-    worst = _worst_drift(arm_set, delta, noise, design if callable(design) else design.tobytes(), order)
+    found = _worst_drifts(arm_set, delta, noise, design if callable(design) else design.tobytes(), order)
     if plan:
-        return (worst.sequence(budget, radius),)
+        return tuple(drift.sequence(budget, radius) for drift in found)
+    worst = found[0]
     mean = delta * tight_edge(arm_set, arm_set.design("adjacent").weights).mean
     mean = mean if mean @ mean < radius**2 else worst.mean
     best, rival, _ = rank_arms(arm_set, ThetaSequence.constant(mean, budget))
@@ -57,9 +58,9 @@ def _radius(arm_set: ArmSet, noise: Noise) -> float:
 
 
 @lru_cache(maxsize=1024)  # a study goes through all rows of an arm set before it moves to the next T
-def _worst_drift(
+def _worst_drifts(
     arm_set: ArmSet, delta: float, noise: Noise, design: bytes | DesignForMean, order: Order
-) -> Drift:
+) -> tuple[Drift, ...]:
     # The compiled search loads here, so that a study without this kind never waits for it.
     from adjbai.core.environments.worst_drift.rate import Randomness
     from adjbai.core.environments.worst_drift.search import Search
@@ -73,4 +74,6 @@ def _worst_drift(
         unevenness=_BLOCK_UNEVENNESS if order == "blocked" else 1.0,
     )
     search = Search(arm_set, delta, _radius(arm_set, noise), randomness)
-    return search.against_oracle(design) if callable(design) else search.against_design(np.frombuffer(design))
+    if callable(design):
+        return (search.against_oracle(design),)
+    return search.against_design(np.frombuffer(design))
