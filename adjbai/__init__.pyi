@@ -3,7 +3,6 @@ from . import paper as paper
 from .core.algorithms.base import Algorithm as Algorithm
 from .core.algorithms.base import Problem as Problem
 from .core.algorithms.base import places as places
-from .core.algorithms.conformance import check_algorithm as check_algorithm
 from .core.algorithms.round_by_round import RoundByRound as RoundByRound
 from .core.arm_set import ArmSet as ArmSet
 from .core.design.optimal import Design as Design
@@ -16,6 +15,7 @@ from .core.geometry.adjacency import Adjacency as Adjacency
 from .core.geometry.adjacency import adjacency as adjacency
 from .core.paper.complexities import complexity as complexity
 from .core.simulation.bandit import Bandit as Bandit
+from .core.simulation.conformance import check_algorithm as check_algorithm
 from .core.simulation.estimate import error_probability as error_probability
 from .core.simulation.tally import Estimate as Estimate
 from .core.study.summary import summarize as summarize

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from adjbai.core.algorithms.static import best_vertices, readout
+from adjbai.core.algorithms.static.algorithm import best_vertices
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats, Ints
-from adjbai.core.design.variance import root_and_kernel, variances_under
+from adjbai.core.design.variance import readout, root_and_kernel, variances_under
 from adjbai.core.errors import InfeasibleError, listed
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from adjbai.core.algorithms.base import Problem
-from adjbai.core.algorithms.blocks import block_size, blocked_schedule
-from adjbai.core.algorithms.static import Static
+from adjbai.core.algorithms.static.algorithm import Static
+from adjbai.core.algorithms.static.orders import ORDERS, Blocked
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Ints, as_budget, as_whole
 from adjbai.core.limits import MAX_ROUNDS, require_at_most
@@ -16,10 +16,5 @@ _LEAST_BLOCK = 20
 def draw_schedule(arm_set: ArmSet, budget: int, seed: int, blocks: bool = False) -> Ints:
     budget, rng = as_budget(budget), np.random.default_rng(as_whole(seed, "seed", least=0))
     require_at_most(budget, MAX_ROUNDS, "rounds in a schedule")
-    counts = Static(Problem(arm_set, budget)).counts
-    assert counts is not None
-    if blocks:
-        return blocked_schedule(counts, rng, block_size(counts, _LEAST_BLOCK))
-    schedule = np.repeat(np.arange(len(counts)), counts)
-    rng.shuffle(schedule)
-    return schedule
+    order = Blocked(_LEAST_BLOCK) if blocks else ORDERS["shuffled"]
+    return order.schedule(Static(Problem(arm_set, budget)).plan, rng)

@@ -160,3 +160,18 @@ def mean_of_phases(arms, phases):
     """Adjacent-P1's estimate of θ̄, from one trial's pulls and reward sums in each phase."""
     estimates = [np.linalg.solve(arms.T @ np.diag(counts) @ arms, arms.T @ sums) for counts, sums in phases]
     return np.average(estimates, axis=0, weights=[counts.sum() for counts, _ in phases])
+
+
+def blocked_schedule(counts, rng, size):
+    """The arm of each round. Arm k is played ``counts[k]`` times, with probability n_k/T in every round.
+
+    The pulls lie sorted by arm, like a deck of cards. Those that fill no whole block are taken out at even
+    steps from a random start, so each is as likely as any other, and are played last. The rest are dealt
+    round the blocks; the blocks are put in random order and each is shuffled.
+    """
+    deck = np.repeat(np.arange(len(counts)), counts)
+    rounds = len(deck)
+    spare = rounds % size
+    taken = (rng.integers(rounds) + rounds * np.arange(spare)) // max(spare, 1)
+    blocks = rng.permutation(np.delete(deck, taken).reshape(size, rounds // size).T)
+    return np.concatenate([rng.permuted(blocks, axis=1, out=blocks).ravel(), rng.permutation(deck[taken])])

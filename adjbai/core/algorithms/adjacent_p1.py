@@ -10,14 +10,12 @@ import numpy as np
 from pydantic import Field
 
 from adjbai.core.algorithms.base import Algorithm, Problem, pick_best
-from adjbai.core.algorithms.blocks import block_size
 from adjbai.core.algorithms.information import Information
-from adjbai.core.algorithms.static import playable
+from adjbai.core.algorithms.static.designs import DESIGNS
+from adjbai.core.algorithms.static.orders import block_size
 from adjbai.core.arrays import Bools, Floats, Ints
-from adjbai.core.design.optimal import directions_of
-from adjbai.core.design.rounding import allocate
 from adjbai.core.design.support import matrix_entries
-from adjbai.core.design.variance import inverse_root
+from adjbai.core.design.variance import inverse_root, reweighed
 
 if TYPE_CHECKING:
     from adjbai.core.simulation.bandit import Bandit
@@ -49,14 +47,15 @@ class AdjacentP1(Algorithm):
         arm_set, rank = self.arm_set, self.arm_set.rank
         self.require_budget(rank, f"estimating {rank} dimensions")
         self.caution = caution
-        weights = playable(arm_set, arm_set.design("adjacent").weights)
+        weights = DESIGNS["adjacent"].weights(arm_set)
         # A phase is long enough for its safe share to hold a design that has the same A.
         needed = min(int(np.count_nonzero(weights)), matrix_entries(rank))
         self.phases = max(1, min(phases, int(self.budget * safety) // needed))
         self._length, rest = divmod(self.budget, self.phases)
-        edges = directions_of(arm_set.arms, "adjacent", arm_set.graph)
-        first = allocate(arm_set.arms, weights, self._length + rest, edges).counts
-        safe = allocate(arm_set.arms, weights, max(rank, math.ceil(safety * self._length)), edges).counts
+        first, safe = (
+            DESIGNS["adjacent"].rounded(Problem(arm_set, rounds), weights).counts
+            for rounds in (self._length + rest, max(rank, math.ceil(safety * self._length)))
+        )
         # An arm inside the hull tells less than the vertices around it.
         useful = np.union1d(arm_set.graph.vertices, np.flatnonzero(first + safe))
         self._rows = arm_set.canonical_rows[np.isin(arm_set.canonical_rows, useful)]
@@ -104,15 +103,14 @@ class AdjacentP1(Algorithm):
         return self._safe + np.diff(ends.astype(np.int64), prepend=0)
 
     def _design(self, edges: Floats, is_rival: Bools, free: int) -> Floats:
-        """Multiplicative updates: attention goes to the worst edges, and weight to arms that help them."""
+        """The shares of the free pulls in each trial, by a few multiplicative updates."""
         information, arms = self._information, len(self._points)
-        weights, attention = np.full((len(edges), arms), 1 / arms), 1.0 * is_rival
+        weights, attention = np.full((len(edges), arms), 1 / arms), is_rival.astype(np.float64)
         for _ in range(_STEPS):
             solved = information.inverses(self._safe + free * weights) @ edges
-            attention *= _column_products(solved, edges)
-            attention /= attention.sum(axis=1, keepdims=True)
-            weights *= information.quadratic_forms((solved * attention[:, None]) @ solved.mT).clip(0) ** 0.5
-            weights /= weights.sum(axis=1, keepdims=True)
+            attention = reweighed(attention, _column_products(solved, edges))
+            gains = information.quadratic_forms((solved * attention[:, None]) @ solved.mT)
+            weights = reweighed(weights, np.sqrt(gains.clip(0)))
         return weights
 
     def _rivals(self, leaders: Ints) -> tuple[Ints, Bools]:

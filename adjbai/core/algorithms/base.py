@@ -25,11 +25,6 @@ class Problem:
     budget: int
     mean: Floats | None = None  # θ̄, which only the oracle is told
 
-    def revealed_mean(self) -> Floats:
-        if self.mean is None:
-            raise InfeasibleError("only the oracle design is told the mean parameter")
-        return self.mean
-
 
 class Algorithm(ABC):
     """Prepares once in ``__init__``, then plays batches of trials in ``run``.

@@ -8,9 +8,8 @@ from adjbai.core.algorithms.base import Algorithm, Problem
 from adjbai.core.algorithms.elimination import GSE, ODLinBAI, PeaceXY
 from adjbai.core.algorithms.featureless import SequentialHalving, SuccessiveRejects
 from adjbai.core.algorithms.robust import MixedPeace, P1Peace, P1Rage
-from adjbai.core.algorithms.static import Static
+from adjbai.core.algorithms.static.algorithm import Parts, Static
 from adjbai.core.component import Component
-from adjbai.core.design.optimal import DESIGN_KINDS
 from adjbai.core.errors import InputError
 from adjbai.core.options import Options, unknown
 
@@ -72,12 +71,19 @@ def prepare(algorithm: Component, problem: Problem) -> Algorithm:
     return _class_of(algorithm)(problem, **algorithm.options)
 
 
-def is_oracle(algorithm: Component) -> bool:
-    return algorithm.name == "static" and algorithm.options["design"] == "oracle"
+def parts_of(algorithm: Component) -> Parts | None:
+    """The design, order and estimator of a non-adaptive algorithm, or None for any other."""
+    return Parts.named(**algorithm.options) if _class_of(algorithm) is Static else None
+
+
+def needs_mean(algorithm: Component) -> bool:
+    parts = parts_of(algorithm)
+    return parts is not None and parts.design.needs_mean
 
 
 def designs_used(algorithm: Component) -> set[str]:
-    return {*_class_of(algorithm).designs, *{str(algorithm.options.get("design"))} & {*DESIGN_KINDS}}
+    parts = parts_of(algorithm)
+    return set(parts.design.kinds if parts else _class_of(algorithm).designs)
 
 
 def _class_of(algorithm: Component) -> type[Algorithm]:

@@ -10,14 +10,13 @@ import numpy as np
 from pydantic import Field
 
 from adjbai.core.algorithms.base import Problem, estimated_places, phases_to_one
-from adjbai.core.algorithms.static import readout
 from adjbai.core.algorithms.subset_cache import BySubset
 from adjbai.core.algorithms.subsets import SubsetAlgorithm
 from adjbai.core.arrays import Bools, Floats, Ints
 from adjbai.core.design.optimal import optimal_design
 from adjbai.core.design.rounding import allocate, needs_no_check, round_design
 from adjbai.core.design.support import matrix_entries
-from adjbai.core.design.variance import inverse_root
+from adjbai.core.design.variance import inverse_root, readout
 
 if TYPE_CHECKING:
     from adjbai.core.simulation.bandit import Bandit

@@ -1,14 +1,14 @@
 """Inverses of many small positive definite matrices."""
 
 import numpy as np
-from numba import njit
 
 from adjbai.core.arrays import Floats
+from adjbai.core.jit import vectorised
 
 _AT_ONCE = 32
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+@vectorised
 def invert_each(matrices: Floats) -> Floats:
     """Overwrites them. It sweeps each pivot of the upper half in turn, across matrices so as to vectorise."""
     rank = matrices.shape[1]

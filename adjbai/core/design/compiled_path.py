@@ -1,24 +1,13 @@
 """The interior point method compiled, with loops in place of the LAPACK calls that numba lacks."""
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
-from numba import njit
-from numba.extending import overload
 
 from adjbai.core.arrays import Floats
-from adjbai.core.design import interior_point, variance
-
-# Sums may be reordered, so that they vectorise.
-LOOPS: Any = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+from adjbai.core.design import cholesky, interior_point, variance
+from adjbai.core.jit import callable_from_compiled, compiled, stands_for
 
 
-def _stands_for(original: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:
-    return lambda loops: overload(original, jit_options=LOOPS, strict=False)(lambda *_: loops)
-
-
-@_stands_for(interior_point.cholesky)
+@stands_for(cholesky.cholesky)
 def _cholesky(matrix: Floats) -> tuple[Floats, int]:
     try:
         return np.ascontiguousarray(np.linalg.cholesky(matrix)).T, 0
@@ -26,7 +15,7 @@ def _cholesky(matrix: Floats) -> tuple[Floats, int]:
         return np.zeros(matrix.shape).T, 1
 
 
-@_stands_for(interior_point.cholesky_solve)
+@stands_for(cholesky.cholesky_solve)
 def _cholesky_solve(factor: Floats, right: Floats) -> Floats:
     solved = right.copy()
     for row in range(len(solved)):
@@ -41,7 +30,7 @@ def _cholesky_solve(factor: Floats, right: Floats) -> Floats:
     return solved
 
 
-@_stands_for(interior_point.invert_triangle)
+@stands_for(cholesky.invert_triangle)
 def _invert_triangle(factor: Floats) -> Floats:
     inverse = np.zeros(factor.shape)
     for row in range(len(factor)):
@@ -53,7 +42,7 @@ def _invert_triangle(factor: Floats) -> Floats:
     return inverse
 
 
-@_stands_for(variance.squared_norms)
+@stands_for(variance.squared_norms)
 def _squared_norms(rows: Floats) -> Floats:
     norms = np.zeros(len(rows))
     for row in range(len(rows)):
@@ -62,4 +51,6 @@ def _squared_norms(rows: Floats) -> Floats:
     return norms
 
 
-follow_path = njit(cache=True, nogil=True, error_model="numpy")(interior_point.follow_path)
+callable_from_compiled(cholesky.ridged_root)
+callable_from_compiled(variance.reweighed)
+follow_path = compiled(interior_point.follow_path)

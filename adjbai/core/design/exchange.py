@@ -5,14 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from adjbai.core.arrays import Floats, Ints
+from adjbai.core.design.cholesky import ridged_root
 from adjbai.core.design.directions import Listed
-from adjbai.core.design.interior_point import cholesky, invert_triangle
 from adjbai.core.design.solver import shortlist
 from adjbai.core.design.variance import inverse_root, spanning_arms, squared_norms
 
 _SHORTLIST = 128
 _WORK = 1e7  # variances that one descent may compute
-_RIDGE = 1e-7  # keeps A invertible, and makes a direction that cannot be estimated merely very bad
+_RIDGE = 1e-7  # a share of the mean eigenvalue of A
 
 
 def exchange(arms: Floats, weights: Floats, counts: Ints, directions: Listed) -> Ints:
@@ -31,7 +31,7 @@ def _improvements(arms: Floats, counts: Ints, directions: Listed) -> Iterator[In
     yield counts
     working = np.empty(0, dtype=np.int64)
     for _ in range(6):
-        root = _ridged_root(arms, counts)
+        root = _root(arms, counts)
         numbers, variances = directions.scan(root, root[:, :0])
         if numbers[variances.argmax()] in working:
             return
@@ -57,10 +57,9 @@ def _spanning_start(arms: Floats, weights: Floats, budget: int) -> Ints:
     return counts
 
 
-def _ridged_root(arms: Floats, counts: Ints) -> Floats:
-    information = (arms.T * counts) @ arms
-    information.flat[:: len(information) + 1] += _RIDGE * information.trace() / len(information) + 1e-100
-    return invert_triangle(cholesky(information)[0])
+def _root(arms: Floats, counts: Ints) -> Floats:
+    mean_eigenvalue = counts @ squared_norms(arms) / arms.shape[1]
+    return ridged_root(arms, counts, _RIDGE * mean_eigenvalue + 1e-100)
 
 
 def _descend(arms: Floats, counts: Ints, directions: Floats) -> Ints:
@@ -73,7 +72,7 @@ def _descend(arms: Floats, counts: Ints, directions: Floats) -> Ints:
         source, unmoved, moved = -1, 0, True
         for _ in range(visits):
             if moved:
-                root = _ridged_root(arms, counts)
+                root = _root(arms, counts)
                 x, y = arms @ root, directions @ root
                 y /= np.sqrt(squared_norms(y).max())
                 products, leverages, variances = x @ y.T, squared_norms(x), squared_norms(y)

@@ -12,9 +12,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
 from adjbai.core.arrays import Floats
+from adjbai.core.design.cholesky import cholesky, cholesky_solve, invert_triangle
 from adjbai.core.design.variance import squared_norms
 
 
@@ -114,16 +114,3 @@ def follow_path(
         state = state + step / max(1.0, -(step / state).min() / reach)
     weights, duals = best[:n], best[size + n :]
     return weights / weights.sum(), duals / duals.sum(), least_gap
-
-
-def cholesky(matrix: Floats) -> tuple[Floats, int]:
-    """The upper factor, and whether it failed. It may overwrite the matrix."""
-    return lapack.dpotrf(matrix, overwrite_a=1)
-
-
-def cholesky_solve(factor: Floats, right: Floats) -> Floats:
-    return lapack.dpotrs(factor, right)[0]
-
-
-def invert_triangle(factor: Floats) -> Floats:
-    return lapack.dtrtri(factor)[0]

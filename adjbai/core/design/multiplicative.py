@@ -4,28 +4,20 @@ The arms have orthonormal columns. Directions are the rows of ``ends`` or, if ``
 """
 
 import numpy as np
-from numba import njit
 
 from adjbai.core.arrays import Floats
-from adjbai.core.design.compiled_path import LOOPS
-from adjbai.core.design.interior_point import cholesky, invert_triangle
-from adjbai.core.design.variance import squared_norms
+from adjbai.core.design import compiled_path  # noqa: F401 (it makes the next two imports callable here)
+from adjbai.core.design.cholesky import ridged_root
+from adjbai.core.design.variance import reweighed, squared_norms
+from adjbai.core.jit import callable_from_compiled, vectorised
 
-_RIDGE = 1e-12  # as if on every arm's weight; a direction outside A's range gets a huge variance
+_RIDGE = 1e-12
 _LEAST = 1e-9  # weight or attention, from which it can still recover
 _STEPS_PER_SCAN = 6
 _FEW_ENDS = 64
 
 
-@njit(**LOOPS)
-def _ridged_root(arms: Floats, weights: Floats) -> Floats:
-    """W with WWᵀ = A(w)⁻¹."""
-    factor, failed = cholesky(np.dot(arms.T * (weights + _RIDGE), arms))
-    assert not failed
-    return invert_triangle(factor)
-
-
-@njit(**LOOPS)
+@callable_from_compiled
 def _outer_ends(ends: Floats, root: Floats, floor: float) -> tuple[Floats, float]:
     """The floor, raised to near the worst variance, and the ends far enough from the centre to pass it."""
     mapped = np.dot(ends, root)
@@ -35,7 +27,7 @@ def _outer_ends(ends: Floats, root: Floats, floor: float) -> tuple[Floats, float
     return ends[np.flatnonzero(radii + radii[outermost] > np.sqrt(floor) * (1 - 1e-9))], floor
 
 
-@njit(cache=True, nogil=True, **LOOPS)
+@vectorised
 def scan(ends: Floats, paired: bool, root: Floats, floor: float) -> tuple[Floats, float]:
     """Directions with a variance above ``floor``, the worst few for each end, and the greatest of all."""
     if paired and len(ends) > _FEW_ENDS:
@@ -61,7 +53,7 @@ def scan(ends: Floats, paired: bool, root: Floats, floor: float) -> tuple[Floats
     return found[:rows], worst
 
 
-@njit(**LOOPS)
+@callable_from_compiled
 def _gains_and_bound(arms: Floats, root: Floats, mapped: Floats, attention: Floats) -> tuple[Floats, float]:
     """How fast each arm lowers the attended mean of the variances, and the lower bound that follows.
 
@@ -75,19 +67,18 @@ def _gains_and_bound(arms: Floats, root: Floats, mapped: Floats, attention: Floa
     return gains, np.dot(attention, squared_norms(mapped)) ** 2 / attention.sum() / gains.max()
 
 
-@njit(cache=True, nogil=True, **LOOPS)
+@vectorised
 def approximate(
     arms: Floats, ends: Floats, paired: bool, scans: int, limit: float, gap: float
 ) -> tuple[float, float, Floats, Floats, Floats]:
     """Bounds on the value, the weights, the directions that matter, and the attention that those get.
 
-    Attention moves to the worst directions, and weight to the arms that help them. It stops early once the
-    bounds leave out ``limit``, which may be NaN, or are within the relative ``gap``.
+    It stops early once the bounds leave out ``limit``, which may be NaN, or are within the relative ``gap``.
     """
     weights, low, high = np.full(len(arms), 1 / len(arms)), 0.0, np.inf
     directions, attention = np.empty((0, arms.shape[1])), np.empty(0)
     for step in range(scans * _STEPS_PER_SCAN + 1):
-        root = _ridged_root(arms, weights)
+        root = ridged_root(arms, weights, _RIDGE)
         mapped = np.dot(directions, root)
         variances = squared_norms(mapped)
         if step % _STEPS_PER_SCAN == 0:
@@ -97,19 +88,17 @@ def approximate(
             attention = np.concatenate((attention[kept], np.full(len(new), 1 / max(len(kept), len(new), 1))))
             mapped = np.dot(directions, root)
             variances = squared_norms(mapped)
-        attention = (attention + _LEAST) * (variances / variances.max())
-        attention /= attention.sum()
+        attention = reweighed(attention + _LEAST, variances)
         gains, bound = _gains_and_bound(arms, root, mapped, attention)
         low = max(low, bound)
         if high < limit or low > limit or low > high * (1 - gap):
             break
         halves = np.sqrt(np.abs(gains) / bound)
-        weights = weights * halves * np.sqrt(halves) + _LEAST  # higher powers oscillate on a basis
-        weights /= weights.sum()
+        weights = reweighed(weights, halves * np.sqrt(halves) + _LEAST / weights)  # a power of 1 oscillates
     return low, high, weights, directions, attention
 
 
-@njit(cache=True, nogil=True, **LOOPS)
+@vectorised
 def review(
     arms: Floats, ends: Floats, paired: bool, weights: Floats, directions: Floats, duals: Floats, share: float
 ) -> tuple[float, float, Floats, Floats, Floats, Floats]:
@@ -118,7 +107,7 @@ def review(
     Returns a lower bound, the value of the weights, each arm's gain, A⁻¹y for the given directions, the
     directions with at least ``share`` of the worst variance among those given, and their variances.
     """
-    root = _ridged_root(arms, weights)
+    root = ridged_root(arms, weights, _RIDGE)
     mapped = np.dot(directions, root)
     variances = squared_norms(mapped)
     worst = variances.max()

@@ -30,6 +30,12 @@ def inverse_root(coordinates: Floats, weights: Floats | Ints) -> Floats:
     return root_and_kernel(coordinates, weights)[0]
 
 
+def readout(played: Floats, pulls: Floats) -> Floats:
+    """The matrix that turns the played arms' reward sums into θ̂ = (Σ n_x xxᵀ)⁻¹ Σ x·(sum of x's rewards)."""
+    root = inverse_root(played, pulls)
+    return played @ root @ root.T
+
+
 def spanning_arms(arms: Floats, rank: int, weights: Floats | float = 1.0) -> Ints:
     """``rank`` rows that are far from dependent, and heavy where there is a choice."""
     return lapack.dgeqp3(arms.T * weights**0.25)[1][:rank] - 1
@@ -53,3 +59,13 @@ def variances(arms: Floats, weights: Floats | Ints, directions: Floats) -> Float
     result = variances_under(span.express(directions), *root_and_kernel(span.coordinates, weights))
     result[span.misses(directions)] = np.inf
     return result
+
+
+def reweighed(shares: Floats, factors: Floats) -> Floats:
+    """One multiplicative update, for a distribution or for a row of them per trial.
+
+    A design is approached by two in turn. Each direction's *attention*, which is its dual, grows with its
+    variance. Each arm's weight grows with a root of its gain: how fast it lowers the attended variances.
+    """
+    products = shares * factors
+    return (products.T / products.sum(axis=-1)).T

@@ -14,7 +14,7 @@ from adjbai.core.environments.noise import Noise
 from adjbai.core.environments.ranking import rank_arms, require_dimension
 from adjbai.core.environments.sequence import ThetaSequence, single_rounds
 from adjbai.core.environments.tight import TightEdge, tight_edge
-from adjbai.core.environments.worst_drift.sequences import Plan, worst_sequences
+from adjbai.core.environments.worst_drift.sequences import Opponent, worst_sequences
 from adjbai.core.errors import InfeasibleError
 from adjbai.core.options import Numbers, Positive, Vector
 
@@ -30,8 +30,8 @@ class Setting:
     noise: Noise
     # Gives the ``shares`` and ``weights`` of the algorithm, which the hard pair alone depends on.
     first_half: Callable[[], tuple[Floats, Floats | None]] | None = None
-    # Gives the algorithm's plan, or None if it is adaptive. The worst drift alone depends on it.
-    plan: Callable[[], Plan | None] | None = None
+    # Gives how the algorithm plays, or None if it is adaptive. The worst drift alone depends on it.
+    opponent: Callable[[], Opponent | None] | None = None
 
     @property
     def tight(self) -> TightEdge:
@@ -109,8 +109,8 @@ def _drifting(
 
 
 def worst_drift(setting: Setting) -> Sequences:
-    assert setting.plan
-    return worst_sequences(setting.arm_set, setting.budget, setting.delta, setting.noise, setting.plan())
+    assert setting.opponent
+    return worst_sequences(setting.arm_set, setting.budget, setting.delta, setting.noise, setting.opponent())
 
 
 def hard_pair(setting: Setting) -> Sequences:

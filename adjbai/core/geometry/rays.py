@@ -11,7 +11,7 @@ The loops are plain Python, and are compiled only once there is enough work to r
 import math
 from collections.abc import Callable
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -68,18 +68,11 @@ def classify(cones: Cones, standard: Standard, most: int = 2**62) -> tuple[Verdi
 
 @cache
 def _compiled() -> Callable[..., None]:
-    from numba import njit
-    from numba.extending import register_jitable
+    from adjbai.core.jit import callable_from_compiled, vectorised
 
-    options: dict[str, Any] = {
-        "fastmath": {"reassoc", "contract"},
-        "error_model": "numpy",
-        "no_cfunc_wrapper": True,
-    }
     for helper in (_judge, _scan, _swap, _enter, _leave, _project_out, _image_length, _inside_for_certain):
-        # The helpers allocate nothing, so they need not count references to their arrays.
-        register_jitable(_nrt=False, **options)(helper)
-    return njit(cache=True, nogil=True, **options)(_classify)
+        callable_from_compiled(helper, allocates=False)
+    return vectorised(_classify)
 
 
 def _classify(

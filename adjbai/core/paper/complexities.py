@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adjbai.core.algorithms.static import oracle_directions
+from adjbai.core.algorithms.static.designs import oracle_directions
 from adjbai.core.arm_set import Arms, as_arm_set, within_tolerance
 from adjbai.core.design.optimal import Design, inverse_square, optimal_design
 from adjbai.core.environments.ranking import Ranking, rank_arms, unique_best

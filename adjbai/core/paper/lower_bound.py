@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from adjbai.core import bounds
 from adjbai.core.algorithms.base import Problem
-from adjbai.core.algorithms.static import Static
+from adjbai.core.algorithms.static.algorithm import Static
 from adjbai.core.arm_set import Arms, ArmSet, as_arm_set
 from adjbai.core.arrays import Floats, as_budget, as_scale
 from adjbai.core.design.variance import inverse_root, squared_norms
@@ -46,8 +46,8 @@ def hard_pair(X: Arms, T: int, delta: float, shares: ArrayLike | None = None) ->
     arm_set, budget, gap = as_arm_set(X), as_budget(T), as_scale(delta, "delta")
     require_at_most(budget * arm_set.arms.shape[1], MAX_SEQUENCE_ENTRIES, "numbers in a sequence (T × d)")
     if shares is None:
-        algorithm = Static(Problem(arm_set, budget))
-        played, weights = algorithm.shares, algorithm.weights
+        plan = Static(Problem(arm_set, budget)).plan
+        played, weights = plan.shares, plan.weights
     else:
         played, weights = as_shares(arm_set, shares, "shares"), None
     best, rival, (first, second) = construction.hard_pair(arm_set, budget, gap, played, weights)

@@ -6,10 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from adjbai.core import bounds
-from adjbai.core.algorithms.static import readout
 from adjbai.core.arm_set import Arms, ArmSet, as_arm_set
 from adjbai.core.arrays import Floats, Ints, as_budget, as_positive, as_scale, as_whole
-from adjbai.core.design.variance import variances
+from adjbai.core.design.variance import readout, variances
 from adjbai.core.environments.noise import Noise
 from adjbai.core.environments.sequence import ThetaSequence
 from adjbai.core.errors import InfeasibleError, InputError

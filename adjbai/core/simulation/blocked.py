@@ -1,40 +1,15 @@
-"""Pulls in permuted blocks, with the law of ``blocked_schedule``: round by round, or over a few segments."""
+"""The reward sums of pulls in ``permuted_blocks``: round by round, or over a few segments."""
 
 import numpy as np
-from numba import njit
 
 from adjbai.core.arrays import Floats, Ints
-from adjbai.core.simulation.rounds import GOLDEN_GAMMA, add_rewards, split_mix
+from adjbai.core.jit import compiled
+from adjbai.core.shuffling import permuted_blocks, set_aside
+from adjbai.core.simulation.rounds import add_rewards
 from adjbai.core.simulation.segments import hypergeometric
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
-def _split(rng: np.random.Generator, counts: Ints, size: int) -> tuple[Ints, Ints]:
-    """Each arm's pulls in the whole blocks, and in the leftover rounds."""
-    rounds, dealt, spare = counts.sum(), counts.copy(), np.zeros(len(counts), np.int64)
-    steps, start = rounds % size, int(rng.random() * rounds)
-    arm, end = 0, counts[0]
-    for step in range(steps):
-        while (start + rounds * step) // steps >= end:
-            arm += 1
-            end += counts[arm]
-        dealt[arm] -= 1
-        spare[arm] += 1
-    return dealt, spare
-
-
-@njit(cache=True, nogil=True, error_model="numpy")
-def _below(state: np.uint64, bound: int) -> tuple[np.uint64, np.uint64]:
-    """The generator's next state, and an unbiased integer below ``bound`` by Lemire's method."""
-    limit, low = np.uint64(bound), np.uint64(2**32 - 1)
-    while True:
-        state += GOLDEN_GAMMA
-        scaled = (split_mix(state) >> np.uint64(32)) * limit
-        if scaled & low >= limit or scaled & low >= np.uint64(2**32) % limit:
-            return state, scaled >> np.uint64(32)
-
-
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def blocked_round_sums(
     rng: np.random.Generator,
     counts: Ints,
@@ -47,34 +22,14 @@ def blocked_round_sums(
 ) -> Floats:
     """As ``round_sums``, in blocks of ``size`` rounds."""
     sums = np.zeros(counts.shape)
-    deck, order = np.empty(len(profile), np.int32), np.empty(len(profile), np.int32)
-    piles = np.empty(len(profile) // size + 1, np.int32)
     for trial in range(len(counts)):
-        rounds = 0
-        for part in _split(rng, counts[trial], size):
-            for arm in range(len(part)):
-                for _ in range(part[arm]):
-                    deck[np.uint64(rounds)] = arm
-                    rounds += 1
-        blocks, state = rounds // size, split_mix(np.uint64(rng.random() * 2.0**53))
-        # Both loops are Fisher–Yates shuffles that fill their array as they go.
-        for block in range(blocks):
-            state, other = _below(state, block + 1)
-            piles[block] = piles[other]
-            piles[other] = block
-        for block in range(blocks + 1):
-            first = block * size
-            top, stride = (np.int64(piles[block]), blocks) if block < blocks else (first, 1)
-            for card in range(min(size, rounds - first)):
-                state, other = _below(state, card + 1)
-                order[np.uint64(first + card)] = order[np.uint64(first) + other]
-                order[np.uint64(first) + other] = deck[np.uint64(top + card * stride)]
-        played = profile[starts[trial] : starts[trial] + rounds]
-        add_rewards(rng, order[:rounds], base, loadings, played, bernoulli, sums[trial])
+        order = permuted_blocks(rng, counts[trial], size)
+        played = profile[starts[trial] : starts[trial] + len(order)]
+        add_rewards(rng, order, base, loadings, played, bernoulli, sums[trial])
     return sums
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def _take(rng: np.random.Generator, urn: Ints, sample: int) -> Ints:
     """Removes a random sample from the urn, and returns its counts."""
     taken, total = np.zeros(len(urn), np.int64), urn.sum()
@@ -86,7 +41,7 @@ def _take(rng: np.random.Generator, urn: Ints, sample: int) -> Ints:
     return taken
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def _take_blocks(rng: np.random.Generator, dealt: Ints, cuts: Ints, urn: Ints, sample: int) -> Ints:
     """Each arm's pulls in a random sample of blocks. Those from ``cuts[i]`` to ``cuts[i + 1]`` are alike."""
     taken, pulls = _take(rng, urn, sample), np.zeros(len(dealt), np.int64)
@@ -103,7 +58,7 @@ def _take_blocks(rng: np.random.Generator, dealt: Ints, cuts: Ints, urn: Ints, s
     return pulls
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def blocked_segment_sums(
     rng: np.random.Generator,
     counts: Ints,
@@ -121,7 +76,7 @@ def blocked_segment_sums(
     sums, arms = np.zeros(counts.shape), counts.shape[1]
     cuts, urn = np.empty(arms + 1, np.int64), np.empty(arms, np.int64)
     for trial in range(len(counts)):
-        dealt, spare = _split(rng, counts[trial], size)
+        dealt, spare = set_aside(rng, counts[trial], size)
         blocks, clock = dealt.sum() // size, starts[trial]
         end, cuts[arms] = 0, blocks
         for arm in range(arms):

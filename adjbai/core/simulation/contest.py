@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adjbai.core.algorithms.static import Static, readout
+from adjbai.core.algorithms.static.orders import Plan
 from adjbai.core.arrays import Floats, Ints
+from adjbai.core.design.variance import readout
 from adjbai.core.simulation.bins import Bins, finer_bins
 from adjbai.core.simulation.instance import Instance
 
@@ -102,9 +103,9 @@ class Contest:
         return spread.clip(min=0)
 
 
-def error_exponent(instance: Instance, algorithm: Static) -> float:
+def error_exponent(instance: Instance, plan: Plan) -> float:
     """The large-deviation value of −ln P at this T, for the unrounded design. NaN if it was not found."""
-    contest = Contest(instance, algorithm.weights, algorithm.counts is not None)
+    contest = Contest(instance, plan.weights, plan.counts is not None)
     most_bins = _MOST_WORK_FOR_RATE / contest.influence.size
     _, tilts, reliable = contest.solve(lambda rate: 2 * rate * _UNRESOLVED_SHARE, most_bins)
     return min(tilt.rate for tilt in tilts) if reliable else np.nan

@@ -10,38 +10,40 @@ from functools import cached_property
 import numpy as np
 from scipy.special import log_ndtr, ndtri_exp
 
-from adjbai.core.algorithms.static import Static
+from adjbai.core.algorithms.static.algorithm import Parts
+from adjbai.core.algorithms.static.orders import Plan
 from adjbai.core.arrays import Floats, Ints
-from adjbai.core.component import Component
 from adjbai.core.environments.noise import Noise
 from adjbai.core.errors import InputError
 from adjbai.core.simulation.contest import Contest
 from adjbai.core.simulation.instance import Instance
-from adjbai.core.simulation.tally import Tally
+from adjbai.core.simulation.tally import Method, Tally
 
 _UNTILTED_VARIANCE = 0.3  # of the log-weight, from the order within bins
 
 
-def require_applicable(algorithm: Component, noise: Noise) -> None:
-    if reason := obstacle(algorithm, noise):
+def require_applicable(parts: Parts | None, noise: Noise) -> None:
+    if reason := obstacle(parts, noise):
         raise InputError(f'method "importance" does not apply: {reason}. Use method "auto"')
 
 
-def obstacle(algorithm: Component, noise: Noise) -> str | None:
+def obstacle(parts: Parts | None, noise: Noise) -> str | None:
     """Why importance sampling does not apply, if it does not."""
     if not noise.gaussian:
         return "it needs Gaussian noise above zero"
-    if algorithm.name != "static" or algorithm.options["order"] not in ("shuffled", "independent"):
+    if not (parts and parts.order.is_exchangeable):
         return "it needs a non-adaptive algorithm whose pulls are shuffled or drawn independently"
-    if (algorithm.options["order"], algorithm.options["estimator"]) == ("independent", "ls"):
+    if not parts.is_linear:
         return "least squares on independent draws is not linear in the rewards"
     return None
 
 
 class ImportanceSampler:
-    def __init__(self, instance: Instance, algorithm: Static) -> None:
-        self._contest = contest = Contest(instance, algorithm.shares, algorithm.counts is not None)
-        self._counts = None if algorithm.counts is None else algorithm.counts[contest.support]
+    method: Method = "importance"
+
+    def __init__(self, instance: Instance, plan: Plan) -> None:
+        self._contest = contest = Contest(instance, plan.shares, plan.counts is not None)
+        self._counts = None if plan.counts is None else plan.counts[contest.support]
         self._bins, self._tilts, self.reliable = contest.solve(lambda _: _UNTILTED_VARIANCE)
         self._means = contest.means(self._bins)
         terms = log_ndtr(-np.sqrt(2 * np.array([max(tilt.rate, 0) for tilt in self._tilts])))

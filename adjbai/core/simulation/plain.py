@@ -6,10 +6,12 @@ from adjbai.core.algorithms.base import Algorithm
 from adjbai.core.arrays import Ints
 from adjbai.core.simulation.bandit import Bandit
 from adjbai.core.simulation.instance import Instance
-from adjbai.core.simulation.tally import Tally
+from adjbai.core.simulation.tally import Method, Tally
 
 
 class PlainSampler:
+    method: Method = "plain"
+
     def __init__(self, instance: Instance, algorithm: Algorithm) -> None:
         self._instance, self._algorithm = instance, algorithm
 

@@ -125,12 +125,12 @@ class Progress:
         state = {field.name: getattr(self, field.name) for field in fields(self)}
         if not self.revision:
             del state["revision"]
-        return json.dumps(state, separators=(",", ":"), default=vars)
+        return json.dumps(state, separators=(",", ":"), default=Tally.to_data)
 
     @classmethod
     def from_json(cls, text: str) -> Self:
         state = json.loads(text)
-        return cls(**state | {key: tuple(Tally(**one) for one in state[key]) for key in ("tallies", "rest")})
+        return cls(**state | {key: tuple(map(Tally.from_data, state[key])) for key in ("tallies", "rest")})
 
     def _size(self, number: int) -> int:
         # Sizes double every second block, so a light cell runs at most half as many trials again as it needs.

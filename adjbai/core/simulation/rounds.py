@@ -7,31 +7,20 @@ equally likely, however coarse the table is.
 """
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from adjbai.core.arrays import Floats, Ints
+from adjbai.core.jit import compiled
+from adjbai.core.shuffling import GOLDEN_GAMMA, first_state, split_mix
 
 _LANES = 4  # separate running sums, so that two rounds of one arm do not wait for each other
 _SLOT_BITS = 16
 _TOGETHER = 8
 _CACHED_NUMBERS = 1 << 14
 _LONGEST_SHARED = 1 << 20  # rounds; the orders of longer trials take too much memory
-GOLDEN_GAMMA = np.uint64(0x9E3779B97F4A7C15)
 
 
-@njit(cache=True, nogil=True)
-def split_mix(state: np.uint64) -> np.uint64:
-    """The output of SplitMix64 (Steele, Lea and Flood 2014), whose state steps by ``GOLDEN_GAMMA``.
-
-    It compiles into the loop that uses it, where a call to NumPy's generator would cost more than the round.
-    """
-    state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return state ^ (state >> np.uint64(31))
-
-
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def shuffle_into(rng: np.random.Generator, counts: Ints, order: NDArray[np.int32]) -> int:
     """Fills the start of ``order``, which needs three spare entries, with the arms. Returns how many."""
     rounds, arms = counts.sum(), len(counts)
@@ -47,7 +36,7 @@ def shuffle_into(rng: np.random.Generator, counts: Ints, order: NDArray[np.int32
         begin, filled = filled, (dealt * slots + (rounds - 1) // 2) // rounds
         table[begin:filled] = arm
 
-    state, mask = split_mix(np.uint64(rng.random() * 2.0**53)), np.uint64(slots - 1)
+    state, mask = first_state(rng), np.uint64(slots - 1)
     seen, words = np.zeros(arms * _LANES, np.int32), (rounds + _LANES - 1) // _LANES
     for word in range(words):
         state += GOLDEN_GAMMA
@@ -79,7 +68,7 @@ def shuffle_into(rng: np.random.Generator, counts: Ints, order: NDArray[np.int32
     return rounds
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def add_rewards(
     rng: np.random.Generator,
     order: NDArray[np.int32],
@@ -97,7 +86,7 @@ def add_rewards(
     tabulated = width != loadings.shape[1]
     totals = np.zeros(arms * _LANES)
     if bernoulli or not (tabulated or width == 1):
-        state = split_mix(np.uint64(rng.random() * 2.0**53))
+        state = first_state(rng)
         for clock in range(len(order)):
             played = np.uint32(order[clock])
             reward = profile[clock, played] if tabulated else 0.0
@@ -123,7 +112,7 @@ def add_rewards(
         sums[entry // _LANES] += scale * totals[entry]
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def round_sums(
     rng: np.random.Generator,
     counts: Ints,

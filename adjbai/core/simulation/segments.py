@@ -6,16 +6,16 @@ Only the number of each arm's pulls in each segment matters, and that table is m
 import math
 
 import numpy as np
-from numba import njit
 
 from adjbai.core.arrays import Floats, Ints
+from adjbai.core.jit import compiled
 
 # The hat of Stadlober's ratio-of-uniforms method has width 2√(2/e)·√(variance + ½) + 3 − 2√(3/e).
 _HAT_SLOPE = 2 * math.sqrt(2 / math.e)
 _HAT_OFFSET = 3 - 2 * math.sqrt(3 / math.e)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def hypergeometric(rng: np.random.Generator, good: int, total: int, sample: int) -> int:
     """How many of ``good`` marked items fall in a random ``sample`` of ``total``.
 
@@ -59,7 +59,7 @@ def hypergeometric(rng: np.random.Generator, good: int, total: int, sample: int)
             return drawn
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def segment_sums(
     rng: np.random.Generator,
     counts: Ints,

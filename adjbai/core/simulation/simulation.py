@@ -4,20 +4,19 @@ import math
 import time
 from collections.abc import Sequence
 from functools import cached_property
-from typing import cast
 
 import numpy as np
 
 from adjbai.core import bounds
 from adjbai.core.algorithms.base import Algorithm, Problem
-from adjbai.core.algorithms.catalogue import REVISIONS, is_oracle, prepare
-from adjbai.core.algorithms.static import Static
-from adjbai.core.arm_set import ArmSet
+from adjbai.core.algorithms.catalogue import REVISIONS, needs_mean, parts_of, prepare
+from adjbai.core.algorithms.static.algorithm import Static
+from adjbai.core.algorithms.static.orders import Plan
 from adjbai.core.arrays import Floats
 from adjbai.core.design.rounding import GUARANTEED_RATIO
 from adjbai.core.environments.kinds import Setting
 from adjbai.core.environments.sequence import ThetaSequence, halves
-from adjbai.core.environments.worst_drift.sequences import Order, Plan
+from adjbai.core.environments.worst_drift.sequences import Opponent
 from adjbai.core.errors import InfeasibleError
 from adjbai.core.simulation.bandit import PilotBandit
 from adjbai.core.simulation.cell import Cell, Facts
@@ -26,7 +25,8 @@ from adjbai.core.simulation.importance import ImportanceSampler, obstacle, requi
 from adjbai.core.simulation.instance import Instance
 from adjbai.core.simulation.plain import PlainSampler, recommendations
 from adjbai.core.simulation.progress import Block, Progress, Tallies, Trials
-from adjbai.core.simulation.tally import NORMAL_QUANTILE, Method, Tally
+from adjbai.core.simulation.sampler import Sampler
+from adjbai.core.simulation.tally import NORMAL_QUANTILE, Tally
 
 _FIRST_BLOCK_NANOSECONDS = 5e5
 _LARGEST_BLOCK_NANOSECONDS = 2e8
@@ -39,19 +39,25 @@ class Simulation:
     """Raises ``InfeasibleError`` if the cell cannot run."""
 
     def __init__(self, cell: Cell) -> None:
-        self.cell = cell
+        self.cell, self._parts = cell, parts_of(cell.algorithm)
         noise = cell.environment.noise
-        setting = Setting(cell.arm_set, cell.budget, cell.delta, noise, self._first_half, self._plan)
+        setting = Setting(cell.arm_set, cell.budget, cell.delta, noise, self._first_half, self._opponent)
         self.instances = [Instance(cell.arm_set, one, noise) for one in cell.environment.sequences(setting)]
         self.gap = min(instance.ranking.gap for instance in self.instances)
-        self._obstacle = obstacle(cell.algorithm, noise)
-        self.method, self._samplers = self._choose_samplers()
+        self._obstacle = obstacle(self._parts, noise)
+        self._samplers = self._choose_samplers()
+        self.method = self._samplers[0].method
 
     @cached_property
     def algorithm(self) -> Algorithm:
         cell = self.cell
-        mean = self.instances[0].sequence.mean if is_oracle(cell.algorithm) else None
+        mean = self.instances[0].sequence.mean if needs_mean(cell.algorithm) else None
         return prepare(cell.algorithm, Problem(cell.arm_set, cell.budget, mean))
+
+    @property
+    def plan(self) -> Plan | None:
+        """The pulls of a non-adaptive algorithm, or None for any other."""
+        return self.algorithm.plan if isinstance(self.algorithm, Static) else None
 
     def start(self) -> Progress:
         first, largest = _block_sizes(self._samplers)
@@ -104,7 +110,7 @@ class Simulation:
     @cached_property
     def facts(self) -> Facts:
         arm_set, budget, noise = self.cell.arm_set, self.cell.budget, self.cell.environment.noise
-        static = self.algorithm if isinstance(self.algorithm, Static) else None
+        rounding_ratio = self.plan.rounding_ratio if self.plan else math.nan
         complexity = arm_set.design("adjacent").value / self.gap**2
         neighbours = max(len(arm_set.graph.neighbours(one.ranking.best)) for one in self.instances)
         theta_norm = max(one.sequence.largest_norm for one in self.instances)
@@ -112,13 +118,13 @@ class Simulation:
         enough_rounds = budget >= arm_set.rank**2
 
         upper = lower = predicted = math.nan
-        is_algorithm_1 = static and (static.design, static.order) == ("adjacent", "shuffled")
-        if static and is_algorithm_1 and enough_rounds and static.rounding_ratio <= GUARANTEED_RATIO:
+        is_algorithm_1 = self._parts is not None and self._parts.is_algorithm_1
+        if is_algorithm_1 and enough_rounds and rounding_ratio <= GUARANTEED_RATIO:
             upper = bounds.log_upper_bound(budget, complexity, neighbours, noise.noise, theta_norm * arm_norm)
         if self.cell.environment.kind.name == "hard-pair" and noise.gaussian:
             lower = bounds.log_lower_bound(budget, complexity, noise.noise)
-        if static and not self._obstacle:
-            exponent = np.min([error_exponent(one, static) for one in self.instances])
+        if self.plan and not self._obstacle:
+            exponent = np.min([error_exponent(one, self.plan) for one in self.instances])
             predicted = float(exponent) * complexity / budget
         return Facts(
             gap=self.gap,
@@ -128,19 +134,19 @@ class Simulation:
             theta_norm=theta_norm,
             within_assumptions=enough_rounds and max(theta_norm, arm_norm, noise.noise) <= _SLACK,
             thin_edges=arm_set.thin_free_share is not None,
-            rounding_ratio=static.rounding_ratio if static else math.nan,
+            rounding_ratio=rounding_ratio,
             log_upper_bound=upper,
             log_lower_bound=lower,
             predicted_constant=predicted,
         )
 
-    def _choose_samplers(self) -> tuple[Method, Sequence[PlainSampler | ImportanceSampler]]:
+    def _choose_samplers(self) -> Sequence[Sampler]:
         plain = [PlainSampler(instance, self.algorithm) for instance in self.instances]
         if self.cell.method == "importance":
-            require_applicable(self.cell.algorithm, self.cell.environment.noise)
-        if self.cell.method == "plain" or self._obstacle:
-            return "plain", plain
-        tilted = [ImportanceSampler(instance, cast(Static, self.algorithm)) for instance in self.instances]
+            require_applicable(self._parts, self.cell.environment.noise)
+        if self.cell.method == "plain" or self._obstacle or not self.plan:
+            return plain
+        tilted = [ImportanceSampler(instance, self.plan) for instance in self.instances]
         # For the same precision, plain sampling needs about (1 − P)/P trials for each tilted one. The
         # precision itself cancels, so asking for more of it never changes the method.
         error = math.exp(min(0.0, max(sampler.rough_log_error for sampler in tilted)))
@@ -148,26 +154,24 @@ class Simulation:
         reliable = all(sampler.reliable for sampler in tilted)
         if self.cell.method == "importance" and not reliable:
             raise InfeasibleError("the noise is too small beside the drift for importance sampling")
-        if self.cell.method == "importance" or (cheaper and reliable):
-            return "importance", tilted
-        return "plain", plain
+        return tilted if self.cell.method == "importance" or (cheaper and reliable) else plain
 
-    def _plan(self) -> Plan | None:
-        if is_oracle(self.cell.algorithm):  # it cannot be prepared before the mean is known
-            options = self.cell.algorithm.options
-            linear = options["estimator"] == "ips"
-            return Plan(_oracle_weights, _effective_order(options["order"], linear))
-        if isinstance(self.algorithm, Static):
-            return Plan(self.algorithm.weights, _effective_order(self.algorithm.order, self.algorithm.linear))
-        return None
+    def _opponent(self) -> Opponent | None:
+        if self._parts is None:
+            return None
+        design, order, _ = self._parts
+        # Least squares corrects for the counts that were drawn, so to first order it errs as after a shuffle.
+        independent = self._parts.is_linear and not order.fixes_counts
+        weights = design.weights if design.needs_mean else design.weights(self.cell.arm_set)
+        return Opponent(weights, independent, order.unevenness)
 
     def _first_half(self) -> tuple[Floats, Floats | None]:
         """The algorithm's expected allocation over the first half under θ = 0, and its design, if any."""
         cell = self.cell
-        if is_oracle(cell.algorithm):
+        if needs_mean(cell.algorithm):
             raise InfeasibleError("the oracle is told the mean, so Theorem 1 has no hard pair for it")
-        if isinstance(self.algorithm, Static):
-            return self.algorithm.shares, self.algorithm.weights
+        if self.plan:
+            return self.plan.shares, self.plan.weights
         silence = ThetaSequence.constant(np.zeros(cell.arm_set.arms.shape[1]), cell.budget)
         instance, rng = Instance(cell.arm_set, silence, cell.environment.noise), cell.stream(_PILOT_STREAM)
         trials = min(max(_block_sizes([PlainSampler(instance, self.algorithm)])[1], 32), 2000)
@@ -178,17 +182,7 @@ class Simulation:
         return pilot.early_pulls / pilot.early_pulls.sum(), None
 
 
-def _effective_order(order: Order, linear: bool) -> Order:
-    """Least squares corrects for the counts that were drawn, so to first order it errs as after a shuffle."""
-    return "shuffled" if order == "independent" and not linear else order
-
-
-def _oracle_weights(arm_set: ArmSet, mean: Floats) -> Floats:
-    """Independent draws need no rounding, so the budget plays no part."""
-    return Static(Problem(arm_set, 1, mean), design="oracle", order="independent", estimator="ips").weights
-
-
-def _block_sizes(samplers: Sequence[PlainSampler | ImportanceSampler]) -> tuple[int, int]:
+def _block_sizes(samplers: Sequence[Sampler]) -> tuple[int, int]:
     """The trials in the first block and in the largest, both powers of two."""
     cost = sum(sampler.nanoseconds() for sampler in samplers)
     numbers = max(sampler.numbers_per_trial for sampler in samplers)

@@ -1,8 +1,9 @@
 """What trials add up to, and the estimate and 95% interval that follow."""
 
 import math
-from dataclasses import dataclass
-from typing import Literal, Self
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from scipy.special import betaincinv, ndtri
@@ -40,37 +41,63 @@ class Estimate:
         return (math.exp(above) - math.exp(below)) / 2
 
 
+class Moments(NamedTuple):
+    """The sum of an outcome over trials, and of its square. An outcome is a number, or a number per arm."""
+
+    total: Any = 0.0
+    of_squares: Any = 0.0
+
+    def scaled(self, factor: float) -> "Moments":
+        return Moments(self.total * factor, self.of_squares * factor**2)
+
+    def plus(self, other: "Moments") -> "Moments":
+        return Moments(self.total + other.total, self.of_squares + other.of_squares)
+
+
 @dataclass(frozen=True)
 class Tally:
-    """The sums are of importance weights, divided by the largest one, exp(``log_largest``)."""
+    """The outcome record of some trials. Tallies add up, so batches can run anywhere.
+
+    ``sums`` holds each named outcome, times its trial's importance weight. The weights are divided by the
+    largest one, exp(``log_largest``), so that the sums stay within floating point. Plain sampling has no
+    weights, so its count of failures says all there is about the outcome "error".
+    """
 
     trials: int = 0
     failures: int = 0
     log_largest: float = 0.0
-    total: float = 0.0
-    total_of_squares: float = 0.0
+    sums: Mapping[str, Moments] = field(default_factory=dict)
 
     @classmethod
-    def of_weights(cls, log_weights: Floats) -> Self:
+    def of_weights(cls, log_weights: Floats, **outcomes: Floats) -> Self:
+        """A trial that made no error has the weight 0. Each further outcome has a row per trial."""
         failures = int(np.count_nonzero(log_weights > -np.inf))
         if not failures:
             return cls(len(log_weights))
         largest = float(log_weights.max())
         weights = np.exp(log_weights - largest)
-        return cls(len(weights), failures, largest, float(weights.sum()), float((weights**2).sum()))
+        weighted = {"error": weights} | {name: values.T * weights for name, values in outcomes.items()}
+        sums = {name: Moments(one.sum(axis=-1), (one**2).sum(axis=-1)) for name, one in weighted.items()}
+        return cls(len(weights), failures, largest, sums)
 
     def __add__(self, other: "Tally") -> "Tally":
-        weighted = [part for part in (self, other) if part.total]
-        largest = max((part.log_largest for part in weighted), default=0.0)
-        return Tally(
-            self.trials + other.trials,
-            self.failures + other.failures,
-            largest,
-            math.fsum(part.total * math.exp(part.log_largest - largest) for part in weighted),
-            math.fsum(
-                part.total_of_squares * math.exp(2 * (part.log_largest - largest)) for part in weighted
-            ),
-        )
+        parts = [part for part in (self, other) if part.sums]
+        largest = max((part.log_largest for part in parts), default=0.0)
+        sums: dict[str, Moments] = {}
+        for part in parts:
+            factor = math.exp(part.log_largest - largest)
+            for name, moments in part.sums.items():
+                sums[name] = sums.get(name, Moments()).plus(moments.scaled(factor))
+        return Tally(self.trials + other.trials, self.failures + other.failures, largest, sums)
+
+    def to_data(self) -> dict[str, Any]:
+        """The tally in the types that JSON has."""
+        return vars(self) | {"sums": {name: np.array(one).tolist() for name, one in self.sums.items()}}
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> Self:
+        sums = {name: Moments(*np.array(one)) for name, one in data["sums"].items()}
+        return cls(data["trials"], data["failures"], data["log_largest"], sums)
 
     def estimate(self, method: Method, among: int = 1) -> Estimate:
         """``among`` is the number of estimates of which ``worst`` will take the largest.
@@ -91,11 +118,12 @@ class Tally:
         return math.log(failures / self.trials), low, high
 
     def _weighted_mean(self, lower_tail: float) -> tuple[float, float, float]:
-        if not self.total:
+        total, of_squares = map(float, self.sums.get("error", Moments()))
+        if not total:
             return -math.inf, -math.inf, 0.0
-        centre = self.log_largest + math.log(self.total / self.trials)
-        effective_trials = self.total**2 / self.total_of_squares
-        if effective_trials < _LEAST_EFFECTIVE_TRIALS or self.total * _LARGEST_WEIGHT_SHARE < 1:
+        centre = self.log_largest + math.log(total / self.trials)
+        effective_trials = total**2 / of_squares
+        if effective_trials < _LEAST_EFFECTIVE_TRIALS or total * _LARGEST_WEIGHT_SHARE < 1:
             # A few weights carry the estimate, so their spread says nothing about its error.
             return min(centre, 0.0), -math.inf, 0.0
         # The second term allows for an outcome too rare to have been drawn yet, as when all weights agree.

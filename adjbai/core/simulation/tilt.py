@@ -9,15 +9,15 @@ zero, and the large-deviation rate is minus the log moment generating function t
 import math
 
 import numpy as np
-from numba import njit
 
 from adjbai.core.arrays import Floats
+from adjbai.core.jit import compiled
 
 _SMALLEST_EXPONENT = -300.0  # keeps the scaling finite on the way to a tilt that is then refused as too steep
 _NEGLIGIBLE_RATE = 45.0  # a term this far below the largest one is beyond double precision
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def tilted_chances(scores: Floats, eta: float, shifts: Floats, chances: Floats) -> Floats:
     """Fills ``chances`` with the rows' softmax of η·scores + shifts, and returns their log-normalisers."""
     normalisers = np.empty(len(scores))
@@ -34,7 +34,7 @@ def tilted_chances(scores: Floats, eta: float, shifts: Floats, chances: Floats) 
     return normalisers
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def _keep_counts(chances: Floats, lengths: Floats, counts: Floats, shifts: Floats) -> bool:
     """Sinkhorn scaling of ``shifts``, until the expected pulls are ``counts``. Says whether it got there."""
     scale, pulls = np.ones(len(counts)), np.empty(len(counts))
@@ -58,7 +58,7 @@ def _keep_counts(chances: Floats, lengths: Floats, counts: Floats, shifts: Float
     return error < 1e-6
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def solve_tilt(
     scores: Floats,
     gap: float,

@@ -8,15 +8,15 @@ proposal: the ratio uses the probability with which each entry was in fact drawn
 import math
 
 import numpy as np
-from numba import njit
 
 from adjbai.core.arrays import Floats, Ints
+from adjbai.core.jit import compiled
 
 _SMOOTH_VARIANCE = 9.0  # above it, a rounded skewed normal stands in for Fisher's law
 _REACH = 100  # entries on each side of the mean; below that variance, more than 30 standard deviations
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def _draw_entry(
     rng: np.random.Generator, pulls: int, others: int, room: int, odds: float, scratch: Floats
 ) -> tuple[int, float]:
@@ -67,7 +67,7 @@ def _draw_entry(
     return first, scratch[_REACH + first - centre] / total
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def draw_tables(
     rng: np.random.Generator, chances: Floats, lengths: Ints, counts: Ints, tables: Ints, log_ratios: Floats
 ) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import product
 from typing import Any, TypeVar
 
-from adjbai.core.algorithms.catalogue import designs_used, options_of, parse_algorithm
+from adjbai.core.algorithms.catalogue import designs_used, options_of, parse_algorithm, parts_of
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.component import Component
 from adjbai.core.design.optimal import DESIGN_KINDS, require_design_size
@@ -94,7 +94,7 @@ class Grid:
                 self.algorithms.items() if self.study.trials.method == "importance" else ()
             ):
                 with located(f"algorithm {name!r} in environment {label!r}"):
-                    require_applicable(algorithm, environment.noise)
+                    require_applicable(parts_of(algorithm), environment.noise)
 
     def _check_environment(self, label: str, arm_sets: dict[str, ArmSet]) -> None:
         environment, has_delta = self.environments[label], self.study.delta is not None

@@ -8,8 +8,10 @@ import pytest
 from scipy.stats import chi2_contingency, chisquare
 
 import adjbai
-from adjbai.core.algorithms.blocks import block_size, blocked_schedule
+from adjbai.core.algorithms.static.orders import block_size
+from adjbai.core.shuffling import permuted_blocks
 from adjbai.core.simulation.blocked import blocked_round_sums, blocked_segment_sums
+from tests.oracles.algorithms import blocked_schedule
 
 CASES = [([3, 2, 2], 3), ([5, 1, 0, 2], 3), ([4, 4], 2), ([2, 1], 5), ([1, 6, 4], 4)]
 
@@ -35,7 +37,7 @@ def test_the_marginals_are_exact(counts, size):
 @pytest.mark.parametrize(("counts", "size"), CASES)
 def test_every_round_has_the_marginals(counts, size):
     rng, counts = np.random.default_rng(0), np.array(counts)
-    schedules = np.array([blocked_schedule(counts, rng, size) for _ in range(3000)])
+    schedules = np.array([permuted_blocks(rng, counts, size) for _ in range(3000)])
     for played in schedules.T:
         seen = np.bincount(played, minlength=len(counts))[counts > 0]
         assert chisquare(seen, 3000 * counts[counts > 0] / counts.sum()).pvalue > 1e-5
@@ -45,7 +47,8 @@ def test_blocks_differ_by_at_most_one_pull():
     rng = np.random.default_rng(0)
     for _ in range(50):
         counts = rng.integers(1, 300, rng.integers(2, 9))
-        schedule, size = blocked_schedule(counts, rng), block_size(counts)
+        size = block_size(counts)
+        schedule = permuted_blocks(rng, counts, size)
         assert np.array_equal(np.bincount(schedule), counts)
         blocks = schedule[: len(schedule) // size * size].reshape(-1, size)
         assert np.ptp([np.bincount(block, minlength=len(counts)) for block in blocks], axis=0).max() <= 1

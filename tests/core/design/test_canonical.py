@@ -124,9 +124,9 @@ def test_algorithms_thin_a_large_support_and_keep_it_spread():
     arms = families.circle(2000)
     algorithm = prepare(as_algorithm("g-bai"), adjbai.Problem(adjbai.ArmSet(arms), 10**6))
     assert 400 < algorithm.arms_played <= 500
-    assert worst_variance(arms, algorithm.weights, arms) == pytest.approx(2)
+    assert worst_variance(arms, algorithm.plan.weights, arms) == pytest.approx(2)
     # G-BAI's variance rests on fourth moments, which are those of any evenly spaced circle.
-    fourth = algorithm.weights @ (arms[:, 0] * arms[:, 1]) ** 2
+    fourth = algorithm.plan.weights @ (arms[:, 0] * arms[:, 1]) ** 2
     assert fourth == pytest.approx(1 / 8, rel=0.05)
 
 

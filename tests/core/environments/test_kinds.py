@@ -76,7 +76,7 @@ def test_the_tight_mean_where_edges_depend_on_each_other(d, k):
 @pytest.mark.parametrize("name", ARM_SETS)
 def test_worst_drift_uses_the_whole_unit_ball(name):
     cell = simulation(ARM_SETS[name], "worst-drift", 1000, 1e-4)
-    facts, arms, weights = cell.facts, ARM_SETS[name], cell.algorithm.weights
+    facts, arms, weights = cell.facts, ARM_SETS[name], cell.plan.weights
     assert facts.theta_norm == pytest.approx(1)
     assert facts.within_assumptions
     # At a small gap the shuffle adds Gaussian variance, and no neighbour's can exceed the noise's.
@@ -119,10 +119,8 @@ def test_the_hard_pair_has_two_best_arms_and_theorem_1s_divergence(name, algorit
     assert np.argmax(arms @ first.mean(axis=0)) != np.argmax(arms @ second.mean(axis=0))
     assert not first[:5001].any()
     assert first[5001:] == pytest.approx(second[5001:])
-    divergence = (((first - second) @ arms.T) ** 2 @ cell.algorithm.shares).sum() / 2
-    rounded_up = max(
-        cell.algorithm.shares[cell.algorithm.support] / cell.algorithm.weights[cell.algorithm.support]
-    )
+    divergence = (((first - second) @ arms.T) ** 2 @ cell.plan.shares).sum() / 2
+    rounded_up = max(cell.plan.shares[cell.plan.support] / cell.plan.weights[cell.plan.support])
     assert divergence <= 4 * 10_001 / cell.facts.complexity * rounded_up * 1.000001
 
 

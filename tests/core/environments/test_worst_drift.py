@@ -46,7 +46,7 @@ def least_exponent(cell):
         sequence = ThetaSequence(
             second, np.array([first - second]), np.eye(2, 1), np.r_[rounds, budget - rounds]
         )
-        found = error_exponent(Instance(arm_set, sequence, cell.cell.environment.noise), cell.algorithm)
+        found = error_exponent(Instance(arm_set, sequence, cell.cell.environment.noise), cell.plan)
         return budget if np.isnan(found) else found
 
     bounds = [(-1, 1)] * 2 * dimension + [(0.01, 0.99)]
@@ -64,7 +64,7 @@ def least_exponent(cell):
 )
 def test_a_global_optimiser_finds_nothing_worse(arms, delta, algorithm, noise):
     cell = simulation(arms, "worst-drift", 100_000, delta, algorithm, noise=noise)
-    found, other = error_exponent(cell.instances[0], cell.algorithm), least_exponent(cell)
+    found, other = error_exponent(cell.instances[0], cell.plan), least_exponent(cell)
     assert found < other * 1.01
     assert other < found * 1.05  # or the optimiser would be too weak to show anything
 

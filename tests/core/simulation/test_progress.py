@@ -87,3 +87,20 @@ def test_absorbing_ranges_of_blocks_stops_where_single_blocks_do(seed):
         part = slice(ranged.blocks, ranged.blocks + rng.integers(1, 20))
         ranged = ranged.absorb_until_finished(blocks[part], drawn[part], target)
     assert ranged.to_json() == single.to_json()
+
+
+def test_named_outcomes_merge_across_batches_of_any_scale_and_survive_the_store():
+    rng = np.random.default_rng(0)
+    log_weights = np.r_[rng.normal(-900, 1, 40), -np.inf, rng.normal(-895, 1, 59)]
+    regret, picks = rng.random(100), np.eye(3)[rng.integers(3, size=100)]
+    batches = [
+        Tally.of_weights(log_weights[part], regret=regret[part], picks=picks[part])
+        for part in (slice(40), slice(40, 41), slice(41, 100))
+    ]
+    stored = Progress("importance", 1, 1, (sum(batches, Tally()),)).to_json()
+    (merged,) = Progress.from_json(stored).tallies
+    weights = np.exp(log_weights - merged.log_largest)
+    assert (merged.trials, merged.failures) == (100, 99)
+    assert merged.sums["error"] == pytest.approx((weights.sum(), weights @ weights))
+    assert merged.sums["regret"] == pytest.approx((weights @ regret, weights**2 @ regret**2))
+    assert merged.sums["picks"].total == pytest.approx(weights @ picks)

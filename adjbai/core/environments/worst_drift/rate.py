@@ -10,9 +10,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from adjbai.core.arrays import Floats
+from adjbai.core.jit import compiled
 
 _NEWTON_STEPS, _HALVINGS = 100, 50  # limits that only a nearly noiseless race approaches
 _SETTLED = 1e-11  # the share of the rate that one more Newton step would add
@@ -30,7 +30,7 @@ class Randomness(NamedTuple):
     unevenness: float  # the share of rounds played in that random order; the rest follow the design exactly
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def _pull_cumulants(eta: float, influence: Floats, means: Floats, randomness: Randomness) -> Floats:
     """For one pull of each arm in each segment: Λ, ∂Λ/∂η, ∂²Λ/∂η² and ∂Λ/∂mean, along the last axis."""
     table = np.empty((2, len(influence), 4))
@@ -51,7 +51,7 @@ def _pull_cumulants(eta: float, influence: Floats, means: Floats, randomness: Ra
     return table
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def _log_mean_of_two(chance: float, exponent: float) -> float:
     """ln(chance·e^exponent + 1 − chance), without overflow, and with all its digits near zero."""
     if exponent > 0:
@@ -59,7 +59,7 @@ def _log_mean_of_two(chance: float, exponent: float) -> float:
     return math.log1p(chance * math.expm1(exponent))
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def _tilted_order(
     table: Floats, weights: Floats, split: float, price: float, independent: bool
 ) -> tuple[float, float, Floats]:
@@ -89,7 +89,7 @@ def _tilted_order(
     return total - split * price, by_split, shares
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def _order_curvature(table: Floats, shares: Floats, independent: bool) -> tuple[float, float, float]:
     """What the random order adds to Λ's second derivatives: in η, in η and the price, and in the price."""
     in_eta, mixed, in_price = 0.0, 0.0, _TINY
@@ -111,7 +111,7 @@ def _order_curvature(table: Floats, shares: Floats, independent: bool) -> tuple[
     return in_eta, mixed, in_price
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def overtaking_rate(
     influence: Floats, weights: Floats, means: Floats, split: float, randomness: Randomness
 ) -> tuple[float, Floats, float]:

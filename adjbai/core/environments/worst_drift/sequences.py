@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,32 +14,32 @@ from adjbai.core.environments.sequence import ThetaSequence
 from adjbai.core.environments.tight import tight_edge
 from adjbai.core.environments.worst_drift.drift import Drift
 
-_BLOCK_UNEVENNESS = 0.02  # permuted blocks keep at most this share of the variance that a shuffle adds
 _LEAST_NOISE = 0.01  # in units of Δ; it keeps the rate finite where no order of play can cause an error
 
 DesignForMean = Callable[[ArmSet, Floats], Floats]
-Order = Literal["shuffled", "blocked", "independent"]
 
 
-class Plan(NamedTuple):
+class Opponent(NamedTuple):
     """How a non-adaptive algorithm plays, whatever T is."""
 
     design: Floats | DesignForMean  # its unrounded weights, or how the oracle finds them
-    order: Order
+    independent: bool = False  # whether the estimate suffers from drawing each round's arm independently
+    unevenness: float = 1.0  # the share that its order keeps of the variance which drift adds under a shuffle
 
 
 def worst_sequences(
-    arm_set: ArmSet, budget: int, delta: float, noise: Noise, plan: Plan | None
+    arm_set: ArmSet, budget: int, delta: float, noise: Noise, opponent: Opponent | None
 ) -> tuple[ThetaSequence, ...]:
-    """One or two sequences against a ``plan``, and five against an adaptive algorithm, which has none.
+    """One or two sequences against an ``opponent``, and five against an adaptive algorithm (None).
 
     They are Adjacent-BAI's worst drift and an opening in which the best arm looks worst, each in both orders,
     and an opening that favours its closest rival.
     """
     radius = _radius(arm_set, noise)
-    design, order = plan or Plan(arm_set.design("adjacent").weights, "shuffled")
-    found = _worst_drifts(arm_set, delta, noise, design if callable(design) else design.tobytes(), order)
-    if plan:
+    design, independent, unevenness = opponent or Opponent(arm_set.design("adjacent").weights)
+    hashable = design if callable(design) else design.tobytes()
+    found = _worst_drifts(arm_set, delta, noise, hashable, independent, unevenness)
+    if opponent:
         return tuple(drift.sequence(budget, radius) for drift in found)
     worst = found[0]
     mean = delta * tight_edge(arm_set, arm_set.design("adjacent").weights).mean
@@ -59,7 +59,12 @@ def _radius(arm_set: ArmSet, noise: Noise) -> float:
 
 @lru_cache(maxsize=1024)  # a study goes through all rows of an arm set before it moves to the next T
 def _worst_drifts(
-    arm_set: ArmSet, delta: float, noise: Noise, design: bytes | DesignForMean, order: Order
+    arm_set: ArmSet,
+    delta: float,
+    noise: Noise,
+    design: bytes | DesignForMean,
+    independent: bool,
+    unevenness: float,
 ) -> tuple[Drift, ...]:
     # The compiled search loads here, so that a study without this kind never waits for it.
     from adjbai.core.environments.worst_drift.rate import Randomness
@@ -70,8 +75,8 @@ def _worst_drifts(
         jump={"gaussian": 0.0, "rademacher": 2.0 * noise.noise, "bernoulli": 1.0}[noise.noise_kind],
         chance=float(noise.baseline) if noise.bernoulli else 0.5,
         bernoulli=noise.bernoulli,
-        independent=order == "independent",
-        unevenness=_BLOCK_UNEVENNESS if order == "blocked" else 1.0,
+        independent=independent,
+        unevenness=unevenness,
     )
     search = Search(arm_set, delta, _radius(arm_set, noise), randomness)
     if callable(design):

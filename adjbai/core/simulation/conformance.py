@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.stats import fisher_exact
 
 from adjbai.core.algorithms.base import Algorithm, Problem
-from adjbai.core.algorithms.catalogue import is_oracle, prepare
+from adjbai.core.algorithms.catalogue import needs_mean, prepare
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats, Ints, as_budget
 from adjbai.core.component import Component
@@ -77,7 +77,7 @@ def _broken_rules(component: Component, arm_set: ArmSet, budget: int) -> Iterato
     direction = np.cos(1.0 + np.arange(arm_set.arms.shape[1]))
     theta = direction / np.ptp(arm_set.arms @ direction)
     original = ArmSet(arm_set.arms.copy())
-    problem = Problem(arm_set, budget, theta if is_oracle(component) else None)
+    problem = Problem(arm_set, budget, theta if needs_mean(component) else None)
 
     def play(algorithm: Algorithm, thetas: Floats, decoy: Floats = theta) -> Ints:
         bandit = _StagedBandit(arm_set, budget, thetas, decoy)

@@ -1,0 +1,100 @@
+"""How a non-adaptive algorithm shares its budget among the arms."""
+
+from abc import ABC, abstractmethod
+from functools import lru_cache
+
+import numpy as np
+
+from adjbai.core.algorithms.base import Problem
+from adjbai.core.arm_set import ArmSet
+from adjbai.core.arrays import Floats
+from adjbai.core.design.optimal import DESIGN_KINDS, directions_of, optimal_design
+from adjbai.core.design.rounding import Allocation, allocate, round_design
+from adjbai.core.design.span import whiten
+from adjbai.core.design.support import MOST_PLAYED, thinned
+from adjbai.core.errors import InfeasibleError
+
+
+class DesignRule(ABC):
+    needs_mean = False  # whether it must be told θ̄
+    kinds: tuple[str, ...] = ()  # the arm set's designs that it uses, which a study solves beforehand
+
+    @abstractmethod
+    def weights(self, arm_set: ArmSet, mean: Floats | None = None) -> Floats:
+        """Each arm's share of the budget."""
+
+    @abstractmethod
+    def rounded(self, problem: Problem, weights: Floats) -> Allocation:
+        """Whole numbers of pulls that add up to the budget."""
+
+
+class Optimal(DesignRule):
+    """The Adjacent, XY or G design."""
+
+    def __init__(self, kind: str) -> None:
+        self.kind, self.kinds = kind, (kind,)
+
+    def weights(self, arm_set: ArmSet, mean: Floats | None = None) -> Floats:
+        return _playable(arm_set, arm_set.design(self.kind).weights)
+
+    def rounded(self, problem: Problem, weights: Floats) -> Allocation:
+        arms, graph = problem.arm_set.arms, problem.arm_set.graph
+        return allocate(arms, weights, problem.budget, directions_of(arms, self.kind, graph))
+
+
+class Uniform(DesignRule):
+    def weights(self, arm_set: ArmSet, mean: Floats | None = None) -> Floats:
+        return np.full(len(arm_set), 1 / len(arm_set))
+
+    def rounded(self, problem: Problem, weights: Floats) -> Allocation:
+        if problem.budget < len(weights):
+            raise InfeasibleError(
+                f"T = {problem.budget} is too small to play each of the {len(weights)} arms"
+            )
+        places = np.argsort(problem.arm_set.canonical_rows)
+        return Allocation(round_design(weights, problem.budget)[places], ratio=np.nan)
+
+
+class Oracle(DesignRule):
+    """Proposition 1's design, which is the best one for a known θ̄."""
+
+    needs_mean = True
+
+    def weights(self, arm_set: ArmSet, mean: Floats | None = None) -> Floats:
+        design = optimal_design(arm_set.arms, directions=oracle_directions(arm_set, mean))
+        return _playable(arm_set, design.weights)
+
+    def rounded(self, problem: Problem, weights: Floats) -> Allocation:
+        directions = oracle_directions(problem.arm_set, problem.mean)
+        return allocate(problem.arm_set.arms, weights, problem.budget, directions)
+
+
+DESIGNS: dict[str, DesignRule] = {
+    **{kind: Optimal(kind) for kind in DESIGN_KINDS},
+    "uniform": Uniform(),
+    "oracle": Oracle(),
+}
+
+
+def oracle_directions(arm_set: ArmSet, mean: Floats | None) -> Floats:
+    """Proposition 1's (x* − x) / gap of x, over the neighbours x of the best arm."""
+    if mean is None:
+        raise InfeasibleError("only the oracle design is told the mean parameter")
+    arms, vertices = arm_set.arms, arm_set.graph.vertices
+    best = vertices[np.argmax(arms[vertices] @ mean)]
+    differences = arms[best] - arms[arm_set.graph.neighbours(best)]
+    return differences / (differences @ mean)[:, None]
+
+
+def _playable(arm_set: ArmSet, weights: Floats) -> Floats:
+    """An optimal design as algorithms play it: the same A, on at most a few hundred arms."""
+    if np.count_nonzero(weights) <= MOST_PLAYED:
+        return weights
+    return _thinned(arm_set, weights.tobytes())
+
+
+@lru_cache(maxsize=8)
+def _thinned(arm_set: ArmSet, weights: bytes) -> Floats:
+    rows = arm_set.canonical_rows
+    points = whiten(arm_set.arms[rows]).coordinates
+    return thinned(points, np.frombuffer(weights)[rows], MOST_PLAYED)[np.argsort(rows)]

@@ -1,0 +1,51 @@
+"""How a non-adaptive algorithm turns rewards into an estimate of θ̄, in the arm set's ``coordinates``."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from adjbai.core.algorithms.information import Information
+from adjbai.core.algorithms.static.orders import Plan
+from adjbai.core.arrays import Floats
+from adjbai.core.design.variance import readout
+from adjbai.core.errors import InfeasibleError
+
+if TYPE_CHECKING:
+    from adjbai.core.simulation.bandit import Pulls
+
+
+class Estimator:
+    """Inverse propensities: θ̂ = (T·A(λ))⁻¹ Σ x·r, with the pulls that the plan expects."""
+
+    uses_drawn_counts = False
+
+    def prepare(self, plan: Plan) -> Callable[["Pulls"], Floats]:
+        """Returns the function that gives each trial's estimate."""
+        matrix = readout(plan.arm_set.coordinates[plan.support], plan.shares[plan.support] * plan.budget)
+        return lambda pulls: pulls.sums @ matrix
+
+
+class LeastSquares(Estimator):
+    """θ̂ = (Σ xxᵀ)⁻¹ Σ x·r, with the pulls that were made. With fixed counts, those are the expected ones."""
+
+    uses_drawn_counts = True
+
+    def prepare(self, plan: Plan) -> Callable[["Pulls"], Floats]:
+        if plan.counts is not None:
+            return super().prepare(plan)
+        if plan.budget < plan.arm_set.rank:
+            raise InfeasibleError(
+                f"T = {plan.budget} is too small to estimate {plan.arm_set.rank} dimensions"
+            )
+        played = plan.arm_set.coordinates[plan.support]
+        information = Information(played)
+
+        def estimate(pulls: "Pulls") -> Floats:
+            inverses = np.linalg.pinv(information.matrices(pulls.counts), rtol=1e-12, hermitian=True)
+            return np.matvec(inverses, pulls.sums @ played)
+
+        return estimate
+
+
+ESTIMATORS: dict[str, Estimator] = {"ls": LeastSquares(), "ips": Estimator()}

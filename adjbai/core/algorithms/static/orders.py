@@ -1,0 +1,122 @@
+"""The order in which a non-adaptive algorithm plays its design."""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from adjbai.core.algorithms.base import Problem
+from adjbai.core.algorithms.static.designs import DesignRule
+from adjbai.core.arm_set import ArmSet
+from adjbai.core.arrays import Floats, Ints
+
+if TYPE_CHECKING:
+    from adjbai.core.simulation.bandit import Bandit, Pulls
+
+BLOCK_UNEVENNESS = 0.02  # the variance of a block's composition, as a share of what a full shuffle gives it
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """A design made ready for one budget."""
+
+    arm_set: ArmSet
+    budget: int
+    weights: Floats  # before rounding
+    counts: Ints | None = None  # each arm's pulls, if they are fixed in advance
+    rounding_ratio: float = np.nan  # Eq. 36
+
+    @cached_property
+    def shares(self) -> Floats:
+        """Each arm's probability in every round."""
+        return self.weights if self.counts is None else self.counts / self.budget
+
+    @cached_property
+    def support(self) -> Ints:
+        """The rows of the arms that can be played, in canonical order."""
+        rows = self.arm_set.canonical_rows
+        return rows[self.shares[rows] > 0]
+
+    @cached_property
+    def pulls(self) -> Ints:
+        """The fixed counts of the arms in ``support``."""
+        assert self.counts is not None
+        return self.counts[self.support]
+
+
+class Order:
+    """Algorithm 1's order: the design is rounded, and its pulls are shuffled. Subclasses vary that."""
+
+    fixes_counts = True
+    unevenness = 1.0  # the share that it keeps of the variance which drift adds under a full shuffle
+
+    @property
+    def is_exchangeable(self) -> bool:
+        """Whether every order of the same pulls is equally likely."""
+        return self.unevenness == 1
+
+    def plan(self, problem: Problem, design: DesignRule, weights: Floats) -> Plan:
+        allocation = design.rounded(problem, weights)
+        return Plan(problem.arm_set, problem.budget, weights, allocation.counts, allocation.ratio)
+
+    def play(self, bandit: "Bandit", plan: Plan) -> "Pulls":
+        """Plays a batch of simulated trials."""
+        return bandit.play(plan.pulls, plan.support)
+
+    def schedule(self, plan: Plan, rng: np.random.Generator) -> Ints:
+        """The arm of each round, for one real experiment."""
+        return rng.permutation(np.repeat(plan.support, plan.pulls))
+
+
+@dataclass(frozen=True)
+class Blocked(Order):
+    """Permuted blocks: every stretch of rounds holds nearly the design's shares, so slow drift cancels."""
+
+    least_size: int = 2
+    unevenness = BLOCK_UNEVENNESS
+
+    def play(self, bandit: "Bandit", plan: Plan) -> "Pulls":
+        return bandit.play(plan.pulls, plan.support, block_size(plan.pulls, self.least_size))
+
+    def schedule(self, plan: Plan, rng: np.random.Generator) -> Ints:
+        from adjbai.core.shuffling import permuted_blocks  # only this order needs numba
+
+        return plan.support[permuted_blocks(rng, plan.pulls, block_size(plan.pulls, self.least_size))]
+
+
+class Independent(Order):
+    """Each round draws its arm from the design, so nothing is rounded."""
+
+    fixes_counts = False
+
+    def plan(self, problem: Problem, design: DesignRule, weights: Floats) -> Plan:
+        return Plan(problem.arm_set, problem.budget, weights)
+
+    def play(self, bandit: "Bandit", plan: Plan) -> "Pulls":
+        return bandit.draw(plan.weights[plan.support], plan.budget, plan.support)
+
+    def schedule(self, plan: Plan, rng: np.random.Generator) -> Ints:
+        return rng.choice(plan.support, plan.budget, p=plan.weights[plan.support])
+
+
+ORDERS: dict[str, Order] = {"shuffled": Order(), "blocked": Blocked(), "independent": Independent()}
+
+
+def block_size(counts: Ints, least: int = 2) -> int:
+    """The smallest size, from ``least`` up, at which the blocks of this allocation differ little."""
+    return _block_size(counts[counts > 0].tobytes(), least)
+
+
+@lru_cache(maxsize=64)  # every batch of trials asks again
+def _block_size(counts: bytes, least: int) -> int:
+    pulls, arms = np.unique(np.frombuffer(counts, np.int64), return_counts=True)
+    rounds = int(pulls @ arms)
+    shares = pulls / rounds
+    allowed = BLOCK_UNEVENNESS * arms @ (shares * (1 - shares))
+    for size in range(max(least, int(0.9 / shares[-1])), rounds):
+        # An arm's pulls in a block are size·share, rounded up with this probability and otherwise down.
+        up = pulls * size % rounds / rounds
+        if arms @ (up * (1 - up)) <= allowed * size:
+            return size
+    return rounds

@@ -1,0 +1,85 @@
+"""Compiled random orders of pulls, which the samplers and the schedules of real experiments share."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adjbai.core.arrays import Ints
+from adjbai.core.jit import compiled
+
+GOLDEN_GAMMA = np.uint64(0x9E3779B97F4A7C15)
+
+
+@compiled
+def split_mix(state: np.uint64) -> np.uint64:
+    """The output of SplitMix64 (Steele, Lea and Flood 2014), whose state steps by ``GOLDEN_GAMMA``.
+
+    It compiles into the loop that uses it, where a call to NumPy's generator would cost more than the round.
+    """
+    state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return state ^ (state >> np.uint64(31))
+
+
+@compiled
+def first_state(rng: np.random.Generator) -> np.uint64:
+    """Seeds SplitMix64 from NumPy's generator."""
+    return split_mix(np.uint64(rng.random() * 2.0**53))
+
+
+@compiled
+def _below(state: np.uint64, bound: int) -> tuple[np.uint64, np.uint64]:
+    """The generator's next state, and an unbiased integer below ``bound`` by Lemire's method."""
+    limit, low = np.uint64(bound), np.uint64(2**32 - 1)
+    while True:
+        state += GOLDEN_GAMMA
+        scaled = (split_mix(state) >> np.uint64(32)) * limit
+        if scaled & low >= limit or scaled & low >= np.uint64(2**32) % limit:
+            return state, scaled >> np.uint64(32)
+
+
+@compiled
+def set_aside(rng: np.random.Generator, counts: Ints, size: int) -> tuple[Ints, Ints]:
+    """Each arm's pulls in the whole blocks of this size, and in the rounds that are left over.
+
+    The pulls lie sorted by arm, like a deck of cards. Those that fill no whole block are taken out at even
+    steps from a random start, so each pull is as likely to be taken as any other.
+    """
+    rounds, dealt, spare = counts.sum(), counts.copy(), np.zeros(len(counts), np.int64)
+    steps, start = rounds % size, int(rng.random() * rounds)
+    arm, end = 0, counts[0]
+    for step in range(steps):
+        while (start + rounds * step) // steps >= end:
+            arm += 1
+            end += counts[arm]
+        dealt[arm] -= 1
+        spare[arm] += 1
+    return dealt, spare
+
+
+@compiled
+def permuted_blocks(rng: np.random.Generator, counts: Ints, size: int) -> NDArray[np.int32]:
+    """The arm of each round. Arm k is played ``counts[k]`` times, with probability n_k/T in every round.
+
+    The deck is dealt round the blocks, the blocks are put in random order, and each is shuffled. The pulls
+    that were set aside come last, shuffled too.
+    """
+    deck, rounds = np.empty(counts.sum(), np.int32), 0
+    for part in set_aside(rng, counts, size):
+        for arm in range(len(part)):
+            deck[rounds : rounds + part[arm]] = arm
+            rounds += part[arm]
+    blocks, state = rounds // size, first_state(rng)
+    piles, order = np.empty(blocks, np.int32), np.empty(rounds, np.int32)
+    # Both loops are Fisher–Yates shuffles that fill their array as they go.
+    for block in range(blocks):
+        state, other = _below(state, block + 1)
+        piles[block] = piles[other]
+        piles[other] = block
+    for block in range(blocks + 1):
+        first = block * size
+        top, stride = (np.int64(piles[block]), blocks) if block < blocks else (first, 1)
+        for card in range(min(size, rounds - first)):
+            state, other = _below(state, card + 1)
+            order[np.uint64(first + card)] = order[np.uint64(first) + other]
+            order[np.uint64(first) + other] = deck[np.uint64(top + card * stride)]
+    return order
