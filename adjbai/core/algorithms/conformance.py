@@ -17,6 +17,7 @@ from adjbai.core.errors import InfeasibleError
 from adjbai.core.simulation.bandit import Bandit
 from adjbai.core.simulation.estimate import AlgorithmLike, as_algorithm
 from adjbai.core.simulation.instance import Instance
+from adjbai.core.simulation.leaks import LEAK, has_leak
 from adjbai.core.simulation.plain import recommendations
 
 _ARM_SETS: dict[str, list[list[float]]] = {
@@ -90,16 +91,18 @@ def _broken_rules(component: Component, arm_set: ArmSet, budget: int) -> Iterato
     first = play(algorithm, faint)
     if not _is_intact(arm_set, original):
         yield "the arm set, which other algorithms share, was changed in place; work on a copy of its arrays"
-    if not np.array_equal(first, play(prepare(component, problem), faint)):
-        yield "the same seed gave different results; draw random numbers from `rng` alone"
+    if has_leak(algorithm) or not np.array_equal(first, play(prepare(component, problem), faint)):
+        yield LEAK
     if not np.array_equal(first, play(prepare(component, problem), faint, -theta)):
         yield "the results changed with θ though the rewards did not; learn from the pulls alone"
     alone = play(algorithm, clear)[0]
     if not np.array_equal(first, play(algorithm, faint)):
-        yield "earlier batches changed a later one; keep what a trial learns out of `self`"
+        yield LEAK
     # Every fourth trial keeps its θ, and should fare the same among trials that meet the opposite one.
     outvoted = play(algorithm, np.where(np.arange(_TRIALS)[:, None] % 4 == 1, clear, -clear))[0][1::4]
     usual = np.bincount(alone).argmax()
     table = [np.bincount(chosen == usual, minlength=2) for chosen in (alone, outvoted)]
     if fisher_exact(table).pvalue < _FALSE_ALARM:
         yield "a trial's result changed with the rewards of other trials; treat each row by itself"
+    if np.array_equal(alone, play(algorithm, -clear)[0]):
+        yield "the results were the same under θ and −θ; do not reuse a result that an earlier trial cached"

@@ -1,15 +1,16 @@
 """Algorithms written for one trial, one round at a time."""
 
 from abc import abstractmethod
-from collections.abc import Generator
-from copy import copy, deepcopy
+from collections.abc import Generator, Iterator
+from functools import cached_property
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from adjbai.core.algorithms.base import Algorithm
-from adjbai.core.arrays import Ints
+from adjbai.core.algorithms.copies import Copier, reseeded
+from adjbai.core.arrays import Floats, Ints
 
 if TYPE_CHECKING:
     from adjbai.core.simulation.bandit import Bandit
@@ -18,12 +19,19 @@ if TYPE_CHECKING:
 class RoundByRound(Algorithm):
     """Subclasses write ``trial``. The trials of a batch advance together, a round at a time."""
 
+    _arguments: tuple[tuple[Any, ...], dict[str, Any]]
+
+    def __new__(cls, *arguments: Any, **options: Any) -> Self:
+        algorithm = super().__new__(cls)
+        algorithm._arguments = arguments, options  # for a trial that must call `__init__` again
+        return algorithm
+
     @abstractmethod
     def trial(self, rng: np.random.Generator) -> Generator[int, float, int]:
         """Pulls with ``reward = yield arm``, at most ``self.budget`` times, and returns the best arm."""
 
     def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
-        playing = {number: self._own_copy().trial(rng) for number in range(bandit.trials)}
+        playing = {number: self._own_copy(rng).trial(rng) for number in range(bandit.trials)}
         if not isinstance(playing[0], Generator):
             raise ValueError("`trial` must pull arms with `reward = yield arm`")
         chosen = np.empty(bandit.trials, np.int64)
@@ -37,18 +45,32 @@ class RoundByRound(Algorithm):
                     chosen[number] = self._row(end.value, "return")
                     del playing[number]
             if not pulled:
-                return chosen
+                break
             arms, columns = np.unique(list(pulled.values()), return_inverse=True)
             counts = np.zeros((bandit.trials, len(arms)), np.int64)
             counts[list(pulled), columns] = 1
             rewards = bandit.play(counts, arms).sums.sum(axis=1).tolist()
+        if self._copier and self._copier.shared_data_changed():
+            raise ValueError(
+                "a trial changed a large array or container that seemed read-only, and so was shared between "
+                "trials; create it inside `trial`"
+            )
+        return chosen
 
-    def _own_copy(self) -> Self:
+    def _own_copy(self, rng: np.random.Generator) -> Self:
         """Trials take turns, so those that keep their state in one ``self`` would pool their rewards."""
-        own, containers = copy(self), (np.ndarray, list, dict, set)
-        state = {name: value for name, value in vars(self).items() if isinstance(value, containers)}
-        vars(own).update(deepcopy(state, {id(self.arm_set): self.arm_set}))
-        return own
+        if self._copier:
+            return self._copier.copy(rng)
+        arguments, options = self._arguments
+        return reseeded(type(self)(*arguments, **options), rng)
+
+    @cached_property
+    def _copier(self) -> Copier | None:
+        """None if ``self`` holds something that cannot be copied, such as a lock or a running generator."""
+        try:
+            return Copier(self, lambda copy: list(_rehearsal(copy, np.random.default_rng(0))))
+        except Exception:
+            return None
 
     def _row(self, arm: Any, verb: str) -> int:
         if not isinstance(arm, Integral) or not 0 <= int(arm) < len(self.arm_set):
@@ -60,3 +82,23 @@ class RoundByRound(Algorithm):
     def nanoseconds(self) -> float:
         # Less than a round of Python costs, so that blocks hold enough trials to share the bandit's overhead.
         return 1000.0 * self.budget
+
+
+def staged_trial(algorithm: RoundByRound, payoffs: Floats | None = None) -> Iterator[int]:
+    """Yields each arm that one seeded trial pulls, and then the arm that it recommends.
+
+    An arm's reward is its entry in ``payoffs``. Without them, every reward is 0 or 1 by the toss of a coin.
+    """
+    rng = np.random.default_rng(0)
+    return _rehearsal(algorithm._own_copy(rng), rng, payoffs)
+
+
+def _rehearsal(own: RoundByRound, rng: np.random.Generator, payoffs: Floats | None = None) -> Iterator[int]:
+    trial = own.trial(rng)
+    try:
+        arm = next(trial)
+        for _ in range(own.budget):
+            yield arm
+            arm = trial.send(float(rng.random() < 0.5 if payoffs is None else payoffs[arm]))
+    except StopIteration as end:
+        yield end.value

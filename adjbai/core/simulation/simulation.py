@@ -10,7 +10,7 @@ import numpy as np
 
 from adjbai.core import bounds
 from adjbai.core.algorithms.base import Algorithm, Problem
-from adjbai.core.algorithms.catalogue import REVISIONS, is_oracle, prepare
+from adjbai.core.algorithms.catalogue import ALGORITHMS, REVISIONS, is_oracle, prepare
 from adjbai.core.algorithms.static import Static
 from adjbai.core.arrays import Floats
 from adjbai.core.design.rounding import GUARANTEED_RATIO
@@ -22,6 +22,7 @@ from adjbai.core.simulation.cell import Cell, Facts
 from adjbai.core.simulation.contest import error_exponent
 from adjbai.core.simulation.importance import ImportanceSampler, obstacle, require_applicable
 from adjbai.core.simulation.instance import Instance
+from adjbai.core.simulation.leaks import require_no_leak
 from adjbai.core.simulation.plain import PlainSampler, recommendations
 from adjbai.core.simulation.progress import Block, Progress, Tallies, Trials
 from adjbai.core.simulation.tally import NORMAL_QUANTILE, Method, Tally
@@ -63,6 +64,8 @@ class Simulation:
         return progress if (progress.method, progress.revision) == (fresh.method, fresh.revision) else fresh
 
     def run(self, block: Block) -> Tallies:
+        if block.number == 0 and self.cell.algorithm.name not in ALGORITHMS:
+            require_no_leak(self.algorithm, self.cell.algorithm.options)
         return tuple(
             sampler.run(block.trials, self.cell.stream(index, block.number))
             for index, sampler in enumerate(self._samplers)

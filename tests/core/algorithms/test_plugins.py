@@ -65,9 +65,10 @@ class Faulty(adjbai.Algorithm):
     ],
 )
 def test_the_check_names_the_broken_rule(fault, message):
-    adjbai.check_algorithm({"name": Faulty, "fault": "none"})
+    faulty = type("Faulty", (Faulty,), {})  # a class that has leaked once is refused from then on
+    adjbai.check_algorithm({"name": faulty, "fault": "none"})
     with pytest.raises(AssertionError, match=message):
-        adjbai.check_algorithm({"name": Faulty, "fault": fault})
+        adjbai.check_algorithm({"name": faulty, "fault": fault})
 
 
 class InTurn(adjbai.RoundByRound):

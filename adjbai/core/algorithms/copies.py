@@ -1,0 +1,127 @@
+"""Independent copies of a plug-in object, one for each trial.
+
+``copy.deepcopy`` is not enough: its copies share closures and methods such as ``some_list.append``, and they
+cut an array's view off from its base. So the object is pickled once, with rules for those, and unpickled for
+each trial.
+"""
+
+import gc
+import io
+import pickle
+import random
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from types import CellType, CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from adjbai.core.arm_set import ArmSet
+
+_LARGE = 4096  # entries; below this, a copy costs less than a short trial does
+_RANDOM = (np.random.Generator, np.random.RandomState, random.Random)
+
+
+class Copier:
+    """Makes copies of ``original``, and raises whatever pickle raises if that cannot be done.
+
+    The copies share the large arrays and containers that ``rehearse``, given one copy, leaves unchanged.
+    """
+
+    def __init__(self, original: Any, rehearse: Callable[[Any], Any]) -> None:
+        large = [part for part in _parts(original) if _is_large(part)]
+        self._read_only = []
+        if large:
+            copy, copied = _Pickled((original, large)).load()
+            before = list(map(_checksum, copied))
+            rehearse(copy)
+            unchanged = np.equal(before, list(map(_checksum, copied)))
+            self._read_only = [large[index] for index in np.flatnonzero(unchanged)]
+        self._checksums = list(map(_checksum, self._read_only))
+        self._pickled = _Pickled(original, self._read_only)
+        self._has_generators = any(isinstance(part, _RANDOM) for part in _parts(self._pickled.load()))
+
+    def copy(self, rng: np.random.Generator) -> Any:
+        copy = self._pickled.load()
+        return reseeded(copy, rng, self._read_only) if self._has_generators else copy
+
+    def shared_data_changed(self) -> bool:
+        return self._checksums != list(map(_checksum, self._read_only))
+
+
+def reseeded(root: Any, rng: np.random.Generator, skipped: Iterable[Any] = ()) -> Any:
+    """Seeds the generators inside ``root`` from ``rng``. Otherwise all trials would draw the same numbers."""
+    for part in _parts(root, skipped):
+        if isinstance(part, np.random.Generator):
+            part.bit_generator.state = type(part.bit_generator)(rng.integers(2**63)).state
+        elif isinstance(part, _RANDOM):
+            part.seed(int(rng.integers(2**32)))
+    return root
+
+
+def _parts(root: Any, skipped: Iterable[Any] = ()) -> Iterator[Any]:
+    """Yields each object that can be reached from ``root``, apart from code and the arm set."""
+    seen, waiting = set(map(id, skipped)), [root]
+    while waiting:
+        part = waiting.pop()
+        if id(part) not in seen and not _is_common(part):
+            seen.add(id(part))
+            yield part
+            waiting += [part.base] if isinstance(part, np.ndarray) else gc.get_referents(part)
+
+
+def _is_common(part: Any) -> bool:
+    """Whether ``part`` belongs to the program or the problem, and not to one object."""
+    if isinstance(part, FunctionType):
+        return "<locals>" not in part.__code__.co_qualname
+    if isinstance(part, dict):
+        return "__spec__" in part or "__builtins__" in part  # a module's globals
+    return isinstance(part, type | ModuleType | CodeType | ArmSet) or type(part) is object
+
+
+def _is_large(part: Any) -> bool:
+    if isinstance(part, np.ndarray):
+        return part.size >= _LARGE
+    return isinstance(part, list | tuple | dict | set | frozenset | str | bytes) and len(part) >= _LARGE
+
+
+def _checksum(part: Any) -> int:
+    return zlib.crc32(pickle.dumps(part, protocol=5))
+
+
+class _Pickled(pickle.Pickler):
+    """An object as bytes, which hold only references to what is common or ``shared``."""
+
+    def __init__(self, root: Any, shared: Iterable[Any] = ()) -> None:
+        super().__init__(buffer := io.BytesIO())
+        self._shared = {id(part): part for part in shared}
+        self.dump(root)
+        self._bytes = buffer.getvalue()
+
+    def load(self) -> Any:
+        return _Loader(self._bytes, self._shared).load()
+
+    def persistent_id(self, part: Any) -> int | None:
+        if _is_common(part):
+            self._shared[id(part)] = part
+        return id(part) if id(part) in self._shared else None
+
+    def reducer_override(self, part: Any) -> Any:
+        if isinstance(part, FunctionType):
+            arguments = part.__code__, part.__globals__, part.__name__, part.__defaults__, part.__closure__
+            return FunctionType, arguments, (vars(part), {"__kwdefaults__": part.__kwdefaults__})
+        if isinstance(part, CellType):  # a variable of a closure
+            return CellType, (), (None, {"cell_contents": part.cell_contents})
+        if type(part) is np.ndarray and isinstance(part.base, np.ndarray):  # a view
+            offset = part.ctypes.data - part.base.ctypes.data
+            return np.ndarray, (part.shape, part.dtype, part.base, offset, part.strides)
+        return NotImplemented
+
+
+class _Loader(pickle.Unpickler):
+    def __init__(self, data: bytes, shared: dict[int, Any]) -> None:
+        super().__init__(io.BytesIO(data))
+        self._shared = shared
+
+    def persistent_load(self, key: int) -> Any:
+        return self._shared[key]
