@@ -11,6 +11,11 @@ def guaranteed_constant(noise: float = 1.0, reward_bound: float = 1.0) -> float:
     return 1 / (4 * (max(noise, 1.0) ** 2 + 8 * max(reward_bound, 1.0) ** 2))
 
 
+def ceiling_constant(noise: float = 1.0) -> float:
+    """Theorem 1's constant under Gaussian noise with this standard deviation."""
+    return LOWER_BOUND_CONSTANT / noise**2
+
+
 def log_upper_bound(
     budget: float, complexity: float, neighbours: int, noise: float = 1.0, reward_bound: float = 1.0
 ) -> float:
@@ -20,4 +25,4 @@ def log_upper_bound(
 
 def log_lower_bound(budget: float, complexity: float, noise: float = 1.0) -> float:
     """Theorem 1 (Eq. 17), for the worse of an algorithm's hard pair under Gaussian noise."""
-    return -math.log(4) - LOWER_BOUND_CONSTANT / noise**2 * budget / complexity
+    return -math.log(4) - ceiling_constant(noise) * budget / complexity

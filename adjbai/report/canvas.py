@@ -11,6 +11,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from adjbai.report.fonts import add_fallback_fonts, drawable
+from adjbai.report.text import printable
+
 # Okabe and Ito's colours, which readers with colour blindness can tell apart, and three more.
 COLOURS = [
     "#0072B2",
@@ -67,6 +70,7 @@ class Canvas(Figure):
         self.legend(handles, [as_text(label) for label, _ in listed], loc="outside right center")
         if note:
             self.suptitle(note, fontsize=7, color="#555555", x=0.01, ha="left")
+        add_fallback_fonts(self)
 
 
 def panels(count: int, columns: int, size: tuple[float, float], **options: Any) -> tuple[Canvas, list[Axes]]:
@@ -81,5 +85,6 @@ def panels(count: int, columns: int, size: tuple[float, float], **options: Any) 
 
 
 def as_text(label: Any, width: int = 36, lines: int = 3) -> str:
-    """Wrapped, and with no dollar sign left to start a formula."""
-    return textwrap.fill(str(label), width, max_lines=lines, placeholder="…").replace("$", r"\$")
+    """Wraps a label, and escapes dollar signs, control characters and characters that no font can draw."""
+    wrapped = textwrap.wrap(drawable(printable(label)), width)
+    return ("\n".join(wrapped[:lines]) + "…" * (len(wrapped) > lines)).replace("$", r"\$")

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from adjbai.inputs.tables.cells import protect
+from adjbai.report.text import printable
 
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
@@ -13,8 +14,6 @@ _LATEX = str.maketrans(
         "<": r"\textless{}",
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
-        "\n": " ",
-        "\r": " ",
         "–": "--",
         "Δ": r"$\Delta$",
     }
@@ -23,7 +22,7 @@ _LATEX = str.maketrans(
 
 def as_csv(frame: pd.DataFrame) -> str:
     texts = {
-        name: column.map({text: protect(str(text)) for text in column.unique()})
+        name: column.map({text: protect(printable(text)) for text in column.unique()})
         for name, column in frame.items()
         if column.dtype.kind not in "biuf"
     }

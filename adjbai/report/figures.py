@@ -9,25 +9,27 @@ from matplotlib.axes import Axes
 
 from adjbai.core.bounds import LOWER_BOUND_CONSTANT, UPPER_BOUND_CONSTANT, log_lower_bound, log_upper_bound
 from adjbai.core.study.grid import DIMENSIONS
-from adjbai.core.study.summary import summarize, with_all_dimensions
+from adjbai.core.study.summary import has_estimate, summarize, with_all_dimensions
 from adjbai.report.canvas import COLOURS, MARKERS, STYLE, Canvas, as_text, panels, styled
 
 EFFORTS = {"complexity": "T / $H_\\mathrm{Adjacent}$", "complexity_g": "T / $H_\\mathrm{G}$"}
 _MOST = {"arm_set": len(MARKERS), "delta": 3, "algorithm": len(COLOURS), "environment": 6}
 _PLURALS = {"arm_set": "arm sets", "delta": "gaps", "algorithm": "algorithms", "environment": "environments"}
 _MOST_MARKERS = 30
+_TICKS = {1 / 256: "1/256", 1 / 36: "1/36", 1 / 8: "1/8", 1 / 2: "1/2", 4: "4", 16: "16", 64: "64"}
 _REFERENCE: dict[str, Any] = {"color": "#777777", "linestyle": ":", "zorder": 1}
 _BOUNDS: dict[str, tuple[str, dict[str, Any]]] = {
     "log_upper_bound": ("Theorem 2's upper bound", {"color": "#aaaaaa", "linestyle": "-", "zorder": 1}),
     "log_lower_bound": ("Theorem 1's lower bound", {"color": "#333333", "linestyle": "-", "zorder": 1}),
 }
+_DRAWN = ["log_error", "log_error_low", "log_error_high", *EFFORTS, *_BOUNDS]
 _UNSEEN: dict[str, Any] = {"marker": "v", "markerfacecolor": "none", "linestyle": "none", "markersize": 4}
 
 
 @styled(STYLE)
 def errors(results: xr.Dataset) -> Canvas:
     """ln P(error) against T/H_Adjacent with both bounds, a panel per environment."""
-    results, note = _limited(results, _MOST)
+    results, note = _finished_cells(results, _MOST)
     count = results.sizes["environment"]
     figure, grid = panels(count, 2 if count == 4 else 3, (2.6, 2.7))
     widths = np.linspace(1.6, 0.6, results.sizes["algorithm"])  # so that curves that coincide all show
@@ -38,7 +40,9 @@ def errors(results: xr.Dataset) -> Canvas:
         effort = (panel["T"] / panel["complexity"]).transpose(..., "T")
         _frame(axes, environment, EFFORTS["complexity"])
         for name, (_, style) in _BOUNDS.items():
-            axes.plot(_joined(effort), _joined(panel[name]), **style)
+            axes.plot(_joined(effort), _joined(panel[name]), marker="_", **style)  # a lone budget has no line
+        if (lowest := float(panel["log_upper_bound"].where(np.isfinite).min())) > axes.get_ylim()[1]:
+            axes.set_ylim(top=1.2 * lowest)  # the bound is above 1, but the legend promises it
         reach = np.array(axes.get_xlim())
         for bound in ([log_upper_bound(x, 1, 1) for x in reach], [log_lower_bound(x, 1) for x in reach]):
             axes.plot(reach, bound, **_REFERENCE)
@@ -61,7 +65,7 @@ def collapse(results: xr.Dataset) -> Canvas:
     results = with_all_dimensions(results)
     covered = results["log_upper_bound"].count([name for name in DIMENSIONS if name != "algorithm"])
     results = results.isel(algorithm=[int(covered.values.argmax())])
-    results, note = _limited(results, _MOST | {"environment": 4})
+    results, note = _finished_cells(results, _MOST | {"environment": 4})
     figure, grid = panels(2 * results.sizes["environment"], 2, (2.8, 2.3), sharey="row")
     for row, (environment, panel) in enumerate(_along(results, "environment")):
         for axes, (measure, label) in zip(grid[2 * row :], EFFORTS.items(), strict=False):
@@ -85,43 +89,82 @@ def constants(results: xr.Dataset) -> Canvas:
     height = max(2.0, 0.8 + rows * (0.12 + 0.035 * algorithms))
     figure, grid = panels(count, 3 if count > 4 else 4, (2.1 + 1 / count, height), sharex=True, sharey=True)
     known = summary["constant"].where(summary["constant"] > 0)
-    least = 0.7 * float(known.min().fillna(1).clip(max=UPPER_BOUND_CONSTANT))
+    values = np.r_[known.values.ravel(), summary["predicted_constant"].values.ravel()]
+    values = np.r_[values[(values > 0) & np.isfinite(values)], UPPER_BOUND_CONSTANT, LOWER_BOUND_CONSTANT]
+    margin = (values.max() / values.min()) ** 0.07
+    least, most = values.min() / margin, values.max() * margin
     for axes, (environment, panel) in zip(grid, _along(summary, "environment"), strict=True):
+        axes.set(xscale="log", xlim=(least, most), ylim=(rows - 0.5, -0.5))
         for index, (_, fits) in enumerate(_along(panel, "algorithm")):
             heights = np.arange(rows) + 0.8 * ((index + 0.5) / algorithms - 0.5)
-            axes.hlines(
-                heights, fits["constant_low"].clip(least), fits["constant_high"].clip(least), COLOURS[index]
-            )
-            axes.plot(fits["constant"].clip(least), heights, "o", color=COLOURS[index], markersize=3.5)
-            axes.plot(
-                fits["predicted_constant"], heights, "|", color="black", markersize=4, markeredgewidth=0.6
-            )
+            _draw_constants(axes, fits, heights, COLOURS[index])
         for row in range(0, rows, 2):
             axes.axhspan(row - 0.5, row + 0.5, color="#f3f3f3", zorder=0)
         for bound in (UPPER_BOUND_CONSTANT, LOWER_BOUND_CONSTANT):
             axes.axvline(bound, **_REFERENCE)
-        axes.set(xscale="log", xlabel="constant c", title=as_text(environment, 26), ylim=(rows - 0.5, -0.5))
-        axes.set_xlim(least, 1.4 * float(known.max().fillna(1).clip(min=LOWER_BOUND_CONSTANT)))
-        axes.set_xticks(
-            [UPPER_BOUND_CONSTANT, 1 / 8, 1 / 2, LOWER_BOUND_CONSTANT], ["1/36", "1/8", "1/2", "4"]
-        )
+        axes.set(xlabel="constant c", title=as_text(environment, 26))
+        axes.set_xticks(*_constant_ticks(least, most))
         axes.minorticks_off()
         axes.tick_params(labelbottom=True)
     several = results.sizes["delta"] > 1
     labels = [as_text(name, 32, lines=1) + f", Δ = {gap:g}" * several for name, gap in summary["row"].values]
     grid[0].set_yticks(range(rows), labels)
     exact = ("exact, without sampling", {"marker": "|", "color": "black", "linestyle": "none"})
-    figure.explain([*_key(results["algorithm"], "color", COLOURS, marker="o"), exact], note)
+    absent = [
+        (text, {"color": "#444444", **style})
+        for text, style, applies in _without_place(summary["constant"].values)
+        if applies.any()
+    ]
+    key = _key(results["algorithm"], "color", COLOURS, marker="o")
+    figure.explain([*key, exact, ("1/36 and 4", _REFERENCE), *absent], note)
     return figure
+
+
+def _draw_constants(axes: Axes, fits: xr.Dataset, heights: np.ndarray, colour: str) -> None:
+    least, most = axes.get_xlim()
+    fitted, low, high = (fits[name].values for name in ("constant", "constant_low", "constant_high"))
+    axes.hlines(heights, low.clip(least, most), high.clip(least, most), colour)
+    axes.plot(np.where(fitted > 0, fitted, np.nan), heights, "o", color=colour, markersize=3.5)
+    axes.plot(fits["predicted_constant"], heights, "|", color="black", markersize=4, markeredgewidth=0.6)
+    for _, style, applies in _without_place(fitted):
+        if applies.any():
+            axes.plot(np.full(applies.sum(), least), heights[applies], color=colour, clip_on=False, **style)
+
+
+def _without_place(fitted: np.ndarray) -> list[tuple[str, dict[str, Any], np.ndarray]]:
+    """The rows that a logarithmic axis cannot show, with their legend and their mark at its left end."""
+    style = {"linestyle": "none", "markersize": 4, "zorder": 3}
+    return [
+        ("no constant", {"marker": "x", **style}, np.isnan(fitted)),
+        ("fitted as 0", {"marker": "<", **style}, fitted == 0),
+    ]
+
+
+def _constant_ticks(least: float, most: float) -> tuple[list[float], list[str]]:
+    """The paper's constants, or powers of ten where the axis is so long that their labels would overlap."""
+    if most / least < 3000:
+        ticks = {value: text for value, text in _TICKS.items() if least < value < most}
+        return list(ticks), list(ticks.values())
+    powers = np.unique(np.linspace(np.ceil(np.log10(least)), np.floor(np.log10(most)), 4).round())
+    return list(10**powers), [f"$10^{{{int(power)}}}$" for power in powers]
 
 
 def _limited(results: xr.Dataset, most: dict[str, int]) -> tuple[xr.Dataset, str]:
     """Evenly spaced labels of the dimensions that have too many, and a note that says so."""
     results = with_all_dimensions(results)
-    crowded = {name: results.sizes[name] for name, limit in most.items() if results.sizes[name] > limit}
-    kept = {name: np.linspace(0, size - 1, most[name]).round().astype(int) for name, size in crowded.items()}
-    shown = ", ".join(f"{most[name]} of {size:,} {_PLURALS[name]}" for name, size in crowded.items())
-    return results.isel(kept).compute(), f"Showing {shown}." if crowded else ""
+    too_many = {name: results.sizes[name] for name, limit in most.items() if results.sizes[name] > limit}
+    kept = {name: np.linspace(0, size - 1, most[name]).round().astype(int) for name, size in too_many.items()}
+    shown = ", ".join(f"{most[name]} of {size:,} {_PLURALS[name]}" for name, size in too_many.items())
+    return results.isel(kept).compute(), f"Showing {shown}." if too_many else ""
+
+
+def _finished_cells(results: xr.Dataset, most: dict[str, int]) -> tuple[xr.Dataset, str]:
+    """As ``_limited``, with NaN in the cells that have no result. The note counts them."""
+    results, note = _limited(results, most)
+    finished = has_estimate(results)
+    if missing := int((~finished).sum()):
+        note = f"{note} Not drawn: {missing:,} of {finished.size:,} cells, which have no result.".strip()
+    return results[_DRAWN].where(finished), note
 
 
 def _along(dataset: xr.Dataset, dimension: str) -> Iterator[tuple[Any, xr.Dataset]]:
@@ -165,7 +208,8 @@ def _frame(axes: Axes, title: str, label: str) -> None:
     curves = [line.get_xydata() for line in axes.lines if line.get_gid() != "unseen"]
     seen = np.vstack([np.zeros((1, 2)), *curves])
     last_seen = seen[np.isfinite(seen[:, 1]), 0].max()
-    axes.set_xlim(0, 1.04 * max(min(axes.dataLim.x1, 2.5 * last_seen or np.inf), 1e-3))
+    reach = min(axes.dataLim.x1, 2.5 * last_seen or np.inf)
+    axes.set_xlim(0, 1.04 * reach if reach > 0 else 1)
 
 
 def _key(labels: xr.DataArray, feature: str, values: Any, **style: Any) -> list[tuple[Any, dict[str, Any]]]:

@@ -1,42 +1,84 @@
 """What a study found, in plain words."""
 
 from collections import Counter
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 
 from adjbai.core.bounds import LOWER_BOUND_CONSTANT, UPPER_BOUND_CONSTANT
 from adjbai.core.study.fit import settled
+from adjbai.core.study.summary import statuses
+from adjbai.core.study.verdict import as_fraction, differs, left_out_arm_sets
 
 EXPLANATION = (
     "The chance of picking a wrong arm falls like exp(−c·T/H), where T is the number of rounds and H is the "
     "difficulty H_Adjacent of the arm set at the gap Δ between the two best arms. A larger constant c is "
     "better. The paper proves c ≥ 1/36 for Adjacent-BAI (Theorem 2), and c ≤ 4 for any algorithm on its hard "
-    "pair of environments (Theorem 1)."
+    "pair of environments (Theorem 1), where the noise and the norms are 1."
+)
+
+
+class _Theorem(NamedTuple):
+    """What a finding needs to compare constants with a theorem's bound."""
+
+    number: str
+    subject: str
+    verb: str
+    variable: str
+    usual: float
+    adjusted_for: str
+    show: Callable[[float], str]
+
+
+_THEOREMS = (
+    _Theorem(
+        "2",
+        "Adjacent-BAI's constant",
+        "guarantees",
+        "guaranteed_constant",
+        UPPER_BOUND_CONSTANT,
+        "noise and norms",
+        as_fraction,
+    ),
+    _Theorem(
+        "1",
+        "On the hard pair the constant",
+        "allows",
+        "ceiling_constant",
+        LOWER_BOUND_CONSTANT,
+        "noise",
+        "{:.3g}".format,
+    ),
 )
 
 
 def findings(results: xr.Dataset, summary: xr.Dataset) -> list[str]:
     """A few sentences, the most important first."""
-    parts = (_violations(summary), _theorem_2(summary), _theorem_1(summary), _others(summary))
-    return [
-        part
-        for part in (*parts, _unsettled(summary), _scaling(summary), _thin_edges(results), _cells(results))
-        if part
+    parts = [
+        _violations(summary),
+        *(_against(summary, theorem) for theorem in _THEOREMS),
+        _others(summary),
+        _unsettled(summary),
+        _scaling(summary),
+        _thin_edges(results),
+        _cells(results),
     ]
+    return [part for part in parts if part]
 
 
 def _settled(summary: xr.Dataset) -> np.ndarray:
     return settled(summary["constant"], summary["constant_low"], summary["constant_high"]).values
 
 
-def _span(values: np.ndarray) -> str:
-    low, high = f"{values.min():.3g}", f"{values.max():.3g}"
+def _span(values: np.ndarray, show: Callable[[float], str] = "{:.3g}".format) -> str:
+    low, high = show(values.min()), show(values.max())
     return low if low == high else f"{low} to {high}"
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _violations(summary: xr.Dataset) -> str:
@@ -44,25 +86,25 @@ def _violations(summary: xr.Dataset) -> str:
     return f"A bound of the paper is VIOLATED in {counted(rows, 'row')}; see the verdicts." if rows else ""
 
 
-def _against(summary: xr.Dataset, bound: str, usual: float, sentence: str, name: str) -> str:
-    """The settled constants of the rows that a theorem speaks of, as multiples of its constant."""
-    rows = _settled(summary) & summary[bound].notnull().values
-    if not rows.any():
-        return ""
-    constants, limits = summary["constant"].values[rows], summary[bound].values[rows]
-    adjusted = "" if np.allclose(limits, usual) else ", adjusted for each row's noise and norms"
-    ratios = f"{_span(constants / limits)} times {name}{adjusted}"
-    return f"{sentence} {_span(constants)} ({counted(len(constants), 'row')}), which is {ratios}."
-
-
-def _theorem_2(summary: xr.Dataset) -> str:
-    opening, name = "Adjacent-BAI's constant is", "the 1/36 that Theorem 2 guarantees"
-    return _against(summary, "guaranteed_constant", UPPER_BOUND_CONSTANT, opening, name)
-
-
-def _theorem_1(summary: xr.Dataset) -> str:
-    opening, name = "On the hard pair the constant is", "the 4 that Theorem 1 allows"
-    return _against(summary, "ceiling_constant", LOWER_BOUND_CONSTANT, opening, name)
+def _against(summary: xr.Dataset, theorem: _Theorem) -> str:
+    """The settled constants of the rows that a theorem speaks of, as multiples of each row's own bound."""
+    rows = _settled(summary) & summary["theorem"].isin([theorem.number, "1 and 2"]).values
+    constants, limits = summary["constant"].values[rows], summary[theorem.variable].values[rows]
+    adjusted, unknown = differs(limits, theorem.usual), np.isnan(limits)  # unknown in some stores of 0.2
+    parts = []
+    for group, remark in [
+        (~adjusted & ~unknown, ""),
+        (adjusted, f" at the {theorem.adjusted_for} there, in place of {theorem.show(theorem.usual)}"),
+    ]:
+        if group.any():
+            parts.append(
+                f"{_span(constants[group])} ({counted(group.sum(), 'row')}), which is "
+                f"{_span(constants[group] / limits[group])} times the {_span(limits[group], theorem.show)} "
+                f"that Theorem {theorem.number} {theorem.verb}{remark}"
+            )
+    if unknown.any():
+        parts.append(f"{_span(constants[unknown])} ({counted(unknown.sum(), 'row')})")
+    return f"{theorem.subject} is {'. Elsewhere it is '.join(parts)}." if parts else ""
 
 
 def _others(summary: xr.Dataset) -> str:
@@ -85,20 +127,28 @@ def _unsettled(summary: xr.Dataset) -> str:
 
 def _scaling(summary: xr.Dataset) -> str:
     """The paper's main claim is about Adjacent-BAI, so other algorithms' rows are left out."""
-    is_adjacent_bai = summary["theorem"].isin(["2", "1 and 2"]).any("arm_set")
-    tested = is_adjacent_bai.transpose(*summary["scaling"].dims).values & summary["spread_g"].notnull().values
-    outcomes = Counter(str(text).partition(":")[0] for text in summary["scaling"].values[tested])
-    if not outcomes.keys() - {"Not tested"}:
+    settings = summary["theorem"].isin(["2", "1 and 2"]).any("arm_set").values
+    if summary.sizes["arm_set"] < 2 or not settings.any():
         return ""
+    texts = summary["scaling"].values[settings]
+    outcomes = Counter(text.partition(":")[0] for text in texts)
+    left_out = left_out_arm_sets(summary["arm_set"].values, summary["scaling_exclusion"].values[:, settings])
     verdicts = "; ".join(
-        f"{outcome[0].lower()}{outcome[1:]} ({count} of {outcomes.total()} settings)"
+        f"{outcome[0].lower()}{outcome[1:]} ({count} of {counted(len(texts), 'setting')})"
         for outcome, count in outcomes.most_common()
     )
+    if outcomes.keys() == {"Not tested"}:
+        return (
+            "The scaling with H_Adjacent was not tested: that needs settled constants for two arm sets that "
+            f"meet Theorem 2's assumptions and differ in H_Adjacent/H_G.{left_out}"
+        )
+    tested = [not text.startswith("Not tested") for text in texts]
+    adjacent, g = (_span(summary[name].values[settings][tested]) for name in ("spread_adjacent", "spread_g"))
     return (
-        f"Across arm sets, for Adjacent-BAI, {verdicts}. Its constant varies by a factor of "
-        f"{_span(summary['spread_adjacent'].values[tested])} in units of H_Adjacent, and of "
-        f"{_span(summary['spread_g'].values[tested])} in units of H_G = d/Δ². On the tight mean without "
-        "drift this holds by construction, so the drifting environments are the real test."
+        f"Across arm sets, for Adjacent-BAI: {verdicts}. Its constant varies by a factor of {adjacent} in "
+        f"units of H_Adjacent, and of {g} in units of H_G = d/Δ². On the tight mean without drift the "
+        "constant is 1/2 by construction, so the drifting environments are the real test."
+        + (left_out and f" Some arm sets are missing from one setting or more.{left_out}")
     )
 
 
@@ -114,16 +164,19 @@ def _thin_edges(results: xr.Dataset) -> str:
 
 
 def _cells(results: xr.Dataset) -> str:
-    statuses = Counter(results["status"].values.ravel().tolist())
+    status = statuses(results)
+    counts = Counter(status.values.ravel().tolist())
     meanings = {
         "done": "done",
         "capped": "stopped by the trial cap before the precision was reached",
         "infeasible": "infeasible",
         "failed": "failed",
+        "damaged": "left out because their stored numbers are not valid",
         "pending": "not run yet",
     }
-    tally = ", ".join(f"{statuses[status]:,} {text}" for status, text in meanings.items() if statuses[status])
-    estimated = results["log_error"].values[np.isfinite(results["log_error_low"].values)]
+    tally = ", ".join(f"{counts[name]:,} {text}" for name, text in meanings.items() if counts[name])
+    measured = status.isin(["done", "capped"]) & np.isfinite(results["log_error_low"])
+    estimated = results["log_error"].values[measured.values]
     reach = f" The smallest error measured is {probability(estimated.min())}." if len(estimated) else ""
     return f"Cells: {tally}.{reach}"
 
@@ -132,5 +185,7 @@ def probability(log_value: float) -> str:
     """exp(``log_value``) with two digits, also where that is too small for a float."""
     if not log_value < -700 or np.isinf(log_value):
         return f"{np.exp(log_value):.2g}"
+    if log_value < -1e12:  # a float this large no longer holds the leading digits
+        return f"exp({log_value:.3g})"
     power = np.floor(log_value / np.log(10) + 0.002)
     return f"{np.exp(log_value - power * np.log(10)):.1f}e{power:.0f}"

@@ -16,6 +16,7 @@ from adjbai.report.export import as_csv, as_latex
 from adjbai.report.findings import EXPLANATION, findings
 from adjbai.report.painters import Painters
 from adjbai.report.tables import LEGEND, constants_frame, display_frame, scaling_frame
+from adjbai.report.text import printable
 from adjbai.storage.reader import open_arm_sets
 
 _PAGE = "index.html"
@@ -99,7 +100,9 @@ def _contents(results: xr.Dataset, summary: xr.Dataset, painters: Painters) -> d
         "scaling.csv": as_csv(scaling).encode(),
         "cells.csv": as_csv(results.to_dataframe(DIMENSIONS).reset_index()).encode(),
     }
-    templates = jinja2.Environment(loader=jinja2.PackageLoader("adjbai.report", ""), autoescape=True)
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("adjbai.report", ""), autoescape=True, finalize=printable
+    )
     template, found = templates.get_template("page.html"), findings(results, summary)
     drawn = []
     for name, caption in _CAPTIONS.items():  # last, since they may still be on their way

@@ -1,7 +1,7 @@
 """A study's summary as tables."""
 
-import decimal
-import json
+import math
+from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
@@ -9,6 +9,8 @@ import xarray as xr
 
 from adjbai.core.bounds import LOWER_BOUND_CONSTANT, UPPER_BOUND_CONSTANT
 from adjbai.core.study.summary import ROW_DIMENSIONS
+from adjbai.core.study.verdict import interval, three_digits
+from adjbai.report.text import printable
 
 LEGEND = (
     "c: fitted to the simulated errors. exact c: computed without sampling, where theory allows. bounds: "
@@ -26,42 +28,34 @@ def constants_frame(summary: xr.Dataset) -> pd.DataFrame:
 
 
 def scaling_frame(summary: xr.Dataset) -> pd.DataFrame:
-    """The test across arm sets, in the settings where it could be made."""
+    """The test across arm sets, or why it could not be made. It has no rows if there is only one arm set."""
     frame = summary[["spread_adjacent", "spread_g", "scaling"]].to_dataframe().reset_index()
-    return frame[frame["spread_g"].notna()]
+    return frame if summary.sizes["arm_set"] > 1 else frame.iloc[:0]
 
 
 def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
-    """As JSON data, with null for NaN."""
-    return json.loads(frame.to_json(orient="records", double_precision=15))
+    """As JSON data, with null for NaN and infinity. ``to_json`` would cut the digits of small numbers."""
+    known = frame.notna() & ~frame.isin([-math.inf, math.inf])
+    return frame.astype(object).where(known, None).to_dict("records")
 
 
 def display_frame(frame: pd.DataFrame) -> pd.DataFrame:
     """``constants_frame`` as text for people."""
 
-    def shown(values: pd.Series, style: str) -> pd.Series:
-        return values.map(lambda value: "–" if pd.isna(value) else format(value, style)).astype(str)
+    def shown(values: pd.Series, show: Callable[[float], str] = three_digits) -> pd.Series:
+        return values.map(lambda value: "–" if pd.isna(value) else show(value))
 
-    def outward(values: pd.Series, rounding: str) -> pd.Series:
-        context = decimal.Context(prec=3, rounding=rounding)
-        return shown(values.map(lambda value: float(context.create_decimal(value))), "#.3g")
-
-    low, high = (
-        outward(frame["constant_low"], decimal.ROUND_FLOOR),
-        outward(frame["constant_high"], decimal.ROUND_CEILING),
-    )
-    interval = low + " to " + high
-    return pd.DataFrame(
-        {
-            "environment": frame["environment"],
-            "arm set": frame["arm_set"],
-            "Δ": shown(frame["delta"], "g"),
-            "algorithm": frame["algorithm"],
-            "c": shown(frame["constant"], "#.3g"),
-            "95% interval": interval.where(frame["constant"].notna(), "–"),
-            "exact c": shown(frame["predicted_constant"], "#.3g"),
-            "c/(1/36)": shown(frame["constant"] / UPPER_BOUND_CONSTANT, "#.3g"),
-            "c/4": shown(frame["constant"] / LOWER_BOUND_CONSTANT, "#.3g"),
-            "bounds": frame["bounds"].replace({"none": "–", "violated": "VIOLATED"}),
-        }
-    )
+    ends = zip(frame["constant_low"], frame["constant_high"], strict=True)
+    columns = {
+        "environment": frame["environment"],
+        "arm set": frame["arm_set"],
+        "Δ": shown(frame["delta"], "{:g}".format),
+        "algorithm": frame["algorithm"],
+        "c": shown(frame["constant"]),
+        "95% interval": ["–" if math.isnan(low) else interval(low, high) for low, high in ends],
+        "exact c": shown(frame["predicted_constant"]),
+        "c/(1/36)": shown(frame["constant"] / UPPER_BOUND_CONSTANT),
+        "c/4": shown(frame["constant"] / LOWER_BOUND_CONSTANT),
+        "bounds": frame["bounds"].replace({"none": "–", "violated": "VIOLATED"}),
+    }
+    return pd.DataFrame(columns).map(printable)

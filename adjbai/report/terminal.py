@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from rich.cells import cell_len
 from rich.console import Console
@@ -10,6 +11,7 @@ from rich.console import Console
 from adjbai.core.study.fit import settled
 from adjbai.report.findings import EXPLANATION, findings
 from adjbai.report.tables import LEGEND, constants_frame, display_frame
+from adjbai.report.text import printable
 
 _MOST_NOTES = 8
 
@@ -35,21 +37,26 @@ def print_summary(results: xr.Dataset, summary: xr.Dataset, most_rows: int | Non
         console.print(f"… and {len(frame) - len(shown):,} more rows; `adjbai summary` prints them all.")
     console.print(f"\n{LEGEND}")
 
-    noted = defaultdict(list)
-    for row in (
-        frame[
-            ~settled(frame["constant"], frame["constant_low"], frame["constant_high"])
-            | (frame["bounds"] == "violated")
-        ]
-        .iloc[:most_rows]
-        .itertuples()
-    ):
-        gap = "" if np.isnan(row.delta) else f", Δ = {row.delta:g}"
-        noted[row.verdict].append(f"{row.arm_set}{gap}, {row.algorithm}, {row.environment}")
-    for verdict, rows in list(noted.items())[:_MOST_NOTES]:
-        console.print(f"\n{rows[0]}{f' (and {len(rows) - 1:,} more)' * (len(rows) > 1)}: {verdict}")
-    if len(noted) > _MOST_NOTES:
+    notes = _notes(frame)
+    for note in notes[:_MOST_NOTES]:
+        console.print(f"\n{printable(note)}")
+    if len(notes) > _MOST_NOTES:
         console.print(
-            f"\n… and {len(noted) - _MOST_NOTES:,} more notes; see the verdicts in the report or in --json."
+            f"\n… and {len(notes) - _MOST_NOTES:,} more notes; see the verdicts in the report or in --json."
         )
-    console.print("\n" + "\n".join(f"• {finding}" for finding in findings(results, summary)))
+    console.print("\n" + "\n".join(f"• {printable(finding)}" for finding in findings(results, summary)))
+
+
+def _notes(frame: pd.DataFrame) -> list[str]:
+    """The verdicts of the rows that violate a bound, and then of those without a settled constant."""
+    violated = frame["bounds"] == "violated"
+    unsettled = ~settled(frame["constant"], frame["constant_low"], frame["constant_high"])
+    rows_by_verdict = defaultdict(list)
+    for row in pd.concat([frame[violated], frame[unsettled & ~violated]]).itertuples():
+        gap = "" if np.isnan(row.delta) else f", Δ = {row.delta:g}"
+        rows_by_verdict[row.verdict].append(f"{row.arm_set}{gap}, {row.algorithm}, {row.environment}")
+    notes = []
+    for verdict, (first, *others) in rows_by_verdict.items():
+        more = f" (and {len(others):,} more)" if others else ""
+        notes.append(f"{first}{more}: {verdict}")
+    return notes

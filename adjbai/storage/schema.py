@@ -38,7 +38,9 @@ CELL_VARIABLES = {
     "thin_edges": Variable(False, "whether H_Adjacent rests on hair-thin edges of the hull"),
     "rounding_ratio": Variable(math.nan, "the ratio in Eq. 36, where the algorithm rounds one design"),
     "log_upper_bound": Variable(math.nan, "Theorem 2's bound on log_error; NaN where it does not apply"),
+    "guaranteed_constant": Variable(math.nan, "Theorem 2's constant at the cell's noise and norms"),
     "log_lower_bound": Variable(math.nan, "Theorem 1's bound on log_error; NaN where it does not apply"),
+    "ceiling_constant": Variable(math.nan, "Theorem 1's constant at the cell's noise"),
     "predicted_constant": Variable(math.nan, "the large-deviation constant, for non-adaptive algorithms"),
 }
 

@@ -33,7 +33,9 @@ def folder(results, tmp_path_factory):
 
 def test_the_page_opens_with_the_finding_and_loads_nothing_else(folder):
     page = (folder / "index.html").read_text()
-    assert re.search(r"<li>Adjacent-BAI&#39;s constant is [\d.]+ to 0.5 ", page[: page.index("<h2>")])
+    assert re.search(
+        r"<li>Adjacent-BAI&#39;s constant is [^<]*0.5 [^<]*18 times the 1/36", page[: page.index("<h2>")]
+    )
     assert "scales with 1/H_Adjacent" in page
     assert [source[:22] for source in re.findall(r'src="([^"]*)', page)] == ["data:image/png;base64,"] * 3
     assert all((folder / link).is_file() for link in re.findall(r'href="([^"]*)', page))

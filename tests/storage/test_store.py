@@ -304,7 +304,7 @@ def test_a_store_of_format_1_opens_and_can_be_extended(format_1):
         resumed = [Progress.from_json(text).estimate.log_error for text in writer.values("progress")[1:]]
         writer.commit()
     assert resumed == pytest.approx(cells["log_error"].values)
-    xr.testing.assert_equal(adjbai.open_results(format_1).drop_sel(T=7).squeeze(), cells)
+    xr.testing.assert_equal(adjbai.open_results(format_1).drop_sel(T=7).squeeze()[list(cells)], cells)
 
 
 def test_a_newer_format_is_refused_by_name(format_1):

@@ -49,4 +49,6 @@ class Facts:
     rounding_ratio: float = math.nan  # Eq. 36, for the algorithm's own design, where it is rounded once
     log_upper_bound: float = math.nan  # Theorem 2, where it speaks of the cell
     log_lower_bound: float = math.nan  # Theorem 1, likewise
+    guaranteed_constant: float = math.nan  # the constant in log_upper_bound
+    ceiling_constant: float = math.nan  # the constant in log_lower_bound
     predicted_constant: float = math.nan  # the large-deviation constant, where importance sampling applies

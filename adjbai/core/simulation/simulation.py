@@ -112,12 +112,14 @@ class Simulation:
         arm_norm = float(np.linalg.norm(arm_set.arms, axis=1).max())
         enough_rounds = budget >= arm_set.rank**2
 
-        upper = lower = predicted = math.nan
+        upper = lower = predicted = guaranteed = ceiling = math.nan
         is_algorithm_1 = static and (static.design, static.order) == ("adjacent", "shuffled")
         if static and is_algorithm_1 and enough_rounds and static.rounding_ratio <= GUARANTEED_RATIO:
             upper = bounds.log_upper_bound(budget, complexity, neighbours, noise.noise, theta_norm * arm_norm)
+            guaranteed = bounds.guaranteed_constant(noise.noise, theta_norm * arm_norm)
         if self.cell.environment.kind.name == "hard-pair" and noise.gaussian:
             lower = bounds.log_lower_bound(budget, complexity, noise.noise)
+            ceiling = bounds.ceiling_constant(noise.noise)
         if static and not self._obstacle:
             exponent = np.min([error_exponent(one, static) for one in self.instances])
             predicted = float(exponent) * complexity / budget
@@ -132,6 +134,8 @@ class Simulation:
             rounding_ratio=static.rounding_ratio if static else math.nan,
             log_upper_bound=upper,
             log_lower_bound=lower,
+            guaranteed_constant=guaranteed,
+            ceiling_constant=ceiling,
             predicted_constant=predicted,
         )
 

@@ -14,6 +14,7 @@ from adjbai.core.simulation.tally import NORMAL_QUANTILE
 
 LEAST_POINTS = 3
 _DESIGN_TOLERANCE = 1e-5
+_LEAST_RANGE = 1 + 1e-9  # values of T/H that are closer than this factor differ only by rounding
 LARGEST_ERROR = 0.4  # nearer to a coin toss, z says little about the exponent
 _LARGEST_LOG_WIDTH = 2.0  # about five errors seen; with fewer, only the unlucky runs would give a point
 
@@ -82,5 +83,13 @@ def fit_constant(
     fading = lambertw(rivals / np.e).real * (weights * x * np.log(np.where(used, effort, 1))).sum(axis=-1)
     direct = (weights * x * np.where(used, -log_error, 0)).sum(axis=-1) / information
     steeper = np.where(gaussian, 0, np.maximum(direct - slope, 0))
-    slope = np.where(points >= LEAST_POINTS, slope, np.nan)
-    return Fit(slope, slope - margin - fading / information, slope + margin + steeper, points)
+    # Where the gap shrinks as T grows, T/H can stay the same, and then there is no slope to fit.
+    has_range = np.where(used, effort, 0).max(axis=-1) > _LEAST_RANGE * np.where(used, effort, np.inf).min(
+        axis=-1
+    )
+    slope = np.where((points >= LEAST_POINTS) & has_range, slope, np.nan)
+    # A probability cannot grow exponentially, so c is never negative.
+    constant, lowest, highest = np.maximum(
+        [slope, slope - margin - fading / information, slope + margin + steeper], 0
+    )
+    return Fit(constant, lowest, highest, points)
