@@ -18,7 +18,6 @@ from .core.paper.complexities import complexity as complexity
 from .core.simulation.bandit import Bandit as Bandit
 from .core.simulation.estimate import error_probability as error_probability
 from .core.simulation.tally import Estimate as Estimate
-from .core.study.summary import summarize as summarize
 from .experiment.analysis import Analysis as Analysis
 from .experiment.calls import analyze as analyze
 from .experiment.calls import assign as assign
@@ -28,5 +27,6 @@ from .experiment.sizing import Budget as Budget
 from .flows.run import run_study as run_study
 from .inputs.arms import read_arms as read_arms
 from .report.page import write_report as write_report
+from .report.summary import summarize as summarize
 from .storage.reader import open_arm_sets as open_arm_sets
 from .storage.reader import open_results as open_results

@@ -9,8 +9,9 @@ from matplotlib.axes import Axes
 
 from adjbai.core.bounds import LOWER_BOUND_CONSTANT, UPPER_BOUND_CONSTANT, log_lower_bound, log_upper_bound
 from adjbai.core.study.grid import DIMENSIONS
-from adjbai.core.study.summary import has_estimate, summarize, with_all_dimensions
+from adjbai.core.study.summary import has_estimate, with_all_dimensions
 from adjbai.report.canvas import COLOURS, MARKERS, STYLE, Canvas, as_text, panels, styled
+from adjbai.report.summary import summarize
 
 EFFORTS = {"complexity": "T / $H_\\mathrm{Adjacent}$", "complexity_g": "T / $H_\\mathrm{G}$"}
 _MOST = {"arm_set": len(MARKERS), "delta": 3, "algorithm": len(COLOURS), "environment": 6}

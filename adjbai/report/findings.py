@@ -10,7 +10,8 @@ import xarray as xr
 from adjbai.core.bounds import LOWER_BOUND_CONSTANT, UPPER_BOUND_CONSTANT
 from adjbai.core.study.fit import settled
 from adjbai.core.study.summary import statuses
-from adjbai.core.study.verdict import as_fraction, differs, left_out_arm_sets
+from adjbai.report.text import as_fraction, differs
+from adjbai.report.verdicts import left_out_arm_sets
 
 EXPLANATION = (
     "The chance of picking a wrong arm falls like exp(−c·T/H), where T is the number of rounds and H is the "

@@ -10,11 +10,12 @@ import xarray as xr
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.errors import InputError
 from adjbai.core.study.grid import DIMENSIONS
-from adjbai.core.study.summary import summarize, with_all_dimensions
+from adjbai.core.study.summary import with_all_dimensions
 from adjbai.inputs.whole_file import replacing
 from adjbai.report.export import as_csv, as_latex
 from adjbai.report.findings import EXPLANATION, findings
 from adjbai.report.painters import Painters
+from adjbai.report.summary import summarize
 from adjbai.report.tables import LEGEND, constants_frame, display_frame, scaling_frame
 from adjbai.report.text import printable
 from adjbai.storage.reader import open_arm_sets

@@ -13,7 +13,7 @@ from adjbai.core.arm_set import ArmSet
 from adjbai.core.design.optimal import Design
 from adjbai.core.geometry.adjacency import adjacency
 from adjbai.core.study.grid import Grid
-from adjbai.core.study.summary import summarize
+from adjbai.report.summary import summarize
 from adjbai.tasks.scheduler import Scheduler
 from adjbai.tasks.workers import Workers
 

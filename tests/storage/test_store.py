@@ -23,8 +23,8 @@ import adjbai
 from adjbai.core.simulation.cell import Facts
 from adjbai.core.simulation.progress import Progress
 from adjbai.core.study.grid import Grid
-from adjbai.core.study.summary import summarize
 from adjbai.inputs.study_file import load_study
+from adjbai.report.summary import summarize
 from adjbai.storage import lock, schema
 from adjbai.storage.claim import claim_store
 from adjbai.storage.location import Location, StoreError

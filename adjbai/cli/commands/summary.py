@@ -10,7 +10,7 @@ import click
 @click.option("--json", "as_json", is_flag=True, help="Print a list with an object for each row.")
 def command(store: str, as_json: bool) -> None:
     """Fit and print the constants of a store. It changes nothing, and works during a run too."""
-    from adjbai.core.study.summary import summarize
+    from adjbai.report.summary import summarize
     from adjbai.report.tables import constants_frame, records
     from adjbai.report.terminal import print_summary
     from adjbai.storage.reader import open_results

@@ -1,45 +1,39 @@
-"""From a study's results to a constant and a verdict for each row of budgets."""
+"""The numbers of a study's summary: a constant for each row of budgets, and their spread across arm sets."""
 
 from dataclasses import fields
-from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from adjbai.core.study.fit import fit_constant, settled
 from adjbai.core.study.grid import DIMENSIONS
-from adjbai.core.study.verdict import Row, exclusion, left_out_arm_sets, scaling, verdict
+from adjbai.core.study.row import Row
+from adjbai.core.study.scaling import exclusion, spread
 
 ROW_DIMENSIONS = ("arm_set", "delta", "algorithm", "environment")
+_ROW_VARIABLES = [field.name for field in fields(Row) if field.name != "missing"]
 _LEAST_EXPONENT = 1e-9  # a difference of logarithms near 1 that is this large still has six digits
 
 
 def with_all_dimensions(results: xr.Dataset) -> xr.Dataset:
-    """Puts back what ``sel`` with a single label removed."""
+    """Restores the dimensions that ``sel`` with a single label has removed."""
     wanted = ROW_DIMENSIONS if "constant" in results else DIMENSIONS  # a summary has no T
     return results.expand_dims([name for name in wanted if name not in results.dims])
 
 
 @np.errstate(all="ignore")
-def summarize(results: xr.Dataset) -> xr.Dataset:
-    """On ``ROW_DIMENSIONS``: constant, constant_low, constant_high, predicted_constant, points, theorem
-    ("1", "2", "1 and 2" or "none"), bounds ("inside", "undecided", "violated" or "none"), verdict, and the
-    constants in the two bounds at the row's noise and norms: guaranteed_constant and ceiling_constant.
-    scaling_exclusion says why the test across arm sets leaves a row out, and is empty if it does not.
-
-    On those without ``arm_set``: spread_adjacent, spread_g and scaling, the test of the paper's main claim.
-    """
-
-    results = _with_bound_constants(with_all_dimensions(results).sortby("T"))
+def fit_rows(results: xr.Dataset) -> tuple[xr.Dataset, np.ndarray, np.ndarray]:
+    """Returns the summary without its verdicts, and the arrays of ``Row`` and ``Spread`` behind it."""
+    results = _with_bound_constants(results.sortby("T"))
     results = results.assign(status=statuses(results))
     sizes = {dimension: results.sizes[dimension] for dimension in (*ROW_DIMENSIONS, "T")}
+    cells = {
+        name: results.variables[name].set_dims(sizes).values
+        for name in [*_ROW_VARIABLES, "status", "note", "gap"]
+    }
 
-    def values(name: str) -> np.ndarray:
-        return results.variables[name].set_dims(sizes).values
-
-    status, notes = values("status"), values("note")
-    finished = (status == "done") | (status == "capped")
-    cells = {field.name: values(field.name) for field in fields(Row) if field.name != "missing"}
+    finished = (cells["status"] == "done") | (cells["status"] == "capped")
+    dimension = cells["complexity_g"] * cells["gap"] ** 2  # since H_G = d/Δ²
     fit = fit_constant(
         cells["T"] / cells["complexity"],
         np.where(finished, cells["log_error"], np.nan),
@@ -47,58 +41,49 @@ def summarize(results: xr.Dataset) -> xr.Dataset:
         cells["log_error_high"],
         cells["neighbours"],
         gaussian=~np.isnan(cells["predicted_constant"]).all(axis=-1),
-        rounding=(values("complexity_g") * values("gap") ** 2) ** 2 / cells["T"],  # d²/T
+        rounding=dimension**2 / cells["T"],
     )
+    rows = _rows(cells, finished)
+    exclusions = np.vectorize(exclusion, [object])(rows, settled(fit.constant, fit.low, fit.high))
 
-    shape = fit.constant.shape
-    theorem, bounds, verdicts, exclusions = (np.full(shape, "none", dtype=object) for _ in range(4))
-    predicted, guaranteed, ceiling, ratios = np.full((4, *shape), np.nan)
-    complexity_ratio = cells["complexity"] / values("complexity_g")
-    for index in np.ndindex(shape):
-        kept = finished[index]
-        missing = zip(*(column[index][~kept].tolist() for column in (cells["T"], status, notes)), strict=True)
-        row = Row(
-            **{name: column[index][kept] for name, column in cells.items()},
-            missing={budget: (its_status, note) for budget, its_status, note in missing},
-        )
-        fitted = [float(part[index]) for part in fit[:3]]
-        theorem[index], bounds[index] = row.theorem, row.bounds
-        guaranteed[index], ceiling[index] = row.guaranteed, row.ceiling
-        exclusions[index] = exclusion(row, settled(*fitted))
-        try:
-            verdicts[index] = verdict(row, *fitted)
-        except (ArithmeticError, ValueError) as error:  # one row must not cost a store its whole summary
-            verdicts[index] = f"No verdict: this row's stored numbers raised {error!r}."
-        if kept.any():
-            predicted[index], ratios[index] = row.predicted_constant[-1], complexity_ratio[index][kept][-1]
-
-    spreads = np.full((2, *shape[1:]), np.nan)
-    findings = np.empty(shape[1:], dtype=object)
-    for index in np.ndindex(shape[1:]):
-        across: Any = (slice(None), *index)
-        used = exclusions[across] == ""
-        *spreads[across], finding = scaling(fit.constant[across][used], ratios[across][used])
-        findings[index] = finding + left_out_arm_sets(results["arm_set"].values, exclusions[across])
+    ratios, spreads = _each(rows, "complexity_ratio"), np.empty(rows.shape[1:], object)
+    for setting in np.ndindex(spreads.shape):
+        used = exclusions[:, *setting] == ""
+        spreads[setting] = spread(fit.constant[used, *setting], ratios[used, *setting])
 
     by_row = {
         "constant": fit.constant,
         "constant_low": fit.low,
         "constant_high": fit.high,
-        "predicted_constant": predicted,
-        "guaranteed_constant": guaranteed,
-        "ceiling_constant": ceiling,
+        "predicted_constant": _each(rows, "predicted"),
+        "guaranteed_constant": _each(rows, "guaranteed"),
+        "ceiling_constant": _each(rows, "ceiling"),
         "points": fit.points,
-        "theorem": theorem,
-        "bounds": bounds,
+        "theorem": _each(rows, "theorem", object),
+        "bounds": _each(rows, "bounds", object),
         "scaling_exclusion": exclusions,
-        "verdict": verdicts,
     }
-    across_arm_sets = {"spread_adjacent": spreads[0], "spread_g": spreads[1], "scaling": findings}
-    return xr.Dataset(
+    across_arm_sets = {"spread_adjacent": _each(spreads, "adjacent"), "spread_g": _each(spreads, "g")}
+    summary = xr.Dataset(
         {name: (ROW_DIMENSIONS, data) for name, data in by_row.items()}
         | {name: (ROW_DIMENSIONS[1:], data) for name, data in across_arm_sets.items()},
         {dimension: results[dimension] for dimension in ROW_DIMENSIONS},
     )
+    return summary, rows, spreads
+
+
+def _rows(cells: dict[str, np.ndarray], finished: np.ndarray) -> np.ndarray:
+    rows = np.empty(finished.shape[:-1], object)
+    for index in np.ndindex(rows.shape):
+        kept = finished[index]
+        absent = [cells[name][index][~kept].tolist() for name in ("T", "status", "note")]
+        missing = {budget: (status, note) for budget, status, note in zip(*absent, strict=True)}
+        rows[index] = Row(**{name: cells[name][index][kept] for name in _ROW_VARIABLES}, missing=missing)
+    return rows
+
+
+def _each(objects: np.ndarray, attribute: str, kind: type = float) -> np.ndarray:
+    return np.array([getattr(one, attribute) for one in objects.flat], kind).reshape(objects.shape)
 
 
 def statuses(results: xr.Dataset) -> xr.DataArray:
@@ -108,6 +93,7 @@ def statuses(results: xr.Dataset) -> xr.DataArray:
 
 
 def has_estimate(results: xr.Dataset) -> xr.DataArray:
+    """Whether each cell holds an error with its interval, and the facts that the fit needs."""
     low, high = results["log_error_low"], results["log_error_high"]
     valid = (low <= results["log_error"]) & (results["log_error"] <= high) & (high > -np.inf) & (high <= 0)
     for name in ("complexity", "complexity_g", "gap", "neighbours"):

@@ -3,7 +3,7 @@ import re
 import numpy as np
 import pytest
 
-from adjbai.core.study.summary import summarize
+from adjbai.report.summary import summarize
 from tests.local_study import local_results
 
 ARM_SETS = {

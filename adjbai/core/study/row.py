@@ -1,0 +1,134 @@
+"""The results of one arm set, Δ, algorithm and environment at all budgets, set against the paper's bounds."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from adjbai.core.arrays import Bools, Floats, Ints
+from adjbai.core.study.fit import LARGEST_ERROR, LEAST_POINTS, exponent, usable
+
+_USUAL_CONSTANT = 0.5  # Adjacent-BAI's, without drift and at unit noise
+_HOPELESS_EFFORT = 50  # at this T/H the usual constant gives an error near 1e-12
+
+# The values of c·T/H at which to suggest new budgets.
+_EXPONENTS_FOR_IMPORTANCE = (25, 50, 100)  # far in the tail, where the fit is best
+_EXPONENTS_FOR_PLAIN = (3, 5, 7)  # errors that 10⁵ plain trials can measure
+_EXPONENTS_FOR_MANY_TRIALS = (8, 10, 12)  # errors that need about 10⁷
+
+
+@dataclass(frozen=True)
+class Row:
+    """Each array is a variable of the store, at the budgets that have a result, in rising order."""
+
+    T: Ints
+    complexity: Floats
+    complexity_g: Floats
+    neighbours: Floats
+    log_error: Floats
+    log_error_low: Floats
+    log_error_high: Floats
+    log_upper_bound: Floats
+    log_lower_bound: Floats
+    within_assumptions: Bools
+    guaranteed_constant: Floats
+    ceiling_constant: Floats
+    predicted_constant: Floats
+    method: np.ndarray
+    missing: dict[int, tuple[str, str]]  # the status and the note of each budget that has no result
+
+    @cached_property
+    def theorem(self) -> str:
+        bounds = {"1": self.log_lower_bound, "2": self.log_upper_bound}
+        return " and ".join(number for number, bound in bounds.items() if not np.isnan(bound).all()) or "none"
+
+    @cached_property
+    def guaranteed(self) -> float:
+        """Theorem 2's constant at the largest T to which it applies, or NaN."""
+        return _last(self.guaranteed_constant[~np.isnan(self.guaranteed_constant)])
+
+    @cached_property
+    def ceiling(self) -> float:
+        """Theorem 1's constant at the largest T to which it applies, or NaN."""
+        return _last(self.ceiling_constant[~np.isnan(self.ceiling_constant)])
+
+    @property
+    def predicted(self) -> float:
+        return _last(self.predicted_constant)
+
+    @property
+    def complexity_ratio(self) -> float:
+        """H_Adjacent/H_G at the largest T."""
+        return _last(self.complexity / self.complexity_g)
+
+    @cached_property
+    def violations(self) -> dict[str, Ints]:
+        """For each theorem that is violated, the budgets whose whole interval lies beyond its bound."""
+        found = {
+            "1": self.T[self.log_error_high < self.log_lower_bound],
+            "2": self.T[self.log_error_low > self.log_upper_bound],
+        }
+        return {theorem: budgets for theorem, budgets in found.items() if len(budgets)}
+
+    @cached_property
+    def undecided(self) -> int:
+        """The number of intervals that reach across a bound."""
+        across = (self.log_error_low < self.log_lower_bound) | (self.log_error_high > self.log_upper_bound)
+        return int(across.sum())
+
+    @property
+    def bounds(self) -> str:
+        if self.theorem == "none":
+            return "none"
+        if self.violations:
+            return "violated"
+        return "undecided" if self.undecided else "inside"
+
+    @property
+    def is_seen_to_fall(self) -> bool:
+        """Whether some cell's interval lies wholly below that of a cell with a smaller T."""
+        return bool((self.log_error_high < np.maximum.accumulate(self.log_error_low)).any())
+
+    @cached_property
+    def is_point(self) -> Bools:
+        return usable(self.log_error, self.log_error_low, self.log_error_high)
+
+    @property
+    def is_too_common(self) -> Bools:
+        return self.log_error >= math.log(LARGEST_ERROR)
+
+    @property
+    def needs_many_trials(self) -> bool:
+        """Whether a better fit needs errors so rare that plain sampling is slow to measure them."""
+        return self.is_point.sum() >= LEAST_POINTS and "importance" not in self.method
+
+    def suggested_budgets(self) -> list[float]:
+        """Returns budgets that should give the fit more points, or none if c cannot be guessed."""
+        guess = self._guessed_constant()
+        if guess is None:
+            return []
+        if "importance" in self.method:
+            exponents = _EXPONENTS_FOR_IMPORTANCE
+        else:
+            exponents = _EXPONENTS_FOR_MANY_TRIALS if self.needs_many_trials else _EXPONENTS_FOR_PLAIN
+        return [float(f"{one * self.complexity[-1] / guess:.2g}") for one in exponents]
+
+    def _guessed_constant(self) -> float | None:
+        effort, too_common = self.T / self.complexity, self.is_too_common
+        if 0 < self.predicted < math.inf:
+            return self.predicted
+        if self.is_point.any():
+            # The fitted line's intercept is negative, and −1 is a typical value.
+            return (exponent(self.log_error[self.is_point])[-1] + 1) / effort[self.is_point][-1]
+        # Where the error is still common, c·T/H is below 1.
+        guess = min(_USUAL_CONSTANT, 1 / effort[too_common].max()) if too_common.any() else _USUAL_CONSTANT
+        too_rare = self.log_error_high < math.log(LARGEST_ERROR)
+        if too_rare.any():
+            # An upper limit on the error gives a lower limit on c, and the guess is twice that.
+            return max(guess, 2 * -self.log_error_high[too_rare][0] / effort[too_rare][0])
+        return guess if too_common[-1] and effort[-1] <= _HOPELESS_EFFORT else None
+
+
+def _last(values: Floats) -> float:
+    return float(values[-1]) if len(values) else math.nan

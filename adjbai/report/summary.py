@@ -1,0 +1,47 @@
+"""A study's summary: the fitted numbers with their verdicts."""
+
+import numpy as np
+import xarray as xr
+
+from adjbai.core.study.summary import ROW_DIMENSIONS, fit_rows, with_all_dimensions
+from adjbai.report.verdicts import left_out_arm_sets, scaling_verdict, verdict
+
+
+def summarize(results: xr.Dataset) -> xr.Dataset:
+    """Fits the constant c in P(error) ≈ exp(−c·T/H) to each row of a study's results.
+
+    A row is one arm set, Δ, algorithm and environment at all budgets. Each row has these variables:
+
+    - ``constant``, with its 95% interval from ``constant_low`` to ``constant_high``, and the number of
+      ``points`` in the fit. ``predicted_constant`` is the exact value, where theory gives one.
+    - ``theorem`` ("1", "2", "1 and 2" or "none") names the theorems that apply, and ``bounds`` ("inside",
+      "undecided", "violated" or "none") says where the errors lie. ``guaranteed_constant`` and
+      ``ceiling_constant`` are the constants of Theorems 2 and 1 at the row's noise and norms.
+    - ``verdict`` says all this in words.
+
+    ``spread_adjacent``, ``spread_g`` and ``scaling`` compare the arm sets, to test the paper's main claim.
+    ``scaling_exclusion`` says why that test leaves a row out, and is empty if it does not.
+
+    >>> import adjbai
+    >>> summary = adjbai.summarize(adjbai.open_results("study.zarr"))  # Adjacent-BAI on two orthogonal arms
+    >>> round(summary["constant"].item(), 1), summary["bounds"].item()
+    (0.5, 'inside')
+    """
+    return _summarize(with_all_dimensions(results))
+
+
+def _summarize(results: xr.Dataset) -> xr.Dataset:
+    summary, rows, spreads = fit_rows(results)
+    fits = [summary[name].values for name in ("constant", "constant_low", "constant_high")]
+    verdicts = np.empty(rows.shape, object)
+    for index, row in np.ndenumerate(rows):
+        try:
+            verdicts[index] = verdict(row, *(float(values[index]) for values in fits))
+        except (ArithmeticError, ValueError) as error:  # one row must not cost a store its whole summary
+            verdicts[index] = f"No verdict: this row's stored numbers raised {error!r}."
+
+    labels, exclusions = summary["arm_set"].values, summary["scaling_exclusion"].values
+    scaling = np.empty(spreads.shape, object)
+    for setting, spread in np.ndenumerate(spreads):
+        scaling[setting] = scaling_verdict(spread) + left_out_arm_sets(labels, exclusions[:, *setting])
+    return summary.assign(verdict=(ROW_DIMENSIONS, verdicts), scaling=(ROW_DIMENSIONS[1:], scaling))
