@@ -7,7 +7,10 @@ LOWER_BOUND_CONSTANT = 4.0  # Theorem 1: no algorithm's constant on its hard pai
 
 
 def guaranteed_constant(noise: float = 1.0, reward_bound: float = 1.0) -> float:
-    """1 / (4(σ² + 8M²B²)) by Lemma 9, with σ and MB = max‖θ_t‖·max‖x‖ each taken as at least 1."""
+    """Theorem 2's constant, which is 1 / (4(σ² + 8M²B²)) by Lemma 9.
+
+    σ is ``noise``, and MB = max‖θ_t‖·max‖x‖ is ``reward_bound``. Each counts as at least 1.
+    """
     return 1 / (4 * (max(noise, 1.0) ** 2 + 8 * max(reward_bound, 1.0) ** 2))
 
 
@@ -19,7 +22,7 @@ def ceiling_constant(noise: float = 1.0) -> float:
 def log_upper_bound(
     budget: float, complexity: float, neighbours: int, noise: float = 1.0, reward_bound: float = 1.0
 ) -> float:
-    """Theorem 2 (Eq. 37), for Adjacent-BAI with T ≥ d². Above 0 it says nothing."""
+    """Theorem 2 (Eq. 37), for Adjacent-BAI with T ≥ d². A value above 0 says nothing, since P ≤ 1."""
     return math.log(neighbours) - guaranteed_constant(noise, reward_bound) * budget / complexity
 
 

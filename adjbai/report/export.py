@@ -31,7 +31,7 @@ def as_csv(frame: pd.DataFrame) -> str:
 
 
 def as_latex(frame: pd.DataFrame) -> str:
-    """A table of text that may run over pages."""
+    """Writes a frame of text as a LaTeX table that may run over several pages."""
 
     def line(cells: list[str]) -> str:
         # Braces keep a leading [ or * from being read as an option of the line break before it.

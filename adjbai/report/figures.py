@@ -29,11 +29,16 @@ _UNSEEN: dict[str, Any] = {"marker": "v", "markerfacecolor": "none", "linestyle"
 
 @styled(STYLE)
 def errors(results: xr.Dataset) -> Canvas:
-    """ln P(error) against T/H_Adjacent with both bounds, a panel per environment."""
+    """Plots ln P(error) against T/H_Adjacent with both bounds, in one panel for each environment.
+
+    >>> import adjbai
+    >>> results = adjbai.open_results("study.zarr")
+    >>> adjbai.figures.errors(results).savefig("errors.pdf")
+    """
     results, note = _finished_cells(results, _MOST)
     count = results.sizes["environment"]
     figure, grid = panels(count, 2 if count == 4 else 3, (2.6, 2.7))
-    widths = np.linspace(1.6, 0.6, results.sizes["algorithm"])  # so that curves that coincide all show
+    widths = np.linspace(1.6, 0.6, results.sizes["algorithm"])  # keeps coinciding curves visible
     for axes, (environment, panel) in zip(grid, _along(results, "environment"), strict=True):
         for colour, width, (_, curves) in zip(COLOURS, widths, _along(panel, "algorithm"), strict=False):
             for marker, (_, curve) in zip(MARKERS, _along(curves, "arm_set"), strict=False):
@@ -41,9 +46,9 @@ def errors(results: xr.Dataset) -> Canvas:
         effort = (panel["T"] / panel["complexity"]).transpose(..., "T")
         _frame(axes, environment, EFFORTS["complexity"])
         for name, (_, style) in _BOUNDS.items():
-            axes.plot(_joined(effort), _joined(panel[name]), marker="_", **style)  # a lone budget has no line
+            axes.plot(_joined(effort), _joined(panel[name]), marker="_", **style)  # visible with one T too
         if (lowest := float(panel["log_upper_bound"].where(np.isfinite).min())) > axes.get_ylim()[1]:
-            axes.set_ylim(top=1.2 * lowest)  # the bound is above 1, but the legend promises it
+            axes.set_ylim(top=1.2 * lowest)  # a bound above 1 would be out of view
         reach = np.array(axes.get_xlim())
         for bound in ([log_upper_bound(x, 1, 1) for x in reach], [log_lower_bound(x, 1) for x in reach]):
             axes.plot(reach, bound, **_REFERENCE)
@@ -59,9 +64,14 @@ def errors(results: xr.Dataset) -> Canvas:
 
 @styled(STYLE)
 def collapse(results: xr.Dataset) -> Canvas:
-    """The arm sets' curves against T/H_Adjacent, where the paper says they collapse, and against T/H_G.
+    """Plots each arm set's ln P(error) against T/H_Adjacent, and beside that against T/H_G.
 
-    It shows Adjacent-BAI, or the first algorithm if the study has none.
+    The paper predicts that the curves coincide in the first panel. The figure shows Adjacent-BAI, or the
+    first algorithm if the study does not include it.
+
+    >>> import adjbai
+    >>> results = adjbai.open_results("study.zarr")
+    >>> left, right = adjbai.figures.collapse(results.isel(environment=0)).axes
     """
     results = with_all_dimensions(results)
     covered = results["log_upper_bound"].count([name for name in DIMENSIONS if name != "algorithm"])
@@ -80,9 +90,13 @@ def collapse(results: xr.Dataset) -> Canvas:
 
 @styled(STYLE)
 def constants(results: xr.Dataset) -> Canvas:
-    """The fitted constants and their 95% intervals, on a logarithmic axis between 1/36 and 4.
+    """Plots the fitted constants and their 95% intervals on a logarithmic axis that marks 1/36 and 4.
 
     ``results`` may also be their summary, which saves fitting them again.
+
+    >>> import adjbai
+    >>> results = adjbai.open_results("study.zarr")
+    >>> adjbai.figures.constants(results).savefig("constants.pdf")
     """
     results, note = _limited(results, _MOST)
     summary = (results if "constant" in results else summarize(results)).stack(row=("arm_set", "delta"))
@@ -151,7 +165,7 @@ def _constant_ticks(least: float, most: float) -> tuple[list[float], list[str]]:
 
 
 def _limited(results: xr.Dataset, most: dict[str, int]) -> tuple[xr.Dataset, str]:
-    """Evenly spaced labels of the dimensions that have too many, and a note that says so."""
+    """Keeps evenly spaced labels of each dimension that has too many, and returns a note that says so."""
     results = with_all_dimensions(results)
     too_many = {name: results.sizes[name] for name, limit in most.items() if results.sizes[name] > limit}
     kept = {name: np.linspace(0, size - 1, most[name]).round().astype(int) for name, size in too_many.items()}
@@ -160,7 +174,7 @@ def _limited(results: xr.Dataset, most: dict[str, int]) -> tuple[xr.Dataset, str
 
 
 def _finished_cells(results: xr.Dataset, most: dict[str, int]) -> tuple[xr.Dataset, str]:
-    """As ``_limited``, with NaN in the cells that have no result. The note counts them."""
+    """Works like ``_limited``, and also blanks the cells that have no result and counts them in the note."""
     results, note = _limited(results, most)
     finished = has_estimate(results)
     if missing := int((~finished).sum()):
@@ -175,7 +189,7 @@ def _along(dataset: xr.Dataset, dimension: str) -> Iterator[tuple[Any, xr.Datase
 
 
 def _joined(values: xr.DataArray) -> np.ndarray:
-    """The rows along T as one line, with a NaN to lift the pen between them."""
+    """Joins the rows along T into one array. A NaN between them makes matplotlib break the line."""
     rows = values.transpose(*(name for name in DIMENSIONS if name in values.dims and name != "T"), "T").values
     rows = rows.reshape(-1, rows.shape[-1])
     return np.c_[rows, np.full(len(rows), np.nan)].ravel()
@@ -205,7 +219,7 @@ def _frame(axes: Axes, title: str, label: str) -> None:
     """Fixes the limits on the curves, so that the steep lower bound does not flatten them."""
     bottom = min(axes.dataLim.y0, -1.0)
     axes.set(title=as_text(title), xlabel=label, ylabel="ln P(error)", ylim=(1.08 * bottom, -0.06 * bottom))
-    # Upper limits far beyond the last error seen say nothing new, and would squeeze the curves.
+    # Cells with no observed error far to the right add nothing, and would squeeze the curves.
     curves = [line.get_xydata() for line in axes.lines if line.get_gid() != "unseen"]
     seen = np.vstack([np.zeros((1, 2)), *curves])
     last_seen = seen[np.isfinite(seen[:, 1]), 0].max()

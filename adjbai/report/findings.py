@@ -56,7 +56,7 @@ _THEOREMS = (
 
 
 def findings(results: xr.Dataset, summary: xr.Dataset) -> list[str]:
-    """A few sentences, the most important first."""
+    """Returns a few sentences about the whole study, the most important first."""
     parts = [
         _violations(summary),
         *(_against(summary, theorem) for theorem in _THEOREMS),
@@ -183,10 +183,11 @@ def _cells(results: xr.Dataset) -> str:
 
 
 def probability(log_value: float) -> str:
-    """exp(``log_value``) with two digits, also where that is too small for a float."""
-    if not log_value < -700 or np.isinf(log_value):
+    """Writes exp(``log_value``) with two digits, even where that is too small for a float."""
+    if not log_value < -700 or np.isinf(log_value):  # floats end near exp(−708)
         return f"{np.exp(log_value):.2g}"
     if log_value < -1e12:  # a float this large no longer holds the leading digits
         return f"exp({log_value:.3g})"
+    # The 0.002 raises the power where the leading digits would round to 10.0.
     power = np.floor(log_value / np.log(10) + 0.002)
     return f"{np.exp(log_value - power * np.log(10)):.1f}e{power:.0f}"

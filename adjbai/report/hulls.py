@@ -20,9 +20,14 @@ _ARM: dict[str, Any] = {"color": "black", "marker": ".", "linestyle": "none", "m
 
 
 def hull(arms: Arms, title: str = "") -> Canvas:
-    """One arm set, under each design that it has solved, or all three if it has none.
+    """Draws one arm set's hull with each design that has been solved for it, or with all three if none has.
 
     A hull of more than three dimensions is shown in its first three principal components.
+
+    >>> import adjbai
+    >>> figure = adjbai.figures.hull([[1, 0], [0, 1], [-1, 0], [0, -1]])
+    >>> figure.axes[0].get_title()
+    'Adjacent design, value 4'
     """
     arm_set = as_arm_set(arms)
     for kind in () if arm_set.designs else DESIGN_KINDS:
@@ -31,7 +36,11 @@ def hull(arms: Arms, title: str = "") -> Canvas:
 
 
 def hulls(results: xr.Dataset | str) -> Canvas:
-    """The arm sets of a study whose hulls have at most three dimensions, with the designs that it used."""
+    """Draws a study's hulls of at most three dimensions, with the designs that the study used.
+
+    >>> import adjbai
+    >>> adjbai.figures.hulls("study.zarr").savefig("hulls.pdf")
+    """
     from adjbai.storage.reader import open_arm_sets
 
     stored = open_arm_sets(results)

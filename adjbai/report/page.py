@@ -51,6 +51,11 @@ def write_report(results: xr.Dataset, folder: Path | str) -> Path:
     """Writes index.html, the figures (PDF, PNG) and the tables (CSV, LaTeX), and returns the page's path.
 
     It replaces an earlier report in ``folder``, but no file of the user's own.
+
+    >>> import adjbai
+    >>> results = adjbai.open_results("study.zarr")
+    >>> adjbai.write_report(results, "study-report").name
+    'index.html'
     """
     return report_with(Painters(), results, folder)
 

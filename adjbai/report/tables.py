@@ -19,7 +19,7 @@ LEGEND = (
 
 
 def constants_frame(summary: xr.Dataset) -> pd.DataFrame:
-    """A row per environment, arm set, Δ and algorithm, in that order, with the summary's variables."""
+    """Lays the summary out as a table, ordered by environment, arm set, Δ and algorithm."""
     by_row = summary[[name for name, variable in summary.items() if "arm_set" in variable.dims]]
     frame = by_row.to_dataframe(["environment", *ROW_DIMENSIONS[:-1]]).reset_index()
     leading = [*ROW_DIMENSIONS, "constant", "constant_low", "constant_high", "predicted_constant"]
@@ -33,13 +33,13 @@ def scaling_frame(summary: xr.Dataset) -> pd.DataFrame:
 
 
 def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
-    """As JSON data, with null for NaN and infinity. ``to_json`` would cut the digits of small numbers."""
+    """Returns JSON data, with null for NaN and infinity. ``to_json`` would cut digits off small numbers."""
     known = frame.notna() & ~frame.isin([-math.inf, math.inf])
     return frame.astype(object).where(known, None).to_dict("records")
 
 
 def display_frame(frame: pd.DataFrame) -> pd.DataFrame:
-    """``constants_frame`` as text for people."""
+    """Turns ``constants_frame`` into text for people to read."""
 
     def shown(values: pd.Series, show: Callable[[float], str] = three_digits) -> pd.Series:
         return values.map(lambda value: "–" if pd.isna(value) else show(value))

@@ -17,7 +17,7 @@ _MOST_NOTES = 8
 
 
 def print_summary(results: xr.Dataset, summary: xr.Dataset, most_rows: int | None = None) -> None:
-    """The explanation, a table per environment, notes on unsettled rows, and the findings."""
+    """Prints the explanation, a table for each environment, notes on unsettled rows, and the findings."""
     console = Console(markup=False, highlight=False, emoji=False)
     frame = constants_frame(summary)
     shown = display_frame(frame.iloc[:most_rows])

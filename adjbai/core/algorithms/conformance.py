@@ -27,15 +27,25 @@ _ARM_SETS: dict[str, list[list[float]]] = {
     "arms that do not span": [[0.6, 0.6, 0], [0, 0, 1], [0.3, 0.3, 0.7], [-0.5, -0.5, 0]],
     "one dimension": [[-1], [0.5], [1]],
 }
-_TRIALS = 128
-_FALSE_ALARM = 1e-7
+_TRIALS = 128  # enough for Fisher's test to reach the level below
+_FALSE_ALARM = 1e-7  # the chance that a correct algorithm fails that test on one arm set
 
 
 def check_algorithm(algorithm: AlgorithmLike, T: int = 200, arms: ArrayLike | None = None) -> None:
-    """Raises ``AssertionError`` with the rule that the algorithm breaks, on ``arms`` or on five awkward sets.
+    """Tests an algorithm on ``arms``, or on five small arm sets with repeated, zero and inner arms.
 
-    It must keep to the budget, return a valid arm, be reproducible, and see only its own trial's rewards.
-    It may refuse an arm set with ``InfeasibleError``, but not all of them.
+    The algorithm must keep to the budget, return a valid arm, be reproducible, and see only its own trial's
+    rewards. It may refuse an arm set with ``InfeasibleError``, but not all of them. The first rule that it
+    breaks raises an ``AssertionError``.
+
+    >>> import adjbai
+    >>> adjbai.check_algorithm("sequential-halving")
+    >>> class Overspends(adjbai.Algorithm):
+    ...     def run(self, bandit, rng):
+    ...         return bandit.play([self.budget, 1]).sums.argmax(axis=1)
+    >>> adjbai.check_algorithm(Overspends)
+    Traceback (most recent call last):
+    AssertionError: on two arms: ValueError: the algorithm asked for 201 rounds of a budget of 200
     """
     component, budget, refusals = as_algorithm(algorithm), as_budget(T), []
     arm_sets: Mapping[str, ArrayLike] = _ARM_SETS if arms is None else {"the given arms": arms}
@@ -55,7 +65,10 @@ def check_algorithm(algorithm: AlgorithmLike, T: int = 200, arms: ArrayLike | No
 
 
 class _StagedBandit(Bandit):
-    """Trial i meets ``thetas[i]``, while the instance that an algorithm could pry into holds ``decoy``."""
+    """Draws the rewards of trial i from ``thetas[i]``.
+
+    Its instance holds ``decoy`` instead, so an algorithm that reads θ there gives itself away.
+    """
 
     def __init__(self, arm_set: ArmSet, budget: int, thetas: Floats, decoy: Floats) -> None:
         instance = Instance(arm_set, ThetaSequence.constant(decoy, budget), Noise())
@@ -75,6 +88,7 @@ def _is_intact(arm_set: ArmSet, original: ArmSet) -> bool:
 
 
 def _broken_rules(component: Component, arm_set: ArmSet, budget: int) -> Iterator[str]:
+    # This θ ties no arms by accident, and the means of the best and the worst arm differ by 1.
     direction = np.cos(1.0 + np.arange(arm_set.arms.shape[1]))
     theta = direction / np.ptp(arm_set.arms @ direction)
     original = ArmSet(arm_set.arms.copy())
@@ -86,7 +100,7 @@ def _broken_rules(component: Component, arm_set: ArmSet, budget: int) -> Iterato
         return np.array([chosen, bandit.remaining])
 
     clear = np.tile(theta, (_TRIALS, 1))
-    faint = clear / budget**0.5  # results that hang on the noise show any change in it
+    faint = clear / budget**0.5  # the noise decides these results, so any change in it shows
     algorithm = prepare(component, problem)
     first = play(algorithm, faint)
     if not _is_intact(arm_set, original):
@@ -98,7 +112,7 @@ def _broken_rules(component: Component, arm_set: ArmSet, budget: int) -> Iterato
     alone = play(algorithm, clear)[0]
     if not np.array_equal(first, play(algorithm, faint)):
         yield LEAK
-    # Every fourth trial keeps its θ, and should fare the same among trials that meet the opposite one.
+    # Every fourth trial keeps θ while the others get −θ. Its results should not notice the others.
     outvoted = play(algorithm, np.where(np.arange(_TRIALS)[:, None] % 4 == 1, clear, -clear))[0][1::4]
     usual = np.bincount(alone).argmax()
     table = [np.bincount(chosen == usual, minlength=2) for chosen in (alone, outvoted)]

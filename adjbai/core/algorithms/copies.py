@@ -54,7 +54,7 @@ def reseeded(root: Any, rng: np.random.Generator, skipped: Iterable[Any] = ()) -
     for part in _parts(root, skipped):
         if isinstance(part, np.random.Generator):
             part.bit_generator.state = type(part.bit_generator)(rng.integers(2**63)).state
-        elif isinstance(part, _RANDOM):
+        elif isinstance(part, np.random.RandomState | random.Random):
             part.seed(int(rng.integers(2**32)))
     return root
 

@@ -17,7 +17,22 @@ if TYPE_CHECKING:
 
 
 class RoundByRound(Algorithm):
-    """Subclasses write ``trial``. The trials of a batch advance together, a round at a time."""
+    """An algorithm whose subclass writes ``trial``, which plays one trial a round at a time.
+
+    Each trial gets its own copy of ``self``, so it may keep what it learns there. Class attributes, globals
+    and caches are shared between trials, and must not depend on rewards.
+
+    >>> import adjbai
+    >>> class InTurn(adjbai.RoundByRound):
+    ...     def trial(self, rng):
+    ...         sums = [0.0, 0.0]
+    ...         for t in range(self.budget):
+    ...             sums[t % 2] += yield t % 2
+    ...         return int(sums[1] > sums[0])
+    >>> estimate = adjbai.error_probability([[1, 0], [0, 1]], [0.1, 0], 100, InTurn, trials=2000)
+    >>> round(estimate.error, 1)
+    0.3
+    """
 
     _arguments: tuple[tuple[Any, ...], dict[str, Any]]
 
@@ -28,7 +43,7 @@ class RoundByRound(Algorithm):
 
     @abstractmethod
     def trial(self, rng: np.random.Generator) -> Generator[int, float, int]:
-        """Pulls with ``reward = yield arm``, at most ``self.budget`` times, and returns the best arm."""
+        """Pulls arms with ``reward = yield arm``, at most ``self.budget`` times, and returns the best arm."""
 
     def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
         playing = {number: self._own_copy(rng).trial(rng) for number in range(bandit.trials)}
@@ -58,7 +73,7 @@ class RoundByRound(Algorithm):
         return chosen
 
     def _own_copy(self, rng: np.random.Generator) -> Self:
-        """Trials take turns, so those that keep their state in one ``self`` would pool their rewards."""
+        """The trials of a batch take turns, so with one ``self`` they would pool their rewards."""
         if self._copier:
             return self._copier.copy(rng)
         arguments, options = self._arguments
@@ -80,7 +95,8 @@ class RoundByRound(Algorithm):
         return int(arm)
 
     def nanoseconds(self) -> float:
-        # Less than a round of Python costs, so that blocks hold enough trials to share the bandit's overhead.
+        # A round in Python costs more than this. The low figure makes batches large, which spreads the
+        # bandit's cost per round over many trials.
         return 1000.0 * self.budget
 
 

@@ -1,7 +1,8 @@
-"""The constant c in P(error) ≈ exp(−c·T/H), fitted to estimates at several budgets.
+"""Fits the constant c in P(error) ≈ exp(−c·T/H) to estimates of P at several budgets.
 
-A line through ln P is bent by the 1/√T factor of a Gaussian tail, so the line goes through z²/2 instead, with
-z = Φ⁻¹(P). Its intercept takes up the number of neighbours that compete for the error.
+A Gaussian tail has a factor 1/√T, which bends the curve of ln P. So the fit uses z²/2, where z = Φ⁻¹(P). For
+one Gaussian comparison this equals c·T/H exactly. With several neighbours it approaches c·T/H plus an
+intercept, and c is the slope of a weighted least-squares line. "The fit" in docs/methods.md has the details.
 """
 
 from typing import Any, NamedTuple
@@ -12,11 +13,18 @@ from scipy.special import lambertw, ndtri_exp, stdtrit
 from adjbai.core.arrays import Bools, Floats, Ints
 from adjbai.core.simulation.tally import NORMAL_QUANTILE
 
-LEAST_POINTS = 3
-_DESIGN_TOLERANCE = 1e-5
-_LEAST_RANGE = 1 + 1e-9  # values of T/H that are closer than this factor differ only by rounding
+LEAST_POINTS = 3  # two for the line, and one to show how well it fits
 LARGEST_ERROR = 0.4  # nearer to a coin toss, z says little about the exponent
-_LARGEST_LOG_WIDTH = 2.0  # about five errors seen; with fewer, only the unlucky runs would give a point
+# Five observed errors give an interval this wide in ln P. With fewer, only the runs that happened to see more
+# errors than expected would give a point, which would bias the fit.
+_LARGEST_LOG_WIDTH = 2.0
+_LEAST_RANGE = 1 + 1e-9  # values of T/H that are closer than this factor differ only by rounding
+_DESIGN_TOLERANCE = 1e-5  # ten times the relative gap to which a design's value, and so H, is certified
+
+# These two are not derived. tests/core/study/test_fit.py checks that the interval which they give holds the
+# exact constant for up to 99 tied neighbours.
+_LEAST_INTERCEPT_ERROR = 0.05  # keeps a point's weight finite when its estimate is exact
+_BIAS_SAFETY_FACTOR = 2
 
 
 class Fit(NamedTuple):
@@ -27,7 +35,7 @@ class Fit(NamedTuple):
 
 
 def usable(log_error: Floats, low: Floats, high: Floats) -> Bools:
-    """Which estimates are points. One with no error seen is only a bound."""
+    """Whether each estimate can be a point of the fit. One with no observed error is only a bound."""
     with np.errstate(invalid="ignore"):
         return (log_error < np.log(LARGEST_ERROR)) & (high - low < _LARGEST_LOG_WIDTH)
 
@@ -38,8 +46,33 @@ def settled(constant: Any, low: Any, high: Any) -> Any:
 
 
 def exponent(log_error: Floats) -> Floats:
-    """z²/2, which is exactly linear in T for a single Gaussian comparison."""
+    """Returns z²/2, where z = Φ⁻¹(P)."""
     return ndtri_exp(np.minimum(log_error, np.log(0.5))) ** 2 / 2
+
+
+class _Regression:
+    """Weighted least squares on ``x`` with an intercept, along the last axis, over the ``used`` points."""
+
+    def __init__(self, x: Floats, variance: Floats, used: Bools) -> None:
+        self.used, self.points = used, used.sum(axis=-1)
+        self._weights = np.where(used, 1 / variance, 0)
+        self._x = self._centred(x)
+        self.slope_variance = 1 / self._weighted_sum(self._x**2)
+
+    def slope(self, y: Floats) -> Floats:
+        return self._weighted_sum(self._x * self._centred(y)) * self.slope_variance
+
+    def reduced_chi_square(self, y: Floats) -> Floats:
+        """This is near 1 if the points scatter around the line as much as their variances say."""
+        residuals = self._centred(y) - self.slope(y)[..., None] * self._x
+        return self._weighted_sum(residuals**2) / (self.points - 2)
+
+    def _weighted_sum(self, values: Floats) -> Floats:
+        return (self._weights * np.where(self.used, values, 0)).sum(axis=-1)
+
+    def _centred(self, values: Floats) -> Floats:
+        mean = self._weighted_sum(values) / self._weights.sum(axis=-1)
+        return values - mean[..., None]
 
 
 @np.errstate(invalid="ignore", divide="ignore")
@@ -52,44 +85,72 @@ def fit_constant(
     rounding: Floats | float = 0.0,
     gaussian: Bools | bool = True,
 ) -> Fit:
-    """Fits along the last axis. NaN where there are too few points.
+    """Fits along the last axis, and gives NaN where there are too few points.
 
-    ``effort`` is T/H, and ``rounding`` the share by which whole numbers of pulls may move an exponent.
-    Where the tail is not known to be ``gaussian``, the interval also reaches the slope of ln P itself.
+    ``effort`` is T/H, and ``low`` and ``high`` are the ends of the 95% interval of ``log_error``.
+    ``rounding`` is the share by which whole numbers of pulls may change an exponent. ``gaussian`` says
+    whether the tail is known to be Gaussian.
     """
-    used = usable(log_error, low, high)
-    points = used.sum(axis=-1)
-    x, y = np.where(used, effort, 0), np.where(used, exponent(log_error), 0)
-    sampling = (exponent(low) - exponent(high)) / (2 * NORMAL_QUANTILE)
-    # Until the tail, competing neighbours overlap, and the intercept is short of its limit by about this.
-    crowd = np.log(np.where(used, neighbours, 1))
-    unsettled = (0.05 + crowd) / (1 + y + crowd / 2)
-    weights = np.where(used, 1 / (sampling**2 + unsettled**2), 0)
+    used, y = usable(log_error, low, high), exponent(log_error)
+    sampling_error = (exponent(low) - exponent(high)) / (2 * NORMAL_QUANTILE)
+    intercept_error = _intercept_error(y, neighbours)
+    line = _Regression(effort, sampling_error**2 + intercept_error**2, used)
+    slope = np.where((line.points >= LEAST_POINTS) & _has_range(effort, used), line.slope(y), np.nan)
 
-    def centred(values: Floats) -> Floats:
-        return values - (weights * values).sum(axis=-1, keepdims=True) / weights.sum(axis=-1, keepdims=True)
-
-    x, y = centred(x), centred(y)
-    information = (weights * x**2).sum(axis=-1)
-    slope = (weights * x * y).sum(axis=-1) / information
-    misfit = (weights * (y - slope[..., None] * x) ** 2).sum(axis=-1) / (points - 2)
-    quantile = np.maximum(NORMAL_QUANTILE, stdtrit(points - 2, 0.975) * np.sqrt(misfit))
-    # The unsettled intercept pulls every point the same way, so more points do not average it out.
-    pull = np.abs((weights * x * unsettled).sum(axis=-1)) / information
-    margin = quantile / np.sqrt(information) + 2 * pull
-    margin += np.abs(slope) * (np.where(used, rounding, np.inf).min(axis=-1) + _DESIGN_TOLERANCE)
-    # Neighbours with nearly the leading exponent fade slowly, and steepen the curve by up to W(rivals/e)/x.
-    rivals = np.where(used, neighbours - 1, 0).max(axis=-1)
-    fading = lambertw(rivals / np.e).real * (weights * x * np.log(np.where(used, effort, 1))).sum(axis=-1)
-    direct = (weights * x * np.where(used, -log_error, 0)).sum(axis=-1) / information
-    steeper = np.where(gaussian, 0, np.maximum(direct - slope, 0))
-    # Where the gap shrinks as T grows, T/H can stay the same, and then there is no slope to fit.
-    has_range = np.where(used, effort, 0).max(axis=-1) > _LEAST_RANGE * np.where(used, effort, np.inf).min(
-        axis=-1
-    )
-    slope = np.where((points >= LEAST_POINTS) & has_range, slope, np.nan)
+    margin = _sampling_margin(line, y) + _intercept_bias(line, intercept_error)
+    margin += _rounding_margin(slope, rounding, used)
+    lowest = slope - margin - _near_tie_bias(line, effort, neighbours)
+    highest = slope + margin + np.where(gaussian, 0, _non_gaussian_bias(line, slope, log_error))
     # A probability cannot grow exponentially, so c is never negative.
-    constant, lowest, highest = np.maximum(
-        [slope, slope - margin - fading / information, slope + margin + steeper], 0
-    )
-    return Fit(constant, lowest, highest, points)
+    return Fit(np.maximum(slope, 0), np.maximum(lowest, 0), np.maximum(highest, 0), line.points)
+
+
+def _has_range(effort: Floats, used: Bools) -> Bools:
+    """Whether T/H varies. It need not, if the gap shrinks as T grows."""
+    largest, smallest = np.where(used, effort, 0).max(axis=-1), np.where(used, effort, np.inf).min(axis=-1)
+    return largest > _LEAST_RANGE * smallest
+
+
+def _intercept_error(y: Floats, neighbours: Floats) -> Floats:
+    """Estimates how far the intercept at each point still is from its limit.
+
+    Far in the tail only one of n neighbours beats the best arm at a time, so their chances add up and the
+    intercept is about −ln n. At a small T several do so together. The formula is an empirical model of the
+    difference, which grows with ln n and shrinks like 1/y.
+    """
+    log_neighbours = np.log(neighbours)
+    return (_LEAST_INTERCEPT_ERROR + log_neighbours) / (1 + y + log_neighbours / 2)
+
+
+def _sampling_margin(line: _Regression, y: Floats) -> Floats:
+    """The usual 95% margin of a slope. Where the line fits badly, Student's t on the residuals widens it."""
+    from_residuals = stdtrit(line.points - 2, 0.975) * np.sqrt(line.reduced_chi_square(y))
+    return np.maximum(NORMAL_QUANTILE, from_residuals) * np.sqrt(line.slope_variance)
+
+
+def _intercept_bias(line: _Regression, intercept_error: Floats) -> Floats:
+    """The bias from an intercept that still depends on T.
+
+    That error has the same sign at every point, so more points do not average it out.
+    """
+    return _BIAS_SAFETY_FACTOR * np.abs(line.slope(intercept_error))
+
+
+def _rounding_margin(slope: Floats, rounding: Floats | float, used: Bools) -> Floats:
+    """Allows for whole numbers of pulls at the largest T, and for the tolerance of the design."""
+    return np.abs(slope) * (np.where(used, rounding, np.inf).min(axis=-1) + _DESIGN_TOLERANCE)
+
+
+def _near_tie_bias(line: _Regression, effort: Floats, neighbours: Floats) -> Floats:
+    """The most by which neighbours whose constant is only a little above c can make the line too steep.
+
+    With x = T/H, r such neighbours at c + δ multiply P by 1 + r·exp(−δx). Over all δ, this adds at most
+    W(r/e)/x to the slope of −ln P, where W is Lambert's function. That is the slope of W(r/e)·ln x.
+    """
+    others = np.where(line.used, neighbours - 1, 0).max(axis=-1)
+    return lambertw(others / np.e).real * line.slope(np.log(effort))
+
+
+def _non_gaussian_bias(line: _Regression, slope: Floats, log_error: Floats) -> Floats:
+    """A tail without the factor 1/√T is straight in ln P, and then z²/2 gives too small a slope."""
+    return np.maximum(line.slope(-log_error) - slope, 0)
