@@ -2,12 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 from adjbai.core.algorithms.adjacent_p1 import AdjacentP1
 from adjbai.core.algorithms.base import Algorithm, Problem
 from adjbai.core.algorithms.elimination import GSE, ODLinBAI, PeaceXY
 from adjbai.core.algorithms.featureless import SequentialHalving, SuccessiveRejects
 from adjbai.core.algorithms.robust import MixedPeace, P1Peace, P1Rage
+from adjbai.core.algorithms.round_by_round import RoundByRound
 from adjbai.core.algorithms.static import Static
 from adjbai.core.component import Component
 from adjbai.core.design.optimal import DESIGN_KINDS
@@ -69,7 +72,11 @@ def parse_algorithm(algorithm: Component) -> Component:
 
 
 def prepare(algorithm: Component, problem: Problem) -> Algorithm:
-    return _class_of(algorithm)(problem, **algorithm.options)
+    build: Callable[[], Any] = partial(_class_of(algorithm), problem, **algorithm.options)
+    prepared = build()
+    if isinstance(prepared, RoundByRound):
+        prepared._rebuild = build
+    return prepared
 
 
 def is_oracle(algorithm: Component) -> bool:

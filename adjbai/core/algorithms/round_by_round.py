@@ -1,7 +1,7 @@
 """Algorithms written for one trial, one round at a time."""
 
 from abc import abstractmethod
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from functools import cached_property
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
@@ -34,12 +34,7 @@ class RoundByRound(Algorithm):
     0.3
     """
 
-    _arguments: tuple[tuple[Any, ...], dict[str, Any]]
-
-    def __new__(cls, *arguments: Any, **options: Any) -> Self:
-        algorithm = super().__new__(cls)
-        algorithm._arguments = arguments, options  # for a trial that must call `__init__` again
-        return algorithm
+    _rebuild: Callable[[], Self]  # calls `__init__` again with the same arguments; `prepare` sets it
 
     @abstractmethod
     def trial(self, rng: np.random.Generator) -> Generator[int, float, int]:
@@ -76,8 +71,7 @@ class RoundByRound(Algorithm):
         """The trials of a batch take turns, so with one ``self`` they would pool their rewards."""
         if self._copier:
             return self._copier.copy(rng)
-        arguments, options = self._arguments
-        return reseeded(type(self)(*arguments, **options), rng)
+        return reseeded(self._rebuild(), rng)
 
     @cached_property
     def _copier(self) -> Copier | None:
