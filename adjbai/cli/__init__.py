@@ -10,6 +10,7 @@ import click
 
 from adjbai.cli import commands
 from adjbai.core.errors import InputError, RunError
+from adjbai.report.text import printable
 
 
 class _Commands(click.Group):
@@ -27,7 +28,8 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except (InputError, RunError) as error:
-            click.echo(f"Error: {error}", err=True)
+            lines = map(printable, f"Error: {error}".split("\n"))  # a message may quote users' labels
+            click.echo("\n".join(lines), err=True)
             ctx.exit(2 if isinstance(error, InputError) else 1)
 
 

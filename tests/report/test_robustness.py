@@ -6,8 +6,10 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 
 import adjbai
+from adjbai.cli import main
 from adjbai.report import fonts
 from adjbai.report.findings import findings
 from adjbai.report.tables import constants_frame, records
@@ -150,3 +152,8 @@ def test_a_label_is_drawn_if_some_font_has_its_characters(installed, shown, monk
 def test_a_long_label_keeps_its_beginning(natural):
     figure = adjbai.figures.constants(natural.assign_coords(arm_set=["x" * 50, "y"]))
     assert figure.axes[0].get_yticklabels()[0].get_text() == "x" * 32 + "…"
+
+
+def test_an_error_message_holds_no_control_character(tmp_path):
+    output = CliRunner().invoke(main, ["summary", str(tmp_path / "a\x1b[2J\x07.zarr")], color=True).output
+    assert r"a\x1b[2J\x07.zarr" in output
