@@ -10,12 +10,14 @@ import xarray as xr
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.errors import InputError
 from adjbai.core.study.grid import DIMENSIONS
-from adjbai.core.study.summary import summarize, with_all_dimensions
+from adjbai.core.study.summary import with_all_dimensions
 from adjbai.inputs.whole_file import replacing
 from adjbai.report.export import as_csv, as_latex
 from adjbai.report.findings import EXPLANATION, findings
 from adjbai.report.painters import Painters
+from adjbai.report.summary import summarize
 from adjbai.report.tables import LEGEND, constants_frame, display_frame, scaling_frame
+from adjbai.report.text import printable
 from adjbai.storage.reader import open_arm_sets
 
 _PAGE = "index.html"
@@ -49,6 +51,11 @@ def write_report(results: xr.Dataset, folder: Path | str) -> Path:
     """Writes index.html, the figures (PDF, PNG) and the tables (CSV, LaTeX), and returns the page's path.
 
     It replaces an earlier report in ``folder``, but no file of the user's own.
+
+    >>> import adjbai
+    >>> results = adjbai.open_results("study.zarr")
+    >>> adjbai.write_report(results, "study-report").name
+    'index.html'
     """
     return report_with(Painters(), results, folder)
 
@@ -99,7 +106,9 @@ def _contents(results: xr.Dataset, summary: xr.Dataset, painters: Painters) -> d
         "scaling.csv": as_csv(scaling).encode(),
         "cells.csv": as_csv(results.to_dataframe(DIMENSIONS).reset_index()).encode(),
     }
-    templates = jinja2.Environment(loader=jinja2.PackageLoader("adjbai.report", ""), autoescape=True)
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("adjbai.report", ""), autoescape=True, finalize=printable
+    )
     template, found = templates.get_template("page.html"), findings(results, summary)
     drawn = []
     for name, caption in _CAPTIONS.items():  # last, since they may still be on their way

@@ -10,7 +10,7 @@ import numpy as np
 
 from adjbai.core import bounds
 from adjbai.core.algorithms.base import Algorithm, Problem
-from adjbai.core.algorithms.catalogue import REVISIONS, is_oracle, prepare
+from adjbai.core.algorithms.catalogue import ALGORITHMS, REVISIONS, is_oracle, prepare
 from adjbai.core.algorithms.static import Static
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats
@@ -24,6 +24,7 @@ from adjbai.core.simulation.cell import Cell, Facts
 from adjbai.core.simulation.contest import error_exponent
 from adjbai.core.simulation.importance import ImportanceSampler, obstacle, require_applicable
 from adjbai.core.simulation.instance import Instance
+from adjbai.core.simulation.leaks import require_no_leak
 from adjbai.core.simulation.plain import PlainSampler, recommendations
 from adjbai.core.simulation.progress import Block, Progress, Tallies, Trials
 from adjbai.core.simulation.tally import NORMAL_QUANTILE, Method, Tally
@@ -65,6 +66,8 @@ class Simulation:
         return progress if (progress.method, progress.revision) == (fresh.method, fresh.revision) else fresh
 
     def run(self, block: Block) -> Tallies:
+        if block.number == 0 and self.cell.algorithm.name not in ALGORITHMS:
+            require_no_leak(self.algorithm, self.cell.algorithm.options)
         return tuple(
             sampler.run(block.trials, self.cell.stream(index, block.number))
             for index, sampler in enumerate(self._samplers)
@@ -111,12 +114,14 @@ class Simulation:
         arm_norm = float(np.linalg.norm(arm_set.arms, axis=1).max())
         enough_rounds = budget >= arm_set.rank**2
 
-        upper = lower = predicted = math.nan
+        upper = lower = predicted = guaranteed = ceiling = math.nan
         is_algorithm_1 = static and (static.design, static.order) == ("adjacent", "shuffled")
         if static and is_algorithm_1 and enough_rounds and static.rounding_ratio <= GUARANTEED_RATIO:
             upper = bounds.log_upper_bound(budget, complexity, neighbours, noise.noise, theta_norm * arm_norm)
+            guaranteed = bounds.guaranteed_constant(noise.noise, theta_norm * arm_norm)
         if self.cell.environment.kind.name == "hard-pair" and noise.gaussian:
             lower = bounds.log_lower_bound(budget, complexity, noise.noise)
+            ceiling = bounds.ceiling_constant(noise.noise)
         if static and not self._obstacle:
             exponent = np.min([error_exponent(one, static) for one in self.instances])
             predicted = float(exponent) * complexity / budget
@@ -131,6 +136,8 @@ class Simulation:
             rounding_ratio=static.rounding_ratio if static else math.nan,
             log_upper_bound=upper,
             log_lower_bound=lower,
+            guaranteed_constant=guaranteed,
+            ceiling_constant=ceiling,
             predicted_constant=predicted,
         )
 
