@@ -1,22 +1,29 @@
 """An arm set with what is known about it: its hull's edges and its optimal designs."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from adjbai.core.arrays import Floats, as_arms, as_positive
+from adjbai.core.arrays import Floats, as_arms, frozen
 from adjbai.core.design.directions import Differences, in_span
 from adjbai.core.design.optimal import CERTIFIED_GAP, Design, optimal_design, require_design_size
-from adjbai.core.design.span import Span, flatten, whiten
+from adjbai.core.design.span import Span, whiten
 from adjbai.core.design.variance import root_and_kernel
 from adjbai.core.fingerprint import fingerprint
-from adjbai.core.geometry.adjacency import NEARLY_FLAT, Adjacency, adjacency
+from adjbai.core.geometry.adjacency import NEARLY_FLAT, Adjacency, Mapper, adjacency, tolerance_for
+from adjbai.core.geometry.digits import rounding_of
+from adjbai.core.geometry.flatness import flatten
 
 
 class ArmSet:
-    """Whatever is not passed in is computed on first use and kept."""
+    """Whatever is not passed in is computed on first use and kept. All arrays are read-only copies.
+
+    ``given`` holds the caller's numbers, and ``arms`` the same without any dimension that their rounding
+    explains. ``tolerance`` is that of ``adjacency``, and defaults to that of ``graph``.
+    """
 
     def __init__(
         self,
@@ -24,33 +31,61 @@ class ArmSet:
         graph: Adjacency | None = None,
         designs: Mapping[str, Design] | None = None,
         names: Sequence[str] | None = None,
+        *,
+        tolerance: float | None = None,
+        notes: Sequence[str] = (),
     ) -> None:
-        self.arms = as_arms(arms)
-        self.designs = dict(designs or {})
+        self.given: Floats = frozen(as_arms(arms))
+        self.tolerance = tolerance_for(graph, tolerance)
+        flat = flatten(self.given, self.tolerance)
+        self.arms: Floats = self.given if flat is self.given else frozen(flat)
+        self.designs = {kind: _frozen_design(design) for kind, design in (designs or {}).items()}
         self.names = [str(name) for name in (range(len(self.arms)) if names is None else names)]
-        self._graph = graph
+        self._graph, self._notes = graph, tuple(notes)
 
     def __len__(self) -> int:
         return len(self.arms)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Floats:
-        return np.array(self.arms, dtype, copy=copy)
+        return np.array(self.given, dtype, copy=copy)
 
     @property
     def graph(self) -> Adjacency:
+        return self.find_graph(map)
+
+    def find_graph(self, mapper: Mapper) -> Adjacency:
+        """``graph``, with a large job run through ``adjacency``'s ``mapper``."""
         if self._graph is None:
-            self._graph = adjacency(self.arms)
+            self._graph = adjacency(self.given, tolerance=self.tolerance, mapper=mapper)
         return self._graph
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Sentences on how the numbers were read. For rounded numbers this needs the hull."""
+        return tuple(dict.fromkeys([*self._notes, *self._rounding_notes()]))
+
+    def _rounding_notes(self) -> list[str]:
+        if self.tolerance is not None or not (digits := rounding_of(self.given).description):
+            return []
+        if self.arms is not self.given:
+            lost = f"dimensions and edges that the last digit explains were dropped, leaving d = {self.rank}"
+        elif self.graph.changed:
+            lost = "edges that the last digit explains were dropped"
+        else:
+            return []
+        return [f"The numbers look rounded to {digits}, so the {lost}. A tolerance of 0 takes them as given."]
 
     def design(self, kind: str) -> Design:
         if kind not in self.designs:
+            require_design_size(len(self), self.rank)  # before the hull, which takes long on such a set
             graph = self.graph if kind == "adjacent" else None
-            self.designs[kind] = optimal_design(self.arms, kind, graph=graph)
+            self.designs[kind] = _frozen_design(optimal_design(self.arms, kind, graph=graph, tolerance=0))
         return self.designs[kind]
 
     @cached_property
     def span(self) -> Span:
-        return whiten(self.arms)
+        span = whiten(self.arms)
+        return replace(span, coordinates=frozen(span.coordinates), transform=frozen(span.transform))
 
     @property
     def coordinates(self) -> Floats:
@@ -76,7 +111,8 @@ class ArmSet:
         loses_dimension = flat is not self.arms and whiten(flat).coordinates.shape[1] < self.rank
         if not (loses_dimension or thin.any()):
             return None
-        solid = optimal_design(flat if loses_dimension else self.arms, directions=Differences(edges[~thin]))
+        arms = flat if loses_dimension else self.arms
+        solid = optimal_design(arms, directions=Differences(edges[~thin]), tolerance=0)
         share = solid.value / self.design("adjacent").value
         return share if share < 1 - 100 * CERTIFIED_GAP else None
 
@@ -92,8 +128,5 @@ def as_arm_set(arms: Arms) -> ArmSet:
     return arms if isinstance(arms, ArmSet) else ArmSet(arms)
 
 
-def within_tolerance(arms: Floats, tolerance: float | None, names: Sequence[str] | None = None) -> ArmSet:
-    """The arm set without the dimensions, vertices and edges that errors within the tolerance explain."""
-    flat = flatten(arms, as_positive(tolerance, "tolerance")) if tolerance else arms
-    require_design_size(*whiten(flat).coordinates.shape)  # before the hull, which takes long on such a set
-    return ArmSet(flat, adjacency(arms, tolerance=tolerance), names=names)
+def _frozen_design(design: Design) -> Design:
+    return replace(design, weights=frozen(design.weights))

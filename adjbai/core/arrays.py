@@ -2,6 +2,7 @@
 
 import math
 from numbers import Real
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -42,6 +43,13 @@ def as_arms(values: ArrayLike) -> Floats:
     if (arms == arms[0]).all():
         raise InputError("there is only one distinct arm; at least two are needed")
     return arms
+
+
+def frozen(values: ArrayLike) -> NDArray[Any]:
+    """A read-only copy, for an object that keeps an array and shares it with its callers."""
+    array = np.array(values, order="C")
+    array.flags.writeable = False
+    return array
 
 
 def as_whole(value: object, what: str, least: int = 1) -> int:

@@ -105,10 +105,11 @@ class Experiment:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Replaces the file in one step. It holds the schedule itself, so it outlives changes in NumPy."""
-        about = json.dumps({"format": _FORMAT, "seed": self.seed, "names": self._arm_set.names})
+        names, tolerance = self._arm_set.names, self._arm_set.tolerance
+        about = json.dumps({"format": _FORMAT, "seed": self.seed, "names": names, "tolerance": tolerance})
         with self._saving, blaming(path), replacing(Path(path)) as file:
             np.savez(
-                file, about=about, arms=self._arm_set.arms, schedule=self._schedule, rewards=self._snapshot()
+                file, about=about, arms=self._arm_set.given, schedule=self._schedule, rewards=self._snapshot()
             )
 
     @classmethod
@@ -120,7 +121,7 @@ class Experiment:
                     if about["format"] != _FORMAT:
                         raise ValueError(f"its format is {about['format']}, and this version reads {_FORMAT}")
                     experiment = cls.__new__(cls)
-                    arm_set = ArmSet(saved["arms"], names=about["names"])
+                    arm_set = ArmSet(saved["arms"], names=about["names"], tolerance=about.get("tolerance"))
                     experiment._begin(arm_set, about["seed"], saved["schedule"], saved["rewards"])
             except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
                 raise InputError(f"this is not a saved experiment ({error})") from error

@@ -74,7 +74,8 @@ def size_experiment(
     to_decide = variance * (noise / delta * (ndtri(tail) + ndtri((1 - DECISION_POWER) / neighbours))) ** 2
 
     # In whitened coordinates the features' units cannot matter.
-    whitened = ArmSet(arm_set.coordinates, graph, {kind: arm_set.design(kind) for kind in ("adjacent", "g")})
+    designs = {kind: arm_set.design(kind) for kind in ("adjacent", "g")}
+    whitened = ArmSet(arm_set.coordinates, graph, designs, tolerance=0)
     simulated = {
         design: _simulate(whitened, design, delta / noise, bound / noise, error, seed)
         for design in ALGORITHMS

@@ -60,7 +60,7 @@ class _Preparation:
             if arm_set := stored.get(label) or self._with_hull(label):
                 # The designs are solved on the cluster while the next hull is found.
                 for kind in (kind for kind in self._grid.design_kinds if kind not in arm_set.designs):
-                    solve = partial(optimal_design, arm_set.arms, kind, graph=arm_set.graph)
+                    solve = partial(optimal_design, arm_set.arms, kind, graph=arm_set.graph, tolerance=0)
                     solving.append((label, arm_set, kind, self._workers.submit(solve)))
         for label, arm_set, kind, future in solving:
             self._add_design(label, arm_set, kind, future)
@@ -73,9 +73,7 @@ class _Preparation:
         self._progress.activity = f"adjacency of {label}"
         try:
             arm_set = stages.generate_arm_set(label, self._grid)
-            arm_set = stages.compute_adjacency(
-                label, arm_set, self._grid.arm_sets[label].tolerance, self._workers, on_part
-            )
+            arm_set = stages.compute_adjacency(label, arm_set, self._workers, on_part)
         except Exception as error:
             self._fail(label, error, set(self._grid.algorithms))
             return None

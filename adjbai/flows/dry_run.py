@@ -6,9 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from dask.system import CPU_COUNT
 
-from adjbai.core.arm_set import ArmSet
 from adjbai.core.errors import InfeasibleError
-from adjbai.core.geometry.adjacency import adjacency
 from adjbai.core.simulation.progress import Trials
 from adjbai.core.simulation.simulation import Simulation
 from adjbai.flows.request import Request
@@ -40,8 +38,7 @@ def plan(request: Request) -> Plan:
     arm_sets = contents.arm_sets
     for label, source in grid.arm_sets.items():
         if label not in arm_sets:
-            arms = source.generate().arms
-            arm_sets[label] = ArmSet(arms, adjacency(arms, tolerance=source.tolerance))
+            arm_sets[label] = source.generate()
     variances = [arm_sets[label].design("adjacent").value for label in grid.arm_sets]
     scaled = [
         grid.budgets[end] * grid.deltas[end] ** 2 / variance for end in (0, -1) for variance in variances

@@ -108,8 +108,8 @@ def _thin_edges(results: xr.Dataset) -> str:
     if not labels:
         return ""
     return (
-        f"H rests on hair-thin edges in {counted(len(labels), 'arm set')}, such as {labels[0]!r}. If the "
-        "numbers were rounded, give the arm set a `tolerance` (1e-6 for six decimals)."
+        f"H rests on hair-thin edges in {counted(len(labels), 'arm set')}, such as {labels[0]!r}. If these "
+        "are errors that the digits do not show, give the arm set a `tolerance` above them."
     )
 
 

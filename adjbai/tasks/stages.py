@@ -11,7 +11,6 @@ from prefect.cache_policies import NO_CACHE
 
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.design.optimal import Design
-from adjbai.core.geometry.adjacency import adjacency
 from adjbai.core.study.grid import Grid
 from adjbai.core.study.summary import summarize
 from adjbai.tasks.scheduler import Scheduler
@@ -30,17 +29,14 @@ def generate_arm_set(label: str, grid: Grid) -> ArmSet:
 def compute_adjacency(
     label: str,
     arm_set: ArmSet,
-    tolerance: float | None,
     workers: Workers,
     on_part: Callable[[int, int], None],
 ) -> ArmSet:
-    graph = workers.direct(
-        lambda mapper: adjacency(arm_set.arms, tolerance=tolerance, mapper=mapper), on_part
-    )
+    graph = workers.direct(arm_set.find_graph, on_part)
     get_run_logger().info(
         "%d arms, %d vertices, %d edges", len(arm_set), len(graph.vertices), len(graph.edges)
     )
-    return ArmSet(arm_set.arms, graph, names=arm_set.names)
+    return arm_set
 
 
 @stage(name="solve design", task_run_name="solve {kind} design of {label}")

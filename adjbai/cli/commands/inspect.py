@@ -22,7 +22,12 @@ _TITLES = {"adjacent": "Adjacent", "xy": "XY", "g": "G", "uniform": "Equal share
     "--delta", type=float, default=1.0, show_default=True, help="The min-gap Δ for the complexities."
 )
 @click.option("--budget", type=float, metavar="T", help="Also round the Adjacent design to T pulls.")
-@click.option("--tolerance", type=float, help="Ignore errors up to this share of each column's range.")
+@click.option(
+    "--tolerance",
+    type=float,
+    help="Ignore errors up to this share of each column's range; 0 takes the numbers as given. "
+    "By default, their last digit decides.",
+)
 @click.option("--plot", type=click.Path(path_type=Path), metavar="FILE", help="Draw it: .png, .pdf or .svg.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON alone.")
 def command(
@@ -34,14 +39,14 @@ def command(
     as_json: bool,
 ) -> None:
     """The hull, the optimal designs and the complexity of ARMS."""
-    from adjbai.core.arm_set import within_tolerance
+    from adjbai.core.arm_set import ArmSet
     from adjbai.core.arrays import as_budget, as_positive
     from adjbai.core.paper.inspection import inspect
 
     delta, budget = as_positive(delta, "--delta"), None if budget is None else as_budget(budget)
     if plot and plot.suffix.lower() not in (".png", ".pdf", ".svg"):
         raise InputError(f"{plot}: the name of the picture must end in .png, .pdf or .svg")
-    arm_set = within_tolerance(table.arms, tolerance, table.names)
+    arm_set = ArmSet(table.arms, names=table.names, tolerance=tolerance)
     found = inspect(arm_set, delta, budget)
     if plot:
         _draw(arm_set, plot)
@@ -55,7 +60,7 @@ def command(
         _comparison(arm_set, found, delta),
         _remarks(arm_set, found),
     ]
-    click.echo("\n\n".join([f"Read {table.description}", *map("\n".join, parts)]))
+    click.echo("\n\n".join([f"Read {table.description}", *arm_set.notes, *map("\n".join, parts)]))
 
 
 def _draw(arm_set: "ArmSet", path: Path) -> None:
@@ -78,6 +83,9 @@ def _record(arm_set: "ArmSet", found: "Inspection") -> dict[str, Any]:
         "vertices": names[graph.vertices].tolist(),
         "edges": names[graph.edges].tolist(),
         "thin_edges": names[graph.edges[graph.thin]].tolist(),
+        "tolerance": graph.tolerance,
+        "rounded_to": graph.rounding or None,
+        "notes": arm_set.notes,
         "designs": {
             kind: {
                 "weights": design.weights.tolist(),
@@ -149,7 +157,7 @@ def _remarks(arm_set: "ArmSet", found: "Inspection") -> list[str]:
         )
         lines += [
             f"Note: the Adjacent H rests on hair-thin edges or dimensions{without}.",
-            "If the numbers are rounded, a tolerance removes these: --tolerance 1e-6 for six decimals.",
+            "If these are errors that the digits do not show, set --tolerance above them.",
         ]
     return lines
 

@@ -76,7 +76,7 @@ def _is_intact(arm_set: ArmSet, original: ArmSet) -> bool:
 def _broken_rules(component: Component, arm_set: ArmSet, budget: int) -> Iterator[str]:
     direction = np.cos(1.0 + np.arange(arm_set.arms.shape[1]))
     theta = direction / np.ptp(arm_set.arms @ direction)
-    original = ArmSet(arm_set.arms.copy())
+    original = ArmSet(arm_set.given)
     problem = Problem(arm_set, budget, theta if is_oracle(component) else None)
 
     def play(algorithm: Algorithm, thetas: Floats, decoy: Floats = theta) -> Ints:

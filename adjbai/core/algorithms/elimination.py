@@ -82,7 +82,7 @@ class PeaceXY(_Elimination):
             return round_design(weights, rounds)
         # The check wants every direction in the range of A to the last digit, as the general solver has it.
         directions = self.subsets.differences(np.flatnonzero(active))
-        weights = optimal_design(self.points, directions=directions).weights
+        weights = optimal_design(self.points, directions=directions, tolerance=0).weights
         return allocate(self.points, weights, rounds, directions).counts
 
 

@@ -45,7 +45,7 @@ class Static(Algorithm):
             self.weights = np.full(len(arm_set), 1 / len(arm_set))
         elif design == "oracle":
             directions = oracle_directions(arm_set, problem.revealed_mean())
-            self.weights = optimal_design(arm_set.arms, directions=directions).weights
+            self.weights = optimal_design(arm_set.arms, directions=directions, tolerance=0).weights
         else:
             self.weights = arm_set.design(design).weights
 

@@ -113,7 +113,7 @@ class SubsetDesigns:
         if len(members) == 1:
             return Design(np.full(len(self.points), 1 / len(self.points)), 0.0, 0.0)
         found = self._quickly(self.points, self._ends(members), paired=True)
-        return found or optimal_design(self.points, directions=self.differences(members))
+        return found or optimal_design(self.points, directions=self.differences(members), tolerance=0)
 
     def _solve_g(self, members: Ints) -> Floats:
         weights, points = np.zeros(len(self.points)), self.points[members]
@@ -122,7 +122,7 @@ class SubsetDesigns:
         if independent:
             weights[members] = 1 / len(members)
         else:
-            found = self._quickly(spanned, spanned, paired=False) or optimal_design(spanned, "g")
+            found = self._quickly(spanned, spanned, paired=False) or optimal_design(spanned, "g", tolerance=0)
             weights[members] = thinned(spanned, found.weights)
         return weights
 

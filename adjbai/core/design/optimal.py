@@ -1,7 +1,6 @@
 """The Adjacent, XY and G designs (Eq. 35, 34 and 8), and designs for any other directions."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,13 +8,12 @@ from numpy.typing import ArrayLike
 from adjbai.core.arrays import Floats, as_arms, as_finite, as_scale
 from adjbai.core.design.directions import Differences, Directions, in_span
 from adjbai.core.design.solver import minimise_worst_variance
-from adjbai.core.design.span import whiten
+from adjbai.core.design.span import onto_span, whiten
 from adjbai.core.design.support import matrix_entries
 from adjbai.core.errors import InputError, RunError
+from adjbai.core.geometry.adjacency import Adjacency, adjacency, tolerance_for
+from adjbai.core.geometry.flatness import flatten
 from adjbai.core.limits import require_at_most
-
-if TYPE_CHECKING:
-    from adjbai.core.geometry.adjacency import Adjacency
 
 DESIGN_KINDS = ("adjacent", "xy", "g")
 CERTIFIED_GAP = 1e-6
@@ -40,8 +38,6 @@ def directions_of(arms: Floats, kind: str, graph: "Adjacency | None" = None) -> 
     if kind == "xy":
         return Differences()
     if graph is None:
-        from adjbai.core.geometry.adjacency import adjacency
-
         graph = adjacency(arms)
     if len(graph.representative) != len(arms):
         raise InputError(
@@ -56,16 +52,23 @@ def optimal_design(
     *,
     directions: ArrayLike | Differences | None = None,
     graph: "Adjacency | None" = None,
+    tolerance: float | None = None,
 ) -> Design:
     """The weights λ that minimise max_y yᵀA(λ)⁻¹y, certified to a relative gap of 1e-6.
 
     The directions y are the hull's edges for ``kind="adjacent"`` (the default), all differences of arms for
     ``"xy"``, the arms for ``"g"``, or the rows of ``directions``. ``graph`` saves computing the adjacency
     again. At most r(r+1)/2 + 1 arms get weight, r being the dimension of their span.
+    ``tolerance`` is that of ``adjacency``, and defaults to that of ``graph``.
     """
-    arms = as_arms(arms)
+    given, tolerance = as_arms(arms), tolerance_for(graph, tolerance)
+    arms = flatten(given, tolerance)
     span = whiten(arms)
     require_design_size(*span.coordinates.shape)
+    if directions is None and graph is None and kind in (None, "adjacent"):
+        graph = adjacency(given, tolerance=tolerance)
+    if arms is not given and directions is not None and not isinstance(directions, Differences):
+        directions = onto_span(as_vectors(directions, arms.shape[1]), arms)
     if directions is None:
         directions = directions_of(arms, "adjacent" if kind is None else kind, graph)
     elif kind is not None:
@@ -86,8 +89,10 @@ def require_design_size(arms: int, rank: int) -> None:
 
 
 def as_directions(directions: ArrayLike | Differences, dimension: int) -> Directions:
-    if isinstance(directions, Differences):
-        return directions
+    return directions if isinstance(directions, Differences) else as_vectors(directions, dimension)
+
+
+def as_vectors(directions: ArrayLike, dimension: int) -> Floats:
     vectors = np.atleast_2d(as_finite(directions, "directions"))
     if vectors.shape[1:] != (dimension,):
         raise InputError(f"directions must be rows of {dimension} numbers, not of shape {vectors.shape}")

@@ -9,6 +9,7 @@ from adjbai.core.geometry.frame import is_residue
 
 # Singular values below this share of the largest are the rounding error of the arms themselves.
 _RANK_TOLERANCE = 1e-13
+_BESIDE = 1e-2  # radians; a dimension is put down to rounding only if the real ones are 100 times as wide
 
 
 @dataclass(frozen=True)
@@ -43,23 +44,13 @@ def whiten(arms: Floats) -> Span:
     return Span(_product(arms, transform, cancels), transform, sizes, axes[:rank], cancels)
 
 
-def flatten(arms: Floats, tolerance: float) -> Floats:
-    """The arms without the dimensions that errors of this share of each column's range could account for.
-
-    Whitening would magnify such a dimension until it weighed on a design as much as a real one.
-    """
-    ranges, residue = np.ptp(arms, axis=0), is_residue(np.abs(arms).max(axis=0))
-    varying = (ranges > 0) & ~residue
-    # A constant column has no error to account for, and as an intercept it absorbs any offset of the others.
-    centre = arms[:, varying].mean(axis=0) if arms[0, ~varying & ~residue].any() else 0.0
-    scaled = (arms[:, varying] - centre) / ranges[varying]
-    axes = np.linalg.svd(scaled, full_matrices=False)[2]
-    real = np.abs(scaled @ axes.T).max(axis=0) > tolerance * np.abs(axes).sum(axis=1)
-    if real.all():
-        return arms
-    flat = arms.copy()
-    flat[:, varying] = scaled @ axes[real].T @ axes[real] * ranges[varying] + centre
-    return flat
+def onto_span(vectors: Floats, flat_arms: Floats) -> Floats:
+    """Move vectors that lie beside the span of flattened arms into it, as the arms themselves were moved."""
+    span = whiten(flat_arms)
+    scaled = vectors / span.column_sizes
+    inside = scaled @ span.axes.T @ span.axes
+    is_beside = np.linalg.norm(scaled - inside, axis=1) <= _BESIDE * np.linalg.norm(scaled, axis=1)
+    return np.where(is_beside[:, None], inside * span.column_sizes, vectors)
 
 
 def sticks_out(outside: Floats, vectors: Floats) -> Bools:

@@ -6,10 +6,12 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adjbai.core.arrays import Bools, Floats, Ints, as_arms, as_positive, as_whole
+from adjbai.core.arrays import Bools, Floats, Ints, as_arms, as_whole, frozen
 from adjbai.core.errors import InputError
+from adjbai.core.geometry.digits import Rounding, rounding_of
+from adjbai.core.geometry.flatness import as_tolerance, determining_columns
 from adjbai.core.geometry.frame import frame_of
-from adjbai.core.geometry.hull import Mapper, hull_graph
+from adjbai.core.geometry.hull import Mapper, hull_graph, rounded_graph
 from adjbai.core.geometry.vertex_limit import refuse_before_whitening
 
 NEARLY_FLAT = 1e-5  # of the columns' ranges
@@ -17,12 +19,19 @@ NEARLY_FLAT = 1e-5  # of the columns' ranges
 
 @dataclass(frozen=True, eq=False)
 class Adjacency:
-    """The graph of the arms' convex hull, in row numbers of the arms."""
+    """The graph of the arms' convex hull, in row numbers of the arms. Its arrays are read-only."""
 
     vertices: Ints  # ascending; of a duplicated arm, the first copy
     edges: Ints  # (m, 2), i < j, sorted
     representative: Ints  # (K,) the row of each arm's first copy
     thin: Bools  # (m,) whether the edge is hair-thin
+    tolerance: float = 0.0  # the largest error that was allowed for, as a share of its column's range
+    rounding: str = ""  # the digits that gave the tolerance, such as "6 decimals", unless the caller gave it
+    changed: bool = False  # whether allowing for `rounding` removed a dimension, a vertex or an edge
+
+    def __post_init__(self) -> None:
+        for name in ("vertices", "edges", "representative", "thin"):
+            object.__setattr__(self, name, frozen(getattr(self, name)))
 
     def first_copy(self, row: object) -> int:
         number = as_whole(row, "an arm's row number", least=0)
@@ -52,28 +61,58 @@ def adjacency(
 ) -> Adjacency:
     """The vertices and edges of the convex hull of the rows of `arms`.
 
-    Differences at the level of double rounding are ignored, and all others count. `tolerance` also ignores
-    errors up to that share of each column's range: 1e-6 suits unit-length arms saved with six decimals.
+    By default, numbers that look rounded lose the dimensions, vertices and edges that their last digit
+    explains. `tolerance=0` takes them as given, and a positive one allows for errors up to that share of
+    each column's range. Differences at the level of double rounding never count.
     `method="lp"` is Appendix C's far slower procedure. A large job is cut into chunks and run through
     `mapper(function, chunks)`, which returns the results in order.
     """
     if method not in ("auto", "lp"):
         raise InputError(f'method must be "auto" or "lp", not {method!r}')
-    tolerance = as_positive(tolerance, "tolerance") if tolerance not in (None, 0) else 0.0
-    arms = as_arms(arms)
-    if tolerance <= NEARLY_FLAT:
+    tolerance, arms = as_tolerance(tolerance), as_arms(arms)
+    if (tolerance or 0) <= NEARLY_FLAT:
         refuse_before_whitening(arms)
-    frame = frame_of(arms, tolerance)
+    rounding = rounding_of(arms) if tolerance is None else Rounding(np.zeros(arms.shape[1]))
+    kept = determining_columns(arms, rounding.units) if rounding.description else slice(None)
+    columns = arms[:, kept]
+    frame = frame_of(columns, tolerance or 0.0, rounding.units[kept])
     if method == "lp":
-        from adjbai.core.geometry.pairwise import pairwise_graph
+        from adjbai.core.geometry import pairwise
 
-        graph = pairwise_graph(frame, tolerance > 0)
+        pairwise.require_lp_size(frame)
+    if rounding.description:
+        graph, smoothed = rounded_graph(frame, mapper)
     else:
-        graph = hull_graph(frame, tolerance > 0, mapper)
-    edges, thin = frame.rows[graph.edges], graph.thin
-    if frame.thickness < NEARLY_FLAT and not tolerance:
-        thin = thin | _lost_when_flat(arms, edges, mapper)
-    return Adjacency(frame.rows[graph.vertices], edges, frame.representative, thin)
+        graph, smoothed = hull_graph(frame, bool(tolerance), mapper), False
+    vertices, edges, thin = graph.vertices, graph.edges, graph.thin
+    if method == "lp":
+        vertices, edges, thin = pairwise.pairwise_graph(frame, graph)
+    edges, thin = _in_order(frame.rows[edges], thin, len(arms))
+    if frame.thickness < NEARLY_FLAT and not tolerance and not smoothed:
+        thin = thin | _lost_when_flat(columns, edges, mapper)
+    return Adjacency(
+        np.sort(frame.rows[vertices]),
+        edges,
+        frame.representative,
+        thin,
+        tolerance=rounding.tolerance if tolerance is None else tolerance,
+        rounding=rounding.description,
+        changed=smoothed or columns.shape != arms.shape,
+    )
+
+
+def tolerance_for(graph: Adjacency | None, tolerance: float | None) -> float | None:
+    """The caller's tolerance or else, to match a graph, the one that ``adjacency`` was called with."""
+    if tolerance is not None or graph is None:
+        return as_tolerance(tolerance)
+    return None if graph.rounding else graph.tolerance
+
+
+def _in_order(edges: Ints, thin: Bools, count: int) -> tuple[Ints, Bools]:
+    """The edges with i < j and sorted, and their marks."""
+    tails, heads = edges.T
+    keys = np.sort((np.minimum(tails, heads) * count + np.maximum(tails, heads)) * 2 + thin)
+    return np.column_stack(np.divmod(keys >> 1, count)), keys & 1 > 0
 
 
 def _lost_when_flat(arms: Floats, edges: Ints, mapper: Mapper) -> Bools:

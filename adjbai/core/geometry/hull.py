@@ -15,7 +15,11 @@ from adjbai.core.geometry.plain_edges import PlainEdges
 from adjbai.core.geometry.polygon import bends, corners
 from adjbai.core.geometry.rays import (
     CLOSE,
+    DOUBTFUL,
     EXTREME,
+    FAINT,
+    FAINT_RANGE,
+    FLAG_BITS,
     THIN,
     THIN_ANGLE,
     UNDECIDED,
@@ -32,6 +36,7 @@ Mapper = Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]]
 QHULL_SIZES = {3: range(300, 2**62), 4: range(500, 200_001), 5: range(1500, 50_001)}
 ROUNDING_GAP = 100  # rounding is recognised as such only when real features are this many times larger
 CHUNK_WORK = 2_000_000  # vertices² × dimension; about half a second
+PLAINLY_MANY = 30  # doubtful vertices or edges, past any that chance leaves in a part of the search
 
 
 class Graph(NamedTuple):
@@ -39,62 +44,114 @@ class Graph(NamedTuple):
 
     vertices: Ints
     edges: Ints
-    thin: Bools
+    vertex_verdicts: Verdicts
+    edge_verdicts: Verdicts
+
+    @property
+    def thin(self) -> Bools:
+        return self.edge_verdicts & THIN > 0
 
 
 class _Blurred(Exception):
     """Real features shade into rounding error, so no distance can be dismissed as rounding."""
 
 
+class _Bent(Exception):
+    """So much of the hull is doubtful that rounding must have bent its faces."""
+
+
 def hull_graph(frame: Frame, tolerant: bool, mapper: Mapper) -> Graph:
-    count, rank = frame.points.shape
-    if count == rank + 1 or rank == 1:
-        ends = np.arange(count) if rank > 1 else np.sort([frame.given.argmin(), frame.given.argmax()])
-        edges = ends[np.column_stack(np.triu_indices(rank + 1, 1))]
-        return Graph(ends, edges, np.zeros(len(edges), dtype=bool))
-    as_given = Standard(0.0, 0.0, frame.noise_shape, frame.precision)
-    if tolerant:
-        if frame.noise > 0.25:
-            raise InputError(
-                "the tolerance is close to the arm set's own thickness: raise it if the arms are meant to be "
-                "flat in their narrowest direction, and lower it if not"
-            )
-        return _search(frame, as_given._replace(noise=frame.noise), mapper)
+    """The hull of the numbers as given or, if `tolerant`, without what the frame's noise explains."""
+    exact = Standard(0.0, 0.0, frame.noise_shape, frame.precision)
+    if not tolerant:
+        return _as_given(frame, exact, mapper)
+    if frame.noise > 0.25 and not _is_simplex(frame):
+        raise InputError(
+            "the tolerance is close to the arm set's own thickness: raise it if the arms are meant to be "
+            "flat in their narrowest direction, and lower it if not"
+        )
+    return _search(frame, exact._replace(noise=frame.noise), mapper)
+
+
+def rounded_graph(frame: Frame, mapper: Mapper) -> tuple[Graph, bool]:
+    """The hull without what the last saved digit explains, and whether that differs from the hull as given.
+
+    Rounding gives a flat face many features below its own size and none just above. Scattered points and
+    densely sampled curves have features of every size, which are real, so these sets stay as given.
+    """
+    if FAINT_RANGE * frame.digit_noise > 1:  # no feature could stand out from errors so large
+        return hull_graph(frame, False, mapper), False
+    noise, shape = frame.digit_noise, frame.digit_shape
+    exact = Standard(0.0, 0.0, frame.noise_shape, frame.precision, doubt=noise, doubt_shape=shape)
+    given = None
+    # The search may refuse as too large or too hard what only the rounding makes so.
+    with contextlib.suppress(_Bent, InputError):
+        given = _as_given(frame, exact, mapper)
+        if _excess_doubt(np.concatenate([given.vertex_verdicts, given.edge_verdicts])) <= 0:
+            return given, False
+    smooth = _search(frame, exact._replace(noise=noise, shape=shape), mapper)
+    if np.mean(smooth.vertex_verdicts & (DOUBTFUL | FAINT) > 0) > 0.5:  # a curve, which may have been thinned
+        with contextlib.suppress(InputError):
+            given = given or hull_graph(frame, False, mapper)
+            if len(given.vertices) > len(smooth.vertices):
+                return given, False
+    return smooth, given is None or not np.array_equal(given.edges, smooth.edges)
+
+
+def _excess_doubt(verdicts: Verdicts) -> float:
+    """Positive if chance cannot explain the doubtful features. It gives one for every nine faint ones."""
+    doubtful = np.count_nonzero(verdicts & DOUBTFUL)
+    return float(doubtful - np.count_nonzero(verdicts & (DOUBTFUL | FAINT) == FAINT) / 2)
+
+
+def _as_given(frame: Frame, exact: Standard, mapper: Mapper) -> Graph:
     if ROUNDING_GAP * frame.noise < 1:
         with contextlib.suppress(_Blurred):
-            return _search(
-                frame, as_given._replace(noise=frame.noise, close=ROUNDING_GAP * frame.noise), mapper
-            )
-    return _search(frame, as_given, mapper)
+            return _search(frame, exact._replace(noise=frame.noise, close=ROUNDING_GAP * frame.noise), mapper)
+    return _search(frame, exact, mapper)
+
+
+def _is_simplex(frame: Frame) -> bool:
+    count, rank = frame.points.shape
+    return count == rank + 1 or rank == 1
 
 
 def _search(frame: Frame, standard: Standard, mapper: Mapper) -> Graph:
     count, rank = frame.points.shape
+    if _is_simplex(frame):
+        ends = np.arange(count) if rank > 1 else np.sort([frame.given.argmin(), frame.given.argmax()])
+        edges = ends[np.column_stack(np.triu_indices(rank + 1, 1))]
+        return Graph(
+            ends, edges, np.full(len(ends), EXTREME, np.uint8), np.full(len(edges), EXTREME, np.uint8)
+        )
     if rank == 2:
         return _polygon_graph(frame, standard)
     if count in QHULL_SIZES.get(rank, ()) and (graph := _qhull_graph(frame, standard)):
         return graph
     refuse_plain_excess(frame.points, rank)
-    vertices, verdicts, axes = _vertices(frame, np.arange(count), standard)
+    vertices, vertex_verdicts, axes = _vertices(frame, np.arange(count), standard)
 
     # One end of a pair decides it. An end that is barely a vertex cannot see that its edges are thin, and
     # under a tolerance each end must keep enough edges to span its cone.
-    ask_again = (verdicts & THIN > 0) | (standard.noise > standard.close)
-    points, noise = frame.points[vertices], max(standard.noise, standard.close, standard.precision)
+    ask_again = (vertex_verdicts & THIN > 0) | (standard.noise > standard.close)
+    points = frame.points[vertices]
+    noise = max(standard.noise, standard.close, standard.precision, standard.doubt)
     work = partial(_test_pairs, points, axes, ask_again, PlainEdges(points, noise), standard)
     chunk_count = min(len(vertices) ** 2 * max(rank, 10) // CHUNK_WORK + 1, 256)
     chunks = [np.arange(first, len(vertices), chunk_count) for first in range(chunk_count)]
     parts, undecided = [], 0
     for pairs, verdicts in (mapper if chunk_count >= 4 else map)(work, chunks):
-        _require_sharp(verdicts)
+        _require_sharp(verdicts, standard)
         undecided += int(np.count_nonzero(verdicts & UNDECIDED))
         parts.append((pairs, verdicts))
         require_affordable(undecided, len(vertices), rank)
     pairs, verdicts = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
-    return _graph(frame, vertices, pairs, verdicts)
+    return _graph(frame, vertices, vertex_verdicts, pairs, verdicts)
 
 
-def _require_sharp(verdicts: Verdicts) -> None:
+def _require_sharp(verdicts: Verdicts, standard: Standard) -> None:
+    if standard.doubt > standard.noise and _excess_doubt(verdicts) > PLAINLY_MANY:
+        raise _Bent
     if (verdicts & CLOSE).any():
         raise _Blurred
 
@@ -119,11 +176,11 @@ def _vertices(
     members = longest_first(points)
     # The first pass keeps any point that is outermost in some direction. Dropping the nearly flat ones
     # at once would eat into a densely sampled curve, one harmless step after another.
-    for rule in (standard._replace(close=0.0, angle=0.0), standard._replace(angle=1.0)):
+    for rule in (standard._replace(close=0.0, angle=0.0, doubt=0.0), standard._replace(angle=1.0)):
         asked = np.ones(len(members), dtype=bool) if known is None else ~known[members]
         cones = _lifted(points, np.array([0, len(members)]), members, asked)
         verdicts, normals = classify(cones, rule, most_vertices(rank) if known is None else len(members))
-        _require_sharp(verdicts)
+        _require_sharp(verdicts, standard)
         kept = (verdicts > 0) | ~asked
         members, verdicts = members[kept], verdicts[kept]
         if known is None:
@@ -156,14 +213,14 @@ def _test_pairs(
     return np.column_stack([tails[found // len(others)], cones.members[found]]), verdicts[found]
 
 
-def _graph(frame: Frame, vertices: Ints, pairs: Ints, verdicts: Verdicts) -> Graph:
+def _graph(frame: Frame, vertices: Ints, vertex_verdicts: Verdicts, pairs: Ints, verdicts: Verdicts) -> Graph:
     """Merge the verdicts on pairs (of places in `vertices`) from their two ends, and settle the undecided."""
     tails, heads = pairs.T
     keys = np.minimum(tails, heads) * len(vertices) + np.maximum(tails, heads)
-    keys = np.sort(keys * 16 + verdicts)
-    firsts = np.flatnonzero(np.diff(keys >> 4, prepend=-1))
-    verdicts = np.bitwise_or.reduceat(keys & 15, firsts)
-    pairs = np.column_stack(np.divmod(keys[firsts] >> 4, len(vertices)))
+    keys = np.sort((keys << FLAG_BITS) + verdicts)
+    firsts = np.flatnonzero(np.diff(keys >> FLAG_BITS, prepend=-1))
+    verdicts = np.bitwise_or.reduceat(keys & (2**FLAG_BITS - 1), firsts).astype(np.uint8)
+    pairs = np.column_stack(np.divmod(keys[firsts] >> FLAG_BITS, len(vertices)))
 
     undecided = np.flatnonzero(verdicts & EXTREME == 0)
     if len(undecided):
@@ -176,7 +233,7 @@ def _graph(frame: Frame, vertices: Ints, pairs: Ints, verdicts: Verdicts) -> Gra
         ]
         verdicts[undecided] |= THIN
         pairs, verdicts = np.delete(pairs, inside, axis=0), np.delete(verdicts, inside)
-    return Graph(vertices, vertices[pairs], verdicts & THIN > 0)
+    return Graph(vertices, vertices[pairs], vertex_verdicts, verdicts)
 
 
 def _polygon_graph(frame: Frame, standard: Standard) -> Graph:
@@ -186,11 +243,14 @@ def _polygon_graph(frame: Frame, standard: Standard) -> Graph:
         raise _Blurred
     if standard.noise and (margins <= standard.noise).any():
         ring = ring[np.isin(ring, _vertices(frame, ring, standard, known=margins > standard.noise)[0])]
-        _, angles = bends(frame.points[ring])
+        margins, angles = bends(frame.points[ring])
     flat = angles < THIN_ANGLE / 10  # a regular polygon gets there at 600,000 corners
     vertices, places = np.unique(ring, return_inverse=True)
     verdicts = (EXTREME + THIN * (flat | np.roll(flat, -1))).astype(np.uint8)
-    return _graph(frame, vertices, np.column_stack([places, np.roll(places, -1)]), verdicts)
+    sizes = np.select([margins <= standard.doubt, margins < FAINT_RANGE * standard.doubt], [DOUBTFUL, FAINT])
+    corner_verdicts = np.empty(len(ring), np.uint8)
+    corner_verdicts[places] = EXTREME + sizes
+    return _graph(frame, vertices, corner_verdicts, np.column_stack([places, np.roll(places, -1)]), verdicts)
 
 
 def _qhull_graph(frame: Frame, standard: Standard) -> Graph | None:
@@ -209,8 +269,9 @@ def _qhull_graph(frame: Frame, standard: Standard) -> Graph | None:
         # After sifting, a lower bar keeps a borderline vertex from being doubted again.
         rule = standard._replace(angle=1.0, noise=standard.noise / (4 if sifted else 1))
         verdicts, normals = classify(_lifted(points, starts, heads, tails == heads), rule)
-        _require_sharp(verdicts)
-        known = verdicts[tails == heads] & EXTREME > 0
+        _require_sharp(verdicts, standard)
+        vertex_verdicts = verdicts[tails == heads]
+        known = vertex_verdicts & EXTREME > 0
         if known.all():
             break
         if as_given or sifted:
@@ -222,10 +283,11 @@ def _qhull_graph(frame: Frame, standard: Standard) -> Graph | None:
     degree = np.diff(starts)
     asked = degree[tails] <= np.maximum(degree[heads], 256)  # a cone's tip is slow, and its base will do
     verdicts, _ = classify(Cones(points, points, _inward(normals), starts, heads, asked), standard)
-    _require_sharp(verdicts)
+    _require_sharp(verdicts, standard)
     if as_given and (verdicts[asked] & EXTREME == 0).any():
         return None
-    return _graph(frame, vertices, np.column_stack([tails, heads])[verdicts > 0], verdicts[verdicts > 0])
+    pairs = np.column_stack([tails, heads])
+    return _graph(frame, vertices, vertex_verdicts, pairs[verdicts > 0], verdicts[verdicts > 0])
 
 
 def _triangulation(points: Floats, strict: bool) -> Ints | None:

@@ -5,20 +5,25 @@ from itertools import combinations
 import numpy as np
 from scipy.optimize import linprog
 
-from adjbai.core.arrays import Floats
+from adjbai.core.arrays import Bools, Floats, Ints
 from adjbai.core.geometry.frame import Frame
-from adjbai.core.geometry.hull import Graph, hull_graph
+from adjbai.core.geometry.hull import Graph
 from adjbai.core.limits import require_at_most
 
 MAX_LP_ARMS = 2_000
 
 
-def pairwise_graph(frame: Frame, tolerant: bool) -> Graph:
-    """HiGHS cannot tell an optimum of zero from a tiny one, so the default method settles the close calls."""
+def require_lp_size(frame: Frame) -> None:
     require_at_most(len(frame.points), MAX_LP_ARMS, 'distinct arms for method="lp"')
-    default = hull_graph(frame, tolerant, map)
+
+
+def pairwise_graph(frame: Frame, default: Graph) -> tuple[Ints, Ints, Bools]:
+    """The vertices, the edges and which edges are thin.
+
+    HiGHS cannot tell an optimum of zero from a tiny one, so the default method settles the close calls.
+    """
     thin = dict(zip(map(tuple, default.edges.tolist()), default.thin.tolist(), strict=True))
-    clear = max(1e-6, 100 * frame.noise)
+    clear = max(1e-6, 100 * frame.noise, 100 * frame.digit_noise)
 
     def is_face(face: tuple[int, ...], among: list[int], close_call: bool) -> bool:
         margin = face_margin(frame.points[list(face)], frame.points[[k for k in among if k not in face]])
@@ -28,7 +33,7 @@ def pairwise_graph(frame: Frame, tolerant: bool) -> Graph:
     vertices = [k for k in everyone if is_face((k,), everyone, k in default.vertices)]
     pairs = combinations(vertices, 2)
     edges = [pair for pair in pairs if len(vertices) == 2 or is_face(pair, vertices, pair in thin)]
-    return Graph(np.array(vertices), np.array(edges), np.array([thin.get(edge, False) for edge in edges]))
+    return np.array(vertices), np.array(edges), np.array([thin.get(edge, False) for edge in edges])
 
 
 def face_margin(face: Floats, others: Floats) -> float:

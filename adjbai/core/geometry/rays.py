@@ -24,6 +24,10 @@ EXTREME = 1
 THIN = 2  # within THIN_ANGLE of the others' cone
 CLOSE = 4  # farther from it than rounding explains, but not by much
 UNDECIDED = 8
+DOUBTFUL = 16  # so near to the others' cone that the last saved digit explains it
+FAINT = 32  # farther than that, by at most FAINT_RANGE times
+FLAG_BITS = 6
+FAINT_RANGE = 10
 THIN_ANGLE = 1e-4
 INTERPRETED_STEPS = 700_000  # about as long as numba takes to load
 
@@ -36,6 +40,8 @@ class Standard(NamedTuple):
     shape: Floats  # both shrink in directions that this matrix shortens
     precision: float  # the error of a computed distance
     angle: float = THIN_ANGLE  # a separating plane ends the search once it proves this angle
+    doubt: float = 0.0  # nearer than this is DOUBTFUL
+    doubt_shape: Floats = np.zeros((0, 0))  # like `shape`
 
 
 class Cones(NamedTuple):
@@ -94,6 +100,8 @@ def _classify(
     shape: Floats,
     precision: float,
     angle: float,
+    doubt: float,
+    doubt_shape: Floats,
     widest: int,
     most: int,
     verdicts: Verdicts,
@@ -132,7 +140,7 @@ def _classify(
             _swap(rays, entry_at, place_of, place_of[k], live)
             verdict, front = _judge(
                 rays, entry_at, place_of, front, live, axes[cone], lowest,
-                noise, close, shape, precision, angle, scores, basis, triangle, vectors,
+                noise, close, shape, precision, angle, doubt, doubt_shape, scores, basis, triangle, vectors,
             )  # fmt: skip
             verdicts[start + k] = verdict
             if verdict:
@@ -155,6 +163,8 @@ def _judge(
     shape: Floats,
     precision: float,
     angle: float,
+    doubt: float,
+    doubt_shape: Floats,
     scores: Floats,
     basis: Floats,
     triangle: Floats,
@@ -172,7 +182,7 @@ def _judge(
         target[c] = rays[c, live]
         length += target[c] ** 2
     length = math.sqrt(length)
-    active, flags = 0, 0
+    active, flags, faint = 0, 0, FAINT_RANGE * doubt
     for _ in range(100 + 30 * d):
         for c in range(d):
             residual[c] = target[c]
@@ -181,14 +191,17 @@ def _judge(
         mass = 0.0
         for k in range(active):
             mass += triangle[k, d + 1] * height / triangle[k, d]
-        margin = distance * height / max(mass, 1.0)
+        margin = digit_margin = distance * height / max(mass, 1.0)
         if 0 < margin < max(noise, close):
             margin /= min(1.0, 2 * _image_length(shape, residual) / distance + 1e-300)
         if margin <= noise:
             if noise > 0 or (active == d and _inside_for_certain(triangle, precision, height, scratch)):
                 return 0, front
-            return UNDECIDED + THIN, front
+            return UNDECIDED + THIN + DOUBTFUL * (doubt > 0), front
         flags = THIN * (distance < THIN_ANGLE * length) + CLOSE * (margin < close)
+        if digit_margin < faint:
+            digit_margin /= min(1.0, 2 * _image_length(doubt_shape, residual) / distance + 1e-300)
+            flags += DOUBTFUL if digit_margin <= doubt else FAINT * (digit_margin < faint)
 
         own, along = 0.0, 0.0
         for c in range(d):
@@ -202,7 +215,7 @@ def _judge(
             least_distance = (own - top) / math.sqrt(distance**2 + max(top * (top - 2 * along), 0.0))
             middle = (own + top) / 2
             proved = lowest * (own - middle) / (distance + middle)
-            clear = least_distance > angle * length and proved > max(noise, close, precision)
+            clear = least_distance > angle * length and proved > max(noise, close, precision, faint)
             if not clear and least_distance < 0.9 * distance and winner >= 0:
                 break
             if scanned == live:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from adjbai.core.algorithms.static import oracle_directions
-from adjbai.core.arm_set import Arms, as_arm_set, within_tolerance
+from adjbai.core.arm_set import Arms, ArmSet, as_arm_set
 from adjbai.core.design.optimal import Design, inverse_square, optimal_design
 from adjbai.core.environments.ranking import Ranking, rank_arms, unique_best
 from adjbai.core.paper.inputs import as_sequence, as_vertex
@@ -33,22 +33,20 @@ def h_adjacent(X: Arms, delta: float) -> float:
     """Eq. 13: the Adjacent design's value over Δ². Warns if that rests on hair-thin edges or dimensions."""
     arm_set = as_arm_set(X)
     value = inverse_square(delta) * arm_set.design("adjacent").value
-    if (share := arm_set.thin_free_share) is not None:
+    if arm_set.tolerance != 0 and (share := arm_set.thin_free_share) is not None:
         without = f", and without them it is {share:.1%} of this" if share else ""
         warnings.warn(
-            f"H_Adjacent rests on hair-thin edges or dimensions{without}. If the numbers are rounded, a "
-            "tolerance removes these: complexity(arms, delta, tolerance=1e-6) for six decimals",
+            f"H_Adjacent rests on hair-thin edges or dimensions{without}. If these are errors that "
+            "the digits do not show, as after rescaling rounded numbers, set a tolerance above them",
             stacklevel=2,
         )
     return value
 
 
 def complexity(arms: Arms, delta: float, *, tolerance: float | None = None) -> float:
-    """H_Adjacent (Eq. 13) at the min-gap ``delta``, ignoring errors within ``adjacency``'s ``tolerance``."""
+    """H_Adjacent (Eq. 13) at the min-gap ``delta``, with ``adjacency``'s ``tolerance``."""
     inverse_square(delta)  # refuses a bad one before the hull is computed
-    arm_set = as_arm_set(arms)
-    known = arm_set is arms and not tolerance
-    return h_adjacent(arm_set if known else within_tolerance(arm_set.arms, tolerance), delta)
+    return h_adjacent(as_arm_set(arms) if tolerance is None else ArmSet(arms, tolerance=tolerance), delta)
 
 
 def h_xy(X: Arms, delta: float) -> float:
@@ -66,7 +64,7 @@ def oracle_design(X: Arms, theta: ArrayLike) -> Design:
     arm_set = as_arm_set(X)
     sequence = as_sequence(arm_set, theta)
     unique_best(arm_set, sequence)
-    return optimal_design(arm_set.arms, directions=oracle_directions(arm_set, sequence.mean))
+    return optimal_design(arm_set.arms, directions=oracle_directions(arm_set, sequence.mean), tolerance=0)
 
 
 def stationary_complexity(X: Arms, theta: ArrayLike) -> float:
@@ -78,4 +76,6 @@ def stationary_complexity(X: Arms, theta: ArrayLike) -> float:
     sequence = as_sequence(arm_set, theta)
     leads = arm_set.arms[unique_best(arm_set, sequence)] - arm_set.arms
     leads = leads[(np.abs(leads) > 1e-13 * np.abs(arm_set.arms).max(axis=0)).any(axis=1)]
-    return optimal_design(arm_set.arms, directions=leads / (leads @ sequence.mean)[:, None]).value
+    return optimal_design(
+        arm_set.arms, directions=leads / (leads @ sequence.mean)[:, None], tolerance=0
+    ).value

@@ -138,6 +138,4 @@ def _squared_distance(first: Floats, second: Floats) -> float:
         feasible = min((first @ theta).min(), (second @ (theta + shift)).min()) > 1 - 1e-7
         if feasible and move @ move <= 1e-18 * (shift @ shift):
             return float(shift @ shift)
-    raise InfeasibleError(
-        "an edge is too thin for a numerical solve; pass ArmSet(X, adjacency(X, tolerance=...))"
-    )
+    raise InfeasibleError("an edge is too thin for a numerical solve; pass ArmSet(X, tolerance=...)")

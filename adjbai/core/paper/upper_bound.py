@@ -9,6 +9,7 @@ from adjbai.core import bounds
 from adjbai.core.algorithms.static import readout
 from adjbai.core.arm_set import Arms, ArmSet, as_arm_set
 from adjbai.core.arrays import Floats, Ints, as_budget, as_positive, as_scale, as_whole
+from adjbai.core.design.span import onto_span
 from adjbai.core.design.variance import variances
 from adjbai.core.environments.noise import Noise
 from adjbai.core.environments.sequence import ThetaSequence
@@ -90,6 +91,8 @@ def _measured(arm_set: ArmSet, counts: ArrayLike, direction: ArrayLike) -> tuple
     if len(rows) > 1:
         raise InputError(f"direction must be one vector, not {len(rows)}")
     as_budget(pulls.sum())
+    if arm_set.arms is not arm_set.given:
+        rows = onto_span(rows, arm_set.arms)
     variance = variances(arm_set.arms, pulls, rows)[0]
     if variance == np.inf:
         raise InfeasibleError("the direction is no combination of the arms that are pulled")

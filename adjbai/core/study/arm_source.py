@@ -3,21 +3,20 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, NonNegativeFloat
 
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import as_arms
 from adjbai.core.component import Component
-from adjbai.core.design.span import flatten
 from adjbai.core.errors import InputError
 from adjbai.core.geometry.families import FAMILIES
-from adjbai.core.options import Options, Positive
+from adjbai.core.options import Options
 
 GIVEN = "given arms"
 
 
 class _HullOptions(BaseModel):
-    tolerance: Positive | None = None
+    tolerance: NonNegativeFloat | None = None
 
 
 def _given(arms: Any, names: list[str] | None = None) -> Any:
@@ -50,7 +49,7 @@ class ArmSource:
     @property
     def meaning(self) -> dict[str, Any]:
         """Without the arms' names, which change no result."""
-        meaning = self.family.meaning | ({"tolerance": self.tolerance} if self.tolerance else {})
+        meaning = self.family.meaning | ({} if self.tolerance is None else {"tolerance": self.tolerance})
         return {key: value for key, value in meaning.items() if (self.family.name, key) != (GIVEN, "names")}
 
     def generate(self) -> ArmSet:
@@ -60,7 +59,7 @@ class ArmSource:
             if isinstance(error, InputError) or ":" not in self.family.name:
                 raise
             raise InputError(f"{self.family.name} raised {type(error).__name__}: {error}") from error
-        return ArmSet(flatten(arms, self.tolerance) if self.tolerance else arms, names=self.names)
+        return ArmSet(arms, names=self.names, tolerance=self.tolerance)
 
 
 def _function(family: Component) -> Any:
