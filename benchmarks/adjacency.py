@@ -68,6 +68,16 @@ def run() -> Iterator[Row]:
             yield Row(
                 case, seconds, "Qhull, no edges", best_time(partial(ConvexHull, arms), repeats=2), remark
             )
+    turn = np.linalg.qr(gaussian(10, 10))[0]
+    for case, arms in {
+        "gaussian(K=500, d=10)": gaussian(500, 10),
+        "rotated cube(d=10)": cube(10) @ turn,
+        "gaussian(K=100000, d=3)": gaussian(100_000, 3),
+        "circle(K=100000)": circle(100_000),
+    }.items():
+        calls = [partial(adjacency, arms.round(6), tolerance=tolerance) for tolerance in (None, 0)]
+        seconds, as_given = (best_time(call, repeats=2) for call in calls)
+        yield Row(f"{case}, six decimals", seconds, "as given", as_given)
     for case, arms in {
         "gaussian(K=50000, d=12)": gaussian(50_000, 12),
         "sphere(K=50000, d=8)": sphere(50_000, 8),

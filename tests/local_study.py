@@ -6,16 +6,13 @@ from dataclasses import asdict
 import numpy as np
 import xarray as xr
 
-from adjbai.core.arm_set import ArmSet
-from adjbai.core.geometry.adjacency import adjacency
 from adjbai.core.simulation.simulation import Simulation
 from adjbai.core.study.grid import DIMENSIONS, Grid
 from adjbai.inputs.study_file import load_study
 
 
 def arm_set_of(source):
-    arms = source.generate().arms
-    return ArmSet(arms, adjacency(arms, tolerance=source.tolerance))
+    return source.generate()
 
 
 def local_results(study):

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import click
@@ -12,6 +12,10 @@ from adjbai.inputs.table_options import ArmOptions, TableOptions
 Command = Callable[..., Any]
 
 _METAVARS = {"skip_rows": "N", "decimal": "[.|,]", "sheet": "NAME"}
+_TOLERANCE_HELP = (
+    "Ignore errors in the arms up to this share of each column's range; 0 takes the numbers as given. "
+    "By default, their last digit decides."
+)
 
 
 def table_flags(model: type[TableOptions]) -> Callable[[Command], Command]:
@@ -48,10 +52,11 @@ def with_arms(function: Command) -> Command:
     """Adds the ARMS argument and its reading options. The command receives `table`, an ArmTable."""
 
     @functools.wraps(function)
-    def read_then_run(arms: str, **arguments: Any) -> Any:
+    def read_then_run(arms: str, tolerance: float | None, **arguments: Any) -> Any:
         from adjbai.inputs.arms import read_arms
 
         table = read_arms(arms, **take_options(arguments, ArmOptions))
-        return function(table=table, **arguments)
+        return function(table=replace(table, tolerance=tolerance), **arguments)
 
-    return click.argument("arms")(table_flags(ArmOptions)(read_then_run))
+    with_tolerance = click.option("--tolerance", type=float, help=_TOLERANCE_HELP)(read_then_run)
+    return click.argument("arms")(table_flags(ArmOptions)(with_tolerance))

@@ -22,7 +22,7 @@ def _array(*dimensions: int) -> PlainValidator:
         array = as_finite(values, "the values")
         if array.ndim not in dimensions or array.size == 0:
             raise ValueError("should be a list of numbers" + ", or a list of such rows" * (2 in dimensions))
-        return array.copy()  # the options outlive the call, and the caller may reuse the array
+        return array
 
     return PlainValidator(convert)
 

@@ -28,8 +28,12 @@ Arms: TypeAlias = Source | ArmTable | ArmSet
 
 class TableArms(ArmSet):
     def __init__(self, table: ArmTable, assumes_intercept: bool = False) -> None:
-        super().__init__(table.arms, names=table.names)
-        self.description, self.assumes_intercept = table.description, assumes_intercept
+        super().__init__(table.arms, names=table.names, tolerance=table.tolerance)
+        self._read_as, self.assumes_intercept = table.description, assumes_intercept
+
+    @property
+    def description(self) -> str:
+        return " ".join([self._read_as, *self.notes])
 
 
 def table_arms(table: ArmTable) -> TableArms:

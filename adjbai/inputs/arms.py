@@ -35,13 +35,14 @@ class ArmTable:
     names: list[str]
     description: str  # how the table was read
     intercept: bool | None = None  # None: it has none, and the user did not say
+    tolerance: float | None = None  # for ``ArmSet``
 
     def with_intercept(self) -> "ArmTable":
         arms = as_arms(np.column_stack([np.ones(len(self.arms)), self.arms]))
         rest = self.description.removeprefix(_size(self.arms)).replace(
             "; no intercept", f"; an intercept, unless {ArmOptions.spell('intercept', False)}"
         )
-        return ArmTable(arms, self.names, _size(arms) + rest, True)
+        return ArmTable(arms, self.names, _size(arms) + rest, True, self.tolerance)
 
 
 def read_arms(source: Source, **options: Any) -> ArmTable:

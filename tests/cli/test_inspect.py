@@ -60,20 +60,22 @@ def test_a_budget_is_rounded_down_to_d(inspect):
     assert f"by {ratio:.3f}" in inspect(arms, "--budget", "4")
 
 
-def test_hair_thin_edges_are_reported_and_a_tolerance_removes_them(inspect):
+def test_the_edges_that_rounding_explains_are_dropped_and_that_is_said(inspect):
     arms = families.cube(4) @ np.linalg.qr(np.random.default_rng(0).normal(size=(4, 4)))[0]
-    bent, flat = (inspect(arms, "--json", *options, digits=6) for options in [(), ("--tolerance", "1e-6")])
+    bent, flat = (inspect(arms, "--json", *options, digits=6) for options in [("--tolerance", "0"), ()])
     assert bent["rests_on_thin_edges"] and len(bent["edges"]) - len(bent["thin_edges"]) == 32
     assert bent["complexities"]["adjacent"] > 7.9
     assert not flat["rests_on_thin_edges"] and len(flat["edges"]) == 32
     assert flat["complexities"]["adjacent"] == pytest.approx(4, rel=1e-4)
-    assert "--tolerance" in inspect(arms, digits=6)
-    assert "--tolerance" not in inspect(arms)
+    assert (bent["tolerance"], bent["rounded_to"], bent["notes"]) == (0, None, [])
+    assert flat["rounded_to"] == "6 decimals" and 1e-7 < flat["tolerance"] < 1e-6
+    assert flat["notes"][0] in inspect(arms, digits=6)
+    assert "look rounded" not in inspect(arms)
 
 
-def test_a_tolerance_also_removes_a_dimension_made_of_rounding_errors(inspect):
+def test_a_dimension_made_of_rounding_errors_is_dropped(inspect):
     arms = families.circle(9) @ np.linalg.qr(np.random.default_rng(0).normal(size=(3, 3)))[0][:2]
-    bent, flat = (inspect(arms, "--json", *options, digits=6) for options in [(), ("--tolerance", "1e-6")])
+    bent, flat = (inspect(arms, "--json", *options, digits=6) for options in [("--tolerance", "0"), ()])
     assert (bent["dimension"], bent["rests_on_thin_edges"]) == (3, True)
     assert flat["dimension"] == 2
     assert flat["complexities"]["adjacent"] == pytest.approx(8 * np.sin(np.pi / 9) ** 2, rel=1e-4)
@@ -105,3 +107,12 @@ def test_a_picture_that_cannot_be_written_is_named(inspect, tmp_path):
 )
 def test_bad_options_are_named(inspect, options, message):
     assert message in inspect(SQUARE, *options, exit_code=2)
+
+
+def test_an_experiment_says_what_rounding_cost_unless_the_tolerance_is_zero(tmp_path):
+    arms = families.cube(3) @ np.linalg.qr(np.random.default_rng(0).normal(size=(3, 3)))[0]
+    np.savetxt(tmp_path / "arms.csv", arms, "%.6f", ",")
+    for options in [(), ("--tolerance", "0")]:
+        result = CliRunner().invoke(main, ["assign", str(tmp_path / "arms.csv"), "--budget", "50", *options])
+        assert result.exit_code == 0, result.output
+        assert ("look rounded to 6 decimals" in result.output) == (not options)

@@ -22,19 +22,12 @@ _TITLES = {"adjacent": "Adjacent", "xy": "XY", "g": "G", "uniform": "Equal share
     "--delta", type=float, default=1.0, show_default=True, help="The min-gap Δ for the complexities."
 )
 @click.option("--budget", type=float, metavar="T", help="Also round the Adjacent design to T pulls.")
-@click.option(
-    "--tolerance",
-    type=float,
-    help="Ignore errors up to this share of each column's range; 0 takes the numbers as given. "
-    "By default, their last digit decides.",
-)
 @click.option("--plot", type=click.Path(path_type=Path), metavar="FILE", help="Draw it: .png, .pdf or .svg.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON alone.")
 def command(
     table: "ArmTable",
     delta: float,
     budget: int | None,
-    tolerance: float | None,
     plot: Path | None,
     as_json: bool,
 ) -> None:
@@ -46,7 +39,7 @@ def command(
     delta, budget = as_positive(delta, "--delta"), None if budget is None else as_budget(budget)
     if plot and plot.suffix.lower() not in (".png", ".pdf", ".svg"):
         raise InputError(f"{plot}: the name of the picture must end in .png, .pdf or .svg")
-    arm_set = ArmSet(table.arms, names=table.names, tolerance=tolerance)
+    arm_set = ArmSet(table.arms, names=table.names, tolerance=table.tolerance)
     found = inspect(arm_set, delta, budget)
     if plot:
         _draw(arm_set, plot)

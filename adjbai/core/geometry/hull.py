@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -89,7 +90,10 @@ def rounded_graph(frame: Frame, mapper: Mapper) -> tuple[Graph, bool]:
         given = _as_given(frame, exact, mapper)
         if _excess_doubt(np.concatenate([given.vertex_verdicts, given.edge_verdicts])) <= 0:
             return given, False
-    smooth = _search(frame, exact._replace(noise=noise, shape=shape), mapper)
+    outer = given.vertices if given else np.arange(len(frame.points))
+    outer_frame = replace(frame, rows=frame.rows[outer], given=frame.given[outer], points=frame.points[outer])
+    smooth = _search(outer_frame, exact._replace(noise=noise, shape=shape), mapper)
+    smooth = smooth._replace(vertices=outer[smooth.vertices], edges=outer[smooth.edges])
     if np.mean(smooth.vertex_verdicts & (DOUBTFUL | FAINT) > 0) > 0.5:  # a curve, which may have been thinned
         with contextlib.suppress(InputError):
             given = given or hull_graph(frame, False, mapper)

@@ -59,7 +59,7 @@ class Faulty(adjbai.Algorithm):
         ("unseeded", "same seed"),
         ("pries", "changed with θ"),
         ("remembers", "earlier batches"),
-        ("scribbles", "changed in place"),
+        ("scribbles", "read-only"),
         ("pools", "other trials"),
         ("refuses", "nothing was checked"),
     ],

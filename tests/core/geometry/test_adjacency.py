@@ -114,11 +114,11 @@ def test_perturbations_above_rounding_are_answered_as_given(size):
         assert listed(arms) == exact_graph(arms)
 
 
-def test_six_decimals_are_answered_as_written_unless_a_tolerance_is_set():
+def test_six_decimals_are_answered_as_written_only_with_a_tolerance_of_zero():
     for arms, rng in lattice_sets(30, seed=2):
         saved = (arms @ rotation(arms.shape[1], rng)).round(6)
-        assert listed(saved) == exact_graph(saved, lambda value: Fraction(repr(value)))
-        assert listed(saved, tolerance=2e-6) == exact_graph(arms)
+        assert listed(saved, tolerance=0) == exact_graph(saved, lambda value: Fraction(repr(value)))
+        assert listed(saved) == listed(saved, tolerance=2e-6) == exact_graph(arms)
 
 
 def test_an_offset_that_blurs_the_arms_leaves_them_as_given():
@@ -152,18 +152,36 @@ def test_qhull_changes_nothing_on_degenerate_sets(d, monkeypatch):
     ball = ball[(ball**2).sum(axis=1) <= (36 if d == 3 else 14)]
     turned = ball @ rotation(d, rng)
     variants = [ball, turned, turned + 1e6, turned.round(6), ball + 1e-11 * rng.standard_normal(ball.shape)]
-    with_qhull = [listed(arms) for arms in variants]
+    with_qhull = [listed(arms, tolerance=0) for arms in variants]
     assert with_qhull[0] == with_qhull[1] == with_qhull[2] == listed(turned.round(6), tolerance=1e-6)
+    assert with_qhull[0] == listed(turned.round(6))
     monkeypatch.setattr(hull, "QHULL_SIZES", {})
-    assert [listed(arms) for arms in variants] == with_qhull
+    assert [listed(arms, tolerance=0) for arms in variants] == with_qhull
 
 
-def test_reordering_relabels_the_graph():
+@pytest.mark.parametrize("tolerance", [None, 0, 1e-4])
+def test_reordering_only_relabels_the_graph(tolerance):
+    """The bent sets have vertices and edges of about the size at which they count, or are marked as thin."""
     rng = np.random.default_rng(0)
-    for arms in (gaussian(120, 9), top_k(7, 3), six_decimal_cube(5), grid(*[[0, 1, 2]] * 4)):
+    lattice = grid(*[[0, 1, 2]] * 3)
+    bent = [
+        arms + 1e-4 * rng.normal(size=arms.shape) for arms in (cube(5), lattice, np.tile(cube(3), (4, 1)))
+    ]
+    for arms in (gaussian(120, 9), top_k(7, 3), six_decimal_cube(5), lattice, circle(2000), *bent):
         order = rng.permutation(len(arms))
-        graph, shuffled = adjacency(arms), adjacency(arms[order])
-        assert sorted(np.sort(order[shuffled.edges]).tolist()) == graph.edges.tolist()
+        graph, shuffled = (adjacency(rows, tolerance=tolerance) for rows in (arms, arms[order]))
+        marked = np.column_stack([np.sort(order[shuffled.edges]), shuffled.thin])
+        assert sorted(marked.tolist()) == np.column_stack([graph.edges, graph.thin]).tolist()
+
+
+def test_which_near_copies_are_merged_does_not_depend_on_their_order():
+    chain = np.array([[0, 0], [0, 1], *([1 + 8 * step * 2.0**-52, 0.5] for step in range(4))])
+    groups = set()
+    for order in map(np.random.default_rng(0).permutation, [6] * 20):
+        first = np.empty(6, int)
+        first[order] = adjacency(chain[order]).representative
+        groups.add((first[:, None] == first).tobytes())
+    assert len(groups) == 1
 
 
 @pytest.mark.parametrize("point", [[0.5, 0.5], [0.3, 0.7], [0.1 + 0.2, 0.7], [1 / 3, 2 / 3], [0.9, 0.1]])
@@ -182,15 +200,14 @@ def test_copies_are_represented_by_the_first():
 @pytest.mark.parametrize("d", [3, 4, 6])
 def test_the_edges_across_a_bent_face_are_thin(d):
     arms, true_edges = six_decimal_cube(d), adjacency(cube(d)).edges.tolist()
-    graph = adjacency(arms)
+    graph = adjacency(arms, tolerance=0)
     assert graph.thin.any()
     assert graph.edges[~graph.thin].tolist() == true_edges == listed(arms, tolerance=1e-6)[1]
-    assert adjacency(arms[np.random.default_rng(0).permutation(2**d)]).thin.sum() == graph.thin.sum()
 
 
 def test_the_edges_that_a_bent_subspace_adds_are_thin():
     arms = (top_k(5, 2) @ rotation(5, np.random.default_rng(0))).round(6)
-    graph, true_edges = adjacency(arms), adjacency(top_k(5, 2)).edges.tolist()
+    graph, true_edges = adjacency(arms, tolerance=0), adjacency(top_k(5, 2)).edges.tolist()
     assert graph.thin.any()
     assert graph.edges[~graph.thin].tolist() == true_edges == listed(arms, tolerance=1e-6)[1]
 
