@@ -110,9 +110,10 @@ def test_bad_options_are_named(inspect, options, message):
 
 
 def test_an_experiment_says_what_rounding_cost_unless_the_tolerance_is_zero(tmp_path):
-    arms = families.cube(3) @ np.linalg.qr(np.random.default_rng(0).normal(size=(3, 3)))[0]
+    arms = families.cube(4) @ np.linalg.qr(np.random.default_rng(0).normal(size=(4, 4)))[0]
     np.savetxt(tmp_path / "arms.csv", arms, "%.6f", ",")
     for options in [(), ("--tolerance", "0")]:
-        result = CliRunner().invoke(main, ["assign", str(tmp_path / "arms.csv"), "--budget", "50", *options])
+        files = [str(tmp_path / "arms.csv"), "--out", str(tmp_path / f"plan{len(options)}.csv")]
+        result = CliRunner().invoke(main, ["assign", *files, "--budget", "50", *options])
         assert result.exit_code == 0, result.output
         assert ("look rounded to 6 decimals" in result.output) == (not options)

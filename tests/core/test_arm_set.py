@@ -62,9 +62,11 @@ def test_the_library_answers_as_for_the_exact_arms():
         lambda arms: adjbai.complexity(adjbai.read_arms(arms).arms, 0.1),
         lambda arms: paper.h_g(arms, 0.1),
         lambda arms: paper.stationary_complexity(arms, theta),
-        lambda arms: adjbai.error_probability(arms, theta, 400, "uniform", trials=200).error,
     ):
         assert call(SAVED) == pytest.approx(call(EXACT), rel=1e-3)
+    as_given = ArmSet(SAVED, tolerance=0)
+    exact, saved, lifted = (adjbai.error_probability(arms, theta, 400) for arms in (EXACT, SAVED, as_given))
+    assert exact.log_error_low < saved.log_error < exact.log_error_high < lifted.log_error_low
 
 
 @pytest.mark.parametrize(("tolerance", "rank"), [(None, 3), (0, 4)])

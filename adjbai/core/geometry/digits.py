@@ -89,10 +89,7 @@ def _has_fixed_digits(digits: Ints, decades: Ints) -> bool:
     if not digits.size or digits.max() < _LEAST_DIGITS:
         return False
     is_full = digits == digits.max()
-    in_two_decades = any(
-        len(set(column[full])) > 1 for column, full in zip(decades.T, is_full.T, strict=True)
-    )
-    return in_two_decades and bool(is_full.sum() > 2 / 3 * np.count_nonzero(digits))
+    return bool(np.ptp(decades[is_full]) > 0 and is_full.sum() > 2 / 3 * np.count_nonzero(digits))
 
 
 def _looks_chosen(values: Floats, decades: Ints, ranges: Floats) -> Bools:
