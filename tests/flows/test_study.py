@@ -51,6 +51,18 @@ def test_cells_hold_what_one_process_computes_and_infeasible_ones_say_why(run_st
     assert len(adjbai.open_arm_sets(results)["circle(K=12)"].graph.edges) == 12
 
 
+def test_a_study_of_rounded_arms_stores_the_hull_of_the_library(run_study, tmp_path):
+    turn = np.linalg.qr(np.random.default_rng(0).normal(size=(5, 5)))[0][:4]
+    arms = ((np.indices([2] * 4).reshape(4, -1).T - 0.5) @ turn).round(6)
+    tables = {"read": {"arms": arms}, "given": {"arms": arms, "tolerance": 0}}
+    study = {"T": [300], "delta": [0.1], "algorithms": ["g-bai"], "arm_sets": tables}
+    for _ in range(2):  # the second run must recognise the stored arms
+        stored = adjbai.open_arm_sets(run_study(study, tmp_path / "out.zarr"))
+    assert (len(stored["read"].graph.edges), stored["read"].rank, stored["given"].rank) == (32, 4, 5)
+    assert stored["read"].design("adjacent").value == pytest.approx(4, rel=1e-4)
+    assert np.array_equal(stored["given"].graph.edges, adjbai.adjacency(arms, tolerance=0).edges)
+
+
 @pytest.mark.parametrize("trials", [{"precision": 0.005, "max": 10**9}, {"count": 3_000_001}])
 def test_a_heavy_cell_split_over_workers_stops_where_one_process_does(
     run_study, tmp_path, monkeypatch, trials

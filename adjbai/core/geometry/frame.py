@@ -113,7 +113,7 @@ def _merge_copies(columns: Floats, error: Floats) -> tuple[Ints, Ints]:
     keys = (mix[:, None] * columns).sum(axis=0)  # a matrix product may round a row by its position
     order = np.argsort(keys)
     # Copies have nearly the same key, so they fall in one run of close keys.
-    reach = 2 * mix @ error
+    reach = float(2 * mix @ error)
     crowded, _ = _runs(keys[order], reach)
     pending = order[crowded]
     order[crowded] = pending = pending[np.lexsort([*columns[:, pending], keys[pending]])]

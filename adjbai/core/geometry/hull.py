@@ -37,7 +37,7 @@ Mapper = Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]]
 QHULL_SIZES = {3: range(300, 2**62), 4: range(500, 200_001), 5: range(1500, 50_001)}
 ROUNDING_GAP = 100  # rounding is recognised as such only when real features are this many times larger
 CHUNK_WORK = 2_000_000  # vertices² × dimension; about half a second
-PLAINLY_MANY = 30  # doubtful vertices or edges, past any that chance leaves in a part of the search
+PLAINLY_MANY = 30  # doubtful or faint features, past any that chance leaves in a part of the search
 
 
 class Graph(NamedTuple):
@@ -88,13 +88,19 @@ def rounded_graph(frame: Frame, mapper: Mapper) -> tuple[Graph, bool]:
     # The search may refuse as too large or too hard what only the rounding makes so.
     with contextlib.suppress(_Bent, InputError):
         given = _as_given(frame, exact, mapper)
-        if _excess_doubt(np.concatenate([given.vertex_verdicts, given.edge_verdicts])) <= 0:
+        verdicts = np.concatenate([given.vertex_verdicts, given.edge_verdicts])
+        if _excess_doubt(verdicts) <= 0 or _is_plainly_curved(given.vertex_verdicts):
             return given, False
     outer = given.vertices if given else np.arange(len(frame.points))
     outer_frame = replace(frame, rows=frame.rows[outer], given=frame.given[outer], points=frame.points[outer])
-    smooth = _search(outer_frame, exact._replace(noise=noise, shape=shape), mapper)
+    try:
+        smooth = _search(outer_frame, exact._replace(noise=noise, shape=shape), mapper)
+    except InputError:  # too many vertices to test in pairs, which Qhull may spare the numbers as given
+        if given is None and frame.points.shape[1] not in QHULL_SIZES:
+            raise
+        return given or hull_graph(frame, False, mapper), False
     smooth = smooth._replace(vertices=outer[smooth.vertices], edges=outer[smooth.edges])
-    if np.mean(smooth.vertex_verdicts & (DOUBTFUL | FAINT) > 0) > 0.5:  # a curve, which may have been thinned
+    if _is_curved(smooth.vertex_verdicts):  # and so it may have been thinned
         with contextlib.suppress(InputError):
             given = given or hull_graph(frame, False, mapper)
             if len(given.vertices) > len(smooth.vertices):
@@ -106,6 +112,19 @@ def _excess_doubt(verdicts: Verdicts) -> float:
     """Positive if chance cannot explain the doubtful features. It gives one for every nine faint ones."""
     doubtful = np.count_nonzero(verdicts & DOUBTFUL)
     return float(doubtful - np.count_nonzero(verdicts & (DOUBTFUL | FAINT) == FAINT) / 2)
+
+
+def _is_curved(vertex_verdicts: Verdicts) -> bool:
+    """Whether most vertices barely stand out from their neighbours."""
+    return bool(
+        2 * np.count_nonzero(vertex_verdicts & (DOUBTFUL | FAINT)) > np.count_nonzero(vertex_verdicts)
+    )
+
+
+def _is_plainly_curved(vertex_verdicts: Verdicts) -> bool:
+    """Whether the hull as given already shows a curve that would be thinned, which is slow to try."""
+    many_faint = np.count_nonzero(vertex_verdicts & FAINT) > PLAINLY_MANY
+    return bool(many_faint and (vertex_verdicts & DOUBTFUL).any() and _is_curved(vertex_verdicts))
 
 
 def _as_given(frame: Frame, exact: Standard, mapper: Mapper) -> Graph:
@@ -145,7 +164,7 @@ def _search(frame: Frame, standard: Standard, mapper: Mapper) -> Graph:
     chunks = [np.arange(first, len(vertices), chunk_count) for first in range(chunk_count)]
     parts, undecided = [], 0
     for pairs, verdicts in (mapper if chunk_count >= 4 else map)(work, chunks):
-        _require_sharp(verdicts, standard)
+        _require_sharp(verdicts, vertex_verdicts, standard)
         undecided += int(np.count_nonzero(verdicts & UNDECIDED))
         parts.append((pairs, verdicts))
         require_affordable(undecided, len(vertices), rank)
@@ -153,8 +172,9 @@ def _search(frame: Frame, standard: Standard, mapper: Mapper) -> Graph:
     return _graph(frame, vertices, vertex_verdicts, pairs, verdicts)
 
 
-def _require_sharp(verdicts: Verdicts, standard: Standard) -> None:
-    if standard.doubt > standard.noise and _excess_doubt(verdicts) > PLAINLY_MANY:
+def _require_sharp(verdicts: Verdicts, vertex_verdicts: Verdicts, standard: Standard) -> None:
+    is_bent = standard.doubt > standard.noise and _excess_doubt(verdicts) > PLAINLY_MANY
+    if is_bent and not _is_plainly_curved(vertex_verdicts):
         raise _Bent
     if (verdicts & CLOSE).any():
         raise _Blurred
@@ -184,7 +204,7 @@ def _vertices(
         asked = np.ones(len(members), dtype=bool) if known is None else ~known[members]
         cones = _lifted(points, np.array([0, len(members)]), members, asked)
         verdicts, normals = classify(cones, rule, most_vertices(rank) if known is None else len(members))
-        _require_sharp(verdicts, standard)
+        _require_sharp(verdicts, verdicts, standard)
         kept = (verdicts > 0) | ~asked
         members, verdicts = members[kept], verdicts[kept]
         if known is None:
@@ -273,7 +293,7 @@ def _qhull_graph(frame: Frame, standard: Standard) -> Graph | None:
         # After sifting, a lower bar keeps a borderline vertex from being doubted again.
         rule = standard._replace(angle=1.0, noise=standard.noise / (4 if sifted else 1))
         verdicts, normals = classify(_lifted(points, starts, heads, tails == heads), rule)
-        _require_sharp(verdicts, standard)
+        _require_sharp(verdicts, verdicts, standard)
         vertex_verdicts = verdicts[tails == heads]
         known = vertex_verdicts & EXTREME > 0
         if known.all():
@@ -287,7 +307,7 @@ def _qhull_graph(frame: Frame, standard: Standard) -> Graph | None:
     degree = np.diff(starts)
     asked = degree[tails] <= np.maximum(degree[heads], 256)  # a cone's tip is slow, and its base will do
     verdicts, _ = classify(Cones(points, points, _inward(normals), starts, heads, asked), standard)
-    _require_sharp(verdicts, standard)
+    _require_sharp(verdicts, vertex_verdicts, standard)
     if as_given and (verdicts[asked] & EXTREME == 0).any():
         return None
     pairs = np.column_stack([tails, heads])

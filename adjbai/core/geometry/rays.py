@@ -68,7 +68,8 @@ def classify(cones: Cones, standard: Standard, most: int = 2**62) -> tuple[Verdi
     _interpreted_steps += int(cones.asked.sum()) * dimension * (widest + 4 * dimension)
     verdicts, normals = cones.asked * np.uint8(UNDECIDED), np.zeros_like(cones.points)
     run = _classify if _interpreted_steps < INTERPRETED_STEPS else _compiled()
-    run(*cones, *standard, widest, most, verdicts, normals)
+    arguments = (*cones, *standard, widest, most, verdicts, normals)
+    run(*arguments)
     return verdicts, normals
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from adjbai import ArmSet, adjacency
+from adjbai.core.geometry import hull
 from adjbai.core.geometry.digits import rounding_of
 from adjbai.core.geometry.families import circle, cube, factorial, gaussian, soare, sphere, top_k
 from tests.oracles import geometry as oracle
@@ -125,6 +126,13 @@ def test_scattered_points_and_curves_keep_the_hull_as_given(decimals):
         graph, as_given = (adjacency(arms.round(decimals), tolerance=tolerance) for tolerance in (None, 0))
         assert graph.rounding and not graph.changed
         assert np.array_equal(graph.edges, as_given.edges)
+
+
+def test_a_dense_surface_is_not_searched_twice(monkeypatch):
+    searches, search = [], hull._search
+    monkeypatch.setattr(hull, "_search", lambda *given: searches.append(1) or search(*given))
+    assert not adjacency(sphere(20_000, 3).round(4)).changed
+    assert len(searches) == 1
 
 
 def test_dimensions_that_fade_gradually_are_real():
