@@ -37,6 +37,7 @@ class ArmTable:
     description: str  # how the table was read
     intercept: bool | None = None  # None: it has none, and the user did not say
     feature_names: list[str] | None = None  # one for each of the d columns; None for an array
+    tolerance: float | None = None  # for ``ArmSet``
 
     def with_intercept(self) -> "ArmTable":
         arms = as_arms(np.column_stack([np.ones(len(self.arms)), self.arms]))
@@ -44,7 +45,7 @@ class ArmTable:
             "; no intercept", f"; an intercept, unless {ArmOptions.spell('intercept', False)}"
         )
         features = self.feature_names and ["intercept", *self.feature_names]
-        return ArmTable(arms, self.names, _size(arms) + rest, True, features)
+        return ArmTable(arms, self.names, _size(arms) + rest, True, features, self.tolerance)
 
 
 def read_arms(source: Source, **options: Any) -> ArmTable:

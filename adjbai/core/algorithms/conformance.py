@@ -91,7 +91,7 @@ def _broken_rules(component: Component, arm_set: ArmSet, budget: int) -> Iterato
     # This θ ties no arms by accident, and the means of the best and the worst arm differ by 1.
     direction = np.cos(1.0 + np.arange(arm_set.arms.shape[1]))
     theta = direction / np.ptp(arm_set.arms @ direction)
-    original = ArmSet(arm_set.arms.copy())
+    original = ArmSet(arm_set.given)
     problem = Problem(arm_set, budget, theta if is_oracle(component) else None)
 
     def play(algorithm: Algorithm, thetas: Floats, decoy: Floats = theta) -> Ints:

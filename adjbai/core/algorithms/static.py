@@ -47,7 +47,8 @@ class Static(Algorithm):
             self.weights = np.full(len(arm_set), 1 / len(arm_set))
         elif design == "oracle":
             directions = oracle_directions(arm_set, problem.revealed_mean())
-            self.weights = playable(arm_set, optimal_design(arm_set.arms, directions=directions).weights)
+            found = optimal_design(arm_set.arms, directions=directions, tolerance=0)
+            self.weights = playable(arm_set, found.weights)
         else:
             self.weights = playable(arm_set, arm_set.design(design).weights)
 
