@@ -24,10 +24,12 @@ class ArmSet:
         graph: Adjacency | None = None,
         designs: Mapping[str, Design] | None = None,
         names: Sequence[str] | None = None,
+        notes: Sequence[str] = (),
     ) -> None:
         self.arms = as_arms(arms)
         self.designs = dict(designs or {})
         self.names = [str(name) for name in (range(len(self.arms)) if names is None else names)]
+        self.notes = tuple(notes)
         self._graph = graph
 
     def __len__(self) -> int:

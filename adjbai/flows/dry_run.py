@@ -28,6 +28,7 @@ class Plan(NamedTuple):
     scaled_budgets: list[float]  # T/H, wherever it is known
     core_seconds: float
     workers: int | None  # None where the cluster is someone else's
+    notices: list[str]
 
 
 def plan(request: Request) -> Plan:
@@ -78,6 +79,7 @@ def plan(request: Request) -> Plan:
         [x for x in scaled if not np.isnan(x)],
         seconds,
         workers,
+        contents.notices,
     )
 
 

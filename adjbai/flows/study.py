@@ -1,5 +1,6 @@
 """The ``study`` flow."""
 
+import sys
 from contextlib import ExitStack
 from typing import Any
 
@@ -62,6 +63,9 @@ def run_open_job(job: Job) -> None:
 
 
 def _carry_out(job: Job) -> None:
+    for notice in job.writer.notices:
+        get_run_logger().warning(notice)
+        print(notice, file=sys.stderr)
     try:
         compute(job)
         summarize_open_store(job.writer, job.painters if job.request.report else None, job.request.on_fit)

@@ -7,6 +7,7 @@ import xarray as xr
 
 from adjbai.core.bounds import LOWER_BOUND_CONSTANT, UPPER_BOUND_CONSTANT
 from adjbai.core.study.fit import settled
+from adjbai.core.study.one_revision import has_several_revisions
 
 EXPLANATION = (
     "The chance of picking a wrong arm falls like exp(−c·T/H), where T is the number of rounds and H is the "
@@ -18,7 +19,13 @@ EXPLANATION = (
 
 def findings(results: xr.Dataset, summary: xr.Dataset) -> list[str]:
     """A few sentences, the most important first."""
-    parts = (_violations(summary), _theorem_2(summary), _theorem_1(summary), _others(summary))
+    parts = (
+        _violations(summary),
+        _revisions(results),
+        _theorem_2(summary),
+        _theorem_1(summary),
+        _others(summary),
+    )
     return [
         part
         for part in (*parts, _unsettled(summary), _scaling(summary), _thin_edges(results), _cells(results))
@@ -42,6 +49,15 @@ def counted(number: int, noun: str) -> str:
 def _violations(summary: xr.Dataset) -> str:
     rows = int((summary["bounds"] == "violated").sum())
     return f"A bound of the paper is VIOLATED in {counted(rows, 'row')}; see the verdicts." if rows else ""
+
+
+def _revisions(results: xr.Dataset) -> str:
+    if not has_several_revisions(results):
+        return ""
+    return (
+        "These cells are of several revisions. Each row is fitted on its newest, and only arm sets of the "
+        "newest are compared. A run that lists the older cells computes them anew."
+    )
 
 
 def _against(summary: xr.Dataset, bound: str, usual: float, sentence: str, name: str) -> str:

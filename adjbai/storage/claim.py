@@ -1,12 +1,11 @@
-"""The right to write a store. Taking it imports little, so that a refusal comes at once."""
+"""The right to write a store."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from adjbai.core.errors import InputError
 from adjbai.storage.location import Location
-from adjbai.storage.lock import Lock, lock
+from adjbai.storage.lock import Lock, locked
 from adjbai.storage.meanings import Meanings, merged_meanings
 from adjbai.storage.root import read_root
 
@@ -21,9 +20,5 @@ class Claim(NamedTuple):
 def claim_store(location: Location, meanings: Meanings) -> Iterator[Claim]:
     """Refuses a store that is being written, or in which one of these labels means something else."""
     read_root(location)  # before a lock file is put among someone else's files
-    with location.explaining("write", InputError):
-        held = lock(location)
-    try:
+    with locked(location) as held:
         yield Claim(location, held, merged_meanings(location, meanings))
-    finally:
-        held.release()

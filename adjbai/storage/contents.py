@@ -2,8 +2,7 @@
 
 import json
 import math
-import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from importlib.metadata import version
 from typing import Any
 
@@ -11,18 +10,31 @@ import numpy as np
 import xarray as xr
 
 from adjbai.core.arm_set import ArmSet
+from adjbai.core.design.optimal import DESIGN_KINDS
+from adjbai.core.errors import listed
 from adjbai.core.limits import MAX_CELLS, require_at_most
+from adjbai.core.revisions import arm_set_revision
 from adjbai.core.study.grid import DIMENSIONS, Grid
-from adjbai.storage import schema
+from adjbai.storage import migration, schema, superseded
+from adjbai.storage.layout import extended, sorted_labels
 from adjbai.storage.location import Location
 from adjbai.storage.meanings import Meanings, redefined
-from adjbai.storage.ragged import pack, unpack
+from adjbai.storage.ragged import StoredArmSet, pack, unpack
 from adjbai.storage.root import read_root
-from adjbai.storage.schema import ARM_SETS, PROGRESS, RESULTS, SUMMARY, Key, Row
+from adjbai.storage.schema import (
+    ARM_SETS,
+    PROGRESS,
+    RESULTS,
+    SUMMARY,
+    SUPERSEDED,
+    SUPERSEDED_ARM_SETS,
+    Key,
+    Row,
+)
 from adjbai.storage.snapshot import read_snapshot
 
 _PACKAGES = ("adjbai", "numpy", "scipy", "numba", "xarray", "zarr")
-_CELL_GROUPS = {RESULTS: schema.CELL_VARIABLES, PROGRESS: schema.PROGRESS_VARIABLES}
+_CELL_GROUPS = (RESULTS, PROGRESS)
 
 
 class Contents:
@@ -34,12 +46,15 @@ class Contents:
 
     def __init__(self, location: Location) -> None:
         self.location = location
-        self._groups = (
-            read_snapshot(location, [*_CELL_GROUPS, ARM_SETS, SUMMARY]) if read_root(location) else {}
-        )
+        self.notices: list[str] = []  # what a run should tell its user about the stored results
+        self._snapshot = read_snapshot(location) if read_root(location) else None
+        self._groups: dict[str, xr.Dataset] = {}
+        for group in (*_CELL_GROUPS, ARM_SETS, SUMMARY):
+            if (dataset := self._group(group)) is not None:
+                self._groups[group] = dataset
         self._opened = self._groups
-        self._arm_sets = unpack(self._groups[ARM_SETS]) if ARM_SETS in self._groups else {}
-        self._new_arm_sets: dict[str, ArmSet] = {}
+        self._arm_sets = {one.label: one for one in self._unpacked(ARM_SETS)}
+        self._new_arm_sets: dict[str, StoredArmSet] = {}
         self._rows: dict[int, Row] = {}
 
     @property
@@ -55,21 +70,25 @@ class Contents:
 
     @property
     def arm_sets(self) -> dict[str, ArmSet]:
-        return self._arm_sets | self._new_arm_sets
+        return {label: one.arm_set for label, one in (self._arm_sets | self._new_arm_sets).items()}
+
+    @property
+    def arm_set_revisions(self) -> dict[str, int]:
+        return {label: one.revision for label, one in (self._arm_sets | self._new_arm_sets).items()}
 
     def extend(self, grid: Grid, meanings: Meanings) -> None:
         """Adds the labels that the store lacks, and records the study."""
+        self._require_writable()
         held = self._groups.get(RESULTS, xr.Dataset(coords=dict.fromkeys(DIMENSIONS, [])))  # noqa: RUF024
-        labels = {name: _sorted([*held[name].values.tolist(), *new]) for name, new in grid.labels.items()}
+        labels = {name: sorted_labels(held[name].values.tolist(), new) for name, new in grid.labels.items()}
         require_at_most(math.prod(map(len, labels.values())), MAX_CELLS, "cells in the store")
         groups = {
-            group: _extended(self._groups.get(group), variables, labels)
-            for group, variables in _CELL_GROUPS.items()
+            group: extended(self._groups.get(group), schema.GROUPS[group], labels) for group in _CELL_GROUPS
         }
         for dimension, label in redefined(json.loads(held.attrs.get("meanings", "{}")), meanings):
             for name in ("status", "note"):  # it has no trials, and why it had none no longer holds
                 groups[RESULTS][name].loc[{dimension: label}] = schema.CELL_VARIABLES[name].fill
-        groups[RESULTS].attrs = {
+        groups[RESULTS].attrs = held.attrs | {
             schema.FORMAT_ATTRIBUTE: schema.FORMAT_VERSION,
             "study": json.dumps(grid.study.description(), ensure_ascii=False),
             "meanings": json.dumps(meanings, sort_keys=True, ensure_ascii=False),
@@ -98,21 +117,61 @@ class Contents:
     def record(self, position: int, row: Row) -> None:
         self._rows[position] = self._rows.get(position, {}) | row
 
+    def record_revisions(self, positions: np.ndarray, revisions: np.ndarray) -> None:
+        results = self._current()[RESULTS]
+        self._replace({RESULTS: _with_values(results, {"revision": (positions, revisions)})})
+
     def record_arm_set(self, label: str, arm_set: ArmSet) -> None:
-        self._new_arm_sets[label] = arm_set
+        self._new_arm_sets[label] = StoredArmSet(label, arm_set_revision(), arm_set)
 
     def record_summary(self, summary: xr.Dataset) -> None:
-        self._replace({SUMMARY: summary})
+        self._replace({SUMMARY: schema.described(summary, SUMMARY)})
+
+    def supersede(self, positions: np.ndarray, arm_sets: Collection[str]) -> None:
+        """Moves these cells and arm sets to the superseded groups. One commit saves both ends of the move."""
+        groups, moved = self._current(), {}
+        if len(positions):
+            cells = groups[RESULTS].assign(progress=groups[PROGRESS]["progress"].variable)
+            moved[SUPERSEDED] = superseded.with_cells(self._group(SUPERSEDED), cells, positions)
+            for group in _CELL_GROUPS:
+                fills = {name: (positions, one.fill) for name, one in schema.GROUPS[group].items()}
+                moved[group] = _with_values(groups[group], fills)
+        kept = {label: one for label, one in self._arm_sets.items() if label not in arm_sets}
+        if arm_sets:
+            stale = [self._arm_sets[label] for label in arm_sets]
+            moved[SUPERSEDED_ARM_SETS] = pack([*self._unpacked(SUPERSEDED_ARM_SETS), *stale])
+            moved[ARM_SETS] = pack(kept.values())
+        self._replace(moved)
+        self._arm_sets = kept
+
+    def _require_writable(self) -> None:
+        """Raises ``InputError`` if the store holds something that this release would drop or leave behind."""
+        if self._snapshot is None or self._snapshot.root.format < schema.FORMAT_VERSION:
+            return
+        migration.require_known(self._snapshot.root.arrays, self.location)
+        stored_kinds = self._groups[ARM_SETS]["design"].values if ARM_SETS in self._groups else []
+        if unknown := [kind for kind in stored_kinds if kind not in DESIGN_KINDS]:
+            raise migration.later_version_error(self.location, f"it holds the designs {listed(unknown)}")
+
+    def _group(self, group: str) -> xr.Dataset | None:
+        """The superseded groups are large and seldom change, so they are decoded only when they do."""
+        if group in self._groups:
+            return self._groups[group]
+        return self._snapshot[group] if self._snapshot and group in self._snapshot else None
+
+    def _unpacked(self, group: str) -> list[StoredArmSet]:
+        packed = self._group(group)
+        return [] if packed is None else unpack(packed)
 
     def _current(self) -> dict[str, xr.Dataset]:
         if self._rows:
             self._groups = self._groups | {
-                group: _filled(self._groups[group], self._rows) for group in _CELL_GROUPS
+                group: _with_rows(self._groups[group], self._rows) for group in _CELL_GROUPS
             }
             self._rows = {}
         if self._new_arm_sets:
-            arm_sets = self.arm_sets
-            self._replace({ARM_SETS: pack({label: arm_sets[label] for label in _sorted(list(arm_sets))})})
+            arm_sets = self._arm_sets | self._new_arm_sets
+            self._replace({ARM_SETS: pack(arm_sets.values())})
             self._arm_sets, self._new_arm_sets = arm_sets, {}
         return self._groups
 
@@ -126,37 +185,18 @@ class Contents:
             self._groups = self._groups | changed
 
 
-def _sorted(labels: list[Any]) -> np.ndarray:
-    """Each label once, in an order that owes nothing to the study's: ``K=8`` comes before ``K=16``."""
-    if not isinstance(labels[0], str):
-        return np.unique(labels)
-
-    def natural(label: str) -> tuple[list[Any], str]:
-        parts = re.split(r"([0-9]+(?:\.[0-9]+)?)", label)
-        return [float(part) if index % 2 else part for index, part in enumerate(parts)], label
-
-    return np.array(sorted(set(labels), key=natural), object)
+def _with_rows(dataset: xr.Dataset, rows: Mapping[int, Row]) -> xr.Dataset:
+    changes = {}
+    for name in map(str, dataset.data_vars):
+        if given := {position: row[name] for position, row in rows.items() if name in row}:
+            changes[name] = list(given), list(given.values())
+    return _with_values(dataset, changes)
 
 
-def _extended(
-    held: xr.Dataset | None, variables: Mapping[str, schema.Variable], labels: dict[str, np.ndarray]
-) -> xr.Dataset:
-    shape = tuple(map(len, labels.values()))
-    dataset = xr.Dataset(coords=labels)
-    for name, (fill, description) in variables.items():
-        values = np.full(shape, fill, object if isinstance(fill, str) else None)
-        if held is not None and name in held:
-            places = [
-                dataset.indexes[dimension].get_indexer(held[dimension].values) for dimension in DIMENSIONS
-            ]
-            values[np.ix_(*places)] = held[name].values
-        dataset[name] = DIMENSIONS, values, {"description": description}
-    return dataset
-
-
-def _filled(dataset: xr.Dataset, rows: Mapping[int, Row]) -> xr.Dataset:
-    data = {name: variable.values.copy() for name, variable in dataset.data_vars.items()}
-    for name, values in data.items():
-        given = {position: row[name] for position, row in rows.items() if name in row}
-        values.reshape(-1)[list(given)] = list(given.values())
+def _with_values(dataset: xr.Dataset, changes: Mapping[str, tuple[Any, Any]]) -> xr.Dataset:
+    """A copy in which each named variable has new values at some flat positions."""
+    data = {name: variable.values for name, variable in dataset.data_vars.items()}
+    for name, (positions, values) in changes.items():
+        data[name] = data[name].copy()
+        data[name].reshape(-1)[positions] = values
     return dataset.copy(data=data)

@@ -1,8 +1,10 @@
 """Where a store lives: a folder, or a prefix on S3."""
 
+import errno
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,13 @@ PARTIAL = ".partial"
 
 class StoreError(RunError):
     """The store cannot be read or written just now."""
+
+
+class StoreBusyError(StoreError):
+    def __init__(self, location: "Location", detail: str = "") -> None:
+        super().__init__(
+            f"another run is writing to {location}{detail}; wait for it to end, or choose another store"
+        )
 
 
 class Location:
@@ -67,23 +76,32 @@ class Location:
         """Changes whenever the key is written."""
         return self.fs.info(f"{self.path}/{key}")
 
-    def read(self, keys: list[str]) -> dict[str, bytes]:
+    def read(self, keys: Collection[str]) -> dict[str, bytes]:
+        """The contents of those of the keys that exist."""
         contents = self.fs.cat_ranges([f"{self.path}/{key}" for key in keys], None, None)
-        for content in contents:
-            if isinstance(content, Exception):
+        found = {}
+        for key, content in zip(keys, contents, strict=True):
+            if not isinstance(content, Exception):
+                found[key] = content
+            elif not isinstance(content, FileNotFoundError):
                 raise content
-        return dict(zip(keys, contents, strict=True))
+        return found
 
     def write(self, contents: Mapping[str, bytes]) -> None:
-        """Replaces each key atomically. Only the holder of the store's lock may call this."""
+        """Replaces each key atomically, and returns once all would survive a power cut.
+
+        Only the holder of the store's lock may call this.
+        """
+        if not contents:
+            return
         if not self.is_local:
             self.fs.pipe({f"{self.path}/{key}": content for key, content in contents.items()})
             return
-        partial = Path(self.path, PARTIAL)
+        partial, changed_folders = Path(self.path, PARTIAL), set()
         try:
             for key, content in contents.items():
                 target = Path(self.path, key)
-                target.parent.mkdir(parents=True, exist_ok=True)
+                changed_folders |= {target.parent, *make_folder(target.parent)}
                 with partial.open("wb") as file:
                     file.write(content)
                     file.flush()
@@ -91,3 +109,31 @@ class Location:
                 partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
+        sync_folders(changed_folders)
+
+    def remove(self, key: str) -> None:
+        if self.fs.exists(f"{self.path}/{key}"):
+            self.fs.rm_file(f"{self.path}/{key}")
+
+
+def make_folder(folder: Path) -> list[Path]:
+    """Creates the folder and its missing parents. Returns the folders that have gained an entry."""
+    missing = list(takewhile(lambda path: not path.exists(), [folder, *folder.parents]))
+    folder.mkdir(parents=True, exist_ok=True)
+    return [path.parent for path in missing]
+
+
+def sync_folders(folders: Iterable[Path]) -> None:
+    """A new or renamed file survives a power cut only once its folder has been synced."""
+    for folder in folders:
+        try:
+            descriptor = os.open(folder, os.O_RDONLY)
+        except PermissionError:  # Windows cannot open a folder, so it has no way to sync one
+            continue
+        try:
+            os.fsync(descriptor)
+        except OSError as error:
+            if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # some file systems cannot sync a folder
+                raise
+        finally:
+            os.close(descriptor)

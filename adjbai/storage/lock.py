@@ -1,149 +1,106 @@
-"""One writer per store. A writer that dies never leaves a lock to remove by hand."""
+"""One writer per store. A writer that dies leaves no lock to remove by hand."""
 
-import os
-import secrets
 import shutil
-import socket
-import threading
-from contextlib import suppress
-from email.utils import parsedate_to_datetime
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 import filelock
-import psutil
 
-from adjbai.storage.location import Location, StoreError
+from adjbai.core.errors import InputError
+from adjbai.storage.lease import Lease
+from adjbai.storage.location import Location, StoreBusyError, make_folder, sync_folders
+
+__all__ = ["LOCK", "Lock", "StoreBusyError", "locked"]
 
 LOCK = ".adjbai-lock"
-LEASE_SECONDS = 60.0
-
-
-class StoreBusyError(StoreError):
-    def __init__(self, location: Location, detail: str = "") -> None:
-        super().__init__(
-            f"another run is writing to {location}{detail}; wait for it to end, or choose another store"
-        )
 
 
 class FolderLock:
     """Held through the operating system, which frees it when the process ends.
 
-    A new store is built and locked under a hidden name, so that its own name never holds half a store.
+    A new store is built inside a hidden folder, so that its own name never holds half a store. Until then the
+    lock file lies in the hidden folder beside the store, not in it: Windows cannot rename a folder that holds
+    an open file, and a file system without ``flock`` finds its lock by name.
     """
 
     def __init__(self, location: Location) -> None:
-        self._location, final = location, Path(location.path)
-        self.destination = location if final.exists() else Location(final.with_name(f".{final.name}.new"))
-        Path(self.destination.path).mkdir(parents=True, exist_ok=True)
-        self._lock = filelock.FileLock(Path(self.destination.path, LOCK), thread_local=False)
+        self._location = location
+        final = Path(location.path)
+        self._hidden = final.with_name(f".{final.name}.new")
+        self._built = self._hidden / "store"
+        self._hidden_lock: filelock.BaseFileLock | None = None
+        self._store_lock: filelock.BaseFileLock | None = None
         try:
-            self._lock.acquire(blocking=False)
-        except filelock.Timeout:
-            raise StoreBusyError(location) from None
-        if self.destination is not location and final.exists():
+            # While the hidden folder exists, its owner may be between renaming the store and locking it.
+            if not final.exists() or self._hidden.exists():
+                sync_folders(make_folder(self._hidden))
+                self._hidden_lock = self._acquire(self._hidden)
+            if final.exists():
+                self._lock_the_store()
+            else:
+                shutil.rmtree(self._built, ignore_errors=True)  # what a killed run left
+                self._built.mkdir()
+        except BaseException:
             self.release()
-            raise StoreBusyError(location)
+            raise
+
+    @property
+    def destination(self) -> Location:
+        """Where the store's files are just now."""
+        return Location(self._built) if self._store_lock is None and self._built.exists() else self._location
 
     def confirm(self) -> None:
         """Nobody can take this lock away."""
 
     def publish(self) -> None:
-        """Gives a new store its name. The lock moves with the folder."""
-        if self.destination is not self._location:
-            hidden, self.destination = Path(self.destination.path), self._location
-            hidden.rename(self._location.path)
+        """Gives a new store its name. After an interrupt, another call completes the work."""
+        if self._store_lock is None:
+            if self._built.exists():
+                self._built.rename(self._location.path)
+            sync_folders([self._hidden.parent])
+            self._lock_the_store()
 
     def release(self) -> None:
-        if self.destination is not self._location:
-            shutil.rmtree(self.destination.path, ignore_errors=True)
-        self._lock.release()
+        self._remove_hidden_folder()
+        if self._store_lock:
+            self._store_lock.release()
 
+    def _lock_the_store(self) -> None:
+        self._store_lock = self._acquire(Path(self._location.path))
+        self._remove_hidden_folder()
 
-class Lease:
-    """An object on S3 that its holder keeps rewriting. Each write is conditional on the one before it."""
+    def _remove_hidden_folder(self) -> None:
+        if self._hidden_lock:
+            # It is emptied while the lock is held, because afterwards it may belong to another run.
+            shutil.rmtree(self._hidden, ignore_errors=True)
+            self._hidden_lock.release()
+            self._hidden_lock = None
+            with suppress(OSError):
+                self._hidden.rmdir()  # on Windows, the open lock file has kept it until now
 
-    def __init__(self, location: Location) -> None:
-        self.destination = location
-        bucket, key, _ = location.fs.split_path(f"{location.path}/{LOCK}")
-        self._object = {"Bucket": bucket, "Key": key}
-        self._holder = {
-            "host": socket.gethostname(),
-            "processes": _process_table(),
-            "pid": str(os.getpid()),
-            "token": secrets.token_hex(),
-        }
-        self._renewing, self._released = threading.Lock(), threading.Event()
+    def _acquire(self, folder: Path) -> filelock.BaseFileLock:
+        path = folder / LOCK
+        held = filelock.FileLock(path, thread_local=False)
         try:
-            held = self._call("head_object")
-        except FileNotFoundError:
-            self._put(IfNoneMatch="*")
-        else:
-            if _is_live(held):
-                host = held["Metadata"]["host"]
-                raise StoreBusyError(
-                    location, f" from {host} (if it has died, its lock lapses within {LEASE_SECONDS:.0f} s)"
-                )
-            self._put(IfMatch=held["ETag"])
-        threading.Thread(target=self._keep, daemon=True).start()
-
-    def confirm(self) -> None:
-        """Renews the lease, or raises ``StoreBusyError`` if it lapsed and another run took it."""
-        with self._renewing:
-            try:
-                self._put(IfMatch=self._etag)
-            except StoreBusyError:
-                # An interrupt may have cut off the answer to our own last renewal.
-                held = self._call("head_object")
-                if held["Metadata"]["token"] != self._holder["token"]:
-                    raise
-                self._put(IfMatch=held["ETag"])
-
-    def publish(self) -> None:
-        """S3 has no folders, so a store appears with its root document."""
-
-    def release(self) -> None:
-        self._released.set()
-        # If this fails, the lease lapses by itself.
-        with self._renewing, suppress(StoreError), self.destination.explaining("unlock"):
-            self._call("delete_object", IfMatch=self._etag)
-
-    def _keep(self) -> None:
-        while not self._released.wait(LEASE_SECONDS / 6):
-            with suppress(StoreError), self.destination.explaining("lock"):  # the next commit reports it
-                self.confirm()
-
-    def _put(self, **condition: str) -> None:
-        try:
-            answer = self._call("put_object", Body=secrets.token_bytes(), Metadata=self._holder, **condition)
-        except OSError as error:
-            code = getattr(error.__cause__, "response", {}).get("Error", {}).get("Code")
-            if code in ("PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey"):
-                raise StoreBusyError(self.destination) from error
-            raise
-        self._etag = answer["ETag"]
-
-    def _call(self, method: str, **arguments: Any) -> Any:
-        return self.destination.fs.call_s3(method, **self._object, **arguments)
-
-
-def _process_table() -> str:
-    """Equal for two processes that can see each other. Containers may share a host name, but not this."""
-    namespace = Path("/proc/self/ns/pid")
-    return f"{socket.gethostname()} {psutil.boot_time():.0f} {namespace.exists() and namespace.stat().st_ino}"
-
-
-def _is_live(lease: dict[str, Any]) -> bool:
-    holder = lease["Metadata"]
-    if holder["processes"] == _process_table() and not psutil.pid_exists(int(holder["pid"])):
-        return False
-    now = parsedate_to_datetime(lease["ResponseMetadata"]["HTTPHeaders"]["date"][:29])  # by S3's own clock
-    return (now - lease["LastModified"]).total_seconds() < LEASE_SECONDS
+            held.acquire(blocking=False)
+        except filelock.Timeout:
+            # Without flock, filelock writes the holder's name into the file. Other machines cannot check it.
+            is_marker = path.exists() and path.stat().st_size > 0
+            detail = f" (if it has died on another machine, delete {path})" if is_marker else ""
+            raise StoreBusyError(self._location, detail) from None
+        return held
 
 
 Lock = FolderLock | Lease
 
 
-def lock(location: Location) -> Lock:
-    """Raises ``StoreBusyError`` at once if another run holds it."""
-    return FolderLock(location) if location.is_local else Lease(location)
+@contextmanager
+def locked(location: Location) -> Iterator[Lock]:
+    """Raises ``StoreBusyError`` at once if another run holds the lock."""
+    with location.explaining("write", InputError):
+        held = FolderLock(location) if location.is_local else Lease(location, LOCK)
+    try:
+        yield held
+    finally:
+        held.release()

@@ -7,6 +7,8 @@ from typing import Any
 from adjbai.core.errors import InputError
 from adjbai.storage.location import Location
 from adjbai.storage.root import read_root
+from adjbai.storage.schema import RESULTS, SUPERSEDED
+from adjbai.storage.snapshot import read_snapshot
 
 _SHOWN_DIFFERENCES = 8
 _SHOWN_CHARACTERS = 80
@@ -17,18 +19,17 @@ Meanings = dict[str, Any]
 def merged_meanings(location: Location, wanted: Meanings) -> Meanings:
     """The store's labels and the wanted ones. Raises ``InputError`` if they disagree on one."""
     root = read_root(location)
-    stored = json.loads(root["attributes"]["meanings"]) if root else {}
+    stored = json.loads(root.attributes["meanings"]) if root else {}
     wanted = json.loads(json.dumps(wanted))
     if labels := redefined(stored, wanted):
-        from adjbai.storage.reader import open_results
-
         # A label without trials is free to change, as when a plug-in that raised has been mended.
-        trials = open_results(str(location))["trials"]
+        snapshot = read_snapshot(location)
+        trials = [snapshot[group]["trials"] for group in (RESULTS, SUPERSEDED) if group in snapshot]
         for dimension, label in labels:
-            if not trials.sel({dimension: label}).any():
+            if not any(one.isel({dimension: one[dimension].values == label}).any() for one in trials):
                 del stored[dimension][label]
     require_same(list(_differences(stored, wanted)), location)
-    return {
+    return stored | {
         key: stored.get(key, {}) | value if isinstance(value, dict) else value
         for key, value in wanted.items()
     }

@@ -1,7 +1,8 @@
 """Arm sets of different sizes, with their hulls and designs, as one dataset and back."""
 
-from collections.abc import Mapping
-from typing import Any
+import json
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -9,29 +10,39 @@ import xarray as xr
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.design.optimal import DESIGN_KINDS, Design
 from adjbai.core.geometry.adjacency import Adjacency
+from adjbai.storage.layout import natural_order
 from adjbai.storage.schema import ARM_SET_VARIABLES
 
 
-def pack(arm_sets: Mapping[str, ArmSet]) -> xr.Dataset:
-    parts = [_arrays(arm_set) for arm_set in arm_sets.values()]
-    variables = {
-        name: (
-            dimensions,
-            np.concatenate([part[name] for part in parts], axis=int(dimensions[0] == "design")),
-            {"description": description},
-        )
-        for name, (dimensions, description) in ARM_SET_VARIABLES.items()
-    }
-    return xr.Dataset(variables, {"arm_set": list(arm_sets), "design": list(DESIGN_KINDS)})
+class StoredArmSet(NamedTuple):
+    label: str
+    revision: int  # of the hull and designs
+    arm_set: ArmSet
 
 
-def _arrays(arm_set: ArmSet) -> dict[str, Any]:
+def pack(arm_sets: Iterable[StoredArmSet]) -> xr.Dataset:
+    ordered = sorted(arm_sets, key=lambda one: (natural_order(one.label), one.revision))
+    parts = [_arrays(one.arm_set, one.revision) for one in ordered]
+    sizes = {"arm_set": 0, "entry": 0, "arm": 0, "edge": 0, "end": 2, "design": len(DESIGN_KINDS)}
+    variables = {}
+    for name, declared in ARM_SET_VARIABLES.items():
+        empty = declared.filled(sizes)  # this gives the type and the shape even if there is no arm set
+        axis = int(declared.dimensions[0] == "design")
+        values = np.concatenate([empty.values, *(part[name] for part in parts)], axis)
+        variables[name] = xr.Variable(empty.dims, values, empty.attrs)
+    labels = np.array([one.label for one in ordered], object)
+    return xr.Dataset(variables, {"arm_set": labels, "design": list(DESIGN_KINDS)})
+
+
+def _arrays(arm_set: ArmSet, revision: int) -> dict[str, Any]:
     graph, unsolved = arm_set.graph, Design(np.full(len(arm_set), np.nan), np.nan, np.nan)
     designs = [arm_set.designs.get(kind, unsolved) for kind in DESIGN_KINDS]
     return {
         "arm_count": [len(arm_set)],
         "dimension": [arm_set.arms.shape[1]],
         "edge_count": [len(graph.edges)],
+        "revision": [revision],
+        "notes": np.array([json.dumps(arm_set.notes, ensure_ascii=False) if arm_set.notes else ""], object),
         "arms": arm_set.arms.ravel(),
         "names": np.array(arm_set.names, object),
         "is_vertex": np.isin(np.arange(len(arm_set)), graph.vertices),
@@ -44,10 +55,10 @@ def _arrays(arm_set: ArmSet) -> dict[str, Any]:
     }
 
 
-def unpack(packed: xr.Dataset) -> dict[str, ArmSet]:
+def unpack(packed: xr.Dataset) -> list[StoredArmSet]:
     stored = {name: variable.values for name, variable in packed.variables.items()}
     counts = stored["arm_count"]
-    arm_sets = {}
+    arm_sets = []
     for index, (entries, arms, edges) in enumerate(
         zip(*map(_slices, (counts * stored["dimension"], counts, stored["edge_count"])), strict=True)
     ):
@@ -70,7 +81,9 @@ def unpack(packed: xr.Dataset) -> dict[str, ArmSet]:
             if not np.isnan(value)
         }
         numbers = stored["arms"][entries].reshape(counts[index], -1)
-        arm_sets[stored["arm_set"][index]] = ArmSet(numbers, graph, designs, list(stored["names"][arms]))
+        notes = tuple(json.loads(stored["notes"][index] or "[]"))
+        arm_set = ArmSet(numbers, graph, designs, list(stored["names"][arms]), notes=notes)
+        arm_sets.append(StoredArmSet(stored["arm_set"][index], int(stored["revision"][index]), arm_set))
     return arm_sets
 
 

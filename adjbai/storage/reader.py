@@ -4,28 +4,53 @@ import xarray as xr
 
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.errors import InputError
+from adjbai.core.revisions import arm_set_revision_under
 from adjbai.storage.location import Location, StoreLike
 from adjbai.storage.ragged import unpack
-from adjbai.storage.schema import ARM_SETS, RESULTS
+from adjbai.storage.schema import ARM_SETS, RESULTS, SUPERSEDED_ARM_SETS
 from adjbai.storage.snapshot import read_snapshot
 
 
 def open_results(store: StoreLike, group: str = RESULTS) -> xr.Dataset:
-    """The store's cells, or with ``group="summary"`` its constants: in memory, and all from one moment."""
-    location = Location(store)
-    groups = read_snapshot(location, [group])
-    if group not in groups:
-        raise InputError(f"the store {location} has no group {group!r}")
-    return groups[group]
+    """Reads a store's cells into memory, all from one moment. It changes nothing in the store.
+
+    ``store`` is a path or an s3:// URL. With ``group="summary"`` it reads the fitted constants instead, and
+    with ``group="superseded"`` the cells that a newer revision has replaced. It raises ``InputError`` if the
+    store is missing or damaged, or has no such group.
+
+    >>> results = adjbai.open_results("study.zarr")
+    >>> results["error"].dims
+    ('arm_set', 'T', 'delta', 'algorithm', 'environment')
+    >>> adjbai.open_results("study.zarr", "summary")["constant"].dims
+    ('arm_set', 'delta', 'algorithm', 'environment')
+    """
+    snapshot = read_snapshot(Location(store))
+    if group not in snapshot:
+        raise InputError(f"the store {snapshot.location} has no group {group!r}")
+    return snapshot[group]
 
 
-def open_arm_sets(results: StoreLike | xr.Dataset) -> dict[str, ArmSet]:
-    """Each arm set with its hull and designs, by label, from a store or from a dataset opened from one.
+def open_arm_sets(results: StoreLike | xr.Dataset, revision: int | None = None) -> dict[str, ArmSet]:
+    """Reads each arm set of a store with its hull and designs, and returns them by label.
 
-    An arm set that no run has reached yet is left out.
+    ``results`` is a store, or a dataset that was opened from one. An arm set that no run has reached yet is
+    left out. With a ``revision``, the hulls and designs are those on which cells of that revision rest, even
+    if they have been superseded. For ``superseded.sel(revision=...)`` that is the default.
+
+    >>> circle = adjbai.open_arm_sets("study.zarr")["circle"]
+    >>> circle.arms.shape, len(circle.graph.edges)
+    ((6, 2), 6)
+    >>> round(circle.design("adjacent").value, 3)
+    2.0
     """
     store = results.encoding.get("source") if isinstance(results, xr.Dataset) else results
     if store is None:
         raise InputError("this dataset no longer records which store it came from; pass the store's path")
-    groups = read_snapshot(Location(store), [ARM_SETS])
-    return unpack(groups[ARM_SETS]) if groups else {}
+    if revision is None and isinstance(results, xr.Dataset) and "revision" in results.coords:
+        revision = int(results["revision"].max())
+    snapshot = read_snapshot(Location(store))
+    groups = [ARM_SETS] if revision is None else [SUPERSEDED_ARM_SETS, ARM_SETS]
+    stored = [one for group in groups if group in snapshot for one in unpack(snapshot[group])]
+    if revision is not None:
+        stored = [one for one in stored if one.revision == arm_set_revision_under(revision)]
+    return {one.label: one.arm_set for one in stored}

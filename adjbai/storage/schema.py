@@ -1,12 +1,25 @@
-"""Every variable of the store, declared once. The writer, the reader and the manual's tables follow it."""
+"""Every variable of the store, declared once. The writer, the reader and the manual's tables follow it.
+
+A release may add variables and groups here without a new format. A store that lacks one reads as if it held
+the fill value, and a release that does not know one reads the store but refuses to write to it.
+"""
 
 import math
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-FORMAT_VERSION = 1
+import numpy as np
+import xarray as xr
+
+from adjbai.core.revisions import NO_REVISION
+from adjbai.core.study.grid import DIMENSIONS
+from adjbai.core.study.summary import ROW_DIMENSIONS
+
+FORMAT_VERSION = 2
 FORMAT_ATTRIBUTE = "adjbai_format_version"
 
 RESULTS, PROGRESS, ARM_SETS, SUMMARY = "", "progress", "arm_sets", "summary"  # the groups
+SUPERSEDED, SUPERSEDED_ARM_SETS = "superseded", "superseded_arm_sets"
 
 STATUSES = ("pending", "done", "capped", "infeasible", "failed")
 
@@ -15,8 +28,15 @@ Row = dict[str, Any]  # some of a cell's variables
 
 
 class Variable(NamedTuple):
-    fill: Any  # the value before the cell has run, which also gives the type
+    fill: Any  # the value where there is none yet, which also gives the type
     description: str
+    dimensions: tuple[str, ...] = DIMENSIONS
+
+    def filled(self, sizes: Mapping[Any, int]) -> xr.Variable:
+        """The variable with its fill value everywhere."""
+        shape = [sizes[dimension] for dimension in self.dimensions]
+        values = np.full(shape, self.fill, object if isinstance(self.fill, str) else None)
+        return xr.Variable(self.dimensions, values, {"description": self.description})
 
 
 CELL_VARIABLES = {
@@ -29,6 +49,9 @@ CELL_VARIABLES = {
     "method": Variable("", "plain or importance"),
     "status": Variable("pending", f"one of {', '.join(STATUSES)}"),
     "note": Variable("", "why the cell is infeasible or failed"),
+    "revision": Variable(
+        NO_REVISION, "the revision of the code that computed it; −1 if no run has listed it"
+    ),
     "gap": Variable(math.nan, "the real min-gap"),
     "complexity": Variable(math.nan, "H_Adjacent at that gap"),
     "complexity_g": Variable(math.nan, "H_G at that gap"),
@@ -44,18 +67,72 @@ CELL_VARIABLES = {
 
 PROGRESS_VARIABLES = {"progress": Variable("", "the cell's tallies as JSON, from which a later run resumes")}
 
+SUPERSEDED_DIMENSIONS = ("revision", *DIMENSIONS)
+SUPERSEDED_VARIABLES = {
+    name: variable._replace(dimensions=SUPERSEDED_DIMENSIONS)
+    for name, variable in (CELL_VARIABLES | PROGRESS_VARIABLES).items()
+    if name != "revision"
+}
+
+
+def _of_row(fill: Any, description: str) -> Variable:
+    return Variable(fill, description, ROW_DIMENSIONS)
+
+
+def _across_arm_sets(fill: Any, description: str) -> Variable:
+    return Variable(fill, description, tuple(name for name in ROW_DIMENSIONS if name != "arm_set"))
+
+
+SUMMARY_VARIABLES = {
+    "constant": _of_row(math.nan, "the fitted c in exp(−c·T/H); NaN with too few points"),
+    "constant_low": _of_row(math.nan, "lower end of its 95% interval"),
+    "constant_high": _of_row(math.nan, "upper end"),
+    "predicted_constant": _of_row(math.nan, "the large-deviation constant at the largest budget"),
+    "guaranteed_constant": _of_row(math.nan, "Theorem 2's constant at the row's noise and norms"),
+    "ceiling_constant": _of_row(math.nan, "Theorem 1's constant at the row's noise"),
+    "points": _of_row(0, "budgets that the fit used"),
+    "revision": _of_row(NO_REVISION, "the revision of the cells that were fitted; −1 if it is not known"),
+    "theorem": _of_row("none", "which theorems apply: 1, 2, 1 and 2, or none"),
+    "bounds": _of_row("none", "where the errors lie against them: inside, undecided, violated or none"),
+    "verdict": _of_row("", "what the row shows, in words"),
+    "spread_adjacent": _across_arm_sets(math.nan, "the largest constant over the smallest, under H_Adjacent"),
+    "spread_g": _across_arm_sets(math.nan, "the same under H_G"),
+    "scaling": _across_arm_sets("", "which complexity explains the exponent, in words"),
+}
+
 # Arm sets differ in size, so they lie end to end along `entry`, `arm` and `edge`, in the order of `arm_set`.
 ARM_SET_VARIABLES = {
-    "arm_count": (("arm_set",), "K"),
-    "dimension": (("arm_set",), "d"),
-    "edge_count": (("arm_set",), "edges of the convex hull"),
-    "arms": (("entry",), "the K × d numbers, row by row"),
-    "names": (("arm",), "the arm's name"),
-    "is_vertex": (("arm",), "whether the arm is a vertex of the hull"),
-    "representative": (("arm",), "the row of the arm's first copy"),
-    "edges": (("edge", "end"), "the rows of the edge's two arms"),
-    "thin": (("edge",), "whether the edge is hair-thin"),
-    "weights": (("design", "arm"), "the design's share for the arm; NaN where the design was not needed"),
-    "value": (("arm_set", "design"), "the design's worst variance"),
-    "lower_bound": (("arm_set", "design"), "no design has a worst variance below this"),
+    "arm_count": Variable(0, "K", ("arm_set",)),
+    "dimension": Variable(0, "d", ("arm_set",)),
+    "edge_count": Variable(0, "edges of the convex hull", ("arm_set",)),
+    "revision": Variable(0, "the revision of the code that computed the hull and designs", ("arm_set",)),
+    "notes": Variable("", "how the arms were read and what was dropped, as a JSON list", ("arm_set",)),
+    "arms": Variable(math.nan, "the K × d numbers, row by row", ("entry",)),
+    "names": Variable("", "the arm's name", ("arm",)),
+    "is_vertex": Variable(False, "whether the arm is a vertex of the hull", ("arm",)),
+    "representative": Variable(0, "the row of the arm's first copy", ("arm",)),
+    "edges": Variable(0, "the rows of the edge's two arms", ("edge", "end")),
+    "thin": Variable(False, "whether the edge is hair-thin", ("edge",)),
+    "weights": Variable(
+        math.nan, "the design's share for the arm; NaN where the design was not needed", ("design", "arm")
+    ),
+    "value": Variable(math.nan, "the design's worst variance", ("arm_set", "design")),
+    "lower_bound": Variable(math.nan, "no design has a worst variance below this", ("arm_set", "design")),
 }
+
+GROUPS = {
+    RESULTS: CELL_VARIABLES,
+    PROGRESS: PROGRESS_VARIABLES,
+    SUMMARY: SUMMARY_VARIABLES,
+    ARM_SETS: ARM_SET_VARIABLES,
+    SUPERSEDED: SUPERSEDED_VARIABLES,
+    SUPERSEDED_ARM_SETS: ARM_SET_VARIABLES,
+}
+
+
+def described(dataset: xr.Dataset, group: str) -> xr.Dataset:
+    """With each variable's description attached. A variable that is not declared raises ``KeyError``."""
+    declared = GROUPS[group]
+    return dataset.assign(
+        {name: one.assign_attrs(description=declared[str(name)].description) for name, one in dataset.items()}
+    )

@@ -3,8 +3,9 @@
 import time
 
 from adjbai.storage.claim import Claim
+from adjbai.storage.commit import Committer
 from adjbai.storage.contents import Contents
-from adjbai.storage.snapshot import Snapshots
+from adjbai.storage.schema import FORMAT_VERSION
 
 _COMMIT_SECONDS = 4.0
 _LARGEST_COMMIT_SHARE = 0.2  # of the driver's time
@@ -13,16 +14,20 @@ _LARGEST_COMMIT_SHARE = 0.2  # of the driver's time
 class Writer(Contents):
     def __init__(self, claim: Claim) -> None:
         super().__init__(claim.location)
-        self._snapshots = Snapshots(claim.location, claim.lock)
-        self._committed = self._groups
+        self._require_writable()
+        self._committer = Committer(claim.location, claim.lock)
+        # A store of an older format is migrated by writing every group in the first commit.
+        is_up_to_date = self._snapshot is not None and self._snapshot.root.format == FORMAT_VERSION
+        self._committed = self._groups if is_up_to_date else {}
         self._next_commit = time.monotonic() + _COMMIT_SECONDS
 
     def commit(self) -> None:
         """Writes nothing if nothing has changed."""
         start = time.monotonic()
         groups = self._current()
-        if groups is not self._committed:
-            self._snapshots.commit(groups)
+        changed = {name: one for name, one in groups.items() if one is not self._committed.get(name)}
+        if changed:
+            self._committer.commit(changed)
             self._committed = groups
         self._next_commit = start + max(_COMMIT_SECONDS, (time.monotonic() - start) / _LARGEST_COMMIT_SHARE)
 

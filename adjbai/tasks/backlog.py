@@ -1,25 +1,33 @@
 """Which of a study's cells a store still lacks."""
 
+import copy
+
 import numpy as np
 
-from adjbai.core.arm_set import ArmSet
 from adjbai.core.simulation.progress import Progress
 from adjbai.core.study.grid import Grid
 from adjbai.storage.contents import Contents
 from adjbai.storage.meanings import require_same
+from adjbai.storage.migration import later_version_error
+from adjbai.storage.stale import supersede_stale
 
 
 def find_backlog(contents: Contents, grid: Grid) -> dict[str, np.ndarray]:
     """The positions of the cells to run, by arm set, for a store that has been extended for ``grid``.
 
-    Stored cells are judged by this study's target, and failed ones are tried again.
+    Results of an older revision are set aside first. The other stored cells are judged by this study's
+    target, and failed ones are tried again.
     """
+    supersede_stale(contents, grid)
     _reconcile_arm_sets(contents, grid)
     positions = contents.positions(grid.labels).reshape(len(grid.arm_sets), -1)
     statuses, progress = contents.values("status"), contents.values("progress")
     for position in positions[statuses[positions] != "infeasible"].tolist():
         stored = progress[position]
-        status = Progress.from_json(stored).status(grid.study.trials) if stored else "pending"
+        try:
+            status = Progress.from_json(stored).status(grid.study.trials) if stored else "pending"
+        except TypeError as error:
+            raise later_version_error(contents.location, "its cells have tallies of a new kind") from error
         if status != statuses[position]:
             contents.record(position, {"status": status, "note": ""})
     pending = contents.values("status")[positions] == "pending"
@@ -40,5 +48,7 @@ def _reconcile_arm_sets(contents: Contents, grid: Grid) -> None:
             if now.arms.shape != stored.arms.shape or not np.allclose(now.arms, stored.arms, 1e-12, 1e-14):
                 changed.append(f"arm set {label!r}: its family now gives other arms")
             elif now.names != stored.names:
-                contents.record_arm_set(label, ArmSet(stored.arms, stored.graph, stored.designs, now.names))
+                renamed = copy.copy(stored)
+                renamed.names = now.names
+                contents.record_arm_set(label, renamed)
     require_same(changed, contents.location)

@@ -24,6 +24,7 @@ from tests.flows.support import (
 )
 from tests.local_study import local_results
 from tests.s3 import bucket  # noqa: F401
+from tests.storage.support import released_store
 
 MIXED = {
     "T": [2, 300, 3000],
@@ -96,18 +97,13 @@ def test_growing_a_study_on_every_axis_and_in_precision_equals_running_it_once(r
     assert_same_stores(grown, tmp_path / "once.zarr")
 
 
-def test_tallies_of_the_other_sampler_are_not_added_to(run_study, small_store, tmp_path):
-    """As if an older version had chosen plain sampling for every cell."""
-    store = tmp_path / "old.zarr"
-    run_study(SMALL | {"trials": {"method": "plain", "count": 256}}, store)
-    root = json.loads((store / "zarr.json").read_text())
-    root["attributes"]["meanings"] = adjbai.open_results(small_store).attrs["meanings"]
-    (store / "zarr.json").write_text(json.dumps(root))
-    longest, expected = (
-        one.sel(T=1600) for one in (run_study(SMALL, store), adjbai.open_results(small_store))
-    )
-    assert (expected["method"] == "importance").all()
-    xr.testing.assert_identical(longest, expected)
+def test_a_run_on_an_older_store_says_what_it_supersedes(stack, tmp_path):
+    store, study = released_store("format-1", tmp_path), tmp_path / "study.toml"
+    study.write_text('T = [100, 400]\ndelta = 0.5\narm_sets.ab = { family = "basis", d = 2 }')
+    notice = "older revision: 2 cells of revision 0, and the hulls and designs of ab."
+    assert notice in run("run", study, "--store", store, "--no-report", env=stack.env).err
+    assert (adjbai.open_results(store)["revision"] > 0).values.ravel().tolist() == [True, True, False, False]
+    assert adjbai.open_results(store, "superseded")["T"].values.tolist() == [100, 400]
 
 
 def test_a_store_on_s3_equals_one_on_disk(run_study, small_store, request):

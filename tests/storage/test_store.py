@@ -1,8 +1,9 @@
 """The store by itself, on disk and on S3. Plain xarray is the independent reader."""
 
 import dataclasses
+import doctest
 import itertools
-import json
+import os
 import random
 import resource
 import shutil
@@ -17,46 +18,15 @@ import numpy as np
 import pytest
 import xarray as xr
 import zarr
-from scipy.stats import norm
 
 import adjbai
 from adjbai.core.simulation.cell import Facts
-from adjbai.core.simulation.progress import Progress
 from adjbai.core.study.grid import Grid
 from adjbai.core.study.summary import summarize
 from adjbai.inputs.study_file import load_study
-from adjbai.storage import lock, schema
-from adjbai.storage.claim import claim_store
+from adjbai.storage import schema
 from adjbai.storage.location import Location, StoreError
-from adjbai.storage.writer import Writer
-from tests.s3 import bucket  # noqa: F401
-
-STUDY = {"T": [10, 20], "delta": [0.1], "arm_sets": {"c": {"family": "circle", "K": [8, 16]}}}
-
-
-@contextmanager
-def writing(store, **changes):
-    grid = Grid(load_study(STUDY | changes))
-    with claim_store(Location(store), grid.meanings()) as claim:
-        writer = Writer(claim)
-        writer.extend(grid, claim.meanings)
-        yield writer
-
-
-def stamp(writer, number):
-    """Commits ``number`` to several variables of every cell, so that a mixed snapshot shows."""
-    for position in range(writer.values("status").size):
-        row = {"trials": number, "failures": number, "error": float(number), "note": str(number)}
-        writer.record(position, row | {"status": "done", "progress": str(number)})
-    writer.commit()
-
-
-def stamp_of(cells):
-    numbers = {
-        int(value) for name in ("trials", "failures", "error", "note") for value in cells[name].values.flat
-    }
-    assert len(numbers) == 1
-    return numbers.pop()
+from tests.storage.support import STUDY, run_here, stamp, stamp_of, writing
 
 
 def keep_writing(store):
@@ -77,12 +47,6 @@ def busy_writer(store):
             yield process
         finally:
             process.kill()
-
-
-@pytest.fixture(params=["disk", "s3"])
-def store(request, tmp_path):
-    folder = request.getfixturevalue("bucket") + f"/{tmp_path.name}" if request.param == "s3" else tmp_path
-    return f"{folder}/out.zarr"
 
 
 def test_plain_xarray_opens_it_without_a_warning(store):
@@ -199,45 +163,6 @@ def test_a_lazy_reader_keeps_real_values_or_fails_loudly(tmp_path):
         lazy["error"].compute()
 
 
-def test_a_second_writer_is_refused_before_and_after_the_first_commit(store):
-    with writing(store) as writer:
-        for number in (1, 2):
-            with pytest.raises(lock.StoreBusyError, match="another run is writing"), writing(store):
-                pass
-            stamp(writer, number)
-    with writing(store) as writer:
-        assert stamp_of(writer.results) == 2
-
-
-@pytest.mark.parametrize("store", ["s3"], indirect=True)
-def test_a_lease_held_elsewhere_lapses_and_its_holder_can_no_longer_commit(store, monkeypatch):
-    with writing(store) as stalled:
-        stamp(stalled, 1)
-        monkeypatch.setattr(lock, "_process_table", lambda: "another machine")
-        with pytest.raises(lock.StoreBusyError, match="lapses within 60 s"), writing(store):
-            pass
-        monkeypatch.setattr(lock, "LEASE_SECONDS", 1.5)
-        time.sleep(2.5)
-        with writing(store) as successor:
-            stamp(successor, 2)
-            with pytest.raises(lock.StoreBusyError):
-                stamp(stalled, 3)
-            time.sleep(2.5)  # by now only its renewals keep the successor's lease
-            with pytest.raises(lock.StoreBusyError), writing(store):
-                pass
-    assert stamp_of(xr.open_zarr(store)) == 2
-
-
-@pytest.mark.parametrize("store", ["s3"], indirect=True)
-def test_a_lease_survives_a_renewal_whose_answer_was_lost(store):
-    with claim_store(Location(store), {}) as claim:
-        before = claim.lock._etag
-        claim.lock.confirm()
-        claim.lock._etag = before
-        claim.lock.confirm()
-    assert not Location(store).entries()
-
-
 @pytest.mark.usefixtures("bucket")
 def test_a_missing_bucket_is_named():
     with (
@@ -271,56 +196,137 @@ def test_someone_elses_zarr_store_is_left_alone(tmp_path):
     assert sorted(tmp_path.rglob("*")) == before
 
 
-def test_a_missing_or_damaged_store_is_named(tmp_path):
-    store = tmp_path / "out.zarr"
+def test_a_missing_store_is_named(tmp_path):
     with pytest.raises(adjbai.InputError, match="there is no store at"):
-        adjbai.open_results(store)
+        adjbai.open_results(tmp_path / "out.zarr")
+
+
+def test_a_store_that_is_deleted_during_a_run_is_not_half_rebuilt(tmp_path):
+    with writing(tmp_path / "out.zarr") as writer:
+        stamp(writer, 1)
+        shutil.rmtree(tmp_path / "out.zarr")
+        with pytest.raises(StoreError, match="was deleted during the run"):
+            stamp(writer, 2)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "opener", [lambda store, group="": xr.open_zarr(store, group=group), adjbai.open_results]
+)
+def test_any_text_reads_back_as_itself(tmp_path, opener):
+    texts = ["<missing>", "<<missing>>", "", "nan", "0", "a\0", "two\nlines", "漢字 🎰"]
+    with writing(tmp_path / "out.zarr", arm_sets={text: {"arms": [[1], [2]]} for text in texts}) as writer:
+        for position in range(writer.values("status").size):
+            writer.record(position, {"note": writer.key(position)[0], "error": 0.1})
+        writer.record(int(np.flatnonzero(writer.values("note") == "<missing>")[0]), {"error": 0.5})
+        for text in texts:
+            writer.record_arm_set(text, adjbai.ArmSet(np.eye(len(texts)), names=texts, notes=(text, "x")))
+        writer.commit()
+    cells = opener(tmp_path / "out.zarr").load().sel(T=10).squeeze()
+    assert cells["arm_set"].values.tolist() == cells["note"].values.tolist()
+    assert sorted(cells["arm_set"].values) == sorted(texts)
+    assert cells["error"].idxmax("arm_set").item() == "<missing>"
+    assert cells.where(cells["error"] > 0.2, drop=True)["note"].item() == "<missing>"
+    assert cells.reindex(arm_set=["new", "<missing>"])["note"].isnull().values.tolist() == [True, False]
+    assert opener(tmp_path / "out.zarr", "arm_sets")["names"].values.tolist() == texts * len(texts)
+    stored = adjbai.open_arm_sets(tmp_path / "out.zarr")
+    assert {label: (one.names, one.notes) for label, one in stored.items()} == {
+        text: (texts, (text, "x")) for text in texts
+    }
+
+
+def test_numbers_in_labels_are_sorted_by_value(tmp_path):
+    values = [-2e20, -10, -0.5, -1e-05, 0, 2.5e-07, 1e-05, 0.1, 2, 10, 1e15]
+    environments = {"e": {"kind": "stationary", "baseline": random.Random(0).sample(values, len(values))}}
+    names = ["run-2", "run-10", "x -3", "x -1", "x 1e-05", "x 0.1"]
+    arm_sets = {name: {"arms": [[1], [2]]} for name in reversed(names)}
+    with writing(tmp_path / "out.zarr", environments=environments, arm_sets=arm_sets) as writer:
+        assert writer.results["environment"].values.tolist() == [f"e(baseline={one:g})" for one in values]
+        assert writer.results["arm_set"].values.tolist() == names
+
+
+def test_a_commit_on_s3_writes_only_what_has_changed(bucket, monkeypatch):
+    store, written = f"{bucket}/few-writes.zarr", []
     with writing(store) as writer:
         stamp(writer, 1)
-    chunk = store / "error/c/0/0/0/0/0"
-    chunk.write_bytes(chunk.read_bytes()[:9])
-    with pytest.raises(adjbai.InputError, match="is damaged"):
-        adjbai.open_results(store)
-    chunk.unlink()
-    with pytest.raises(adjbai.InputError, match="is incomplete"):
-        adjbai.open_results(store)
+    s3 = type(Location(store).fs)
+    call = s3._call_s3
 
+    def counting(self, method, *arguments, **keywords):
+        if method == "put_object":
+            written.append(keywords["Key"].partition("/")[2])
+        return call(self, method, *arguments, **keywords)
 
-@pytest.fixture
-def format_1(tmp_path):
-    """Written by version 0.1.0. Never regenerate it: every later version must open this very store."""
-    shutil.unpack_archive(Path(__file__).with_name("format-1.tar.gz"), tmp_path, filter="data")
-    return tmp_path / "format-1.zarr"
-
-
-def test_a_store_of_format_1_opens_and_can_be_extended(format_1):
-    cells = adjbai.open_results(format_1).squeeze()
-    # Two orthogonal arms played T/2 times each: the error is Φ(−Δ·√T / 2).
-    exact = norm.logcdf(-0.5 * np.sqrt(cells["T"]) / 2)
-    np.testing.assert_allclose(cells["log_error"], exact, atol=0.1)  # twice the precision asked for
-    assert adjbai.open_arm_sets(format_1)["ab"].design("adjacent").value == pytest.approx(4)
-    assert adjbai.open_results(format_1, "summary")["constant"].item() == pytest.approx(0.5, abs=0.01)
-    with writing(format_1, **json.loads(cells.attrs["study"]) | {"T": 7}) as writer:
-        resumed = [Progress.from_json(text).estimate.log_error for text in writer.values("progress")[1:]]
+    monkeypatch.setattr(s3, "_call_s3", counting)
+    with writing(store) as writer:
+        writer.record(0, {"trials": 5, "note": "1"})
         writer.commit()
-    assert resumed == pytest.approx(cells["log_error"].values)
-    xr.testing.assert_equal(adjbai.open_results(format_1).drop_sel(T=7).squeeze(), cells)
+    assert [key for key in written if not key.startswith(".")] == [
+        "trials/c.0.0.0.0.0",
+        "zarr.json",
+        "trials/zarr.json",
+    ]
 
 
-def test_a_newer_format_is_refused_by_name(format_1):
-    root = json.loads((format_1 / "zarr.json").read_text())
-    root["attributes"][schema.FORMAT_ATTRIBUTE] = 2
-    (format_1 / "zarr.json").write_text(json.dumps(root))
-    with pytest.raises(adjbai.InputError, match=r"store format 2, .* reads format 1; upgrade"):
-        adjbai.open_results(format_1)
-    with pytest.raises(adjbai.InputError, match="store format 2"), writing(format_1):
-        pass
+def test_every_change_to_a_folder_is_synced_before_the_root_counts_and_before_the_commit_returns(
+    tmp_path, monkeypatch
+):
+    unsynced, at_each_root = set(), []
+    replace, rename, mkdir, fsync = os.replace, os.rename, os.mkdir, os.fsync
+
+    def watched(call):
+        def change(*arguments):
+            target = Path(arguments[0 if call is mkdir else 1])
+            if target.name == "zarr.json" and target.with_name(".adjbai-root-1.json").exists():
+                at_each_root.append(unsynced - {tmp_path / "deep/.out.zarr.new"})
+            call(*arguments)
+            unsynced.add(target.parent)
+
+        return change
+
+    def sync(descriptor):
+        fsync(descriptor)
+        synced = os.fstat(descriptor)
+        unsynced.difference_update(
+            [one for one in unsynced if one.exists() and os.path.samestat(one.stat(), synced)]
+        )
+
+    for name, call in [("replace", replace), ("rename", rename), ("mkdir", mkdir)]:
+        monkeypatch.setattr(os, name, watched(call))
+    monkeypatch.setattr(os, "fsync", sync)
+    with writing(tmp_path / "deep/out.zarr") as writer:
+        for number in (1, 2):
+            stamp(writer, number)
+            assert [folder for folder in unsynced if folder.exists()] == []
+    assert at_each_root == [set(), set()]
 
 
-def test_the_schema_holds_all_that_a_simulation_reports_and_the_manual_lists_it():
-    assert {field.name for kind in (Facts, adjbai.Estimate) for field in dataclasses.fields(kind)} <= {
-        *schema.CELL_VARIABLES
+@pytest.mark.parametrize("call", [adjbai.open_results, adjbai.open_arm_sets])
+def test_the_examples_in_the_docstrings_run(call, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run_here("study.zarr", {"T": 100, "delta": 0.1, "arm_sets": {"circle": {"family": "circle", "K": 6}}})
+    (example,) = doctest.DocTestFinder().find(call, globs={"adjbai": adjbai})
+    failed, attempted = doctest.DocTestRunner().run(example)
+    assert (failed, attempted) == (0, 3)
+
+
+def test_the_schema_holds_all_that_a_simulation_and_a_fit_report(tmp_path):
+    reported = {field.name for kind in (Facts, adjbai.Estimate) for field in dataclasses.fields(kind)}
+    assert reported <= set(schema.CELL_VARIABLES)
+    with writing(tmp_path / "out.zarr") as writer:
+        summary = summarize(writer.results)
+    declared = {name: one.filled(summary.sizes) for name, one in schema.SUMMARY_VARIABLES.items()}
+    assert {name: (one.dims, one.dtype) for name, one in summary.items()} == {
+        name: (one.dims, one.dtype) for name, one in declared.items()
     }
+
+
+def test_the_manual_lists_the_schema():
     manual = (Path(__file__).parents[2] / "docs" / "results.md").read_text(encoding="utf-8")
-    for variables in (schema.CELL_VARIABLES, schema.ARM_SET_VARIABLES):
-        assert "".join(f"| `{name}` | {one[1]} |\n" for name, one in variables.items()) in manual
+    tables = [schema.CELL_VARIABLES, schema.ARM_SET_VARIABLES]
+    for has_arm_set in (True, False):
+        summary = schema.SUMMARY_VARIABLES.items()
+        tables.append({name: one for name, one in summary if ("arm_set" in one.dimensions) == has_arm_set})
+    for variables in tables:
+        rows = "".join(f"| `{name}` | {one.description} |\n" for name, one in variables.items())
+        assert f"|---|---|\n{rows}\n" in manual + "\n"

@@ -73,6 +73,8 @@ def _print_plan(request: "Request") -> None:
     found = plan(request)
     sizes = " × ".join(f"{len(labels):,} {name}" for name, labels in request.grid.labels.items())
     click.echo(f"Cells: {found.cells:,} ({sizes}), of which {found.to_run:,} are still to run")
+    for notice in found.notices:
+        click.echo(notice)
     if found.scaled_budgets:
         click.echo(f"T/H: from {min(found.scaled_budgets):.3g} to {max(found.scaled_budgets):.3g}")
     if found.to_run:

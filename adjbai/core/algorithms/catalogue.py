@@ -38,22 +38,6 @@ PRESETS: dict[str, dict[str, str]] = {
     "g-bai": {"design": "g", "order": "independent", "estimator": "ips"},
 }
 
-# Raised when a release changes how an algorithm settles what its definition leaves open, such as which of two
-# optimal designs it plays. Trials of different revisions are never added up.
-REVISIONS = dict.fromkeys(
-    [
-        "adjacent-p1",
-        "p1-rage",
-        "p1-peace",
-        "mixed-peace",
-        "peace-xy",
-        "od-linbai",
-        "gse",
-        "successive-rejects",
-    ],
-    1,
-)
-
 
 def options_of(algorithm: Component) -> Options:
     return Options(_class_of(algorithm), supplied=1)

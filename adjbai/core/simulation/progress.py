@@ -55,7 +55,6 @@ class Progress:
     tallies: Tallies  # of the whole blocks
     blocks: int = 0
     rest: Tallies = ()  # of a last block that the cap cut short; a higher cap runs it again in full
-    revision: int = 0  # of the algorithm
 
     @property
     def trials(self) -> int:
@@ -123,8 +122,6 @@ class Progress:
 
     def to_json(self) -> str:
         state = {field.name: getattr(self, field.name) for field in fields(self)}
-        if not self.revision:
-            del state["revision"]
         return json.dumps(state, separators=(",", ":"), default=vars)
 
     @classmethod

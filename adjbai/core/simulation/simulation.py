@@ -10,13 +10,13 @@ import numpy as np
 
 from adjbai.core import bounds
 from adjbai.core.algorithms.base import Algorithm, Problem
-from adjbai.core.algorithms.catalogue import REVISIONS, is_oracle, prepare
+from adjbai.core.algorithms.catalogue import is_oracle, prepare
 from adjbai.core.algorithms.static import Static
 from adjbai.core.arrays import Floats
 from adjbai.core.design.rounding import GUARANTEED_RATIO
 from adjbai.core.environments.kinds import Setting
 from adjbai.core.environments.sequence import ThetaSequence, halves
-from adjbai.core.errors import InfeasibleError
+from adjbai.core.errors import InfeasibleError, RunError
 from adjbai.core.simulation.bandit import PilotBandit
 from adjbai.core.simulation.cell import Cell, Facts
 from adjbai.core.simulation.contest import error_exponent
@@ -53,14 +53,17 @@ class Simulation:
 
     def start(self) -> Progress:
         first, largest = _block_sizes(self._samplers)
-        tallies, revision = (Tally(),) * len(self._samplers), REVISIONS.get(self.cell.algorithm.name, 0)
-        return Progress(self.method, first, largest, tallies, revision=revision)
+        return Progress(self.method, first, largest, (Tally(),) * len(self._samplers))
 
     def resume(self, stored: str) -> Progress:
-        """Starts again where another release's sampler or algorithm drew the stored trials."""
-        fresh = self.start()
-        progress = Progress.from_json(stored) if stored else fresh
-        return progress if (progress.method, progress.revision) == (fresh.method, fresh.revision) else fresh
+        """The progress that ``stored`` holds as JSON, or the start if it is empty."""
+        progress = Progress.from_json(stored) if stored else self.start()
+        if progress.method != self.method:
+            raise RunError(
+                f"its stored trials come from {progress.method} sampling, and cannot be added to trials from "
+                f"{self.method} sampling, which it now needs; give it a new label or a new store"
+            )
+        return progress
 
     def run(self, block: Block) -> Tallies:
         return tuple(

@@ -8,6 +8,7 @@ import xarray as xr
 
 from adjbai.core.study.fit import fit_constant, settled
 from adjbai.core.study.grid import DIMENSIONS
+from adjbai.core.study.one_revision import fit_within_revisions
 from adjbai.core.study.verdict import Row, scaling, verdict
 
 ROW_DIMENSIONS = ("arm_set", "delta", "algorithm", "environment")
@@ -26,8 +27,10 @@ def summarize(results: xr.Dataset) -> xr.Dataset:
 
     On those without ``arm_set``: spread_adjacent, spread_g and scaling, the test of the paper's main claim.
     """
+    return fit_within_revisions(with_all_dimensions(results), _summarize)
 
-    results = with_all_dimensions(results)
+
+def _summarize(results: xr.Dataset) -> xr.Dataset:
     sizes = {dimension: results.sizes[dimension] for dimension in (*ROW_DIMENSIONS, "T")}
 
     def values(name: str) -> np.ndarray:

@@ -265,16 +265,3 @@ def test_information_matrices_in_batches(shape):
     np.testing.assert_allclose(inverses, expected, atol=1e-8 * np.abs(expected).max())
     forms = np.einsum("ki,tij,kj->tk", points, inverses, points)
     np.testing.assert_allclose(Information(points).quadratic_forms(inverses), forms, rtol=1e-8)
-
-
-def test_trials_of_an_earlier_revision_are_not_added_to():
-    stored = (
-        '{"method":"plain","first_block":256,"largest_block":512,"blocks":1,"rest":[],'
-        '"tallies":[{"trials":256,"failures":9,"log_largest":0.0,"total":0.0,"total_of_squares":0.0}]}'
-    )
-    revised, unchanged = (
-        simulation(ARMS, "stationary", 99, 0.1, name, "plain") for name in ("p1-rage", "adjacent-bai")
-    )
-    assert unchanged.resume(stored).trials == 256
-    assert revised.resume(stored) == revised.start()
-    assert revised.resume(revised.finish(Trials(count=300)).to_json()).trials == 300

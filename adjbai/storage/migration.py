@@ -1,0 +1,70 @@
+"""Stores that other releases wrote, as this release sees them. Nothing here touches the disk."""
+
+import json
+
+import numpy as np
+import xarray as xr
+
+from adjbai.core.errors import InputError, listed
+from adjbai.core.revisions import NO_REVISION
+from adjbai.core.study.one_revision import has_several_revisions
+from adjbai.core.study.summary import summarize
+from adjbai.storage import schema
+from adjbai.storage.location import Location
+from adjbai.storage.root import DamagedStoreError
+from adjbai.storage.schema import PROGRESS, RESULTS, SUMMARY
+
+
+def completed(dataset: xr.Dataset, group: str) -> xr.Dataset:
+    """With each declared variable that the dataset lacks, at its fill value."""
+    missing = {
+        name: variable.filled(dataset.sizes)
+        for name, variable in schema.GROUPS.get(group, {}).items()
+        if name not in dataset.variables and set(variable.dimensions) <= set(dataset.dims)
+    }
+    return dataset.assign(missing)
+
+
+def from_format_1(groups: dict[str, xr.Dataset], location: Location) -> dict[str, xr.Dataset]:
+    """Adds each cell's revision. Format 1 kept it with the tallies, and only where it was not 0."""
+    results = completed(groups[RESULTS], RESULTS)
+    revision = np.where(results["status"].values == "pending", NO_REVISION, 0)
+    trials = np.zeros_like(revision)
+    try:
+        for cell, text in np.ndenumerate(groups[PROGRESS]["progress"].values):
+            if text:
+                progress = json.loads(text)
+                revision[cell] = progress.get("revision", 0)
+                trials[cell] = sum(
+                    tally["trials"] for tally in progress["tallies"][:1] + progress["rest"][:1]
+                )
+    except (ValueError, KeyError) as error:
+        raise DamagedStoreError(location, [f"progress cannot be read ({error})"]) from error
+    # Format 1 has no digests, so this is the only sign of chunks that come from different snapshots.
+    if not np.array_equal(trials, results["trials"]) or (results["failures"] > trials).any():
+        raise DamagedStoreError(location, ["trials, failures and progress do not agree"])
+    results["revision"].values = revision
+
+    migrated = groups | {RESULTS: results}
+    if SUMMARY in groups and has_several_revisions(results):  # the stored fit mixed them
+        migrated[SUMMARY] = schema.described(summarize(results), SUMMARY)
+    return migrated
+
+
+def later_version_error(location: Location, what: str) -> InputError:
+    return InputError(
+        f"a later version of adjbai has written to {location} ({what}). This version can read the store, but "
+        "must not write to it. Nothing was changed. Upgrade adjbai, or choose another store with --store."
+    )
+
+
+def require_known(arrays: list[str], location: Location) -> None:
+    """Refuses to write beside variables that this release could not keep in step with the cells."""
+    unknown = []
+    for path in arrays:
+        group, _, name = path.rpartition("/")
+        variables = schema.GROUPS.get(group, {})
+        if name not in variables and not any(name in one.dimensions for one in variables.values()):
+            unknown.append(path)
+    if unknown:
+        raise later_version_error(location, f"it holds {listed(unknown)}")

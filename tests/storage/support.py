@@ -1,0 +1,100 @@
+"""Ways to write a store without a server or a cluster."""
+
+import math
+import shutil
+from contextlib import contextmanager
+from pathlib import Path
+
+import fsspec
+from click.testing import CliRunner
+
+from adjbai.cli import main
+from adjbai.core.study.grid import Grid
+from adjbai.core.study.summary import summarize
+from adjbai.inputs.study_file import load_study
+from adjbai.storage.claim import claim_store
+from adjbai.storage.location import Location
+from adjbai.storage.lock import LOCK
+from adjbai.storage.writer import Writer
+from adjbai.tasks.backlog import find_backlog
+from adjbai.tasks.shards import advance_cells
+from tests.local_study import arm_set_of
+
+# Version 0.1.0 ran this study into format-1-mixed.tar.gz. Version 0.2.0, which had revised Successive Rejects,
+# then added T = 150, 250 and 300 for `basis` and the first two algorithms.
+MIXED_STUDY = {
+    "T": [2, 100, 200, 400],
+    "delta": [0.3],
+    "algorithms": ["adjacent-bai", "successive-rejects", {"name": "g-bai", "label": "<missing>"}],
+    "arm_sets": {
+        "basis": {"family": "basis", "d": 3},
+        "kite": {"arms": [[1, 0], [0, 1], [-0.5, 0.25], [0.5, -0.75]], "names": ["a", "b", "c", "d"]},
+    },
+    "environments": {
+        "calm": {"kind": "stationary"},
+        "worst": {"kind": "worst-drift"},
+        "pair": {"kind": "hard-pair"},
+    },
+    "trials": {"max": 20000},
+}
+STUDY = {"T": [10, 20], "delta": [0.1], "arm_sets": {"c": {"family": "circle", "K": [8, 16]}}}
+
+
+@contextmanager
+def writing(store, **changes):
+    grid = Grid(load_study(STUDY | changes))
+    with claim_store(Location(store), grid.meanings()) as claim:
+        writer = Writer(claim)
+        writer.extend(grid, claim.meanings)
+        yield writer
+
+
+def stamp(writer, number):
+    """Commits ``number`` to several variables of every cell, so that a mixed snapshot shows."""
+    for position in range(writer.values("status").size):
+        row = {"trials": number, "failures": number, "error": float(number), "note": str(number)}
+        writer.record(position, row | {"status": "done", "progress": str(number)})
+    writer.commit()
+
+
+def stamp_of(cells):
+    numbers = {
+        int(value) for name in ("trials", "failures", "error", "note") for value in cells[name].values.flat
+    }
+    assert len(numbers) == 1
+    return numbers.pop()
+
+
+def run_here(store, study, most_cells=math.inf):
+    """Does what a run does, and returns its notices. After ``most_cells`` it stops as if it were killed."""
+    grid = Grid(load_study(study))
+    with claim_store(Location(store), grid.meanings()) as claim:
+        writer = Writer(claim)
+        writer.extend(grid, claim.meanings)
+        for label, positions in find_backlog(writer, grid).items():
+            for position in positions.tolist():
+                if (most_cells := most_cells - 1) < 0:
+                    writer.commit()
+                    return writer.notices
+                arm_set = writer.arm_sets.get(label) or arm_set_of(grid.arm_sets[label])
+                cell = writer.key(position), writer.values("progress")[position]
+                writer.record(position, advance_cells(grid, arm_set, [cell], 1e9)[0].row)
+                writer.record_arm_set(label, arm_set)
+        writer.record_summary(summarize(writer.results))
+        writer.commit()
+    return writer.notices
+
+
+def released_store(name, folder):
+    """Unpacks a store that a release wrote. Never write one anew: later releases must open that very store."""
+    shutil.unpack_archive(Path(__file__).with_name(f"{name}.tar.gz"), folder, filter="data")
+    return folder / f"{name}.zarr"
+
+
+def files_of(store):
+    files, path = fsspec.url_to_fs(str(store))
+    return {name: files.cat_file(name) for name in files.find(path) if not name.endswith(LOCK)}
+
+
+def command(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
