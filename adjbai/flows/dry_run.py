@@ -26,6 +26,7 @@ class Plan(NamedTuple):
     scaled_budgets: list[float]  # T/H, wherever it is known
     core_seconds: float
     workers: int | None  # None where the cluster is someone else's
+    notices: list[str]
 
 
 def plan(request: Request) -> Plan:
@@ -75,6 +76,7 @@ def plan(request: Request) -> Plan:
         [x for x in scaled if not np.isnan(x)],
         seconds,
         workers,
+        contents.notices,
     )
 
 

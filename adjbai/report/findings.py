@@ -9,6 +9,7 @@ import xarray as xr
 
 from adjbai.core.bounds import LOWER_BOUND_CONSTANT, UPPER_BOUND_CONSTANT
 from adjbai.core.study.fit import settled
+from adjbai.core.study.one_revision import has_several_revisions
 from adjbai.core.study.summary import statuses
 from adjbai.report.text import as_fraction, differs
 from adjbai.report.verdicts import left_out_arm_sets
@@ -59,6 +60,7 @@ def findings(results: xr.Dataset, summary: xr.Dataset) -> list[str]:
     """Returns a few sentences about the whole study, the most important first."""
     parts = [
         _violations(summary),
+        _revisions(results),
         *(_against(summary, theorem) for theorem in _THEOREMS),
         _others(summary),
         _unsettled(summary),
@@ -85,6 +87,15 @@ def counted(number: int, noun: str) -> str:
 def _violations(summary: xr.Dataset) -> str:
     rows = int((summary["bounds"] == "violated").sum())
     return f"A bound of the paper is VIOLATED in {counted(rows, 'row')}; see the verdicts." if rows else ""
+
+
+def _revisions(results: xr.Dataset) -> str:
+    if not has_several_revisions(results):
+        return ""
+    return (
+        "These cells are of several revisions. Each row is fitted on its newest, and only arm sets of the "
+        "newest are compared. A run that lists the older cells computes them anew."
+    )
 
 
 def _against(summary: xr.Dataset, theorem: _Theorem) -> str:

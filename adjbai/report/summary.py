@@ -27,11 +27,7 @@ def summarize(results: xr.Dataset) -> xr.Dataset:
     >>> round(summary["constant"].item(), 1), summary["bounds"].item()
     (0.5, 'inside')
     """
-    return _summarize(with_all_dimensions(results))
-
-
-def _summarize(results: xr.Dataset) -> xr.Dataset:
-    summary, rows, spreads = fit_rows(results)
+    summary, rows, spreads = fit_rows(with_all_dimensions(results))
     fits = [summary[name].values for name in ("constant", "constant_low", "constant_high")]
     verdicts = np.empty(rows.shape, object)
     for index, row in np.ndenumerate(rows):

@@ -18,6 +18,7 @@ _STATUSES = {
     "failed": "failed",
     "infeasible": "infeasible",
     "damaged": "the stored numbers are not valid",
+    "older": "of an older revision",
     "pending": "not run yet",
 }
 _VIOLATIONS = {"1": "below Theorem 1's lower bound", "2": "above Theorem 2's upper bound"}

@@ -7,6 +7,7 @@ import xarray as xr
 
 from adjbai.core.study.fit import fit_constant, settled
 from adjbai.core.study.grid import DIMENSIONS
+from adjbai.core.study.one_revision import finished_revisions, is_older, with_revision_variable
 from adjbai.core.study.row import Row
 from adjbai.core.study.scaling import exclusion, spread
 
@@ -24,8 +25,11 @@ def with_all_dimensions(results: xr.Dataset) -> xr.Dataset:
 @np.errstate(all="ignore")
 def fit_rows(results: xr.Dataset) -> tuple[xr.Dataset, np.ndarray, np.ndarray]:
     """Returns the summary without its verdicts, and the arrays of ``Row`` and ``Spread`` behind it."""
-    results = _with_bound_constants(results.sortby("T"))
+    results = _with_bound_constants(with_revision_variable(results).sortby("T"))
     results = results.assign(status=statuses(results))
+    revisions = finished_revisions(results)
+    results = results.assign(status=results["status"].where(~is_older(revisions, "T"), "older"))
+    fitted_revision = revisions.max("T").transpose(*ROW_DIMENSIONS)
     sizes = {dimension: results.sizes[dimension] for dimension in (*ROW_DIMENSIONS, "T")}
     cells = {
         name: results.variables[name].set_dims(sizes).values
@@ -45,6 +49,7 @@ def fit_rows(results: xr.Dataset) -> tuple[xr.Dataset, np.ndarray, np.ndarray]:
     )
     rows = _rows(cells, finished)
     exclusions = np.vectorize(exclusion, [object])(rows, settled(fit.constant, fit.low, fit.high))
+    exclusions[is_older(fitted_revision, "arm_set").values] = "an older revision"
 
     ratios, spreads = _each(rows, "complexity_ratio"), np.empty(rows.shape[1:], object)
     for setting in np.ndindex(spreads.shape):
@@ -59,6 +64,7 @@ def fit_rows(results: xr.Dataset) -> tuple[xr.Dataset, np.ndarray, np.ndarray]:
         "guaranteed_constant": _each(rows, "guaranteed"),
         "ceiling_constant": _each(rows, "ceiling"),
         "points": fit.points,
+        "revision": fitted_revision.values,
         "theorem": _each(rows, "theorem", object),
         "bounds": _each(rows, "bounds", object),
         "scaling_exclusion": exclusions,
