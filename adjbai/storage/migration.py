@@ -47,17 +47,17 @@ def from_format_1(groups: dict[str, xr.Dataset], location: Location) -> dict[str
 
     migrated = groups | {RESULTS: results}
     if SUMMARY in groups and has_several_revisions(results):  # the stored fit mixed them
-        migrated[SUMMARY] = schema.described(_refitted(groups[SUMMARY], results), SUMMARY)
+        migrated[SUMMARY] = schema.described(_refitted(results), SUMMARY)
     return migrated
 
 
-def _refitted(summary: xr.Dataset, results: xr.Dataset) -> xr.Dataset:
-    """The stored summary with new numbers, and without the sentences that spoke of the old ones."""
+def _refitted(results: xr.Dataset) -> xr.Dataset:
+    """A summary with new numbers, and without the stored sentences, which spoke of the old ones."""
     numbers = fit_rows(results)[0]
     advice = "The stored sentence may rest on several revisions; `adjbai summary` gives the right one."
-    sentences = {name: xr.full_like(summary[name], advice) for name in ("verdict", "scaling")}
     return numbers.assign(
-        {name: one.reindex_like(numbers, fill_value=advice) for name, one in sentences.items()}
+        verdict=xr.full_like(numbers["theorem"], advice),
+        scaling=xr.full_like(numbers["spread_g"], advice, object),
     )
 
 

@@ -82,7 +82,8 @@ def unpack(packed: xr.Dataset) -> list[StoredArmSet]:
         }
         numbers = stored["arms"][entries].reshape(counts[index], -1)
         notes = tuple(json.loads(stored["notes"][index] or "[]"))
-        arm_set = ArmSet(numbers, graph, designs, list(stored["names"][arms]), notes=notes)
+        # Whatever rounding explained has been dropped from the stored numbers already.
+        arm_set = ArmSet(numbers, graph, designs, list(stored["names"][arms]), tolerance=0, notes=notes)
         arm_sets.append(StoredArmSet(stored["arm_set"][index], int(stored["revision"][index]), arm_set))
     return arm_sets
 
