@@ -3,6 +3,7 @@
 import pandas as pd
 
 from adjbai.inputs.tables.cells import protect
+from adjbai.report.text import printable
 
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
@@ -13,8 +14,6 @@ _LATEX = str.maketrans(
         "<": r"\textless{}",
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
-        "\n": " ",
-        "\r": " ",
         "–": "--",
         "Δ": r"$\Delta$",
     }
@@ -23,7 +22,7 @@ _LATEX = str.maketrans(
 
 def as_csv(frame: pd.DataFrame) -> str:
     texts = {
-        name: column.map({text: protect(str(text)) for text in column.unique()})
+        name: column.map({text: protect(printable(text)) for text in column.unique()})
         for name, column in frame.items()
         if column.dtype.kind not in "biuf"
     }
@@ -32,7 +31,7 @@ def as_csv(frame: pd.DataFrame) -> str:
 
 
 def as_latex(frame: pd.DataFrame) -> str:
-    """A table of text that may run over pages."""
+    """Writes a frame of text as a LaTeX table that may run over several pages."""
 
     def line(cells: list[str]) -> str:
         # Braces keep a leading [ or * from being read as an option of the line break before it.
