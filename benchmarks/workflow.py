@@ -19,16 +19,16 @@ import psutil
 from adjbai.core.simulation.progress import Block, Trials
 from adjbai.core.simulation.simulation import Simulation
 from adjbai.core.study.grid import Grid
-from adjbai.flows.cluster import LocalCluster, connected_workers
 from adjbai.flows.deployments import Nightly
-from adjbai.flows.request import Request
-from adjbai.flows.server import PrivateServer
-from adjbai.flows.stack import local_stack
 from adjbai.inputs.study_file import load_study
+from adjbai.runtime import scheduler
+from adjbai.runtime.cluster import LocalCluster, connected_workers
+from adjbai.runtime.request import Request
+from adjbai.runtime.server import PrivateServer
+from adjbai.runtime.shards import Drawn
+from adjbai.runtime.stack import local_stack
 from adjbai.storage.claim import claim_store
 from adjbai.storage.writer import Writer
-from adjbai.tasks import scheduler
-from adjbai.tasks.shards import Drawn
 from benchmarks import Row, best_time
 
 STUDY = 'delta = {delta}\nT = {budgets}\narm_sets.circle = {{ family = "circle", K = 8 }}\n'

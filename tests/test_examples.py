@@ -11,7 +11,7 @@ from nbclient import NotebookClient
 
 from adjbai.core.study.grid import Grid
 from adjbai.inputs.study_file import load_study
-from tests.flows.support import run
+from tests.support import run
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 

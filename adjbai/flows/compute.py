@@ -9,15 +9,15 @@ import numpy as np
 from adjbai.core.algorithms.catalogue import designs_used
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.design.optimal import Design, optimal_design
-from adjbai.flows.cluster import connected_workers
-from adjbai.flows.interrupts import dropped_interrupts
 from adjbai.flows.job import Job
 from adjbai.flows.progress import RunProgress
+from adjbai.runtime.cluster import connected_workers
+from adjbai.runtime.interrupts import dropped_interrupts
+from adjbai.runtime.scheduler import Scheduler
+from adjbai.runtime.shards import error_row
+from adjbai.runtime.workers import ClusterError, Workers
 from adjbai.storage.location import StoreError
 from adjbai.tasks import stages
-from adjbai.tasks.scheduler import Scheduler
-from adjbai.tasks.shards import error_row
-from adjbai.tasks.workers import ClusterError, Workers
 
 
 def compute(job: Job) -> None:

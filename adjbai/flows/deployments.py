@@ -20,9 +20,9 @@ from prefect.workers.process import ProcessWorker
 
 from adjbai.core.errors import InputError, RunError
 from adjbai.flows.folder import FOLDER_VARIABLE
-from adjbai.flows.request import as_seconds
-from adjbai.flows.server import PrivateServer, connected
 from adjbai.inputs.study_file import load_study
+from adjbai.runtime.request import as_seconds
+from adjbai.runtime.server import PrivateServer, connected
 
 WORK_POOL = "adjbai"
 
@@ -65,7 +65,7 @@ def register(nightly: Nightly, server: PrivateServer | None = None) -> None:
     if nightly.cron:
         deployment["schedules"] = [{"cron": nightly.cron}]
     if server:  # its worker is this installation; Prefect's own command would first look for code to fetch
-        command = shlex.join([sys.executable, "-P", "-m", "adjbai.flows.services.flow_run"])
+        command = shlex.join([sys.executable, "-P", "-m", "adjbai.runtime.services.flow_run"])
         project["definitions"]["work_pool"]["job_variables"]["command"] = command  # all deployments share it
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "prefect.yaml").write_text(yaml.safe_dump(project), encoding="utf-8")

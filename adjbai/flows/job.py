@@ -1,11 +1,11 @@
 """A study with its store open for writing, and its helper processes starting."""
 
-from adjbai.flows.cluster import LocalCluster
-from adjbai.flows.request import Request
 from adjbai.report.painters import Painters
+from adjbai.runtime.backlog import find_backlog
+from adjbai.runtime.cluster import LocalCluster
+from adjbai.runtime.request import Request
 from adjbai.storage.claim import Claim
 from adjbai.storage.writer import Writer
-from adjbai.tasks.backlog import find_backlog
 
 
 class Job:

@@ -6,10 +6,10 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
 from adjbai.flows.collector import collector_paused
-from adjbai.flows.request import Request
-from adjbai.flows.server import connected, server_if_needed
 from adjbai.inputs.study_file import StudyLike
 from adjbai.report.painters import Painters, forked_painters
+from adjbai.runtime.request import Request
+from adjbai.runtime.server import connected, server_if_needed
 from adjbai.storage.claim import claim_store
 from adjbai.storage.location import StoreLike
 
@@ -47,7 +47,7 @@ def run(request: Request) -> None:
         with collector_paused():
             claim = stack.enter_context(claim_store(request.location, request.grid.meanings()))
             server = stack.enter_context(server_if_needed())
-            from adjbai.flows.cluster import local_cluster_if_needed
+            from adjbai.runtime.cluster import local_cluster_if_needed
 
             local = stack.enter_context(local_cluster_if_needed(request))
             from adjbai.flows.job import Job

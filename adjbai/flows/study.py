@@ -9,15 +9,15 @@ from prefect.runtime import flow_run
 from prefect.states import Completed, State
 
 from adjbai.core.errors import RunError
-from adjbai.flows.cluster import local_cluster_if_needed
 from adjbai.flows.compute import compute
 from adjbai.flows.folder import deployment_folder
 from adjbai.flows.job import Job
-from adjbai.flows.request import Request
-from adjbai.flows.server import giving_up_on_a_lost_server
 from adjbai.flows.stand_in import run_as
 from adjbai.flows.summary import READY_PAINTERS, summarize_open_store
 from adjbai.report.painters import Painters
+from adjbai.runtime.cluster import local_cluster_if_needed
+from adjbai.runtime.request import Request
+from adjbai.runtime.server import giving_up_on_a_lost_server
 from adjbai.storage.claim import claim_store
 from adjbai.storage.lock import StoreBusyError
 

@@ -9,10 +9,10 @@ from prefect import flow, get_run_logger
 
 from adjbai.core.errors import InputError, RunError
 from adjbai.flows.folder import deployment_folder
-from adjbai.flows.request import OnFit
 from adjbai.flows.stand_in import run_as
 from adjbai.report.page import begin_figures
 from adjbai.report.painters import Painters
+from adjbai.runtime.request import OnFit
 from adjbai.storage.claim import claim_store
 from adjbai.storage.contents import Contents
 from adjbai.storage.location import Location

@@ -14,8 +14,8 @@ from adjbai.core.design.optimal import Design
 from adjbai.core.geometry.adjacency import adjacency
 from adjbai.core.study.grid import Grid
 from adjbai.core.study.summary import summarize
-from adjbai.tasks.scheduler import Scheduler
-from adjbai.tasks.workers import Workers
+from adjbai.runtime.scheduler import Scheduler
+from adjbai.runtime.workers import Workers
 
 # The store is the only memory, so Prefect keeps no results.
 stage = partial(task, cache_policy=NO_CACHE, persist_result=False)

@@ -7,7 +7,7 @@ import time
 import pytest
 
 import adjbai
-from tests.flows.support import (
+from tests.support import (
     SMALL,
     SMALL_FILE,
     assert_same_stores,

@@ -12,7 +12,9 @@ import pytest
 import xarray as xr
 
 import adjbai
-from tests.flows.support import (
+from tests.local_study import local_results
+from tests.s3 import bucket  # noqa: F401
+from tests.support import (
     BLOCK,
     PLUG_IN,
     SMALL,
@@ -22,8 +24,6 @@ from tests.flows.support import (
     scripted_study,
     trials_in,
 )
-from tests.local_study import local_results
-from tests.s3 import bucket  # noqa: F401
 
 MIXED = {
     "T": [2, 300, 3000],
@@ -55,7 +55,7 @@ def test_cells_hold_what_one_process_computes_and_infeasible_ones_say_why(run_st
 def test_a_heavy_cell_split_over_workers_stops_where_one_process_does(
     run_study, tmp_path, monkeypatch, trials
 ):
-    from adjbai.tasks import scheduler
+    from adjbai.runtime import scheduler
 
     ranges = []
     absorb = scheduler.SplitCell.absorb
@@ -119,7 +119,7 @@ def test_a_store_on_s3_equals_one_on_disk(run_study, small_store, request):
 
 def test_a_hull_found_on_the_cluster_is_the_one_found_here(run_study, tmp_path, monkeypatch):
     from adjbai.core.geometry import hull
-    from adjbai.tasks.workers import Workers
+    from adjbai.runtime.workers import Workers
 
     chunk_counts, spread = [], Workers._map
     monkeypatch.setattr(Workers, "_map", lambda *given: chunk_counts.append(len(given[-1])) or spread(*given))
@@ -255,7 +255,7 @@ def test_even_the_shortest_time_limit_advances_and_the_runs_add_up(run_study, tm
 
 
 def test_an_interrupt_that_lands_in_a_destructor_still_stops_the_run(run_study, tmp_path, monkeypatch):
-    from adjbai.tasks.scheduler import Scheduler
+    from adjbai.runtime.scheduler import Scheduler
 
     class Interrupted:
         def __del__(self):

@@ -13,7 +13,7 @@ from adjbai.flows.collector import collector_paused
 if TYPE_CHECKING:
     import xarray as xr
 
-    from adjbai.flows.request import Request
+    from adjbai.runtime.request import Request
 
 _MOST_ROWS = 200
 
@@ -41,8 +41,8 @@ def command(
 ) -> None:
     """Run a study and print its constants. Only cells that the store lacks are computed."""
     with collector_paused():
-        from adjbai.flows.request import ClusterClass, Request
         from adjbai.flows.run import run
+        from adjbai.runtime.request import ClusterClass, Request
 
     request = Request(study, store, cluster, workers, time_limit, report, _print_summary)
     if dry_run:
@@ -68,7 +68,7 @@ def _print_summary(results: "xr.Dataset", summary: "xr.Dataset") -> None:
 
 
 def _print_plan(request: "Request") -> None:
-    from adjbai.flows.dry_run import plan
+    from adjbai.runtime.dry_run import plan
 
     found = plan(request)
     sizes = " × ".join(f"{len(labels):,} {name}" for name, labels in request.grid.labels.items())

@@ -20,7 +20,7 @@ def command(
 ) -> None:
     """Run a Prefect server and worker and a Dask cluster here, with the deployments, until Ctrl-C."""
     from adjbai.flows.deployments import Nightly
-    from adjbai.flows.stack import local_stack
+    from adjbai.runtime.stack import local_stack
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     schedule = Nightly(nightly, cron, time_limit).checked()

@@ -11,10 +11,10 @@ from typing import NamedTuple, NoReturn
 import filelock
 
 from adjbai.core.errors import InputError
-from adjbai.flows.background import Background
-from adjbai.flows.cluster import LocalCluster
 from adjbai.flows.deployments import WORK_POOL, Nightly, register
-from adjbai.flows.server import PrivateServer, private_folder
+from adjbai.runtime.background import Background
+from adjbai.runtime.cluster import LocalCluster
+from adjbai.runtime.server import PrivateServer, private_folder
 
 _PROMPT = {"PREFECT_WORKER_QUERY_SECONDS": "1"}
 
@@ -71,7 +71,7 @@ def local_stack(port: int, workers: int | None, nightly: Nightly) -> Iterator[St
         }
         worker = Background(
             "the Prefect worker",
-            "adjbai.flows.services.prefect_worker",
+            "adjbai.runtime.services.prefect_worker",
             {"pool": WORK_POOL},
             variables | _PROMPT,
         )

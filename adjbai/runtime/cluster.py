@@ -10,11 +10,11 @@ from dask.system import CPU_COUNT
 from dask.utils import parse_timedelta
 
 from adjbai.core.errors import InputError, RunError
-from adjbai.flows.background import Background
-from adjbai.flows.request import ClusterClass, Request
+from adjbai.runtime.background import Background
+from adjbai.runtime.request import ClusterClass, Request
 
 if TYPE_CHECKING:
-    from adjbai.tasks.workers import Workers
+    from adjbai.runtime.workers import Workers
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _CONNECT_SECONDS = 10
@@ -28,7 +28,7 @@ class LocalCluster(Background):
     def __init__(self, workers: int | None) -> None:
         settings = {"workers": workers or CPU_COUNT}
         super().__init__(
-            "the local Dask cluster", "adjbai.flows.services.dask_cluster", settings, _ONE_THREAD
+            "the local Dask cluster", "adjbai.runtime.services.dask_cluster", settings, _ONE_THREAD
         )
 
 
@@ -47,7 +47,7 @@ def connected_workers(
 ) -> Iterator["Workers"]:
     from distributed import Client, Security
 
-    from adjbai.tasks.workers import Workers
+    from adjbai.runtime.workers import Workers
 
     with ExitStack() as stack:
         stack.enter_context(dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}))

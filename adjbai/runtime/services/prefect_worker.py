@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import psutil
 
-from adjbai.flows.background import serve
+from adjbai.runtime.background import serve
 
 
 def main(announce: Callable[..., None], pool: str) -> None:

@@ -19,7 +19,7 @@ from click.testing import CliRunner
 from dask.system import CPU_COUNT
 
 from adjbai.cli import main
-from tests.flows.support import (
+from tests.support import (
     BLOCK,
     SMALL,
     SMALL_FILE,

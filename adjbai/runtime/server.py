@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from adjbai.core.errors import RunError
-from adjbai.flows.background import Background
+from adjbai.runtime.background import Background
 
 _FLUSH_SECONDS = 2.0
 
@@ -44,7 +44,7 @@ class PrivateServer(Background):
         if port is None:
             env["PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED"] = "false"  # automations take 0.5 s to start
         settings = {"database": str(database), "port": port or 0, "full": port is not None}
-        super().__init__("the Prefect server", "adjbai.flows.services.prefect_server", settings, env)
+        super().__init__("the Prefect server", "adjbai.runtime.services.prefect_server", settings, env)
 
     @property
     def variables(self) -> dict[str, str]:

@@ -17,7 +17,7 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import Any
 
-from adjbai.flows.background import serve
+from adjbai.runtime.background import serve
 
 # Both would start an HTTP server that any user of the machine can reach.
 _QUIET: Any = {"host": "127.0.0.1", "protocol": "tls", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
@@ -38,7 +38,7 @@ def main(announce: Callable[..., None], workers: int) -> None:
     import scipy.optimize  # noqa: F401
     from distributed import Security
 
-    import adjbai.tasks.shards  # noqa: F401
+    import adjbai.runtime.shards  # noqa: F401
 
     asyncio.run(_fill_caches())
     gc.freeze()

@@ -11,10 +11,10 @@ from adjbai.core.errors import InfeasibleError
 from adjbai.core.geometry.adjacency import adjacency
 from adjbai.core.simulation.progress import Trials
 from adjbai.core.simulation.simulation import Simulation
-from adjbai.flows.request import Request
+from adjbai.runtime.backlog import find_backlog
+from adjbai.runtime.request import Request
 from adjbai.storage.contents import Contents
 from adjbai.storage.meanings import merged_meanings
-from adjbai.tasks.backlog import find_backlog
 
 _SAMPLING_SECONDS = 4.0
 _FEWEST_SAMPLED = 12

@@ -11,7 +11,7 @@ import httpx
 import pytest
 
 import adjbai
-from tests.flows.support import SMALL, Command, wait_for
+from tests.support import SMALL, Command, wait_for
 
 
 @pytest.fixture(scope="session")

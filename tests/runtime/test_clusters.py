@@ -10,8 +10,8 @@ import pytest
 from distributed import LocalCluster
 
 import adjbai
-from adjbai.flows.request import Request
-from tests.flows.support import (
+from adjbai.runtime.request import Request
+from tests.support import (
     SMALL,
     SMALL_FILE,
     Command,

@@ -19,10 +19,10 @@ from distributed import KilledWorker
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.simulation.progress import Block, Progress, Tallies, Trials
 from adjbai.core.study.grid import Grid
+from adjbai.runtime.shards import Drawn, Outcome, advance_cells, draw_blocks, progress_row
+from adjbai.runtime.workers import Workers
 from adjbai.storage.schema import Key, Row
 from adjbai.storage.writer import Writer
-from adjbai.tasks.shards import Drawn, Outcome, advance_cells, draw_blocks, progress_row
-from adjbai.tasks.workers import Workers
 
 SHARD_SECONDS = 1.5
 _SHORTEST_SHARD_SECONDS, _LONGEST_SHARD_SECONDS = 0.2, 6.0

@@ -16,7 +16,7 @@ import distributed
 
 from adjbai.core.errors import RunError
 from adjbai.core.geometry.adjacency import Mapper
-from adjbai.tasks.shards import IDENTITY, call
+from adjbai.runtime.shards import IDENTITY, call
 
 _POLL_SECONDS = 0.2
 _QUESTION = f"{call.__module__}:IDENTITY"

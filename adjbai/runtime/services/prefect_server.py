@@ -10,7 +10,7 @@ from typing import Any
 
 import filelock
 
-from adjbai.flows.background import serve
+from adjbai.runtime.background import serve
 
 
 def main(announce: Callable[..., None], database: str, port: int, full: bool) -> None:

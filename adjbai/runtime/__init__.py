@@ -1,0 +1,1 @@
+"""What the flows and tasks run on: the Prefect server, the Dask cluster, and the scheduler of shards."""
