@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install run test lint bench
+.PHONY: install run quick test lint bench
 
 install: .venv/.installed
 
@@ -18,8 +18,12 @@ install: .venv/.installed
 run: .venv/.installed
 	$(BIN)/adjbai run examples/quickstart.toml
 
+quick: .venv/.installed-dev
+	$(BIN)/pytest --numprocesses auto --dist loadfile -m "not server"
+
+# The server tests stay together in one process, and the other tests run beside them.
 test: .venv/.installed-dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --dist loadgroup
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

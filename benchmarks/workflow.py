@@ -10,6 +10,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 from unittest.mock import patch
@@ -19,10 +20,10 @@ import psutil
 from adjbai.core.simulation.progress import Block, Trials
 from adjbai.core.simulation.simulation import Simulation
 from adjbai.core.study.grid import Grid
-from adjbai.flows.deployments import Nightly
+from adjbai.flows.deployments import Nightly, register
 from adjbai.inputs.study_file import load_study
 from adjbai.runtime import scheduler
-from adjbai.runtime.cluster import LocalCluster, connected_workers
+from adjbai.runtime.cluster import connected_workers
 from adjbai.runtime.request import Request
 from adjbai.runtime.server import PrivateServer
 from adjbai.runtime.shards import Drawn
@@ -113,7 +114,7 @@ def from_python(folder: Path, env: dict[str, str]) -> Iterator[Row]:
 
 def deployed(folder: Path) -> Iterator[Row]:
     """Prefect's command takes about 2 s to start, and watches for 3 s after a run has ended."""
-    with local_stack(0, None, Nightly(None, "0 1 29 2 *", None)) as stack:
+    with local_stack(0, None, partial(register, Nightly(None, "0 1 29 2 *", None))) as stack:
         exports = stack.variables_file.read_text().splitlines()
         env = dict(shlex.split(line)[1].split("=", 1) for line in exports)
 
@@ -162,11 +163,10 @@ def second_worker(folder: Path, env: dict[str, str]) -> Iterator[Row]:
 def shard_cost(folder: Path) -> Iterator[Row]:
     """With shards cut to a single tiny cell each, the CPU time that is not the workers' is all overhead."""
 
-    request = Request(new_study(folder, [*range(100, 2100)], [0.1], TINY))
+    request = Request(new_study(folder, [*range(100, 2100)], [0.1], TINY), workers=2)
     with (
         claim_store(request.location, request.grid.meanings()) as claim,
-        closing(LocalCluster(2)) as cluster,
-        connected_workers(request, cluster, on_wait=lambda: None) as workers,
+        connected_workers(request, on_wait=lambda: None) as workers,
         patch.object(scheduler, "_LARGEST_BATCH", 1),
     ):
         writer, arm_set = Writer(claim), request.grid.arm_sets["circle"].generate()
@@ -175,7 +175,8 @@ def shard_cost(folder: Path) -> Iterator[Row]:
         writer.record_arm_set("circle", arm_set)
         workers.await_first()
         sharing = scheduler.Scheduler(workers, writer, request.grid, math.inf, lambda: None)
-        dask_scheduler = min(psutil.Process(cluster.process.pid).children(), key=psutil.Process.create_time)
+        children = psutil.Process().children()
+        (dask_scheduler,) = (one for one in children if "dask_cluster" in "".join(one.cmdline()))
         processes = {"driver": psutil.Process(), "Dask scheduler": dask_scheduler}
         before = {name: sum(process.cpu_times()[:2]) for name, process in processes.items()}
         sharing.run(range(len(request.grid)))

@@ -1,3 +1,5 @@
+"""The fixtures for tests that start real servers. Each such test uses ``home``, directly or not."""
+
 import os
 import shlex
 import signal
@@ -12,6 +14,15 @@ import pytest
 
 import adjbai
 from tests.support import SMALL, Command, wait_for
+
+
+@pytest.hookimpl(tryfirst=True)  # pytest-xdist reads the groups in the same hook.
+def pytest_collection_modifyitems(items):
+    """Marks the server tests, and keeps them in one process so that they share one stack."""
+    for item in items:
+        if "home" in item.fixturenames:
+            item.add_marker(pytest.mark.server)
+            item.add_marker(pytest.mark.xdist_group("servers"))
 
 
 @pytest.fixture(scope="session")
@@ -48,6 +59,7 @@ def run_study(stack):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PREFECT_HOME", stack.env["PREFECT_HOME"])
         from prefect.settings import temporary_settings
+    real = adjbai.run_study
 
     cluster = {
         name.removeprefix("DASK_").lower().replace("__", "."): value
@@ -55,13 +67,13 @@ def run_study(stack):
         if name.startswith("DASK_")
     }
 
-    def run(study, store=None, **options):
+    def run(study, store=None, report=False, **options):
         api = {
             "api.url": stack.env["PREFECT_API_URL"],
             "api.auth_string": stack.env["PREFECT_API_AUTH_STRING"],
         }
         with temporary_settings(api), dask.config.set(cluster), mock.patch.dict(os.environ, stack.server_env):
-            return adjbai.run_study(study, store, report=False, **options)
+            return real(study, store, report=report, **options)
 
     yield run
     from prefect.events.worker import EventsWorker

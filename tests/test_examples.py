@@ -17,10 +17,9 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
 @pytest.fixture(scope="module")
-def quickstart(tmp_path_factory):
+def quickstart(tmp_path_factory, home):
     folder = tmp_path_factory.mktemp("quickstart")
     shutil.copy(EXAMPLES / "quickstart.toml", folder)
-    home = {"PREFECT_HOME": str(folder / "home"), "PREFECT_API_URL": ""}
     return folder, run("run", "quickstart.toml", env=home, cwd=folder).out
 
 

@@ -1,7 +1,8 @@
-"""The ``adjbai`` command. Each module of ``commands`` defines one subcommand, named ``command``."""
+"""The ``adjbai`` command. Each module of ``commands`` defines one subcommand, named ``command``.
 
-import atexit
-import gc
+A subcommand imports the library only once it is called, so that ``adjbai --help`` answers at once.
+"""
+
 import importlib
 import pkgutil
 from typing import Any
@@ -35,6 +36,3 @@ class _Commands(click.Group):
 @click.version_option(package_name="adjbai")
 def main() -> None:
     """Best-arm identification in non-stationary linear bandits."""
-    # A quarter of a short command would go on looking for garbage among the libraries' modules.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)

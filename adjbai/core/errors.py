@@ -18,6 +18,10 @@ class RunError(RuntimeError):
     """The input was fine but the work failed. Commands exit with 1."""
 
 
+class PartialRunError(RunError):
+    """A run saved its results and their constants, but some cells or the report failed."""
+
+
 @contextmanager
 def located(place: object) -> Iterator[None]:
     """Puts ``place`` before the message of an ``InputError`` raised inside."""

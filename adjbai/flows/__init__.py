@@ -1,6 +1,3 @@
-"""The Prefect flows, and the server and cluster that they run on."""
+"""The Prefect flows and their deployments."""
 
-import os
-
-# Prefect reports usage as soon as it is imported, unless this is set first.
-os.environ.setdefault("DO_NOT_TRACK", "1")
+import adjbai.runtime  # noqa: F401 (it turns Prefect's analytics off before any flow imports Prefect)

@@ -1,4 +1,4 @@
-"""The stages that fill a store: arm sets, hulls, designs, trials."""
+"""The part of the ``study`` flow that fills a store: arm sets, hulls, designs and trials, in that order."""
 
 import time
 from concurrent.futures import Future
@@ -9,23 +9,25 @@ import numpy as np
 from adjbai.core.algorithms.catalogue import designs_used
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.design.optimal import Design, optimal_design
-from adjbai.flows.job import Job
+from adjbai.core.study.grid import Grid
 from adjbai.flows.progress import RunProgress
 from adjbai.runtime.cluster import connected_workers
 from adjbai.runtime.interrupts import dropped_interrupts
+from adjbai.runtime.request import Request
 from adjbai.runtime.scheduler import Scheduler
 from adjbai.runtime.shards import error_row
 from adjbai.runtime.workers import ClusterError, Workers
 from adjbai.storage.location import StoreError
+from adjbai.storage.writer import Writer
 from adjbai.tasks import stages
 
 
-def compute(job: Job) -> None:
-    """Works through the backlog. The last commit is left to the caller."""
-    cells, writer = len(job.request.grid), job.writer
-    finished = cells - sum(map(len, job.backlog.values()))
+def compute(request: Request, writer: Writer, backlog: dict[str, np.ndarray]) -> None:
+    """Runs the cells of ``backlog``, which holds their positions by arm set. The caller commits last."""
+    cells = len(request.grid)
+    finished = cells - sum(map(len, backlog.values()))
     with RunProgress(cells, finished) as progress, dropped_interrupts() as raise_dropped:
-        if not job.backlog:
+        if not backlog:
             return
 
         def on_wait() -> None:
@@ -33,35 +35,35 @@ def compute(job: Job) -> None:
             writer.commit_if_due()
             progress.refresh()
 
-        with connected_workers(job.request, job.local_cluster, on_wait) as workers:
+        with connected_workers(request, on_wait) as workers:
             progress.activity = "waiting for workers"
             workers.await_first()
-            runnable = _Preparation(job, workers, progress).run()
+            runnable = _Preparation(request.grid, writer, workers, progress).run(backlog, request.deadline)
             progress.activity = "running trials"
-            scheduler = Scheduler(workers, writer, job.request.grid, job.request.deadline, progress.advance)
+            scheduler = Scheduler(workers, writer, request.grid, request.deadline, progress.advance)
             stages.run_trials(scheduler, runnable)
 
 
 class _Preparation:
     """Completes the hull and designs of each arm set. A failure ends only the cells that depend on it."""
 
-    def __init__(self, job: Job, workers: Workers, progress: RunProgress) -> None:
-        self._job, self._workers, self._progress = job, workers, progress
-        self._grid, self._writer = job.request.grid, job.writer
+    def __init__(self, grid: Grid, writer: Writer, workers: Workers, progress: RunProgress) -> None:
+        self._grid, self._writer, self._workers, self._progress = grid, writer, workers, progress
         self._runnable: dict[str, np.ndarray] = {}
 
-    def run(self) -> np.ndarray:
-        """The positions of the cells that can run. Past the deadline no further arm set is begun."""
+    def run(self, backlog: dict[str, np.ndarray], deadline: float) -> np.ndarray:
+        """Returns the positions of the cells that can run. After the deadline it begins no new arm set."""
         stored, solving = self._writer.arm_sets, []
-        for label, positions in self._job.backlog.items():
-            if label not in stored and self._runnable and time.monotonic() > self._job.request.deadline:
+        for label, positions in backlog.items():
+            if label not in stored and self._runnable and time.monotonic() > deadline:
                 continue
             self._runnable[label] = positions
             if arm_set := stored.get(label) or self._with_hull(label):
                 # The designs are solved on the cluster while the next hull is found.
-                for kind in (kind for kind in self._grid.design_kinds if kind not in arm_set.designs):
-                    solve = partial(optimal_design, arm_set.arms, kind, graph=arm_set.graph)
-                    solving.append((label, arm_set, kind, self._workers.submit(solve)))
+                for kind in self._grid.design_kinds:
+                    if kind not in arm_set.designs:
+                        solve = partial(optimal_design, arm_set.arms, kind, graph=arm_set.graph)
+                        solving.append((label, arm_set, kind, self._workers.submit(solve)))
         for label, arm_set, kind, future in solving:
             self._add_design(label, arm_set, kind, future)
         return np.concatenate(list(self._runnable.values()))
@@ -88,12 +90,13 @@ class _Preparation:
             arm_set.designs[kind] = stages.solve_design(label, kind, future, self._workers)
             self._writer.record_arm_set(label, arm_set)
         except Exception as error:
+            # Every cell needs the Adjacent design, because it gives the complexity H_Adjacent.
             algorithms = self._grid.algorithms.items()
-            self._fail(
-                label, error, {name for name, one in algorithms if kind in {"adjacent", *designs_used(one)}}
-            )
+            users = {name for name, one in algorithms if kind == "adjacent" or kind in designs_used(one)}
+            self._fail(label, error, users)
 
     def _fail(self, label: str, error: Exception, algorithms: set[str]) -> None:
+        """Records ``error`` in the cells of these algorithms on this arm set, which then do not run."""
         if isinstance(error, ClusterError | StoreError):
             raise error
         positions = self._runnable[label]

@@ -23,19 +23,18 @@ from adjbai.flows.folder import FOLDER_VARIABLE
 from adjbai.inputs.study_file import load_study
 from adjbai.runtime.request import as_seconds
 from adjbai.runtime.server import PrivateServer, connected
-
-WORK_POOL = "adjbai"
+from adjbai.runtime.stack import WORK_POOL
 
 
 class Nightly(NamedTuple):
-    """What to change in ``study/nightly``."""
+    """The user's changes to the ``study/nightly`` deployment. None keeps a default."""
 
     study: str | None
     cron: str | None
     time_limit: str | None
 
     def checked(self) -> Self:
-        """Now, not in the middle of the night."""
+        """Finds mistakes now, so that they do not fail a run in the middle of the night."""
         if self.study:
             load_study(self.study)
         if self.time_limit:
@@ -51,7 +50,7 @@ class Nightly(NamedTuple):
 
 
 def register(nightly: Nightly, server: PrivateServer | None = None) -> None:
-    """On ``server``, or else the configured one. Relative paths will start in the current folder."""
+    """Registers on ``server``, or else on the configured one. Relative paths will start in this folder."""
     if not (server or get_current_settings().api.url):
         raise InputError(
             "no Prefect server is configured; set PREFECT_API_URL, or start one with `adjbai stack`"
@@ -64,9 +63,10 @@ def register(nightly: Nightly, server: PrivateServer | None = None) -> None:
     deployment["parameters"] |= {name: value for name, value in parameters.items() if value}
     if nightly.cron:
         deployment["schedules"] = [{"cron": nightly.cron}]
-    if server:  # its worker is this installation; Prefect's own command would first look for code to fetch
-        command = shlex.join([sys.executable, "-P", "-m", "adjbai.runtime.services.flow_run"])
-        project["definitions"]["work_pool"]["job_variables"]["command"] = command  # all deployments share it
+    if server:
+        # The stack's worker runs this installation, so it need not look for code to fetch before each run.
+        command = shlex.join([sys.executable, "-P", "-m", "prefect.engine"])
+        project["definitions"]["work_pool"]["job_variables"]["command"] = command  # All deployments share it.
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "prefect.yaml").write_text(yaml.safe_dump(project), encoding="utf-8")
         done = subprocess.run(

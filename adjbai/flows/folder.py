@@ -4,7 +4,7 @@ import os
 from contextlib import AbstractContextManager, chdir, nullcontext
 from pathlib import Path
 
-from prefect.context import FlowRunContext
+from prefect.runtime import deployment
 
 from adjbai.core.errors import InputError
 
@@ -12,9 +12,8 @@ FOLDER_VARIABLE = "ADJBAI_DIR"
 
 
 def deployment_folder(*paths: object) -> AbstractContextManager[None]:
-    """A worker runs a flow in a folder that it deletes afterwards, so no path may start there."""
-    context = FlowRunContext.get()
-    if not (context and context.flow_run and context.flow_run.deployment_id):
+    """Enters the deployment's folder, since a Prefect worker deletes the one in which it starts a flow."""
+    if not deployment.id:
         return nullcontext()
     folder = Path(os.getenv(FOLDER_VARIABLE, ""))
     if folder.is_absolute():

@@ -14,20 +14,15 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 _PREFECT_SECONDS = 3.0
-_LINE_SECONDS = 20.0  # where there is no terminal to draw a bar on
+_LINE_SECONDS = 20.0  # A line goes to Prefect's log this often, and to the output if it cannot show a bar.
 
 
 class RunProgress:
     def __init__(self, cells: int, finished: int) -> None:
         self.cells, self.finished, self.activity = cells, finished, "starting"
         self._console = Console(stderr=True, force_jupyter=False, force_terminal=sys.stderr.isatty())
-        columns = (
-            BarColumn(),
-            MofNCompleteColumn(),
-            "cells",
-            TimeElapsedColumn(),
-            TextColumn("{task.description}", markup=False),
-        )
+        activity = TextColumn("{task.description}", markup=False)
+        columns = (BarColumn(), MofNCompleteColumn(), "cells", TimeElapsedColumn(), activity)
         self._bar = Progress(
             *columns, console=self._console, transient=True, disable=not self._console.is_terminal
         )
@@ -59,16 +54,14 @@ class RunProgress:
         now = time.monotonic()
         self._bar.update(self._task, completed=self.finished, description=self.activity)
         if now - self._printed_at > _LINE_SECONDS:
-            self._printed_at, line = (
-                now,
-                f"{self.finished:,} of {self.cells:,} cells finished; {self.activity}",
-            )
+            self._printed_at = now
+            line = f"{self.finished:,} of {self.cells:,} cells finished; {self.activity}"
             get_run_logger().info(line)
             if not self._console.is_terminal:
                 self._console.out(line)
 
     def _keep_publishing(self) -> None:
-        """On a thread of its own, so that a slow or absent server does not hold up the trials."""
+        """Runs on a thread of its own, so that a slow or absent server does not hold up the trials."""
         while not self._ended.wait(_PREFECT_SECONDS):
             self._publish()
 

@@ -8,18 +8,17 @@ from prefect import flow, get_run_logger
 from prefect.runtime import flow_run
 from prefect.states import Completed, State
 
-from adjbai.core.errors import RunError
+from adjbai.core.errors import PartialRunError
+from adjbai.core.study.grid import Grid
 from adjbai.flows.compute import compute
 from adjbai.flows.folder import deployment_folder
-from adjbai.flows.job import Job
-from adjbai.flows.stand_in import run_as
-from adjbai.flows.summary import READY_PAINTERS, summarize_open_store
-from adjbai.report.painters import Painters
-from adjbai.runtime.cluster import local_cluster_if_needed
+from adjbai.flows.summary import fit_and_report
+from adjbai.runtime.backlog import find_backlog
 from adjbai.runtime.request import Request
 from adjbai.runtime.server import giving_up_on_a_lost_server
 from adjbai.storage.claim import claim_store
 from adjbai.storage.lock import StoreBusyError
+from adjbai.storage.writer import Writer
 
 
 @flow(name="study", persist_result=False)
@@ -43,39 +42,37 @@ def study_flow(
     """
     with deployment_folder(study, store):
         request = Request(study, store, cluster, workers, time_limit, report)
-    with ExitStack() as stack:
+    with giving_up_on_a_lost_server(), ExitStack() as stack:
         try:
             claim = stack.enter_context(claim_store(request.location, request.grid.meanings()))
         except StoreBusyError as error:
-            if "auto-scheduled" in flow_run.tags:  # the schedule will come round again
+            if "auto-scheduled" in flow_run.tags:  # The schedule will start another run later.
                 return Completed(name="Skipped", message=str(error))
             raise
-        local = stack.enter_context(local_cluster_if_needed(request))
-        _carry_out(Job(request, claim, local, READY_PAINTERS.get(Painters())))
+        writer = Writer(claim)
+        writer.extend(request.grid, claim.meanings)
+        backlog = find_backlog(writer, request.grid)
+        try:
+            compute(request, writer, backlog)
+            fit_and_report(writer, report)
+        finally:
+            writer.commit()  # However the run ends, the store keeps what was finished.
+    _report_unfinished_cells(writer, request.grid)
     return None
 
 
-def run_open_job(job: Job) -> None:
-    """The same flow for a caller that has opened the job itself, to overlap that with the server's start."""
-    work = giving_up_on_a_lost_server()(lambda: _carry_out(job))
-    run_as(study_flow, work, study=job.request.source, store=str(job.request.location))
-
-
-def _carry_out(job: Job) -> None:
-    try:
-        compute(job)
-        summarize_open_store(job.writer, job.painters if job.request.report else None, job.request.on_fit)
-    finally:
-        job.writer.commit()  # however it ends, what was finished is in the store
-    positions = job.writer.positions(job.request.grid.labels).ravel()
-    statuses = job.writer.values("status")[positions]
+def _report_unfinished_cells(writer: Writer, grid: Grid) -> None:
+    """Logs how many cells are pending, and raises an error if any has failed."""
+    positions = writer.positions(grid.labels).ravel()
+    statuses = writer.values("status")[positions]
     if pending := np.count_nonzero(statuses == "pending"):
         get_run_logger().info("The time limit came with %d cells to go; the next run continues.", pending)
-    if len(failed := positions[statuses == "failed"]):
-        arm_set, budget, delta, algorithm, environment = job.writer.key(failed[0])
+    failed = positions[statuses == "failed"]
+    if len(failed):
+        arm_set, budget, delta, algorithm, environment = writer.key(failed[0])
         gap = "" if np.isnan(delta) else f", Δ = {delta:g}"
-        raise RunError(
+        raise PartialRunError(
             f"{len(failed):,} of {len(positions):,} cells failed, and the next run tries them again. "
             f"The first ({arm_set}, T = {budget}{gap}, {algorithm}, {environment}): "
-            f"{job.writer.values('note')[failed[0]]}"
+            f"{writer.values('note')[failed[0]]}"
         )

@@ -3,12 +3,13 @@
 import io
 import textwrap
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, cast
 
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import LayoutEngine
 from matplotlib.lines import Line2D
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart, and three more.
@@ -56,6 +57,13 @@ class Canvas(Figure):
         with styled(STYLE):
             self.savefig(buffer, format=kind, dpi=dpi, **_OPTIONS.get(kind, {}))
         return buffer.getvalue()
+
+    def fix_layout(self) -> None:
+        """Places the panels once. Otherwise each file would draw the figure an extra time to place them."""
+        self.set_dpi(DOTS_PER_INCH)
+        with styled(STYLE):
+            cast(LayoutEngine, self.get_layout_engine()).execute(self)
+        self.set_layout_engine(None)
 
     def _repr_png_(self) -> bytes:
         return self.encoded("png", dpi=130)

@@ -5,6 +5,7 @@ its settings, secrets included, through standard input, and it ends when that pi
 system closes it even after ``kill -9``.
 """
 
+import asyncio
 import json
 import os
 import signal
@@ -13,7 +14,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from contextlib import suppress
 from functools import cached_property
 from typing import IO, Any, NoReturn, cast
@@ -22,18 +23,18 @@ import psutil
 
 from adjbai.core.errors import RunError
 
-_GRACE_SECONDS = 5.0
+_GRACE_SECONDS = 5.0  # A process that is asked to stop has this long before it is killed.
 _SHOWN_CHARACTERS = 2000
 
 
 class Background:
-    """Starts ``python -m module``, which calls ``serve``, and does not wait for it."""
+    """Starts a module of ``services`` as a program, and does not wait for it. ``what`` names it in errors."""
 
-    def __init__(self, what: str, module: str, settings: Mapping[str, Any], env: Mapping[str, str]) -> None:
+    def __init__(self, what: str, service: str, settings: Mapping[str, Any], env: Mapping[str, str]) -> None:
         self._what = what
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", module],
+            [sys.executable, "-P", "-m", f"{__package__}.services.{service}"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
@@ -41,14 +42,13 @@ class Background:
             env={**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)), **env},
             start_new_session=True,
         )
-        self._lifeline, self._answers = cast(
-            tuple[IO[bytes], IO[bytes]], (self.process.stdin, self.process.stdout)
-        )
+        self._lifeline = cast(IO[bytes], self.process.stdin)
+        self._answers = cast(IO[bytes], self.process.stdout)
         self._lifeline.write(json.dumps(settings).encode() + b"\n")
 
     @cached_property
     def ready(self) -> dict[str, Any]:
-        """Waits for what the process announces once it is up."""
+        """Waits until the process is up, and returns what it then announces, such as its address."""
         if line := self._answers.readline():
             return json.loads(line)
         raise self.failure()
@@ -58,19 +58,14 @@ class Background:
         output = self._log.read().decode(errors="replace")[-_SHOWN_CHARACTERS:]
         return RunError(f"{self._what} stopped unexpectedly. Its last output:\n{output}")
 
-    def ask_to_stop(self) -> None:
-        self._lifeline.close()
-
     def close(self) -> None:
+        """Asks the process to stop, and then kills whatever is left of it and its descendants."""
         family: list[psutil.Process] = []
-        with suppress(psutil.NoSuchProcess):
-            family = (
-                psutil.Process(self.process.pid).children(recursive=True)
-                if self.process.poll() is None
-                else []
-            )
+        if self.process.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                family = psutil.Process(self.process.pid).children(recursive=True)
         try:
-            self.ask_to_stop()
+            self._lifeline.close()
             with suppress(subprocess.TimeoutExpired):
                 self.process.wait(_GRACE_SECONDS + 1)
         finally:
@@ -81,19 +76,19 @@ class Background:
             self._log.close()
 
 
-def serve(main: Callable[..., object]) -> NoReturn:
-    """Calls ``main(announce, **settings)``. When the parent lets go, the process gets SIGTERM."""
+def serve(main: Callable[..., Coroutine[Any, Any, None]]) -> NoReturn:
+    """A service calls this to run ``main(announce, **settings)``. It gets SIGTERM when the pipe closes."""
     settings = json.loads(sys.stdin.readline())
     answers = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)  # whatever else is printed goes to the log
+    os.dup2(2, 1)  # Whatever else is printed goes to the log.
     threading.Thread(target=_follow_parent, args=[os.dup(0)], daemon=True).start()
 
     def announce(**facts: Any) -> None:
         with answers:
             print(json.dumps(facts), file=answers)
 
-    main(announce, **settings)
-    os._exit(0)  # tearing down this many modules one by one takes a second
+    asyncio.run(main(announce, **settings))
+    os._exit(0)  # A normal exit would wait for any thread that a library has left running.
 
 
 def _follow_parent(lifeline: int) -> None:

@@ -3,75 +3,58 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import dask.config
 from dask.system import CPU_COUNT
 from dask.utils import parse_timedelta
+from distributed import Client, Security
 
 from adjbai.core.errors import InputError, RunError
 from adjbai.runtime.background import Background
 from adjbai.runtime.request import ClusterClass, Request
+from adjbai.runtime.workers import Workers
 
-if TYPE_CHECKING:
-    from adjbai.runtime.workers import Workers
-
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _CONNECT_SECONDS = 10
-_WORKER_SECONDS = 20
-_QUEUE_SECONDS = 3600  # a batch system may keep its jobs waiting
+_WORKER_SECONDS = 20  # This is ample time to replace a worker that has died.
+_QUEUE_SECONDS = 3600  # A batch system may keep its jobs waiting.
 
 
-class LocalCluster(Background):
-    """Starts at once, with a single-threaded worker per core unless told otherwise."""
+class PrivateCluster(Background):
+    """A cluster on this machine. Unless told otherwise, it has one single-threaded worker per core."""
 
     def __init__(self, workers: int | None) -> None:
-        settings = {"workers": workers or CPU_COUNT}
-        super().__init__(
-            "the local Dask cluster", "adjbai.runtime.services.dask_cluster", settings, _ONE_THREAD
-        )
+        super().__init__("the local Dask cluster", "dask_cluster", {"workers": workers or CPU_COUNT}, {})
 
 
 @contextmanager
-def local_cluster_if_needed(request: Request) -> Iterator[LocalCluster | None]:
-    if request.cluster or (dask.config.get("scheduler-address", None) and not request.workers):
-        yield None
-    else:
-        with closing(LocalCluster(request.workers)) as cluster:
-            yield cluster
-
-
-@contextmanager
-def connected_workers(
-    request: Request, local: LocalCluster | None, on_wait: Callable[[], None]
-) -> Iterator["Workers"]:
-    from distributed import Client, Security
-
-    from adjbai.runtime.workers import Workers
-
+def connected_workers(request: Request, on_wait: Callable[[], None]) -> Iterator[Workers]:
+    """Connects to the cluster of ``request``. If this has to start the cluster, it also closes it."""
     with ExitStack() as stack:
+        # Arm sets and θ travel with the work on purpose, so Dask's warning about large tasks does not apply.
         stack.enter_context(dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}))
-        target: Any = request.cluster or dask.config.get("scheduler-address", None)
+        target: Any = request.cluster
         security, patience = None, _WORKER_SECONDS
-        if local:
-            stack.callback(local.ask_to_stop)
-            target, certificate, key = (local.ready[name] for name in ("address", "certificate", "key"))
-            security = Security(tls_ca_file=certificate, tls_client_cert=certificate, tls_client_key=key)
-        elif isinstance(target, ClusterClass):
-            target = stack.enter_context(_created(target))
+        if isinstance(target, ClusterClass):
+            target = stack.enter_context(_create(target))
             patience = max(patience, round(min(request.deadline - time.monotonic(), _QUEUE_SECONDS)))
             if request.workers:
                 target.scale(request.workers)
+        elif not target and not request.workers:
+            target = dask.config.get("scheduler-address", None)
+        if not target:
+            ready = stack.enter_context(closing(PrivateCluster(request.workers))).ready
+            target, certificate, key = ready["address"], ready["certificate"], ready["key"]
+            security = Security(tls_ca_file=certificate, tls_client_cert=certificate, tls_client_key=key)
         try:
             client = Client(target, security=security, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             raise RunError(f"cannot connect to the Dask scheduler at {target}: {error}") from error
         stack.callback(client.close, timeout=2)
-        seconds = parse_timedelta(dask.config.get("adjbai.worker-timeout", patience))
-        yield Workers(client, seconds, on_wait, is_ours=bool(local))
+        yield Workers(client, parse_timedelta(dask.config.get("adjbai.worker-timeout", patience)), on_wait)
 
 
-def _created(cluster: ClusterClass) -> Any:
+def _create(cluster: ClusterClass) -> Any:
     try:
         return cluster.create(**cluster.options)
     except (TypeError, ValueError) as error:

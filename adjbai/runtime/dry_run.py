@@ -24,10 +24,10 @@ class Plan(NamedTuple):
     cells: int
     to_run: int
     sampled: int
-    infeasible: list[str]  # the reasons, among the sampled cells
-    scaled_budgets: list[float]  # T/H, wherever it is known
+    infeasible: list[str]  # These are the reasons why some sampled cells cannot run.
+    scaled_budgets: list[float]  # These are the values of T/H that are known so far.
     core_seconds: float
-    workers: int | None  # None where the cluster is someone else's
+    workers: int | None  # This is None if the run does not decide the size of its cluster.
 
 
 def plan(request: Request) -> Plan:
@@ -42,14 +42,13 @@ def plan(request: Request) -> Plan:
         if label not in arm_sets:
             arms = source.generate().arms
             arm_sets[label] = ArmSet(arms, adjacency(arms, tolerance=source.tolerance))
+    # H is the design's variance over Δ², so T/H is extreme at the two ends of the sorted budgets and gaps.
     variances = [arm_sets[label].design("adjacent").value for label in grid.arm_sets]
     scaled = [
         grid.budgets[end] * grid.deltas[end] ** 2 / variance for end in (0, -1) for variance in variances
     ]
-    positions = contents.positions(grid.labels)
-    scaled += (
-        (np.reshape(grid.budgets, (-1, 1, 1, 1)) / contents.values("complexity")[positions]).ravel().tolist()
-    )
+    stored_complexities = contents.values("complexity")[contents.positions(grid.labels)]
+    scaled += (np.reshape(grid.budgets, (-1, 1, 1, 1)) / stored_complexities).ravel().tolist()
 
     costs, preparing, infeasible, stored = [], [], [], contents.values("progress")
     deadline = time.monotonic() + _SAMPLING_SECONDS
@@ -70,15 +69,8 @@ def plan(request: Request) -> Plan:
     # The median leaves out the cells that waited for a kernel to compile.
     seconds = len(backlog) * float(np.mean(costs) + np.median(preparing)) if preparing else 0.0
     workers = request.workers or (None if request.cluster else CPU_COUNT)
-    return Plan(
-        len(grid),
-        len(backlog),
-        len(costs),
-        infeasible,
-        [x for x in scaled if not np.isnan(x)],
-        seconds,
-        workers,
-    )
+    known = [value for value in scaled if not np.isnan(value)]
+    return Plan(len(grid), len(backlog), len(costs), infeasible, known, seconds, workers)
 
 
 def _seconds_left(simulation: Simulation, stored: str, target: Trials) -> float:

@@ -1,4 +1,4 @@
-"""Python drops an interrupt that lands in a destructor, and each of Dask's futures has one."""
+"""Keeping an interrupt that lands in a destructor. Python would drop it, and each Dask future has one."""
 
 import sys
 from collections.abc import Callable, Iterator

@@ -9,16 +9,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import pandas as pd
+
 from adjbai.core.arrays import as_positive, as_whole
 from adjbai.core.errors import InputError, located
 from adjbai.core.limits import require_at_most
 from adjbai.core.study.grid import Grid
+from adjbai.core.study.model import Study
 from adjbai.inputs.study_file import StudyLike, load_study
 from adjbai.storage.location import Location, StoreLike
 
-_WORKERS_PER_CORE = 8
-
-OnFit = Callable[[Any, Any], None]  # gets the results and their summary, before the report is drawn
+_WORKERS_PER_CORE = 8  # A larger number is surely a typing mistake, and could exhaust the memory.
 
 
 class ClusterClass(NamedTuple):
@@ -26,8 +27,17 @@ class ClusterClass(NamedTuple):
     options: dict[str, Any]
 
 
+class LoadedStudy(str):
+    """The name of a study, carrying the study itself so that the flow need not read it again.
+
+    Prefect records only the name. It would refuse a study with large arrays, as its limit is 512 KB.
+    """
+
+    contents: Study
+
+
 class Request:
-    """``cluster`` is an address, a class or, for a local cluster or Dask's configured address, None."""
+    """``cluster`` becomes an address or a class, or None if neither the caller nor the study names one."""
 
     def __init__(
         self,
@@ -37,17 +47,17 @@ class Request:
         workers: int | None = None,
         time_limit: str | float | None = None,
         report: bool = True,
-        on_fit: OnFit = lambda *_: None,
     ) -> None:
-        self.report, self.on_fit = report, on_fit
+        self.report = report
         self.deadline = time.monotonic() + (math.inf if time_limit in (None, "") else as_seconds(time_limit))
-        self.grid = Grid(load_study(study))
+        self.grid = Grid(study.contents if isinstance(study, LoadedStudy) else load_study(study))
         self.source = os.fspath(study) if isinstance(study, str | os.PathLike) else None
         if not store and not self.source:
             raise InputError("a study that is not a file needs a store: give a path or an s3:// URL")
         self.location = Location(store or Path(str(self.source)).with_suffix(".zarr"))
-        self.cluster: str | ClusterClass | None = cluster or None
-        if isinstance(given := cluster or self.grid.study.cluster, dict):
+        self.cluster: str | ClusterClass | None = None
+        given = cluster or self.grid.study.cluster
+        if isinstance(given, dict):
             with located("cluster"):
                 self.cluster = _cluster_class(given)
             workers = given.get("workers") if workers is None else workers
@@ -57,20 +67,32 @@ class Request:
                 raise InputError(f"the cluster at {given} has its own workers; leave out their number")
         self.workers = None if workers is None else as_whole(workers, "workers")
         if self.workers and not self.cluster:
-            require_at_most(
-                self.workers, _WORKERS_PER_CORE * (os.cpu_count() or 1), "workers for this machine"
-            )
+            most = _WORKERS_PER_CORE * (os.cpu_count() or 1)
+            require_at_most(self.workers, most, "workers for this machine")
+
+    def parameters(self) -> dict[str, Any]:
+        """This request as the parameters of the ``study`` flow, with the time that is left as its limit."""
+        study = LoadedStudy(self.source or "(given in Python)")
+        study.contents = self.grid.study
+        seconds_left = max(self.deadline - time.monotonic(), 0.001)  # A limit must be positive.
+        return {
+            "study": study,
+            "store": str(self.location),
+            "cluster": self.cluster if isinstance(self.cluster, str) else None,
+            "workers": self.workers,
+            "time_limit": seconds_left if math.isfinite(seconds_left) else None,
+            "report": self.report,
+        }
 
 
 def as_seconds(limit: Any) -> float:
+    """Reads a time limit, which is a number of seconds or a duration such as 1h30m."""
     with suppress(ValueError, TypeError):
         limit = float(limit)
     if not isinstance(limit, float):
-        import pandas as pd
-
         try:
             if isinstance(limit, str) and ("," in limit or "-" in limit):
-                raise ValueError  # pandas reads 1,5h as 15 h, and SLURM's 1-12:00:00 as a negative time
+                raise ValueError  # pandas reads 1,5h as 15 h, and SLURM's 1-12:00:00 as a negative time.
             limit = pd.Timedelta(limit.lower() if isinstance(limit, str) else limit).total_seconds()
         except ValueError:
             raise InputError(
@@ -92,6 +114,5 @@ def _cluster_class(table: dict[str, Any]) -> ClusterClass:
         create = pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(f"cannot load {name!r}: {error}") from error
-    return ClusterClass(
-        create, {key: value for key, value in table.items() if key not in ("class", "workers")}
-    )
+    options = {key: value for key, value in table.items() if key not in ("class", "workers")}
+    return ClusterClass(create, options)

@@ -1,8 +1,9 @@
-"""Shares cells out among workers in shards of a few seconds.
+"""Shares cells out among the workers in shards, which are pieces of work that take a few seconds.
 
 While cells are plentiful, a shard is a batch of whole cells, which the worker runs until the time is up. Once
-they are fewer than the free places, each unfinished cell is split into ranges of blocks. The tallies are
-absorbed in order and those past the stopping point are dropped, so the schedule never shows in a result.
+there are too few cells to keep the workers busy, each unfinished cell is split into ranges of its blocks of
+trials. Their tallies are absorbed in order and those past the stopping point are dropped, so a result never
+depends on the schedule.
 """
 
 import math
@@ -26,15 +27,15 @@ from adjbai.storage.writer import Writer
 
 SHARD_SECONDS = 1.5
 _SHORTEST_SHARD_SECONDS, _LONGEST_SHARD_SECONDS = 0.2, 6.0
-_SHARDS_PER_SECOND = 150  # that one driver handles with ease
-_SHARDS_PER_THREAD = 2  # one runs and one waits, so that no worker idles while a result travels
+_SHARDS_PER_SECOND = 150  # One driver handles this many with ease; see docs/performance.md.
+_SHARDS_PER_THREAD = 2  # One runs and one waits, so that no worker idles while a result travels.
 _LARGEST_BATCH = 2000
-_DRAIN_SECONDS = 5.0
+_DRAIN_SECONDS = 5.0  # After the deadline, the shards that are running have this long to come back.
 _KILLER = {"status": "failed", "note": "it killed each worker that ran it, perhaps by using too much memory"}
 
 
 def shard_seconds(threads: int) -> float:
-    """Longer on a large cluster, to spare the driver, but never so long that a kill loses much."""
+    """Shards are longer on a large cluster to spare the driver, but never so long that a kill loses much."""
     return min(max(SHARD_SECONDS, threads / _SHARDS_PER_SECOND), _LONGEST_SHARD_SECONDS)
 
 
@@ -43,18 +44,21 @@ class SplitCell:
 
     def __init__(self, progress: Progress, target: Trials, seconds_per_trial: float) -> None:
         self.progress, self.seconds_per_trial, self._target = progress, seconds_per_trial, target
-        self.workers: set[str] = set()  # that have prepared it
+        self.workers: set[str] = set()  # These have prepared the cell, so they can run more of it at no cost.
         self._upcoming = progress.upcoming(target)
         self._issued, self._wanted = progress.tallies[0].trials, progress.trials_wanted(target)
-        self._arrived: dict[int, tuple[list[Block], list[Tallies]]] = {}  # by their first block
+        self._arrived: dict[int, tuple[list[Block], list[Tallies]]] = {}  # The key is the first block.
 
     @property
     def seconds_left(self) -> float:
-        """Of work that is probably needed and not yet handed out."""
-        waiting = self._issued > self.progress.tallies[0].trials  # if not, the guess was too low
-        return max(self._wanted - self._issued, 0 if waiting else 1) * self.seconds_per_trial
+        """The work that is probably still needed and has not been handed out."""
+        trials = max(self._wanted - self._issued, 0)
+        if self._issued <= self.progress.tallies[0].trials:  # All have come back, and they were too few.
+            trials = max(trials, 1)
+        return trials * self.seconds_per_trial
 
     def issue(self, seconds: float) -> list[Block]:
+        """Hands out the next blocks, enough for about this many seconds."""
         blocks, goal = [], self._issued + min(seconds, self.seconds_left) / self.seconds_per_trial
         for block in self._upcoming:
             blocks.append(block)
@@ -67,9 +71,7 @@ class SplitCell:
         self.seconds_per_trial = max(drawn.seconds, 1e-6) / sum(block.trials for block in blocks)
         self._arrived[blocks[0].number] = blocks, drawn.tallies
         while self.progress.blocks in self._arrived:
-            self.progress = self.progress.absorb_until_finished(
-                *self._arrived.pop(self.progress.blocks), self._target
-            )
+            self.progress = self.progress.absorb_range(*self._arrived.pop(self.progress.blocks), self._target)
             if self.progress.is_finished(self._target):
                 break
         self._wanted = self.progress.trials_wanted(self._target)
@@ -79,7 +81,7 @@ class SplitCell:
 class _Shard:
     worker: str
     positions: list[int]
-    blocks: list[Block] | None = None  # of a split cell; otherwise the shard is a batch
+    blocks: list[Block] | None = None  # A range of a split cell has these, and a batch has none.
 
 
 class Scheduler:
@@ -94,25 +96,26 @@ class Scheduler:
         self._arm_sets: Mapping[str, ArmSet] = writer.arm_sets
         self._shared: dict[str, Any] = {}
         self._progress = writer.values("progress").copy()
-        self._seconds_per_trial: dict[int, float] = {}  # of the unfinished cells that have run
+        self._seconds_per_trial: dict[int, float] = {}  # This is measured when a cell comes back unfinished.
         self._queue: deque[int] = deque()
         self._split: dict[int, SplitCell] = {}
         self._running: dict[Future[Any], _Shard] = {}
-        self._batch = 8
-        self.shards = 0  # that have come back
+        self._batch = 8  # This first guess is soon replaced by the size that fits into a shard.
+        self.shards = 0  # This counts the shards that have come back.
 
     def run(self, positions: Iterable[int]) -> None:
-        """Until these cells are finished or the deadline has passed."""
+        """Runs until these cells are finished or the deadline has passed."""
         # A cell that kills its worker takes others with it. Running each suspect alone tells them apart.
         for suspect in self._run(positions):
             if self._run([suspect]):
                 self._record(suspect, _KILLER)
 
     def _run(self, positions: Iterable[int]) -> set[int]:
+        """Returns the cells of the shards whose workers were killed."""
         self._queue, self._split, self._running = deque(positions), {}, {}
         suspects: set[int] = set()
         while self._queue or self._split or self._awaited():
-            # However short the time limit, each run gets somewhere.
+            # The deadline counts only once a shard has come back, so that every run makes progress.
             overtime = time.monotonic() - self._deadline if self.shards else -math.inf
             if overtime < 0:
                 self._fill()
@@ -139,6 +142,7 @@ class Scheduler:
         return any(map(self._is_wanted, self._running.values()))
 
     def _fill(self) -> None:
+        """Gives each worker as many shards as it has free places, beginning with the least busy ones."""
         places = _SHARDS_PER_THREAD * sum(self._workers.threads.values())
         busy = Counter(shard.worker for shard in self._running.values())
         free = [
@@ -148,10 +152,8 @@ class Scheduler:
         ]
         batches = sum(not shard.blocks for shard in self._running.values())
         scarce = len(self._queue) + len(self._split) + batches < places
-        for position in [one for one in self._queue if one in self._seconds_per_trial] if scarce else ():
-            self._queue.remove(position)
-            progress = Progress.from_json(self._progress[position])
-            self._split[position] = SplitCell(progress, self._target, self._seconds_per_trial[position])
+        if scarce:
+            self._split_begun_cells()
         time_left = max(self._deadline - time.monotonic(), _SHORTEST_SHARD_SECONDS)
         seconds = min(shard_seconds(sum(self._workers.threads.values())), time_left)
         for _, worker in sorted(free):
@@ -160,6 +162,12 @@ class Scheduler:
                 self._send_batch(worker, places, _SHORTEST_SHARD_SECONDS if scarce else seconds)
             elif not self._send_range(worker, places, seconds):
                 break
+
+    def _split_begun_cells(self) -> None:
+        for position in [one for one in self._queue if one in self._seconds_per_trial]:
+            self._queue.remove(position)
+            progress = Progress.from_json(self._progress[position])
+            self._split[position] = SplitCell(progress, self._target, self._seconds_per_trial[position])
 
     def _send_batch(self, worker: str, places: int, seconds: float) -> None:
         size = min(self._batch, math.ceil(len(self._queue) / places))
@@ -172,13 +180,15 @@ class Scheduler:
         self._send(_Shard(worker, positions), partial(advance_cells, cells=cells, seconds=seconds))
 
     def _send_range(self, worker: str, places: int, seconds: float) -> bool:
-        """False if no split cell has work to hand out."""
-        hungry = [(position, cell) for position, cell in self._split.items() if cell.seconds_left]
-        if not hungry:
+        """Returns False if no split cell has work to hand out."""
+        cells = {position: cell for position, cell in self._split.items() if cell.seconds_left}
+        if not cells:
             return False
-        position, cell = max(hungry, key=lambda item: (worker in item[1].workers, -len(item[1].workers)))
+        # Prefer a cell that this worker has prepared, and then the one that has the fewest workers.
+        position = max(cells, key=lambda one: (worker in cells[one].workers, -len(cells[one].workers)))
+        cell = cells[position]
         # Shards shrink towards the end, so that all workers finish together.
-        share = sum(one.seconds_left for _, one in hungry) / places
+        share = sum(one.seconds_left for one in cells.values()) / places
         blocks = cell.issue(min(max(share, _SHORTEST_SHARD_SECONDS), seconds))
         cell.workers.add(worker)
         work = partial(draw_blocks, key=self._writer.key(position), blocks=blocks)
@@ -203,10 +213,9 @@ class Scheduler:
     def _receive_range(self, position: int, blocks: list[Block], drawn: Drawn | Row) -> None:
         if isinstance(drawn, Drawn):
             self._split[position].absorb(blocks, drawn)
-        row = (
-            progress_row(self._split[position].progress, self._target) if isinstance(drawn, Drawn) else drawn
-        )
-        self._record(position, row)
+            self._record(position, progress_row(self._split[position].progress, self._target))
+        else:
+            self._record(position, drawn)
 
     def _record(self, position: int, row: Row) -> None:
         self._writer.record(position, row)

@@ -1,5 +1,6 @@
 """The Prefect API that a run reports to: the configured one, or else a private server."""
 
+import logging
 import os
 import secrets
 import socket
@@ -11,10 +12,18 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import httpx
+from prefect.context import SettingsContext, SyncClientContext, get_settings_context
+from prefect.events.worker import EventsWorker
+from prefect.logging.handlers import APILogWorker, PrefectConsoleHandler
+from prefect.runtime import deployment
+from prefect.settings import get_current_settings, temporary_settings
+
 from adjbai.core.errors import RunError
 from adjbai.runtime.background import Background
 
 _FLUSH_SECONDS = 2.0
+_PRIVATE_RETRIES = 3  # These outlast a busy database. A private server that has died will not come back.
 
 
 def private_folder() -> Path:
@@ -24,12 +33,12 @@ def private_folder() -> Path:
 
 
 class PrivateServer(Background):
-    """Starts at once. With a ``port`` it is a full server with a UI; otherwise it only keeps records."""
+    """With a ``port`` this is a full server with a UI. Without one, it only keeps the records of a run."""
 
     def __init__(self, port: int | None = None) -> None:
         self.password = f"adjbai:{secrets.token_urlsafe()}"
-        # Not Prefect's default database, which another installation may need at another version. SQLite
-        # cannot be shared between hosts, as home folders on a cluster are.
+        # The database is named after Prefect's version, which decides its tables, and after the host, since
+        # the hosts of a cluster share a home folder but cannot share a SQLite file.
         database = private_folder() / f"prefect-{version('prefect')}-{socket.gethostname()}.db"
         env = {
             "PREFECT_SERVER_API_AUTH_STRING": self.password,
@@ -41,14 +50,12 @@ class PrivateServer(Background):
             "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
             "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(private_folder() / "ui"),
         }
-        if port is None:
-            env["PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED"] = "false"  # automations take 0.5 s to start
         settings = {"database": str(database), "port": port or 0, "full": port is not None}
-        super().__init__("the Prefect server", "adjbai.runtime.services.prefect_server", settings, env)
+        super().__init__("the Prefect server", "prefect_server", settings, env)
 
     @property
     def variables(self) -> dict[str, str]:
-        """What a client needs in its environment. A proxy must not be handed the password."""
+        """The environment that a client needs. It bypasses any proxy, which must not see the password."""
         exempt = os.getenv("no_proxy") or os.getenv("NO_PROXY") or ""
         if exempt != "*" and "127.0.0.1" not in exempt.split(","):
             exempt = f"{exempt},127.0.0.1".lstrip(",")
@@ -60,43 +67,33 @@ class PrivateServer(Background):
 
 
 @contextmanager
-def server_if_needed() -> Iterator[PrivateServer | None]:
-    """Importing Prefect to read its profiles takes a second, so a private server gets ready meanwhile."""
-    if not os.getenv("PREFECT_API_URL"):
-        with closing(PrivateServer()) as server:
-            from prefect.settings import get_current_settings
-
-            if not get_current_settings().api.url:
-                yield server
-                return
-    yield None
+def prefect_api() -> Iterator[None]:
+    """Connects to the configured server, or else to a private one that lasts as long as this context."""
+    with ExitStack() as stack:
+        server = None if get_current_settings().api.url else stack.enter_context(closing(PrivateServer()))
+        with _prefect_off_the_terminal(), connected(server):
+            yield
 
 
 @contextmanager
 def connected(server: PrivateServer | None) -> Iterator[None]:
     """Points Prefect at ``server``, or else at the configured API, and checks that it answers."""
-    import httpx
-    from prefect.context import SettingsContext, SyncClientContext, get_settings_context
-    from prefect.settings import get_current_settings, temporary_settings
-
     with ExitStack() as stack:
         if server:
-            variables = server.variables
-            os.environ["no_proxy"] = variables["no_proxy"]
-            api: Any = {"api.url": variables["PREFECT_API_URL"], "api.auth_string": server.password}
-            # A private server that has died will not come back.
-            stack.enter_context(temporary_settings(api | {"client.max_retries": 1}))
+            os.environ["no_proxy"] = server.variables["no_proxy"]
+            api: Any = {"api.url": server.ready["url"], "api.auth_string": server.password}
+            stack.enter_context(temporary_settings(api | {"client.max_retries": _PRIVATE_RETRIES}))
             stack.callback(_flush)
-        else:  # a copy, which `giving_up_on_a_lost_server` may change
+        else:  # The run gets a copy of the settings, because `giving_up_on_a_lost_server` may change them.
             context = get_settings_context()
             stack.enter_context(SettingsContext(profile=context.profile, settings=deepcopy(context.settings)))
         try:
             stack.enter_context(SyncClientContext.get_or_create()).client.hello().raise_for_status()
         except (RuntimeError, httpx.HTTPError) as error:
+            reason = str(error.__cause__ or error).partition("\n")[0]
             raise RunError(
-                f"cannot use the Prefect server at {get_current_settings().api.url}: "
-                f"{str(error.__cause__ or error).partition(chr(10))[0]}. Start it, check "
-                "PREFECT_API_AUTH_STRING, or unset PREFECT_API_URL to run on a private server"
+                f"cannot use the Prefect server at {get_current_settings().api.url}: {reason}. Start it, "
+                "check PREFECT_API_AUTH_STRING, or unset PREFECT_API_URL to run on a private server"
             ) from error
         try:
             yield
@@ -106,22 +103,37 @@ def connected(server: PrivateServer | None) -> Iterator[None]:
 
 @contextmanager
 def giving_up_on_a_lost_server() -> Iterator[None]:
-    """Around a flow's body, inside ``connected``. Each try to record the failure would last a minute."""
-    import httpx
-    from prefect.settings import get_current_settings
+    """Once a flow has lost its server, this spares the user a minute for each attempt to record the failure.
 
+    A deployed run keeps trying, because nobody would learn of its failure otherwise.
+    """
     try:
         yield
     except httpx.TransportError:
-        get_current_settings().client.max_retries = 0
+        if not deployment.id:
+            get_current_settings().client.max_retries = 0
         raise
 
 
-def _flush() -> None:
-    """Sends the last records while the server is up. On a notebook's own thread, draining would not wait."""
-    from prefect.events.worker import EventsWorker
-    from prefect.logging.handlers import APILogWorker
+@contextmanager
+def _prefect_off_the_terminal() -> Iterator[None]:
+    """Hides Prefect's log. The server still gets every record, and errors reach the caller as exceptions."""
 
+    def is_not_from_prefect(record: logging.LogRecord) -> bool:
+        return not record.name.startswith("prefect")
+
+    with ExitStack() as stack:
+        for name in ("root", "prefect", "prefect.flow_runs", "prefect.task_runs"):
+            for handler in logging.getLogger(name).handlers:
+                if isinstance(handler, PrefectConsoleHandler):
+                    handler.addFilter(is_not_from_prefect)
+                    stack.callback(handler.removeFilter, is_not_from_prefect)
+        yield
+
+
+def _flush() -> None:
+    """Sends the last records while the server is still up."""
+    # On a thread that runs an event loop, as a notebook's does, `drain_all` would return without waiting.
     with ThreadPoolExecutor(1) as thread:
         for service in (EventsWorker, APILogWorker):
             thread.submit(service.drain_all, _FLUSH_SECONDS)

@@ -1,4 +1,4 @@
-"""What Dask workers run. It needs neither Prefect, nor the store, nor the study's files."""
+"""The functions that Dask workers run. They need neither Prefect, nor the store, nor the study's files."""
 
 import hashlib
 import time
@@ -21,7 +21,7 @@ from adjbai.storage.schema import Key, Row
 _KEPT_SIMULATIONS = 4
 _LONGEST_NOTE = 500
 
-# What a worker must share with the driver. Two checkouts can carry one version number, hence the digest.
+# A worker must have the same code as the driver. Two checkouts can have one version, so a digest is added.
 _CODE = [Path(__file__), *sorted(Path(__file__).parents[1].glob("core/**/*.py"))]
 _DIGEST = hashlib.sha256(b"".join(map(Path.read_bytes, _CODE))).hexdigest()
 IDENTITY = f"adjbai {version('adjbai')} (code {_DIGEST[:8]})"
@@ -32,7 +32,7 @@ _prepared: WeakKeyDictionary[Grid, dict[str, Simulation]] = WeakKeyDictionary()
 
 class Outcome(NamedTuple):
     row: Row
-    seconds_per_trial: float = 0.0  # as measured, where the cell is unfinished
+    seconds_per_trial: float = 0.0  # The scheduler uses this measurement to split an unfinished cell.
 
 
 class Drawn(NamedTuple):
@@ -56,9 +56,8 @@ def advance_cells(grid: Grid, arm_set: ArmSet, cells: list[tuple[Key, str]], sec
             facts, progress = vars(simulation.facts), simulation.resume(stored)
             ready, before = time.monotonic(), progress.tallies[0].trials
             # A cell that was slow to prepare gets as long again for its trials.
-            progress = simulation.advance(
-                progress, target, max(deadline, ready + min(ready - begun, seconds))
-            )
+            until = max(deadline, ready + min(ready - begun, seconds))
+            progress = simulation.advance(progress, target, until)
             row = facts | progress_row(progress, target)
             outcomes.append(Outcome(row, (time.monotonic() - ready) / max(progress.trials - before, 1)))
             if row["status"] == "pending":
@@ -71,7 +70,7 @@ def advance_cells(grid: Grid, arm_set: ArmSet, cells: list[tuple[Key, str]], sec
 
 
 def draw_blocks(grid: Grid, arm_set: ArmSet, key: Key, blocks: list[Block]) -> Drawn | Row:
-    """The tallies of some blocks of a cell that several workers share, or the row of a failed cell."""
+    """Runs some blocks of a cell that several workers share. If the cell fails, this returns its row."""
     try:
         simulation = _take_simulation(grid, arm_set, key)
         start = time.monotonic()
@@ -95,7 +94,8 @@ def error_row(error: BaseException) -> Row:
 
 
 def _take_simulation(grid: Grid, arm_set: ArmSet, key: Key) -> Simulation:
-    """Out of the cache, so that no two threads use it at once. The key's text lets a NaN gap match itself."""
+    """Removes the cell from the cache while it is in use, so that no two threads run it at once."""
+    # The cache holds the key as text, because a gap of NaN would not equal itself.
     return _prepared.get(grid, {}).pop(repr(key), None) or Simulation(grid.cell(arm_set, *key[1:]))
 
 

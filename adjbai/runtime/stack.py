@@ -3,7 +3,7 @@
 import shlex
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple, NoReturn
@@ -11,21 +11,21 @@ from typing import NamedTuple, NoReturn
 import filelock
 
 from adjbai.core.errors import InputError
-from adjbai.flows.deployments import WORK_POOL, Nightly, register
 from adjbai.runtime.background import Background
-from adjbai.runtime.cluster import LocalCluster
+from adjbai.runtime.cluster import PrivateCluster
 from adjbai.runtime.server import PrivateServer, private_folder
 
-_PROMPT = {"PREFECT_WORKER_QUERY_SECONDS": "1"}
+WORK_POOL = "adjbai"
+_POLL_OFTEN = {"PREFECT_WORKER_QUERY_SECONDS": "1"}  # The worker then finds a new run within a second.
 
 
 class Stack(NamedTuple):
     ui: str
-    variables_file: Path  # for a shell to source
+    variables_file: Path  # A shell sources this file to connect to the stack.
     parts: list[Background]
 
     def watch(self) -> NoReturn:
-        """Until an interrupt, or until a part dies."""
+        """Waits for an interrupt, and raises an error if one of the parts dies first."""
         while True:
             time.sleep(0.5)
             for part in self.parts:
@@ -34,7 +34,8 @@ class Stack(NamedTuple):
 
 
 @contextmanager
-def local_stack(port: int, workers: int | None, nightly: Nightly) -> Iterator[Stack]:
+def local_stack(port: int, workers: int | None, register: Callable[[PrivateServer], None]) -> Iterator[Stack]:
+    """``register`` puts the deployments on the server, before the Prefect worker looks for runs."""
     folder = private_folder()
     with ExitStack() as stack:
         try:
@@ -57,11 +58,10 @@ def local_stack(port: int, workers: int | None, nightly: Nightly) -> Iterator[St
             return path
 
         server = stack.enter_context(closing(PrivateServer(port)))
-        cluster = stack.enter_context(closing(LocalCluster(workers)))
-        register(nightly, server)
-        certificate, key = (
-            str(secret_file(f"stack-{name}.pem", cluster.ready[name])) for name in ("certificate", "key")
-        )
+        cluster = stack.enter_context(closing(PrivateCluster(workers)))
+        register(server)
+        certificate = str(secret_file("stack-certificate.pem", cluster.ready["certificate"]))
+        key = str(secret_file("stack-key.pem", cluster.ready["key"]))
         variables = server.variables | {
             "DO_NOT_TRACK": "1",
             "DASK_SCHEDULER_ADDRESS": cluster.ready["address"],
@@ -69,17 +69,9 @@ def local_stack(port: int, workers: int | None, nightly: Nightly) -> Iterator[St
             "DASK_DISTRIBUTED__COMM__TLS__CLIENT__CERT": certificate,
             "DASK_DISTRIBUTED__COMM__TLS__CLIENT__KEY": key,
         }
-        worker = Background(
-            "the Prefect worker",
-            "adjbai.runtime.services.prefect_worker",
-            {"pool": WORK_POOL},
-            variables | _PROMPT,
-        )
-        stack.enter_context(closing(worker))
-        _ = worker.ready
+        env = variables | _POLL_OFTEN
+        worker = Background("the Prefect worker", "prefect_worker", {"pool": WORK_POOL}, env)
+        _ = stack.enter_context(closing(worker)).ready
         exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in variables.items())
-        yield Stack(
-            server.ready["url"].removesuffix("/api"),
-            secret_file("stack.env", exports),
-            [server, cluster, worker],
-        )
+        ui = server.ready["url"].removesuffix("/api")
+        yield Stack(ui, secret_file("stack.env", exports), [server, cluster, worker])

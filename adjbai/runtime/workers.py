@@ -19,7 +19,8 @@ from adjbai.core.geometry.adjacency import Mapper
 from adjbai.runtime.shards import IDENTITY, call
 
 _POLL_SECONDS = 0.2
-_QUESTION = f"{call.__module__}:IDENTITY"
+# This call needs only the standard library, so even a process without the package can answer it.
+_ASK_IDENTITY = (pkgutil.resolve_name, f"{call.__module__}:IDENTITY")
 
 
 class ClusterError(RunError):
@@ -29,17 +30,18 @@ class ClusterError(RunError):
 class Workers:
     """Waits up to ``patience`` seconds whenever there is no worker, and calls ``on_wait`` during any wait."""
 
-    def __init__(
-        self, client: distributed.Client, patience: float, on_wait: Callable[[], None], is_ours: bool
-    ) -> None:
-        self._client, self._patience, self._on_wait, self._is_ours = client, patience, on_wait, is_ours
-        self.threads: dict[str, int] = {}  # by worker address
+    def __init__(self, client: distributed.Client, patience: float, on_wait: Callable[[], None]) -> None:
+        self._client, self._patience, self._on_wait = client, patience, on_wait
+        self.threads: dict[str, int] = {}  # The keys are the workers' addresses.
         self._last_seen = time.monotonic()
-        if not is_ours:
-            self._require_same_code("the scheduler", self._ask_scheduler())
+        try:
+            answer = client.run_on_scheduler(*_ASK_IDENTITY)
+        except (ImportError, AttributeError) as error:
+            answer = error
+        _require_same_code("the scheduler", answer)
 
     def share(self, value: object) -> distributed.Future:
-        """An argument that each worker receives once. Unlike scattered data, it outlives any worker."""
+        """Makes an argument that each worker receives once. Unlike scattered data, it survives any worker."""
         return self._client.submit(pickle.loads, pickle.dumps(value), pure=False)
 
     def submit(
@@ -51,11 +53,11 @@ class Workers:
         return executor.submit(call, function, *arguments, **options)
 
     def wait(self, futures: Collection[Future[Any]]) -> set[Future[Any]]:
-        """Those that are done, after a moment at most."""
+        """Returns the futures that are done. It waits only a moment, so there may be none."""
         if not futures:
             time.sleep(_POLL_SECONDS / 10)
         done = concurrent.futures.wait(futures, _POLL_SECONDS, FIRST_COMPLETED).done
-        self._look()  # before any result is used, since it may come from a worker that has just joined
+        self._check_workers()  # A result may come from a new worker, whose code has to be checked first.
         self._on_wait()
         if any(future.cancelled() for future in done):
             raise ClusterError(f"the Dask scheduler at {self._address} dropped this run's work")
@@ -71,9 +73,10 @@ class Workers:
         return future.result()
 
     def direct(self, work: Callable[[Mapper], Any], on_part: Callable[[int, int], None]) -> Any:
-        """Calls ``work`` in the driver with a mapper onto the cluster, which reports parts done and in all.
+        """Calls ``work`` in the driver, and gives it a ``map`` function that runs on the cluster.
 
-        It gets a thread, since this one could neither be interrupted nor commit during a long compiled call.
+        ``on_part`` is told how many parts are done and how many there are. The work gets a thread of its own,
+        so that the driver can still commit and be interrupted during a long compiled call.
         """
         outcome: Future[Any] = Future()
 
@@ -89,7 +92,7 @@ class Workers:
     def _map(
         self, on_part: Callable[[int, int], None], function: Callable[[Any], Any], chunks: list[Any]
     ) -> Iterator[Any]:
-        """Only a few chunks are out at a time, as the caller may stop early."""
+        """Submits only a few chunks ahead of the results, because the caller may stop early."""
         shared: Any = self.share(function)
         places = [worker for worker, threads in self.threads.items() for _ in range(threads)] or [""]
         submitted = (self.submit(shared, chunk, on=worker) for chunk, worker in zip(chunks, cycle(places)))
@@ -103,7 +106,8 @@ class Workers:
     def _address(self) -> str:
         return self._client.scheduler.address if self._client.scheduler else "the cluster's address"
 
-    def _look(self) -> None:
+    def _check_workers(self) -> None:
+        """Updates ``threads``, and raises ``ClusterError`` if the cluster can no longer be used."""
         try:
             if self._client.status != "running":
                 raise OSError("the connection closed")
@@ -111,11 +115,12 @@ class Workers:
         except OSError as error:
             raise ClusterError(f"lost the Dask scheduler: {error}") from error
         joined = [address for address in threads if address not in self.threads]
-        for address, answer in self._ask_workers(joined).items():
-            if isinstance(answer, OSError):  # it is leaving
+        answers = self._client.run(*_ASK_IDENTITY, workers=joined, on_error="return") if joined else {}
+        for address, answer in answers.items():
+            if isinstance(answer, OSError):  # The worker is leaving.
                 del threads[address]
             else:
-                self._require_same_code(f"the worker at {address}", answer)
+                _require_same_code(f"the worker at {address}", answer)
         self.threads = threads
         if threads:
             self._last_seen = time.monotonic()
@@ -125,27 +130,9 @@ class Workers:
                 "start some, or wait longer by setting DASK_ADJBAI__WORKER_TIMEOUT (such as 10m)"
             )
 
-    # The question is put in the standard library's terms, so a process without the package can answer it.
 
-    def _ask_workers(self, addresses: list[str]) -> dict[str, object]:
-        if self._is_ours or not addresses:
-            return {}
-        return self._client.run(pkgutil.resolve_name, _QUESTION, workers=addresses, on_error="return")
-
-    def _ask_scheduler(self) -> object:
-        try:
-            return self._client.run_on_scheduler(pkgutil.resolve_name, _QUESTION)
-        except (ImportError, AttributeError) as error:
-            return error
-
-    @staticmethod
-    def _require_same_code(who: str, answer: object) -> None:
-        if answer != IDENTITY:
-            has = (
-                f"has {answer}"
-                if isinstance(answer, str)
-                else f"cannot import this version of adjbai ({answer})"
-            )
-            raise ClusterError(
-                f"{who} {has}, but this run uses {IDENTITY}; install that there and restart it"
-            )
+def _require_same_code(who: str, answer: object) -> None:
+    if answer == IDENTITY:
+        return
+    has = f"has {answer}" if isinstance(answer, str) else f"cannot import this version of adjbai ({answer})"
+    raise ClusterError(f"{who} {has}, but this run uses {IDENTITY}; install that there and restart it")

@@ -1,6 +1,7 @@
 """Studies on a real Prefect server and Dask cluster."""
 
 import asyncio
+import doctest
 import json
 import math
 import re
@@ -182,7 +183,9 @@ def test_a_cell_that_raises_fails_alone_and_is_retried(run_study, stack, tmp_pat
     switch = tmp_path / "switch"
     switch.touch()
     study = scripted_study(tmp_path, [100, 200, 300], blocks=2, switch=str(switch))
-    assert "1 of 3 cells failed" in run("run", study, "--no-report", env=stack.env, code=1).err
+    failed = run("run", study, "--no-report", env=stack.env, code=1)
+    assert "1 of 3 cells failed" in failed.err
+    assert "plug:Scripted" in failed.out, "the table of constants is printed all the same"
     cells = adjbai.open_results(tmp_path / "study.zarr").squeeze()
     assert cells["status"].values.tolist() == ["done", "failed", "done"]
     assert cells["note"].sel(T=200) == "ZeroDivisionError: the switch is on"
@@ -280,17 +283,38 @@ def test_the_manuals_example_runs(run_study, small_store, tmp_path, monkeypatch)
     (tmp_path / "study.toml").write_text(SMALL_FILE)
     shutil.copytree(small_store, tmp_path / "study.zarr")
     monkeypatch.chdir(tmp_path)
-    names, real = {}, adjbai.run_study
-
-    def on_the_stack(study):
-        monkeypatch.setattr(adjbai, "run_study", real)
-        return run_study(study)
-
-    monkeypatch.setattr(adjbai, "run_study", on_the_stack)
+    names = {}
+    monkeypatch.setattr(adjbai, "run_study", run_study)
     exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], names)
     assert (len(names["finished"]), names["scaled_budget"].dims) == (6, ("T",))
     assert names["constants"]["constant"].size == 2
     assert len(names["arm_sets"]["circle"].arms) == 6
+
+
+def test_the_example_in_the_docstring_runs(run_study, tmp_path, monkeypatch):
+    (example,) = doctest.DocTestFinder().find(adjbai.run_study, globs={})
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(adjbai, "run_study", run_study)
+    failed, attempted = doctest.DocTestRunner().run(example)
+    assert attempted and not failed
+
+
+def test_a_study_may_hold_more_than_prefect_takes_as_parameters(run_study, stack, tmp_path):
+    theta = np.random.default_rng(0).normal([0.5, 0.2], 0.1, (30_000, 2))
+    study = {
+        "T": len(theta),
+        "arm_sets": {"ab": {"arms": np.eye(2)}},
+        "environments": {"own": {"kind": "custom", "theta": theta.tolist()}},
+        "trials": {"method": "plain", "count": 10},
+    }
+    assert len(json.dumps(study["environments"])) > 2 * 512 * 1024
+    results = run_study(study, tmp_path / "large.zarr", time_limit="1h")
+    assert results["gap"].item() == pytest.approx(theta[:, 0].mean() - theta[:, 1].mean())
+    completed = {"state": {"type": {"any_": ["COMPLETED"]}}}
+    query = {"flow_runs": completed, "sort": "START_TIME_DESC", "limit": 1}
+    (newest,) = stack.api.post("/flow_runs/filter", json=query).json()
+    assert newest["parameters"]["store"] == str(tmp_path / "large.zarr")
+    assert 3500 < newest["parameters"]["time_limit"] < 3600
 
 
 def test_a_dry_run_counts_what_is_missing_and_changes_nothing(small_store, tmp_path):

@@ -19,6 +19,8 @@ from click.testing import CliRunner
 from dask.system import CPU_COUNT
 
 from adjbai.cli import main
+from adjbai.storage.claim import claim_store
+from adjbai.storage.location import Location
 from tests.support import (
     BLOCK,
     SMALL,
@@ -72,7 +74,7 @@ def test_ctrl_c_stops_a_run_on_a_private_server(home, tmp_path):
 
 def test_a_private_server_dies_with_a_killed_run(home, tmp_path):
     with Command("run", endless_study(tmp_path), env=home) as command:
-        wait_for(lambda: sum(map(len, map(listening, command.family()))) >= 3)
+        wait_for(lambda: sum(map(len, map(listening, command.family()))) >= 2 + 2 * CPU_COUNT)
         command.kill()
         wait_for(lambda: not command.family(), seconds=10)
 
@@ -88,6 +90,14 @@ def test_trials_go_on_and_are_saved_without_the_prefect_server(home, tmp_path):
         server.kill()
         saved = trials_in(store)
         wait_for(lambda: trials_in(store) > saved + 100 * BLOCK, seconds=30)
+
+
+def test_a_busy_store_is_refused_before_prefect_is_loaded(tmp_path):
+    (tmp_path / "study.toml").write_text(SMALL_FILE)
+    script = "import sys; sys.modules['prefect'] = None; from adjbai.cli import main; main()"
+    with claim_store(Location(tmp_path / "study.zarr"), {}):
+        refused = run("-c", script, "run", "study.toml", module=None, cwd=tmp_path, code=1)
+    assert "another run is writing" in refused.err
 
 
 def assert_stops_cleanly(command, number, store):
@@ -120,7 +130,7 @@ def assert_closed_to_others(command):
             with socket.create_connection((ip, port), 30) as plain, suppress(ssl.SSLError, ConnectionError):
                 assert not anonymous.wrap_socket(plain).recv(1), "Dask greeted a client with no certificate"
             answers["certificate"] += 1
-    assert answers == {401: 1, "certificate": 1 + CPU_COUNT}
+    assert answers == {401: 1, "certificate": 1 + 2 * CPU_COUNT}  # The scheduler, workers and nannies.
 
 
 def test_a_plain_script_needs_no_main_guard_and_its_records_outlive_the_private_server(home, tmp_path):

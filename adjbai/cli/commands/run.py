@@ -1,18 +1,14 @@
 """``adjbai run``"""
 
-import atexit
-import gc
 import signal
 from collections import Counter
 from typing import TYPE_CHECKING
 
 import click
 
-from adjbai.flows.collector import collector_paused
+from adjbai.core.errors import PartialRunError
 
 if TYPE_CHECKING:
-    import xarray as xr
-
     from adjbai.runtime.request import Request
 
 _MOST_ROWS = 200
@@ -40,31 +36,33 @@ def command(
     dry_run: bool,
 ) -> None:
     """Run a study and print its constants. Only cells that the store lacks are computed."""
-    with collector_paused():
-        from adjbai.flows.run import run
-        from adjbai.runtime.request import ClusterClass, Request
+    from adjbai.flows.run import run
+    from adjbai.runtime.request import Request
 
-    request = Request(study, store, cluster, workers, time_limit, report, _print_summary)
+    request = Request(study, store, cluster, workers, time_limit, report)
     if dry_run:
         _print_plan(request)
         return
-    if isinstance(request.cluster, ClusterClass):
-        atexit.unregister(gc.freeze)  # the class may count on the last collection to delete its key files
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         run(request)
     except KeyboardInterrupt:
         click.echo("Stopped. What was finished is saved, and the same command goes on from there.", err=True)
         raise click.exceptions.Exit(1) from None
+    except PartialRunError:
+        _print_summary(str(request.location))
+        raise
+    _print_summary(str(request.location))
     click.echo(f"\nResults: {request.location}")
     if report and request.location.is_local:
         click.echo(f"Report: {request.location.report_folder / 'index.html'}")
 
 
-def _print_summary(results: "xr.Dataset", summary: "xr.Dataset") -> None:
+def _print_summary(store: str) -> None:
     from adjbai.report.terminal import print_summary
+    from adjbai.storage.reader import open_results
 
-    print_summary(results, summary, _MOST_ROWS)
+    print_summary(open_results(store), open_results(store, "summary"), _MOST_ROWS)
 
 
 def _print_plan(request: "Request") -> None:
@@ -86,5 +84,8 @@ def _print_plan(request: "Request") -> None:
 
 
 def _duration(seconds: float) -> str:
-    unit, size = ("h", 3600) if seconds > 7200 else ("min", 60) if seconds > 120 else ("s", 1)
-    return f"{max(seconds / size, 1):,.0f} {unit}"
+    if seconds > 7200:
+        return f"{seconds / 3600:,.0f} h"
+    if seconds > 120:
+        return f"{seconds / 60:.0f} min"
+    return f"{max(seconds, 1):.0f} s"

@@ -3,6 +3,7 @@
 import shlex
 import signal
 from contextlib import suppress
+from functools import partial
 
 import click
 
@@ -11,7 +12,11 @@ from adjbai.cli.commands.deploy import nightly_options
 
 @click.command()
 @click.option(
-    "--port", type=click.IntRange(0, 65535), default=4200, show_default=True, help="Of the UI and API."
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=4200,
+    show_default=True,
+    help="The server's port.",
 )
 @click.option("--workers", type=click.IntRange(1), metavar="N", help="Dask workers.  [default: one per core]")
 @nightly_options
@@ -19,13 +24,13 @@ def command(
     port: int, workers: int | None, nightly: str | None, cron: str | None, time_limit: str | None
 ) -> None:
     """Run a Prefect server and worker and a Dask cluster here, with the deployments, until Ctrl-C."""
-    from adjbai.flows.deployments import Nightly
+    from adjbai.flows.deployments import Nightly, register
     from adjbai.runtime.stack import local_stack
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     schedule = Nightly(nightly, cron, time_limit).checked()
     click.echo("Starting…", err=True)
-    with suppress(KeyboardInterrupt), local_stack(port, workers, schedule) as stack:
+    with suppress(KeyboardInterrupt), local_stack(port, workers, partial(register, schedule)) as stack:
         click.echo(
             f"The stack is up, and Ctrl-C stops it. In another terminal:\n\n"
             f"  source {shlex.quote(str(stack.variables_file))}\n"

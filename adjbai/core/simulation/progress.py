@@ -7,7 +7,7 @@ out, and a cell that is resumed with a stricter target ends where a single run w
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Annotated, Literal, NamedTuple, Self
@@ -93,8 +93,17 @@ class Progress:
             return replace(self, rest=tallies)
         return replace(self, tallies=_added(self.tallies, tallies), blocks=self.blocks + 1, rest=())
 
-    def absorb_until_finished(self, blocks: list[Block], drawn: list[Tallies], target: Trials) -> Self:
-        """As ``absorb`` for each of the next blocks, up to the first that finishes the cell."""
+    def absorb_until_finished(self, drawn: Iterable[tuple[Block, Tallies]], target: Trials) -> Self:
+        """Absorbs the next blocks in order, and takes none after the one that finishes the cell."""
+        progress = self
+        for block, tallies in drawn:
+            progress = progress.absorb(block, tallies)
+            if progress.is_finished(target):
+                break
+        return progress
+
+    def absorb_range(self, blocks: list[Block], drawn: list[Tallies], target: Trials) -> Self:
+        """Gives the same as ``absorb_until_finished``, but faster for blocks that are all drawn already."""
         if self.method == "plain" and blocks[0].number == self.blocks:
             # Counts add up in any order, so blocks that cannot finish the cell need no interval each.
             trials = self.tallies[0].trials + sum(block.trials for block in blocks)
@@ -106,12 +115,7 @@ class Progress:
             if trials < target.cap and (target.count or imprecise):
                 tallies = tuple(Tally(trials, one) for one in failures)
                 return replace(self, tallies=tallies, blocks=self.blocks + len(blocks), rest=())
-        progress = self
-        for block, tallies in zip(blocks, drawn, strict=True):
-            progress = progress.absorb(block, tallies)
-            if progress.is_finished(target):
-                break
-        return progress
+        return self.absorb_until_finished(zip(blocks, drawn, strict=True), target)
 
     def trials_wanted(self, target: Trials) -> int:
         """A guess at the number of trials at which the cell will stop, for planning shards."""

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import cast
 
@@ -74,11 +74,14 @@ class Simulation:
 
     def advance(self, progress: Progress, target: Trials, deadline: float = math.inf) -> Progress:
         """Runs blocks until the cell is finished or ``time.monotonic()`` has passed the deadline."""
-        for block in progress.upcoming(target):
-            progress = progress.absorb(block, self.run(block))
-            if progress.is_finished(target) or time.monotonic() >= deadline:
-                break
-        return progress
+
+        def drawn() -> Iterator[tuple[Block, Tallies]]:
+            for block in progress.upcoming(target):
+                yield block, self.run(block)
+                if time.monotonic() >= deadline:
+                    return
+
+        return progress.absorb_until_finished(drawn(), target)
 
     @property
     def seconds_per_trial(self) -> float:

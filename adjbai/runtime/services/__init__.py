@@ -1,1 +1,1 @@
-"""The programs that run beside a driver: a Prefect server, its worker and flow runs, and a Dask cluster."""
+"""The programs that run beside a driver: a Prefect server, a Prefect worker and a Dask cluster."""

@@ -1,27 +1,25 @@
-"""A Dask scheduler and workers on loopback, behind TLS with a key made for the occasion.
+"""A ``distributed.LocalCluster`` on loopback, behind TLS with a key that is made for it alone.
 
-This stands in for ``LocalCluster``, whose workers each import everything again, and run the user's script
-again if it has no ``__main__`` guard. Here one process imports, forks, and replaces workers that die.
+The cluster has a program of its own because each worker imports the main module of the process that starts
+it. In the driver that would be the user's script, which may have no ``__main__`` guard.
 """
 
 import asyncio
-import gc
 import multiprocessing
 import signal
-import socket
-import sys
 import tempfile
 from collections.abc import Callable
-from contextlib import suppress
-from multiprocessing.connection import Connection, wait
-from multiprocessing.process import BaseProcess
 from typing import Any
+
+import dask.config
+from distributed import LocalCluster
 
 from adjbai.runtime.background import serve
 
-# Both would start an HTTP server that any user of the machine can reach.
-_QUIET: Any = {"host": "127.0.0.1", "protocol": "tls", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
 _CONFIG: Any = {
+    # Dask would tune the memory allocator for large data, which slows the trials' many small arrays.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+    "distributed.worker.daemon": False,  # A plug-in may start processes of its own.
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
     # There is no dashboard to show these measurements, and taking them slows the trials.
@@ -32,75 +30,36 @@ _CONFIG: Any = {
 }
 
 
-def main(announce: Callable[..., None], workers: int) -> None:
-    gc.disable()
-    import dask
-    import scipy.optimize  # noqa: F401
-    from distributed import Security
-
-    import adjbai.runtime.shards  # noqa: F401
-
-    asyncio.run(_fill_caches())
-    gc.freeze()
-    gc.enable()
-    dask.config.set(_CONFIG)
-    security = Security.temporary()
-    context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-
-    def start(node: Callable[..., Any], *arguments: Any) -> BaseProcess:
-        process = context.Process(target=_run, args=(node, security, *arguments))
-        process.start()
-        return process
-
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with tempfile.TemporaryDirectory(prefix="adjbai-") as scratch, suppress(KeyboardInterrupt):
-        try:
-            receiver, sender = context.Pipe(duplex=False)
-            scheduler = start(_scheduler, sender)
-            sender.close()
-            address = receiver.recv()
-            announce(address=address, certificate=security.tls_client_cert, key=security.tls_client_key)
-            while scheduler.is_alive():
-                for _ in range(workers + 1 - len(multiprocessing.active_children())):
-                    start(_worker, address, scratch)
-                wait([process.sentinel for process in multiprocessing.active_children()], timeout=1)
-        finally:
-            for process in multiprocessing.active_children():
-                process.kill()
-            for process in multiprocessing.active_children():
-                process.join()
+def dask_setup(node: Any) -> None:
+    """Closes the HTTP port that Dask opens to all users of the machine. Each worker calls it as it starts."""
+    node.http_server.stop()
 
 
-async def _fill_caches() -> None:
-    """Once here, or else in each process while the first shard waits."""
-    from distributed.versions import get_versions
-    from tornado.iostream import SSLIOStream
-
-    get_versions()
-    SSLIOStream(socket.socket()).close()  # it reads the system's certificates, though Dask uses none of them
-
-
-def _run(node: Callable[..., Any], *arguments: Any) -> None:
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    asyncio.run(node(*arguments))
-
-
-async def _scheduler(security: Any, sender: Connection) -> None:
-    from distributed import Scheduler
-
-    async with Scheduler(port=0, security=security, **_QUIET) as scheduler:
-        scheduler.http_server.stop()
-        sender.send(scheduler.address)
-        await scheduler.finished()
-
-
-async def _worker(security: Any, address: str, scratch: str) -> None:
-    from distributed import Worker
-
-    options: Any = {"nthreads": 1, "memory_limit": 0, "local_directory": scratch, "death_timeout": 60}
-    async with Worker(address, security=security, **options, **_QUIET) as worker:
-        worker.http_server.stop()
-        await worker.finished()
+async def main(announce: Callable[..., None], workers: int) -> None:
+    loop, stopped = asyncio.get_running_loop(), asyncio.Event()
+    signal.signal(signal.SIGTERM, lambda *_: loop.call_soon_threadsafe(stopped.set))
+    with dask.config.set(_CONFIG), tempfile.TemporaryDirectory(prefix="adjbai-") as scratch:
+        async with LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            memory_limit=0,
+            security=True,
+            dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+            preload=[__spec__.name],
+            local_directory=scratch,
+            asynchronous=True,
+        ) as cluster:
+            dask_setup(cluster.scheduler)
+            certificate, key = cluster.security.tls_client_cert, cluster.security.tls_client_key
+            announce(address=cluster.scheduler_address, certificate=certificate, key=key)
+            endings = map(asyncio.create_task, (stopped.wait(), cluster.scheduler.finished()))
+            await asyncio.wait(list(endings), return_when=asyncio.FIRST_COMPLETED)
+            # The workers hold nothing worth saving, and Dask would wait for each to finish its shard.
+            for nanny in cluster.workers.values():
+                nanny.close_gracefully()  # A nanny supervises one worker, and will now not replace it.
+            for worker in multiprocessing.active_children():
+                worker.kill()
 
 
 if __name__ == "__main__":

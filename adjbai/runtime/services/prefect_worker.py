@@ -1,7 +1,6 @@
 """A process worker for a Prefect work pool."""
 
 import asyncio
-import os
 import signal
 import threading
 import time
@@ -9,30 +8,29 @@ from collections.abc import Callable
 from contextlib import suppress
 
 import psutil
+from prefect.workers.process import ProcessWorker
 
 from adjbai.runtime.background import serve
 
 
-def main(announce: Callable[..., None], pool: str) -> None:
-    from prefect.workers.process import ProcessWorker
+async def main(announce: Callable[..., None], pool: str) -> None:
+    loop = asyncio.get_running_loop()
+    working = asyncio.create_task(ProcessWorker(work_pool_name=pool).start())
 
-    signal.signal(signal.SIGTERM, lambda *_: threading.Thread(target=_stop, daemon=True).start())
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # which asyncio turns into a clean cancellation
-    worker = ProcessWorker(work_pool_name=pool)
+    def stop() -> None:
+        """Lets running flows save their work and report their end. The worker would kill them outright."""
+        flows = psutil.Process().children()
+        for flow in flows:
+            with suppress(psutil.NoSuchProcess):
+                flow.terminate()
+        while any(flow.is_running() for flow in flows):
+            time.sleep(0.05)
+        loop.call_soon_threadsafe(working.cancel)
+
+    signal.signal(signal.SIGTERM, lambda *_: threading.Thread(target=stop, daemon=True).start())
     announce()
-    with suppress(KeyboardInterrupt):
-        asyncio.run(worker.start())
-
-
-def _stop() -> None:
-    """Lets running flows save their work and report their end. The worker itself would kill them outright."""
-    flows = psutil.Process().children()
-    for flow in flows:
-        with suppress(psutil.NoSuchProcess):
-            flow.terminate()
-    while any(flow.is_running() for flow in flows):
-        time.sleep(0.05)
-    os.kill(os.getpid(), signal.SIGINT)
+    with suppress(asyncio.CancelledError):
+        await working
 
 
 if __name__ == "__main__":

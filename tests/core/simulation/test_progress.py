@@ -85,5 +85,5 @@ def test_absorbing_ranges_of_blocks_stops_where_single_blocks_do(seed):
         single = single.absorb(blocks[single.blocks], drawn[single.blocks])
     while not ranged.is_finished(target):
         part = slice(ranged.blocks, ranged.blocks + rng.integers(1, 20))
-        ranged = ranged.absorb_until_finished(blocks[part], drawn[part], target)
+        ranged = ranged.absorb_range(blocks[part], drawn[part], target)
     assert ranged.to_json() == single.to_json()
