@@ -42,6 +42,8 @@ def study_flow(
     """
     with deployment_folder(study, store):
         request = Request(study, store, cluster, workers, time_limit, report)
+    for line in request.grid.study.reading_lines():
+        get_run_logger().info("%s", line)
     with giving_up_on_a_lost_server(), ExitStack() as stack:
         try:
             claim = stack.enter_context(claim_store(request.location, request.grid.meanings()))

@@ -96,7 +96,7 @@ def error_row(error: BaseException) -> Row:
 def _take_simulation(grid: Grid, arm_set: ArmSet, key: Key) -> Simulation:
     """Removes the cell from the cache while it is in use, so that no two threads run it at once."""
     # The cache holds the key as text, because a gap of NaN would not equal itself.
-    return _prepared.get(grid, {}).pop(repr(key), None) or Simulation(grid.cell(arm_set, *key[1:]))
+    return _prepared.get(grid, {}).pop(repr(key), None) or Simulation(grid.cell(arm_set, *key))
 
 
 def _keep_simulation(grid: Grid, key: Key, simulation: Simulation) -> None:

@@ -40,6 +40,8 @@ def command(
     from adjbai.runtime.request import Request
 
     request = Request(study, store, cluster, workers, time_limit, report)
+    for line in request.grid.study.reading_lines():
+        click.echo(line)
     if dry_run:
         _print_plan(request)
         return
