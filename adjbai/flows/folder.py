@@ -4,16 +4,15 @@ import os
 from contextlib import AbstractContextManager, chdir, nullcontext
 from pathlib import Path
 
-from prefect.runtime import deployment
-
 from adjbai.core.errors import InputError
+from adjbai.runtime.server import is_deployed_run
 
 FOLDER_VARIABLE = "ADJBAI_DIR"
 
 
 def deployment_folder(*paths: object) -> AbstractContextManager[None]:
     """Enters the deployment's folder, since a Prefect worker deletes the one in which it starts a flow."""
-    if not deployment.id:
+    if not is_deployed_run():
         return nullcontext()
     folder = Path(os.getenv(FOLDER_VARIABLE, ""))
     if folder.is_absolute():

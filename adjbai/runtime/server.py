@@ -13,10 +13,9 @@ from pathlib import Path
 from typing import Any
 
 import httpx
-from prefect.context import SettingsContext, SyncClientContext, get_settings_context
+from prefect.context import FlowRunContext, SettingsContext, SyncClientContext, get_settings_context
 from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker, PrefectConsoleHandler
-from prefect.runtime import deployment
 from prefect.settings import get_current_settings, temporary_settings
 
 from adjbai.core.errors import RunError
@@ -101,6 +100,11 @@ def connected(server: PrivateServer | None) -> Iterator[None]:
             raise RunError(f"lost the Prefect server ({error}); the finished cells are saved") from error
 
 
+def is_deployed_run() -> bool:
+    context = FlowRunContext.get()
+    return bool(context and context.flow_run and context.flow_run.deployment_id)
+
+
 @contextmanager
 def giving_up_on_a_lost_server() -> Iterator[None]:
     """Once a flow has lost its server, this spares the user a minute for each attempt to record the failure.
@@ -110,7 +114,7 @@ def giving_up_on_a_lost_server() -> Iterator[None]:
     try:
         yield
     except httpx.TransportError:
-        if not deployment.id:
+        if not is_deployed_run():
             get_current_settings().client.max_retries = 0
         raise
 

@@ -61,7 +61,7 @@ def command(
 
 
 def _text(table: "pd.DataFrame") -> str:
-    """With two or three digits of the narrowest interval's width."""
+    """Formats the first rows, with enough decimals for two or three digits of the narrowest interval."""
     import numpy as np
 
     shown = table.head(_ROWS_SHOWN)

@@ -30,7 +30,7 @@ def command(
     seed: int,
     as_json: bool,
 ) -> None:
-    """How many rounds an experiment on ARMS needs."""
+    """Find how many rounds an experiment on ARMS needs."""
     from adjbai.experiment.calls import budget, table_arms
     from adjbai.experiment.sizing import DECISION_CONFIDENCE, DECISION_POWER
 
