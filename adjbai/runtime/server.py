@@ -22,7 +22,7 @@ from adjbai.core.errors import RunError
 from adjbai.runtime.background import Background
 
 _FLUSH_SECONDS = 2.0
-_PRIVATE_RETRIES = 3  # These outlast a busy database. A private server that has died will not come back.
+_PRIVATE_RETRIES = 2  # These outlast a busy database. A private server that has died will not come back.
 
 
 def private_folder() -> Path:
