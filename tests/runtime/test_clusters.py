@@ -94,6 +94,12 @@ def test_a_cluster_class_gets_to_delete_its_key_files(stack, tmp_path):
     assert not list(tmp_path.glob("*.key"))
 
 
+def test_local_workers_keep_the_usual_memory_allocator(stack):
+    """Dask's own setting for the allocator halves the speed of a stationary cell's trials."""
+    workers = [one for one in stack.command.family() if "spawn_main" in " ".join(one.cmdline())]
+    assert [one.environ().get("MALLOC_TRIM_THRESHOLD_") for one in workers] == [None, None]
+
+
 def test_the_slurm_example_is_a_valid_study(monkeypatch):
     monkeypatch.setattr("pkgutil.resolve_name", {"dask_jobqueue.SLURMCluster": dict}.__getitem__)
     request = Request(Path(__file__).parents[2] / "deploy" / "slurm.toml")

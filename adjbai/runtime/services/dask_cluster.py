@@ -17,7 +17,7 @@ from distributed import LocalCluster
 from adjbai.runtime.background import serve
 
 _CONFIG: Any = {
-    # Dask would tune the memory allocator for large data, which slows the trials' many small arrays.
+    # Dask would tune the memory allocator for large data, which halves the speed of the fastest trials.
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
     "distributed.worker.daemon": False,  # A plug-in may start processes of its own.
     "distributed.scheduler.http.routes": [],
