@@ -1,5 +1,6 @@
 """The ``study`` flow."""
 
+import sys
 from contextlib import ExitStack
 from typing import Any
 
@@ -54,6 +55,9 @@ def study_flow(
         writer = Writer(claim)
         writer.extend(request.grid, claim.meanings)
         backlog = find_backlog(writer, request.grid)
+        for notice in writer.notices:
+            get_run_logger().warning(notice)
+            print(notice, file=sys.stderr)
         try:
             compute(request, writer, backlog)
             fit_and_report(writer, report)

@@ -12,13 +12,15 @@ import xarray as xr
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.errors import InputError
 from adjbai.core.study.grid import DIMENSIONS
-from adjbai.core.study.summary import summarize, with_all_dimensions
+from adjbai.core.study.summary import with_all_dimensions
 from adjbai.inputs.whole_file import replacing
 from adjbai.report import figures, hulls
 from adjbai.report.canvas import Canvas
 from adjbai.report.export import as_csv, as_latex
 from adjbai.report.findings import EXPLANATION, findings
+from adjbai.report.summary import summarize
 from adjbai.report.tables import LEGEND, constants_frame, display_frame, scaling_frame
+from adjbai.report.text import printable
 from adjbai.storage.reader import open_arm_sets
 
 _PAGE = "index.html"
@@ -77,6 +79,11 @@ def write_report(results: xr.Dataset, folder: Path | str) -> Path:
     """Writes index.html, the figures (PDF, PNG) and the tables (CSV, LaTeX), and returns the page's path.
 
     It replaces an earlier report in ``folder``, but no file of the user's own.
+
+    >>> import adjbai
+    >>> results = adjbai.open_results("study.zarr")
+    >>> adjbai.write_report(results, "study-report").name
+    'index.html'
     """
     results, arm_sets = with_all_dimensions(results), {}
     with suppress(InputError):  # the results have no store
@@ -113,7 +120,9 @@ def _contents(subject: Subject) -> dict[str, bytes]:
         "scaling.csv": as_csv(scaling).encode(),
         "cells.csv": as_csv(results.to_dataframe(DIMENSIONS).reset_index()).encode(),
     }
-    templates = jinja2.Environment(loader=jinja2.PackageLoader("adjbai.report", ""), autoescape=True)
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("adjbai.report", ""), autoescape=True, finalize=printable
+    )
     template, found = templates.get_template("page.html"), findings(results, summary)
     drawn = []
     for name, (heading, caption, draw) in _FIGURES.items():

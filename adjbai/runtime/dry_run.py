@@ -6,9 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from dask.system import CPU_COUNT
 
-from adjbai.core.arm_set import ArmSet
 from adjbai.core.errors import InfeasibleError
-from adjbai.core.geometry.adjacency import adjacency
 from adjbai.core.simulation.progress import Trials
 from adjbai.core.simulation.simulation import Simulation
 from adjbai.runtime.backlog import find_backlog
@@ -28,6 +26,7 @@ class Plan(NamedTuple):
     scaled_budgets: list[float]  # These are the values of T/H that are known so far.
     core_seconds: float
     workers: int | None  # This is None if the run does not decide the size of its cluster.
+    notices: list[str]
 
 
 def plan(request: Request) -> Plan:
@@ -40,8 +39,7 @@ def plan(request: Request) -> Plan:
     arm_sets = contents.arm_sets
     for label, source in grid.arm_sets.items():
         if label not in arm_sets:
-            arms = source.generate().arms
-            arm_sets[label] = ArmSet(arms, adjacency(arms, tolerance=source.tolerance))
+            arm_sets[label] = source.generate()
     # H is the design's variance over Δ², so T/H is extreme at the two ends of the sorted budgets and gaps.
     variances = [arm_sets[label].design("adjacent").value for label in grid.arm_sets]
     scaled = [
@@ -70,7 +68,7 @@ def plan(request: Request) -> Plan:
     seconds = len(backlog) * float(np.mean(costs) + np.median(preparing)) if preparing else 0.0
     workers = request.workers or (None if request.cluster else CPU_COUNT)
     known = [value for value in scaled if not np.isnan(value)]
-    return Plan(len(grid), len(backlog), len(costs), infeasible, known, seconds, workers)
+    return Plan(len(grid), len(backlog), len(costs), infeasible, known, seconds, workers, contents.notices)
 
 
 def _seconds_left(simulation: Simulation, stored: str, target: Trials) -> float:

@@ -15,6 +15,7 @@ import xarray as xr
 import adjbai
 from tests.local_study import local_results
 from tests.s3 import bucket  # noqa: F401
+from tests.storage.support import released_store
 from tests.support import (
     BLOCK,
     PLUG_IN,
@@ -50,6 +51,18 @@ def test_cells_hold_what_one_process_computes_and_infeasible_ones_say_why(run_st
     assert too_short["error"].isnull().all()
     assert list(results["arm_set"].values) == ["basis", "circle(K=5)", "circle(K=12)"]
     assert len(adjbai.open_arm_sets(results)["circle(K=12)"].graph.edges) == 12
+
+
+def test_a_study_of_rounded_arms_stores_the_hull_of_the_library(run_study, tmp_path):
+    turn = np.linalg.qr(np.random.default_rng(0).normal(size=(5, 5)))[0][:4]
+    arms = ((np.indices([2] * 4).reshape(4, -1).T - 0.5) @ turn).round(6)
+    tables = {"read": {"arms": arms}, "given": {"arms": arms, "tolerance": 0}}
+    study = {"T": [300], "delta": [0.1], "algorithms": ["g-bai"], "arm_sets": tables}
+    for _ in range(2):  # the second run must recognise the stored arms
+        stored = adjbai.open_arm_sets(run_study(study, tmp_path / "out.zarr"))
+    assert (len(stored["read"].graph.edges), stored["read"].rank, stored["given"].rank) == (32, 4, 5)
+    assert stored["read"].design("adjacent").value == pytest.approx(4, rel=1e-4)
+    assert np.array_equal(stored["given"].graph.edges, adjbai.adjacency(arms, tolerance=0).edges)
 
 
 @pytest.mark.parametrize("trials", [{"precision": 0.005, "max": 10**9}, {"count": 3_000_001}])
@@ -97,18 +110,13 @@ def test_growing_a_study_on_every_axis_and_in_precision_equals_running_it_once(r
     assert_same_stores(grown, tmp_path / "once.zarr")
 
 
-def test_tallies_of_the_other_sampler_are_not_added_to(run_study, small_store, tmp_path):
-    """As if an older version had chosen plain sampling for every cell."""
-    store = tmp_path / "old.zarr"
-    run_study(SMALL | {"trials": {"method": "plain", "count": 256}}, store)
-    root = json.loads((store / "zarr.json").read_text())
-    root["attributes"]["meanings"] = adjbai.open_results(small_store).attrs["meanings"]
-    (store / "zarr.json").write_text(json.dumps(root))
-    longest, expected = (
-        one.sel(T=1600) for one in (run_study(SMALL, store), adjbai.open_results(small_store))
-    )
-    assert (expected["method"] == "importance").all()
-    xr.testing.assert_identical(longest, expected)
+def test_a_run_on_an_older_store_says_what_it_supersedes(stack, tmp_path):
+    store, study = released_store("format-1", tmp_path), tmp_path / "study.toml"
+    study.write_text('T = [100, 400]\ndelta = 0.5\narm_sets.ab = { family = "basis", d = 2 }')
+    notice = "older revision: 2 cells of revision 0, and the hulls and designs of ab."
+    assert notice in run("run", study, "--store", store, "--no-report", env=stack.env).err
+    assert (adjbai.open_results(store)["revision"] > 0).values.ravel().tolist() == [True, True, False, False]
+    assert adjbai.open_results(store, "superseded")["T"].values.tolist() == [100, 400]
 
 
 def test_a_store_on_s3_equals_one_on_disk(run_study, small_store, request):
