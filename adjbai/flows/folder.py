@@ -4,17 +4,15 @@ import os
 from contextlib import AbstractContextManager, chdir, nullcontext
 from pathlib import Path
 
-from prefect.context import FlowRunContext
-
 from adjbai.core.errors import InputError
+from adjbai.runtime.server import is_deployed_run
 
 FOLDER_VARIABLE = "ADJBAI_DIR"
 
 
 def deployment_folder(*paths: object) -> AbstractContextManager[None]:
-    """A worker runs a flow in a folder that it deletes afterwards, so no path may start there."""
-    context = FlowRunContext.get()
-    if not (context and context.flow_run and context.flow_run.deployment_id):
+    """Enters the deployment's folder, since a Prefect worker deletes the one in which it starts a flow."""
+    if not is_deployed_run():
         return nullcontext()
     folder = Path(os.getenv(FOLDER_VARIABLE, ""))
     if folder.is_absolute():

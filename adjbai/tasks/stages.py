@@ -13,8 +13,8 @@ from adjbai.core.arm_set import ArmSet
 from adjbai.core.design.optimal import Design
 from adjbai.core.study.grid import Grid
 from adjbai.report.summary import summarize
-from adjbai.tasks.scheduler import Scheduler
-from adjbai.tasks.workers import Workers
+from adjbai.runtime.scheduler import Scheduler
+from adjbai.runtime.workers import Workers
 
 # The store is the only memory, so Prefect keeps no results.
 stage = partial(task, cache_policy=NO_CACHE, persist_result=False)
@@ -27,10 +27,7 @@ def generate_arm_set(label: str, grid: Grid) -> ArmSet:
 
 @stage(name="compute adjacency", task_run_name="compute adjacency of {label}")
 def compute_adjacency(
-    label: str,
-    arm_set: ArmSet,
-    workers: Workers,
-    on_part: Callable[[int, int], None],
+    label: str, arm_set: ArmSet, workers: Workers, on_part: Callable[[int, int], None]
 ) -> ArmSet:
     graph = workers.direct(arm_set.find_graph, on_part)
     get_run_logger().info(

@@ -1,6 +1,7 @@
 """Studies on a real Prefect server and Dask cluster."""
 
 import asyncio
+import doctest
 import json
 import math
 import re
@@ -12,7 +13,10 @@ import pytest
 import xarray as xr
 
 import adjbai
-from tests.flows.support import (
+from tests.local_study import local_results
+from tests.s3 import bucket  # noqa: F401
+from tests.storage.support import released_store
+from tests.support import (
     BLOCK,
     PLUG_IN,
     SMALL,
@@ -22,9 +26,6 @@ from tests.flows.support import (
     scripted_study,
     trials_in,
 )
-from tests.local_study import local_results
-from tests.s3 import bucket  # noqa: F401
-from tests.storage.support import released_store
 
 MIXED = {
     "T": [2, 300, 3000],
@@ -68,7 +69,7 @@ def test_a_study_of_rounded_arms_stores_the_hull_of_the_library(run_study, tmp_p
 def test_a_heavy_cell_split_over_workers_stops_where_one_process_does(
     run_study, tmp_path, monkeypatch, trials
 ):
-    from adjbai.tasks import scheduler
+    from adjbai.runtime import scheduler
 
     ranges = []
     absorb = scheduler.SplitCell.absorb
@@ -127,7 +128,7 @@ def test_a_store_on_s3_equals_one_on_disk(run_study, small_store, request):
 
 def test_a_hull_found_on_the_cluster_is_the_one_found_here(run_study, tmp_path, monkeypatch):
     from adjbai.core.geometry import hull
-    from adjbai.tasks.workers import Workers
+    from adjbai.runtime.workers import Workers
 
     chunk_counts, spread = [], Workers._map
     monkeypatch.setattr(Workers, "_map", lambda *given: chunk_counts.append(len(given[-1])) or spread(*given))
@@ -190,7 +191,9 @@ def test_a_cell_that_raises_fails_alone_and_is_retried(run_study, stack, tmp_pat
     switch = tmp_path / "switch"
     switch.touch()
     study = scripted_study(tmp_path, [100, 200, 300], blocks=2, switch=str(switch))
-    assert "1 of 3 cells failed" in run("run", study, "--no-report", env=stack.env, code=1).err
+    failed = run("run", study, "--no-report", env=stack.env, code=1)
+    assert "1 of 3 cells failed" in failed.err
+    assert "plug:Scripted" in failed.out, "the table of constants is printed all the same"
     cells = adjbai.open_results(tmp_path / "study.zarr").squeeze()
     assert cells["status"].values.tolist() == ["done", "failed", "done"]
     assert cells["note"].sel(T=200) == "ZeroDivisionError: the switch is on"
@@ -263,7 +266,7 @@ def test_even_the_shortest_time_limit_advances_and_the_runs_add_up(run_study, tm
 
 
 def test_an_interrupt_that_lands_in_a_destructor_still_stops_the_run(run_study, tmp_path, monkeypatch):
-    from adjbai.tasks.scheduler import Scheduler
+    from adjbai.runtime.scheduler import Scheduler
 
     class Interrupted:
         def __del__(self):
@@ -288,17 +291,38 @@ def test_the_manuals_example_runs(run_study, small_store, tmp_path, monkeypatch)
     (tmp_path / "study.toml").write_text(SMALL_FILE)
     shutil.copytree(small_store, tmp_path / "study.zarr")
     monkeypatch.chdir(tmp_path)
-    names, real = {}, adjbai.run_study
-
-    def on_the_stack(study):
-        monkeypatch.setattr(adjbai, "run_study", real)
-        return run_study(study)
-
-    monkeypatch.setattr(adjbai, "run_study", on_the_stack)
+    names = {}
+    monkeypatch.setattr(adjbai, "run_study", run_study)
     exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], names)
     assert (len(names["finished"]), names["scaled_budget"].dims) == (6, ("T",))
     assert names["constants"]["constant"].size == 2
     assert len(names["arm_sets"]["circle"].arms) == 6
+
+
+def test_the_example_in_the_docstring_runs(run_study, tmp_path, monkeypatch):
+    (example,) = doctest.DocTestFinder().find(adjbai.run_study, globs={})
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(adjbai, "run_study", run_study)
+    failed, attempted = doctest.DocTestRunner().run(example)
+    assert attempted and not failed
+
+
+def test_a_study_may_hold_more_than_prefect_takes_as_parameters(run_study, stack, tmp_path):
+    theta = np.random.default_rng(0).normal([0.5, 0.2], 0.1, (30_000, 2))
+    study = {
+        "T": len(theta),
+        "arm_sets": {"ab": {"arms": np.eye(2)}},
+        "environments": {"own": {"kind": "custom", "theta": theta.tolist()}},
+        "trials": {"method": "plain", "count": 10},
+    }
+    assert len(json.dumps(study["environments"])) > 2 * 512 * 1024
+    results = run_study(study, tmp_path / "large.zarr", time_limit="1h")
+    assert results["gap"].item() == pytest.approx(theta[:, 0].mean() - theta[:, 1].mean())
+    completed = {"state": {"type": {"any_": ["COMPLETED"]}}}
+    query = {"flow_runs": completed, "sort": "START_TIME_DESC", "limit": 1}
+    (newest,) = stack.api.post("/flow_runs/filter", json=query).json()
+    assert newest["parameters"]["store"] == str(tmp_path / "large.zarr")
+    assert 3500 < newest["parameters"]["time_limit"] < 3600
 
 
 def test_a_dry_run_counts_what_is_missing_and_changes_nothing(small_store, tmp_path):

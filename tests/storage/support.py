@@ -12,12 +12,12 @@ from adjbai.cli import main
 from adjbai.core.study.grid import Grid
 from adjbai.inputs.study_file import load_study
 from adjbai.report.summary import summarize
+from adjbai.runtime.backlog import find_backlog
+from adjbai.runtime.shards import advance_cells
 from adjbai.storage.claim import claim_store
 from adjbai.storage.location import Location
 from adjbai.storage.lock import LOCK
 from adjbai.storage.writer import Writer
-from adjbai.tasks.backlog import find_backlog
-from adjbai.tasks.shards import advance_cells
 from tests.local_study import arm_set_of
 
 # Version 0.1.0 ran this study into format-1-mixed.tar.gz. Version 0.2.0, which had revised Successive Rejects,

@@ -10,8 +10,8 @@ import pytest
 from distributed import LocalCluster
 
 import adjbai
-from adjbai.flows.request import Request
-from tests.flows.support import (
+from adjbai.runtime.request import Request
+from tests.support import (
     SMALL,
     SMALL_FILE,
     Command,
@@ -92,6 +92,12 @@ def test_a_cluster_class_gets_to_delete_its_key_files(stack, tmp_path):
     (tmp_path / "study.toml").write_text(f'{SMALL_FILE}cluster.class = "keyed.Cluster"')
     assert "wrote a key" in run("run", "study.toml", "--no-report", env=stack.server_env, cwd=tmp_path).out
     assert not list(tmp_path.glob("*.key"))
+
+
+def test_local_workers_keep_the_usual_memory_allocator(stack):
+    """Dask's own setting for the allocator halves the speed of a stationary cell's trials."""
+    workers = [one for one in stack.command.family() if "spawn_main" in " ".join(one.cmdline())]
+    assert [one.environ().get("MALLOC_TRIM_THRESHOLD_") for one in workers] == [None, None]
 
 
 def test_the_slurm_example_is_a_valid_study(monkeypatch):

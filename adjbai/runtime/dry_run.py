@@ -9,10 +9,10 @@ from dask.system import CPU_COUNT
 from adjbai.core.errors import InfeasibleError
 from adjbai.core.simulation.progress import Trials
 from adjbai.core.simulation.simulation import Simulation
-from adjbai.flows.request import Request
+from adjbai.runtime.backlog import find_backlog
+from adjbai.runtime.request import Request
 from adjbai.storage.contents import Contents
 from adjbai.storage.meanings import merged_meanings
-from adjbai.tasks.backlog import find_backlog
 
 _SAMPLING_SECONDS = 4.0
 _FEWEST_SAMPLED = 12
@@ -22,10 +22,10 @@ class Plan(NamedTuple):
     cells: int
     to_run: int
     sampled: int
-    infeasible: list[str]  # the reasons, among the sampled cells
-    scaled_budgets: list[float]  # T/H, wherever it is known
+    infeasible: list[str]  # These are the reasons why some sampled cells cannot run.
+    scaled_budgets: list[float]  # These are the values of T/H that are known so far.
     core_seconds: float
-    workers: int | None  # None where the cluster is someone else's
+    workers: int | None  # This is None if the run does not decide the size of its cluster.
     notices: list[str]
 
 
@@ -40,14 +40,13 @@ def plan(request: Request) -> Plan:
     for label, source in grid.arm_sets.items():
         if label not in arm_sets:
             arm_sets[label] = source.generate()
+    # H is the design's variance over Δ², so T/H is extreme at the two ends of the sorted budgets and gaps.
     variances = [arm_sets[label].design("adjacent").value for label in grid.arm_sets]
     scaled = [
         grid.budgets[end] * grid.deltas[end] ** 2 / variance for end in (0, -1) for variance in variances
     ]
-    positions = contents.positions(grid.labels)
-    scaled += (
-        (np.reshape(grid.budgets, (-1, 1, 1, 1)) / contents.values("complexity")[positions]).ravel().tolist()
-    )
+    stored_complexities = contents.values("complexity")[contents.positions(grid.labels)]
+    scaled += (np.reshape(grid.budgets, (-1, 1, 1, 1)) / stored_complexities).ravel().tolist()
 
     costs, preparing, infeasible, stored = [], [], [], contents.values("progress")
     deadline = time.monotonic() + _SAMPLING_SECONDS
@@ -68,16 +67,8 @@ def plan(request: Request) -> Plan:
     # The median leaves out the cells that waited for a kernel to compile.
     seconds = len(backlog) * float(np.mean(costs) + np.median(preparing)) if preparing else 0.0
     workers = request.workers or (None if request.cluster else CPU_COUNT)
-    return Plan(
-        len(grid),
-        len(backlog),
-        len(costs),
-        infeasible,
-        [x for x in scaled if not np.isnan(x)],
-        seconds,
-        workers,
-        contents.notices,
-    )
+    known = [value for value in scaled if not np.isnan(value)]
+    return Plan(len(grid), len(backlog), len(costs), infeasible, known, seconds, workers, contents.notices)
 
 
 def _seconds_left(simulation: Simulation, stored: str, target: Trials) -> float:
