@@ -17,7 +17,7 @@ from unittest.mock import patch
 
 import psutil
 
-from adjbai.core.simulation.progress import Block, Trials
+from adjbai.core.simulation.progress import Batch, Trials
 from adjbai.core.simulation.simulation import Simulation
 from adjbai.core.study.grid import Grid
 from adjbai.flows.deployments import Nightly, register
@@ -146,7 +146,7 @@ def tiny_cells(folder: Path, env: dict[str, str]) -> Iterator[Row]:
 def second_worker(folder: Path, env: dict[str, str]) -> Iterator[Row]:
     """One cell is the hardest case, since it has to be split. The fixed cost is in both times."""
     simulation = simulation_of(new_study(folder, [10_000], [0.02], HEAVY.replace("COUNT", "1")))
-    count = round(HEAVY_SECONDS * 4096 / best_time(lambda: simulation.run(Block(0, 4096))))
+    count = round(HEAVY_SECONDS * 4096 / best_time(lambda: simulation.run(Batch(0, 4096))))
     one, two = (
         adjbai_run(
             new_study(folder, [10_000], [0.02], HEAVY.replace("COUNT", str(count))),
@@ -167,7 +167,7 @@ def shard_cost(folder: Path) -> Iterator[Row]:
     with (
         claim_store(request.location, request.grid.meanings()) as claim,
         connected_workers(request, on_wait=lambda: None) as workers,
-        patch.object(scheduler, "_LARGEST_BATCH", 1),
+        patch.object(scheduler, "_LARGEST_BUNDLE", 1),
     ):
         writer, arm_set = Writer(claim), request.grid.arm_sets["circle"].generate()
         writer.extend(request.grid, claim.meanings)
@@ -187,19 +187,19 @@ def shard_cost(folder: Path) -> Iterator[Row]:
 
 
 def absorbing_cost(folder: Path) -> Iterator[Row]:
-    """A split cell may stop after any block, and the fastest sampler has the most blocks in a shard."""
+    """A split cell may stop after any batch, and the fastest sampler has the most batches in a shard."""
 
     simulation = simulation_of(new_study(folder, [100], [0.1], 'trials.method = "plain"'))
     target = Trials(precision=1e-6, max=10**12)
     begun = simulation.finish(Trials(count=2**20))
-    tallies, blocks, start = [], [], time.process_time()
-    for block in begun.upcoming(target):
-        blocks.append(block)
-        tallies.append(simulation.run(block))
+    tallies, batches, start = [], [], time.process_time()
+    for batch in begun.upcoming(target):
+        batches.append(batch)
+        tallies.append(simulation.run(batch))
         if (drawing := time.process_time() - start) > scheduler.SHARD_SECONDS:
             break
     seconds = best_time(
-        lambda: scheduler.SplitCell(begun, target, 1.0).absorb(blocks, Drawn(tallies, drawing))
+        lambda: scheduler.SplitCell(begun, target, 1.0).absorb(batches, Drawn(tallies, drawing))
     )
     remark = f"one driver keeps up with {drawing / seconds:,.0f} workers on such cells"
     yield Row("absorbing one shard of a split stationary cell", seconds, remark=remark)

@@ -28,7 +28,7 @@ algorithms = ["adjacent-bai", "g-bai"]
 arm_sets.circle = { family = "circle", K = 6 }
 """
 
-# An algorithm whose blocks take a known time whatever the machine, and that misbehaves on request.
+# An algorithm whose batches take a known time whatever the machine, and that misbehaves on request.
 PLUG_IN = """
 import os
 import signal
@@ -43,7 +43,7 @@ class Scripted(adjbai.Algorithm):
         self.pause, self.switch, self.fault = pause, switch, fault
 
     def nanoseconds(self):
-        return 1.5e6  # blocks of 128 trials
+        return 1.5e6  # batches of 128 trials
 
     def run(self, bandit, rng):
         time.sleep(self.pause)
@@ -55,16 +55,16 @@ class Scripted(adjbai.Algorithm):
             os.kill(os.getpid(), signal.SIGKILL)
         return rng.integers(len(self.arm_set), size=bandit.trials)
 """
-BLOCK = 128
+BATCH = 128
 
 
-def scripted_study(folder, budgets, blocks, **options):
-    """A study file whose cells each take ``blocks`` times ``pause`` seconds."""
+def scripted_study(folder, budgets, batches, **options):
+    """A study file whose cells each take ``batches`` times ``pause`` seconds."""
     (folder / "plug.py").write_text(PLUG_IN)
     keys = "".join(f", {key} = {value!r}" for key, value in options.items())
     path = folder / "study.toml"
     path.write_text(
-        f"T = {budgets}\ndelta = 0.3\ntrials.count = {blocks * BLOCK}\n"
+        f"T = {budgets}\ndelta = 0.3\ntrials.count = {batches * BATCH}\n"
         f'algorithms = [{{ name = "plug:Scripted"{keys} }}]\narm_sets.basis = {{ family = "basis", d = 3 }}\n'
     )
     return path

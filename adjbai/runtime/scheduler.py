@@ -1,7 +1,7 @@
 """Shares cells out among the workers in shards, which are pieces of work that take a few seconds.
 
-While cells are plentiful, a shard is a batch of whole cells, which the worker runs until the time is up. Once
-there are too few cells to keep the workers busy, each unfinished cell is split into ranges of its blocks of
+While cells are plentiful, a shard is a bundle of whole cells, which the worker runs until the time is up. Once
+there are too few cells to keep the workers busy, each unfinished cell is split into ranges of its batches of
 trials. Their tallies are absorbed in order and those past the stopping point are dropped, so a result never
 depends on the schedule.
 """
@@ -18,9 +18,9 @@ from typing import Any
 from distributed import KilledWorker
 
 from adjbai.core.arm_set import ArmSet
-from adjbai.core.simulation.progress import Block, Progress, Tallies, Trials
+from adjbai.core.simulation.progress import Batch, Progress, Tallies, Trials
 from adjbai.core.study.grid import Grid
-from adjbai.runtime.shards import Drawn, Outcome, advance_cells, draw_blocks, progress_row
+from adjbai.runtime.shards import Drawn, Outcome, advance_cells, draw_batches, progress_row
 from adjbai.runtime.workers import Workers
 from adjbai.storage.schema import Key, Row
 from adjbai.storage.writer import Writer
@@ -29,7 +29,7 @@ SHARD_SECONDS = 1.5
 _SHORTEST_SHARD_SECONDS, _LONGEST_SHARD_SECONDS = 0.2, 6.0
 _SHARDS_PER_SECOND = 150  # One driver handles this many with ease; see docs/performance.md.
 _SHARDS_PER_THREAD = 2  # One runs and one waits, so that no worker idles while a result travels.
-_LARGEST_BATCH = 2000
+_LARGEST_BUNDLE = 2000
 _DRAIN_SECONDS = 5.0  # After the deadline, the shards that are running have this long to come back.
 _KILLER = {"status": "failed", "note": "it killed each worker that ran it, perhaps by using too much memory"}
 
@@ -40,14 +40,14 @@ def shard_seconds(threads: int) -> float:
 
 
 class SplitCell:
-    """An unfinished cell whose blocks run on several workers at once."""
+    """An unfinished cell whose batches run on several workers at once."""
 
     def __init__(self, progress: Progress, target: Trials, seconds_per_trial: float) -> None:
         self.progress, self.seconds_per_trial, self._target = progress, seconds_per_trial, target
         self.workers: set[str] = set()  # These have prepared the cell, so they can run more of it at no cost.
         self._upcoming = progress.upcoming(target)
         self._issued, self._wanted = progress.tallies[0].trials, progress.trials_wanted(target)
-        self._arrived: dict[int, tuple[list[Block], list[Tallies]]] = {}  # The key is the first block.
+        self._arrived: dict[int, tuple[list[Batch], list[Tallies]]] = {}  # The key is the first batch.
 
     @property
     def seconds_left(self) -> float:
@@ -57,21 +57,23 @@ class SplitCell:
             trials = max(trials, 1)
         return trials * self.seconds_per_trial
 
-    def issue(self, seconds: float) -> list[Block]:
-        """Hands out the next blocks, enough for about this many seconds."""
-        blocks, goal = [], self._issued + min(seconds, self.seconds_left) / self.seconds_per_trial
-        for block in self._upcoming:
-            blocks.append(block)
-            self._issued += block.trials
+    def issue(self, seconds: float) -> list[Batch]:
+        """Hands out the next batches, enough for about this many seconds."""
+        batches, goal = [], self._issued + min(seconds, self.seconds_left) / self.seconds_per_trial
+        for batch in self._upcoming:
+            batches.append(batch)
+            self._issued += batch.trials
             if self._issued >= goal:
                 break
-        return blocks
+        return batches
 
-    def absorb(self, blocks: list[Block], drawn: Drawn) -> None:
-        self.seconds_per_trial = max(drawn.seconds, 1e-6) / sum(block.trials for block in blocks)
-        self._arrived[blocks[0].number] = blocks, drawn.tallies
-        while self.progress.blocks in self._arrived:
-            self.progress = self.progress.absorb_range(*self._arrived.pop(self.progress.blocks), self._target)
+    def absorb(self, batches: list[Batch], drawn: Drawn) -> None:
+        self.seconds_per_trial = max(drawn.seconds, 1e-6) / sum(batch.trials for batch in batches)
+        self._arrived[batches[0].number] = batches, drawn.tallies
+        while self.progress.batches in self._arrived:
+            self.progress = self.progress.absorb_range(
+                *self._arrived.pop(self.progress.batches), self._target
+            )
             if self.progress.is_finished(self._target):
                 break
         self._wanted = self.progress.trials_wanted(self._target)
@@ -81,7 +83,7 @@ class SplitCell:
 class _Shard:
     worker: str
     positions: list[int]
-    blocks: list[Block] | None = None  # A range of a split cell has these, and a batch has none.
+    batches: list[Batch] | None = None  # A range of a split cell has these, and a bundle has none.
 
 
 class Scheduler:
@@ -100,7 +102,7 @@ class Scheduler:
         self._queue: deque[int] = deque()
         self._split: dict[int, SplitCell] = {}
         self._running: dict[Future[Any], _Shard] = {}
-        self._batch = 8  # This first guess is soon replaced by the size that fits into a shard.
+        self._bundle = 8  # This first guess is soon replaced by the size that fits into a shard.
         self.shards = 0  # This counts the shards that have come back.
 
     def run(self, positions: Iterable[int]) -> None:
@@ -128,15 +130,15 @@ class Scheduler:
                 if isinstance(future.exception(), KilledWorker):
                     suspects.update(shard.positions)
                     self._split.pop(shard.positions[0], None)
-                elif shard.blocks:
-                    self._receive_range(shard.positions[0], shard.blocks, future.result())
+                elif shard.batches:
+                    self._receive_range(shard.positions[0], shard.batches, future.result())
                 else:
-                    self._receive_batch(shard.positions, future.result())
+                    self._receive_bundle(shard.positions, future.result())
                 self.shards += 1
         return suspects
 
     def _is_wanted(self, shard: _Shard) -> bool:
-        return not shard.blocks or shard.positions[0] in self._split
+        return not shard.batches or shard.positions[0] in self._split
 
     def _awaited(self) -> bool:
         return any(map(self._is_wanted, self._running.values()))
@@ -150,8 +152,8 @@ class Scheduler:
             for worker, threads in self._workers.threads.items()
             for place in range(busy[worker], _SHARDS_PER_THREAD * threads)
         ]
-        batches = sum(not shard.blocks for shard in self._running.values())
-        scarce = len(self._queue) + len(self._split) + batches < places
+        bundles = sum(not shard.batches for shard in self._running.values())
+        scarce = len(self._queue) + len(self._split) + bundles < places
         if scarce:
             self._split_begun_cells()
         time_left = max(self._deadline - time.monotonic(), _SHORTEST_SHARD_SECONDS)
@@ -159,7 +161,7 @@ class Scheduler:
         for _, worker in sorted(free):
             if self._queue:
                 # With workers to spare, a heavy cell should come back soon to be split.
-                self._send_batch(worker, places, _SHORTEST_SHARD_SECONDS if scarce else seconds)
+                self._send_bundle(worker, places, _SHORTEST_SHARD_SECONDS if scarce else seconds)
             elif not self._send_range(worker, places, seconds):
                 break
 
@@ -169,8 +171,8 @@ class Scheduler:
             progress = Progress.from_json(self._progress[position])
             self._split[position] = SplitCell(progress, self._target, self._seconds_per_trial[position])
 
-    def _send_batch(self, worker: str, places: int, seconds: float) -> None:
-        size = min(self._batch, math.ceil(len(self._queue) / places))
+    def _send_bundle(self, worker: str, places: int, seconds: float) -> None:
+        size = min(self._bundle, math.ceil(len(self._queue) / places))
         positions: list[int] = []
         cells: list[tuple[Key, str]] = []
         arm_set = self._writer.key(self._queue[0])[0]
@@ -189,10 +191,10 @@ class Scheduler:
         cell = cells[position]
         # Shards shrink towards the end, so that all workers finish together.
         share = sum(one.seconds_left for one in cells.values()) / places
-        blocks = cell.issue(min(max(share, _SHORTEST_SHARD_SECONDS), seconds))
+        batches = cell.issue(min(max(share, _SHORTEST_SHARD_SECONDS), seconds))
         cell.workers.add(worker)
-        work = partial(draw_blocks, key=self._writer.key(position), blocks=blocks)
-        self._send(_Shard(worker, [position], blocks), work)
+        work = partial(draw_batches, key=self._writer.key(position), batches=batches)
+        self._send(_Shard(worker, [position], batches), work)
         return True
 
     def _send(self, shard: _Shard, work: Callable[[Grid, ArmSet], Any]) -> None:
@@ -201,18 +203,18 @@ class Scheduler:
             self._shared[label] = self._workers.share(self._arm_sets[label])
         self._running[self._workers.submit(work, self._grid, self._shared[label], on=shard.worker)] = shard
 
-    def _receive_batch(self, positions: list[int], outcomes: list[Outcome]) -> None:
+    def _receive_bundle(self, positions: list[int], outcomes: list[Outcome]) -> None:
         self._queue.extendleft(reversed(positions[len(outcomes) :]))
-        self._batch = min(4 * len(outcomes), _LARGEST_BATCH)
+        self._bundle = min(4 * len(outcomes), _LARGEST_BUNDLE)
         for position, (row, seconds_per_trial) in zip(positions, outcomes, strict=False):
             self._record(position, row)
             if row["status"] == "pending":
                 self._seconds_per_trial[position] = max(seconds_per_trial, 1e-12)
                 self._queue.appendleft(position)
 
-    def _receive_range(self, position: int, blocks: list[Block], drawn: Drawn | Row) -> None:
+    def _receive_range(self, position: int, batches: list[Batch], drawn: Drawn | Row) -> None:
         if isinstance(drawn, Drawn):
-            self._split[position].absorb(blocks, drawn)
+            self._split[position].absorb(batches, drawn)
             self._record(position, progress_row(self._split[position].progress, self._target))
         else:
             self._record(position, drawn)

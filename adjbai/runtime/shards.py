@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.errors import InfeasibleError, InputError, RunError
-from adjbai.core.simulation.progress import Block, Progress, Tallies, Trials
+from adjbai.core.simulation.progress import Batch, Progress, Tallies, Trials
 from adjbai.core.simulation.simulation import Simulation
 from adjbai.core.study.grid import Grid
 from adjbai.storage.schema import Key, Row
@@ -69,12 +69,12 @@ def advance_cells(grid: Grid, arm_set: ArmSet, cells: list[tuple[Key, str]], sec
     return outcomes
 
 
-def draw_blocks(grid: Grid, arm_set: ArmSet, key: Key, blocks: list[Block]) -> Drawn | Row:
-    """Runs some blocks of a cell that several workers share. If the cell fails, this returns its row."""
+def draw_batches(grid: Grid, arm_set: ArmSet, key: Key, batches: list[Batch]) -> Drawn | Row:
+    """Runs some batches of a cell that several workers share. If the cell fails, this returns its row."""
     try:
         simulation = _take_simulation(grid, arm_set, key)
         start = time.monotonic()
-        tallies = [simulation.run(block) for block in blocks]
+        tallies = [simulation.run(batch) for batch in batches]
     except (Exception, SystemExit) as error:
         return error_row(error)
     _keep_simulation(grid, key, simulation)

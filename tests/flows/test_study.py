@@ -17,7 +17,7 @@ from tests.local_study import local_results
 from tests.s3 import bucket  # noqa: F401
 from tests.storage.support import released_store
 from tests.support import (
-    BLOCK,
+    BATCH,
     PLUG_IN,
     SMALL,
     SMALL_FILE,
@@ -190,7 +190,7 @@ def test_a_family_whose_code_now_gives_other_arms_is_refused(run_study, small_st
 def test_a_cell_that_raises_fails_alone_and_is_retried(run_study, stack, tmp_path):
     switch = tmp_path / "switch"
     switch.touch()
-    study = scripted_study(tmp_path, [100, 200, 300], blocks=2, switch=str(switch))
+    study = scripted_study(tmp_path, [100, 200, 300], batches=2, switch=str(switch))
     failed = run("run", study, "--no-report", env=stack.env, code=1)
     assert "1 of 3 cells failed" in failed.err
     assert "plug:Scripted" in failed.out, "the table of constants is printed all the same"
@@ -206,7 +206,7 @@ def test_a_cell_that_raises_fails_alone_and_is_retried(run_study, stack, tmp_pat
 def test_a_label_without_trials_may_be_mended(run_study, tmp_path):
     switch = tmp_path / "switch"
     switch.touch()
-    study = scripted_study(tmp_path, [200], blocks=1, switch=str(switch))
+    study = scripted_study(tmp_path, [200], batches=1, switch=str(switch))
     with pytest.raises(adjbai.RunError, match="1 of 1 cells failed"):
         run_study(study)
     plug, working = tmp_path / "plug.py", PLUG_IN.replace("== 200", "== 0")
@@ -241,7 +241,7 @@ def test_a_killed_worker_changes_no_result(run_study, tmp_path):
     switch = tmp_path / "switch"
     switch.touch()
     study = scripted_study(
-        tmp_path, [100, 200, 300], blocks=20, pause=0.02, switch=str(switch), fault="die once"
+        tmp_path, [100, 200, 300], batches=20, pause=0.02, switch=str(switch), fault="die once"
     )
     results = run_study(study)
     assert not switch.exists()
@@ -251,17 +251,17 @@ def test_a_killed_worker_changes_no_result(run_study, tmp_path):
 def test_a_cell_that_always_kills_its_worker_fails_alone(run_study, tmp_path):
     switch = tmp_path / "switch"
     switch.touch()
-    study = scripted_study(tmp_path, list(range(100, 300, 10)), blocks=1, switch=str(switch), fault="die")
+    study = scripted_study(tmp_path, list(range(100, 300, 10)), batches=1, switch=str(switch), fault="die")
     with pytest.raises(adjbai.RunError, match=r"1 of 20 cells failed.*T = 200.*killed each worker"):
         run_study(study)
     assert (adjbai.open_results(tmp_path / "study.zarr")["status"].drop_sel(T=200) == "done").all()
 
 
 def test_even_the_shortest_time_limit_advances_and_the_runs_add_up(run_study, tmp_path):
-    study = scripted_study(tmp_path, [100, 200], blocks=30, pause=0.03)
+    study = scripted_study(tmp_path, [100, 200], batches=30, pause=0.03)
     first = run_study(study, time_limit="1ms")
     assert (first["status"] == "pending").all()
-    assert 0 < first["trials"].sum() < run_study(study, time_limit=0.001)["trials"].sum() < 60 * BLOCK
+    assert 0 < first["trials"].sum() < run_study(study, time_limit=0.001)["trials"].sum() < 60 * BATCH
     assert_as_in_one_process(run_study(study, time_limit="1h30m"), study)
 
 
@@ -275,8 +275,8 @@ def test_an_interrupt_that_lands_in_a_destructor_still_stops_the_run(run_study, 
     record = Scheduler._record
     monkeypatch.setattr(Scheduler, "_record", lambda *given: Interrupted() and record(*given))
     with pytest.raises(KeyboardInterrupt):
-        run_study(scripted_study(tmp_path, [100], blocks=100, pause=0.05))
-    assert 0 < trials_in(tmp_path / "study.zarr") < 100 * BLOCK
+        run_study(scripted_study(tmp_path, [100], batches=100, pause=0.05))
+    assert 0 < trials_in(tmp_path / "study.zarr") < 100 * BATCH
 
 
 def test_summary_prints_the_stored_constants_as_json(small_store):

@@ -72,7 +72,7 @@ def test_a_worker_needs_neither_the_files_nor_prefect(run_study, home, tmp_path)
         pytest.skip("needs network namespaces and iproute2")
     folder = tmp_path / "study"
     folder.mkdir()
-    study = scripted_study(folder, [100, 200], blocks=3)
+    study = scripted_study(folder, [100, 200], batches=3)
     (folder / "arms.csv").write_text("name,x,y\nleft,1,0\nright,0,1\nboth,0.7,0.7\n")
     study.write_text(study.read_text() + 'arm_sets.mine.file = "arms.csv"\n')
     prefix = [*UNSHARE, "sh", "-c", TWO_HOSTS, "-"]
@@ -150,7 +150,7 @@ def test_a_worker_with_other_code_is_named(run_study, scheduler, tmp_path):
 
 
 def test_losing_the_scheduler_ends_the_run_and_keeps_its_work(run_study, tmp_path):
-    study, store = scripted_study(tmp_path, [100], blocks=100_000, pause=0.02), tmp_path / "study.zarr"
+    study, store = scripted_study(tmp_path, [100], batches=100_000, pause=0.02), tmp_path / "study.zarr"
     contact = f"--scheduler-file={tmp_path / 'scheduler.json'}"
     with (
         Command(

@@ -22,7 +22,7 @@ from adjbai.cli import main
 from adjbai.storage.claim import claim_store
 from adjbai.storage.location import Location
 from tests.support import (
-    BLOCK,
+    BATCH,
     SMALL,
     SMALL_FILE,
     Command,
@@ -35,11 +35,11 @@ from tests.support import (
 
 
 def endless_study(folder):
-    return scripted_study(folder, [100, 200, 300], blocks=100_000, pause=0.05)
+    return scripted_study(folder, [100, 200, 300], batches=100_000, pause=0.05)
 
 
 def test_after_kill_9_the_store_is_whole_and_the_next_run_ends_as_an_unbroken_one(run_study, stack, tmp_path):
-    study, store = scripted_study(tmp_path, [100, 200], blocks=150, pause=0.04), tmp_path / "study.zarr"
+    study, store = scripted_study(tmp_path, [100, 200], batches=150, pause=0.04), tmp_path / "study.zarr"
     with Command("run", study, "--workers", 1, env=stack.server_env) as command:
         wait_for(lambda: trials_in(store))
         command.kill()
@@ -81,7 +81,7 @@ def test_a_private_server_dies_with_a_killed_run(home, tmp_path):
 
 def test_trials_go_on_and_are_saved_without_the_prefect_server(home, tmp_path):
     study, store = (
-        scripted_study(tmp_path, list(range(100, 900)), blocks=4, pause=0.05),
+        scripted_study(tmp_path, list(range(100, 900)), batches=4, pause=0.05),
         tmp_path / "study.zarr",
     )
     with Command("run", study, "--workers", 1, env=home) as command:
@@ -89,7 +89,7 @@ def test_trials_go_on_and_are_saved_without_the_prefect_server(home, tmp_path):
         (server,) = (one for one in command.family() if one.cmdline()[-1].endswith("prefect_server"))
         server.kill()
         saved = trials_in(store)
-        wait_for(lambda: trials_in(store) > saved + 100 * BLOCK, seconds=30)
+        wait_for(lambda: trials_in(store) > saved + 100 * BATCH, seconds=30)
 
 
 def test_a_busy_store_is_refused_before_prefect_is_loaded(tmp_path):
@@ -107,7 +107,7 @@ def assert_stops_cleanly(command, number, store):
     assert time.monotonic() - start < 10
     assert not command.family()
     assert trials_in(store) >= saved
-    assert trials_in(store) % BLOCK == 0
+    assert trials_in(store) % BATCH == 0
 
 
 def listening(process):

@@ -25,7 +25,7 @@ _NEAR_COPIES = 1e-5  # in whitened coordinates
 # Fewer arms have too few subsets to repay compiling, and more have too many pairs to scan them all.
 QUICK_ARMS = range(9, 2_501)
 _UNCACHED_ARMS = 18  # from here on few subsets come twice
-_MISSES_PER_ARM = 3.4  # a factor; it keeps a block to seconds while the cache is still empty
+_MISSES_PER_ARM = 3.4  # a factor; it keeps a batch to seconds while the cache is still empty
 
 
 @dataclass

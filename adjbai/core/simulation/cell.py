@@ -30,7 +30,7 @@ class Cell:
         return fingerprint([*parts, self.algorithm.meaning, self.environment.meaning])
 
     def stream(self, *path: int) -> np.random.Generator:
-        """The random numbers of one block. They depend on the seed, the cell's meaning and ``path`` alone."""
+        """The random numbers of one batch. They depend on the seed, the cell's meaning and ``path`` alone."""
         seeds = np.random.SeedSequence(self.seed, spawn_key=(int(self.key, 16), *path))
         return np.random.Generator(np.random.SFC64(seeds))
 

@@ -12,7 +12,7 @@ from adjbai.core.environments.sequence import ThetaSequence
 from adjbai.core.errors import InfeasibleError
 from adjbai.core.limits import MAX_SEQUENCE_ENTRIES
 
-# Rough costs in nanoseconds. They choose the sampler and size the blocks, so they are fixed, not measured.
+# Rough costs in nanoseconds. They choose the sampler and size the batches, so they are fixed, not measured.
 _PER_TABLE_ENTRY = 50.0
 _PER_ROUND = 2.0
 _PER_ARM = 20.0

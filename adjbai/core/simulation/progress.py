@@ -1,7 +1,7 @@
 """How far a cell's trials have come, and when they stop.
 
-Trials come in numbered blocks whose sizes depend on the cell alone. Blocks are absorbed in order, and the
-cell stops after the first one that meets the target. So the result is the same however the blocks were shared
+Trials come in numbered batches whose sizes depend on the cell alone. Batches are absorbed in order, and the
+cell stops after the first one that meets the target. So the result is the same however the batches were shared
 out, and a cell that is resumed with a stricter target ends where a single run would have.
 """
 
@@ -42,7 +42,7 @@ class Trials(BaseModel):
         return self.count or self.max
 
 
-class Block(NamedTuple):
+class Batch(NamedTuple):
     number: int
     trials: int
 
@@ -50,11 +50,11 @@ class Block(NamedTuple):
 @dataclass(frozen=True)
 class Progress:
     method: Method
-    first_block: int
-    largest_block: int
-    tallies: Tallies  # of the whole blocks
-    blocks: int = 0
-    rest: Tallies = ()  # of a last block that the cap cut short; a higher cap runs it again in full
+    first_batch: int
+    largest_batch: int
+    tallies: Tallies  # of the whole batches
+    batches: int = 0
+    rest: Tallies = ()  # of a last batch that the cap cut short; a higher cap runs it again in full
 
     @property
     def trials(self) -> int:
@@ -73,39 +73,39 @@ class Progress:
         return "done" if precise and not (target.count or self.rest) else "pending"
 
     def is_finished(self, target: Trials) -> bool:
-        # A count needs no interval, which costs more than a small block does.
+        # A count needs no interval, which costs more than a small batch does.
         return self.trials >= target.count if target.count else self.status(target) != "pending"
 
-    def upcoming(self, target: Trials) -> Iterator[Block]:
-        """The blocks from here to the cap. The cell may stop sooner."""
-        number, trials = self.blocks, self.tallies[0].trials
+    def upcoming(self, target: Trials) -> Iterator[Batch]:
+        """The batches from here to the cap. The cell may stop sooner."""
+        number, trials = self.batches, self.tallies[0].trials
         while trials < target.cap:
-            block = Block(number, min(self._size(number), target.cap - trials))
-            yield block
-            number, trials = number + 1, trials + block.trials
+            batch = Batch(number, min(self._size(number), target.cap - trials))
+            yield batch
+            number, trials = number + 1, trials + batch.trials
 
-    def absorb(self, block: Block, tallies: Tallies) -> Self:
-        """With the first of the ``upcoming`` blocks added."""
-        if block.number != self.blocks:
-            raise ValueError(f"block {block.number} came where block {self.blocks} was due")
-        if block.trials < self._size(block.number):
+    def absorb(self, batch: Batch, tallies: Tallies) -> Self:
+        """With the first of the ``upcoming`` batches added."""
+        if batch.number != self.batches:
+            raise ValueError(f"batch {batch.number} came where batch {self.batches} was due")
+        if batch.trials < self._size(batch.number):
             return replace(self, rest=tallies)
-        return replace(self, tallies=_added(self.tallies, tallies), blocks=self.blocks + 1, rest=())
+        return replace(self, tallies=_added(self.tallies, tallies), batches=self.batches + 1, rest=())
 
-    def absorb_until_finished(self, drawn: Iterable[tuple[Block, Tallies]], target: Trials) -> Self:
-        """Absorbs the next blocks in order, and takes none after the one that finishes the cell."""
+    def absorb_until_finished(self, drawn: Iterable[tuple[Batch, Tallies]], target: Trials) -> Self:
+        """Absorbs the next batches in order, and takes none after the one that finishes the cell."""
         progress = self
-        for block, tallies in drawn:
-            progress = progress.absorb(block, tallies)
+        for batch, tallies in drawn:
+            progress = progress.absorb(batch, tallies)
             if progress.is_finished(target):
                 break
         return progress
 
-    def absorb_range(self, blocks: list[Block], drawn: list[Tallies], target: Trials) -> Self:
-        """Gives the same as ``absorb_until_finished``, but faster for blocks that are all drawn already."""
-        if self.method == "plain" and blocks[0].number == self.blocks:
-            # Counts add up in any order, so blocks that cannot finish the cell need no interval each.
-            trials = self.tallies[0].trials + sum(block.trials for block in blocks)
+    def absorb_range(self, batches: list[Batch], drawn: list[Tallies], target: Trials) -> Self:
+        """Gives the same as ``absorb_until_finished``, but faster for batches that are all drawn already."""
+        if self.method == "plain" and batches[0].number == self.batches:
+            # Counts add up in any order, so batches that cannot finish the cell need no interval each.
+            trials = self.tallies[0].trials + sum(batch.trials for batch in batches)
             failures = [
                 sum(one.failures for one in column) for column in zip(self.tallies, *drawn, strict=True)
             ]
@@ -113,15 +113,15 @@ class Progress:
             imprecise = precision_floor(max(failures), successes, trials) > target.precision
             if trials < target.cap and (target.count or imprecise):
                 tallies = tuple(Tally(trials, one) for one in failures)
-                return replace(self, tallies=tallies, blocks=self.blocks + len(blocks), rest=())
-        return self.absorb_until_finished(zip(blocks, drawn, strict=True), target)
+                return replace(self, tallies=tallies, batches=self.batches + len(batches), rest=())
+        return self.absorb_until_finished(zip(batches, drawn, strict=True), target)
 
     def trials_wanted(self, target: Trials) -> int:
         """A guess at the number of trials at which the cell will stop, for planning shards."""
         if target.count:
             return target.count
         if self.trials == 0 or math.isinf(self.estimate.precision):
-            return min(target.cap, max(8 * self.trials, self.first_block))
+            return min(target.cap, max(8 * self.trials, self.first_batch))
         return min(target.cap, math.ceil(self.trials * (self.estimate.precision / target.precision) ** 2))
 
     def to_json(self) -> str:
@@ -134,8 +134,8 @@ class Progress:
         return cls(**state | {key: tuple(map(Tally.from_data, state[key])) for key in ("tallies", "rest")})
 
     def _size(self, number: int) -> int:
-        # Sizes double every second block, so a light cell runs at most half as many trials again as it needs.
-        return min(self.largest_block, self.first_block << min(number // 2, 32))
+        # Sizes double every second batch, so a light cell runs at most half as many trials again as it needs.
+        return min(self.largest_batch, self.first_batch << min(number // 2, 32))
 
 
 def _added(first: Tallies, second: Tallies) -> Tallies:

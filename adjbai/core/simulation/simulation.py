@@ -25,13 +25,13 @@ from adjbai.core.simulation.importance import ImportanceSampler, obstacle, requi
 from adjbai.core.simulation.instance import Instance
 from adjbai.core.simulation.leaks import require_no_leak
 from adjbai.core.simulation.plain import PlainSampler, recommendations
-from adjbai.core.simulation.progress import Block, Progress, Tallies, Trials
+from adjbai.core.simulation.progress import Batch, Progress, Tallies, Trials
 from adjbai.core.simulation.sampler import Sampler
 from adjbai.core.simulation.tally import NORMAL_QUANTILE, Tally
 
-_FIRST_BLOCK_NANOSECONDS = 5e5
-_LARGEST_BLOCK_NANOSECONDS = 2e8
-_LARGEST_BLOCK_NUMBERS = 1 << 17  # per array, which then stays in the processor's cache
+_FIRST_BATCH_NANOSECONDS = 5e5
+_LARGEST_BATCH_NANOSECONDS = 2e8
+_LARGEST_BATCH_NUMBERS = 1 << 17  # per array, which then stays in the processor's cache
 _PILOT_STREAM = 1 << 16  # beyond the streams of the environment's sequences
 _SLACK = 1 + 1e-9
 
@@ -61,7 +61,7 @@ class Simulation:
         return self.algorithm.plan if isinstance(self.algorithm, Static) else None
 
     def start(self) -> Progress:
-        first, largest = _block_sizes(self._samplers)
+        first, largest = _batch_sizes(self._samplers)
         return Progress(self.method, first, largest, (Tally(),) * len(self._samplers))
 
     def resume(self, stored: str) -> Progress:
@@ -74,11 +74,11 @@ class Simulation:
             )
         return progress
 
-    def run(self, block: Block) -> Tallies:
-        if block.number == 0 and self.cell.algorithm.name not in ALGORITHMS:
+    def run(self, batch: Batch) -> Tallies:
+        if batch.number == 0 and self.cell.algorithm.name not in ALGORITHMS:
             require_no_leak(self.algorithm, self.cell.algorithm.options)
         return tuple(
-            sampler.run(block.trials, self.cell.stream(index, block.number))
+            sampler.run(batch.trials, self.cell.stream(index, batch.number))
             for index, sampler in enumerate(self._samplers)
         )
 
@@ -87,11 +87,11 @@ class Simulation:
         return self.advance(self.start(), target)
 
     def advance(self, progress: Progress, target: Trials, deadline: float = math.inf) -> Progress:
-        """Runs blocks until the cell is finished or ``time.monotonic()`` has passed the deadline."""
+        """Runs batches until the cell is finished or ``time.monotonic()`` has passed the deadline."""
 
-        def drawn() -> Iterator[tuple[Block, Tallies]]:
-            for block in progress.upcoming(target):
-                yield block, self.run(block)
+        def drawn() -> Iterator[tuple[Batch, Tallies]]:
+            for batch in progress.upcoming(target):
+                yield batch, self.run(batch)
                 if time.monotonic() >= deadline:
                     return
 
@@ -187,7 +187,7 @@ class Simulation:
             return self.plan.shares, self.plan.weights
         silence = ThetaSequence.constant(np.zeros(cell.arm_set.arms.shape[1]), cell.budget)
         instance, rng = Instance(cell.arm_set, silence, cell.environment.noise), cell.stream(_PILOT_STREAM)
-        trials = min(max(_block_sizes([PlainSampler(instance, self.algorithm)])[1], 32), 2000)
+        trials = min(max(_batch_sizes([PlainSampler(instance, self.algorithm)])[1], 32), 2000)
         pilot = PilotBandit(instance, trials, rng, until=halves(cell.budget)[0])
         recommendations(self.algorithm, pilot, rng)
         if not pilot.early_pulls.any():
@@ -195,10 +195,10 @@ class Simulation:
         return pilot.early_pulls / pilot.early_pulls.sum(), None
 
 
-def _block_sizes(samplers: Sequence[Sampler]) -> tuple[int, int]:
-    """The trials in the first block and in the largest, both powers of two."""
+def _batch_sizes(samplers: Sequence[Sampler]) -> tuple[int, int]:
+    """The trials in the first batch and in the largest, both powers of two."""
     cost = sum(sampler.nanoseconds() for sampler in samplers)
     numbers = max(sampler.numbers_per_trial for sampler in samplers)
-    largest = min(_LARGEST_BLOCK_NANOSECONDS / cost, _LARGEST_BLOCK_NUMBERS / numbers)
-    first = min(max(_FIRST_BLOCK_NANOSECONDS / cost, 256), largest)
+    largest = min(_LARGEST_BATCH_NANOSECONDS / cost, _LARGEST_BATCH_NUMBERS / numbers)
+    first = min(max(_FIRST_BATCH_NANOSECONDS / cost, 256), largest)
     return 1 << int(math.log2(max(first, 1))), 1 << int(math.log2(max(largest, 1)))

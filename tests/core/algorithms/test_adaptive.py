@@ -239,11 +239,11 @@ def test_near_copies_can_be_the_last_arms_standing(solver):
     assert 0 < algorithm.subsets.rho(twins).max() < 1e-20
 
 
-def test_a_first_block_holds_few_design_solves():
+def test_a_first_batch_holds_few_design_solves():
     rng = np.random.default_rng(0)
     arms, mean = rng.normal(size=(16, 8)), rng.normal(0, 0.01, 8).tolist()
     cell = simulation(arms, "stationary", 2000, algorithm="p1-peace", mean=mean)
-    cell.finish(Trials(count=cell.start().first_block))
+    cell.finish(Trials(count=cell.start().first_batch))
     assert cell.algorithm.subsets._xy._cached.cache_info().misses < 1000
 
 

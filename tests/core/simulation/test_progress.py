@@ -9,10 +9,10 @@ from tests.cells import simulation
 
 
 def advance(cell, progress, target):
-    for block in progress.upcoming(target):
+    for batch in progress.upcoming(target):
         if progress.status(target) != "pending":
             break
-        progress = Progress.from_json(progress.absorb(block, cell.run(block)).to_json())
+        progress = Progress.from_json(progress.absorb(batch, cell.run(batch)).to_json())
     return progress
 
 
@@ -31,22 +31,24 @@ def test_resuming_ends_where_one_run_does(earlier, final, method):
     assert advance(cell, cell.finish(earlier), final) == cell.finish(final)
 
 
-def test_blocks_may_run_in_any_order():
+def test_batches_may_run_in_any_order():
     cell, target = simulation(np.eye(3), "ramp", 200, 0.1, method="plain"), Trials(count=5000)
     progress = cell.start()
-    blocks = list(progress.upcoming(target))
-    tallies = {block: cell.run(block) for block in reversed(blocks)}
+    batches = list(progress.upcoming(target))
+    tallies = {batch: cell.run(batch) for batch in reversed(batches)}
     assert len({tally[0].failures for tally in tallies.values()}) > 3
-    for block in blocks:
-        progress = progress.absorb(block, tallies[block])
+    for batch in batches:
+        progress = progress.absorb(batch, tallies[batch])
     assert progress == cell.finish(target)
     assert (progress.trials, progress.status(target)) == (5000, "done")
 
 
-def test_a_cell_stops_at_the_first_block_that_is_precise_enough():
+def test_a_cell_stops_at_the_first_batch_that_is_precise_enough():
     cell, target = simulation(np.eye(3), "stationary", delta=0.1, method="plain"), Trials(precision=0.02)
     final = cell.finish(target)
-    earlier = sum(block.trials for block in itertools.islice(cell.start().upcoming(target), final.blocks - 1))
+    earlier = sum(
+        batch.trials for batch in itertools.islice(cell.start().upcoming(target), final.batches - 1)
+    )
     assert final.estimate.precision <= 0.02 < cell.finish(Trials(count=earlier)).estimate.precision
 
 
@@ -74,18 +76,18 @@ def test_no_plain_tally_is_more_precise_than_the_floor():
 
 
 @pytest.mark.parametrize("seed", range(30))
-def test_absorbing_ranges_of_blocks_stops_where_single_blocks_do(seed):
+def test_absorbing_ranges_of_batches_stops_where_single_batches_do(seed):
     rng = np.random.default_rng(seed)
     stop = {("count", "max", "max")[seed % 3]: int(rng.integers(1, 100_000))}
     target, errors = Trials(precision=10 ** rng.uniform(-2, -0.5), **stop), rng.random(2) ** 3
     single = ranged = Progress("plain", 16, 256, (Tally(),) * 2)
-    blocks = list(single.upcoming(target))
-    drawn = [tuple(Tally(size, int(one)) for one in rng.binomial(size, errors)) for _, size in blocks]
+    batches = list(single.upcoming(target))
+    drawn = [tuple(Tally(size, int(one)) for one in rng.binomial(size, errors)) for _, size in batches]
     while not single.is_finished(target):
-        single = single.absorb(blocks[single.blocks], drawn[single.blocks])
+        single = single.absorb(batches[single.batches], drawn[single.batches])
     while not ranged.is_finished(target):
-        part = slice(ranged.blocks, ranged.blocks + rng.integers(1, 20))
-        ranged = ranged.absorb_range(blocks[part], drawn[part], target)
+        part = slice(ranged.batches, ranged.batches + rng.integers(1, 20))
+        ranged = ranged.absorb_range(batches[part], drawn[part], target)
     assert ranged.to_json() == single.to_json()
 
 
