@@ -1,9 +1,9 @@
 """Shares cells out among the workers in shards, which are pieces of work that take a few seconds.
 
-While cells are plentiful, a shard is a bundle of whole cells, which the worker runs until the time is up. Once
-there are too few cells to keep the workers busy, each unfinished cell is split into ranges of its batches of
-trials. Their tallies are absorbed in order and those past the stopping point are dropped, so a result never
-depends on the schedule.
+While cells are plentiful, a shard is a bundle of whole cells, which the worker runs until the time is up.
+Once there are too few cells to keep the workers busy, each unfinished cell is split into ranges of its
+batches of trials. Their tallies are absorbed in order and those past the stopping point are dropped, so a
+result never depends on the schedule.
 """
 
 import math

@@ -1,8 +1,8 @@
 """How far a cell's trials have come, and when they stop.
 
 Trials come in numbered batches whose sizes depend on the cell alone. Batches are absorbed in order, and the
-cell stops after the first one that meets the target. So the result is the same however the batches were shared
-out, and a cell that is resumed with a stricter target ends where a single run would have.
+cell stops after the first one that meets the target. So the result is the same however the batches were
+shared out, and a cell that is resumed with a stricter target ends where a single run would have.
 """
 
 import json
