@@ -20,14 +20,17 @@ from adjbai.inputs.tables.cells import is_name_heading, is_number, is_remark_hea
 from adjbai.inputs.tables.column import Column
 from adjbai.inputs.tables.table import Source, Table, as_array, blaming
 
-_SHOWN = 12
+_spell = ArmOptions.spell
+
+_SHOWN = 12  # columns that a description lists
 _ID_HEADING = re.compile(r"(.* )?(id|idx|index|uuid|sku)|row|no\.?|nr\.?|#|(row|arm|variant) (no\.?|number)")
 _MEASURE_HEADING = re.compile(r"(?!(row|arm|variant) ).+ index")  # such as glycemic_index
 _AMOUNT_HEADING = re.compile(
     r"\b(dose|dosage|price|cost|discount|amount|quantity|size|width|height|length|weight|duration|delay|days)\b"
 )
+# A number with a unit, such as $5 or 12px, and the ways of writing that a number is missing.
 _QUANTITY = re.compile(r"[-+($€£¥ ]*\d[\d.,' ]*([-)%$€£¥°]|[^\W\d]{1,4})?")
-_NO_VALUE = re.compile(r"nan|n/a|[-+]?inf(inity)?|#\S+[!?]|#n/a")
+_NO_VALUE = re.compile(r"nan|n/a|[-+]?inf(inity)?|#\S+[!?]")
 
 
 @dataclass(frozen=True)
@@ -35,32 +38,37 @@ class ArmTable:
     arms: Floats  # (K, d)
     names: list[str]
     description: str  # how the table was read
-    intercept: bool | None = None  # None: it has none, and the user did not say
+    intercept: bool | None = None  # None if there is none and the user has not chosen
     feature_names: list[str] | None = None  # one for each of the d columns; None for an array
 
     def with_intercept(self) -> "ArmTable":
         arms = as_arms(np.column_stack([np.ones(len(self.arms)), self.arms]))
-        rest = self.description.removeprefix(_size(self.arms)).replace(
-            "; no intercept", f"; an intercept, unless {ArmOptions.spell('intercept', False)}"
-        )
+        added = f"; an intercept, unless {_spell('intercept', False)}"
+        rest = self.description.removeprefix(_size(self.arms)).replace("; no intercept", added)
         features = self.feature_names and ["intercept", *self.feature_names]
         return ArmTable(arms, self.names, _size(arms) + rest, True, features)
 
 
 def read_arms(source: Source, **options: Any) -> ArmTable:
-    """The arms in a CSV, TSV, whitespace, .xlsx or .npy file, a DataFrame or an array: one row for each.
+    """Reads a table with one row for each arm, from a file, a DataFrame or an array.
 
-    Numeric columns are features and text columns are factors. `options` are the fields of `ArmOptions`.
+    Numeric columns become features and text columns become factors. `options` are the fields of
+    `ArmOptions`, such as `name_column` and `ignore`. A table that could be read in two ways raises an
+    `InputError` that names the option to give.
+
+    >>> import pandas as pd
+    >>> table = read_arms(pd.DataFrame({"name": ["A", "B"], "price": [0.5, 1.5], "notes": ["old", "new"]}))
+    >>> table.names, table.arms.tolist()
+    (['A', 'B'], [[0.5], [1.5]])
+    >>> print(table.description)
+    2 arms in 1 dimension, named by column 'name'; numeric features: price; no intercept; left out: notes.
     """
     settings = ArmOptions.checked(options)
     with blaming(source):
         array = as_array(source, "arms")
+        if array is not None and settings == ArmOptions(intercept=settings.intercept):
+            return _assemble(None, {f"{as_arms(array).shape[1]} columns": array}, {}, [], settings)
         if array is not None:
-            if settings == ArmOptions(intercept=settings.intercept):
-                count, width = as_arms(array).shape
-                return _assemble(
-                    _row_numbers(count), "row number", {f"{width} columns": array}, {}, [], settings
-                )
             source = pd.DataFrame(as_arms(array)).rename(columns=lambda at: str(at + 1))
         if isinstance(source, pd.DataFrame) and not isinstance(source.index, pd.RangeIndex):
             source = source.reset_index(
@@ -70,124 +78,119 @@ def read_arms(source: Source, **options: Any) -> ArmTable:
 
 
 def _interpret(table: Table, options: ArmOptions) -> ArmTable:
+    """Gives each column its role: first by the options, then by its heading, and last by its cells."""
     roles = _declared_roles(table, options)
-    wanted = [at for at, role in enumerate(roles) if role not in ("ignore", "aside")]
-    text = {at: "str" for at in wanted if roles[at] in ("name", "factors")}
-    columns = table.load(wanted, text, min(MAX_ARMS, MAX_ENTRIES // max(1, len(wanted) - 1)))
-    columns = {
-        at: column for at, column in columns.items() if table.headings[at] or column.cells.notna().any()
-    }
-    name = next((column for at, column in columns.items() if roles[at] == "name"), None)
-    features: dict[str, Floats] = {}
-    factors: dict[str, Ints] = {}
-    rest = {at: column for at, column in columns.items() if roles[at] != "name"}
+    labels = _label_columns(table, roles)
+    ignored = [at for at, role in roles.items() if role == "ignore"]
+    text = labels + [at for at, role in roles.items() if role in ("name", "factors")]
+    max_rows = min(MAX_ARMS, MAX_ENTRIES // max(1, len(table.headings) - len(ignored) - len(text)))
+    columns = table.load_except(ignored, dict.fromkeys(text, "str"), max_rows)
+    roles |= _label_roles({at: columns[at] for at in labels if at in columns}, "name" in roles.values())
+    name = next((columns[at] for at in columns if roles.get(at) == "name"), None)
+    rest = {at: column for at, column in columns.items() if roles.get(at) not in ("name", "aside")}
     if repeated := [title for title, n in Counter(column.title for column in rest.values()).items() if n > 1]:
         raise InputError(f"two columns are named {repeated[0]!r}; rename one")
+    features: dict[str, Floats] = {}
+    factors: dict[str, Ints] = {}
     for at, column in rest.items():
-        title = column.title
-        column.require_no_fault()
-        if roles[at] is None:
-            column.require_filled(f". To leave the column out, use {ArmOptions.spell('ignore', title)}")
-        if roles[at] == "factors":
+        title, role = column.title, roles.get(at)
+        column.require_filled("" if role else f". To leave the column out, use {_spell('ignore', title)}")
+        if role == "factors":
             factors[title] = _levels(column, exact=True)
-        elif roles[at] == "features" or _holds_numbers(column):
-            features[title] = column.numbers(
-                f". Correct it or, for a factor, use {ArmOptions.spell('factors', title)}"
-            )
-            if (
-                roles[at] is None
-                and len(rest) > 1
-                and not _AMOUNT_HEADING.search(heading_key(title))
-                and _looks_like_ids(features[title], leads=name is None and at == min(rest))
-            ):
-                raise _ambiguous(column, "numbers that could be ids", "features", name)
+        elif role == "features" or _holds_numbers(column):
+            features[title] = column.numbers(f". Correct it or, for a factor, use {_spell('factors', title)}")
+            is_doubtful = not role and len(rest) > 1 and not _AMOUNT_HEADING.search(heading_key(title))
+            if is_doubtful and _looks_like_ids(features[title], is_first=name is None and at == min(rest)):
+                raise _ambiguous(column, "numbers that could be ids", "features", could_name=name is None)
         elif (levels := _levels(column, exact=False)).max() + 1 < len(levels):
-            _require_no_slip(column, levels)
+            _require_no_typing_error(column, levels)
             factors[title] = levels
         elif name is None:
             name = column
         elif len(rest) == 1 or len(levels) == 2:
             factors[title] = levels
         else:
-            raise _ambiguous(column, "a different text in every row", "factors", name)
-    _require_no_lost_factor(table, roles, pd.DataFrame(features | factors))
-    ignored = [heading or str(at + 1) for at, heading in enumerate(table.headings) if at not in wanted]
-    ignored += [f"the comment in row {at + 1}" for at in table.comments]
-    if name is None:
-        if not columns:
-            raise InputError("no column is left to describe the arms")
-        count = len(next(iter(columns.values())).cells)
-        return _assemble(_row_numbers(count), "row number", features, factors, ignored, options)
-    if "name" not in roles and not features and pd.DataFrame(factors).duplicated().any():
-        raise _ambiguous(name, "the only difference between some arms", "factors", None)
-    names = _names(name, options.all_rows)
-    if not features and not factors:
-        factors[name.title] = np.arange(len(names))
-    return _assemble(names, f"column {name.title!r}", features, factors, ignored, options)
+            raise _ambiguous(column, "a different text in every row", "factors", could_name=False)
+    aside = [at for at in columns if roles.get(at) == "aside"]
+    for at in aside:
+        _require_no_lost_factor(columns[at], pd.DataFrame(features | factors))
+    if name and "name" not in roles.values() and not features and pd.DataFrame(factors).duplicated().any():
+        raise _ambiguous(name, "the only difference between some arms", "factors", could_name=True)
+    return _assemble(name, features, factors, table.left_out(columns.keys() - aside), options)
 
 
-def _declared_roles(table: Table, options: ArmOptions) -> list[str | None]:
-    """What the options, and then the headings, say of each column. None leaves it to the cells."""
-    roles: list[str | None] = [None] * len(table.headings)
-    given = {role: getattr(options, role) for role in ("features", "factors", "ignore")}
-    for role, columns in (given | {"name": [options.name_column] if options.name_column else []}).items():
+def _declared_roles(table: Table, options: ArmOptions) -> dict[int, str]:
+    """The role of each column that an option names."""
+    names = [options.name_column] if options.name_column else []
+    given = {
+        "features": options.features,
+        "factors": options.factors,
+        "ignore": options.ignore,
+        "name": names,
+    }
+    roles: dict[int, str] = {}
+    for role, columns in given.items():
         for column in columns:
-            if roles[at := table.find(column)] not in (None, role):
-                raise InputError(f"column {column!r} is given two roles: {roles[at]} and {role}")
-            roles[at] = role
-    free = {at: heading_key(heading) for at, heading in enumerate(table.headings) if roles[at] is None}
-    for at in _measurements(table, free):
-        roles[at] = "features"
-        del free[at]
-    named = [at for at, heading in free.items() if is_name_heading(heading)]
-    ids = [at for at, heading in free.items() if _ID_HEADING.fullmatch(heading)]
-    index = [0] if 0 in free and table.has_index else []
-    remarks = [at for at, heading in free.items() if is_remark_heading(heading)]
-    plain = [at for at in named if at not in ids]
-    # Beside a better column of names, these two are a button's label and a flag.
-    plain = [at for at in plain if free[at] not in ("label", "treatment")] or plain
-    if len(plain) > 1 and "name" not in roles:
-        first, second = (table.headings[at] for at in plain[:2])
-        raise InputError(
-            f"either {first!r} or {second!r} could name the arms. "
-            f"Choose with {ArmOptions.spell('name_column', first)}"
-        )
-    if "name" not in roles and (candidates := plain + named + ids + index):
-        roles[candidates[0]] = "name"
-    for at in ids + index + remarks:
-        roles[at] = roles[at] or "aside"
+            if (earlier := roles.setdefault(table.find(column), role)) != role:
+                raise InputError(f"column {column!r} is given two roles: {earlier} and {role}")
     return roles
 
 
-def _measurements(table: Table, headings: dict[int, str]) -> list[int]:
-    """The columns that are headed like ids or remarks but hold fractions, which no id does."""
-    doubtful = [
-        at
-        for at, heading in headings.items()
-        if _ID_HEADING.fullmatch(heading)
-        or is_remark_heading(heading)
-        or heading in ("label", "treatment")
-        or (at == 0 and table.has_index)
-    ]
-    columns = table.load(doubtful, {}, MAX_ARMS) if doubtful else {}
+def _label_columns(table: Table, roles: dict[int, str]) -> list[int]:
+    """The columns without a role that are headed like names, ids or remarks, and pandas' index."""
+    tests = (is_name_heading, _is_id_heading, is_remark_heading)
+    labels = [at for at, heading in enumerate(table.headings) if any(test(heading) for test in tests)]
+    index = [0] if table.has_index else []
+    return [at for at in labels + index if at not in roles]
+
+
+def _label_roles(columns: dict[int, Column], has_names: bool) -> dict[int, str]:
+    """Chooses the column of names, and sets ids and remarks aside unless they hold fractions."""
+    roles = {}
+    ranks = {}  # of the columns that could name the arms; the lowest rank wins
     for at, column in columns.items():
-        if column.is_parsed and not column.holds_fractions and _MEASURE_HEADING.fullmatch(headings[at]):
-            values = column.cells.dropna()
-            if len(values) and not (values.is_unique and np.ptp(values) == len(values) - 1):
-                raise _ambiguous(column, "whole numbers that could be ids", "features", column)
-    return [at for at, column in columns.items() if column.holds_fractions]
+        heading = heading_key(column.title)
+        if is_name_heading(heading) and not _is_id_heading(heading) and heading not in ("label", "treatment"):
+            ranks[at] = 0
+        elif column.holds_fractions:
+            roles[at] = "features"
+        elif heading in ("label", "treatment"):
+            ranks[at] = 1  # beside a better column of names, these are a button's label and a flag
+        else:
+            _require_no_measurement(column)
+            roles[at] = "aside"
+            if not is_remark_heading(heading):
+                ranks[at] = 2 if is_name_heading(heading) else 3
+    if has_names or not ranks:
+        return roles
+    best = min(ranks.values())
+    first, *others = (at for at, rank in ranks.items() if rank == best)
+    if others and best < 2:
+        one, other = columns[first].title, columns[others[0]].title
+        raise InputError(
+            f"either {one!r} or {other!r} could name the arms. Choose with {_spell('name_column', one)}"
+        )
+    return roles | {first: "name"}
 
 
-def _require_no_lost_factor(table: Table, roles: list[str | None], kept: pd.DataFrame) -> None:
+def _is_id_heading(heading: str) -> bool:
+    return bool(_ID_HEADING.fullmatch(heading_key(heading)))
+
+
+def _require_no_measurement(column: Column) -> None:
+    """An index that does not count the rows may be a measurement, such as a glycemic index of 36."""
+    if _MEASURE_HEADING.fullmatch(heading_key(column.title)):
+        values = pd.to_numeric(column.cells, errors="coerce").dropna()
+        if len(values) and not (values.is_unique and np.ptp(values) == len(values) - 1):
+            raise _ambiguous(column, "whole numbers that could be ids", "features", could_name=False)
+
+
+def _require_no_lost_factor(column: Column, kept: pd.DataFrame) -> None:
     """A column set aside for its heading, such as `link` or `image_id`, may be all that tells arms apart."""
-    aside = [at for at, role in enumerate(roles) if role == "aside"]
-    if not aside or not (copies := kept.duplicated().sum()):
-        return
-    for column in table.load(aside, dict.fromkeys(aside, "str"), MAX_ARMS).values():
-        column.require_no_fault()
-        cells = column.cells.reset_index(drop=True)
-        if cells.notna().all() and not cells.is_unique and kept.join(cells).duplicated().sum() < copies:
-            raise _ambiguous(column, "the only difference between some arms", "factors", column)
+    cells = column.cells.reset_index(drop=True)
+    is_like_a_factor = cells.notna().all() and not cells.is_unique
+    if is_like_a_factor and kept.join(cells).duplicated().sum() < kept.duplicated().sum():
+        raise _ambiguous(column, "the only difference between some arms", "factors", could_name=False)
 
 
 def _holds_numbers(column: Column) -> bool:
@@ -198,114 +201,99 @@ def _holds_numbers(column: Column) -> bool:
     return any(map(is_number, texts)) or all(_QUANTITY.fullmatch(t) or _NO_VALUE.fullmatch(t) for t in texts)
 
 
-def _looks_like_ids(values: Floats, leads: bool) -> bool:
-    """A count of the rows in any order or, in the first column, distinct integers that rise or are large."""
-    if (
-        values.min() < 0
-        or (values != np.floor(values)).any()
-        or values.max() < 2
-        or len(np.unique(values)) < len(values)
-    ):
+def _looks_like_ids(values: Floats, is_first: bool) -> bool:
+    """Whether the values count the rows in any order or, in the first column, rise or are all large."""
+    is_whole = values.min() >= 0 and values.max() >= 2 and not (values % 1).any()
+    if not is_whole or len(np.unique(values)) < len(values):
         return False
-    counts_rows = np.ptp(values) == len(values) - 1 and (leads or len(values) > 2)
+    counts_rows = np.ptp(values) == len(values) - 1 and (is_first or len(values) > 2)
     rising = len(values) > 3 and (np.diff(values) > 0).all()
-    return bool(counts_rows or (leads and (rising or values.min() >= 100)))
+    return bool(counts_rows or (is_first and (rising or values.min() >= 100)))
 
 
-def _ambiguous(column: Column, holds: str, role: str, name: Column | None) -> InputError:
-    otherwise = ArmOptions.spell("name_column" if name is None else "ignore", column.title)
+def _ambiguous(column: Column, holds: str, role: str, could_name: bool) -> InputError:
+    otherwise = _spell("name_column" if could_name else "ignore", column.title)
     return InputError(
         f"column {column.title!r} holds {holds}. If it affects the reward, "
-        f"use {ArmOptions.spell(role, column.title)}; if not, {otherwise}"
+        f"use {_spell(role, column.title)}; if not, {otherwise}"
     )
 
 
 def _levels(column: Column, exact: bool) -> Ints:
+    """Each row's level, from 0. Unless `exact`, spellings that differ in case or spacing are one level."""
     codes, texts = column.coded
     return pd.factorize(pd.Index(texts if exact else map(key, texts)))[0][codes]
 
 
-def _require_no_slip(column: Column, levels: Ints) -> None:
-    """A level in one row alone that is nearly a commoner one would give its arm a feature of its own."""
-    counts = np.bincount(levels)
+def _require_no_typing_error(column: Column, levels: Ints) -> None:
+    """A level that appears once and is nearly a commoner one would give its arm a feature of its own."""
+    _, rows, counts = np.unique(levels, return_index=True, return_counts=True)
     if len(counts) > MAX_DIMENSION:
-        return
-    rows = np.unique(levels, return_index=True)[1]
-    texts = [key(column.coded[1][column.coded[0][row]]) for row in rows]
+        return  # the table is refused for its size, and comparing all pairs would take long
+    texts = [key(str(cell))[:60] for cell in column.cells.iloc[rows]]
     for lone, other in product(np.flatnonzero(counts == 1), range(len(counts))):
-        odd, usual = texts[lone][:60], texts[other][:60]
+        odd, usual = texts[lone], texts[other]
         if odd == f"{usual}." or (counts[other] > 1 and _is_close(odd, usual)):
-            raise column.complaint(
-                rows[lone],
-                f"{odd!r} appears once and is close to {usual!r}. Correct it or, "
-                f"if it is a level of its own, use {ArmOptions.spell('factors', column.title)}",
-            )
+            advice = f"Correct it or, if it is a level of its own, use {_spell('factors', column.title)}"
+            raise column.complaint(rows[lone], f"{odd!r} appears once and is close to {usual!r}. {advice}")
 
 
 def _is_close(odd: str, usual: str) -> bool:
+    """A ratio of 0.75 allows one wrong letter in four. Levels such as v1 and v2 differ on purpose."""
     same_digits = re.findall(r"\d+", odd) == re.findall(r"\d+", usual)
-    return (len(usual) > 2 and usual in odd) or (
-        same_digits and SequenceMatcher(None, odd, usual).ratio() >= 0.75
-    )
+    is_similar = same_digits and SequenceMatcher(None, odd, usual).ratio() >= 0.75
+    return is_similar or (len(usual) > 2 and usual in odd)
 
 
 def _names(column: Column, all_rows: bool) -> list[str]:
-    codes, texts = column.coded
-    names = [texts[code] for code in codes]
-    if (repeats := pd.Index(names).duplicated()).any():
-        at = int(repeats.argmax())
-        advice = (
-            f"Names must differ; if the column is a factor, use {ArmOptions.spell('factors', column.title)}"
-        )
-        raise column.complaint(at, f"a second arm is named {names[at]!r}. {advice}")
-    if all_rows:
-        return names
-    advice = f"Delete the row or, if it is an arm, use {ArmOptions.spell('all_rows', True)}"
-    if column.title in names and not is_number(column.title):
+    codes, names = column.coded
+    if len(set(names)) < len(codes):
+        at = int(pd.Index(names)[codes].duplicated().argmax())
+        advice = f"Names must differ; if the column is a factor, use {_spell('factors', column.title)}"
+        raise column.complaint(at, f"a second arm is named {names[codes[at]]!r}. {advice}")
+    advice = f"Delete the row or, if it is an arm, use {_spell('all_rows', True)}"
+    if not all_rows and column.title in names and not is_number(column.title):
         raise column.complaint(names.index(column.title), f"the header appears again. {advice}")
-    if is_summary(names[-1]):
+    if not all_rows and is_summary(names[-1]):
         raise column.complaint(-1, f"{names[-1]!r} looks like a summary of the rows above. {advice}")
     return names
 
 
-def _row_numbers(count: int) -> list[str]:
-    return [str(row) for row in range(count)]
-
-
 def _assemble(
-    names: list[str],
-    named_by: str,
+    name: Column | None,
     features: dict[str, Floats],
     factors: dict[str, Ints],
-    ignored: list[str],
+    left_out: list[str],
     options: ArmOptions,
 ) -> ArmTable:
+    """Joins the intercept, the factors' contrasts and the features, in that order, and describes them."""
+    names = _names(name, options.all_rows) if name else None
+    if not features and not factors:
+        if not name:
+            raise InputError("no column is left to describe the arms")
+        factors = {name.title: np.arange(len(name.cells))}  # names alone stand for unrelated arms
     if options.interactions and len(factors) < 2:
         raise InputError(f"interactions need two factors, and the table has {len(factors)}")
-    blocks, titles, parts = list(features.values()), list(features), []
-    if features:
-        parts.append(f"numeric features: {listed(list(features), _SHOWN)}")
+    blocks, titles = list(features.values()), list(features)
+    parts = [f"numeric features: {listed(titles, _SHOWN)}"] if features else []
     if factors:
-        blocks.insert(0, factor_features(np.column_stack(list(factors.values())), options.interactions))
         counts = {title: int(codes.max()) + 1 for title, codes in factors.items()}
+        blocks.insert(0, factor_features(np.column_stack(list(factors.values())), options.interactions))
         titles = feature_names(counts, options.interactions) + titles
-        levels = [f"{title} ({count} levels)" for title, count in counts.items()]
-        parts += [
-            f"factors: {listed(levels, _SHOWN)}",
-            f"{'pair' if options.interactions else 'no'} interactions",
-        ]
+        parts.append(f"factors: {listed([f'{title} ({n} levels)' for title, n in counts.items()], _SHOWN)}")
+        parts.append("pair interactions" if options.interactions else "no interactions")
     elif options.intercept:
-        blocks.insert(0, np.ones(len(names)))
+        blocks.insert(0, np.ones(len(blocks[0])))
         titles.insert(0, "intercept")
-    parts.append("an intercept" if factors or options.intercept else "no intercept")
-    if ignored:
-        parts.append(f"left out: {listed(ignored, _SHOWN)}")
+    intercept = bool(factors) or options.intercept
+    parts.append("an intercept" if intercept else "no intercept")
+    if left_out:
+        parts.append(f"left out: {listed(left_out, _SHOWN)}")
     arms = as_arms(np.column_stack(blocks))
+    named_by = f"column {name.title!r}" if name else "row number"
     description = f"{_size(arms)}, named by {named_by}; {'; '.join(parts)}."
-    has_titles = len(titles) == arms.shape[1]
-    return ArmTable(
-        arms, names, description, bool(factors) or options.intercept, titles if has_titles else None
-    )
+    names = names or [str(row) for row in range(len(arms))]
+    return ArmTable(arms, names, description, intercept, titles if len(titles) == arms.shape[1] else None)
 
 
 def _size(arms: Floats) -> str:

@@ -169,7 +169,6 @@ def _rounds(column: Column, advice: str) -> tuple[Ints | slice, Ints]:
 
 def _order_in_time(column: Column) -> Ints:
     """Rows of equal time are shuffled, since an export may have sorted them by arm."""
-    column.require_no_fault()
     column.require_filled()
     if column.is_parsed:
         times = column.numbers()

@@ -36,50 +36,49 @@ def read_theta(source: Source, known: Collection[list[str]] = (), **options: Any
     with blaming(source):
         theta = as_array(source, "θ")
         if theta is None:
-            return _interpret(Table(source, settings), known, settings)
-        if settings != ThetaOptions():
+            found = _interpret(Table(source, settings), known, settings)
+        elif settings != ThetaOptions():
             raise InputError("an array is taken as it is, with no reading options")
-        if theta.ndim not in (1, 2) or theta.size == 0:
+        elif theta.ndim not in (1, 2) or theta.size == 0:
             raise InputError(f"θ must have one row for each round or segment, not the shape {theta.shape}")
-        require_at_most(theta.size, MAX_SEQUENCE_ENTRIES, "numbers in θ")
-        return ThetaTable(np.atleast_2d(theta), [], [])
+        else:
+            found = ThetaTable(np.atleast_2d(theta), [], [])
+        require_at_most(found.rows.size, MAX_SEQUENCE_ENTRIES, "numbers in θ")
+        return found
 
 
 def _interpret(table: Table, known: Collection[list[str]], options: ThetaOptions) -> ThetaTable:
-    declared = [table.find(column) for column in options.coordinates]
-    ignored = {table.find(column) for column in options.ignore}
-    wanted = declared or [at for at in range(len(table.headings)) if at not in ignored]
-    columns = table.load(wanted, {}, MAX_SEQUENCE_ENTRIES // max(1, len(wanted)))
-    named = {at for names in known for at in find_names(names, table.headings)}
+    max_rows = MAX_SEQUENCE_ENTRIES // max(1, len(options.coordinates or table.headings) - 1)
+    if options.coordinates:
+        columns = table.load(list(map(table.find, options.coordinates)), {}, max_rows)
+        named: Collection[int | None] = columns
+    else:
+        columns = table.load_except(list(map(table.find, options.ignore)), {}, max_rows)
+        named = {at for names in known for at in find_names(names, table.headings)}
     coordinates = {}
     for at, column in columns.items():
         heading = heading_key(table.headings[at])
         advice = f"To leave the column out, use {ThetaOptions.spell('ignore', column.title)}"
         is_count = _COUNT_HEADING.fullmatch(heading) and not column.holds_fractions
-        is_remark = is_remark_heading(heading) and not column.holds_fractions
-        if declared or at in named:
+        if at in named:
             coordinates[at] = column.numbers()
-        elif is_remark or (not heading and column.cells.isna().all()):
-            continue
         elif is_count or _TIME_HEADING.fullmatch(heading) or (at == 0 and table.has_index):
             _require_even_steps(column, advice)
-        else:
-            values = column.numbers(f". {advice}")
-            if len(columns) > 1 and _looks_like_clock(values, leads=at == 0):
+        elif not is_remark_heading(heading) or column.holds_fractions:
+            coordinates[at] = column.numbers(f". {advice}")
+            if len(columns) > 1 and _looks_like_clock(coordinates[at], is_first=at == 0):
                 everything = [column.title for column in columns.values()][:5]
                 raise InputError(
                     f"column {column.title!r} rises as a round number or a time does. {advice}; "
                     f"to keep it, list θ's columns, as in {ThetaOptions.spell('coordinates', everything)}"
                 )
-            coordinates[at] = values
     if not coordinates:
         raise InputError("no column is left for θ")
     rows = np.column_stack(list(coordinates.values()))
     if not table.has_header and options.header is None and len(rows) > 1:
         _require_unlike_names(rows[0], known)
-    left_out = [heading or str(at + 1) for at, heading in enumerate(table.headings) if at not in coordinates]
-    left_out += [f"the comment in row {at + 1}" for at in table.comments]
-    return ThetaTable(rows, [table.headings[at] for at in coordinates] if table.has_header else [], left_out)
+    headings = [table.headings[at] for at in coordinates] if table.has_header else []
+    return ThetaTable(rows, headings, table.left_out(coordinates))
 
 
 def _require_unlike_names(first_row: Floats, known: Collection[list[str]]) -> None:
@@ -91,29 +90,31 @@ def _require_unlike_names(first_row: Floats, known: Collection[list[str]]) -> No
             raise InputError(f"the first row could be the names {listed(names)}, or data. Use {either}")
 
 
-def _looks_like_clock(values: Floats, leads: bool) -> bool:
-    """Rising whole numbers or, in the first column, even steps from zero."""
+def _looks_like_clock(values: Floats, is_first: bool) -> bool:
+    """Whether these are rising whole numbers or, in the first column, even steps from zero."""
     steps = np.diff(values)
     if not len(steps) or (steps <= 0).any():
         return False
     if not (values % 1).any():
-        return bool(values[-1] > 1 or leads)
-    return leads and len(steps) > 1 and 0 <= values[0] <= steps[0] and np.allclose(steps, steps[0], rtol=0.01)
+        return bool(values[-1] > 1 or is_first)
+    return (
+        is_first and len(steps) > 1 and 0 <= values[0] <= steps[0] and np.allclose(steps, steps[0], rtol=0.01)
+    )
 
 
 def _require_even_steps(column: Column, advice: str) -> None:
-    """Rows stand for equal spans in order, so a clock that says otherwise must not be dropped unseen."""
+    """Rows are played in order and for equal spans, so a clock that says otherwise is refused."""
     column.require_no_fault()
+    if is_summary(str(column.cells.iloc[-1])):
+        raise column.complaint(-1, "this row looks like a summary of the rows above. Delete it")
     if not column.is_parsed:
-        if is_summary(str(column.cells.iloc[-1])):
-            raise column.complaint(-1, "this row looks like a summary of the rows above. Delete it")
         # Dates need not be evenly spaced, since months differ in length and weekends may be missing.
         dates = pd.to_datetime(column.cells, format="ISO8601", utc=True, errors="coerce")
-        if (backwards := (dates.diff() < pd.Timedelta(0)).to_numpy()).any():
-            cause = "the dates go back, but rows are played in order"
-            raise column.complaint(int(backwards.argmax()), f"{cause}. Sort the rows. {advice}")
+        column.refuse(
+            dates.diff() < pd.Timedelta(0), f"the dates go back, but rows are played in order. {advice}"
+        )
     elif len(column.cells) > 1:
         steps = np.diff(column.numbers())
-        if (uneven := (steps <= 0) | ~np.isclose(steps, steps[0], rtol=0.05)).any():
-            cause = "the clock does not rise evenly, but rows are played in order, for equal spans"
-            raise column.complaint(int(uneven.argmax()) + 1, f"{cause}. {advice}")
+        uneven = (steps <= 0) | ~np.isclose(steps, steps[0], rtol=0.05)  # times may have been rounded
+        cause = "the clock does not rise evenly, but rows are played in order, for equal spans"
+        column.refuse(np.r_[False, uneven], f"{cause}. {advice}")

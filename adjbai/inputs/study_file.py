@@ -1,4 +1,4 @@
-"""Reading a study, with the files that it names, into a model that needs no disk."""
+"""Reads a study and the files that it names into one model, which then runs without those files."""
 
 import re
 import tomllib
@@ -26,7 +26,7 @@ from adjbai.inputs.theta_headings import interpret_headings
 StudyLike = str | PathLike[str] | Mapping[str, Any] | Study
 
 _ARRAY_KEYS = ("arms", "theta", "mean", "direction")
-_LOOK_ALIKES = {  # by their Unicode names
+_LOOK_ALIKES = {  # words in a character's Unicode name, and what to do about that character
     "ZERO WIDTH|JOINER|SOFT HYPHEN": "delete it",
     "SPACE": "type a plain space instead",
     "QUOTATION MARK|PRIME": 'type a straight quote (") instead',
@@ -72,7 +72,7 @@ def _read_text(path: Path) -> str:
 
 
 def _builtin(value: Any, key: object = None) -> Any:
-    """NumPy's numbers, tuples and ranges as TOML would give them. Arrays stay where an array is meant."""
+    """Turns NumPy's numbers, tuples and ranges into what TOML would give, except under `_ARRAY_KEYS`."""
     if isinstance(value, Mapping):
         return {name: _builtin(item, name) for name, item in value.items()}
     if key in _ARRAY_KEYS:

@@ -19,7 +19,7 @@ def _option(default: Any, description: str, **checks: Any) -> Any:
 
 @dataclass(frozen=True)
 class TableOptions:
-    flag_prefix: ClassVar[str] = ""  # of the options below, where a command reads two tables
+    flag_prefix: ClassVar[str] = ""  # tells the flags below apart where a command reads two tables
 
     header: bool | None = _option(None, "Whether the table's first row names its columns.")
     skip_rows: int | None = _option(None, "How many rows stand above the table.", ge=0)
@@ -29,9 +29,10 @@ class TableOptions:
 
     @classmethod
     def checked(cls, options: dict[str, Any]) -> Self:
+        """The options that a user gave, or an `InputError` about an unknown name or a wrong value."""
         if not options:
             return cls()
-        # Loading pydantic takes a fifth of a short command, so it waits until there is something to check.
+        # Importing pydantic takes a fifth of a short command's time, so it waits until it is needed.
         from pydantic import ConfigDict, Field, create_model
 
         from adjbai.core.options import validated
@@ -49,7 +50,8 @@ class TableOptions:
 
     @classmethod
     def flag(cls, option: str) -> str:
-        return cls.flag_prefix * hasattr(TableOptions, option) + option.replace("_", "-")
+        prefix = cls.flag_prefix if hasattr(TableOptions, option) else ""
+        return prefix + option.replace("_", "-")
 
     @classmethod
     def spell(cls, option: str, value: object) -> str:

@@ -13,6 +13,7 @@ from adjbai.core.errors import InputError
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A temporary file that takes the place of `path` only if the block ends without an error."""
     path = path.resolve()
     if path.exists() and not path.is_file():
         raise InputError("this is not an ordinary file")

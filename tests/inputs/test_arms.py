@@ -1,4 +1,6 @@
+import doctest
 import pickle
+import sys
 
 import numpy as np
 import pandas as pd
@@ -40,6 +42,9 @@ def german(text):
         (CLEAN.replace(",", "   "), NAMES),
         (CLEAN.replace(",", ", "), NAMES),
         (CLEAN.replace("\n", ",\n"), NAMES),
+        (CLEAN.replace("\n", ",,,\n"), NAMES),
+        (CLEAN.replace("\n", "\t\n"), NAMES),
+        (f"```csv\n{CLEAN}```\n", NAMES),
         (CLEAN.replace("-", "−"), NAMES),
         (CLEAN.replace("A,", "A\t\t").replace(",", "\t"), NAMES),
         (CLEAN.replace("0.25", '"0,25"').replace("0.5", '"0,5"').replace("-0.75", '"-0,75"'), NAMES),
@@ -81,6 +86,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(read, text, names):
         ("name,x,y\n", "no rows"),
         (CLEAN.replace("B,0,1", "B,,1"), "row 3, column 'price': the cell is empty"),
         ("Title\n\n" + CLEAN.replace("B,0,1", "\nB,0"), "row 6, column 'quality'.*too short"),
+        ("name,x,y,id\nA,1,0.5,7\nB,0.5,8\nC,0,1,9\n", "row 3 has fewer cells"),
         (CLEAN.replace("0.25", "0,25"), "row 4 has more cells"),
         (CLEAN.replace("0.5,-0.75", "0,5,-0,75"), "row 5 has more cells"),
         ("A,1\nB,0,1\nC,-1,0.25\nD,2,2\n", "row 1 has fewer cells"),
@@ -93,6 +99,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(read, text, names):
         (CLEAN + "Total,0.5,0.5\n", "row 6.*summary"),
         ("A,1,O\nB,0,1\nC,2,2\n", "header or data.*--no-header"),
         ("0,1\n1,0\n1,1\n", "header or data"),
+        (",0\n0.5,1\n1,1\n", "header or data"),
         ("name;x\nA;1.250\nB;2\n", "decimals or for thousands.*--decimal"),
         ("name,variant,x\nA,a,1\nB,b,2\n", "either 'name' or 'variant'"),
         ("name,x,x\nA,1,0\nB,0,1\n", "two columns are named 'x'"),
@@ -119,6 +126,11 @@ def test_ids_never_become_a_feature_unasked(read, ids, header):
     named = read(text, name_column=1)
     assert (named.arms.tolist(), named.names) == (ARMS, list(map(str, ids)))
     assert read(text, features=1).arms[:, 0].tolist() == list(ids)
+
+
+def test_the_docstring_example_runs():
+    outcome = doctest.testmod(sys.modules[read_arms.__module__])
+    assert outcome.attempted and not outcome.failed
 
 
 def test_options_settle_what_is_ambiguous(read):

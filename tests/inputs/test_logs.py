@@ -102,6 +102,13 @@ def test_trouble_far_down_a_long_file(read):
         read(head + "blue;oops\n")
 
 
+def test_a_file_far_past_the_limit_is_refused_before_it_is_parsed(read, monkeypatch):
+    monkeypatch.setattr("adjbai.inputs.logs.MAX_ROUNDS", 10)
+    monkeypatch.delattr("pandas.read_csv")
+    with pytest.raises(InputError, match="too many rows: the limit is 10"):
+        read(CLEAN * 10)
+
+
 def test_names_stay_text_in_a_spreadsheet_and_come_back(tmp_path):
     risky = ["=1+1", "+x", "-x", "@x", "007", "1e3", "3/4", "TRUE", "Mar-5", "'q", "'=1+1"]
     plain = ["v1", "12", "a,b", 'say "hi"', "two\nlines", "Zoë", "NA", "# tag", "may", "10% off"]
@@ -137,7 +144,7 @@ def test_other_columns_do_not_set_the_decimal_mark(read, rows):
 
 
 def test_stray_quotation_marks_swallow_no_rows(read):
-    with pytest.raises(InputError, match=r"stray quotation mark.* line 4"):
+    with pytest.raises(InputError, match="row 2 has a stray quotation mark"):
         read('arm,reward,query\nred,1,"cheap\nblue,0,x\nred,0,"shoes\nblue,1,y\n')
     assert read('arm,reward,query\nred,1,"two\nlines"\nblue,0,x\n').rewards.tolist() == [1, 0]
 
@@ -180,8 +187,9 @@ def test_comments_that_cannot_be_rounds_are_skipped(read):
     ],
     ids=range(9),
 )
-def test_a_long_file_is_read_in_pieces_to_the_same_effect(read, monkeypatch, odd, cause):
-    monkeypatch.setattr("adjbai.inputs.tables.delimited._PIECE_BYTES", 700)
+def test_a_long_file_is_read_in_parallel_to_the_same_effect(read, monkeypatch, odd, cause):
+    monkeypatch.setattr("pandas.io.parsers.readers._PARALLEL_READ_MIN_BYTES", 700)
+    monkeypatch.setattr("pandas.io.parsers.readers._PARALLEL_MIN_CHUNK_ROWS", 50)
     text = "\ufeffTitle\r\narm,reward,note\r\n" + "blue,2,x\r\n" * 900 + odd + "\n3,0.5,x" * 300
     if cause:
         with pytest.raises(InputError, match=cause):

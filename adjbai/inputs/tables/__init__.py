@@ -1,1 +1,1 @@
-"""Tables as people save them: where the table is, what its cells say, and how names are written back."""
+"""Tables as people save them: where the table is, what its cells say, and how to write names into one."""

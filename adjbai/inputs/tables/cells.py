@@ -9,20 +9,33 @@ from itertools import islice
 from adjbai.core.names import heading_key
 
 UNCALCULATED = "#UNCALCULATED!"  # our own code, for a formula that was saved without its result
-FAULTS = {UNCALCULATED, "#N/A", "#NAME?", "#GETTING_DATA"} | {
-    f"#{code}!" for code in ("DIV/0", "VALUE", "REF", "NUM", "NULL", "SPILL", "CALC", "ERROR")
-}
-
-_NAME_HEADING = re.compile(
-    r"((arm|variant|variation|treatment) ?)?(name|label|id)s?|(arm|variant|variation|treatment)s?"
+_ERROR_CODES = (
+    "#N/A",
+    "#DIV/0!",
+    "#VALUE!",
+    "#REF!",
+    "#NAME?",
+    "#NUM!",
+    "#NULL!",
+    "#SPILL!",
+    "#CALC!",
+    "#ERROR!",
 )
+FAULTS = {code: f"the cell holds the spreadsheet error {code}" for code in _ERROR_CODES}
+FAULTS[UNCALCULATED] = (
+    "the formula has no saved result. Open the workbook in a spreadsheet program and save it"
+)
+
+_ARM = "(arm|variant|variation|treatment)"
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+# What a spreadsheet takes for a formula, a truth value, a number, a time or a date.
 _SPREADSHEET_VALUE = re.compile(
     rf"[-=+@'].*|true|false|[$€£(]?[\d.,][-+\d.,:/ e%)]*([ap]m)?|\d+[- ]{_MONTH}[-\d ]*|{_MONTH}[- ]?\d+",
     re.IGNORECASE | re.DOTALL,
 )
-_PLAIN_INTEGER = re.compile(r"0|[1-9]\d{0,10}")
-_CELLS_ASKED, _VOTES = 10_000, 200
+_PLAIN_INTEGER = re.compile(r"0|[1-9]\d{0,10}")  # Excel shows longer ones as 1E+11
+# This many votes settle the decimal mark, and no more cells are asked, so that long columns cost no time.
+_VOTES, _CELLS_ASKED = 200, 10_000
 _MINUS_SIGNS = str.maketrans("−–", "--")
 
 
@@ -34,15 +47,8 @@ def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
 _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 
 
-def spreadsheet_fault(text: str) -> str | None:
-    """What is wrong with the cell, if it is a formula that failed or was never calculated."""
-    if text == UNCALCULATED:
-        return "the formula has no saved result. Open the workbook in a spreadsheet program and save it"
-    return f"the cell holds the spreadsheet error {text}" if text in FAULTS else None
-
-
 def is_name_heading(text: str) -> bool:
-    return bool(_NAME_HEADING.fullmatch(heading_key(text)))
+    return bool(re.fullmatch(rf"({_ARM} ?)?(name|label|id)s?|{_ARM}s?", heading_key(text)))
 
 
 def is_remark_heading(text: str) -> bool:
@@ -61,15 +67,21 @@ def number(text: str, decimal: str) -> float | None:
     return float(re.sub(rf"[^-+\deE{decimal}]", "", text).replace(",", "."))
 
 
+def decimal_marks(text: str) -> list[str]:
+    """The decimal marks under which the text is a number: both for 1,234, but only the comma for 0,5."""
+    text = unicodedata.normalize("NFKC", text).translate(_MINUS_SIGNS).strip()
+    return [mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(text)]
+
+
 def is_number(text: str) -> bool:
-    return number(text, ".") is not None or number(text, ",") is not None
+    return bool(decimal_marks(text))
 
 
 def proven_decimal(cells: Iterable[str]) -> str | None:
-    """The mark of most cells that are a number under only one: 0,5 proves it, 1,234 does not."""
+    """The commoner decimal mark among the cells that allow only one, or None if there is no such cell."""
     marked = islice((cell for cell in cells if "." in cell or "," in cell), _CELLS_ASKED)
-    fits = ([mark for mark in _NUMBER if number(cell, mark) is not None] for cell in marked)
-    votes = Counter(islice((marks[0] for marks in fits if len(marks) == 1), _VOTES))
+    proofs = (marks[0] for marks in map(decimal_marks, marked) if len(marks) == 1)
+    votes = Counter(islice(proofs, _VOTES))
     return votes.most_common(1)[0][0] if votes else None
 
 

@@ -1,31 +1,22 @@
-"""The rows of delimited text, parsed by pandas and checked for what it would pass over in silence."""
+"""The rows of delimited text. pandas parses them, and this module checks what pandas lets pass."""
 
 import csv
 import io
-import os
-import re
 import warnings
-from collections import deque
-from collections.abc import Callable, Collection
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from itertools import islice, pairwise
+from collections.abc import Collection
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import union_categoricals
 
-from adjbai.core.arrays import Bools
 from adjbai.core.errors import InputError
-from adjbai.inputs.tables.layout import WHITESPACE, Layout
+from adjbai.inputs.tables.layout import Layout, split_rows
 
 Text = Path | str  # a file, or the text itself
 
 _ENCODING = "utf-8-sig"
-_PIECE_BYTES = 1 << 24
-_MOST_THREADS = 8
+_BLOCK = 1 << 20  # characters that are read at once to count the lines
 
 
 def open_text(text: Text) -> IO[str]:
@@ -34,124 +25,73 @@ def open_text(text: Text) -> IO[str]:
 
 def read_rows(
     text: Text, layout: Layout, wanted: Collection[int], kinds: dict[int, str], max_rows: int, decimal: str
-) -> tuple[pd.DataFrame, list[Bools]]:
-    """The rows, and which of each column's cells are empty. pandas infers the dtypes not in `kinds`."""
-    # A spare column catches cells beyond the last heading. Cutting unwanted cells to a byte is quick.
-    places = range(layout.width + 1)
-    unwanted = {*places} - {*wanted}
-    parse = partial(
-        pd.read_csv,
-        compression=None,
-        sep=layout.separator,
-        decimal=decimal,
-        header=None,
-        names=places,
-        index_col=False,
-        nrows=2 * max_rows,
-        dtype=dict.fromkeys(unwanted, "S1") | kinds,
-        skip_blank_lines=False,
-        skipinitialspace=True,
-        keep_default_na=False,
-        na_values=[""],
-    )
+) -> pd.DataFrame:
+    """The rows that are not blank, indexed by row number. pandas infers the dtypes that `kinds` omits."""
+    lines = _count_lines(text, max_rows)
+    places = range(max(layout.width, layout.widest) + 1)  # spare columns catch cells beyond the last heading
+    unwanted = set(places) - set(wanted)
+    skipped = [*range(layout.start), *layout.comments]
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("error", pd.errors.ParserWarning)
+        with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)
-            frame = _in_pieces(text, parse, layout.skipped, 2 * max_rows) if isinstance(text, Path) else None
-            if frame is None:
-                whole = text if isinstance(text, Path) else open_text(text)
-                frame = parse(whole, skiprows=layout.skipped, encoding=_ENCODING)
-                if len(frame) < 2 * max_rows:
-                    _require_no_swallowed_rows(text, layout, len(frame) + len(layout.skipped))
-    except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
-        if "EOF inside string" in str(error):
-            raise InputError(f"a quotation mark is never closed ({str(error).split(': ')[-1]})") from error
-        row = re.search(r"in line (\d+)", str(error))
-        raise _ragged(layout, f"row {row[1]}" if row else "the first row of data") from error
-    if len(frame) >= 2 * max_rows:
-        raise InputError(f"too many rows: the limit is {max_rows:,}")
-    frame.index = pd.RangeIndex(len(frame) + len(layout.skipped)).delete(layout.skipped) + 1
-    empty = [frame[at].to_numpy() == b"" if at in unwanted else frame[at].isna().to_numpy() for at in places]
-    if not empty[-1].all():
-        raise _ragged(layout, f"row {frame.index[empty[-1].argmin()]}")
-    if layout.width - 1 in unwanted:
-        _require_full(text, layout, frame.index[empty[-2] & ~np.logical_and.reduce(empty)])
-    return frame, empty
-
-
-def _in_pieces(
-    path: Path, parse: Callable[..., pd.DataFrame], skipped: list[int], enough: int
-) -> pd.DataFrame | None:
-    """A long file, parsed on several cores. None for a short one, or unless each line is a sound row."""
-    size = path.stat().st_size
-    if size < 2 * _PIECE_BYTES:
-        return None
-    with path.open("rb") as file:
-        deque(islice(file, max(skipped, default=0) + 1), maxlen=0)
-        cuts = [
-            file.seek(at) + len(file.readline())
-            for at in range(file.tell() + _PIECE_BYTES, size, _PIECE_BYTES)
-        ]
-
-    def parse_piece(span: tuple[int, int]) -> pd.DataFrame | None:
-        raw, skip = np.fromfile(path, np.uint8, span[1] - span[0], offset=span[0]), [] if span[0] else skipped
-        try:
-            piece = parse(
-                io.BytesIO(raw.data), skiprows=skip or None, encoding="utf-8" if span[0] else _ENCODING
+            frame = pd.read_csv(
+                text if isinstance(text, Path) else io.StringIO(text),
+                encoding=_ENCODING,
+                sep=layout.separator,
+                decimal=decimal,
+                names=places,
+                index_col=False,
+                skiprows=skipped if layout.comments else layout.start,  # a list rules out parallel reading
+                dtype=dict.fromkeys(unwanted, "S1") | kinds,  # one byte shows whether a cell is empty
+                skip_blank_lines=False,
+                skipinitialspace=True,
+                keep_default_na=False,
+                na_values=[""],
             )
-        except (pd.errors.ParserError, pd.errors.ParserWarning, pd.errors.EmptyDataError):
-            return None
-        return piece if len(piece) + len(skip) == np.count_nonzero(raw[:-1] == ord("\n")) + 1 else None
-
-    pieces: list[pd.DataFrame] = []
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
-        for piece in pool.map(parse_piece, pairwise(sorted({0, *cuts, size}))):
-            if piece is None:
-                return None
-            pieces.append(piece)
-            if (enough := enough - len(piece)) <= 0:
-                break
-    return pd.DataFrame({at: _joined([piece[at] for piece in pieces]) for at in pieces[0]}, copy=False)
-
-
-def _joined(parts: list[pd.Series]) -> Any:
-    if isinstance(parts[0].dtype, pd.CategoricalDtype):
-        # A part with no text at all has categories of another type.
-        return union_categoricals(
-            [part.cat.rename_categories(part.cat.categories.astype(str)) for part in parts]
-        )
-    return pd.concat(parts, ignore_index=True)
+    except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
+        _require_sound_rows(text, layout, check_quotes=True)
+        raise InputError(str(error).strip()) from error
+    frame.index = pd.RangeIndex(1, len(frame) + len(skipped) + 1).delete(skipped)
+    empty = [frame[at].to_numpy() == b"" if at in unwanted else frame[at].isna().to_numpy() for at in places]
+    blank = np.logical_and.reduce(empty)
+    # pandas pads a short row with empty cells, and joins the lines between two stray quotation marks.
+    # Where the last column holds numbers, the caller reports its empty cell.
+    last = layout.width - 1
+    may_be_short = (last in unwanted or last in kinds) and (empty[last] & ~blank).any()
+    has_joined_lines = len(frame) + len(skipped) < lines
+    if may_be_short or has_joined_lines or not np.all(empty[layout.width :]):
+        _require_sound_rows(text, layout, check_quotes=has_joined_lines)
+    return frame[~blank] if blank.any() else frame
 
 
-def _require_no_swallowed_rows(text: Text, layout: Layout, rows: int) -> None:
-    """pandas joins all lines between two stray quotation marks into one cell."""
-    if not isinstance(text, Path) or layout.separator == WHITESPACE:
-        return
-    with text.open("rb") as raw:
-        breaks = sum(piece.count(b"\n") for piece in iter(lambda: raw.read(1 << 20), b""))
-        raw.seek(-1, os.SEEK_END)
-        if breaks + (raw.read() != b"\n") <= rows:
-            return
+def _count_lines(text: Text, max_rows: int) -> int:
+    """Stops early in a file that is far too long. Twice the limit leaves room for blank lines."""
+    breaks, ending = 0, "\n"
     with open_text(text) as file:
-        records = csv.reader(file, delimiter=layout.separator, skipinitialspace=True, strict=True)
+        while block := file.read(_BLOCK):
+            breaks, ending = breaks + block.count("\n"), block[-1]
+            if breaks > 2 * max_rows:
+                raise InputError(f"too many rows: the limit is {max_rows:,}")
+    return breaks + (ending != "\n")
+
+
+def _require_sound_rows(text: Text, layout: Layout, check_quotes: bool) -> None:
+    """Names the first row of the wrong length or with a stray quotation mark. This is slower than pandas."""
+    at = -1
+    with open_text(text) as file:
         try:
-            deque(records, maxlen=0)
+            for at, row in enumerate(split_rows(file, layout.separator, strict=check_quotes)):
+                is_short = len(row) < layout.width and any(row)
+                if (
+                    (is_short or any(row[layout.width :]))
+                    and at >= layout.start
+                    and at not in layout.comments
+                ):
+                    amount = "fewer" if is_short else "more"
+                    raise InputError(
+                        f"row {at + 1} has {amount} cells than the table's {layout.width} columns"
+                    )
         except csv.Error as error:
             raise InputError(
-                f"a stray quotation mark joins rows, at or above line {records.line_num}"
+                f"row {at + 2} has a stray quotation mark, or one that is never closed"
             ) from error
-
-
-def _require_full(text: Text, layout: Layout, rows: pd.Index) -> None:
-    """pandas pads a short row, which hides that its cells may have slid into the wrong columns."""
-    if len(rows) and layout.separator != WHITESPACE:
-        with open_text(text) as file:
-            records = csv.reader(file, delimiter=layout.separator, skipinitialspace=True)
-            rows = rows[np.fromiter(map(len, records), int)[rows - 1] < layout.width]
-    if len(rows):
-        raise InputError(f"row {rows[0]} has fewer cells than the table's {layout.width} columns")
-
-
-def _ragged(layout: Layout, row: str) -> InputError:
-    return InputError(f"{row} has more cells than the table's {layout.width} columns")

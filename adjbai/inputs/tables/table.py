@@ -18,20 +18,21 @@ from adjbai.core.errors import InputError, listed
 from adjbai.core.limits import require_at_most
 from adjbai.core.names import heading_key
 from adjbai.inputs.table_options import TableOptions
+from adjbai.inputs.tables.cells import proven_decimal
 from adjbai.inputs.tables.column import Column
-from adjbai.inputs.tables.delimited import open_text, read_rows
-from adjbai.inputs.tables.layout import Layout, find_layout
+from adjbai.inputs.tables.delimited import Text, open_text, read_rows
+from adjbai.inputs.tables.layout import Layout, find_layout, find_separator
 from adjbai.inputs.tables.workbook import sheet_as_csv
 
 Source: TypeAlias = str | PathLike[str] | pd.DataFrame | ArrayLike
 
 MAX_COLUMNS = 2_000
-_HEAD_LINES = 200
+_HEAD_LINES = 200  # the layout is judged from these, and comments are recognised among them
 
 
 @contextmanager
 def blaming(source: Source) -> Iterator[None]:
-    """Puts the file's name before any complaint about it."""
+    """Puts the file's name before any error message about it."""
     if not isinstance(source, str | PathLike):
         yield
         return
@@ -46,11 +47,9 @@ def blaming(source: Source) -> Iterator[None]:
 
 
 def as_array(source: Source, what: str) -> Floats | None:
-    """The numbers of an array or a .npy file, which need no interpreting. None for a table."""
-    if isinstance(source, pd.DataFrame):
-        return None
+    """The numbers of an array or a .npy file, or None if the source is a table."""
     if not isinstance(source, str | PathLike):
-        return as_finite(source, what)
+        return None if isinstance(source, pd.DataFrame) else as_finite(source, what)
     if Path(source).suffix.lower() != ".npy":
         return None
     try:
@@ -67,28 +66,25 @@ class Table:
     def __init__(
         self, source: Source, options: TableOptions, landmark: str | None = None, names: Collection[str] = ()
     ) -> None:
+        """`landmark` is a heading that the header should hold. A row that starts with a name is data."""
         self._options = options
-        self._content: pd.DataFrame | Path | str
+        self._content: pd.DataFrame | Text
         if isinstance(source, pd.DataFrame):
-            self._content = source
-            self._layout = Layout(",", [], [str(name) for name in source.columns], source.shape[1], [], [])
+            self._content, layout = source, Layout(list(map(str, source.columns)), source.shape[1])
         else:
-            self._content = path = Path(source)  # type: ignore[arg-type]
-            if path.suffix.lower() in (".xlsx", ".xlsm"):
-                self._content = sheet_as_csv(path, options)
+            path = Path(source)  # type: ignore[arg-type]
+            is_workbook = path.suffix.lower() in (".xlsx", ".xlsm")
+            self._content = sheet_as_csv(path, options) if is_workbook else path
             with open_text(self._content) as file:
                 lines = list(islice(file, _HEAD_LINES + (options.skip_rows or 0)))
-            self._layout = find_layout(
-                lines, "," if self._content is not path else None, options, landmark, names
-            )
-        if not self._layout.width:
+            separator = "," if is_workbook else find_separator(lines, options)
+            layout = find_layout(lines, separator, options, landmark, names)
+        if not layout.width:
             raise InputError("the table has no columns")
-        require_at_most(self._layout.width, MAX_COLUMNS, "columns")
-        header = self._layout.header
-        self.has_header, self.comments = header is not None, self._layout.comments
-        self.headings = [re.sub(r"^Unnamed: \d+$", "", name) for name in header or [""] * self._layout.width]
-        first_is_filled = isinstance(source, pd.DataFrame) or any(row[0] for row in self._layout.body)
-        self.has_index = self.has_header and self.headings[0] == "" and first_is_filled
+        require_at_most(layout.width, MAX_COLUMNS, "columns")
+        self._layout, self.has_header = layout, layout.header is not None
+        self.headings = [re.sub(r"^Unnamed: \d+$", "", name) for name in layout.header or [""] * layout.width]
+        self.has_index = self.has_header and self.headings[0] == ""
 
     def places(self, heading: str) -> list[int]:
         exact = [at for at, name in enumerate(self.headings) if name == heading]
@@ -111,25 +107,40 @@ class Table:
         raise InputError(f"there is no column {column!r}: {present}{advice}")
 
     def load(self, wanted: Collection[int], text: dict[int, str], max_rows: int) -> dict[int, Column]:
-        """The wanted columns, without blank rows.
+        """The wanted columns, without the blank rows.
 
-        Those in `text` keep their spelling (007 is not 7), as "str" or, if it repeats much, as "category".
+        The columns in `text` keep their spelling, so 007 is not 7. It maps each to a pandas dtype: "str",
+        or "category" if the cells repeat much.
         """
         # Other columns prove nothing: a version 1.2 must not turn the reward 1,250 into thousands.
-        decimal = self._options.decimal or self._layout.decimal({*wanted} - {*text})
+        decimal = self._options.decimal or self._decimal_in({*wanted} - {*text})
         if isinstance(self._content, pd.DataFrame):
             frame = self._content.set_axis(range(self._layout.width), axis=1).reset_index(drop=True)
-            empty = [frame[at].isna().to_numpy() for at in frame]
+            frame = frame.dropna(how="all")
         else:
             # A number with the less likely mark stays text, for Column.numbers to judge.
-            likely = decimal or self._layout.decimal(range(self._layout.width))
-            likely = likely or ("," if self._layout.separator == ";" else ".")
-            frame, empty = read_rows(self._content, self._layout, wanted, text, max_rows, likely)
-        blank = np.logical_and.reduce(empty)
-        frame = frame[list(wanted)][~blank] if blank.any() else frame
+            usual = "," if self._layout.separator == ";" else "."
+            likely = decimal or self._decimal_in(range(self._layout.width)) or usual
+            frame = read_rows(self._content, self._layout, wanted, text, max_rows, likely)
         require_at_most(len(frame), max_rows, "rows")
         if frame.empty:
             raise InputError("the table has no rows of data")
-        return {
-            at: Column(self.headings[at] or str(at + 1), frame[at], decimal, self._options) for at in wanted
-        }
+        return {at: Column(self._title(at), frame[at], decimal, self._options) for at in wanted}
+
+    def load_except(self, ignored: Collection[int], text: dict[int, str], max_rows: int) -> dict[int, Column]:
+        """All other columns, apart from margins, which have neither a heading nor a cell."""
+        columns = self.load([at for at in range(len(self.headings)) if at not in ignored], text, max_rows)
+        return {at: column for at, column in columns.items() if self.headings[at] or column.cells.count()}
+
+    def left_out(self, kept: Collection[int]) -> list[str]:
+        """The other columns and the comments among the data, for a description of how the table was read."""
+        columns = [self._title(at) for at in range(len(self.headings)) if at not in kept]
+        return columns + [f"the comment in row {at + 1}" for at in self._layout.comments]
+
+    def _title(self, at: int) -> str:
+        return self.headings[at] or str(at + 1)
+
+    def _decimal_in(self, places: Collection[int]) -> str | None:
+        return proven_decimal(
+            cell for row in self._layout.body for at, cell in enumerate(row) if at in places
+        )

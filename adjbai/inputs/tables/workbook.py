@@ -1,7 +1,5 @@
 """The sheet of an .xlsx workbook that holds the table."""
 
-import csv
-import io
 import re
 import warnings
 import zipfile
@@ -9,14 +7,14 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from adjbai.core.errors import InputError, listed
 from adjbai.core.limits import require_at_most
 from adjbai.inputs.table_options import TableOptions
 from adjbai.inputs.tables.cells import UNCALCULATED
 
 MAX_WORKBOOK_BYTES = 500_000_000  # unpacked
-
-Sheet = list[list[Any]]
 
 
 def sheet_as_csv(path: Path, options: TableOptions) -> str:
@@ -28,11 +26,13 @@ def sheet_as_csv(path: Path, options: TableOptions) -> str:
         raise
     except Exception as error:  # a damaged workbook fails in whichever parser meets the damage
         raise InputError(f"this is not a readable .xlsx workbook ({error})") from error
-    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(_choose(sheets, options))
-    return text.getvalue()
+    title = options.sheet or _only_table(sheets, options)
+    if title not in sheets:
+        raise InputError(f"there is no sheet {title!r}: the sheets are {listed(sheets, 20, repr)}")
+    return sheets[title].to_csv(header=False, index=False)
 
 
-def _read_sheets(path: Path) -> dict[str, Sheet]:
+def _read_sheets(path: Path) -> dict[str, pd.DataFrame]:
     """Every sheet's values. pandas' reader will not do, since it makes errors and formulas look empty."""
     with zipfile.ZipFile(path) as archive:
         unpacked = sum(member.file_size for member in archive.infolist())
@@ -50,12 +50,14 @@ def _read_sheets(path: Path) -> dict[str, Sheet]:
         return result.value
 
     return {
-        title: [list(map(value, row, saved)) for row, saved in zip(rows, results[title], strict=True)]
+        title: pd.DataFrame(
+            [list(map(value, *pair)) for pair in zip(rows, results[title], strict=True)], dtype=object
+        )
         for title, rows in sheets.items()
     }
 
 
-def _cells(path: Path, results: bool) -> dict[str, Sheet]:
+def _cells(path: Path, results: bool) -> dict[str, list[Any]]:
     """Every sheet's cells. They hold either the formulas or the results that were saved with them."""
     from openpyxl import load_workbook
 
@@ -65,21 +67,11 @@ def _cells(path: Path, results: bool) -> dict[str, Sheet]:
         return {sheet.title: list(sheet.rows) for sheet in workbook.worksheets}
 
 
-def _choose(sheets: dict[str, Sheet], options: TableOptions) -> Sheet:
-    """The sheet that the user named, or else the only one with a table, with rows of equal length."""
-    title = options.sheet
-    if title is None:
-        filled = {
-            name: [sum(cell is not None for cell in row) for row in rows] for name, rows in sheets.items()
-        }
-        tables = [name for name, counts in filled.items() if sum(count > 1 for count in counts) > 1]
-        tables = tables or [name for name, counts in filled.items() if any(counts)] or list(sheets)
-        if len(tables) > 1:
-            choice = options.spell("sheet", tables[0])
-            raise InputError(f"the sheets {listed(tables, 20, repr)} hold data. Choose with {choice}")
-        title = tables[0]
-    if title not in sheets:
-        raise InputError(f"there is no sheet {title!r}: the sheets are {listed(sheets, 20, repr)}")
-    rows = sheets[title]
-    width = max((at + 1 for row in rows for at, cell in enumerate(row) if cell is not None), default=0)
-    return [(row + [None] * width)[:width] for row in rows]
+def _only_table(sheets: dict[str, pd.DataFrame], options: TableOptions) -> str:
+    """The one sheet with several rows of several cells or, failing that, with any cell."""
+    tables = [title for title, cells in sheets.items() if (cells.count(axis=1) > 1).sum() > 1]
+    tables = tables or [title for title, cells in sheets.items() if cells.count().any()] or list(sheets)
+    if len(tables) > 1:
+        choice = options.spell("sheet", tables[0])
+        raise InputError(f"the sheets {listed(tables, 20, repr)} hold data. Choose with {choice}")
+    return tables[0]
