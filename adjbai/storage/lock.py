@@ -1,4 +1,4 @@
-"""One writer per store. A writer that dies leaves no lock to remove by hand."""
+"""One writer per store. Where the file system has ``flock``, a writer that dies leaves no lock behind."""
 
 import shutil
 from collections.abc import Iterator
@@ -85,9 +85,9 @@ class FolderLock:
         try:
             held.acquire(blocking=False)
         except filelock.Timeout:
-            # Without flock, filelock writes the holder's name into the file. Other machines cannot check it.
-            is_marker = path.exists() and path.stat().st_size > 0
-            detail = f" (if it has died on another machine, delete {path})" if is_marker else ""
+            # Without flock, the file itself is the lock, and only then does filelock offer its holder's pid.
+            # It takes over from a dead process on this machine, but cannot check one on another.
+            detail = f" (if you are sure that none is, delete {path})" if hasattr(held, "pid") else ""
             raise StoreBusyError(self._location, detail) from None
         return held
 

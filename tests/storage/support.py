@@ -20,12 +20,12 @@ from adjbai.tasks.backlog import find_backlog
 from adjbai.tasks.shards import advance_cells
 from tests.local_study import arm_set_of
 
-# Version 0.1.0 ran this study into format-1-mixed.tar.gz. Version 0.2.0, which had revised Successive Rejects,
-# then added T = 150, 250 and 300 for `basis` and the first two algorithms.
+# Version 0.1.0 ran this study into format-1-mixed.tar.gz. Version 0.2.0, which had revised Successive
+# Rejects, then added T = 150, 250 and 300 for `basis`, with G-BAI too, labelled "<missing>".
 MIXED_STUDY = {
     "T": [2, 100, 200, 400],
     "delta": [0.3],
-    "algorithms": ["adjacent-bai", "successive-rejects", {"name": "g-bai", "label": "<missing>"}],
+    "algorithms": ["adjacent-bai", "successive-rejects"],
     "arm_sets": {
         "basis": {"family": "basis", "d": 3},
         "kite": {"arms": [[1, 0], [0, 1], [-0.5, 0.25], [0.5, -0.75]], "names": ["a", "b", "c", "d"]},
@@ -86,7 +86,7 @@ def run_here(store, study, most_cells=math.inf):
 
 
 def released_store(name, folder):
-    """Unpacks a store that a release wrote. Never write one anew: later releases must open that very store."""
+    """Unpacks a store that a release wrote. Never write it anew: later releases must open this one."""
     shutil.unpack_archive(Path(__file__).with_name(f"{name}.tar.gz"), folder, filter="data")
     return folder / f"{name}.zarr"
 

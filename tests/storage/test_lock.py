@@ -130,7 +130,7 @@ def test_without_flock_a_second_writer_is_refused_and_a_clean_run_leaves_no_lock
         with writing(store) as writer:
             for number in (1, 2):
                 with (
-                    pytest.raises(lock.StoreBusyError, match="died on another machine, delete"),
+                    pytest.raises(lock.StoreBusyError, match="sure that none is, delete"),
                     writing(store),
                 ):
                     pass
@@ -140,12 +140,16 @@ def test_without_flock_a_second_writer_is_refused_and_a_clean_run_leaves_no_lock
 
 
 @pytest.mark.filterwarnings("ignore:flock not supported")
-def test_without_flock_the_lock_file_of_a_copied_store_is_no_obstacle(tmp_path, request):
+def test_without_flock_the_lock_file_of_a_copied_store_is_named(tmp_path, request):
     store = tmp_path / "out.zarr"
     with writing(store) as writer:
         stamp(writer, 1)
-    os.utime(store / lock.LOCK, (0, 0))
+        with pytest.raises(lock.StoreBusyError, match=r"out\.zarr; wait"), writing(store):
+            pass
     request.getfixturevalue("no_flock")
+    with pytest.raises(lock.StoreBusyError, match=f"delete {store / lock.LOCK}"), writing(store):
+        pass
+    (store / lock.LOCK).unlink()
     with writing(store) as writer:
         stamp(writer, 2)
     assert stamp_of(adjbai.open_results(store)) == 2
@@ -156,7 +160,8 @@ def test_a_store_is_created_under_the_rules_of_windows(tmp_path, monkeypatch):
     os_open = os.open
 
     def open_no_folder(path, flags, *rest, **keywords):
-        if flags == os.O_RDONLY and Path(path).is_dir():
+        # Only on Linux does rmtree open folders, and it passes dir_fd.
+        if "dir_fd" not in keywords and flags == os.O_RDONLY and Path(path).is_dir():
             raise PermissionError(errno.EACCES, "Permission denied")
         return os_open(path, flags, *rest, **keywords)
 

@@ -116,9 +116,9 @@ def test_nothing_is_lost_through_partial_runs_killed_runs_and_further_revisions(
     store = released_store("format-1-mixed", tmp_path)
     seen, old_hulls = cells_in(store), hulls_in(store)
     assert {key[0] for key in seen} == {0, 1}
-    study = MIXED_STUDY | {"algorithms": MIXED_STUDY["algorithms"][::2], "trials": {"max": 500}}
+    study = MIXED_STUDY | {"algorithms": "adjacent-bai", "trials": {"max": 500}}
     steps = [
-        (False, study | {"T": [100], "algorithms": "adjacent-bai"}, 0),
+        (False, study | {"T": [100]}, 0),
         (False, study | {"T": [2, 100, 999]}, 5),
         (True, study | {"T": [2, 200]}, 3),
         (False, MIXED_STUDY | {"T": [100, 150], "trials": {"max": 500}}, 2),
@@ -133,7 +133,7 @@ def test_nothing_is_lost_through_partial_runs_killed_runs_and_further_revisions(
         assert hulls_in(store, 0) == hulls_in(store, 1) == old_hulls
         seen = now
     assert hulls_in(store, first) == first_hulls != {}
-    unlisted = adjbai.open_results(store).sel(T=400)
+    unlisted = adjbai.open_results(store).sel(T=400).drop_sel(algorithm="<missing>")
     assert (unlisted["revision"] == 0).all()
     assert (unlisted["trials"] > 0).all()
     superseded = adjbai.open_results(store, "superseded")
@@ -222,12 +222,13 @@ def test_a_row_is_fitted_on_its_newest_revision_and_says_so(tmp_path):
         assert fitted["constant"].item() == pytest.approx(alone["constant"].item())
         assert fitted["verdict"].item().endswith("Only revision 1 is fitted; older cells are left out (3).")
         assert summary["points"].sel(row | {"algorithm": "adjacent-bai"}) == 6  # 0.2.0 did not revise it
+    assert summary["points"].sel(row | {"algorithm": "<missing>"}) == 3
     assert "several revisions" in " ".join(command("summary", store).output.split())
 
 
 def test_arm_sets_of_an_older_revision_are_not_compared(tmp_path):
-    circles = {"c": {"family": "circle", "K": [4, 8, 16]}}
-    run_here(tmp_path / "out.zarr", {"T": [2000, 4000, 8000], "delta": 0.3, "arm_sets": circles})
+    circles = {"c": {"family": "circle", "K": [4, 6, 8]}}
+    run_here(tmp_path / "out.zarr", {"T": [50000, 100000, 200000], "delta": 0.05, "arm_sets": circles})
     results = adjbai.open_results(tmp_path / "out.zarr")
     together = adjbai.summarize(results)
     assert "several revisions" not in command("summary", tmp_path / "out.zarr").output

@@ -237,11 +237,9 @@ def test_any_text_reads_back_as_itself(tmp_path, opener):
 
 def test_numbers_in_labels_are_sorted_by_value(tmp_path):
     values = [-2e20, -10, -0.5, -1e-05, 0, 2.5e-07, 1e-05, 0.1, 2, 10, 1e15]
-    environments = {"e": {"kind": "stationary", "baseline": random.Random(0).sample(values, len(values))}}
-    names = ["run-2", "run-10", "x -3", "x -1", "x 1e-05", "x 0.1"]
-    arm_sets = {name: {"arms": [[1], [2]]} for name in reversed(names)}
-    with writing(tmp_path / "out.zarr", environments=environments, arm_sets=arm_sets) as writer:
-        assert writer.results["environment"].values.tolist() == [f"e(baseline={one:g})" for one in values]
+    names = ["run-2", "run-10", "x -3", "x -1", *(f"y(shift={value:g})" for value in values)]
+    arm_sets = {name: {"arms": [[1], [2]]} for name in random.Random(0).sample(names, len(names))}
+    with writing(tmp_path / "out.zarr", arm_sets=arm_sets) as writer:
         assert writer.results["arm_set"].values.tolist() == names
 
 
