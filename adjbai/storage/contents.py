@@ -149,7 +149,7 @@ class Contents:
         if self._snapshot is None or self._snapshot.root.format < schema.FORMAT_VERSION:
             return
         migration.require_known(self._snapshot.root.arrays, self.location)
-        stored_kinds = self._groups[ARM_SETS]["design"].values if ARM_SETS in self._groups else []
+        stored_kinds = self._groups[ARM_SETS]["design"].values.tolist() if ARM_SETS in self._groups else []
         if unknown := [kind for kind in stored_kinds if kind not in DESIGN_KINDS]:
             raise migration.later_version_error(self.location, f"it holds the designs {listed(unknown)}")
 
