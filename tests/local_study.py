@@ -6,16 +6,13 @@ from dataclasses import asdict
 import numpy as np
 import xarray as xr
 
-from adjbai.core.arm_set import ArmSet
-from adjbai.core.geometry.adjacency import adjacency
 from adjbai.core.simulation.simulation import Simulation
 from adjbai.core.study.grid import DIMENSIONS, Grid
 from adjbai.inputs.study_file import load_study
 
 
 def arm_set_of(source):
-    arms = source.generate().arms
-    return ArmSet(arms, adjacency(arms, tolerance=source.tolerance))
+    return source.generate()
 
 
 def local_results(study):
@@ -23,7 +20,7 @@ def local_results(study):
     arm_sets = {label: arm_set_of(source) for label, source in grid.arm_sets.items()}
     cells = []
     for label, *rest in itertools.product(*grid.labels.values()):
-        simulation = Simulation(grid.cell(arm_sets[label], *rest))
+        simulation = Simulation(grid.cell(arm_sets[label], label, *rest))
         progress = simulation.finish(grid.study.trials)
         status = {"status": progress.status(grid.study.trials), "note": "", "error": progress.estimate.error}
         cells.append(asdict(simulation.facts) | asdict(progress.estimate) | status)

@@ -63,6 +63,8 @@ def run_open_job(job: Job) -> None:
 
 
 def _carry_out(job: Job) -> None:
+    for line in job.request.grid.study.reading_lines():
+        get_run_logger().info("%s", line)
     for notice in job.writer.notices:
         get_run_logger().warning(notice)
         print(notice, file=sys.stderr)

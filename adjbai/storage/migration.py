@@ -8,7 +8,7 @@ import xarray as xr
 from adjbai.core.errors import InputError, listed
 from adjbai.core.revisions import NO_REVISION
 from adjbai.core.study.one_revision import has_several_revisions
-from adjbai.core.study.summary import summarize
+from adjbai.core.study.summary import fit_rows
 from adjbai.storage import schema
 from adjbai.storage.location import Location
 from adjbai.storage.root import DamagedStoreError
@@ -47,8 +47,18 @@ def from_format_1(groups: dict[str, xr.Dataset], location: Location) -> dict[str
 
     migrated = groups | {RESULTS: results}
     if SUMMARY in groups and has_several_revisions(results):  # the stored fit mixed them
-        migrated[SUMMARY] = schema.described(summarize(results), SUMMARY)
+        migrated[SUMMARY] = schema.described(_refitted(results), SUMMARY)
     return migrated
+
+
+def _refitted(results: xr.Dataset) -> xr.Dataset:
+    """A summary with new numbers, and without the stored sentences, which spoke of the old ones."""
+    numbers = fit_rows(results)[0]
+    advice = "The stored sentence may rest on several revisions; `adjbai summary` gives the right one."
+    return numbers.assign(
+        verdict=xr.full_like(numbers["theorem"], advice),
+        scaling=xr.full_like(numbers["spread_g"], advice, object),
+    )
 
 
 def later_version_error(location: Location, what: str) -> InputError:

@@ -61,7 +61,9 @@ CELL_VARIABLES = {
     "thin_edges": Variable(False, "whether H_Adjacent rests on hair-thin edges of the hull"),
     "rounding_ratio": Variable(math.nan, "the ratio in Eq. 36, where the algorithm rounds one design"),
     "log_upper_bound": Variable(math.nan, "Theorem 2's bound on log_error; NaN where it does not apply"),
+    "guaranteed_constant": Variable(math.nan, "Theorem 2's constant at the cell's noise and norms"),
     "log_lower_bound": Variable(math.nan, "Theorem 1's bound on log_error; NaN where it does not apply"),
+    "ceiling_constant": Variable(math.nan, "Theorem 1's constant at the cell's noise"),
     "predicted_constant": Variable(math.nan, "the large-deviation constant, for non-adaptive algorithms"),
 }
 
@@ -95,6 +97,7 @@ SUMMARY_VARIABLES = {
     "theorem": _of_row("none", "which theorems apply: 1, 2, 1 and 2, or none"),
     "bounds": _of_row("none", "where the errors lie against them: inside, undecided, violated or none"),
     "verdict": _of_row("", "what the row shows, in words"),
+    "scaling_exclusion": _of_row("", "why the comparison across arm sets leaves the row out, if it does"),
     "spread_adjacent": _across_arm_sets(math.nan, "the largest constant over the smallest, under H_Adjacent"),
     "spread_g": _across_arm_sets(math.nan, "the same under H_G"),
     "scaling": _across_arm_sets("", "which complexity explains the exponent, in words"),

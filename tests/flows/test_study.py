@@ -52,6 +52,18 @@ def test_cells_hold_what_one_process_computes_and_infeasible_ones_say_why(run_st
     assert len(adjbai.open_arm_sets(results)["circle(K=12)"].graph.edges) == 12
 
 
+def test_a_study_of_rounded_arms_stores_the_hull_of_the_library(run_study, tmp_path):
+    turn = np.linalg.qr(np.random.default_rng(0).normal(size=(5, 5)))[0][:4]
+    arms = ((np.indices([2] * 4).reshape(4, -1).T - 0.5) @ turn).round(6)
+    tables = {"read": {"arms": arms}, "given": {"arms": arms, "tolerance": 0}}
+    study = {"T": [300], "delta": [0.1], "algorithms": ["g-bai"], "arm_sets": tables}
+    for _ in range(2):  # the second run must recognise the stored arms
+        stored = adjbai.open_arm_sets(run_study(study, tmp_path / "out.zarr"))
+    assert (len(stored["read"].graph.edges), stored["read"].rank, stored["given"].rank) == (32, 4, 5)
+    assert stored["read"].design("adjacent").value == pytest.approx(4, rel=1e-4)
+    assert np.array_equal(stored["given"].graph.edges, adjbai.adjacency(arms, tolerance=0).edges)
+
+
 @pytest.mark.parametrize("trials", [{"precision": 0.005, "max": 10**9}, {"count": 3_000_001}])
 def test_a_heavy_cell_split_over_workers_stops_where_one_process_does(
     run_study, tmp_path, monkeypatch, trials
@@ -303,3 +315,22 @@ def test_a_dry_run_counts_what_is_missing_and_changes_nothing(small_store, tmp_p
     assert f"T/H: from {100 / complexity:.3g} to {6400 / complexity:.3g}" in printed
     assert "Time: roughly" in printed
     assert_same_stores(tmp_path / "study.zarr", small_store)
+
+
+def test_a_run_measures_the_arms_means_and_logs_how_it_read_them(run_study, stack, tmp_path):
+    from prefect.logging.handlers import APILogHandler
+
+    (tmp_path / "arms.csv").write_text("name\nA\nB\n")
+    (tmp_path / "means.csv").write_text("B,A\n0.5,0.25\n")
+    study = {
+        "T": 100,
+        "arm_sets": {"pair": {"file": tmp_path / "arms.csv"}},
+        "environments": {"real": {"kind": "custom", "file": tmp_path / "means.csv"}},
+    }
+    results = run_study(study, tmp_path / "out.zarr")
+    assert results["complexity"].item() == pytest.approx(4 / 0.25**2)
+    reading = json.loads(results.attrs["readings"])["environment"]["real"]
+    assert "the columns B, A are the arms' means" in reading
+    APILogHandler().flush()
+    logs = stack.api.post("/logs/filter", json={"sort": "TIMESTAMP_DESC"}).json()
+    assert f"Environment 'real': {reading}" in [log["message"] for log in logs]

@@ -10,8 +10,8 @@ from click.testing import CliRunner
 
 from adjbai.cli import main
 from adjbai.core.study.grid import Grid
-from adjbai.core.study.summary import summarize
 from adjbai.inputs.study_file import load_study
+from adjbai.report.summary import summarize
 from adjbai.storage.claim import claim_store
 from adjbai.storage.location import Location
 from adjbai.storage.lock import LOCK

@@ -10,7 +10,7 @@ import xarray as xr
 from scipy.stats import norm
 
 import adjbai
-from adjbai.core.study.summary import summarize
+from adjbai.report.summary import summarize
 from adjbai.storage import schema
 from adjbai.storage.claim import claim_store
 from adjbai.storage.commit import Committer

@@ -22,8 +22,8 @@ import zarr
 import adjbai
 from adjbai.core.simulation.cell import Facts
 from adjbai.core.study.grid import Grid
-from adjbai.core.study.summary import summarize
 from adjbai.inputs.study_file import load_study
+from adjbai.report.summary import summarize
 from adjbai.storage import schema
 from adjbai.storage.location import Location, StoreError
 from tests.storage.support import STUDY, run_here, stamp, stamp_of, writing

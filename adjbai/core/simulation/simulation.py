@@ -10,18 +10,21 @@ import numpy as np
 
 from adjbai.core import bounds
 from adjbai.core.algorithms.base import Algorithm, Problem
-from adjbai.core.algorithms.catalogue import is_oracle, prepare
+from adjbai.core.algorithms.catalogue import ALGORITHMS, is_oracle, prepare
 from adjbai.core.algorithms.static import Static
+from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats
 from adjbai.core.design.rounding import GUARANTEED_RATIO
 from adjbai.core.environments.kinds import Setting
 from adjbai.core.environments.sequence import ThetaSequence, halves
+from adjbai.core.environments.worst_drift.sequences import Order, Plan
 from adjbai.core.errors import InfeasibleError, RunError
 from adjbai.core.simulation.bandit import PilotBandit
 from adjbai.core.simulation.cell import Cell, Facts
 from adjbai.core.simulation.contest import error_exponent
 from adjbai.core.simulation.importance import ImportanceSampler, obstacle, require_applicable
 from adjbai.core.simulation.instance import Instance
+from adjbai.core.simulation.leaks import require_no_leak
 from adjbai.core.simulation.plain import PlainSampler, recommendations
 from adjbai.core.simulation.progress import Block, Progress, Tallies, Trials
 from adjbai.core.simulation.tally import NORMAL_QUANTILE, Method, Tally
@@ -39,7 +42,7 @@ class Simulation:
     def __init__(self, cell: Cell) -> None:
         self.cell = cell
         noise = cell.environment.noise
-        setting = Setting(cell.arm_set, cell.budget, cell.delta, noise, self._first_half)
+        setting = Setting(cell.arm_set, cell.budget, cell.delta, noise, self._first_half, self._plan)
         self.instances = [Instance(cell.arm_set, one, noise) for one in cell.environment.sequences(setting)]
         self.gap = min(instance.ranking.gap for instance in self.instances)
         self._obstacle = obstacle(cell.algorithm, noise)
@@ -66,6 +69,8 @@ class Simulation:
         return progress
 
     def run(self, block: Block) -> Tallies:
+        if block.number == 0 and self.cell.algorithm.name not in ALGORITHMS:
+            require_no_leak(self.algorithm, self.cell.algorithm.options)
         return tuple(
             sampler.run(block.trials, self.cell.stream(index, block.number))
             for index, sampler in enumerate(self._samplers)
@@ -112,12 +117,14 @@ class Simulation:
         arm_norm = float(np.linalg.norm(arm_set.arms, axis=1).max())
         enough_rounds = budget >= arm_set.rank**2
 
-        upper = lower = predicted = math.nan
+        upper = lower = predicted = guaranteed = ceiling = math.nan
         is_algorithm_1 = static and (static.design, static.order) == ("adjacent", "shuffled")
         if static and is_algorithm_1 and enough_rounds and static.rounding_ratio <= GUARANTEED_RATIO:
             upper = bounds.log_upper_bound(budget, complexity, neighbours, noise.noise, theta_norm * arm_norm)
+            guaranteed = bounds.guaranteed_constant(noise.noise, theta_norm * arm_norm)
         if self.cell.environment.kind.name == "hard-pair" and noise.gaussian:
             lower = bounds.log_lower_bound(budget, complexity, noise.noise)
+            ceiling = bounds.ceiling_constant(noise.noise)
         if static and not self._obstacle:
             exponent = np.min([error_exponent(one, static) for one in self.instances])
             predicted = float(exponent) * complexity / budget
@@ -132,6 +139,8 @@ class Simulation:
             rounding_ratio=static.rounding_ratio if static else math.nan,
             log_upper_bound=upper,
             log_lower_bound=lower,
+            guaranteed_constant=guaranteed,
+            ceiling_constant=ceiling,
             predicted_constant=predicted,
         )
 
@@ -153,6 +162,15 @@ class Simulation:
             return "importance", tilted
         return "plain", plain
 
+    def _plan(self) -> Plan | None:
+        if is_oracle(self.cell.algorithm):  # it cannot be prepared before the mean is known
+            options = self.cell.algorithm.options
+            linear = options["estimator"] == "ips"
+            return Plan(_oracle_weights, _effective_order(options["order"], linear))
+        if isinstance(self.algorithm, Static):
+            return Plan(self.algorithm.weights, _effective_order(self.algorithm.order, self.algorithm.linear))
+        return None
+
     def _first_half(self) -> tuple[Floats, Floats | None]:
         """The algorithm's expected allocation over the first half under θ = 0, and its design, if any."""
         cell = self.cell
@@ -168,6 +186,16 @@ class Simulation:
         if not pilot.early_pulls.any():
             raise InfeasibleError("the algorithm plays no arm, so it has no hard pair")
         return pilot.early_pulls / pilot.early_pulls.sum(), None
+
+
+def _effective_order(order: Order, linear: bool) -> Order:
+    """Least squares corrects for the counts that were drawn, so to first order it errs as after a shuffle."""
+    return "shuffled" if order == "independent" and not linear else order
+
+
+def _oracle_weights(arm_set: ArmSet, mean: Floats) -> Floats:
+    """Independent draws need no rounding, so the budget plays no part."""
+    return Static(Problem(arm_set, 1, mean), design="oracle", order="independent", estimator="ips").weights
 
 
 def _block_sizes(samplers: Sequence[PlainSampler | ImportanceSampler]) -> tuple[int, int]:

@@ -3,26 +3,27 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, NonNegativeFloat
 
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import as_arms
 from adjbai.core.component import Component
-from adjbai.core.design.span import flatten
 from adjbai.core.errors import InputError
 from adjbai.core.geometry.families import FAMILIES
-from adjbai.core.options import Options, Positive
+from adjbai.core.options import Options
 
 GIVEN = "given arms"
 
 
 class _HullOptions(BaseModel):
-    tolerance: Positive | None = None
+    tolerance: NonNegativeFloat | None = None
 
 
-def _given(arms: Any, names: list[str] | None = None) -> Any:
+def _given(arms: Any, names: list[str] | None = None, feature_names: list[str] | None = None) -> Any:
     if names is not None and not len(set(names)) == len(names) == len(arms):
         raise InputError(f"`names` must hold {len(arms)} different names, one for each arm")
+    if feature_names is not None and len(feature_names) != len(arms[0]):
+        raise InputError(f"`feature_names` must hold {len(arms[0])} names, one for each coordinate")
     return arms
 
 
@@ -48,10 +49,15 @@ class ArmSource:
         return self.family.options["names"] if self.family.name == GIVEN else None
 
     @property
+    def feature_names(self) -> list[str] | None:
+        return self.family.options["feature_names"] if self.family.name == GIVEN else None
+
+    @property
     def meaning(self) -> dict[str, Any]:
-        """Without the arms' names, which change no result."""
-        meaning = self.family.meaning | ({"tolerance": self.tolerance} if self.tolerance else {})
-        return {key: value for key, value in meaning.items() if (self.family.name, key) != (GIVEN, "names")}
+        """Without the names of arms and features, which matter only where θ's columns refer to them."""
+        meaning = self.family.meaning | ({} if self.tolerance is None else {"tolerance": self.tolerance})
+        names = ("names", "feature_names") if self.family.name == GIVEN else ()
+        return {key: value for key, value in meaning.items() if key not in names}
 
     def generate(self) -> ArmSet:
         try:
@@ -60,7 +66,7 @@ class ArmSource:
             if isinstance(error, InputError) or ":" not in self.family.name:
                 raise
             raise InputError(f"{self.family.name} raised {type(error).__name__}: {error}") from error
-        return ArmSet(flatten(arms, self.tolerance) if self.tolerance else arms, names=self.names)
+        return ArmSet(arms, names=self.names, tolerance=self.tolerance)
 
 
 def _function(family: Component) -> Any:

@@ -92,7 +92,8 @@ def test_worst_drift_uses_the_whole_unit_ball(name):
 
 def test_worst_drift_on_two_arms_is_the_known_switch():
     cell = simulation(np.eye(2), "worst-drift", 20_000, 0.2)
-    assert thetas(cell)[0][[0, -1]] == pytest.approx(np.array([[0.8, 0.6], [-0.6, -0.8]]))
+    lower, upper = sorted(thetas(cell)[0][[0, -1]].tolist())  # their order is nothing to a shuffle
+    assert [*lower, *upper] == pytest.approx([-0.6, -0.8, 0.8, 0.6])
     assert cell.facts.predicted_constant == pytest.approx(0.335611, abs=1e-6)
     assert cell.facts.log_upper_bound == pytest.approx(-200 / 36)
     independent = simulation(np.eye(2), "stationary", algorithm="g-bai", mean=[0.8, 0.6])
@@ -119,7 +120,10 @@ def test_the_hard_pair_has_two_best_arms_and_theorem_1s_divergence(name, algorit
     assert not first[:5001].any()
     assert first[5001:] == pytest.approx(second[5001:])
     divergence = (((first - second) @ arms.T) ** 2 @ cell.algorithm.shares).sum() / 2
-    assert divergence <= 4 * 10_001 / cell.facts.complexity * 1.002
+    rounded_up = max(
+        cell.algorithm.shares[cell.algorithm.support] / cell.algorithm.weights[cell.algorithm.support]
+    )
+    assert divergence <= 4 * 10_001 / cell.facts.complexity * rounded_up * 1.000001
 
 
 def test_a_long_theta_widens_theorem_2_and_is_recorded():
