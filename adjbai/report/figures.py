@@ -8,7 +8,9 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from adjbai.core.bounds import LOWER_BOUND_CONSTANT, UPPER_BOUND_CONSTANT, log_lower_bound, log_upper_bound
+from adjbai.core.revisions import NO_REVISION
 from adjbai.core.study.grid import DIMENSIONS
+from adjbai.core.study.one_revision import finished_revisions
 from adjbai.core.study.summary import has_estimate, with_all_dimensions
 from adjbai.report.canvas import COLOURS, MARKERS, STYLE, Canvas, as_text, panels, styled
 from adjbai.report.summary import summarize
@@ -174,12 +176,16 @@ def _limited(results: xr.Dataset, most: dict[str, int]) -> tuple[xr.Dataset, str
 
 
 def _finished_cells(results: xr.Dataset, most: dict[str, int]) -> tuple[xr.Dataset, str]:
-    """Works like ``_limited``, and also blanks the cells that have no result and counts them in the note."""
+    """Works like ``_limited``, and also blanks the cells without a result or of an older revision."""
     results, note = _limited(results, most)
     finished = has_estimate(results)
     if missing := int((~finished).sum()):
         note = f"{note} Not drawn: {missing:,} of {finished.size:,} cells, which have no result.".strip()
-    return results[_DRAWN].where(finished), note
+    revision = finished_revisions(results)
+    older = (revision != NO_REVISION) & (revision < revision.max(["arm_set", "T"]))
+    if older.any():
+        note = f"{note} Cells of an older revision are not drawn ({int(older.sum()):,}).".strip()
+    return results[_DRAWN].where(finished & ~older), note
 
 
 def _along(dataset: xr.Dataset, dimension: str) -> Iterator[tuple[Any, xr.Dataset]]:

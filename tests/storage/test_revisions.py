@@ -220,9 +220,15 @@ def test_a_row_is_fitted_on_its_newest_revision_and_says_so(tmp_path):
         fitted = summary.sel(row)
         assert (fitted["points"], fitted["revision"]) == (3, 1)
         assert fitted["constant"].item() == pytest.approx(alone["constant"].item())
-        assert fitted["verdict"].item().endswith("Only revision 1 is fitted; older cells are left out (3).")
+        assert "revision" in fitted["verdict"].item()
         assert summary["points"].sel(row | {"algorithm": "adjacent-bai"}) == 6  # 0.2.0 did not revise it
     assert summary["points"].sel(row | {"algorithm": "<missing>"}) == 3
+    verdict = adjbai.summarize(results)["verdict"].sel(row).item()
+    assert "Left out (of an older revision): T = 100, 200, 400." in verdict
+    drawn = adjbai.figures.errors(results.sel(row)).axes[0].lines[0].get_ydata()
+    np.testing.assert_array_equal(
+        drawn[~np.isnan(drawn)], results["log_error"].sel(row).sel(T=[150, 250, 300])
+    )
     assert "several revisions" in " ".join(command("summary", store).output.split())
 
 
@@ -236,5 +242,5 @@ def test_arm_sets_of_an_older_revision_are_not_compared(tmp_path):
         mixed = results.assign(revision=results["revision"] - (results["arm_set"] == older))
         summary, expected = adjbai.summarize(mixed), adjbai.summarize(results.sel(arm_set=others))
         assert summary["spread_g"].item() == pytest.approx(expected["spread_g"].item())
-        assert summary["scaling"].item().endswith(f"older revision: {older}.")
+        assert f"Left out (an older revision): {older!r}" in summary["scaling"].item()
         xr.testing.assert_equal(summary["constant"], together["constant"])

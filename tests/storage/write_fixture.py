@@ -3,7 +3,7 @@
 Run it once, in the release that brings a new format. The tests open every archive in this folder.
 """
 
-import tarfile
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -19,8 +19,7 @@ if __name__ == "__main__":
         # A run on part of an older store fills every group, and leaves cells of several revisions.
         store = released_store("format-1-mixed", Path(folder))
         adjbai.run_study(MIXED_STUDY | {"T": [2, 100, 150, 200]}, store, workers=1, report=False)
-        with tarfile.open(archive, "w:gz") as packed:
-            packed.add(
-                store, f"format-{FORMAT_VERSION}.zarr", filter=lambda one: one.replace(uname="", gname="")
-            )
+        name = f"format-{FORMAT_VERSION}"
+        store.rename(store.with_name(f"{name}.zarr"))
+        shutil.make_archive(str(archive.with_name(name)), "gztar", folder, f"{name}.zarr")
     print(f"Wrote {archive}")
