@@ -31,7 +31,7 @@ FIT_SCRIPT = """
 import sys, numpy as np, pandas as pd
 arms = pd.get_dummies(pd.read_csv(sys.argv[1], index_col="name"), drop_first=True, dtype=float)
 arms["intercept"] = 1.0
-log = pd.read_csv(sys.argv[2])
+log = (pd.read_parquet if sys.argv[2].endswith(".parquet") else pd.read_csv)(sys.argv[2])
 print((arms @ np.linalg.lstsq(arms.loc[log.arm].to_numpy(), log.reward.to_numpy())[0]).idxmax())
 """
 
@@ -57,6 +57,13 @@ def run() -> Iterator[Row]:
                 f"adjbai analyze, {rounds:,} rows", timed(*analyze), "pandas read_csv, NumPy lstsq", script
             )
         yield Row(f"adjbai analyze --plan, {LARGE:,} rows", timed(*analyze, "--plan", plan))
+        parquet = log.with_suffix(".parquet")
+        pd.read_csv(log).to_parquet(parquet)
+        script = timed("-c", FIT_SCRIPT, VARIANTS, parquet)
+        ours = timed("-m", "adjbai", "analyze", VARIANTS, parquet)
+        yield Row(
+            f"adjbai analyze, {LARGE:,} rows of Parquet", ours, "pandas read_parquet, NumPy lstsq", script
+        )
         yield from _readers(folder)
     yield Row("Experiment: 100,000 next_arm and record calls", best_time(_serve))
 

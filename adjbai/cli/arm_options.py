@@ -11,7 +11,7 @@ from adjbai.inputs.table_options import ArmOptions, TableOptions
 
 Command = Callable[..., Any]
 
-_METAVARS = {"skip_rows": "N", "decimal": "[.|,]", "sheet": "NAME"}
+_METAVARS = {"encoding": "NAME", "skip_rows": "N", "decimal": "[.|,]", "sheet": "NAME"}
 
 
 def table_flags(model: type[TableOptions]) -> Callable[[Command], Command]:

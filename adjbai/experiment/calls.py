@@ -1,7 +1,7 @@
 """Sizing, assigning and analysing a real experiment, from files, DataFrames or arrays.
 
-`arms` is anything that `read_arms` takes. To pass reading options, pass its result instead. An `ArmSet`
-is taken as it is.
+`arms` is anything that `read_arms` takes. To pass reading options other than `encoding`, pass its result
+instead. An `ArmSet` is taken as it is.
 """
 
 import secrets
@@ -40,10 +40,11 @@ def table_arms(table: ArmTable) -> TableArms:
     return arm_set
 
 
-def experiment_arms(arms: Arms) -> ArmSet:
+def experiment_arms(arms: Arms, encoding: str | None = None) -> ArmSet:
     if isinstance(arms, ArmSet):
         return arms
-    return table_arms(arms if isinstance(arms, ArmTable) else read_arms(arms))
+    options = {"encoding": encoding} if encoding else {}
+    return table_arms(arms if isinstance(arms, ArmTable) else read_arms(arms, **options))
 
 
 def fresh_seed() -> int:
@@ -59,6 +60,7 @@ def budget(
     *,
     reward_bound: float | None = None,
     seed: int = 0,
+    encoding: str | None = None,
 ) -> "Budget":
     """The rounds needed to pick the best arm but for a chance `error`, if it leads the others by `delta`.
 
@@ -67,12 +69,14 @@ def budget(
     """
     from adjbai.experiment.sizing import size_experiment
 
-    return size_experiment(experiment_arms(arms), delta, error, noise, reward_bound, seed)
+    return size_experiment(experiment_arms(arms, encoding), delta, error, noise, reward_bound, seed)
 
 
-def assign(arms: Arms, budget: int, seed: int | None = None, *, blocks: bool = False) -> pd.DataFrame:
+def assign(
+    arms: Arms, budget: int, seed: int | None = None, *, blocks: bool = False, encoding: str | None = None
+) -> pd.DataFrame:
     """The plan: columns `round`, from 1, and `arm`. `.attrs["seed"]` has the seed, drawn if none is given."""
-    arm_set, seed = experiment_arms(arms), fresh_seed() if seed is None else seed
+    arm_set, seed = experiment_arms(arms, encoding), fresh_seed() if seed is None else seed
     schedule = draw_schedule(arm_set, budget, seed, blocks)
     played = pd.Categorical.from_codes(schedule, pd.Index(arm_set.names))
     plan = pd.DataFrame({"round": np.arange(1, len(schedule) + 1), "arm": played})
@@ -97,7 +101,7 @@ def analyze(
     """
     from adjbai.experiment.analysis import analyse
 
-    arm_set = experiment_arms(arms)
+    arm_set = experiment_arms(arms, log_options.get("encoding"))
     rounds = read_log(log, arm_set.names, **log_options)
     planned = None if plan is None else read_plan(plan, arm_set.names)
     try:

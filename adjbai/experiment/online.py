@@ -37,8 +37,16 @@ class Experiment:
     Threads may share one object. Processes may not: give them the plan and a shared counter instead.
     """
 
-    def __init__(self, arms: Arms, budget: int, seed: int | None = None, *, blocks: bool = False) -> None:
-        arm_set, seed = experiment_arms(arms), fresh_seed() if seed is None else seed
+    def __init__(
+        self,
+        arms: Arms,
+        budget: int,
+        seed: int | None = None,
+        *,
+        blocks: bool = False,
+        encoding: str | None = None,
+    ) -> None:
+        arm_set, seed = experiment_arms(arms, encoding), fresh_seed() if seed is None else seed
         self._begin(
             arm_set, as_whole(seed, "seed", 0), draw_schedule(arm_set, budget, seed, blocks), np.empty(0)
         )

@@ -18,7 +18,7 @@ from adjbai.core.names import heading_key, key
 from adjbai.inputs.table_options import ArmOptions
 from adjbai.inputs.tables.cells import is_name_heading, is_number, is_remark_heading, is_summary
 from adjbai.inputs.tables.column import Column
-from adjbai.inputs.tables.table import Source, Table, as_array, blaming
+from adjbai.inputs.tables.table import Source, Table, as_array, blaming, index_as_columns
 
 _spell = ArmOptions.spell
 
@@ -66,14 +66,14 @@ def read_arms(source: Source, **options: Any) -> ArmTable:
     settings = ArmOptions.checked(options)
     with blaming(source):
         array = as_array(source, "arms")
-        if array is not None and settings == ArmOptions(intercept=settings.intercept):
+        if array is not None and settings == ArmOptions(
+            intercept=settings.intercept, encoding=settings.encoding
+        ):
             return _assemble(None, {f"{as_arms(array).shape[1]} columns": array}, {}, [], settings)
         if array is not None:
             source = pd.DataFrame(as_arms(array)).rename(columns=lambda at: str(at + 1))
-        if isinstance(source, pd.DataFrame) and not isinstance(source.index, pd.RangeIndex):
-            source = source.reset_index(
-                names=[name or "" for name in source.index.names], allow_duplicates=True
-            )
+        if isinstance(source, pd.DataFrame):
+            source = index_as_columns(source)
         return _interpret(Table(source, settings), settings)
 
 

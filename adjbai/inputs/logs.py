@@ -19,7 +19,7 @@ from adjbai.inputs.rounds import Log, Schedule
 from adjbai.inputs.table_options import LogOptions, TableOptions
 from adjbai.inputs.tables.cells import number, protect
 from adjbai.inputs.tables.column import Column
-from adjbai.inputs.tables.table import Source, Table, as_array, blaming
+from adjbai.inputs.tables.table import Source, Table, as_array, blaming, is_plain_text
 from adjbai.inputs.whole_file import replacing
 
 LogSource: TypeAlias = Source | Mapping[str, Any]
@@ -68,7 +68,7 @@ def read_plan(source: LogSource, names: list[str]) -> Schedule:
 
 def write_plan(path: Path, schedule: Ints, names: list[str], force: bool) -> None:
     with blaming(path):
-        if path.suffix.lower() in (".xlsx", ".xls", ".npy"):
+        if not is_plain_text(path):
             raise InputError("a plan is written as CSV; end its name with .csv")
         with replacing(path) as file:
             file.writelines(_plan_as_csv(schedule, names))

@@ -25,6 +25,7 @@ class TableOptions:
     skip_rows: int | None = _option(None, "How many rows stand above the table.", ge=0)
     decimal: Literal[".", ","] | None = _option(None, "The decimal mark.")
     sheet: str | None = _option(None, "The workbook's sheet that holds the table.")
+    encoding: str | None = _option(None, "The text's encoding, such as cp1252 or utf-16. Default: UTF-8.")
     hash_rows: bool = _option(False, "Read rows that start with # as data, not as comments.")
 
     @classmethod

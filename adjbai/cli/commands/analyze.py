@@ -37,6 +37,8 @@ def command(
     from adjbai.experiment.calls import analyze, table_arms
 
     options = take_options(flags, LogOptions)
+    if encoding := click.get_current_context().params["encoding"]:
+        options.setdefault("encoding", encoding)  # --encoding serves both tables, unless the log has its own
     arm_set = table_arms(table)
     result = analyze(arm_set, log, plan=plan, confidence=confidence, check_order=check_order, **options)
     if as_json:

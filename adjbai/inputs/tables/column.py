@@ -2,6 +2,7 @@
 
 import unicodedata
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from functools import cached_property
 
 import numpy as np
@@ -47,7 +48,8 @@ class Column:
             distinct = self.cells.unique()
             codes = self.cells.array.set_categories(distinct.tolist()).codes
         else:
-            codes, distinct = pd.factorize(self.cells)
+            # Cells of mixed or unhashable types, such as lists, are compared as texts.
+            codes, distinct = pd.factorize(self.cells.map(str) if self.cells.dtype == object else self.cells)
         return codes, [unicodedata.normalize("NFC", str(text)).strip() for text in distinct.tolist()]
 
     def first_with(self, code: int) -> int:
@@ -79,7 +81,7 @@ class Column:
 
     def _parse(self, advice: str) -> Floats:
         """pandas leaves as text each stretch of a column that has grouped thousands, say, or an error."""
-        is_text = np.array([type(cell) not in (int, float) for cell in self.cells.tolist()])
+        is_text = np.array([type(cell) not in (int, float, Decimal) for cell in self.cells.tolist()])
         rest = replace(self, cells=self.cells[is_text])
         codes, texts = rest.coded
         decimal = self.decimal or proven_decimal(texts)

@@ -5,52 +5,57 @@ import io
 import warnings
 from collections.abc import Collection
 from pathlib import Path
-from typing import IO
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from adjbai.core.errors import InputError
+from adjbai.inputs.table_options import TableOptions
 from adjbai.inputs.tables.layout import Layout, split_rows
+from adjbai.inputs.tables.text import Text, encoding_of, open_text
 
-Text = Path | str  # a file, or the text itself
-
-_ENCODING = "utf-8-sig"
 _BLOCK = 1 << 20  # characters that are read at once to count the lines
 
 
-def open_text(text: Text) -> IO[str]:
-    return text.open(encoding=_ENCODING) if isinstance(text, Path) else io.StringIO(text)
-
-
 def read_rows(
-    text: Text, layout: Layout, wanted: Collection[int], kinds: dict[int, str], max_rows: int, decimal: str
+    text: Text,
+    options: TableOptions,
+    layout: Layout,
+    wanted: Collection[int],
+    kinds: dict[int, str],
+    max_rows: int,
+    decimal: str,
 ) -> pd.DataFrame:
     """The rows that are not blank, indexed by row number. pandas infers the dtypes that `kinds` omits."""
-    lines = _count_lines(text, max_rows)
+    lines = _count_lines(text, options, max_rows)
     places = range(max(layout.width, layout.widest) + 1)  # spare columns catch cells beyond the last heading
     unwanted = set(places) - set(wanted)
+    # One byte shows whether a cell is empty. Arrow's strings are read without a Python object for each cell.
+    strings = {at: pd.ArrowDtype(pa.large_string()) for at, kind in kinds.items() if kind == "str"}
+    dtypes = dict.fromkeys(unwanted, "S1") | kinds | strings
     skipped = [*range(layout.start), *layout.comments]
     try:
         with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)
             frame = pd.read_csv(
                 text if isinstance(text, Path) else io.StringIO(text),
-                encoding=_ENCODING,
+                encoding=encoding_of(options),
                 sep=layout.separator,
                 decimal=decimal,
                 names=places,
                 index_col=False,
                 skiprows=skipped if layout.comments else layout.start,  # a list rules out parallel reading
-                dtype=dict.fromkeys(unwanted, "S1") | kinds,  # one byte shows whether a cell is empty
+                dtype=dtypes,
                 skip_blank_lines=False,
                 skipinitialspace=True,
                 keep_default_na=False,
                 na_values=[""],
             )
     except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
-        _require_sound_rows(text, layout, check_quotes=True)
+        _require_sound_rows(text, options, layout, check_quotes=True)
         raise InputError(str(error).strip()) from error
+    frame = frame.astype(kinds)
     frame.index = pd.RangeIndex(1, len(frame) + len(skipped) + 1).delete(skipped)
     empty = [frame[at].to_numpy() == b"" if at in unwanted else frame[at].isna().to_numpy() for at in places]
     blank = np.logical_and.reduce(empty)
@@ -60,14 +65,14 @@ def read_rows(
     may_be_short = (last in unwanted or last in kinds) and (empty[last] & ~blank).any()
     has_joined_lines = len(frame) + len(skipped) < lines
     if may_be_short or has_joined_lines or not np.all(empty[layout.width :]):
-        _require_sound_rows(text, layout, check_quotes=has_joined_lines)
+        _require_sound_rows(text, options, layout, check_quotes=has_joined_lines)
     return frame[~blank] if blank.any() else frame
 
 
-def _count_lines(text: Text, max_rows: int) -> int:
+def _count_lines(text: Text, options: TableOptions, max_rows: int) -> int:
     """Stops early in a file that is far too long. Twice the limit leaves room for blank lines."""
     breaks, ending = 0, "\n"
-    with open_text(text) as file:
+    with open_text(text, options) as file:
         while block := file.read(_BLOCK):
             breaks, ending = breaks + block.count("\n"), block[-1]
             if breaks > 2 * max_rows:
@@ -75,10 +80,10 @@ def _count_lines(text: Text, max_rows: int) -> int:
     return breaks + (ending != "\n")
 
 
-def _require_sound_rows(text: Text, layout: Layout, check_quotes: bool) -> None:
+def _require_sound_rows(text: Text, options: TableOptions, layout: Layout, check_quotes: bool) -> None:
     """Names the first row of the wrong length or with a stray quotation mark. This is slower than pandas."""
     at = -1
-    with open_text(text) as file:
+    with open_text(text, options) as file:
         try:
             for at, row in enumerate(split_rows(file, layout.separator, strict=check_quotes)):
                 is_short = len(row) < layout.width and any(row)

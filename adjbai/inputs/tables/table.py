@@ -1,4 +1,4 @@
-"""Columns of text or numbers from a CSV, TSV, whitespace or .xlsx file, or from a DataFrame."""
+"""Columns of text or numbers from a text, .xlsx or .parquet file, or from a DataFrame."""
 
 import csv
 import re
@@ -12,22 +12,25 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from pandas.io.common import infer_compression
 
 from adjbai.core.arrays import Floats, as_finite
 from adjbai.core.errors import InputError, listed
-from adjbai.core.limits import require_at_most
+from adjbai.core.limits import MAX_ROUNDS, require_at_most
 from adjbai.core.names import heading_key
 from adjbai.inputs.table_options import TableOptions
 from adjbai.inputs.tables.cells import proven_decimal
 from adjbai.inputs.tables.column import Column
-from adjbai.inputs.tables.delimited import Text, open_text, read_rows
+from adjbai.inputs.tables.delimited import read_rows
 from adjbai.inputs.tables.layout import Layout, find_layout, find_separator
+from adjbai.inputs.tables.text import FORMATS, Text, not_text, open_text
 from adjbai.inputs.tables.workbook import sheet_as_csv
 
 Source: TypeAlias = str | PathLike[str] | pd.DataFrame | ArrayLike
 
 MAX_COLUMNS = 2_000
 _HEAD_LINES = 200  # the layout is judged from these, and comments are recognised among them
+_WORKBOOKS, _PARQUET, _JSON = (".xlsx", ".xlsm"), (".parquet", ".pq"), (".json", ".jsonl", ".ndjson")
 
 
 @contextmanager
@@ -60,6 +63,43 @@ def as_array(source: Source, what: str) -> Floats | None:
     return as_finite(np.array(mapped), what)
 
 
+def index_as_columns(frame: pd.DataFrame) -> pd.DataFrame:
+    """The frame with its index as leading columns, unless that only numbers the rows."""
+    if isinstance(frame.index, pd.RangeIndex):
+        return frame
+    return frame.reset_index(names=[name or "" for name in frame.index.names], allow_duplicates=True)
+
+
+def is_plain_text(path: Path) -> bool:
+    """Whether a file of this name would be read as uncompressed text."""
+    return path.suffix.lower() not in (
+        *_WORKBOOKS,
+        *_PARQUET,
+        *_JSON,
+        ".xls",
+        ".npy",
+    ) and not infer_compression(path, "infer")
+
+
+def _read_parquet(path: Path) -> pd.DataFrame:
+    from pyarrow import ArrowException, parquet
+
+    try:
+        with parquet.ParquetFile(path) as file:
+            require_at_most(file.metadata.num_rows, MAX_ROUNDS, "rows")
+            return index_as_columns(file.read().to_pandas())
+    except ArrowException as error:
+        raise InputError(f"this is not a readable Parquet file ({error})") from error
+
+
+def _first_lines(text: Text, options: TableOptions) -> list[str]:
+    with open_text(text, options) as file:
+        lines = list(islice(file, _HEAD_LINES + (options.skip_rows or 0)))
+    if any("\0" in line for line in lines):  # UTF-16 and binary files can happen to be valid UTF-8
+        raise not_text(options)
+    return [line.removeprefix("\ufeff") for line in lines]  # pandas skips a byte-order mark in any encoding
+
+
 class Table:
     """A table whose headings are known and whose cells are not yet loaded."""
 
@@ -69,14 +109,17 @@ class Table:
         """`landmark` is a heading that the header should hold. A row that starts with a name is data."""
         self._options = options
         self._content: pd.DataFrame | Text
+        if isinstance(source, str | PathLike) and Path(source).suffix.lower() in _PARQUET:
+            source = _read_parquet(Path(source))
         if isinstance(source, pd.DataFrame):
             self._content, layout = source, Layout(list(map(str, source.columns)), source.shape[1])
         else:
             path = Path(source)  # type: ignore[arg-type]
-            is_workbook = path.suffix.lower() in (".xlsx", ".xlsm")
+            if path.suffix.lower() in _JSON:
+                raise InputError(f"JSON is not read. The formats are {FORMATS}")
+            is_workbook = path.suffix.lower() in _WORKBOOKS
             self._content = sheet_as_csv(path, options) if is_workbook else path
-            with open_text(self._content) as file:
-                lines = list(islice(file, _HEAD_LINES + (options.skip_rows or 0)))
+            lines = _first_lines(self._content, options)
             separator = "," if is_workbook else find_separator(lines, options)
             layout = find_layout(lines, separator, options, landmark, names)
         if not layout.width:
@@ -121,7 +164,7 @@ class Table:
             # A number with the less likely mark stays text, for Column.numbers to judge.
             usual = "," if self._layout.separator == ";" else "."
             likely = decimal or self._decimal_in(range(self._layout.width)) or usual
-            frame = read_rows(self._content, self._layout, wanted, text, max_rows, likely)
+            frame = read_rows(self._content, self._options, self._layout, wanted, text, max_rows, likely)
         require_at_most(len(frame), max_rows, "rows")
         if frame.empty:
             raise InputError("the table has no rows of data")
