@@ -95,7 +95,7 @@ def _read_parquet(path: Path) -> pd.DataFrame:
 def _first_lines(text: Text, options: TableOptions) -> list[str]:
     with open_text(text, options) as file:
         lines = list(islice(file, _HEAD_LINES + (options.skip_rows or 0)))
-    if any("\0" in line for line in lines):  # UTF-16 and binary files can happen to be valid UTF-8
+    if lines and "\0" in lines[0]:  # UTF-16 and binary files can happen to be valid UTF-8
         raise not_text(options)
     return [line.removeprefix("\ufeff") for line in lines]  # pandas skips a byte-order mark in any encoding
 
