@@ -69,7 +69,7 @@ class Bandit:
             raise ValueError("weights must sum to 1 in each row, and none may be negative")
         lengths = _spread(_whole(rounds, "rounds"), "rounds", self.trials)
         # Given their counts, independent draws come in uniformly random order.
-        return self.play(self._rng.multinomial(lengths, each), rows)
+        return self.play(self._drawn_counts(lengths, each, rows), rows)
 
     def _rows(self, arms: ArrayLike | None) -> Ints:
         every = len(self._instance.arm_set)
@@ -84,6 +84,9 @@ class Bandit:
             raise ValueError(f"the algorithm asked for {ends.max():,} rounds of a budget of {self.budget:,}")
         self._clock = ends
         return starts
+
+    def _drawn_counts(self, rounds: Ints, weights: Floats, arms: Ints) -> Ints:
+        return self._rng.multinomial(rounds, weights)
 
     def _reward_sums(self, counts: Ints, arms: Ints, starts: Ints, block: int) -> Floats:
         return self._instance.reward_sums(self._rng, counts, arms, starts, block)

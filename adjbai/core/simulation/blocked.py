@@ -42,20 +42,49 @@ def _take(rng: np.random.Generator, urn: Ints, sample: int) -> Ints:
 
 
 @compiled
-def _take_blocks(rng: np.random.Generator, dealt: Ints, cuts: Ints, urn: Ints, sample: int) -> Ints:
-    """Each arm's pulls in a random sample of blocks. Those from ``cuts[i]`` to ``cuts[i + 1]`` are alike."""
-    taken, pulls = _take(rng, urn, sample), np.zeros(len(dealt), np.int64)
-    before, blocks = np.zeros(len(cuts), np.int64), cuts[-1]
+def deal(rng: np.random.Generator, counts: Ints, size: int, cuts: Ints, urn: Ints) -> tuple[Ints, Ints]:
+    """Returns what ``set_aside`` does, and fills ``cuts`` and ``urn``, which describe the kinds of block.
+
+    The blocks from ``cuts[i]`` to ``cuts[i + 1]`` hold the same pulls, and there are ``urn[i]`` of them.
+    """
+    dealt, spare = set_aside(rng, counts, size)
+    end, blocks = 0, dealt.sum() // size
+    cuts[-1] = blocks
+    for arm in range(len(counts)):
+        cuts[arm] = end % max(blocks, 1)
+        end += dealt[arm]
+    cuts.sort()
+    for kind in range(len(urn)):
+        urn[kind] = cuts[kind + 1] - cuts[kind]
+    return dealt, spare
+
+
+@compiled
+def pulls_in_blocks(dealt: Ints, cuts: Ints, taken: Ints) -> Ints:
+    """Each arm's pulls in a sample that holds ``taken[i]`` blocks of kind i."""
+    pulls, before, blocks = np.zeros(len(dealt), np.int64), np.zeros(len(cuts), np.int64), cuts[-1]
     for kind in range(len(taken)):
         before[kind + 1] = before[kind] + taken[kind]
     end = counted = 0
     for arm in range(len(dealt)):
         end += dealt[arm]
         pulls[arm] = (
-            end // blocks * sample + before[np.searchsorted(cuts, end % blocks, "right") - 1] - counted
+            end // blocks * before[-1] + before[np.searchsorted(cuts, end % blocks, "right") - 1] - counted
         )
         counted += pulls[arm]
     return pulls
+
+
+@compiled
+def part_of_block(
+    rng: np.random.Generator, dealt: Ints, spare: Ints, cuts: Ints, urn: Ints, opened: Ints, room: int
+) -> Ints:
+    """Takes up to ``room`` pulls from the ``opened`` block. If that is empty, the next block is opened."""
+    if not opened.sum():
+        block = pulls_in_blocks(dealt, cuts, _take(rng, urn, 1)) if urn.sum() else spare
+        for arm in range(len(opened)):
+            opened[arm] = block[arm]
+    return _take(rng, opened, min(room, opened.sum()))
 
 
 @compiled
@@ -76,25 +105,15 @@ def blocked_segment_sums(
     sums, arms = np.zeros(counts.shape), counts.shape[1]
     cuts, urn = np.empty(arms + 1, np.int64), np.empty(arms, np.int64)
     for trial in range(len(counts)):
-        dealt, spare = set_aside(rng, counts[trial], size)
-        blocks, clock = dealt.sum() // size, starts[trial]
-        end, cuts[arms] = 0, blocks
-        for arm in range(arms):
-            cuts[arm] = end % max(blocks, 1)
-            end += dealt[arm]
-        cuts.sort()
-        for kind in range(arms):
-            urn[kind] = cuts[kind + 1] - cuts[kind]
-        opened, stop = np.zeros(arms, np.int64), clock + counts[trial].sum()
+        dealt, spare = deal(rng, counts[trial], size, cuts, urn)
+        opened, clock, stop = np.zeros(arms, np.int64), starts[trial], starts[trial] + counts[trial].sum()
         while clock < stop:
             segment = np.searchsorted(ends, clock, "right")
             room, unplayed = ends[segment] - clock, urn.sum()
             if not opened.sum() and unplayed and room >= size:
-                pulls = _take_blocks(rng, dealt, cuts, urn, min(room // size, unplayed))
+                pulls = pulls_in_blocks(dealt, cuts, _take(rng, urn, min(room // size, unplayed)))
             else:
-                if not opened.sum():
-                    opened = _take_blocks(rng, dealt, cuts, urn, min(unplayed, 1)) if unplayed else spare
-                pulls = _take(rng, opened, min(room, opened.sum()))
+                pulls = part_of_block(rng, dealt, spare, cuts, urn, opened, room)
             for arm in range(arms):
                 mean = means[segment, arm]
                 sums[trial, arm] += rng.binomial(pulls[arm], mean) if bernoulli else pulls[arm] * mean

@@ -1,0 +1,1 @@
+"""Rare errors of any algorithm, by annealing the noise. docs/methods.md describes the method."""

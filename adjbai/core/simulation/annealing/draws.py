@@ -1,0 +1,174 @@
+"""The bandit's random draws, read from a tape of normal numbers that has a row for each trial.
+
+A trial reads its row in steps, and a step has a slot for each arm. A trial moves on only in steps in which it
+draws something. So what it reads never depends on the calls that other trials of the batch make.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from adjbai.core.arrays import Bools, Floats, Ints
+from adjbai.core.jit import compiled
+from adjbai.core.shuffling import permuted_blocks
+from adjbai.core.simulation.annealing.quantiles import binomial_at, hypergeometric_at
+from adjbai.core.simulation.blocked import deal, part_of_block, pulls_in_blocks
+
+
+class Tape(NamedTuple):
+    normals: Floats  # (trials, length)
+    used: Bools  # (trials, length): which numbers have been read
+    cursors: Ints  # (trials,): where the next step begins
+    log_weights: Floats  # (trials,): the sum of the weights that make the discrete draws exact
+    slots: Ints  # each column's place within a step
+    step: int  # the length of a step
+
+
+@compiled
+def _read(normals: Floats, used: Bools, trial: int, place: int) -> float:
+    used[trial, place] = True
+    return normals[trial, place]
+
+
+@compiled
+def gaussian_sums(tape: Tape, counts: Ints) -> Floats:
+    """The sums of ``counts`` standard normal numbers."""
+    normals, used, cursors, _, slots, step = tape
+    sums = np.zeros(counts.shape)
+    for trial in range(len(counts)):
+        start = cursors[trial]
+        for arm in range(len(slots)):
+            if counts[trial, arm]:
+                normal = _read(normals, used, trial, start + slots[arm])
+                sums[trial, arm] = math.sqrt(counts[trial, arm]) * normal
+                cursors[trial] = start + step
+    return sums
+
+
+@compiled
+def binomials(tape: Tape, counts: Ints, chances: Floats) -> Ints:
+    """The successes in ``counts`` tosses. Each column has its own chance."""
+    normals, used, cursors, log_weights, slots, step = tape
+    successes = np.zeros(counts.shape, np.int64)
+    for trial in range(len(counts)):
+        start = cursors[trial]
+        for arm in range(len(slots)):
+            if chances[arm] >= 1:
+                successes[trial, arm] = counts[trial, arm]
+            elif counts[trial, arm] and chances[arm] > 0:
+                normal = _read(normals, used, trial, start + slots[arm])
+                successes[trial, arm], log_weight = binomial_at(normal, counts[trial, arm], chances[arm])
+                log_weights[trial] += log_weight
+                cursors[trial] = start + step
+    return successes
+
+
+@compiled
+def multinomials(tape: Tape, rounds: Ints, weights: Floats) -> Ints:
+    """Each arm's count is binomial, given the counts of the arms before it."""
+    normals, used, cursors, log_weights, slots, step = tape
+    counts, onward = np.zeros(weights.shape, np.int64), np.zeros(len(slots) + 1)
+    for trial in range(len(rounds)):
+        for arm in range(len(slots) - 1, -1, -1):
+            onward[arm] = onward[arm + 1] + weights[trial, arm]
+        left = rounds[trial]
+        for arm in range(len(slots)):
+            chance = weights[trial, arm] / onward[arm]
+            if chance >= 1:
+                counts[trial, arm] = left
+            elif left and chance > 0:
+                normal = _read(normals, used, trial, cursors[trial] + slots[arm])
+                counts[trial, arm], log_weight = binomial_at(normal, left, chance)
+                log_weights[trial] += log_weight
+            left -= counts[trial, arm]
+        cursors[trial] += step * (rounds[trial] > 0)
+    return counts
+
+
+@compiled
+def _take(tape: Tape, trial: int, slots: Ints, urn: Ints, sample: int) -> Ints:
+    """Removes a random sample from one trial's urn, and returns its counts."""
+    taken, total, start = np.zeros(len(urn), np.int64), urn.sum(), tape.cursors[trial]
+    if 0 < sample < total:
+        tape.cursors[trial] += tape.step
+    for kind in range(len(urn)):
+        if 0 < sample < total and 0 < urn[kind] < total:
+            normal = _read(tape.normals, tape.used, trial, start + slots[kind])
+            taken[kind], log_weight = hypergeometric_at(normal, urn[kind], total, sample)
+            tape.log_weights[trial] += log_weight
+        else:
+            taken[kind] = min(urn[kind], sample)
+        total -= urn[kind]
+        sample -= taken[kind]
+        urn[kind] -= taken[kind]
+    return taken
+
+
+@compiled
+def shuffled_tables(tape: Tape, counts: Ints, rooms: Ints) -> Ints:
+    """The pulls (bin, trial, arm) when ``counts`` are shuffled into bins of ``rooms[trial]`` rounds."""
+    tables, urns = np.zeros((rooms.shape[1], len(counts), len(tape.slots)), np.int64), counts.copy()
+    for trial in range(len(counts)):
+        for group in range(rooms.shape[1]):
+            taken = _take(tape, trial, tape.slots, urns[trial], rooms[trial, group])
+            for arm in range(len(taken)):
+                tables[group, trial, arm] = taken[arm]
+    return tables
+
+
+@compiled
+def blocked_tables(tape: Tape, rng: np.random.Generator, counts: Ints, rooms: Ints, size: int) -> Ints:
+    """The same for permuted blocks, where the bins are consecutive segments.
+
+    The tape picks each segment's whole blocks. The few rounds of a block that straddles two segments are
+    drawn from ``rng``.
+    """
+    arms = counts.shape[1]
+    tables = np.zeros((rooms.shape[1], len(counts), arms), np.int64)
+    cuts, urn, slots = np.empty(arms + 1, np.int64), np.empty(arms, np.int64), np.zeros(arms, np.int64)
+    for trial in range(len(counts)):
+        dealt, spare = deal(rng, counts[trial], size, cuts, urn)
+        for kind in range(1, arms):  # an empty kind takes no slot, so columns without pulls change nothing
+            slots[kind] = slots[kind - 1] + (urn[kind - 1] > 0)
+        opened = np.zeros(arms, np.int64)
+        for segment in range(rooms.shape[1]):
+            room = rooms[trial, segment]
+            while room:
+                whole = 0 if opened.sum() else min(room // size, urn.sum())
+                if whole:
+                    pulls = pulls_in_blocks(dealt, cuts, _take(tape, trial, slots, urn, whole))
+                else:
+                    pulls = part_of_block(rng, dealt, spare, cuts, urn, opened, room)
+                for arm in range(arms):
+                    tables[segment, trial, arm] += pulls[arm]
+                    room -= pulls[arm]
+    return tables
+
+
+@compiled
+def blocked_first_tosses(
+    rng: np.random.Generator,
+    counts: Ints,
+    starts: Ints,
+    size: int,
+    bins: Ints,
+    means: Floats,
+    floors: Floats,
+) -> tuple[Floats, Ints]:
+    """The first of the two tosses that ``Bin`` describes, for 0/1 rewards in permuted blocks.
+
+    ``bins`` and ``means`` have a row per round, and ``floors`` has one per bin. This returns the successes
+    (trial, arm) and the failures (bin, trial, arm).
+    """
+    successes = np.zeros(counts.shape)
+    failures = np.zeros((len(floors), len(counts), counts.shape[1]), np.int64)
+    for trial in range(len(counts)):
+        for offset, arm in enumerate(permuted_blocks(rng, counts[trial], size)):
+            clock = starts[trial] + offset
+            floor = floors[bins[clock], arm]
+            if rng.random() * (1 - floor) < means[clock, arm] - floor:
+                successes[trial, arm] += 1
+            else:
+                failures[bins[clock], trial, arm] += 1
+    return successes, failures

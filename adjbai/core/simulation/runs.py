@@ -1,0 +1,91 @@
+"""What independent runs of annealing say together, and when they are not to be trusted.
+
+Each run is unbiased for P. But a run that mixes too slowly is nearly always too low, and is right on average
+only through rare large values. Its ln P then varies by 1 or more. So runs that vary so much give no interval.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logsumexp, stdtrit
+
+PARTICLES = 256  # in each of the first runs
+RUNS_PER_EFFORT = 6
+_EFFORTS = (1, 3, 9)  # of the first six runs, of the next six, and of all later ones
+_LEAST_RUNS = 5
+# The largest standard deviation of ln P between runs. Up to it, the benchmark's intervals cover as they should.
+_LARGEST_SPREAD = 0.8
+# If fewer of the erring tapes err again, the error rests on luck that annealing does not steer. For a Gaussian
+# comparison, this share means luck of about 2.5 standard deviations, which the moves can still find.
+LEAST_REPEATED_SHARE = 0.08
+
+_TOO_FEW = f"annealing needs at least {_LEAST_RUNS * PARTICLES:,} trials for an interval"
+_DISAGREE = "the runs of annealing disagree, so the estimate may be far too low"
+_UNSTEERED = (
+    "the errors depend on the algorithm's own random numbers or on the order of single rounds, which "
+    "annealing cannot steer, so the estimate may be far too low"
+)
+
+
+class Run(NamedTuple):
+    log_error: float
+    trials: int  # a measure of its effort
+    variance: float  # of ``log_error``, as the run's own particles show it
+    repeated_share: float  # of its last tapes, which erred again when played again
+
+
+class Pooled(NamedTuple):
+    log_error: float
+    standard_error: float = math.inf
+    runs: int = 0
+    doubt: str = ""  # why there is no interval
+
+    def margin(self, tail: float) -> float:
+        """The distance to an end of the interval that leaves this probability beyond it."""
+        return math.inf if self.doubt else float(stdtrit(self.runs - 1, 1 - tail)) * self.standard_error
+
+
+def run_size(number: int) -> int:
+    """The trials of a cell's run. Later runs work harder, in case the first ones disagree."""
+    return PARTICLES * _EFFORTS[min(number // RUNS_PER_EFFORT, len(_EFFORTS) - 1)]
+
+
+def pool(runs: Sequence[Run]) -> Pooled:
+    """The mean of all runs if they agree, or else that of the runs that worked harder."""
+    whole = [run for number, run in enumerate(runs) if run.trials == run_size(number)]
+    if len(whole) < _LEAST_RUNS:
+        return Pooled(_log_mean(runs), doubt=_TOO_FEW)
+    if np.mean([run.repeated_share for run in whole]) < LEAST_REPEATED_SHARE:
+        return Pooled(_log_mean(whole), doubt=_UNSTEERED)
+    for stage in range(len(_EFFORTS)):
+        kept = whole[stage * RUNS_PER_EFFORT :]
+        if len(kept) >= _LEAST_RUNS and _agree(kept):
+            return Pooled(_log_mean(kept), _standard_error(kept), len(kept))
+    return Pooled(_log_mean(whole), doubt=_DISAGREE)
+
+
+def is_hopeless(runs: Sequence[Run]) -> bool:
+    """Whether more runs would be of no use, since they would work no harder or face the same obstacle."""
+    doubt = pool(runs).doubt if runs else ""
+    return doubt == _UNSTEERED or (doubt == _DISAGREE and len(runs) >= len(_EFFORTS) * RUNS_PER_EFFORT)
+
+
+def _log_mean(runs: Sequence[Run]) -> float:
+    logs, trials, _, _ = np.array(runs).T
+    return float(logsumexp(logs, b=trials / trials.sum()))
+
+
+def _agree(runs: Sequence[Run]) -> bool:
+    """A few runs can agree by chance, so their own estimates of the variance must be small too."""
+    logs, _, variances, _ = np.array(runs).T
+    return bool(np.isfinite(logs).all() and max(logs.var(ddof=1), variances.mean()) <= _LARGEST_SPREAD**2)
+
+
+def _standard_error(runs: Sequence[Run]) -> float:
+    """The relative error of the mean, from the spread between the runs or within them, whichever is more."""
+    logs, trials, variances, _ = np.array(runs).T
+    shares = trials / trials.sum()
+    between = shares @ (logs - shares @ logs) ** 2 / (len(runs) - 1) / shares
+    return math.sqrt(max(shares**2 @ np.expm1(each) for each in (between, variances)))
