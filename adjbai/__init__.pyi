@@ -13,10 +13,13 @@ from .core.errors import InputError as InputError
 from .core.errors import RunError as RunError
 from .core.geometry.adjacency import Adjacency as Adjacency
 from .core.geometry.adjacency import adjacency as adjacency
+from .core.geometry.families import family as family
 from .core.paper.complexities import complexity as complexity
 from .core.simulation.bandit import Bandit as Bandit
 from .core.simulation.conformance import check_algorithm as check_algorithm
 from .core.simulation.estimate import error_probability as error_probability
+from .core.simulation.pieces import environment as environment
+from .core.simulation.pieces import exact_constant as exact_constant
 from .core.simulation.tally import Estimate as Estimate
 from .experiment.analysis import Analysis as Analysis
 from .experiment.calls import analyze as analyze
@@ -30,3 +33,4 @@ from .report.page import write_report as write_report
 from .report.summary import summarize as summarize
 from .storage.reader import open_arm_sets as open_arm_sets
 from .storage.reader import open_results as open_results
+from .storage.shares import open_shares as open_shares

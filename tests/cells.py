@@ -8,6 +8,10 @@ from adjbai.core.simulation.estimate import as_algorithm
 from adjbai.core.simulation.simulation import Simulation
 
 
-def simulation(arms, kind, T=1000, delta=math.nan, algorithm="adjacent-bai", method="auto", seed=0, **keys):
+def simulation(
+    arms, kind, T=1000, delta=math.nan, algorithm="adjacent-bai", method="auto", seed=0, shares=False, **keys
+):
     environment = Environment.parse(Component(kind, keys))
-    return Simulation(Cell(ArmSet(arms), T, delta, as_algorithm(algorithm), environment, seed, method))
+    return Simulation(
+        Cell(ArmSet(arms), T, delta, as_algorithm(algorithm), environment, seed, method, shares)
+    )

@@ -9,6 +9,8 @@ import xarray as xr
 from adjbai.core.simulation.simulation import Simulation
 from adjbai.core.study.grid import DIMENSIONS, Grid
 from adjbai.inputs.study_file import load_study
+from adjbai.runtime.shards import progress_row
+from adjbai.storage.schema import CELL_VARIABLES
 
 
 def arm_set_of(source):
@@ -22,8 +24,8 @@ def local_results(study):
     for label, *rest in itertools.product(*grid.labels.values()):
         simulation = Simulation(grid.cell(arm_sets[label], label, *rest))
         progress = simulation.finish(grid.study.trials)
-        status = {"status": progress.status(grid.study.trials), "note": "", "error": progress.estimate.error}
-        cells.append(asdict(simulation.facts) | asdict(progress.estimate) | status)
+        row = asdict(simulation.facts) | progress_row(progress, grid.study.trials)
+        cells.append({name: value for name, value in row.items() if name in CELL_VARIABLES})
     shape = [len(labels) for labels in grid.labels.values()]
     return xr.Dataset(
         {name: (DIMENSIONS, np.reshape([cell[name] for cell in cells], shape)) for name in cells[0]},

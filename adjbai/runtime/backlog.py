@@ -4,7 +4,7 @@ import copy
 
 import numpy as np
 
-from adjbai.core.simulation.progress import Progress
+from adjbai.core.simulation.progress import Progress, Trials
 from adjbai.core.study.grid import Grid
 from adjbai.storage.contents import Contents
 from adjbai.storage.meanings import require_same
@@ -25,7 +25,7 @@ def find_backlog(contents: Contents, grid: Grid) -> dict[str, np.ndarray]:
     for position in positions[statuses[positions] != "infeasible"].tolist():
         stored = progress[position]
         try:
-            status = Progress.from_json(stored).status(grid.study.trials) if stored else "pending"
+            status = _status(Progress.from_json(stored), grid.study.trials) if stored else "pending"
         except TypeError as error:
             raise later_version_error(contents.location, "its cells have tallies of a new kind") from error
         if status != statuses[position]:
@@ -36,6 +36,10 @@ def find_backlog(contents: Contents, grid: Grid) -> dict[str, np.ndarray]:
         for label, cells, wanted in zip(grid.arm_sets, positions, pending, strict=True)
         if wanted.any()
     }
+
+
+def _status(progress: Progress, target: Trials) -> str:
+    return "pending" if target.shares and not progress.has_shares else progress.status(target)
 
 
 def _reconcile_arm_sets(contents: Contents, grid: Grid) -> None:
@@ -51,4 +55,5 @@ def _reconcile_arm_sets(contents: Contents, grid: Grid) -> None:
                 renamed = copy.copy(stored)
                 renamed.names = now.names
                 contents.record_arm_set(label, renamed)
+                contents.rename_best_arms(label, dict(zip(stored.names, now.names, strict=True)))
     require_same(changed, contents.location)

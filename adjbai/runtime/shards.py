@@ -82,9 +82,9 @@ def draw_batches(grid: Grid, arm_set: ArmSet, key: Key, batches: list[Batch]) ->
 
 
 def progress_row(progress: Progress, target: Trials) -> Row:
-    estimate = progress.estimate
+    estimate = progress.full_estimate
     state = {"status": progress.status(target), "note": "", "progress": progress.to_json()}
-    return vars(estimate) | {"error": estimate.error} | state
+    return vars(estimate) | {"error": estimate.error, "best_arm": progress.best_arm} | state
 
 
 def error_row(error: BaseException) -> Row:

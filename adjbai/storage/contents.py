@@ -99,7 +99,7 @@ class Contents:
         self._labels = [axis.tolist() for axis in labels.values()]
         self._replace(groups)
 
-    def positions(self, labels: Mapping[str, list[Any]]) -> np.ndarray:
+    def positions(self, labels: Mapping[str, Any]) -> np.ndarray:
         """Of the cells at every combination of these labels, in an array with an axis per dimension."""
         results = self._groups[RESULTS]
         indexes = [results.indexes[name].get_indexer(labels[name]) for name in DIMENSIONS]
@@ -125,6 +125,12 @@ class Contents:
 
     def record_arm_set(self, label: str, arm_set: ArmSet) -> None:
         self._new_arm_sets[label] = StoredArmSet(label, arm_set_revision(), arm_set)
+
+    def rename_best_arms(self, label: str, new_names: Mapping[str, str]) -> None:
+        results = self._current()[RESULTS]
+        positions = self.positions({name: results[name].values for name in DIMENSIONS} | {"arm_set": [label]})
+        names = [new_names.get(name, name) for name in self.values("best_arm")[positions.ravel()]]
+        self._replace({RESULTS: _with_values(results, {"best_arm": (positions.ravel(), names)})})
 
     def record_summary(self, summary: xr.Dataset) -> None:
         self._replace({SUMMARY: schema.described(summary, SUMMARY)})

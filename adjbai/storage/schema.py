@@ -40,10 +40,16 @@ class Variable(NamedTuple):
 
 
 CELL_VARIABLES = {
-    "error": Variable(math.nan, "estimated probability of recommending an arm that is not the best"),
+    "error": Variable(
+        math.nan, "estimated probability of recommending an arm that is not within epsilon of the best"
+    ),
     "log_error": Variable(math.nan, "its natural logarithm; −inf when no error was seen"),
     "log_error_low": Variable(math.nan, "lower end of the 95% interval of log_error"),
     "log_error_high": Variable(math.nan, "upper end; the bound to quote when no error was seen"),
+    "regret": Variable(math.nan, "the mean simple regret; NaN where the method does not estimate it"),
+    "regret_low": Variable(math.nan, "lower end of its 95% interval"),
+    "regret_high": Variable(math.nan, "upper end"),
+    "best_arm": Variable("", "the name of the best arm"),
     "trials": Variable(0, "trials run"),
     "failures": Variable(0, "trials that ended in an error; under importance sampling, most of them"),
     "method": Variable("", "plain or importance"),

@@ -71,3 +71,20 @@ def two_arms_saddlepoint(thetas):
     w = np.sqrt(-2 * cumulant(s))
     u = s * np.sqrt(cumulant(s + h) - 2 * cumulant(s) + cumulant(s - h)) / h
     return log_ndtr(-w - np.log(u / w) / w)
+
+
+def log_chances_of_being_highest(means, deviations):
+    """For independent normal estimates: an integral over each one's value, with all the others below it."""
+    means, deviations = np.asarray(means), np.asarray(deviations)
+    reach = 12 * deviations.max()
+    values, step = np.linspace(means.min() - reach, means.max() + reach, 20_001, retstep=True)
+    log_below = log_ndtr((values[:, None] - means) / deviations)
+    log_density = stats.norm.logpdf(values[:, None], means, deviations)
+    return logsumexp(log_density + log_below.sum(axis=1, keepdims=True) - log_below, axis=0) + np.log(step)
+
+
+def log_chance_of_an_angle_beyond(angle, length):
+    """That N((length, 0), I) points more than ``angle`` < π/2 away from its mean, by Craig's formula."""
+    edges, step = np.linspace(0, np.pi - angle, 20_001, retstep=True)
+    exponents = -((length * np.sin(angle) / np.sin(edges[1:] - step / 2)) ** 2) / 2
+    return logsumexp(exponents) + np.log(step / np.pi)

@@ -51,7 +51,13 @@ def parse_algorithm(algorithm: Component) -> Component:
         for key in algorithm.options:
             raise InputError(f'{algorithm.name} takes no key {key!r}; use name = "static" to set options')
         algorithm = replace(algorithm, name="static", options=PRESETS[algorithm.name])
-    return algorithm.with_options(options_of(algorithm).check(algorithm.options))
+    options = options_of(algorithm).check(algorithm.options)
+    if _class_of(algorithm) is Static and options["weights"] is not None:
+        if "design" in algorithm.options:
+            raise InputError("give `design` or `weights`, not both")
+        if options["weights"].min() < 0 or not options["weights"].any():
+            raise InputError("`weights` must not be negative or all zero")
+    return algorithm.with_options(options)
 
 
 def prepare(algorithm: Component, problem: Problem) -> Algorithm:

@@ -4,7 +4,9 @@ import inspect
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Annotated, Any, Self
+
+from pydantic import Field
 
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.component import Component
@@ -23,16 +25,22 @@ from adjbai.core.options import Options, validated
 _OFFERED = ("arms", "T", "d", "delta")
 
 
+class _CommonKeys(Noise):
+    epsilon: Annotated[float, Field(ge=0)] = 0.0
+
+
 @dataclass(frozen=True)
 class Environment:
     kind: Component
     noise: Noise
+    epsilon: float = 0.0  # an arm within this of the best is no error
 
     @staticmethod
     def options(kind: Component) -> Options:
         if kind.name in KINDS:
-            return Options(KINDS[kind.name], supplied=1, shared=Noise)
-        return Options(kind.resolve(KINDS, "environment kind"), supplied=_OFFERED, shared=Noise)
+            return Options(KINDS[kind.name], supplied=1, shared=_CommonKeys)
+        shared = Noise if _has_own_epsilon(kind) else _CommonKeys
+        return Options(kind.resolve(KINDS, "environment kind"), supplied=_OFFERED, shared=shared)
 
     @classmethod
     def parse(cls, kind: Component) -> Self:
@@ -43,10 +51,11 @@ class Environment:
         if kind.name in KINDS and options.get("direction") is not None and not options["direction"].any():
             raise InputError("`direction` must not be all zeros")
         noise = {key: options.pop(key) for key in Noise.model_fields}
+        epsilon = 0.0 if _has_own_epsilon(kind) else options.pop("epsilon")
         kind, given = kind.with_options(options), kind.options
         if noise["noise_kind"] == "bernoulli" and "baseline" not in given and not _has_own_theta(kind):
             noise["baseline"] = 0.5  # the tight mean gives rewards on both sides of zero
-        return cls(kind, validated(Noise, noise))
+        return cls(kind, validated(Noise, noise), epsilon)
 
     @property
     def has_own_theta(self) -> bool:
@@ -54,7 +63,9 @@ class Environment:
 
     @property
     def meaning(self) -> dict[str, Any]:
-        return self.kind.meaning | self.noise.model_dump()
+        return (
+            self.kind.meaning | self.noise.model_dump() | ({"epsilon": self.epsilon} if self.epsilon else {})
+        )
 
     def sequences(self, setting: Setting) -> Sequences:
         """The kind's sequences, scaled so that their min-gap is ``setting.delta`` where that is given."""
@@ -101,6 +112,13 @@ class Environment:
         offered = zip(_OFFERED, (arms.copy(), setting.budget, arms.shape[1], setting.delta), strict=True)
         wanted = {name: value for name, value in offered if name in inspect.signature(function).parameters}
         return custom(setting, theta=function(**wanted, **self.kind.options))
+
+
+def _has_own_epsilon(kind: Component) -> bool:
+    """A user's function with a parameter of that name keeps it."""
+    if kind.name in KINDS:
+        return False
+    return "epsilon" in inspect.signature(kind.resolve(KINDS, "environment kind")).parameters
 
 
 def _has_own_theta(kind: Component) -> bool:

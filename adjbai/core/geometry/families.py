@@ -4,13 +4,16 @@ import math
 from collections.abc import Callable
 from itertools import combinations
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
 from adjbai.core.arrays import Floats, as_positive, as_whole
 from adjbai.core.errors import InputError
+from adjbai.core.fingerprint import plain
 from adjbai.core.geometry.factors import factor_features, feature_count
 from adjbai.core.limits import MAX_DIMENSION, require_arm_set_size, require_at_most
+from adjbai.core.options import Options, unknown
 
 
 def basis(d: int) -> Floats:
@@ -99,6 +102,18 @@ FAMILIES: dict[str, Callable[..., Floats]] = {
     "gaussian": gaussian,
     "factorial": factorial,
 }
+
+
+def family(name: str, **options: Any) -> Floats:
+    """The (K, d) arms of a built-in family, with the options that it takes in a study file.
+
+    >>> import adjbai
+    >>> adjbai.family("circle", K=16).shape
+    (16, 2)
+    """
+    if name not in FAMILIES:
+        raise unknown("family", name, FAMILIES)
+    return FAMILIES[name](**Options(FAMILIES[name]).check(plain(options)))
 
 
 def _dimension(d: int, least: int = 1) -> int:

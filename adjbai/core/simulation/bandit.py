@@ -89,6 +89,20 @@ class Bandit:
         return self._instance.reward_sums(self._rng, counts, arms, starts, block)
 
 
+class CountingBandit(Bandit):
+    """Also adds up each arm's pulls over all trials."""
+
+    def __init__(self, instance: Instance, trials: int, rng: np.random.Generator) -> None:
+        super().__init__(instance, trials, rng)
+        self.pulls = np.zeros(len(instance.arm_set))
+
+    def _reward_sums(self, counts: Ints, arms: Ints, starts: Ints, block: int) -> Floats:
+        same_in_all = counts.strides[0] == 0
+        totals = counts[0] * float(self.trials) if same_in_all else np.einsum("nk->k", counts, dtype=float)
+        self.pulls += np.bincount(arms.astype(np.intp, copy=False), totals, len(self.pulls))
+        return super()._reward_sums(counts, arms, starts, block)
+
+
 class PilotBandit(Bandit):
     """Also adds up each arm's expected pulls before round ``until``."""
 

@@ -22,6 +22,7 @@ class Cell:
     environment: Environment
     seed: int = 0
     method: Literal["auto", "plain", "importance"] = "auto"
+    shares: bool = False  # whether to count each arm's recommendations and pulls
 
     @cached_property
     def key(self) -> str:

@@ -7,9 +7,9 @@ import numpy as np
 
 from adjbai.core.algorithms.static.orders import Plan
 from adjbai.core.arrays import Floats, Ints
-from adjbai.core.design.variance import readout
 from adjbai.core.simulation.bins import Bins, finer_bins
 from adjbai.core.simulation.instance import Instance
+from adjbai.core.simulation.rivals import Rivals
 
 _UNRESOLVED_SHARE = 1e-3  # of the variance; the exponent takes this much of the drift as Gaussian
 _MOST_WORK_FOR_RATE = 2e7  # bins × arms × neighbours
@@ -25,18 +25,19 @@ class Tilt(NamedTuple):
 
 
 class Contest:
-    """The estimated lead of each neighbour j over the best arm: ``influence[j] @ reward sums``."""
+    """The estimated lead of each neighbour j over the best arm: ``influence[j] @ reward sums``.
 
-    def __init__(self, instance: Instance, shares: Floats, fixed_counts: bool) -> None:
-        arm_set, best = instance.arm_set, instance.ranking.best
+    With ``beyond_epsilon``, the leads are those of the vertices that are more than ε below the best instead.
+    """
+
+    def __init__(
+        self, instance: Instance, shares: Floats, fixed_counts: bool, beyond_epsilon: bool = False
+    ) -> None:
         self.instance, self.fixed_counts = instance, fixed_counts
-        self.support = np.flatnonzero(shares)
-        self.shares = shares[self.support]
-        self.pulls = self.shares * instance.sequence.budget
-        neighbours = arm_set.graph.neighbours(best)
-        self.gaps = (arm_set.arms[best] - arm_set.arms[neighbours]) @ instance.sequence.mean
-        differences = arm_set.coordinates[neighbours] - arm_set.coordinates[best]
-        self.influence = differences @ readout(arm_set.coordinates[self.support], self.pulls).T
+        self.rivals = rivals = Rivals(instance, shares, fixed_counts)
+        self.support, self.shares, self.pulls = rivals.support, rivals.shares, rivals.pulls
+        differences, self.gaps = rivals.beyond_epsilon() if beyond_epsilon else rivals.neighbours()
+        self.influence = differences @ rivals.readout.T
         self.noise_per_pull = (instance.noise.noise * self.influence) ** 2
         self.noise_variance = self.noise_per_pull @ self.pulls
         self._loadings = instance.loadings[self.support]
@@ -105,7 +106,10 @@ class Contest:
 
 def error_exponent(instance: Instance, plan: Plan) -> float:
     """The large-deviation value of −ln P at this T, for the unrounded design. NaN if it was not found."""
-    contest = Contest(instance, plan.weights, plan.counts is not None)
+    fixed_counts, beyond_epsilon = plan.counts is not None, instance.forgives_a_vertex
+    if beyond_epsilon and not (fixed_counts and len(instance.sequence.lengths) == 1):
+        return np.nan  # the half-spaces touch the errors' most likely point only if the estimate is Gaussian
+    contest = Contest(instance, plan.weights, fixed_counts, beyond_epsilon)
     most_bins = _MOST_WORK_FOR_RATE / contest.influence.size
     _, tilts, reliable = contest.solve(lambda rate: 2 * rate * _UNRESOLVED_SHARE, most_bins)
     return min(tilt.rate for tilt in tilts) if reliable else np.nan

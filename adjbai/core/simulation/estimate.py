@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from adjbai.core.algorithms.base import Algorithm
@@ -36,6 +38,7 @@ def error_probability(
     *,
     noise_kind: str = "gaussian",
     max_trials: int = 1_000_000,
+    epsilon: float = 0.0,
 ) -> Estimate:
     """The probability that ``algorithm`` recommends an arm other than the best one in hindsight.
 
@@ -45,27 +48,50 @@ def error_probability(
 
     Sampling stops once the 95% interval's half-width is ``precision`` times the estimate, or at
     ``max_trials``; the result's ``precision`` says what was reached. ``trials=N`` runs exactly N.
+
+    An arm within ``epsilon`` of the best is no error. The result also has the mean simple ``regret``, with
+    ``regret_low`` and ``regret_high``, and each arm's share of the trials (``recommended``) and of the pulls
+    (``allocation``).
+
+    >>> import adjbai
+    >>> X, theta = adjbai.family("basis", d=3), [0.2, 0.19, 0.0]
+    >>> algorithm = {"name": "static", "weights": [0.4, 0.4, 0.2]}
+    >>> found = adjbai.error_probability(X, theta, 20_000, algorithm, epsilon=0.05)
+    >>> found.method, found.error < 1e-25, round(found.regret, 3), found.allocation
+    ('importance', True, 0.003, array([0.4, 0.4, 0.2]))
     """
+    stop = {"method": method, "precision": precision, "max": max_trials, "count": trials}
+    target = validated(Trials, plain(stop))
+    cell = cell_with_theta(
+        X, theta, T, algorithm, {"noise": noise, "noise_kind": noise_kind, "epsilon": epsilon}
+    )
+    cell = replace(cell, seed=as_whole(seed, "seed", least=0), method=target.method, shares=True)
+    return Simulation(cell).finish(target).full_estimate
+
+
+def cell_with_theta(
+    X: Arms, theta: ArrayLike, T: int | None, algorithm: AlgorithmLike, keys: Mapping[str, Any]
+) -> Cell:
+    """The cell of a caller's own θ. ``keys`` are those that every environment takes."""
     theta = as_finite(theta, "theta")
     if T is None and theta.ndim != 2:
         raise InputError("give T, or a theta with one row per round")
-    stop = {"method": method, "precision": precision, "max": max_trials, "count": trials}
-    target = validated(Trials, plain(stop))
-    keys = {"theta": theta, **plain({"noise": noise, "noise_kind": noise_kind})}
-    cell = Cell(
+    return Cell(
         arm_set=as_arm_set(X),
         budget=as_budget(len(theta) if T is None else T),
         delta=math.nan,
         algorithm=as_algorithm(algorithm),
-        environment=Environment.parse(Component("custom", keys)),
-        seed=as_whole(seed, "seed", least=0),
-        method=target.method,
+        environment=Environment.parse(Component("custom", {"theta": theta, **as_options(keys)})),
     )
-    return Simulation(cell).finish(target).estimate
+
+
+def as_options(given: Mapping[str, Any]) -> dict[str, Any]:
+    """A caller's options in the types that a study file has."""
+    return {key: one.tolist() if isinstance(one, np.ndarray) else plain(one) for key, one in given.items()}
 
 
 def as_algorithm(algorithm: AlgorithmLike) -> Component:
-    options = plain(dict(algorithm)) if isinstance(algorithm, Mapping) else {"name": algorithm}
+    options = as_options(algorithm) if isinstance(algorithm, Mapping) else {"name": algorithm}
     name = options.pop("name", None)
     if isinstance(name, type):
         return parse_algorithm(Component(name.__qualname__, options, target=name))

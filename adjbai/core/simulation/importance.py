@@ -3,6 +3,10 @@
 By Lemma 1 an error means that some neighbour j of the best arm is estimated above it, so
 P = Σ_j E[1{j above} / N], with N the number of neighbours above. A trial picks j in proportion to its term,
 draws the order of play under j's tilt, and then draws the noise inside the half-space where j is above.
+
+If ε forgives some vertices, an error can be far rarer than that. A trial then makes a second draw, from
+half-spaces that hold every error. The second draw counts if it recommends an error, and the first if it does
+not, so that between them they still give the regret and the shares.
 """
 
 from functools import cached_property
@@ -17,6 +21,7 @@ from adjbai.core.environments.noise import Noise
 from adjbai.core.errors import InputError
 from adjbai.core.simulation.contest import Contest
 from adjbai.core.simulation.instance import Instance
+from adjbai.core.simulation.outcomes import tally_of
 from adjbai.core.simulation.tally import Method, Tally
 
 _UNTILTED_VARIANCE = 0.3  # of the log-weight, from the order within bins
@@ -41,8 +46,45 @@ def obstacle(parts: Parts | None, noise: Noise) -> str | None:
 class ImportanceSampler:
     method: Method = "importance"
 
-    def __init__(self, instance: Instance, plan: Plan) -> None:
-        self._contest = contest = Contest(instance, plan.shares, plan.counts is not None)
+    def __init__(self, instance: Instance, plan: Plan, shares: bool = False) -> None:
+        self._instance, self._plan, self._shares = instance, plan, shares
+        self._proposals = [_Proposal(instance, plan, beyond_epsilon=False)]
+        if instance.forgives_a_vertex:
+            self._proposals.append(_Proposal(instance, plan, beyond_epsilon=True))
+        self.rough_log_error = self._proposals[-1].rough_log_error
+        self.reliable = all(proposal.reliable for proposal in self._proposals)
+
+    @property
+    def numbers_per_trial(self) -> int:
+        return max(proposal.numbers_per_trial for proposal in self._proposals)
+
+    def nanoseconds(self) -> float:
+        return sum(proposal.nanoseconds() for proposal in self._proposals)
+
+    def run(self, trials: int, rng: np.random.Generator) -> Tally:
+        draws = [proposal.draw(trials, rng) for proposal in self._proposals]
+        chosen, log_weights = map(np.array, zip(*draws, strict=True))
+        if len(draws) == 2:
+            counts_errors = np.array([[False], [True]])
+            log_weights[self._instance.is_error[chosen] != counts_errors] = -np.inf
+        return tally_of(
+            self._instance,
+            chosen,
+            log_weights,
+            shares=self._shares,
+            pulls=trials * self._plan.shares * self._plan.budget,  # the plan does not depend on the rewards
+            largest_regret=self._proposals[0].largest_regret,
+        )
+
+
+class _Proposal:
+    """Draws trials inside the half-spaces of one ``Contest``."""
+
+    def __init__(self, instance: Instance, plan: Plan, beyond_epsilon: bool) -> None:
+        self._contest = contest = Contest(instance, plan.shares, plan.counts is not None, beyond_epsilon)
+        vertices = instance.arm_set.graph.vertices
+        # Where a neighbour is above the best arm, rounding must not hand the recommendation back to it.
+        self._candidates = vertices if beyond_epsilon else vertices[vertices != instance.ranking.best]
         self._counts = None if plan.counts is None else plan.counts[contest.support]
         self._bins, self._tilts, self.reliable = contest.solve(lambda _: _UNTILTED_VARIANCE)
         self._means = contest.means(self._bins)
@@ -52,15 +94,21 @@ class ImportanceSampler:
 
     @property
     def numbers_per_trial(self) -> int:
-        return max(self._means.size, len(self._tilts))
+        return max(self._means.size, len(self._candidates))
+
+    @cached_property
+    def largest_regret(self) -> float:
+        return self._contest.rivals.largest_regret()
 
     def nanoseconds(self) -> float:
         neighbours, arms = self._contest.influence.shape
         within = 0 if self._bins.exact else self._contest.instance.nanoseconds(arms)
         tables = 150 * (self._means.size - arms * self._contest.fixed_counts)
-        return 100 + 30 * arms + neighbours * (3 + arms / 10) + tables + within
+        others = (len(self._candidates) - neighbours) * (1 + self._contest.instance.arm_set.rank / 10)
+        return 100 + 30 * arms + neighbours * (3 + arms / 10) + others + tables + within
 
-    def run(self, trials: int, rng: np.random.Generator) -> Tally:
+    def draw(self, trials: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
+        """Each trial's recommended arm and log-weight."""
         contest = self._contest
         each = rng.multinomial(trials, np.exp(self._log_picks) / np.exp(self._log_picks).sum())
         picked = np.repeat(np.arange(len(each)), each)
@@ -78,9 +126,12 @@ class ImportanceSampler:
         noise = rng.standard_normal(sums.shape)
         noise += normal * (depth - np.einsum("nk,nk->n", normal, noise))[:, None]
 
-        above = (sums + scale * noise) @ contest.influence.T > 0
+        sums += scale * noise
+        above = sums @ contest.influence.T > 0
         above[np.arange(trials), picked] = True
-        return Tally.of_weights(log_ratios + log_above - self._log_picks[picked] - np.log(above.sum(axis=1)))
+        scores = sums @ contest.rivals.readout @ contest.instance.arm_set.coordinates[self._candidates].T
+        log_weights = log_ratios + log_above - self._log_picks[picked] - np.log(above.sum(axis=1))
+        return self._candidates[scores.argmax(axis=1)], log_weights
 
     def _tables(self, each: Ints, rng: np.random.Generator) -> tuple[Ints, Floats]:
         """The pulls (trial, bin, arm) and their log likelihood ratios, ``each[j]`` trials under j's tilt."""

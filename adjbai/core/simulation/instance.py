@@ -5,9 +5,9 @@ from functools import cached_property
 import numpy as np
 
 from adjbai.core.arm_set import ArmSet
-from adjbai.core.arrays import Floats, Ints
+from adjbai.core.arrays import Bools, Floats, Ints
 from adjbai.core.environments.noise import Noise
-from adjbai.core.environments.ranking import Ranking, rank_arms, require_dimension
+from adjbai.core.environments.ranking import TIED_GAP, Ranking, rank_arms, require_dimension
 from adjbai.core.environments.sequence import ThetaSequence
 from adjbai.core.errors import InfeasibleError
 from adjbai.core.limits import MAX_SEQUENCE_ENTRIES
@@ -20,9 +20,9 @@ _LARGEST_TABLE = 1 << 22  # rounds × arms; beyond the processor's cache a look-
 
 
 class Instance:
-    def __init__(self, arm_set: ArmSet, sequence: ThetaSequence, noise: Noise) -> None:
+    def __init__(self, arm_set: ArmSet, sequence: ThetaSequence, noise: Noise, epsilon: float = 0.0) -> None:
         require_dimension(sequence.base, arm_set, "theta")
-        self.arm_set, self.sequence, self.noise = arm_set, sequence, noise
+        self.arm_set, self.sequence, self.noise, self.epsilon = arm_set, sequence, noise, epsilon
         self.base = arm_set.arms @ sequence.base + noise.baseline
         self.loadings = arm_set.arms @ sequence.directions.T
         if noise.bernoulli:
@@ -31,6 +31,24 @@ class Instance:
     @cached_property
     def ranking(self) -> Ranking:
         return rank_arms(self.arm_set, self.sequence)
+
+    @cached_property
+    def regrets(self) -> Floats:
+        """How far each arm's mean reward is below the best arm's. A copy of an arm counts as that arm."""
+        arms, representative = self.arm_set.arms, self.arm_set.graph.representative
+        return ((arms[self.ranking.best] - arms[representative]) @ self.sequence.mean).clip(min=0)
+
+    @cached_property
+    def is_error(self) -> Bools:
+        """For each arm, whether recommending it is an error. An arm within ε of the best is none."""
+        if self.epsilon:
+            return self.regrets > self.epsilon * (1 + TIED_GAP)
+        return self.arm_set.graph.representative != self.ranking.best
+
+    @property
+    def forgives_a_vertex(self) -> bool:
+        """Whether ε makes an error of a non-adaptive algorithm rarer than a miss of the best arm."""
+        return np.count_nonzero(~self.is_error[self.arm_set.graph.vertices]) > 1
 
     def reward_sums(
         self, rng: np.random.Generator, counts: Ints, arms: Ints, starts: Ints, block: int = 0

@@ -4,16 +4,17 @@ import numpy as np
 
 from adjbai.core.algorithms.base import Algorithm
 from adjbai.core.arrays import Ints
-from adjbai.core.simulation.bandit import Bandit
+from adjbai.core.simulation.bandit import Bandit, CountingBandit
 from adjbai.core.simulation.instance import Instance
+from adjbai.core.simulation.outcomes import tally_of
 from adjbai.core.simulation.tally import Method, Tally
 
 
 class PlainSampler:
     method: Method = "plain"
 
-    def __init__(self, instance: Instance, algorithm: Algorithm) -> None:
-        self._instance, self._algorithm = instance, algorithm
+    def __init__(self, instance: Instance, algorithm: Algorithm, shares: bool = False) -> None:
+        self._instance, self._algorithm, self._shares = instance, algorithm, shares
 
     @property
     def numbers_per_trial(self) -> int:
@@ -24,10 +25,11 @@ class PlainSampler:
 
     def run(self, trials: int, rng: np.random.Generator) -> Tally:
         instance = self._instance
-        chosen = recommendations(self._algorithm, Bandit(instance, trials, rng), rng)
-        # A copy of the best arm is no error.
-        wrong = instance.arm_set.graph.representative[chosen] != instance.ranking.best
-        return Tally(trials, int(np.count_nonzero(wrong)))
+        if not self._shares:
+            return tally_of(instance, recommendations(self._algorithm, Bandit(instance, trials, rng), rng))
+        bandit = CountingBandit(instance, trials, rng)
+        chosen = recommendations(self._algorithm, bandit, rng)
+        return tally_of(instance, chosen, shares=True, pulls=bandit.pulls)
 
 
 def recommendations(algorithm: Algorithm, bandit: Bandit, rng: np.random.Generator) -> Ints:
@@ -39,4 +41,4 @@ def recommendations(algorithm: Algorithm, bandit: Bandit, rng: np.random.Generat
         or chosen.max() >= arms
     ):
         raise ValueError(f"the algorithm must return a row number from 0 to {arms - 1} for each trial")
-    return chosen
+    return chosen.astype(np.int64, copy=False)

@@ -9,13 +9,13 @@ import json
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from adjbai.core.arrays import as_whole
-from adjbai.core.simulation.tally import Estimate, Method, Tally, precision_floor, worst
+from adjbai.core.simulation.tally import Estimate, Method, Tally, precision_floor, with_outcomes, worst
 
 TrialCount = Annotated[int, BeforeValidator(lambda value: as_whole(value, "the number")), Field(le=10**15)]
 Tallies = tuple[Tally, ...]  # one for each of the environment's sequences
@@ -30,6 +30,7 @@ class Trials(BaseModel):
     precision: Annotated[float, Field(gt=0, lt=1)] = 0.05
     max: TrialCount = 1_000_000
     count: TrialCount | None = None
+    shares: bool = False  # whether to count each arm's recommendations and pulls
 
     @model_validator(mode="after")
     def _one_way_to_stop(self) -> Self:
@@ -55,6 +56,7 @@ class Progress:
     tallies: Tallies  # of the whole batches
     batches: int = 0
     rest: Tallies = ()  # of a last batch that the cap cut short; a higher cap runs it again in full
+    best_arms: tuple[str, ...] = ()  # the name of each sequence's best arm
 
     @property
     def trials(self) -> int:
@@ -62,9 +64,35 @@ class Progress:
 
     @cached_property
     def estimate(self) -> Estimate:
-        """Needs at least one trial."""
-        tallies = _added(self.tallies, self.rest) if self.rest else self.tallies
-        return worst([tally.estimate(self.method, len(tallies)) for tally in tallies])
+        """The error alone, which is all that the stopping rule needs. Needs at least one trial."""
+        return worst(self._estimates)
+
+    @property
+    def full_estimate(self) -> Estimate:
+        """The error with the regret, and with the shares if they were counted."""
+        return with_outcomes(self.estimate, self._totals, self._totals[self._worst_sequence])
+
+    @property
+    def best_arm(self) -> str:
+        return self.best_arms[self._worst_sequence]
+
+    @property
+    def has_shares(self) -> bool:
+        """Whether the recommendations of every trial so far were counted."""
+        counted = self._totals[0].outcomes.get("recommended")
+        return (counted.trials if counted else 0) == self.trials
+
+    @cached_property
+    def _totals(self) -> Tallies:
+        return _added(self.tallies, self.rest) if self.rest else self.tallies
+
+    @cached_property
+    def _estimates(self) -> list[Estimate]:
+        return [tally.estimate(self.method, len(self.tallies)) for tally in self._totals]
+
+    @property
+    def _worst_sequence(self) -> int:
+        return [one.log_error for one in self._estimates].index(self.estimate.log_error)
 
     def status(self, target: Trials) -> Literal["pending", "done", "capped"]:
         precise = self.trials > 0 and self.estimate.precision <= target.precision
@@ -104,7 +132,7 @@ class Progress:
     def absorb_range(self, batches: list[Batch], drawn: list[Tallies], target: Trials) -> Self:
         """Gives the same as ``absorb_until_finished``, but faster for batches that are all drawn already."""
         if self.method == "plain" and batches[0].number == self.batches:
-            # Counts add up in any order, so batches that cannot finish the cell need no interval each.
+            # Batches that cannot finish the cell need no interval each.
             trials = self.tallies[0].trials + sum(batch.trials for batch in batches)
             failures = [
                 sum(one.failures for one in column) for column in zip(self.tallies, *drawn, strict=True)
@@ -112,7 +140,9 @@ class Progress:
             successes = self.tallies[0].trials - max(one.failures for one in self.tallies)
             imprecise = precision_floor(max(failures), successes, trials) > target.precision
             if trials < target.cap and (target.count or imprecise):
-                tallies = tuple(Tally(trials, one) for one in failures)
+                tallies = reduce(
+                    _added, drawn, self.tallies
+                )  # in order, so that the sums round as they do there
                 return replace(self, tallies=tallies, batches=self.batches + len(batches), rest=())
         return self.absorb_until_finished(zip(batches, drawn, strict=True), target)
 
@@ -131,6 +161,7 @@ class Progress:
     @classmethod
     def from_json(cls, text: str) -> Self:
         state = json.loads(text)
+        state["best_arms"] = tuple(state.get("best_arms", ()))
         return cls(**state | {key: tuple(map(Tally.from_data, state[key])) for key in ("tallies", "rest")})
 
     def _size(self, number: int) -> int:

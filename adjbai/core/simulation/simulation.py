@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -43,9 +44,12 @@ class Simulation:
         self.cell, self._parts = cell, parts_of(cell.algorithm)
         noise = cell.environment.noise
         setting = Setting(cell.arm_set, cell.budget, cell.delta, noise, self._first_half, self._opponent)
-        self.instances = [Instance(cell.arm_set, one, noise) for one in cell.environment.sequences(setting)]
+        sequences, epsilon = cell.environment.sequences(setting), cell.environment.epsilon
+        self.instances = [Instance(cell.arm_set, one, noise, epsilon) for one in sequences]
         self.gap = min(instance.ranking.gap for instance in self.instances)
-        self._obstacle = obstacle(self._parts, noise)
+        self.obstacle = obstacle(self._parts, noise)
+        if not all(one.is_error[cell.arm_set.graph.vertices].any() for one in self.instances):
+            self.obstacle = "it needs a vertex that is more than epsilon below the best"
         self._samplers = self._choose_samplers()
         self.method = self._samplers[0].method
 
@@ -62,7 +66,13 @@ class Simulation:
 
     def start(self) -> Progress:
         first, largest = _batch_sizes(self._samplers)
-        return Progress(self.method, first, largest, (Tally(),) * len(self._samplers))
+        return Progress(
+            self.method, first, largest, (Tally(),) * len(self._samplers), best_arms=self._best_arms
+        )
+
+    @property
+    def _best_arms(self) -> tuple[str, ...]:
+        return tuple(self.cell.arm_set.names[instance.ranking.best] for instance in self.instances)
 
     def resume(self, stored: str) -> Progress:
         """The progress that ``stored`` holds as JSON, or the start if it is empty."""
@@ -72,7 +82,10 @@ class Simulation:
                 f"its stored trials come from {progress.method} sampling, and cannot be added to trials from "
                 f"{self.method} sampling, which it now needs; give it a new label or a new store"
             )
-        return progress
+        if self.cell.shares and not progress.has_shares:
+            # The same random numbers give the same trials again, and this time their shares are counted.
+            return self.finish(Trials(count=progress.trials))
+        return replace(progress, best_arms=self._best_arms)
 
     def run(self, batch: Batch) -> Tallies:
         if batch.number == 0 and self.cell.algorithm.name not in ALGORITHMS:
@@ -95,7 +108,7 @@ class Simulation:
                 if time.monotonic() >= deadline:
                     return
 
-        return progress.absorb_until_finished(drawn(), target)
+        return progress if progress.is_finished(target) else progress.absorb_until_finished(drawn(), target)
 
     @property
     def seconds_per_trial(self) -> float:
@@ -126,15 +139,16 @@ class Simulation:
         arm_norm = float(np.linalg.norm(arm_set.arms, axis=1).max())
         enough_rounds = budget >= arm_set.rank**2
 
+        is_lenient = any(one.forgives_a_vertex for one in self.instances)
         upper = lower = predicted = guaranteed = ceiling = math.nan
         is_algorithm_1 = self._parts is not None and self._parts.is_algorithm_1
         if is_algorithm_1 and enough_rounds and rounding_ratio <= GUARANTEED_RATIO:
             upper = bounds.log_upper_bound(budget, complexity, neighbours, noise.noise, theta_norm * arm_norm)
             guaranteed = bounds.guaranteed_constant(noise.noise, theta_norm * arm_norm)
-        if self.cell.environment.kind.name == "hard-pair" and noise.gaussian:
+        if self.cell.environment.kind.name == "hard-pair" and noise.gaussian and not is_lenient:
             lower = bounds.log_lower_bound(budget, complexity, noise.noise)
             ceiling = bounds.ceiling_constant(noise.noise)
-        if self.plan and not self._obstacle:
+        if self.plan and not self.obstacle:
             exponent = np.min([error_exponent(one, self.plan) for one in self.instances])
             predicted = float(exponent) * complexity / budget
         return Facts(
@@ -154,12 +168,14 @@ class Simulation:
         )
 
     def _choose_samplers(self) -> Sequence[Sampler]:
-        plain = [PlainSampler(instance, self.algorithm) for instance in self.instances]
+        plain = [PlainSampler(instance, self.algorithm, self.cell.shares) for instance in self.instances]
         if self.cell.method == "importance":
             require_applicable(self._parts, self.cell.environment.noise)
-        if self.cell.method == "plain" or self._obstacle or not self.plan:
+            if self.obstacle:
+                raise InfeasibleError(f'method "importance" does not apply: {self.obstacle}')
+        if self.cell.method == "plain" or self.obstacle or not self.plan:
             return plain
-        tilted = [ImportanceSampler(instance, self.plan) for instance in self.instances]
+        tilted = [ImportanceSampler(instance, self.plan, self.cell.shares) for instance in self.instances]
         # For the same precision, plain sampling needs about (1 − P)/P trials for each tilted one. The
         # precision itself cancels, so asking for more of it never changes the method.
         error = math.exp(min(0.0, max(sampler.rough_log_error for sampler in tilted)))

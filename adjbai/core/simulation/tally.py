@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from scipy.special import betaincinv, ndtri
 
 from adjbai.core.arrays import Floats
+from adjbai.core.simulation.weighted_sum import WeightedSum
 
 Method = Literal["plain", "importance"]
 
@@ -19,7 +20,7 @@ _LARGEST_WEIGHT_SHARE = 0.05
 
 @dataclass(frozen=True)
 class Estimate:
-    """An error probability in natural logarithms, with its 95% interval."""
+    """An error probability in natural logarithms, with its 95% interval, and what else the trials show."""
 
     log_error: float
     log_error_low: float
@@ -27,6 +28,11 @@ class Estimate:
     trials: int
     failures: int
     method: Method
+    regret: float = math.nan  # the mean simple regret: how far the recommended arm's mean is below the best
+    regret_low: float = math.nan
+    regret_high: float = math.nan
+    recommended: Floats | None = field(default=None, compare=False, repr=False)  # each arm's share of trials
+    allocation: Floats | None = field(default=None, compare=False, repr=False)  # each arm's share of pulls
 
     @property
     def error(self) -> float:
@@ -61,12 +67,16 @@ class Tally:
     ``sums`` holds each named outcome, times its trial's importance weight. The weights are divided by the
     largest one, exp(``log_largest``), so that the sums stay within floating point. Plain sampling has no
     weights, so its count of failures says all there is about the outcome "error".
+
+    ``outcomes`` holds "regret", and on request "recommended" and "allocation". Each has a scale of its own,
+    because an error beyond ε can be far rarer than a small regret.
     """
 
     trials: int = 0
     failures: int = 0
     log_largest: float = 0.0
     sums: Mapping[str, Moments] = field(default_factory=dict)
+    outcomes: Mapping[str, WeightedSum] = field(default_factory=dict)
 
     @classmethod
     def of_weights(cls, log_weights: Floats, **outcomes: Floats) -> Self:
@@ -88,7 +98,10 @@ class Tally:
             factor = math.exp(part.log_largest - largest)
             for name, moments in part.sums.items():
                 sums[name] = sums.get(name, Moments()).plus(moments.scaled(factor))
-        return Tally(self.trials + other.trials, self.failures + other.failures, largest, sums)
+        outcomes = dict(self.outcomes)
+        for name, one in other.outcomes.items():
+            outcomes[name] = outcomes[name].plus(one) if name in outcomes else one
+        return Tally(self.trials + other.trials, self.failures + other.failures, largest, sums, outcomes)
 
     def to_data(self) -> dict[str, Any]:
         """The tally in the types that JSON has."""
@@ -97,7 +110,8 @@ class Tally:
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> Self:
         sums = {name: Moments(*np.array(one)) for name, one in data["sums"].items()}
-        return cls(data["trials"], data["failures"], data["log_largest"], sums)
+        outcomes = {name: WeightedSum(*one) for name, one in data.get("outcomes", {}).items()}
+        return cls(data["trials"], data["failures"], data["log_largest"], sums, outcomes)
 
     def estimate(self, method: Method, among: int = 1) -> Estimate:
         """``among`` is the number of estimates of which ``worst`` will take the largest.
@@ -105,7 +119,7 @@ class Tally:
         If their probabilities are equal, each lower end has its own chance to lie too high, while the upper
         ends hardly ever all lie too low. So the lower ends share the whole 5%.
         """
-        lower_tail = min(0.025, 0.05 / among)
+        lower_tail = _lower_tail(among)
         logs = self._clopper_pearson(lower_tail) if method == "plain" else self._weighted_mean(lower_tail)
         return Estimate(*logs, self.trials, self.failures, method)
 
@@ -131,6 +145,23 @@ class Tally:
         margin = NORMAL_QUANTILE * math.sqrt(variance)
         low = min(centre, 0.0) + float(ndtri(lower_tail)) * math.sqrt(variance)
         return min(centre, 0.0), low, min(centre + margin, 0.0)
+
+
+def _lower_tail(among: int) -> float:
+    return min(0.025, 0.05 / among)
+
+
+def with_outcomes(estimate: Estimate, tallies: tuple[Tally, ...], worst_tally: Tally) -> Estimate:
+    """With the largest regret among the sequences, and the shares under the one of most errors."""
+    found: dict[str, Any] = {
+        name: worst_tally.outcomes[name].shares()
+        for name in ("recommended", "allocation")
+        if name in worst_tally.outcomes
+    }
+    if all("regret" in tally.outcomes for tally in tallies):
+        means = [tally.outcomes["regret"].mean(_lower_tail(len(tallies))) for tally in tallies]
+        found |= zip(("regret", "regret_low", "regret_high"), map(max, zip(*means, strict=True)), strict=True)
+    return replace(estimate, **found)
 
 
 def precision_floor(most_failures: int, least_successes: int, most_trials: int) -> float:

@@ -78,7 +78,8 @@ class Grid:
     ) -> Cell:
         """``label`` is the arm set's, so the arguments after ``arm_set`` are the cell's five labels."""
         parts = self.algorithms[algorithm], self._environment_for(label, environment)
-        return Cell(arm_set, int(budget), float(delta), *parts, self.study.seed, self.study.trials.method)
+        trials = self.study.trials
+        return Cell(arm_set, int(budget), float(delta), *parts, self.study.seed, trials.method, trials.shares)
 
     def check(self) -> None:
         """Raises ``InputError`` for whatever else can be known without hulls, designs or trials."""

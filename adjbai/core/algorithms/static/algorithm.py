@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 import numpy as np
 
 from adjbai.core.algorithms.base import Algorithm, Problem, pick_best
-from adjbai.core.algorithms.static.designs import DESIGNS, DesignRule
+from adjbai.core.algorithms.static.designs import DESIGNS, DesignRule, Given
 from adjbai.core.algorithms.static.estimators import ESTIMATORS, Estimator
 from adjbai.core.algorithms.static.orders import ORDERS, Order
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats, Ints
+from adjbai.core.options import Vector
 
 if TYPE_CHECKING:
     from adjbai.core.simulation.bandit import Bandit
@@ -25,9 +26,10 @@ class Static(Algorithm):
         design: Literal["adjacent", "xy", "g", "uniform", "oracle"] = "adjacent",
         order: Literal["shuffled", "blocked", "independent"] = "shuffled",
         estimator: Literal["ls", "ips"] = "ls",
+        weights: Vector | None = None,
     ) -> None:
         super().__init__(problem)  # 1: the budget and the arms
-        self.parts = parts = Parts.named(design, order, estimator)
+        self.parts = parts = Parts.named(design, order, estimator, weights)
         weights = parts.design.weights(self.arm_set, problem.mean)  # 2, 3: the edges, and their design
         self.plan = parts.order.plan(problem, parts.design, weights)  # 4: round it to T pulls
         self._estimate = parts.estimator.prepare(self.plan)
@@ -55,8 +57,10 @@ class Parts(NamedTuple):
     estimator: Estimator
 
     @classmethod
-    def named(cls, design: str, order: str, estimator: str) -> "Parts":
-        return cls(DESIGNS[design], ORDERS[order], ESTIMATORS[estimator])
+    def named(cls, design: str, order: str, estimator: str, weights: Floats | None = None) -> "Parts":
+        return cls(
+            DESIGNS[design] if weights is None else Given(weights), ORDERS[order], ESTIMATORS[estimator]
+        )
 
     @property
     def is_linear(self) -> bool:

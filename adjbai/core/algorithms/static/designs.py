@@ -69,6 +69,30 @@ class Oracle(DesignRule):
         return allocate(problem.arm_set.arms, weights, problem.budget, directions)
 
 
+class Given(DesignRule):
+    """The user's own weights, one for each arm. They need not add up to 1."""
+
+    def __init__(self, weights: Floats) -> None:
+        self._weights = weights / weights.sum()
+
+    def weights(self, arm_set: ArmSet, mean: Floats | None = None) -> Floats:
+        if len(self._weights) != len(arm_set):
+            raise InfeasibleError(f"there are {len(self._weights)} weights for {len(arm_set)} arms")
+        if np.isinf(arm_set.edge_variances(self._weights)).any():
+            raise InfeasibleError("the arms that have weight cannot estimate every difference between arms")
+        return self._weights
+
+    def rounded(self, problem: Problem, weights: Floats) -> Allocation:
+        arm_set, rows = problem.arm_set, problem.arm_set.canonical_rows
+        counts = round_design(weights[rows], problem.budget)[np.argsort(rows)]
+        variance = arm_set.edge_variances(counts / problem.budget).max()
+        if np.isinf(variance):
+            raise InfeasibleError(
+                f"T = {problem.budget} is too small: the rounded weights cannot estimate every difference"
+            )
+        return Allocation(counts, float(variance / arm_set.edge_variances(weights).max()))
+
+
 DESIGNS: dict[str, DesignRule] = {
     **{kind: Optimal(kind) for kind in DESIGN_KINDS},
     "uniform": Uniform(),

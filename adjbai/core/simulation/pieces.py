@@ -1,0 +1,78 @@
+"""The pieces of a simulation as functions: an environment's θ, and an algorithm's exact constant."""
+
+import math
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from adjbai.core.arm_set import Arms, as_arm_set
+from adjbai.core.arrays import Floats, as_budget, as_scale
+from adjbai.core.component import Component
+from adjbai.core.environments.environment import Environment
+from adjbai.core.environments.sequence import ThetaSequence
+from adjbai.core.errors import InfeasibleError, InputError
+from adjbai.core.limits import MAX_SEQUENCE_ENTRIES, require_at_most
+from adjbai.core.simulation.cell import Cell
+from adjbai.core.simulation.estimate import AlgorithmLike, as_algorithm, as_options, cell_with_theta
+from adjbai.core.simulation.simulation import Simulation
+
+
+def environment(
+    kind: str,
+    X: Arms,
+    T: int,
+    delta: float | None = None,
+    algorithm: AlgorithmLike = "adjacent-bai",
+    **options: Any,
+) -> list[Floats]:
+    """The parameter sequences of an environment kind, each as ``error_probability`` takes it.
+
+    A constant θ has the shape (d,), and any other (T, d). Most kinds give one sequence. ``hard-pair`` and
+    ``worst-drift`` are built against ``algorithm`` and may give several, of which a study reports the worst.
+    ``options`` are the keys that the kind takes in a study file.
+
+    >>> import adjbai
+    >>> X = adjbai.family("basis", d=2)
+    >>> (theta,) = adjbai.environment("switch", X, T=1000, delta=0.1, amplitude=0.5)
+    >>> theta.shape, round(float(abs((X[0] - X[1]) @ theta.mean(axis=0))), 6)
+    ((1000, 2), 0.1)
+    """
+    arm_set, budget = as_arm_set(X), as_budget(T)
+    parsed = Environment.parse(Component(kind, as_options(options)))
+    parsed.check({"X": arm_set}, [budget], has_delta=delta is not None)
+    gap = math.nan if delta is None else as_scale(delta, "delta")
+    simulation = Simulation(Cell(arm_set, budget, gap, as_algorithm(algorithm), parsed, method="plain"))
+    return [_as_array(instance.sequence) for instance in simulation.instances]
+
+
+def exact_constant(
+    X: Arms,
+    theta: ArrayLike,
+    T: int | None = None,
+    algorithm: AlgorithmLike = "adjacent-bai",
+    noise: float = 1.0,
+    *,
+    noise_kind: str = "gaussian",
+) -> float:
+    """The large-deviation constant c in exp(−c·T/H_Adjacent) of a non-adaptive algorithm. It runs no trial.
+
+    The arguments are those of ``error_probability``, and the value is a study's ``predicted_constant``.
+
+    >>> import adjbai
+    >>> round(adjbai.exact_constant([[1, 0], [0, 1]], [0.1, 0], T=10_000), 6)
+    0.5
+    """
+    cell = cell_with_theta(X, theta, T, algorithm, {"noise": noise, "noise_kind": noise_kind})
+    simulation = Simulation(cell)
+    if not math.isnan(constant := simulation.facts.predicted_constant):
+        return constant
+    if simulation.obstacle:
+        raise InputError(f"there is no exact constant here: {simulation.obstacle}")
+    raise InfeasibleError("the exact constant was not found, since the noise is too small beside the drift")
+
+
+def _as_array(sequence: ThetaSequence) -> Floats:
+    if len(sequence.lengths) == 1:
+        return sequence.mean.copy()
+    require_at_most(sequence.budget * len(sequence.base), MAX_SEQUENCE_ENTRIES, "numbers in θ (T × d)")
+    return sequence.to_array()
