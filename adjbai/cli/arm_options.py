@@ -11,7 +11,7 @@ from adjbai.inputs.table_options import ArmOptions, TableOptions
 
 Command = Callable[..., Any]
 
-_METAVARS = {"skip_rows": "N", "decimal": "[.|,]", "sheet": "NAME"}
+_METAVARS = {"encoding": "NAME", "skip_rows": "N", "decimal": "[.|,]", "sheet": "NAME"}
 _TOLERANCE_HELP = (
     "Ignore errors in the arms up to this share of each column's range; 0 takes the numbers as given. "
     "By default, their last digit decides."
