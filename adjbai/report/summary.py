@@ -14,6 +14,8 @@ def summarize(results: xr.Dataset) -> xr.Dataset:
 
     - ``constant``, with its 95% interval from ``constant_low`` to ``constant_high``, and the number of
       ``points`` in the fit. ``predicted_constant`` is the exact value, where theory gives one.
+    - ``stationary_constant`` is the constant in units of the stationary complexity (Eq. 47).
+    - ``decay`` is "exponential", "power" or "none", or empty if unknown. The last two have no constant.
     - ``theorem`` ("1", "2", "1 and 2" or "none") names the theorems that apply, and ``bounds`` ("inside",
       "undecided", "violated" or "none") says where the errors lie. ``guaranteed_constant`` and
       ``ceiling_constant`` are the constants of Theorems 2 and 1 at the row's noise and norms.
@@ -29,10 +31,11 @@ def summarize(results: xr.Dataset) -> xr.Dataset:
     """
     summary, rows, spreads = fit_rows(with_all_dimensions(results))
     fits = [summary[name].values for name in ("constant", "constant_low", "constant_high")]
+    decays = summary["decay"].values
     verdicts = np.empty(rows.shape, object)
     for index, row in np.ndenumerate(rows):
         try:
-            verdicts[index] = verdict(row, *(float(values[index]) for values in fits))
+            verdicts[index] = verdict(row, *(float(values[index]) for values in fits), decays[index])
         except (ArithmeticError, ValueError) as error:  # one row must not cost a store its whole summary
             verdicts[index] = f"No verdict: this row's stored numbers raised {error!r}."
 

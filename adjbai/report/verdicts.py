@@ -30,12 +30,18 @@ _OUTCOMES = {
 }
 
 
-def verdict(row: Row, constant: float, low: float, high: float) -> str:
+def verdict(row: Row, constant: float, low: float, high: float, decay: str) -> str:
     if not len(row.T):
         reasons = dict.fromkeys(note or _STATUSES[status] for status, note in reversed(row.missing.values()))
         return f"No result: {listed(reasons, most=2)}"
     sentences = [_theorems(row), _cells(row)]
-    if math.isnan(constant):
+    if decay == "power":
+        sentences.append(
+            f"No constant: at these budgets the error falls as a power of T, about T^−{row.power:.2g}."
+        )
+    elif decay == "none":
+        sentences.append("No constant: the error is not seen to fall with T at the largest budgets.")
+    elif math.isnan(constant):
         sentences.append(_missing_points(row))
     elif settled(constant, low, high):
         sentences.append(_multiples(row, constant))
@@ -93,6 +99,8 @@ def _multiples(row: Row, constant: float) -> str:
 
 
 def _left_out(row: Row) -> Iterator[str]:
+    if len(row.untrusted):
+        yield f"Left out (annealing gives no interval; see the cell's note): T = {listed(row.untrusted)}."
     for status, meaning in _STATUSES.items():
         cells = {budget: note for budget, (its_status, note) in row.missing.items() if its_status == status}
         if cells:
@@ -118,7 +126,7 @@ def _advice(row: Row) -> str:
     budgets = {math.ceil(budget) for budget in wanted if budget <= MAX_BUDGET} - {*row.T, *row.missing}
     if not budgets:
         return "Run more trials."
-    cost = " Errors that rare need about 10⁷ plain trials." if row.needs_many_trials else ""
+    cost = " Errors that rare need annealing, or about 10⁷ plain trials." if row.needs_many_trials else ""
     return f"Add T = {listed(sorted(budgets))}.{cost}"
 
 

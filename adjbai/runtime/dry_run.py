@@ -7,7 +7,7 @@ import numpy as np
 from dask.system import CPU_COUNT
 
 from adjbai.core.errors import InfeasibleError
-from adjbai.core.simulation.progress import Trials
+from adjbai.core.simulation.progress import Progress, Trials
 from adjbai.core.simulation.simulation import Simulation
 from adjbai.runtime.backlog import find_backlog
 from adjbai.runtime.request import Request
@@ -72,7 +72,8 @@ def plan(request: Request) -> Plan:
 
 
 def _seconds_left(simulation: Simulation, stored: str, target: Trials) -> float:
-    progress = simulation.resume(stored)
-    if not progress.trials:
+    if not stored or not (progress := Progress.from_json(stored)).trials:
         return simulation.expected_seconds(target)
-    return max(progress.trials_wanted(target) - progress.trials, 0) * simulation.seconds_per_trial
+    return max(progress.trials_wanted(target) - progress.trials, 0) * simulation.seconds_per_trial(
+        progress.method
+    )

@@ -83,7 +83,7 @@ def draw_batches(grid: Grid, arm_set: ArmSet, key: Key, batches: list[Batch]) ->
 
 def progress_row(progress: Progress, target: Trials) -> Row:
     estimate = progress.full_estimate
-    state = {"status": progress.status(target), "note": "", "progress": progress.to_json()}
+    state = {"status": progress.status(target), "progress": progress.to_json()}
     return vars(estimate) | {"error": estimate.error, "best_arm": progress.best_arm} | state
 
 

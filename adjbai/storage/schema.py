@@ -51,16 +51,19 @@ CELL_VARIABLES = {
     "regret_high": Variable(math.nan, "upper end"),
     "best_arm": Variable("", "the name of the best arm"),
     "trials": Variable(0, "trials run"),
-    "failures": Variable(0, "trials that ended in an error; under importance sampling, most of them"),
-    "method": Variable("", "plain or importance"),
+    "failures": Variable(
+        0, "trials that ended in an error; under importance sampling or annealing, most or all"
+    ),
+    "method": Variable("", "plain, importance or annealing"),
     "status": Variable("pending", f"one of {', '.join(STATUSES)}"),
-    "note": Variable("", "why the cell is infeasible or failed"),
+    "note": Variable("", "why the cell is infeasible or failed, or why annealing gives no interval"),
     "revision": Variable(
         NO_REVISION, "the revision of the code that computed it; −1 if no run has listed it"
     ),
     "gap": Variable(math.nan, "the real min-gap"),
     "complexity": Variable(math.nan, "H_Adjacent at that gap"),
     "complexity_g": Variable(math.nan, "H_G at that gap"),
+    "stationary_complexity": Variable(math.nan, "the complexity of Eq. 47, for the mean of θ"),
     "neighbours": Variable(0, "arms adjacent to the best arm"),
     "theta_norm": Variable(math.nan, "the largest norm of θ over the rounds"),
     "within_assumptions": Variable(False, "whether Theorem 2's assumptions hold"),
@@ -95,6 +98,10 @@ SUMMARY_VARIABLES = {
     "constant": _of_row(math.nan, "the fitted c in exp(−c·T/H); NaN with too few points"),
     "constant_low": _of_row(math.nan, "lower end of its 95% interval"),
     "constant_high": _of_row(math.nan, "upper end"),
+    "stationary_constant": _of_row(
+        math.nan, "the constant with stationary_complexity in place of H_Adjacent"
+    ),
+    "decay": _of_row("", "how the error falls with T: exponential, power or none; empty if it is not known"),
     "predicted_constant": _of_row(math.nan, "the large-deviation constant at the largest budget"),
     "guaranteed_constant": _of_row(math.nan, "Theorem 2's constant at the row's noise and norms"),
     "ceiling_constant": _of_row(math.nan, "Theorem 1's constant at the row's noise"),

@@ -88,3 +88,11 @@ def log_chance_of_an_angle_beyond(angle, length):
     edges, step = np.linspace(0, np.pi - angle, 20_001, retstep=True)
     exponents = -((length * np.sin(angle) / np.sin(edges[1:] - step / 2)) ** 2) / 2
     return logsumexp(exponents) + np.log(step / np.pi)
+
+
+def two_coins(better, worse, pulls):
+    """Equal pulls of two arms with 0/1 rewards: a sum over the worse arm's successes. Ties are tossed."""
+    wins = np.arange(pulls + 1)
+    first, second = (stats.binom.logpmf(wins, pulls, chance) for chance in (better, worse))
+    fewer = np.r_[-np.inf, np.logaddexp.accumulate(first)[:-1]]
+    return logsumexp(second + np.logaddexp(fewer, first - np.log(2)))

@@ -35,5 +35,10 @@ class Noise(BaseModel):
         return self.noise_kind == "bernoulli"
 
     @property
+    def discrete(self) -> bool:
+        """Whether a reward takes one of two values."""
+        return self.noise_kind != "gaussian" and self.noise > 0
+
+    @property
     def gaussian(self) -> bool:
         return self.noise_kind == "gaussian" and self.noise > 0

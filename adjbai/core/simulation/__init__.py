@@ -1,1 +1,1 @@
-"""Estimating error probabilities by plain and importance sampling."""
+"""Estimating error probabilities by plain sampling, importance sampling and annealing."""

@@ -36,9 +36,18 @@ def _spread(values: np.ndarray, name: str, *shape: int) -> np.ndarray:
 
 
 class Bandit:
-    """Owns the clock, the budget and the noise. Each trial has its own clock.
+    """Gives an algorithm its rewards, and counts the rounds that each trial has spent.
 
-    ``arms`` are the rows that the columns of ``counts`` or ``weights`` stand for, all arms by default.
+    In ``play`` and ``draw``, ``arms`` lists the arm that each column stands for. By default that is all arms.
+
+    >>> import adjbai
+    >>> class Evenly(adjbai.Algorithm):
+    ...     def run(self, bandit, rng):
+    ...         pulls = bandit.play([self.budget // 2, self.budget // 2])
+    ...         return pulls.sums.argmax(axis=1)
+    >>> found = adjbai.error_probability([[1, 0], [0, 1]], [0.1, 0], 100, Evenly, trials=10_000)
+    >>> round(found.error, 1)
+    0.3
     """
 
     def __init__(self, instance: Instance, trials: int, rng: np.random.Generator) -> None:

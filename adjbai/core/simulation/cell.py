@@ -11,6 +11,7 @@ from adjbai.core.arm_set import ArmSet
 from adjbai.core.component import Component
 from adjbai.core.environments.environment import Environment
 from adjbai.core.fingerprint import fingerprint
+from adjbai.core.simulation.tally import Method
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,8 +22,9 @@ class Cell:
     algorithm: Component
     environment: Environment
     seed: int = 0
-    method: Literal["auto", "plain", "importance"] = "auto"
+    method: Literal["auto"] | Method = "auto"
     shares: bool = False  # whether to count each arm's recommendations and pulls
+    counted: bool = False  # whether an exact number of trials was asked for; `auto` then never anneals
 
     @cached_property
     def key(self) -> str:
@@ -43,6 +45,7 @@ class Facts:
     gap: float  # the real min-gap (Eq. 7)
     complexity: float  # H_Adjacent at that gap (Eq. 13)
     complexity_g: float  # H_G at that gap (Eq. 10)
+    stationary_complexity: float  # Eq. 47, for the mean of θ
     neighbours: int  # of the best arm
     theta_norm: float  # max ‖θ_t‖
     within_assumptions: bool  # Theorem 2's: T ≥ d², and noise, ‖x‖ and ‖θ_t‖ at most 1

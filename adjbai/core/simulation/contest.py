@@ -59,7 +59,9 @@ class Contest:
             if resolved or len(bins.lengths) >= most_bins:
                 break
         means = self.means(bins)
-        steepness = max(etas[j] * np.ptp(self.scores(means, bins.lengths, j), axis=1).max() for j in relevant)
+        steepness = max(
+            np.ptp(self.log_odds(means, bins.lengths, j, etas[j]), axis=1).max() for j in relevant
+        )
         return (
             bins,
             tilts,
@@ -69,14 +71,25 @@ class Contest:
     def means(self, bins: Bins) -> Floats:
         return self.instance.base[self.support] + bins.profile @ self._loadings.T
 
-    def scores(self, means: Floats, lengths: Ints, neighbour: int) -> Floats:
-        """G, less the effects that no order of play can change."""
+    def log_odds(self, means: Floats, lengths: Ints, neighbour: int, eta: float) -> Floats:
+        """What the tilt adds to the log-probability of each arm in each bin, apart from its shifts."""
+        if not self.instance.noise.discrete:
+            return eta * self._scores(means, lengths, neighbour)
+        from adjbai.core.simulation.discrete_tilt import Coins
+
+        coins = Coins.of(self.instance.noise, means)
+        return coins.cumulants(eta * self.influence[neighbour], lengths, self.fixed_counts)[0]
+
+    def _scores(self, means: Floats, lengths: Ints, neighbour: int) -> Floats:
+        """Each pull's mean effect on the lead (G in ``tilt.py``), less what no order of play can change."""
         if self.fixed_counts:
             means = means - lengths @ means / lengths.sum()
         scores = means * self.influence[neighbour]
         return scores - (scores @ self.shares)[:, None]
 
     def _tilts(self, bins: Bins) -> list[Tilt]:
+        if self.instance.noise.discrete:
+            return self._discrete_tilts(bins)
         if self.fixed_counts and len(bins.lengths) == 1:
             etas = self.gaps / (self.noise_variance + self._within(bins))
             return [
@@ -87,12 +100,46 @@ class Contest:
 
         means, lengths = self.means(bins), bins.lengths.astype(float)
         variances = self._within(bins) + self.fixed_counts * self.noise_variance
+
+        def solve(j: int, least_rate: float) -> tuple[float, Floats, float, bool]:
+            noise_per_pull = self.noise_per_pull[j] * (not self.fixed_counts)
+            problem = (
+                self._scores(means, bins.lengths, j),
+                self.gaps[j],
+                lengths,
+                self.pulls,
+                noise_per_pull,
+            )
+            return solve_tilt(*problem, variances[j], self.fixed_counts, least_rate)
+
+        return self._closest_first(solve)
+
+    def _discrete_tilts(self, bins: Bins) -> list[Tilt]:
+        from adjbai.core.simulation.discrete_tilt import Coins, solve_discrete_tilt
+
+        noise = self.instance.noise
+        coins = Coins.of(noise, self.means(bins))
+        # A 0/1 reward in a random round of a bin has the bin's mean as its chance, so the order adds nothing.
+        variances = self._within(bins) * (not noise.bernoulli)
+
+        def solve(j: int, least_rate: float) -> tuple[float, Floats, float, bool]:
+            problem = (
+                coins,
+                self.influence[j],
+                self.gaps[j] / self.noise_variance[j],
+                bins.lengths,
+                self.pulls,
+            )
+            return solve_discrete_tilt(*problem, variances[j], self.fixed_counts, least_rate)
+
+        return self._closest_first(solve)
+
+    def _closest_first(self, solve: Callable[[int, float], tuple[float, Floats, float, bool]]) -> list[Tilt]:
+        """Solves each neighbour's tilt. The least rate so far lets ``solve`` leave a negligible one early."""
         found: dict[int, Tilt] = {}
         least_rate = np.inf
         for j in np.argsort(self.gaps**2 / self.noise_variance, kind="stable"):
-            noise_per_pull = self.noise_per_pull[j] * (not self.fixed_counts)
-            problem = (self.scores(means, bins.lengths, j), self.gaps[j], lengths, self.pulls, noise_per_pull)
-            found[j] = Tilt(*solve_tilt(*problem, variances[j], self.fixed_counts, least_rate))
+            found[j] = Tilt(*solve(j, least_rate))
             least_rate = min(least_rate, found[j].rate)
         return [found[j] for j in range(len(found))]
 

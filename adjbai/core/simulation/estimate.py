@@ -49,6 +49,9 @@ def error_probability(
     Sampling stops once the 95% interval's half-width is ``precision`` times the estimate, or at
     ``max_trials``; the result's ``precision`` says what was reached. ``trials=N`` runs exactly N.
 
+    ``method`` is "plain", "importance" or "annealing", and "auto" picks the cheapest. Annealing also stops
+    once ln P is known to a fifth of ``precision``, and "auto" does not pick it if ``trials`` is given.
+
     An arm within ``epsilon`` of the best is no error. The result also has the mean simple ``regret``, with
     ``regret_low`` and ``regret_high``, and each arm's share of the trials (``recommended``) and of the pulls
     (``allocation``).
@@ -66,6 +69,7 @@ def error_probability(
         X, theta, T, algorithm, {"noise": noise, "noise_kind": noise_kind, "epsilon": epsilon}
     )
     cell = replace(cell, seed=as_whole(seed, "seed", least=0), method=target.method, shares=True)
+    cell = replace(cell, counted=bool(target.count))
     return Simulation(cell).finish(target).full_estimate
 
 

@@ -1,8 +1,9 @@
-"""The probability of a rare error, for the non-adaptive algorithms under Gaussian noise.
+"""The probability of a rare error, for the non-adaptive algorithms.
 
 By Lemma 1 an error means that some neighbour j of the best arm is estimated above it, so
 P = Σ_j E[1{j above} / N], with N the number of neighbours above. A trial picks j in proportion to its term,
 draws the order of play under j's tilt, and then draws the noise inside the half-space where j is above.
+0/1 and ± rewards are drawn under the same tilt instead, and a trial in which j stays below has the weight 0.
 
 If ε forgives some vertices, an error can be far rarer than that. A trial then makes a second draw, from
 half-spaces that hold every error. The second draw counts if it recommends an error, and the first if it does
@@ -14,7 +15,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import log_ndtr, ndtri_exp
 
-from adjbai.core.algorithms.static.algorithm import Parts
+from adjbai.core.algorithms.static.algorithm import Parts, best_vertices
 from adjbai.core.algorithms.static.orders import Plan
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.environments.noise import Noise
@@ -25,6 +26,7 @@ from adjbai.core.simulation.outcomes import tally_of
 from adjbai.core.simulation.tally import Method, Tally
 
 _UNTILTED_VARIANCE = 0.3  # of the log-weight, from the order within bins
+_TIED_LEAD = 1e-6  # of its gap; a lead that is this close to 0 may be a tie, which the algorithm can lose
 
 
 def require_applicable(parts: Parts | None, noise: Noise) -> None:
@@ -34,8 +36,8 @@ def require_applicable(parts: Parts | None, noise: Noise) -> None:
 
 def obstacle(parts: Parts | None, noise: Noise) -> str | None:
     """Why importance sampling does not apply, if it does not."""
-    if not noise.gaussian:
-        return "it needs Gaussian noise above zero"
+    if not noise.noise:
+        return "it needs noise above zero"
     if not (parts and parts.order.is_exchangeable):
         return "it needs a non-adaptive algorithm whose pulls are shuffled or drawn independently"
     if not parts.is_linear:
@@ -113,8 +115,14 @@ class _Proposal:
         each = rng.multinomial(trials, np.exp(self._log_picks) / np.exp(self._log_picks).sum())
         picked = np.repeat(np.arange(len(each)), each)
         tables, log_ratios = self._tables(each, rng)
-        sums = self._mean_sums(tables, rng)
+        if contest.instance.noise.discrete:
+            chosen, log_weights = self._discrete_rewards(picked, tables, rng)
+        else:
+            chosen, log_weights = self._gaussian_rewards(picked, tables, rng)
+        return chosen, log_weights + log_ratios - self._log_picks[picked]
 
+    def _gaussian_rewards(self, picked: Ints, tables: Ints, rng: np.random.Generator) -> tuple[Ints, Floats]:
+        contest, trials, sums = self._contest, len(picked), self._mean_sums(tables, rng)
         # The noise on the sums is scale·ξ with ξ standard normal, so the picked lead is mean + normal @ ξ.
         scale = contest.instance.noise.noise * np.sqrt(tables.sum(axis=1))
         influence = contest.influence[picked]
@@ -130,8 +138,35 @@ class _Proposal:
         above = sums @ contest.influence.T > 0
         above[np.arange(trials), picked] = True
         scores = sums @ contest.rivals.readout @ contest.instance.arm_set.coordinates[self._candidates].T
-        log_weights = log_ratios + log_above - self._log_picks[picked] - np.log(above.sum(axis=1))
-        return self._candidates[scores.argmax(axis=1)], log_weights
+        return self._candidates[scores.argmax(axis=1)], log_above - np.log(above.sum(axis=1))
+
+    def _discrete_rewards(self, picked: Ints, tables: Ints, rng: np.random.Generator) -> tuple[Ints, Floats]:
+        contest = self._contest
+        sums, log_ratios = np.empty((len(tables), tables.shape[2])), np.empty(len(tables))
+        for j in np.unique(picked).tolist():
+            rows = picked == j
+            sums[rows], log_ratios[rows] = self._toss(
+                self._tilts[j].eta * contest.influence[j], tables[rows], rng
+            )
+        above = sums @ contest.influence.T > -_TIED_LEAD * contest.gaps
+        log_ratios[~above[np.arange(len(picked)), picked]] = -np.inf
+        chosen = best_vertices(contest.instance.arm_set, sums @ contest.rivals.readout, rng)
+        return chosen, log_ratios - np.log(above.sum(axis=1).clip(min=1))
+
+    def _toss(self, slopes: Floats, tables: Ints, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        """The reward sums when each arm's rewards are tilted by its slope, and the log likelihood ratios."""
+        from adjbai.core.simulation.discrete_tilt import Coins, toss, toss_by_round
+
+        instance, support, pulls = self._contest.instance, self._contest.support, tables.sum(axis=1)
+        noise, coins = instance.noise, Coins.of(instance.noise, self._means)
+        if noise.bernoulli and not self._bins.exact:
+            means = instance.base[support], instance.loadings[support], self._bins.sequence.round_profile
+            successes, log_ratios = toss_by_round(rng, tables, slopes, *means)
+        else:
+            successes, log_ratios = toss(coins, slopes, tables, rng)
+        if noise.bernoulli:
+            return successes - noise.baseline * pulls, log_ratios
+        return self._mean_sums(tables, rng) + noise.noise * (2 * successes - pulls), log_ratios
 
     def _tables(self, each: Ints, rng: np.random.Generator) -> tuple[Ints, Floats]:
         """The pulls (trial, bin, arm) and their log likelihood ratios, ``each[j]`` trials under j's tilt."""
@@ -146,7 +181,7 @@ class _Proposal:
         chances, ends = np.empty(self._means.shape), np.cumsum(each)
         for j in np.flatnonzero(each).tolist():
             rows, tilt = slice(ends[j] - each[j], ends[j]), self._tilts[j]
-            tilted_chances(contest.scores(self._means, lengths, j), tilt.eta, tilt.shifts, chances)
+            tilted_chances(contest.log_odds(self._means, lengths, j, tilt.eta), 1.0, tilt.shifts, chances)
             if self._counts is None:
                 tables[rows] = rng.multinomial(lengths, chances, size=(each[j], len(lengths)))
                 log_ratios[rows] = np.einsum("nbk,bk->n", tables[rows], np.log(contest.shares / chances))

@@ -15,6 +15,7 @@ from typing import Annotated, Literal, NamedTuple, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from adjbai.core.arrays import as_whole
+from adjbai.core.simulation.runs import LOG_SHARE, RUNS_PER_EFFORT, is_hopeless, run_size
 from adjbai.core.simulation.tally import Estimate, Method, Tally, precision_floor, with_outcomes, worst
 
 TrialCount = Annotated[int, BeforeValidator(lambda value: as_whole(value, "the number")), Field(le=10**15)]
@@ -26,7 +27,7 @@ class Trials(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True)
 
-    method: Literal["auto", "plain", "importance"] = "auto"
+    method: Literal["auto", "plain", "importance", "annealing"] = "auto"
     precision: Annotated[float, Field(gt=0, lt=1)] = 0.05
     max: TrialCount = 1_000_000
     count: TrialCount | None = None
@@ -70,7 +71,7 @@ class Progress:
     @property
     def full_estimate(self) -> Estimate:
         """The error with the regret, and with the shares if they were counted."""
-        return with_outcomes(self.estimate, self._totals, self._totals[self._worst_sequence])
+        return with_outcomes(self.estimate, tuple(self._totals.values()), self._totals[self._worst_sequence])
 
     @property
     def best_arm(self) -> str:
@@ -79,23 +80,36 @@ class Progress:
     @property
     def has_shares(self) -> bool:
         """Whether the recommendations of every trial so far were counted."""
-        counted = self._totals[0].outcomes.get("recommended")
+        counted = next(iter(self._totals.values())).outcomes.get("recommended")
         return (counted.trials if counted else 0) == self.trials
 
     @cached_property
-    def _totals(self) -> Tallies:
-        return _added(self.tallies, self.rest) if self.rest else self.tallies
+    def _totals(self) -> dict[int, Tally]:
+        """The tallies by sequence. Annealing leaves out the sequences that are plainly not the worst."""
+        totals = dict(enumerate(_added(self.tallies, self.rest) if self.rest else self.tallies))
+        return {index: tally for index, tally in totals.items() if tally.runs} or totals
 
     @cached_property
     def _estimates(self) -> list[Estimate]:
-        return [tally.estimate(self.method, len(self.tallies)) for tally in self._totals]
+        return [tally.estimate(self.method, len(self._totals)) for tally in self._totals.values()]
 
     @property
     def _worst_sequence(self) -> int:
-        return [one.log_error for one in self._estimates].index(self.estimate.log_error)
+        return list(self._totals)[[one.log_error for one in self._estimates].index(self.estimate.log_error)]
+
+    @property
+    def _precision(self) -> float:
+        """The estimate's precision. Under annealing, a precise logarithm will do instead."""
+        found = self.estimate
+        if self.method != "annealing" or not -math.inf < found.log_error < 0:
+            return found.precision
+        of_logarithm = (found.log_error_high - found.log_error_low) / 2 / -found.log_error
+        return min(found.precision, of_logarithm / LOG_SHARE)
 
     def status(self, target: Trials) -> Literal["pending", "done", "capped"]:
-        precise = self.trials > 0 and self.estimate.precision <= target.precision
+        precise = self.trials > 0 and self._precision <= target.precision
+        if not target.count and any(is_hopeless(tally.runs) for tally in self.tallies):
+            return "capped"
         if self.trials >= target.cap:
             return "done" if precise or target.count else "capped"
         return "done" if precise and not (target.count or self.rest) else "pending"
@@ -150,6 +164,10 @@ class Progress:
         """A guess at the number of trials at which the cell will stop, for planning shards."""
         if target.count:
             return target.count
+        if self.method == "annealing":
+            # Runs are costly, so none is planned beyond those of the present effort.
+            planned = (self.batches // RUNS_PER_EFFORT + 1) * RUNS_PER_EFFORT
+            return min(target.cap, sum(map(run_size, range(max(planned - 1, self.batches + 1)))))
         if self.trials == 0 or math.isinf(self.estimate.precision):
             return min(target.cap, max(8 * self.trials, self.first_batch))
         return min(target.cap, math.ceil(self.trials * (self.estimate.precision / target.precision) ** 2))
@@ -165,6 +183,8 @@ class Progress:
         return cls(**state | {key: tuple(map(Tally.from_data, state[key])) for key in ("tallies", "rest")})
 
     def _size(self, number: int) -> int:
+        if self.method == "annealing":
+            return run_size(number)
         # Sizes double every second batch, so a light cell runs at most half as many trials again as it needs.
         return min(self.largest_batch, self.first_batch << min(number // 2, 32))
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp, stdtrit
 
+LOG_SHARE = 0.2  # a cell is also done once ln P is known to this share of the precision, in relative terms
 PARTICLES = 256  # in each of the first runs
 RUNS_PER_EFFORT = 6
 _EFFORTS = (1, 3, 9)  # of the first six runs, of the next six, and of all later ones
@@ -34,6 +35,7 @@ class Run(NamedTuple):
     trials: int  # a measure of its effort
     variance: float  # of ``log_error``, as the run's own particles show it
     repeated_share: float  # of its last tapes, which erred again when played again
+    regret: float  # the mean among its errors; NaN if ε forgives some arm, whose regret they would leave out
 
 
 class Pooled(NamedTuple):
@@ -42,9 +44,12 @@ class Pooled(NamedTuple):
     runs: int = 0
     doubt: str = ""  # why there is no interval
 
-    def margin(self, tail: float) -> float:
-        """The distance to an end of the interval that leaves this probability beyond it."""
-        return math.inf if self.doubt else float(stdtrit(self.runs - 1, 1 - tail)) * self.standard_error
+    def interval(self, lower_tail: float) -> tuple[float, float, float]:
+        """The logarithm, and the ends of its interval by Student's t."""
+        if self.doubt:
+            return self.log_error, -math.inf, math.inf
+        low, high = self.log_error + stdtrit(self.runs - 1, [lower_tail, 0.975]) * self.standard_error
+        return self.log_error, float(low), float(high)
 
 
 def run_size(number: int) -> int:
@@ -66,6 +71,11 @@ def pool(runs: Sequence[Run]) -> Pooled:
     return Pooled(_log_mean(whole), doubt=_DISAGREE)
 
 
+def pool_regret(runs: Sequence[Run]) -> Pooled:
+    """The same for the mean simple regret, which is P times the mean regret of an error."""
+    return pool([run._replace(log_error=run.log_error + math.log(run.regret)) for run in runs])
+
+
 def is_hopeless(runs: Sequence[Run]) -> bool:
     """Whether more runs would be of no use, since they would work no harder or face the same obstacle."""
     doubt = pool(runs).doubt if runs else ""
@@ -73,19 +83,19 @@ def is_hopeless(runs: Sequence[Run]) -> bool:
 
 
 def _log_mean(runs: Sequence[Run]) -> float:
-    logs, trials, _, _ = np.array(runs).T
+    logs, trials, *_ = np.array(runs).T
     return float(logsumexp(logs, b=trials / trials.sum()))
 
 
 def _agree(runs: Sequence[Run]) -> bool:
     """A few runs can agree by chance, so their own estimates of the variance must be small too."""
-    logs, _, variances, _ = np.array(runs).T
+    logs, _, variances, *_ = np.array(runs).T
     return bool(np.isfinite(logs).all() and max(logs.var(ddof=1), variances.mean()) <= _LARGEST_SPREAD**2)
 
 
 def _standard_error(runs: Sequence[Run]) -> float:
     """The relative error of the mean, from the spread between the runs or within them, whichever is more."""
-    logs, trials, variances, _ = np.array(runs).T
+    logs, trials, variances, *_ = np.array(runs).T
     shares = trials / trials.sum()
     between = shares @ (logs - shares @ logs) ** 2 / (len(runs) - 1) / shares
     return math.sqrt(max(shares**2 @ np.expm1(each) for each in (between, variances)))

@@ -3,14 +3,17 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from adjbai.core import bounds
 from adjbai.core.algorithms.base import Algorithm, Problem
 from adjbai.core.algorithms.catalogue import ALGORITHMS, needs_mean, parts_of, prepare
+from adjbai.core.algorithms.round_by_round import RoundByRound
 from adjbai.core.algorithms.static.algorithm import Static
 from adjbai.core.algorithms.static.orders import Plan
 from adjbai.core.arrays import Floats
@@ -21,19 +24,33 @@ from adjbai.core.environments.worst_drift.sequences import Opponent
 from adjbai.core.errors import InfeasibleError, RunError
 from adjbai.core.simulation.bandit import PilotBandit
 from adjbai.core.simulation.cell import Cell, Facts
+from adjbai.core.simulation.choice import (
+    RARE_LOG_ERROR,
+    SLOWEST_TRIAL_NANOSECONDS,
+    annealing_pays,
+    errors_are_common,
+    importance_pays,
+)
 from adjbai.core.simulation.contest import error_exponent
 from adjbai.core.simulation.importance import ImportanceSampler, obstacle, require_applicable
 from adjbai.core.simulation.instance import Instance
 from adjbai.core.simulation.leaks import require_no_leak
 from adjbai.core.simulation.plain import PlainSampler, recommendations
 from adjbai.core.simulation.progress import Batch, Progress, Tallies, Trials
+from adjbai.core.simulation.runs import PARTICLES, RUNS_PER_EFFORT
 from adjbai.core.simulation.sampler import Sampler
-from adjbai.core.simulation.tally import NORMAL_QUANTILE, Tally
+from adjbai.core.simulation.stationary import stationary_complexity
+from adjbai.core.simulation.tally import NORMAL_QUANTILE, Method, Tally
+
+if TYPE_CHECKING:
+    from adjbai.core.simulation.annealing.sampler import AnnealingSampler
 
 _FIRST_BATCH_NANOSECONDS = 5e5
 _LARGEST_BATCH_NANOSECONDS = 2e8
 _LARGEST_BATCH_NUMBERS = 1 << 17  # per array, which then stays in the processor's cache
 _PILOT_STREAM = 1 << 16  # beyond the streams of the environment's sequences
+_CHOICE_STREAM, _ROUTE_STREAM = _PILOT_STREAM + 1, _PILOT_STREAM + 2
+_USUAL_PLAYS = 400  # of the algorithm, for each trial of annealing
 _SLACK = 1 + 1e-9
 
 
@@ -50,8 +67,13 @@ class Simulation:
         self.obstacle = obstacle(self._parts, noise)
         if not all(one.is_error[cell.arm_set.graph.vertices].any() for one in self.instances):
             self.obstacle = "it needs a vertex that is more than epsilon below the best"
-        self._samplers = self._choose_samplers()
-        self.method = self._samplers[0].method
+        self._plain = [PlainSampler(instance, self.algorithm, cell.shares) for instance in self.instances]
+        self._tilted = self._importance_samplers()
+
+    @property
+    def method(self) -> Method:
+        """Finding it can take the seconds that annealing's pilots need."""
+        return self._samplers[0].method
 
     @cached_property
     def algorithm(self) -> Algorithm:
@@ -77,6 +99,8 @@ class Simulation:
     def resume(self, stored: str) -> Progress:
         """The progress that ``stored`` holds as JSON, or the start if it is empty."""
         progress = Progress.from_json(stored) if stored else self.start()
+        if progress.method != self.method and "annealing" in (progress.method, self.method):
+            return self.start()  # under `auto`, adding or removing `count` switches between the two
         if progress.method != self.method:
             raise RunError(
                 f"its stored trials come from {progress.method} sampling, and cannot be added to trials from "
@@ -88,8 +112,8 @@ class Simulation:
         return replace(progress, best_arms=self._best_arms)
 
     def run(self, batch: Batch) -> Tallies:
-        if batch.number == 0 and self.cell.algorithm.name not in ALGORITHMS:
-            require_no_leak(self.algorithm, self.cell.algorithm.options)
+        if batch.number == 0:
+            self._require_no_leak()
         return tuple(
             sampler.run(batch.trials, self.cell.stream(index, batch.number))
             for index, sampler in enumerate(self._samplers)
@@ -110,24 +134,24 @@ class Simulation:
 
         return progress if progress.is_finished(target) else progress.absorb_until_finished(drawn(), target)
 
-    @property
-    def seconds_per_trial(self) -> float:
-        """Rough, from operation counts."""
-        return 1e-9 * sum(sampler.nanoseconds() for sampler in self._samplers)
+    def seconds_per_trial(self, method: Method) -> float:
+        """A rough cost, from operation counts."""
+        if method == "annealing":  # most of its effort goes to one sequence
+            return 1e-9 * _USUAL_PLAYS * self._plain[0].nanoseconds()
+        return 1e-9 * sum(sampler.nanoseconds() for sampler in self._direct_samplers)
 
     def expected_seconds(self, target: Trials) -> float:
         """A rough cost of the whole cell, without running a trial."""
-        relative_variance = 0.25  # usual for importance weights
-        if self.method == "plain":
-            exponent = (
-                self.cell.budget
-                / self.facts.complexity
-                / 2
-                / max(self.cell.environment.noise.noise, 0.1) ** 2
-            )
-            relative_variance = 2 * math.exp(min(exponent, 50))
+        noise = self.cell.environment.noise
+        exponent = self.cell.budget / self.facts.complexity / 2 / max(noise.noise, 0.1) ** 2
+        if self.cell.method == "annealing" or (self._may_anneal and exponent > -RARE_LOG_ERROR):
+            runs = RUNS_PER_EFFORT + len(self.instances)  # with a pilot for each sequence
+            return self.seconds_per_trial("annealing") * (target.count or min(runs * PARTICLES, target.cap))
+        method, relative_variance = self._direct_samplers[0].method, 2 * math.exp(min(exponent, 50))
+        if method == "importance":  # these values are usual for its weights
+            relative_variance = 1 + 2 * math.sqrt(exponent) if noise.discrete else 0.25
         needed = relative_variance * (NORMAL_QUANTILE / target.precision) ** 2
-        return self.seconds_per_trial * (target.count or min(needed, target.cap))
+        return self.seconds_per_trial(method) * (target.count or min(needed, target.cap))
 
     @cached_property
     def facts(self) -> Facts:
@@ -155,6 +179,7 @@ class Simulation:
             gap=self.gap,
             complexity=complexity,
             complexity_g=arm_set.rank / self.gap**2,
+            stationary_complexity=max(map(stationary_complexity, self.instances)),
             neighbours=neighbours,
             theta_norm=theta_norm,
             within_assumptions=enough_rounds and max(theta_norm, arm_norm, noise.noise) <= _SLACK,
@@ -167,23 +192,63 @@ class Simulation:
             predicted_constant=predicted,
         )
 
-    def _choose_samplers(self) -> Sequence[Sampler]:
-        plain = [PlainSampler(instance, self.algorithm, self.cell.shares) for instance in self.instances]
-        if self.cell.method == "importance":
-            require_applicable(self._parts, self.cell.environment.noise)
+    def _importance_samplers(self) -> list[ImportanceSampler]:
+        """Returns none if importance sampling is not wanted, does not apply or is unreliable."""
+        cell = self.cell
+        if cell.method == "importance":
+            require_applicable(self._parts, cell.environment.noise)
             if self.obstacle:
                 raise InfeasibleError(f'method "importance" does not apply: {self.obstacle}')
-        if self.cell.method == "plain" or self.obstacle or not self.plan:
-            return plain
-        tilted = [ImportanceSampler(instance, self.plan, self.cell.shares) for instance in self.instances]
-        # For the same precision, plain sampling needs about (1 − P)/P trials for each tilted one. The
-        # precision itself cancels, so asking for more of it never changes the method.
-        error = math.exp(min(0.0, max(sampler.rough_log_error for sampler in tilted)))
-        cheaper = plain[0].nanoseconds() * (1 - error) > tilted[0].nanoseconds() * error
+        if cell.method in ("plain", "annealing") or self.obstacle or not self.plan:
+            return []
+        tilted = [ImportanceSampler(instance, self.plan, cell.shares) for instance in self.instances]
         reliable = all(sampler.reliable for sampler in tilted)
-        if self.cell.method == "importance" and not reliable:
-            raise InfeasibleError("the noise is too small beside the drift for importance sampling")
-        return tilted if self.cell.method == "importance" or (cheaper and reliable) else plain
+        if cell.method == "importance" and not reliable:
+            raise InfeasibleError(
+                "the noise is too small beside the drift or the gap for importance sampling"
+            )
+        return tilted if reliable else []
+
+    @cached_property
+    def _direct_samplers(self) -> Sequence[Sampler]:
+        """The better of plain and importance sampling, which need no pilot."""
+        if self.cell.method == "importance" or (
+            self._tilted and importance_pays(self._tilted, self._plain, self.cell.environment.noise)
+        ):
+            return self._tilted
+        return self._plain
+
+    @property
+    def _may_anneal(self) -> bool:
+        """Whether ``auto`` considers annealing. An algorithm that plays single rounds makes too many draws."""
+        if self.cell.method != "auto" or self.cell.counted or self._tilted:
+            return False
+        is_quick = self._plain[0].nanoseconds() <= SLOWEST_TRIAL_NANOSECONDS
+        return is_quick and not isinstance(self.algorithm, RoundByRound)
+
+    @cached_property
+    def _samplers(self) -> Sequence[Sampler]:
+        if self.cell.method == "annealing":
+            return self._annealing_samplers()
+        if self._may_anneal:
+            self._require_no_leak()
+            if not errors_are_common(self._plain, self.cell.stream(_CHOICE_STREAM)):
+                with suppress(InfeasibleError):  # plain trials then give at least a bound
+                    if annealing_pays(annealers := self._annealing_samplers()):
+                        return annealers
+        return self._direct_samplers
+
+    def _annealing_samplers(self) -> "list[AnnealingSampler]":
+        # The compiled draws load here, so that a cell without them never waits for numba.
+        from adjbai.core.simulation.annealing.sampler import annealing_samplers
+
+        self._require_no_leak()
+        streams = partial(self.cell.stream, _ROUTE_STREAM)
+        return annealing_samplers(self.instances, self.algorithm, self._plain, streams)
+
+    def _require_no_leak(self) -> None:
+        if self.cell.algorithm.name not in ALGORITHMS:
+            require_no_leak(self.algorithm, self.cell.algorithm.options)
 
     def _opponent(self) -> Opponent | None:
         if self._parts is None:

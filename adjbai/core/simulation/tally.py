@@ -9,9 +9,10 @@ import numpy as np
 from scipy.special import betaincinv, ndtri
 
 from adjbai.core.arrays import Floats
+from adjbai.core.simulation.runs import Run, pool, pool_regret
 from adjbai.core.simulation.weighted_sum import WeightedSum
 
-Method = Literal["plain", "importance"]
+Method = Literal["plain", "importance", "annealing"]
 
 NORMAL_QUANTILE = 1.959963984540054  # 97.5%
 _LEAST_EFFECTIVE_TRIALS = 100
@@ -20,7 +21,13 @@ _LARGEST_WEIGHT_SHARE = 0.05
 
 @dataclass(frozen=True)
 class Estimate:
-    """An error probability in natural logarithms, with its 95% interval, and what else the trials show."""
+    """An error probability in natural logarithms, with its 95% interval, and what else the trials show.
+
+    >>> import adjbai
+    >>> found = adjbai.error_probability([[1, 0], [0, 1]], [0.2, 0], T=100_000)
+    >>> round(found.log_error), found.log_error_low < found.log_error_high, found.precision < 0.05
+    (-504, True, True)
+    """
 
     log_error: float
     log_error_low: float
@@ -28,6 +35,7 @@ class Estimate:
     trials: int
     failures: int
     method: Method
+    note: str = ""  # why annealing gives no interval, if it gives none
     regret: float = math.nan  # the mean simple regret: how far the recommended arm's mean is below the best
     regret_low: float = math.nan
     regret_high: float = math.nan
@@ -70,6 +78,8 @@ class Tally:
 
     ``outcomes`` holds "regret", and on request "recommended" and "allocation". Each has a scale of its own,
     because an error beyond ε can be far rarer than a small regret.
+
+    Annealing's trials are not independent, so its estimate comes from its ``runs`` alone.
     """
 
     trials: int = 0
@@ -77,6 +87,7 @@ class Tally:
     log_largest: float = 0.0
     sums: Mapping[str, Moments] = field(default_factory=dict)
     outcomes: Mapping[str, WeightedSum] = field(default_factory=dict)
+    runs: tuple[Run, ...] = ()
 
     @classmethod
     def of_weights(cls, log_weights: Floats, **outcomes: Floats) -> Self:
@@ -101,7 +112,8 @@ class Tally:
         outcomes = dict(self.outcomes)
         for name, one in other.outcomes.items():
             outcomes[name] = outcomes[name].plus(one) if name in outcomes else one
-        return Tally(self.trials + other.trials, self.failures + other.failures, largest, sums, outcomes)
+        counts = self.trials + other.trials, self.failures + other.failures
+        return Tally(*counts, largest, sums, outcomes, self.runs + other.runs)
 
     def to_data(self) -> dict[str, Any]:
         """The tally in the types that JSON has."""
@@ -111,7 +123,8 @@ class Tally:
     def from_data(cls, data: dict[str, Any]) -> Self:
         sums = {name: Moments(*np.array(one)) for name, one in data["sums"].items()}
         outcomes = {name: WeightedSum(*one) for name, one in data.get("outcomes", {}).items()}
-        return cls(data["trials"], data["failures"], data["log_largest"], sums, outcomes)
+        runs = tuple(Run(*one) for one in data.get("runs", ()))
+        return cls(data["trials"], data["failures"], data["log_largest"], sums, outcomes, runs)
 
     def estimate(self, method: Method, among: int = 1) -> Estimate:
         """``among`` is the number of estimates of which ``worst`` will take the largest.
@@ -120,8 +133,18 @@ class Tally:
         ends hardly ever all lie too low. So the lower ends share the whole 5%.
         """
         lower_tail = _lower_tail(among)
+        if method == "annealing":
+            pooled = pool(self.runs)
+            centre, low, high = (min(one, 0.0) for one in pooled.interval(lower_tail))
+            return Estimate(centre, low, high, self.trials, self.failures, method, pooled.doubt)
         logs = self._clopper_pearson(lower_tail) if method == "plain" else self._weighted_mean(lower_tail)
         return Estimate(*logs, self.trials, self.failures, method)
+
+    def regret(self, lower_tail: float) -> tuple[float, ...] | None:
+        """The mean simple regret and the ends of its interval, if the trials show it."""
+        if "regret" in self.outcomes:
+            return self.outcomes["regret"].mean(lower_tail)
+        return tuple(map(math.exp, pool_regret(self.runs).interval(lower_tail))) if self.runs else None
 
     def _clopper_pearson(self, lower_tail: float) -> tuple[float, float, float]:
         failures, successes = self.failures, self.trials - self.failures
@@ -158,8 +181,8 @@ def with_outcomes(estimate: Estimate, tallies: tuple[Tally, ...], worst_tally: T
         for name in ("recommended", "allocation")
         if name in worst_tally.outcomes
     }
-    if all("regret" in tally.outcomes for tally in tallies):
-        means = [tally.outcomes["regret"].mean(_lower_tail(len(tallies))) for tally in tallies]
+    means = [mean for tally in tallies if (mean := tally.regret(_lower_tail(len(tallies))))]
+    if len(means) == len(tallies):
         found |= zip(("regret", "regret_low", "regret_high"), map(max, zip(*means, strict=True)), strict=True)
     return replace(estimate, **found)
 
@@ -177,4 +200,5 @@ def worst(estimates: list[Estimate]) -> Estimate:
     top = max(estimates, key=lambda estimate: estimate.log_error)
     low = max(estimate.log_error_low for estimate in estimates)
     high = max(estimate.log_error_high for estimate in estimates)
-    return Estimate(top.log_error, low, high, top.trials, top.failures, top.method)
+    note = max(estimate.note for estimate in estimates)
+    return Estimate(top.log_error, low, high, top.trials, top.failures, top.method, note)

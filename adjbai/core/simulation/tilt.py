@@ -14,7 +14,7 @@ from adjbai.core.arrays import Floats
 from adjbai.core.jit import compiled
 
 _SMALLEST_EXPONENT = -300.0  # keeps the scaling finite on the way to a tilt that is then refused as too steep
-_NEGLIGIBLE_RATE = 45.0  # a term this far below the largest one is beyond double precision
+NEGLIGIBLE_RATE = 45.0  # a term this far below the largest one is beyond double precision
 
 
 @compiled
@@ -35,7 +35,7 @@ def tilted_chances(scores: Floats, eta: float, shifts: Floats, chances: Floats) 
 
 
 @compiled
-def _keep_counts(chances: Floats, lengths: Floats, counts: Floats, shifts: Floats) -> bool:
+def keep_counts(chances: Floats, lengths: Floats, counts: Floats, shifts: Floats) -> bool:
     """Sinkhorn scaling of ``shifts``, until the expected pulls are ``counts``. Says whether it got there."""
     scale, pulls = np.ones(len(counts)), np.empty(len(counts))
     error = 0.0
@@ -85,7 +85,7 @@ def solve_tilt(
         normalisers = tilted_chances(scores, eta, shifts, chances)
         balanced = True
         if fixed_counts and step:
-            balanced = _keep_counts(chances, lengths, counts, shifts)
+            balanced = keep_counts(chances, lengths, counts, shifts)
             normalisers = tilted_chances(scores, eta, shifts, chances)
 
         rate, slope, curvature = eta * gap - 0.5 * eta**2 * variance, eta * variance - gap, variance
@@ -98,7 +98,7 @@ def solve_tilt(
         for arm in range(len(counts) if fixed_counts else 0):
             rate += counts[arm] * (shifts[arm] - log_shares[arm])
         # Any η gives a lower bound on the rate, so a negligible term can be left early.
-        if rate > least_rate + _NEGLIGIBLE_RATE:
+        if rate > least_rate + NEGLIGIBLE_RATE:
             return eta, shifts, rate, True
         if abs(slope) <= 1e-6 * gap:
             return eta, shifts, rate, balanced

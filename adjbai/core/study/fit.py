@@ -26,12 +26,19 @@ _DESIGN_TOLERANCE = 1e-5  # ten times the relative gap to which a design's value
 _LEAST_INTERCEPT_ERROR = 0.05  # keeps a point's weight finite when its estimate is exact
 _BIAS_SAFETY_FACTOR = 2
 
+# A slower decay is judged from the last four points, since an exponential can bend at small budgets too.
+_LAST_POINTS = 4
+_LEAST_RANGE_FOR_DECAY = 4.0  # of T/H among them; over less, a power and an exponential look alike
+_BAD_FIT = 7.0  # a reduced χ² that two degrees of freedom exceed once in a thousand times
+_LEAST_POWER = 0.1  # an error that falls more slowly than T to minus this is said not to fall
+
 
 class Fit(NamedTuple):
     constant: Floats
     low: Floats
     high: Floats
     points: Ints
+    decay: np.ndarray  # "exponential", "power", "none", or "" if the points do not show which
 
 
 def usable(log_error: Floats, low: Floats, high: Floats) -> Bools:
@@ -101,14 +108,35 @@ def fit_constant(
     margin += _rounding_margin(slope, rounding, used)
     lowest = slope - margin - _near_tie_bias(line, effort, neighbours)
     highest = slope + margin + np.where(gaussian, 0, _non_gaussian_bias(line, slope, log_error))
+    slower = np.where(gaussian, "", _slower_decay(effort, log_error, low, high))
+    decay = np.where(slower != "", slower, np.where(lowest > 0, "exponential", ""))
     # A probability cannot grow exponentially, so c is never negative.
-    return Fit(np.maximum(slope, 0), np.maximum(lowest, 0), np.maximum(highest, 0), line.points)
+    ends = (np.where(slower != "", np.nan, np.maximum(one, 0)) for one in (slope, lowest, highest))
+    return Fit(*ends, line.points, decay.astype(object))
 
 
-def _has_range(effort: Floats, used: Bools) -> Bools:
+def _slower_decay(effort: Floats, log_error: Floats, low: Floats, high: Floats) -> np.ndarray:
+    """Returns "power" or "none" where the last estimates show such a decay, and otherwise ""."""
+    used = usable(log_error, low, high)
+    larger = (used[..., None, :] & (effort[..., None, :] > effort[..., :, None])).sum(axis=-1)
+    used &= larger < _LAST_POINTS
+    variance = ((high - low) / (2 * NORMAL_QUANTILE)) ** 2 + _LEAST_INTERCEPT_ERROR**2
+    straight, logarithmic = (_Regression(x, variance, used) for x in (effort, np.log(effort)))
+    power = logarithmic.slope(-log_error)
+    is_flat = power + _sampling_margin(logarithmic, -log_error) < _LEAST_POWER
+    # An exponential is straight in ln P, in z²/2 or in something between them, so both must fit badly.
+    misfit = np.minimum(*(straight.reduced_chi_square(y) for y in (log_error, exponent(log_error))))
+    is_power = misfit > _BAD_FIT * np.maximum(logarithmic.reduced_chi_square(log_error), 1)
+    enough = (straight.points >= LEAST_POINTS) & _has_range(effort, used, _LEAST_RANGE_FOR_DECAY)
+    return np.select(
+        [enough & is_flat, enough & is_power & (straight.points == _LAST_POINTS)], ["none", "power"], ""
+    )
+
+
+def _has_range(effort: Floats, used: Bools, least: float = _LEAST_RANGE) -> Bools:
     """Whether T/H varies. It need not, if the gap shrinks as T grows."""
     largest, smallest = np.where(used, effort, 0).max(axis=-1), np.where(used, effort, np.inf).min(axis=-1)
-    return largest > _LEAST_RANGE * smallest
+    return largest > least * smallest
 
 
 def _intercept_error(y: Floats, neighbours: Floats) -> Floats:

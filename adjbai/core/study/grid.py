@@ -79,7 +79,16 @@ class Grid:
         """``label`` is the arm set's, so the arguments after ``arm_set`` are the cell's five labels."""
         parts = self.algorithms[algorithm], self._environment_for(label, environment)
         trials = self.study.trials
-        return Cell(arm_set, int(budget), float(delta), *parts, self.study.seed, trials.method, trials.shares)
+        return Cell(
+            arm_set,
+            int(budget),
+            float(delta),
+            *parts,
+            self.study.seed,
+            trials.method,
+            trials.shares,
+            counted=bool(trials.count),
+        )
 
     def check(self) -> None:
         """Raises ``InputError`` for whatever else can be known without hulls, designs or trials."""

@@ -13,7 +13,7 @@ _USUAL_CONSTANT = 0.5  # Adjacent-BAI's, without drift and at unit noise
 _HOPELESS_EFFORT = 50  # at this T/H the usual constant gives an error near 1e-12
 
 # The values of c·T/H at which to suggest new budgets.
-_EXPONENTS_FOR_IMPORTANCE = (25, 50, 100)  # far in the tail, where the fit is best
+_EXPONENTS_FOR_RARE_ERRORS = (25, 50, 100)  # far in the tail, where the fit is best
 _EXPONENTS_FOR_PLAIN = (3, 5, 7)  # errors that 10⁵ plain trials can measure
 _EXPONENTS_FOR_MANY_TRIALS = (8, 10, 12)  # errors that need about 10⁷
 
@@ -25,6 +25,7 @@ class Row:
     T: Ints
     complexity: Floats
     complexity_g: Floats
+    stationary_complexity: Floats
     neighbours: Floats
     log_error: Floats
     log_error_low: Floats
@@ -61,6 +62,26 @@ class Row:
     def complexity_ratio(self) -> float:
         """H_Adjacent/H_G at the largest T."""
         return _last(self.complexity / self.complexity_g)
+
+    @property
+    def stationary_ratio(self) -> float:
+        """The stationary complexity over H_Adjacent, at the largest T."""
+        return _last(self.stationary_complexity / self.complexity)
+
+    @property
+    def power(self) -> float:
+        """The a in P ∝ T^(−a), between the last two points."""
+        budgets, logs = self.T[self.is_point][-2:], self.log_error[self.is_point][-2:]
+        return float((logs[0] - logs[1]) / np.log(budgets[1] / budgets[0]))
+
+    @property
+    def untrusted(self) -> Ints:
+        """The budgets at which annealing gives no interval."""
+        return self.T[(self.method == "annealing") & np.isinf(self.log_error_low)]
+
+    @property
+    def reaches_rare_errors(self) -> bool:
+        return "importance" in self.method or "annealing" in self.method
 
     @cached_property
     def violations(self) -> dict[str, Ints]:
@@ -101,15 +122,15 @@ class Row:
     @property
     def needs_many_trials(self) -> bool:
         """Whether a better fit needs errors so rare that plain sampling is slow to measure them."""
-        return self.is_point.sum() >= LEAST_POINTS and "importance" not in self.method
+        return self.is_point.sum() >= LEAST_POINTS and not self.reaches_rare_errors
 
     def suggested_budgets(self) -> list[float]:
         """Returns budgets that should give the fit more points, or none if c cannot be guessed."""
         guess = self._guessed_constant()
         if guess is None:
             return []
-        if "importance" in self.method:
-            exponents = _EXPONENTS_FOR_IMPORTANCE
+        if self.reaches_rare_errors:
+            exponents = _EXPONENTS_FOR_RARE_ERRORS
         else:
             exponents = _EXPONENTS_FOR_MANY_TRIALS if self.needs_many_trials else _EXPONENTS_FOR_PLAIN
         return [float(f"{one * self.complexity[-1] / guess:.2g}") for one in exponents]

@@ -27,6 +27,8 @@ def fit_rows(results: xr.Dataset) -> tuple[xr.Dataset, np.ndarray, np.ndarray]:
     """Returns the summary without its verdicts, and the arrays of ``Row`` and ``Spread`` behind it."""
     results = _with_bound_constants(with_revision_variable(results).sortby("T"))
     results = results.assign(status=statuses(results))
+    if "stationary_complexity" not in results:  # as in a dataset that adjbai 0.2 saved
+        results = results.assign(stationary_complexity=np.nan)
     revisions = finished_revisions(results)
     results = results.assign(status=results["status"].where(~is_older(revisions, "T"), "older"))
     fitted_revision = revisions.max("T").transpose(*ROW_DIMENSIONS)
@@ -60,6 +62,8 @@ def fit_rows(results: xr.Dataset) -> tuple[xr.Dataset, np.ndarray, np.ndarray]:
         "constant": fit.constant,
         "constant_low": fit.low,
         "constant_high": fit.high,
+        "stationary_constant": fit.constant * _each(rows, "stationary_ratio"),
+        "decay": fit.decay,
         "predicted_constant": _each(rows, "predicted"),
         "guaranteed_constant": _each(rows, "guaranteed"),
         "ceiling_constant": _each(rows, "ceiling"),

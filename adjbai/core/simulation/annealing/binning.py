@@ -13,12 +13,15 @@ import numpy as np
 
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.simulation.instance import Instance
+from adjbai.core.simulation.stationary import stationary_complexity
 
 MOST_BINS = 64  # each bin adds a number per arm to the tape
 _FEW_SEGMENTS = 8  # so few get a bin each
 # The variance that the order within bins may add to the logarithm of the chance of an error. At this value,
 # about half of the erring trials still err when that order is drawn anew.
 _UNRESOLVED_VARIANCE = 0.7
+# With 0/1 rewards that variance falls only as 1/bins, so leaving more of it is cheaper than a longer tape.
+_UNRESOLVED_VARIANCE_OF_TOSSES = 4.0
 
 
 class Bin:
@@ -48,15 +51,17 @@ class Bin:
     def rounds_before(self, clock: Ints) -> Ints:
         sequence = self.rest.sequence
         last = (np.searchsorted(self._clock_at_starts, clock, "right") - 1).clip(min=0)
-        unplayed = (self._clock_at_starts[last] + sequence.lengths[last] - clock).clip(0, sequence.lengths[last])
+        unplayed = (self._clock_at_starts[last] + sequence.lengths[last] - clock).clip(
+            0, sequence.lengths[last]
+        )
         return sequence.ends[last] - unplayed
 
 
 class Binning:
-    """``effort`` is T over the stationary complexity. The larger it is, the finer the bins must be."""
+    """The rarer an error is, the finer the bins must be."""
 
-    def __init__(self, instance: Instance, effort: float) -> None:
-        self.instance, self._effort = instance, effort
+    def __init__(self, instance: Instance) -> None:
+        self.instance = instance
 
     @cached_property
     def segments(self) -> list[Bin] | None:
@@ -99,9 +104,11 @@ class Binning:
             return float(variance), members, centred @ axes[:, -1]
 
         groups = [describe(np.arange(len(points)))]
-        # The exponent is about effort/(2·variance), and the order within bins adds its share of twice that.
+        # The oracle's exponent is about effort/(2·variance). The order within bins adds its share of twice that.
+        effort = sequence.budget / stationary_complexity(instance)
         variance = noise + (0 if instance.noise.bernoulli else groups[0][0])
-        allowed = _UNRESOLVED_VARIANCE * variance**2 / self._effort
+        unresolved = _UNRESOLVED_VARIANCE_OF_TOSSES if instance.noise.bernoulli else _UNRESOLVED_VARIANCE
+        allowed = unresolved * variance**2 / effort
         while len(groups) < MOST_BINS and sum(group[0] for group in groups) > allowed:
             groups.sort(key=lambda group: group[0])
             _, members, places = groups[-1]

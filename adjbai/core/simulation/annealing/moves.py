@@ -93,6 +93,13 @@ def from_tip(tapes: Aimed, step: float, rng: np.random.Generator) -> Proposal:
     return _stretch(tapes.normals, tapes.centres * (1 - shrinkage[:, None]), needed, rng)
 
 
+def along(tapes: Aimed, step: float, rng: np.random.Generator) -> Proposal:
+    """Walks along the guide. Behind a single wall, the tapes lie within about 1/|guide| of it."""
+    shifts = step * rng.standard_normal(len(tapes.normals)) / (1 + _squares(tapes.centres))
+    moved = tapes.normals + shifts[:, None] * tapes.centres
+    return Proposal(moved, (_squares(tapes.normals) - _squares(moved)) / 2)
+
+
 def across(tapes: Aimed, step: float, rng: np.random.Generator) -> Proposal:
     """Moves in all directions at right angles to the guide, and so along a single wall."""
     change = _crank_nicolson(tapes.normals, step, 1.0, rng) - tapes.normals
@@ -112,7 +119,7 @@ def where_free(tapes: Aimed, step: float, rng: np.random.Generator) -> Proposal:
 
 def schedule(count: int) -> list[Move]:
     """The moves of one level. A second ``from_centre`` would undo the first one's swap."""
-    cycle: list[Move] = [from_tip, everywhere, across, from_tip, where_free, from_tip, everywhere]
+    cycle: list[Move] = [from_tip, everywhere, across, along, from_tip, where_free, everywhere, from_tip]
     return [from_centre, *(cycle[index % len(cycle)] for index in range(count - 1))]
 
 

@@ -28,13 +28,13 @@ class Particles(NamedTuple):
 class Player:
     """Plays one algorithm on one instance, with tapes whose standard deviation is ``scale``."""
 
-    def __init__(self, instance: Instance, algorithm: Algorithm, effort: float) -> None:
-        self.instance, self._algorithm, self._binning = instance, algorithm, Binning(instance, effort)
+    def __init__(self, instance: Instance, algorithm: Algorithm) -> None:
+        self.instance, self._algorithm, self._binning = instance, algorithm, Binning(instance)
 
     def play(self, normals: Floats, scale: float, rng: np.random.Generator) -> Particles:
         bandit = TapedBandit(self._binning, normals * scale, scale, rng)
         chosen = recommendations(self._algorithm, bandit, rng)
-        erred = self.instance.arm_set.graph.representative[chosen] != self.instance.ranking.best
+        erred = self.instance.is_error[chosen]
         return Particles(bandit.normals / scale, bandit.used, erred, bandit.log_weights, chosen)
 
     def play_new(self, trials: int, scale: float, rng: np.random.Generator) -> Particles:

@@ -25,9 +25,9 @@ _SCALES = 30  # the largest is 10⁵, at which ln P would be about −10¹⁰
 _WEIGHT_DEVIATION = 0.6  # of the log-weights of one level
 _STAGE_FACTOR = 1.4  # the scale falls by this factor between two measurements of the variance
 _GUIDE_FACTOR = 1.08  # and by this one between two clusterings
-_ACCEPTED_SHARE = 0.3  # at which the steps' lengths aim
+_ACCEPTED_SHARE = 0.3  # at which the steps' lengths aim, of what a step of length 0 would get
 _LONGEST_STEP = 3.0  # nearly every tape then draws its numbers anew
-_FEWEST_MOVES, _MOST_MOVES = 4, 16  # in a level
+_FEWEST_MOVES, _MOST_MOVES = 5, 20  # in a level
 _WANTED_VARIANCE = 12.0  # of ln P, times the particles, for each factor e in the scale
 
 
@@ -81,22 +81,29 @@ def find_route(player: Player, rng: np.random.Generator, hopeless: float = -math
     steps: dict[Move, float] = defaultdict(lambda: 1.0)
     scale = measured_at = first_scale
     clustered_at, moves, variance = math.inf, _FEWEST_MOVES, 0.0
+    repeated = _repeated_share(pair)
     while scale > 1 and _log_error(pair) > hopeless:
         scale = _next_scale(pair[0])
         for population in pair:
             population.cool(scale)
         if clustered_at > _GUIDE_FACTOR * scale:
-            clustered_at, guides, borrowed = scale, _guides(pair, rng), [_guides([one], rng) for one in pair[::-1]]
+            clustered_at, guides, borrowed = (
+                scale,
+                _guides(pair, rng),
+                [_guides([one], rng) for one in pair[::-1]],
+            )
         level = Level(scale, guides, moves, dict(steps), scale == 1 or measured_at > _STAGE_FACTOR * scale)
         levels.append(level)
         for population, others in zip(pair, borrowed, strict=True):
             for move, accepted in descend(population, level._replace(guides=others)).items():
-                steps[move] = min(steps[move] * math.exp(accepted - _ACCEPTED_SHARE), _LONGEST_STEP)
+                steps[move] = min(
+                    steps[move] * math.exp(accepted - _ACCEPTED_SHARE * repeated), _LONGEST_STEP
+                )
         if level.measures:
             gained = np.mean([population.take_variance() * population.size for population in pair])
             variance += gained / PARTICLES
             moves, measured_at = _next_moves(moves, gained / math.log(measured_at / scale)), scale
-    repeated = float(np.mean([population.repeated_share() for population in pair]))
+            repeated = _repeated_share(pair)
     return Route(first_scale, common_error, levels, _log_error(pair), variance, repeated)
 
 
@@ -133,6 +140,10 @@ def _guides(populations: list[Population], rng: np.random.Generator) -> Guides:
     normals = np.vstack([one.particles.normals for one in populations])
     used = np.vstack([one.particles.used for one in populations])
     return Guides.of(normals, used, rng).fitted(populations[0].scale, length)
+
+
+def _repeated_share(pair: list[Population]) -> float:
+    return float(np.mean([population.repeated_share() for population in pair]))
 
 
 def _log_error(pair: list[Population]) -> float:

@@ -6,12 +6,16 @@ and adapts only the times of resampling to its own particles, so its estimate of
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 import numpy as np
 
+from adjbai.core.algorithms.base import Algorithm
+from adjbai.core.arrays import Floats, Ints
 from adjbai.core.simulation.annealing.particles import Player
 from adjbai.core.simulation.annealing.pilot import Route, begin, descend, find_route
+from adjbai.core.simulation.annealing.population import Population
+from adjbai.core.simulation.instance import Instance
+from adjbai.core.simulation.outcomes import tally_of
 from adjbai.core.simulation.plain import PlainSampler
 from adjbai.core.simulation.runs import PARTICLES, Run
 from adjbai.core.simulation.tally import Method, Tally
@@ -40,27 +44,51 @@ class AnnealingSampler:
     def run(self, trials: int, rng: np.random.Generator) -> Tally:
         if not self.contends:
             return Tally(trials)
-        route, sweeps = self.route, min(max(trials // PARTICLES, 1), _MOST_SWEEPS)
-        population = begin(self._player, route.scale, route.common_error, trials // sweeps, rng)
-        if population is None:
-            return Tally(trials, runs=(Run(-math.inf, trials, 0.0, 1.0),))
-        variance = (1 - route.common_error) / population.size
-        for level in route.levels:
+        instance, route = self._player.instance, self.route
+        sweeps = min(max(trials // PARTICLES, 1), _MOST_SWEEPS)
+        # Each trial that is not a particle gets the weight 0.
+        chosen, log_weights = np.full(trials, instance.ranking.best), np.full(trials, -np.inf)
+        run = Run(-math.inf, trials, variance=0.0, repeated_share=1.0, regret=instance.regrets.max())
+        if population := begin(self._player, route.scale, route.common_error, trials // sweeps, rng):
+            variance = self._anneal(population, sweeps)
+            particles = slice(population.size)
+            chosen[particles] = population.particles.recommended
+            log_weights[particles] = population.log_weights + population.particles.log_corrections
+            log_error = float(np.logaddexp.reduce(log_weights))
+            regret = float(np.exp(log_weights - log_error) @ instance.regrets[chosen])
+            run = Run(log_error, trials, variance, population.repeated_share(), regret)
+        return self._tally(run, chosen, log_weights + math.log(trials), rng)
+
+    def _anneal(self, population: Population, sweeps: int) -> float:
+        """Follows the route, and returns the variance of ln P that the particles show."""
+        variance = (1 - self.route.common_error) / population.size
+        for level in self.route.levels:
             population.cool(level.scale)
             descend(population, level, sweeps)
             variance += population.take_variance() if level.measures else 0.0
+        return variance
 
-        log_weights = population.log_weights + population.particles.log_corrections
-        run = Run(float(np.logaddexp.reduce(log_weights)), trials, variance, population.repeated_share())
-        # With this factor, the weights of all runs add up as those of importance sampling do.
-        tally = Tally.of_weights(log_weights + math.log(trials))
-        return replace(tally, trials=trials, failures=trials, runs=(run,))
+    def _tally(self, run: Run, chosen: Ints, log_weights: Floats, rng: np.random.Generator) -> Tally:
+        """The particles stand for the errors alone, so plain trials give whatever else is wanted."""
+        instance = self._player.instance
+        outcomes = dict(self._plain.run(run.trials, rng).outcomes)
+        if instance.regrets[~instance.is_error].any():
+            return Tally(run.trials, run.trials, outcomes=outcomes, runs=(run._replace(regret=math.nan),))
+        del outcomes["regret"]
+        if "recommended" in outcomes:
+            weighted = tally_of(instance, chosen, log_weights, shares=True)
+            outcomes["recommended"] = weighted.outcomes["recommended"]
+        return Tally(run.trials, run.trials, outcomes=outcomes, runs=(run,))
 
 
 def annealing_samplers(
-    players: Sequence[Player], plain: Sequence[PlainSampler], stream: Callable[[int], np.random.Generator]
+    instances: Sequence[Instance],
+    algorithm: Algorithm,
+    plain: Sequence[PlainSampler],
+    stream: Callable[[int], np.random.Generator],
 ) -> list[AnnealingSampler]:
     """Runs a pilot for each sequence. Only those that may have the largest error get runs."""
+    players = [Player(instance, algorithm) for instance in instances]
     routes, hopeless = [], -math.inf
     for index, player in enumerate(players):
         routes.append(find_route(player, stream(index), hopeless))

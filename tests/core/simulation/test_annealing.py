@@ -1,0 +1,248 @@
+import math
+
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.special import log_ndtr
+
+import adjbai
+from adjbai.core.algorithms.base import pick_best
+from adjbai.core.errors import InfeasibleError
+from adjbai.core.simulation.annealing import moves
+from adjbai.core.simulation.annealing.binning import Binning
+from adjbai.core.simulation.annealing.quantiles import binomial_at, hypergeometric_at
+from adjbai.core.simulation.annealing.taped_bandit import TapedBandit
+from adjbai.core.simulation.bandit import Bandit
+from adjbai.core.simulation.progress import Batch, Progress, Trials
+from adjbai.core.simulation.runs import Run, run_size
+from adjbai.core.simulation.tally import Tally
+from tests.cells import simulation
+from tests.oracles.errors import two_arms_two_halves, two_coins
+from tests.oracles.halving import halving_log_error
+
+PAIR, HALVES = np.eye(2), [[0.8, 0.6], [-0.6, -0.8]]
+
+
+def assert_close(found, exact):
+    assert found.method == "annealing" and found.log_error_low > -np.inf
+    assert abs(found.log_error - exact) < max(0.3, 0.01 * -exact)
+
+
+def log_probability_given(draw, count):
+    """Finds the normal numbers that give ``count`` by bisection, and returns their weighted probability."""
+    ends = []
+    for above in (count - 1, count):
+        low, high = -60.0, 60.0
+        for _ in range(60):
+            middle = (low + high) / 2
+            low, high = (low, middle) if draw(middle)[0] > above else (middle, high)
+        ends.append(high)
+    near, far = log_ndtr(ends[::-1] if sum(ends) < 0 else np.negative(ends))
+    log_weight = draw(sum(ends) / 2)[1]
+    return near + math.log(-math.expm1(far - near)) + log_weight, log_weight
+
+
+@pytest.mark.parametrize("normal", [-35, -3, -1e-5, 0.4, 8, 35])
+def test_weighted_quantiles_have_the_exact_law_far_into_the_tails(normal):
+    laws = [
+        (stats.binom(*case), lambda z, case=case: binomial_at(z, *case))
+        for case in [(1, 0.1), (7, 0.5), (300, 0.999), (10**4, 0.12), (10**9, 2e-9), (10**9, 0.3)]
+    ] + [
+        (
+            stats.hypergeom(total, good, sample),
+            lambda z, case=(good, total, sample): hypergeometric_at(z, *case),
+        )
+        for good, total, sample in [
+            (1, 2, 1),
+            (5, 12, 9),
+            (400, 10**4, 7000),
+            (3, 10**8, 10**7),
+            (10**7, 10**8, 10**7),
+        ]
+    ]
+    for law, draw in laws:
+        count = draw(float(normal))[0]
+        found, log_weight = log_probability_given(draw, count)
+        assert found == pytest.approx(law.logpmf(count), abs=1e-4)
+        assert abs(log_weight) < 0.1 or abs(normal) > 3
+
+
+WAVE = 0.45 + 0.4 * np.c_[np.sin(np.arange(120) / 9), np.cos(np.arange(120) / 5), np.linspace(-1, 1, 120)]
+
+
+@pytest.mark.parametrize("block", [0, 4])
+@pytest.mark.parametrize("noise_kind", ["gaussian", "rademacher", "bernoulli"])
+@pytest.mark.parametrize(
+    "theta", [WAVE[:1], WAVE[::25], WAVE[::6], WAVE], ids=["one", "few", "many", "smooth"]
+)
+def test_a_tape_of_standard_normals_gives_the_plain_bandit(theta, noise_kind, block):
+    noise = {"noise_kind": noise_kind} | ({"baseline": 0.1} if noise_kind == "bernoulli" else {"noise": 0.2})
+    (instance,) = simulation(np.eye(3), "custom", 120, theta=theta, method="plain", **noise).instances
+    rng, trials = np.random.default_rng(0), 10_000
+    uneven = np.tile([[9, 0, 22], [30, 7, 1]], (trials // 2, 1))
+
+    def features(bandit):
+        first = bandit.play(uneven, [2, 0, 2], block).sums
+        second = np.c_[bandit.draw([0.2, 0.5, 0.3], 75)]
+        values = np.c_[first, second][::2]
+        return np.c_[values, values**2, values * np.roll(values, 1, axis=1)]
+
+    taped = TapedBandit(Binning(instance), np.empty((trials, 0)), 1.0, rng)
+    found, expected = features(taped), features(Bandit(instance, trials, rng))
+    weights = np.exp(taped.log_weights[::2])
+    assert weights.mean() == pytest.approx(1, abs=0.005)
+    error = np.sqrt((found.var(axis=0) + expected.var(axis=0)) / len(found))
+    assert (np.abs(np.average(found, 0, weights) - expected.mean(axis=0)) <= 4.5 * error).all()
+
+
+def test_a_trial_reads_its_tape_whatever_the_others_play():
+    (instance,) = simulation(np.eye(3), "custom", 120, theta=WAVE[::40], method="plain").instances
+    rng = np.random.default_rng(0)
+    normals = rng.standard_normal((2, 60))
+    alone, together = (TapedBandit(Binning(instance), normals[:rows], 1.0, rng) for rows in (1, 2))
+    together.play([[0, 0, 0], [50, 3, 9]])
+    together.draw([0.5, 0.5], [0, 20], [1, 2])
+    assert np.array_equal(
+        alone.play([40, 50], [0, 2]).sums[0], together.play([[40, 0, 50], [1, 1, 1]]).sums[0, ::2]
+    )
+
+
+@pytest.mark.parametrize("move", dict.fromkeys(moves.schedule(20)), ids=lambda move: move.__name__)
+def test_each_move_keeps_the_normal_law(move):
+    rng = np.random.default_rng(0)
+    centres = np.array([[3.0, 1.0, 0.1, 0.0], [-2.0, 0.0, 2.0, 0.0]])
+    guides = moves.Guides(centres, centres != 0, np.log([5, 1]))
+    normals = first = rng.standard_normal((20_000, 4))
+    for _ in range(8):
+        moved, rows = moves.propose(move, normals, guides, 1.5, rng)
+        normals = np.where(np.isin(np.arange(len(moved)), rows)[:, None], moved, normals)
+    assert (normals != first).any(axis=1).mean() > 0.5
+    assert min(stats.kstest(column, "norm").pvalue for column in normals.T) > 1e-4
+    assert stats.kstest((normals**2).sum(axis=1), stats.chi2(4).cdf).pvalue > 1e-4
+
+
+@pytest.mark.parametrize(
+    ("means", "budget"),
+    [([0.2, 0, 0, 0], 20_000), ([0.3, 0.17, 0.01, 0, 0, -0.02], 250_000)],
+    ids=["tied", "competing"],
+)
+def test_sequential_halving_matches_its_exact_error(means, budget):
+    found = adjbai.error_probability(np.eye(len(means)), means, budget, "sequential-halving")
+    assert_close(found, halving_log_error(means, budget))
+    assert found.regret_low < found.regret < found.regret_high
+    assert 0.999 * (means[0] - means[1]) < found.regret / found.error < 1.001 * np.ptp(means)
+    assert found.recommended[1:].sum() == pytest.approx(found.error, rel=0.5, abs=0)
+    assert found.allocation.argmax() == 0 and found.allocation.sum() == pytest.approx(1)
+
+
+def test_drift_and_coins_match_their_exact_errors():
+    assert_close(
+        adjbai.error_probability(PAIR, HALVES, 20_000, method="annealing"),
+        two_arms_two_halves(*HALVES, 20_000),
+    )
+    found = adjbai.error_probability(PAIR, [0.12, 0.06], 20_000, method="annealing", noise_kind="bernoulli")
+    assert_close(found, two_coins(0.12, 0.06, 10_000))
+
+
+def test_with_epsilon_the_regret_counts_the_forgiven_arms():
+    means = [0.3, 0.299, 0.0]
+    found = adjbai.error_probability(np.eye(3), means, 6000, "sequential-halving", epsilon=0.01)
+    assert found.method == "annealing" and found.log_error < -25
+    assert found.regret == pytest.approx(0.001 * math.exp(halving_log_error(means, 6000)), rel=0.15)
+
+
+class Tossing(adjbai.Algorithm):
+    """Spends all of its budget or a quarter, by its own coin, with a call for each group of trials."""
+
+    def run(self, bandit, rng):
+        short = rng.random((bandit.trials, 1)) < 0.3
+        sums = bandit.play(short * [self.budget // 8] * np.ones(2, int)).sums
+        return pick_best(sums + bandit.play(~short * [self.budget // 2] * np.ones(2, int)).sums, rng)
+
+
+def test_an_algorithm_may_use_its_own_random_numbers():
+    found = adjbai.error_probability(PAIR, [0.2, 0], 20_000, Tossing)
+    assert_close(found, math.log(0.3) + log_ndtr(-0.2 * math.sqrt(2500 / 2)))
+
+
+class OwnNoise(adjbai.Algorithm):
+    def run(self, bandit, rng):
+        sums = bandit.play([self.budget // 2] * 2).sums
+        return (sums + rng.normal(0, self.budget**0.5, sums.shape)).argmax(axis=1)
+
+
+def test_errors_that_rest_on_the_algorithms_own_luck_get_no_interval():
+    found = adjbai.error_probability(PAIR, [0.2, 0], 20_000, OwnNoise, method="annealing")
+    assert found.precision == math.inf and "own random numbers" in found.note
+    assert adjbai.error_probability(PAIR, [0.2, 0], 20_000, OwnNoise, max_trials=1000).method == "plain"
+
+
+def progress_of(logs):
+    runs = (Run(log, run_size(number), 0.01, 1.0, 1.0) for number, log in enumerate(logs))
+    tallies = sum((Tally(run.trials, run.trials, runs=(run,)) for run in runs), Tally())
+    return Progress("annealing", 1, 1, (tallies,), len(logs))
+
+
+def test_runs_that_disagree_work_harder_and_then_give_up():
+    wild, calm = [-200, -204] * 3, [-198.1, -197.9] * 3
+    assert progress_of(calm).status(Trials()) == "done"
+    assert progress_of(wild).status(Trials()) == "pending"
+    assert next(progress_of(wild).upcoming(Trials())).trials == 3 * run_size(0)
+    assert progress_of(wild + calm).status(Trials()) == "done"
+    assert progress_of(wild + calm).estimate.log_error == pytest.approx(-198, abs=0.01)
+    assert progress_of(wild * 3).status(Trials()) == "capped"
+    assert progress_of(wild * 3).estimate.precision == math.inf
+    assert "disagree" in progress_of(wild * 3).estimate.note
+
+
+def test_workers_and_resumed_runs_agree_and_skip_the_milder_sequences():
+    def cell():
+        return simulation(np.eye(2), "worst-drift", 3000, 0.2, "sequential-halving")
+
+    one, other, target = cell(), cell(), Trials()
+    whole = one.finish(target)
+    first = other.start().absorb(Batch(0, run_size(0)), other.run(Batch(0, run_size(0))))
+    assert other.advance(other.resume(first.to_json()), target) == whole
+    assert whole.method == "annealing" and 0 < sum(bool(tally.runs) for tally in whole.tallies) < 5
+
+
+def test_auto_anneals_only_rare_errors_and_never_a_count():
+    def method(budget, **options):
+        return adjbai.error_probability(PAIR, [0.2, 0], budget, "sequential-halving", **options).method
+
+    assert method(200) == method(20_000, trials=500) == method(20_000, noise=0, max_trials=500) == "plain"
+    assert method(20_000, precision=0.9) == method(20_000, max_trials=10) == "annealing"
+    with pytest.raises(InfeasibleError, match="no noise so large"):
+        method(20_000, noise=0, method="annealing")
+
+
+def test_counted_trials_give_way_to_annealing_when_the_count_is_removed():
+    cell = simulation(PAIR, "stationary", 20_000, 0.2, "sequential-halving")
+    plain = simulation(PAIR, "stationary", 20_000, 0.2, "sequential-halving", "plain").finish(
+        Trials(count=100)
+    )
+    assert cell.resume(plain.to_json()) == cell.start()
+
+
+@pytest.mark.parametrize("chances", [(0.12, 0.06, 10_000), (0.9, 0.2, 40), (0.002, 0.0005, 30_000)])
+def test_tilted_coins_match_their_exact_error_and_constant(chances):
+    *theta, pulls = chances
+    found = adjbai.error_probability(PAIR, theta, 2 * pulls, noise_kind="bernoulli")
+    assert found.method == "importance" and found.log_error == pytest.approx(two_coins(*chances), abs=0.1)
+    facts = simulation(PAIR, "custom", 2 * pulls, theta=np.array(theta), noise_kind="bernoulli").facts
+    chernoff = -math.log(math.sqrt(theta[0] * theta[1]) + math.sqrt((1 - theta[0]) * (1 - theta[1])))
+    assert facts.predicted_constant / facts.complexity == pytest.approx(chernoff, rel=1e-4)
+
+
+@pytest.mark.parametrize("algorithm", ["adjacent-bai", "g-bai"])
+@pytest.mark.parametrize("noise_kind", ["rademacher", "bernoulli"])
+@pytest.mark.parametrize("theta", [WAVE[::40], WAVE], ids=["few", "smooth"])
+def test_tilted_coins_agree_with_plain_trials_under_drift(theta, noise_kind, algorithm):
+    theta = theta * 0.7 + [0.3, 0, 0]
+    plain, tilted = (
+        adjbai.error_probability(
+            np.eye(3), theta, 120, algorithm, method=method, noise_kind=noise_kind, precision=0.04
+        )
+        for method in ("plain", "importance")
+    )
+    assert tilted.log_error == pytest.approx(plain.log_error, abs=0.1)
