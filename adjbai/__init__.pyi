@@ -21,6 +21,8 @@ from .core.simulation.estimate import error_probability as error_probability
 from .core.simulation.pieces import environment as environment
 from .core.simulation.pieces import exact_constant as exact_constant
 from .core.simulation.tally import Estimate as Estimate
+from .core.study.comparison import compare as compare
+from .core.study.pooling import pool as pool
 from .experiment.analysis import Analysis as Analysis
 from .experiment.calls import analyze as analyze
 from .experiment.calls import assign as assign

@@ -1,13 +1,15 @@
 """A study's results computed in this process, for tests of what comes after the trials."""
 
-import itertools
+import json
 from dataclasses import asdict
 
 import numpy as np
 import xarray as xr
 
+from adjbai.core.revisions import cell_revision
 from adjbai.core.simulation.simulation import Simulation
-from adjbai.core.study.grid import DIMENSIONS, Grid
+from adjbai.core.study.grid import Grid
+from adjbai.core.study.labels import with_options
 from adjbai.inputs.study_file import load_study
 from adjbai.runtime.shards import progress_row
 from adjbai.storage.schema import CELL_VARIABLES
@@ -17,17 +19,23 @@ def arm_set_of(source):
     return source.generate()
 
 
+def empty_results(grid):
+    results = xr.Dataset(coords=grid.labels, attrs={"study": json.dumps(grid.study.description())})
+    return with_options(results.assign({name: one.filled(results.sizes) for name, one in CELL_VARIABLES.items()}))
+
+
 def local_results(study):
     grid = Grid(load_study(study))
     arm_sets = {label: arm_set_of(source) for label, source in grid.arm_sets.items()}
-    cells = []
-    for label, *rest in itertools.product(*grid.labels.values()):
-        simulation = Simulation(grid.cell(arm_sets[label], label, *rest))
-        progress = simulation.finish(grid.study.trials)
-        row = asdict(simulation.facts) | progress_row(progress, grid.study.trials)
-        cells.append({name: value for name, value in row.items() if name in CELL_VARIABLES})
-    shape = [len(labels) for labels in grid.labels.values()]
-    return xr.Dataset(
-        {name: (DIMENSIONS, np.reshape([cell[name] for cell in cells], shape)) for name in cells[0]},
-        grid.labels,
-    )
+    grid.measure(arm_sets)
+    results, axes = empty_results(grid), list(grid.labels.values())
+    arrays = {name: results[name].values for name in CELL_VARIABLES}
+    for index in np.argwhere(grid.listed).tolist():
+        key = [labels[position] for labels, position in zip(axes, index, strict=True)]
+        cell = grid.cell(arm_sets[key[0]], *key)
+        simulation = Simulation(cell)
+        row = asdict(simulation.facts) | progress_row(simulation.finish(grid.study.trials), grid.study.trials)
+        row["revision"] = cell_revision(cell.algorithm, cell.environment.kind)
+        for name in row.keys() & arrays.keys():
+            arrays[name][*index] = row[name]
+    return results

@@ -11,6 +11,7 @@ from typing import Any, Self
 
 from adjbai.core.errors import InputError
 from adjbai.core.fingerprint import fingerprint, plain
+from adjbai.core.limits import MAX_CELLS
 from adjbai.core.options import unknown
 
 
@@ -25,6 +26,12 @@ class Component:
 
     def with_options(self, options: dict[str, Any]) -> Self:
         return replace(self, options=options)
+
+    def for_instance(self, instance: int) -> Self:
+        """With the seed of one random instance, if it takes a seed. Different seeds share no instance."""
+        if "seed" not in self.options:
+            return self
+        return self.with_options(self.options | {"seed": MAX_CELLS * (self.options["seed"] or 0) + instance})
 
     @property
     def meaning(self) -> dict[str, Any]:

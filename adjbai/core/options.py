@@ -11,8 +11,9 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, TypeAdapter, ValidationError
 
 from adjbai.core.arrays import Floats, as_finite
-from adjbai.core.errors import InputError
+from adjbai.core.errors import InputError, located
 from adjbai.core.limits import MAX_CELLS, require_at_most
+from adjbai.core.ranges import is_range, range_values
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -91,10 +92,25 @@ class Options:
         return values
 
     def sweep(self, given: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
-        """Each combination of the values in lists that stand where one value is expected."""
+        """Each combination of the values in lists and ranges that stand where one value is expected."""
+        given = {key: self._as_list(key, value) for key, value in given.items()}
         swept = {key: value for key, value in given.items() if self._is_sweep(key, value)}
         require_at_most(math.prod(map(len, swept.values())), MAX_CELLS, "combinations in the sweep")
         return (dict(zip(swept, values, strict=True)) for values in itertools.product(*swept.values()))
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._parameters
+
+    def _as_list(self, key: str, value: Any) -> Any:
+        """A range's values, as whole numbers if the option takes no others. Anything else stays as it is."""
+        if key not in self._parameters or not is_range(value) or self._accepts(key, value):
+            return value
+        with located(key):
+            values = range_values(value)
+        if self._refusal(key, 0.5) == "int_type":
+            return list(dict.fromkeys(map(round, values)))
+        numbers = list(dict.fromkeys(float(f"{one:.12g}") for one in values))  # as the labels show them
+        return numbers if self._is_sweep(key, numbers) else value
 
     def _is_sweep(self, key: str, value: Any) -> bool:
         if key not in self._parameters or not isinstance(value, list) or not value:
@@ -102,11 +118,16 @@ class Options:
         return not self._accepts(key, value) and self._accepts(key, value[0], by_type=True)
 
     def _accepts(self, key: str, value: Any, by_type: bool = False) -> bool:
+        refusal = self._refusal(key, value)
+        return not refusal or (by_type and refusal not in ("value_error", "list_type"))
+
+    def _refusal(self, key: str, value: Any) -> str:
+        """Pydantic's name for what is wrong with the value, or "" if nothing is."""
         try:
             self._parameters[key][0].validate_python(value)
         except ValidationError as error:
-            return by_type and error.errors()[0]["type"] not in ("value_error", "list_type")
-        return True
+            return error.errors()[0]["type"]
+        return ""
 
 
 def _annotation(parameter: inspect.Parameter) -> Any:

@@ -69,7 +69,7 @@ def study_flow(
 
 def _report_unfinished_cells(writer: Writer, grid: Grid) -> None:
     """Logs how many cells are pending, and raises an error if any has failed."""
-    positions = writer.positions(grid.labels).ravel()
+    positions = writer.listed_positions(grid)
     statuses = writer.values("status")[positions]
     if pending := np.count_nonzero(statuses == "pending"):
         get_run_logger().info("The time limit came with %d cells to go; the next run continues.", pending)

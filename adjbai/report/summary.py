@@ -29,10 +29,10 @@ def summarize(results: xr.Dataset) -> xr.Dataset:
     """
     summary, rows, spreads = fit_rows(with_all_dimensions(results))
     fits = [summary[name].values for name in ("constant", "constant_low", "constant_high")]
-    verdicts = np.empty(rows.shape, object)
+    verdicts, listed = np.empty(rows.shape, object), summary["listed"].values
     for index, row in np.ndenumerate(rows):
         try:
-            verdicts[index] = verdict(row, *(float(values[index]) for values in fits))
+            verdicts[index] = verdict(row, *(float(values[index]) for values in fits)) if listed[index] else ""
         except (ArithmeticError, ValueError) as error:  # one row must not cost a store its whole summary
             verdicts[index] = f"No verdict: this row's stored numbers raised {error!r}."
 

@@ -20,7 +20,7 @@ def find_backlog(contents: Contents, grid: Grid) -> dict[str, np.ndarray]:
     """
     supersede_stale(contents, grid)
     _reconcile_arm_sets(contents, grid)
-    positions = contents.positions(grid.labels).reshape(len(grid.arm_sets), -1)
+    positions = contents.listed_positions(grid)
     statuses, progress = contents.values("status"), contents.values("progress")
     for position in positions[statuses[positions] != "infeasible"].tolist():
         stored = progress[position]
@@ -30,10 +30,11 @@ def find_backlog(contents: Contents, grid: Grid) -> dict[str, np.ndarray]:
             raise later_version_error(contents.location, "its cells have tallies of a new kind") from error
         if status != statuses[position]:
             contents.record(position, {"status": status, "note": ""})
-    pending = contents.values("status")[positions] == "pending"
+    grid_positions = contents.positions(grid.labels)
+    pending = (contents.values("status")[grid_positions] == "pending") & grid.listed
     return {
         label: cells[wanted]
-        for label, cells, wanted in zip(grid.arm_sets, positions, pending, strict=True)
+        for label, cells, wanted in zip(grid.arm_sets, grid_positions, pending, strict=True)
         if wanted.any()
     }
 

@@ -40,13 +40,12 @@ def plan(request: Request) -> Plan:
     for label, source in grid.arm_sets.items():
         if label not in arm_sets:
             arm_sets[label] = source.generate()
-    # H is the design's variance over Δ², so T/H is extreme at the two ends of the sorted budgets and gaps.
-    variances = [arm_sets[label].design("adjacent").value for label in grid.arm_sets]
-    scaled = [
-        grid.budgets[end] * grid.deltas[end] ** 2 / variance for end in (0, -1) for variance in variances
-    ]
-    stored_complexities = contents.values("complexity")[contents.positions(grid.labels)]
-    scaled += (np.reshape(grid.budgets, (-1, 1, 1, 1)) / stored_complexities).ravel().tolist()
+    # H is the design's variance over Δ². Without Δ it is known only for the cells that have run.
+    variances = np.array([arm_sets[label].design("adjacent").value for label in grid.arm_sets])
+    rows, budgets, gaps, *_ = np.nonzero(grid.listed)
+    complexities = variances[rows] / np.take(grid.deltas, gaps) ** 2
+    complexities = np.fmax(complexities, contents.values("complexity")[contents.listed_positions(grid)])
+    scaled = (np.take(grid.budgets, budgets) / complexities).tolist()
 
     costs, preparing, infeasible, stored = [], [], [], contents.values("progress")
     deadline = time.monotonic() + _SAMPLING_SECONDS

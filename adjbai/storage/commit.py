@@ -47,6 +47,10 @@ class Committer:
                 self._lock.destination.write({UNFINISHED: b""})
             self._lock.destination.write(chunks)
         self.make_current(root)
+        # A swept option's name can change as a study grows. Tools that skip the root must not find the old one.
+        with self._location.explaining("write"):
+            for path in old.nodes.keys() - root.nodes.keys() if old else ():
+                self._lock.destination.remove(f"{path}/{ROOT}")
 
     def make_current(self, root: Root) -> None:
         """Makes the store show a snapshot whose chunks are in place."""

@@ -15,7 +15,8 @@ from adjbai.core.errors import listed
 from adjbai.core.limits import MAX_CELLS, require_at_most
 from adjbai.core.revisions import arm_set_revision
 from adjbai.core.study.grid import DIMENSIONS, Grid
-from adjbai.storage import migration, schema, superseded
+from adjbai.core.study.labels import OPTION, without_options
+from adjbai.storage import coordinates, migration, schema, superseded
 from adjbai.storage.layout import extended, sorted_labels
 from adjbai.storage.location import Location
 from adjbai.storage.meanings import Meanings, redefined
@@ -59,7 +60,7 @@ class Contents:
 
     @property
     def results(self) -> xr.Dataset:
-        results = self._current()[RESULTS].copy()
+        results = coordinates.as_read(self._current()[RESULTS], RESULTS)
         results.encoding["source"] = str(self.location)
         return results
 
@@ -79,6 +80,7 @@ class Contents:
     def extend(self, grid: Grid, meanings: Meanings) -> None:
         """Adds the labels that the store lacks, and records the study."""
         self._require_writable()
+        self._measure(grid)
         held = self._groups.get(RESULTS, xr.Dataset(coords=dict.fromkeys(DIMENSIONS, [])))  # noqa: RUF024
         labels = {name: sorted_labels(held[name].values.tolist(), new) for name, new in grid.labels.items()}
         require_at_most(math.prod(map(len, labels.values())), MAX_CELLS, "cells in the store")
@@ -104,6 +106,10 @@ class Contents:
         results = self._groups[RESULTS]
         indexes = [results.indexes[name].get_indexer(labels[name]) for name in DIMENSIONS]
         return np.asarray(np.ravel_multi_index(np.ix_(*indexes), results["status"].shape))
+
+    def listed_positions(self, grid: Grid) -> np.ndarray:
+        """Of the cells that the study lists, in the study's order."""
+        return self.positions(grid.labels)[grid.listed]
 
     def key(self, position: int) -> Key:
         key: Any = ()
@@ -133,7 +139,7 @@ class Contents:
         self._replace({RESULTS: _with_values(results, {"best_arm": (positions.ravel(), names)})})
 
     def record_summary(self, summary: xr.Dataset) -> None:
-        self._replace({SUMMARY: schema.described(summary, SUMMARY)})
+        self._replace({SUMMARY: schema.described(without_options(summary), SUMMARY)})
 
     def supersede(self, positions: np.ndarray, arm_sets: Collection[str]) -> None:
         """Moves these cells and arm sets to the superseded groups. One commit saves both ends of the move."""
@@ -152,11 +158,21 @@ class Contents:
         self._replace(moved)
         self._arm_sets = kept
 
+    def _measure(self, grid: Grid) -> None:
+        """Lends the stored designs to a study whose budgets depend on them, and keeps those that it solves."""
+        outdated = {label for label, one in self.arm_set_revisions.items() if one != arm_set_revision()}
+        known = {label: one for label, one in self.arm_sets.items() if label not in outdated}
+        for label, arm_set in grid.measure(known).items():
+            if label not in outdated:  # an outdated one must be set aside first
+                self.record_arm_set(label, arm_set)
+
     def _require_writable(self) -> None:
         """Raises ``InputError`` if the store holds something that this release would drop or leave behind."""
         if self._snapshot is None or self._snapshot.root.format < schema.FORMAT_VERSION:
             return
-        migration.require_known(self._snapshot.root.arrays, self.location)
+        root = self._snapshot.root
+        arrays = [path for path in root.arrays if OPTION not in root.nodes[path]["attributes"]]
+        migration.require_known(arrays, self.location)
         stored_kinds = self._groups[ARM_SETS]["design"].values.tolist() if ARM_SETS in self._groups else []
         if unknown := [kind for kind in stored_kinds if kind not in DESIGN_KINDS]:
             raise migration.later_version_error(self.location, f"it holds the designs {listed(unknown)}")
@@ -165,7 +181,7 @@ class Contents:
         """The superseded groups are large and seldom change, so they are decoded only when they do."""
         if group in self._groups:
             return self._groups[group]
-        return self._snapshot[group] if self._snapshot and group in self._snapshot else None
+        return without_options(self._snapshot[group]) if self._snapshot and group in self._snapshot else None
 
     def _unpacked(self, group: str) -> list[StoredArmSet]:
         packed = self._group(group)

@@ -7,6 +7,7 @@ import xarray as xr
 
 from adjbai.core.errors import InputError, listed
 from adjbai.core.revisions import NO_REVISION
+from adjbai.core.study.labels import split_label
 from adjbai.core.study.one_revision import has_several_revisions
 from adjbai.core.study.summary import fit_rows
 from adjbai.storage import schema
@@ -28,7 +29,7 @@ def completed(dataset: xr.Dataset, group: str) -> xr.Dataset:
 def from_format_1(groups: dict[str, xr.Dataset], location: Location) -> dict[str, xr.Dataset]:
     """Adds each cell's revision. Format 1 kept it with the tallies, and only where it was not 0."""
     results = completed(groups[RESULTS], RESULTS)
-    revision = np.where(results["status"].values == "pending", NO_REVISION, 0)
+    revision = np.where((results["status"] != "pending") | _in_last_study(results), 0, NO_REVISION)
     trials = np.zeros_like(revision)
     try:
         for cell, text in np.ndenumerate(groups[PROGRESS]["progress"].values):
@@ -49,6 +50,18 @@ def from_format_1(groups: dict[str, xr.Dataset], location: Location) -> dict[str
     if SUMMARY in groups and has_several_revisions(results):  # the stored fit mixed them
         migrated[SUMMARY] = schema.described(_refitted(results), SUMMARY)
     return migrated
+
+
+def _in_last_study(results: xr.Dataset) -> xr.DataArray:
+    """Format 1 did not record which pending cells were asked for, so the last study's tables must tell."""
+    study = json.loads(results.attrs["study"])
+    gaps = results["delta"].isin(study["delta"]) if "delta" in study else results["delta"].isnull()
+    inside = results["T"].isin(study["T"]) & gaps
+    algorithms = [table.get("label", table["name"]) for table in study["algorithms"]]
+    for dimension, tables in ("arm_set", study["arm_sets"]), ("algorithm", algorithms), ("environment", study["environments"]):
+        names = {split_label(label)[0] for label in tables}
+        inside = inside & results[dimension].copy(data=[split_label(label)[0] in names for label in results[dimension].values])
+    return inside
 
 
 def _refitted(results: xr.Dataset) -> xr.Dataset:

@@ -22,7 +22,7 @@ ROOT_COPIES = (".adjbai-root-0.json", ".adjbai-root-1.json")
 UNFINISHED = ".adjbai-unfinished"
 
 # The manifest is the attributes of an empty group. That keeps it out of the attributes that xarray shows.
-_MANIFEST = "manifest"
+MANIFEST = "manifest"
 _EMPTY_GROUP = {"zarr_format": 3, "node_type": "group"}
 
 Node = dict[str, Any]  # the zarr metadata of an array or a group
@@ -62,7 +62,7 @@ class Root:
 
     def to_bytes(self) -> bytes:
         manifest = {"number": self.number, "chunks": self.digests}
-        nodes = self.nodes | {_MANIFEST: _EMPTY_GROUP | {"attributes": manifest}}
+        nodes = self.nodes | {MANIFEST: _EMPTY_GROUP | {"attributes": manifest}}
         # zarr needs the members of a group next to each other, and after their group.
         paths = sorted(filter(None, nodes), key=lambda path: (path.count("/"), path))
         members = {path: _as_member(nodes[path]) for path in paths}
@@ -74,7 +74,7 @@ class Root:
     def from_document(cls, document: Node) -> Self:
         """Raises ``ValueError`` if the document is not as it was written."""
         members = document["consolidated_metadata"]["metadata"]
-        manifest = members.get(_MANIFEST, {}).get("attributes")
+        manifest = members.get(MANIFEST, {}).get("attributes")
         if manifest or document["attributes"][FORMAT_ATTRIBUTE] != 1:
             recorded = manifest.pop("root")
             if recorded != _digest_of_document(document):
@@ -82,7 +82,7 @@ class Root:
         nodes = {
             path: {key: value for key, value in node.items() if key != "consolidated_metadata"}
             for path, node in ({"": document} | members).items()
-            if path != _MANIFEST
+            if path != MANIFEST
         }
         if manifest:
             return cls(nodes, manifest["chunks"], manifest["number"])

@@ -56,7 +56,7 @@ CELL_VARIABLES = {
     "status": Variable("pending", f"one of {', '.join(STATUSES)}"),
     "note": Variable("", "why the cell is infeasible or failed"),
     "revision": Variable(
-        NO_REVISION, "the revision of the code that computed it; −1 if no run has listed it"
+        NO_REVISION, "the revision of the code that computed it; −1 if no study lists it"
     ),
     "gap": Variable(math.nan, "the real min-gap"),
     "complexity": Variable(math.nan, "H_Adjacent at that gap"),
@@ -98,6 +98,7 @@ SUMMARY_VARIABLES = {
     "predicted_constant": _of_row(math.nan, "the large-deviation constant at the largest budget"),
     "guaranteed_constant": _of_row(math.nan, "Theorem 2's constant at the row's noise and norms"),
     "ceiling_constant": _of_row(math.nan, "Theorem 1's constant at the row's noise"),
+    "listed": _of_row(True, "whether some study has listed a cell of the row"),
     "points": _of_row(0, "budgets that the fit used"),
     "revision": _of_row(NO_REVISION, "the revision of the cells that were fitted; −1 if it is not known"),
     "theorem": _of_row("none", "which theorems apply: 1, 2, 1 and 2, or none"),

@@ -3,7 +3,7 @@
 import xarray as xr
 
 from adjbai.core.errors import InputError
-from adjbai.storage import migration
+from adjbai.storage import coordinates, migration
 from adjbai.storage.encoding import decode
 from adjbai.storage.location import Location, StoreError
 from adjbai.storage.root import ROOT, DamagedStoreError, Root, digest, read_root
@@ -33,10 +33,10 @@ class Snapshot:
         return group in self.groups
 
     def __getitem__(self, group: str) -> xr.Dataset:
-        """The group, with every variable that the schema declares for it."""
+        """The group, with every variable that the schema declares for it, and the swept options."""
         if group not in self._decoded:
             self._decoded[group] = self._decode(group)
-        dataset = migration.completed(self._decoded[group], group)
+        dataset = coordinates.as_read(migration.completed(self._decoded[group], group), group)
         dataset.encoding["source"] = str(self.location)
         return dataset
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from adjbai.core.errors import listed
-from adjbai.core.revisions import arm_set_revision, cell_revision
+from adjbai.core.revisions import NO_REVISION, arm_set_revision, cell_revision
 from adjbai.core.study.grid import Grid
 from adjbai.storage.contents import Contents
 from adjbai.storage.migration import later_version_error
@@ -13,16 +13,18 @@ def supersede_stale(contents: Contents, grid: Grid) -> None:
     """Sets aside the study's cells and arm sets that are of an older revision, and leaves a notice of it.
 
     Afterwards each of the study's cells carries the revision of this code. Cells that the study does not list
-    stay as they are. Raises ``InputError`` if the study lists anything of a newer revision.
+    keep theirs if they were begun, and have none otherwise. Raises ``InputError`` if the study lists anything
+    of a newer revision.
     """
-    positions = contents.positions(grid.labels)
+    positions = contents.listed_positions(grid)
     # The last two dimensions are the algorithm and the environment, so this broadcasts over the others.
-    wanted = np.array(
+    revisions = np.array(
         [
             [cell_revision(algorithm, environment.kind) for environment in grid.environments.values()]
             for algorithm in grid.algorithms.values()
         ]
     )
+    wanted = np.broadcast_to(revisions, grid.listed.shape)[grid.listed]
     stored = contents.values("revision")[positions]
     of_arm_sets = {label: one for label, one in contents.arm_set_revisions.items() if label in grid.arm_sets}
 
@@ -30,15 +32,15 @@ def supersede_stale(contents: Contents, grid: Grid) -> None:
     if newer:
         raise later_version_error(contents.location, f"the study's results there reach revision {max(newer)}")
 
-    is_begun = (contents.values("status")[positions] != "pending") | (
-        contents.values("trials")[positions] > 0
-    )
-    is_stale = is_begun & (stored < wanted)
+    is_begun = (contents.values("status") != "pending") | (contents.values("trials") > 0)
+    is_stale = is_begun[positions] & (stored < wanted)
     stale_arm_sets = [label for label, one in of_arm_sets.items() if one < arm_set_revision()]
     if is_stale.any() or stale_arm_sets:
         contents.supersede(positions[is_stale], stale_arm_sets)
         contents.notices.append(_notice(stored[is_stale], stale_arm_sets))
-    contents.record_revisions(positions, wanted)
+    recorded = np.where(is_begun, contents.values("revision"), NO_REVISION)
+    recorded[positions] = wanted
+    contents.record_revisions(np.arange(len(recorded)), recorded)
 
 
 def _notice(cell_revisions: np.ndarray, arm_sets: list[str]) -> str:

@@ -2,6 +2,7 @@
 
 import time
 
+from adjbai.storage import coordinates
 from adjbai.storage.claim import Claim
 from adjbai.storage.commit import Committer
 from adjbai.storage.contents import Contents
@@ -27,7 +28,7 @@ class Writer(Contents):
         groups = self._current()
         changed = {name: one for name, one in groups.items() if one is not self._committed.get(name)}
         if changed:
-            self._committer.commit(changed)
+            self._committer.commit({name: coordinates.as_written(one, name) for name, one in changed.items()})
             self._committed = groups
         self._next_commit = start + max(_COMMIT_SECONDS, (time.monotonic() - start) / _LARGEST_COMMIT_SHARE)
 

@@ -115,8 +115,8 @@ def write_as_a_later_release(store, group, dataset):
 
 
 LATER = {
-    "regret": ("", lambda cells: cells.assign(regret=cells["error"] / 2)),
-    "K": ("", lambda cells: cells.assign_coords(K=("arm_set", [8.0, 16.0]))),
+    "remorse": ("", lambda cells: cells.assign(remorse=cells["error"] / 2)),
+    "volume": ("", lambda cells: cells.assign_coords(volume=("arm_set", [8.0, 16.0]))),
     "stationary_constant": ("summary", lambda summary: summary.assign(stationary_constant=summary["points"])),
     "recommended": ("shares", lambda _: xr.Dataset({"recommended": ("arm", [0.25, 0.75])})),
     "width": ("arm_sets", lambda packed: packed.assign_coords(design=["adjacent", "xy", "width"])),

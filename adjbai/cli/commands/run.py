@@ -72,6 +72,7 @@ def _print_plan(request: "Request") -> None:
 
     found = plan(request)
     sizes = " × ".join(f"{len(labels):,} {name}" for name, labels in request.grid.labels.items())
+    sizes = sizes if request.grid.listed.all() else f"among {sizes}"
     click.echo(f"Cells: {found.cells:,} ({sizes}), of which {found.to_run:,} are still to run")
     for notice in found.notices:
         click.echo(notice)

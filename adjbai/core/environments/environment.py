@@ -53,13 +53,14 @@ class Environment:
         noise = {key: options.pop(key) for key in Noise.model_fields}
         epsilon = 0.0 if _has_own_epsilon(kind) else options.pop("epsilon")
         kind, given = kind.with_options(options), kind.options
-        if noise["noise_kind"] == "bernoulli" and "baseline" not in given and not _has_own_theta(kind):
-            noise["baseline"] = 0.5  # the tight mean gives rewards on both sides of zero
+        if noise["noise_kind"] == "bernoulli" and "baseline" not in given and not _has_users_theta(kind):
+            noise["baseline"] = 0.5  # the tight mean and a random one give rewards on both sides of zero
         return cls(kind, validated(Noise, noise), epsilon)
 
     @property
     def has_own_theta(self) -> bool:
-        return _has_own_theta(self.kind)
+        """Whether it has a θ without being told a gap."""
+        return self.kind.name == "random" or _has_users_theta(self.kind)
 
     @property
     def meaning(self) -> dict[str, Any]:
@@ -121,5 +122,5 @@ def _has_own_epsilon(kind: Component) -> bool:
     return "epsilon" in inspect.signature(kind.resolve(KINDS, "environment kind")).parameters
 
 
-def _has_own_theta(kind: Component) -> bool:
+def _has_users_theta(kind: Component) -> bool:
     return kind.name == "custom" or kind.name not in KINDS or kind.options.get("mean") is not None

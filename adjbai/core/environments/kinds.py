@@ -43,6 +43,14 @@ def stationary(setting: Setting, *, mean: Vector | None = None) -> Sequences:
     return (ThetaSequence.constant(theta, setting.budget),)
 
 
+def random(setting: Setting, *, seed: Annotated[int, Field(ge=0)] = 0) -> Sequences:
+    """A constant θ, drawn uniformly from the unit sphere."""
+    # A random family draws from the seed's own stream. That would make θ its first arm.
+    rng = np.random.default_rng(seed).spawn(1)[0]
+    theta = rng.standard_normal(setting.arm_set.arms.shape[1])
+    return stationary(setting, mean=theta / np.linalg.norm(theta))
+
+
 def switch(
     setting: Setting,
     *,
@@ -129,6 +137,7 @@ def custom(
 
 KINDS: dict[str, Callable[..., Sequences]] = {
     "stationary": stationary,
+    "random": random,
     "switch": switch,
     "ramp": ramp,
     "sinusoid": sinusoid,

@@ -23,11 +23,13 @@ class Cell:
     seed: int = 0
     method: Literal["auto", "plain", "importance"] = "auto"
     shares: bool = False  # whether to count each arm's recommendations and pulls
+    instance: int | None = None  # instances that are the same problem still get trials of their own
 
     @cached_property
     def key(self) -> str:
         """A digest of what the cell means. Labels and other cells play no part in it."""
         parts = [self.arm_set.fingerprint, self.budget, self.delta]
+        parts += [] if self.instance is None else [self.instance]
         return fingerprint([*parts, self.algorithm.meaning, self.environment.meaning])
 
     def stream(self, *path: int) -> np.random.Generator:

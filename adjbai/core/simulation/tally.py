@@ -111,7 +111,7 @@ class Tally:
     def from_data(cls, data: dict[str, Any]) -> Self:
         sums = {name: Moments(*np.array(one)) for name, one in data["sums"].items()}
         outcomes = {name: WeightedSum(*one) for name, one in data.get("outcomes", {}).items()}
-        return cls(data["trials"], data["failures"], data["log_largest"], sums, outcomes)
+        return cls(**data | {"sums": sums, "outcomes": outcomes})
 
     def estimate(self, method: Method, among: int = 1) -> Estimate:
         """``among`` is the number of estimates of which ``worst`` will take the largest.

@@ -1,6 +1,6 @@
 """An arm set as a study names it: a family with its parameters, or the arms themselves."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from pydantic import BaseModel, NonNegativeFloat
@@ -31,6 +31,7 @@ def _given(arms: Any, names: list[str] | None = None, feature_names: list[str] |
 class ArmSource:
     family: Component
     tolerance: float | None  # for ``adjacency``
+    instance: int | None = None
 
     @staticmethod
     def options(family: Component) -> Options:
@@ -43,6 +44,10 @@ class ArmSource:
         if family.name == GIVEN:
             options["arms"] = as_arms(options["arms"])
         return cls(family.with_options(options), tolerance)
+
+    def as_instance(self, instance: int) -> Self:
+        """A family without a seed gives the same arms in every instance."""
+        return replace(self, family=self.family.for_instance(instance), instance=instance)
 
     @property
     def names(self) -> list[str] | None:

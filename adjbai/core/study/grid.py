@@ -1,25 +1,32 @@
 """A study's labels on each dimension, what they mean, and the cell at each combination."""
 
-import json
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property
 from itertools import product
 from typing import Any, TypeVar
 
+import numpy as np
+
 from adjbai.core.algorithms.catalogue import designs_used, options_of, parse_algorithm, parts_of
 from adjbai.core.arm_set import ArmSet
+from adjbai.core.arrays import Bools, Ints
 from adjbai.core.component import Component
 from adjbai.core.design.optimal import DESIGN_KINDS, require_design_size
 from adjbai.core.environments.environment import Environment
 from adjbai.core.errors import InputError, located
-from adjbai.core.fingerprint import fingerprint, plain
-from adjbai.core.limits import MAX_CELLS, require_at_most
-from adjbai.core.options import Options
+from adjbai.core.fingerprint import fingerprint
+from adjbai.core.limits import MAX_BUDGET, MAX_CELLS, require_at_most
+from adjbai.core.options import Options, validated
+from adjbai.core.ranges import is_range
 from adjbai.core.simulation.cell import Cell
 from adjbai.core.simulation.importance import require_applicable
 from adjbai.core.study.arm_source import GIVEN, ArmSource
-from adjbai.core.study.model import Study, Table
+from adjbai.core.study.budgets import on_ladder, own_gap, reference_budget
+from adjbai.core.study.labels import labelled
+from adjbai.core.study.model import Repeats, Study, Table
 from adjbai.core.study.named_columns import column_order, for_arm_set
 
 DIMENSIONS = ("arm_set", "T", "delta", "algorithm", "environment")
@@ -33,16 +40,62 @@ class Grid:
 
     def __init__(self, study: Study) -> None:
         self.study = study
-        self.budgets = study.T
-        self.deltas = study.delta or [math.nan]
-        self._size = len(self.budgets) * len(self.deltas)
-        self.arm_sets = self._parts(self._arm_set_entries(), ArmSource.options, ArmSource.parse)
+        self._size = len(study.T or study.T_over_H or ())  # of the dimensions that are known so far
+        self._deltas_of: dict[str, list[float]] = {}  # by arm set
+        self.arm_sets = self._arm_sources()
+        self.deltas: list[float] = np.unique([gap for gaps in self._deltas_of.values() for gap in gaps]).tolist()
+        self._size *= len(self.arm_sets) * len(self.deltas)
         self.algorithms = self._parts(self._algorithm_entries(), options_of, parse_algorithm)
         self.environments = self._parts(self._environment_entries(), Environment.options, Environment.parse)
         self._fitted: dict[tuple[str, str], Environment] = {}
+        self._relative_budgets: dict[tuple[int, int, int], Ints] = {}  # by arm set, Δ and environment
 
     def __len__(self) -> int:
-        return self._size
+        return int(self.listed.sum())
+
+    @cached_property
+    def budgets(self) -> list[int]:
+        if self.study.T:
+            return self.study.T
+        self.measure({})
+        return np.unique(np.concatenate(list(self._relative_budgets.values()))).tolist()
+
+    @cached_property
+    def listed(self) -> Bools:
+        """Which combinations of the ``labels`` the study asks for. Arm sets may have their own Δ and T."""
+        shape = [len(labels) for labels in self.labels.values()]
+        require_at_most(math.prod(shape), MAX_CELLS, "cells, counting every arm set at every T and delta")
+        listed = np.zeros(shape, bool)
+        if self.study.T:
+            for row, gaps in enumerate(self._deltas_of.values()):
+                listed[row, :, np.searchsorted(self.deltas, gaps)] = True
+        for (row, delta, environment), budgets in self._relative_budgets.items():
+            listed[row, np.searchsorted(self.budgets, budgets), delta, :, environment] = True
+        return listed
+
+    def measure(self, known: Mapping[str, ArmSet]) -> dict[str, ArmSet]:
+        """Turns ``T_over_H`` into budgets, once. Returns the arm sets whose H it had to solve for that."""
+        solved: dict[str, ArmSet] = {}
+        if not self.study.T_over_H or self._relative_budgets:
+            return solved
+        budgets, ratios = {}, np.array(self.study.T_over_H)
+        for row, (label, source) in enumerate(self.arm_sets.items()):
+            arm_set = known.get(label) or source.generate()
+            if "adjacent" not in arm_set.designs:
+                solved[label] = arm_set
+            with located(f"arm set {label!r}"):
+                variance = arm_set.design("adjacent").value
+                for delta, (column, name) in product(self._deltas_of[label], enumerate(self.environments)):
+                    gap = own_gap(arm_set, self._environment_for(label, name)) if math.isnan(delta) else delta
+                    rungs = on_ladder(ratios * variance / gap**2)
+                    if rungs[-1] > MAX_BUDGET:
+                        raise InputError(
+                            f"at its gap of {gap:.3g}, T_over_H = {ratios[-1]:g} is past the limit of "
+                            f"{MAX_BUDGET:,} rounds; lower it, or give a larger `delta`"
+                        )
+                    budgets[row, int(np.searchsorted(self.deltas, delta)), column] = rungs
+        self._relative_budgets = budgets
+        return solved
 
     @property
     def labels(self) -> dict[str, list[Any]]:
@@ -79,7 +132,8 @@ class Grid:
         """``label`` is the arm set's, so the arguments after ``arm_set`` are the cell's five labels."""
         parts = self.algorithms[algorithm], self._environment_for(label, environment)
         trials = self.study.trials
-        return Cell(arm_set, int(budget), float(delta), *parts, self.study.seed, trials.method, trials.shares)
+        sampling = self.study.seed, trials.method, trials.shares, self.arm_sets[label].instance
+        return Cell(arm_set, int(budget), float(delta), *parts, *sampling)
 
     def check(self) -> None:
         """Raises ``InputError`` for whatever else can be known without hulls, designs or trials."""
@@ -98,18 +152,24 @@ class Grid:
                     require_applicable(parts_of(algorithm), environment.noise)
 
     def _check_environment(self, label: str, arm_sets: dict[str, ArmSet]) -> None:
-        environment, has_delta = self.environments[label], self.study.delta is not None
+        environment, has_delta = self.environments[label], not math.isnan(self.deltas[-1])
+        budgets = self.study.T or [reference_budget(environment)]
         named = [name for name, source in self.arm_sets.items() if column_order(environment, source)]
         for name in named:
-            self._environment_for(name, label).check({name: arm_sets[name]}, self.budgets, has_delta)
+            self._environment_for(name, label).check({name: arm_sets[name]}, budgets, has_delta)
         if not named:
-            environment.check(arm_sets, self.budgets, has_delta)
+            environment.check(arm_sets, budgets, has_delta)
 
     def _environment_for(self, arm_set: str, environment: str) -> Environment:
-        """The environment as this arm set meets it: columns with names have become its θ."""
+        """The environment as this arm set meets it: columns with names have become its θ.
+
+        A random environment has the seed of the arm set's instance.
+        """
         if (arm_set, environment) not in self._fitted:
             with located(f"with arm set {arm_set!r}"):
                 fitted = for_arm_set(self.environments[environment], self.arm_sets[arm_set])
+            if (instance := self.arm_sets[arm_set].instance) is not None:
+                fitted = replace(fitted, kind=fitted.kind.for_instance(instance))
             self._fitted[arm_set, environment] = fitted
         return self._fitted[arm_set, environment]
 
@@ -132,20 +192,42 @@ class Grid:
         parts: dict[str, Part] = {}
         for what, label, name, keys in entries:
             with located(f"{what} {label!r}"):
-                if not isinstance(name, str) or not isinstance(label, str):
-                    raise InputError(
-                        f"expected a name in quotes, not {name if label == str(label) else label}"
-                    )
-                component = Component(name, keys, source=self.study.modules.get(name.rpartition(":")[0]))
+                component = self._component(label, name, keys)
                 sweep = list(options(component).sweep(keys))
                 require_at_most(self._size * (len(parts) + len(sweep)), MAX_CELLS, "cells")
-                labelled = {_labelled(label, swept): swept for swept in sweep}
-                for full_label, swept in labelled.items():
-                    if full_label in parts:
-                        raise InputError(f"the label {full_label!r} is used twice")
-                    parts[full_label] = parse(component.with_options(keys | swept))
+                for full_label, swept in _by_label(label, sweep).items():
+                    _add(parts, full_label, parse(component.with_options(keys | swept)))
         self._size *= len(parts)
         return parts
+
+    def _arm_sources(self) -> dict[str, ArmSource]:
+        """Works like ``_parts``, and also repeats each arm set for its instances and notes its gaps."""
+        sources: dict[str, ArmSource] = {}
+        for what, label, name, keys in self._arm_set_entries():
+            with located(f"{what} {label!r}"):
+                family = self._component(label, name, keys)
+                options = ArmSource.options(family)
+                # A plug-in keeps a parameter that has one of these names.
+                shared = {key: keys.pop(key) for key in Repeats.model_fields if key in keys and key not in options}
+                repeats, sweep = validated(Repeats, shared), list(options.sweep(keys))
+                gaps = repeats.delta or self.study.delta or [math.nan]
+                count = len(sources) + len(sweep) * (repeats.instances or 1)
+                require_at_most(self._size * len(gaps) * count, MAX_CELLS, "cells")
+                for full_label, swept in _by_label(label, sweep).items():
+                    source = ArmSource.parse(family.with_options(keys | swept))
+                    instances = {
+                        labelled(label, swept | {"instance": instance}): source.as_instance(instance)
+                        for instance in range(repeats.instances or 0)
+                    }
+                    for its_label, one in (instances or {full_label: source}).items():
+                        _add(sources, its_label, one)
+                        self._deltas_of[its_label] = gaps
+        return sources
+
+    def _component(self, label: Any, name: Any, keys: Table) -> Component:
+        if not isinstance(name, str) or not isinstance(label, str):
+            raise InputError(f"expected a name in quotes, not {name if label == str(label) else label}")
+        return Component(name, keys, source=self.study.modules.get(name.rpartition(":")[0]))
 
     def _arm_set_entries(self) -> Iterator[Entry]:
         for label, table in self.study.arm_sets.items():
@@ -160,8 +242,8 @@ class Grid:
                 raise InputError(f"algorithms: `name` is missing from {table}")
             name, keys = table["name"], _without(table, "name", "label")
             # A name that is used twice is told apart by its options.
-            fixed = {key: value for key, value in keys.items() if not isinstance(value, list)}
-            label = table.get("label", _labelled(name, fixed) if uses[str(name)] > 1 else name)
+            fixed = {key: value for key, value in keys.items() if not (isinstance(value, list) or is_range(value))}
+            label = table.get("label", labelled(name, fixed) if uses[str(name)] > 1 else name)
             yield "algorithm", label, name, keys
 
     def _environment_entries(self) -> Iterator[Entry]:
@@ -176,17 +258,15 @@ class Grid:
             yield "environment", label, table[key], _without(table, "kind", key)
 
 
+def _by_label(label: str, sweep: list[Table]) -> dict[str, Table]:
+    return {labelled(label, swept): swept for swept in sweep}
+
+
+def _add(parts: dict[str, Part], label: str, part: Part) -> None:
+    if label in parts:
+        raise InputError(f"the label {label!r} is used twice")
+    parts[label] = part
+
+
 def _without(table: Table, *keys: str) -> Table:
     return {key: value for key, value in table.items() if key not in keys}
-
-
-def _labelled(label: str, values: Table) -> str:
-    """``circle(K=8)``, with the keys in alphabetical order so that the order in the file plays no part."""
-    shown = ", ".join(f"{key}={_shown(values[key])}" for key in sorted(values))
-    return f"{label}({shown})" if values else label
-
-
-def _shown(value: Any) -> str:
-    if isinstance(value, float):
-        return f"{value:.12g}"
-    return value if isinstance(value, str) else json.dumps(plain(value), default=str)

@@ -1,42 +1,50 @@
 """The one model of a study, for the file, the Python call and the deployment."""
 
 from collections.abc import Callable
-from typing import Annotated, Any
+from functools import partial
+from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from adjbai.core.arrays import as_budget, as_scale, as_whole
 from adjbai.core.errors import InputError
 from adjbai.core.fingerprint import plain
-from adjbai.core.limits import MAX_CELLS, require_at_most
 from adjbai.core.options import validated
+from adjbai.core.ranges import range_values
 from adjbai.core.simulation.progress import Trials
 
 Table = dict[str, Any]
 
 
-def canonical(value: object) -> float:
+def canonical(value: object, what: str = "each gap") -> float:
     """Twelve digits, so that 0.1·3 and 0.3 are one label."""
-    return float(f"{as_scale(value, 'each gap'):.12g}")
+    return float(f"{as_scale(value, what):.12g}")
 
 
 def _axis(label: Callable[[Any], Any], between: Callable[[float], Any]) -> BeforeValidator:
-    """One value, a list, or ``{from, to, points}`` in geometric steps, as ascending labels."""
+    """One value, a list, or a range, as ascending labels."""
 
     def labels(given: Any) -> list[Any]:
         if isinstance(given, dict):
-            if set(given) != {"from", "to", "points"}:
-                raise InputError(f"a range has the keys from, to and points, not {', '.join(given)}")
-            ends, points = (label(given["from"]), label(given["to"])), as_whole(given["points"], "points", 2)
-            require_at_most(points, MAX_CELLS, "points")
-            given = [between(value) for value in np.geomspace(*ends, points).tolist()]
+            ends = {key: label(given[key]) for key in ("from", "to") if key in given}
+            given = [between(value) for value in range_values(given | ends)]
         values = list(given) if isinstance(given, list | tuple | range | np.ndarray) else [given]
         if not values:
             raise InputError("the list is empty")
         return sorted({label(value) for value in values})
 
     return BeforeValidator(labels)
+
+
+Gaps = Annotated[list[float], _axis(canonical, float)]
+
+
+class Repeats(BaseModel):
+    """The keys of an arm set's table that say which cells it has, and not what its arms are."""
+
+    instances: Annotated[int, BeforeValidator(lambda value: as_whole(value, "the number"))] | None = None
+    delta: Gaps | None = None
 
 
 def _algorithm_tables(given: Any) -> Any:
@@ -54,8 +62,9 @@ class Study(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     seed: Annotated[int, BeforeValidator(lambda value: as_whole(value, "the value", least=0))] = 0
-    T: Annotated[list[int], _axis(as_budget, round)]
-    delta: Annotated[list[float], _axis(canonical, float)] | None = None
+    T: Annotated[list[int], _axis(as_budget, round)] | None = None
+    T_over_H: Annotated[list[float], _axis(partial(canonical, what="each ratio"), float)] | None = None
+    delta: Gaps | None = None
     algorithms: Annotated[list[Table], BeforeValidator(_algorithm_tables), Field(min_length=1)] = [
         {"name": "adjacent-bai"}
     ]
@@ -66,6 +75,14 @@ class Study(BaseModel):
     modules: dict[str, str] = {}  # the source of each plug-in file, by module name
     # How each file was read, in a sentence: first by "arm_set" or "environment", then by the table's label.
     readings: dict[str, dict[str, str]] = {}
+
+    @model_validator(mode="after")
+    def _one_kind_of_budget(self) -> Self:
+        if self.T and self.T_over_H:
+            raise ValueError("give `T` or `T_over_H`, not both")
+        if not (self.T or self.T_over_H):
+            raise ValueError("`T` is missing; give it, or `T_over_H`")
+        return self
 
     def description(self) -> Table:
         """As JSON data, with digests in place of large arrays."""

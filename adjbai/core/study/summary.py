@@ -5,6 +5,7 @@ from dataclasses import fields
 import numpy as np
 import xarray as xr
 
+from adjbai.core.study.budgets import is_listed
 from adjbai.core.study.fit import fit_constant, settled
 from adjbai.core.study.grid import DIMENSIONS
 from adjbai.core.study.one_revision import finished_revisions, is_older, with_revision_variable
@@ -18,15 +19,16 @@ _LEAST_EXPONENT = 1e-9  # a difference of logarithms near 1 that is this large s
 
 def with_all_dimensions(results: xr.Dataset) -> xr.Dataset:
     """Restores the dimensions that ``sel`` with a single label has removed."""
-    wanted = ROW_DIMENSIONS if "constant" in results else DIMENSIONS  # a summary has no T
+    has_no_budgets = "constant" in results or "T_over_H" in results.coords
+    wanted = [*ROW_DIMENSIONS, *{"T_over_H"} & set(results.coords)] if has_no_budgets else DIMENSIONS
     return results.expand_dims([name for name in wanted if name not in results.dims])
 
 
 @np.errstate(all="ignore")
 def fit_rows(results: xr.Dataset) -> tuple[xr.Dataset, np.ndarray, np.ndarray]:
     """Returns the summary without its verdicts, and the arrays of ``Row`` and ``Spread`` behind it."""
-    results = _with_bound_constants(with_revision_variable(results).sortby("T"))
-    results = results.assign(status=statuses(results))
+    results = with_revision_variable(results.assign(status=statuses(results)))
+    results = _with_bound_constants(results.sortby("T"))
     revisions = finished_revisions(results)
     results = results.assign(status=results["status"].where(~is_older(revisions, "T"), "older"))
     fitted_revision = revisions.max("T").transpose(*ROW_DIMENSIONS)
@@ -50,10 +52,12 @@ def fit_rows(results: xr.Dataset) -> tuple[xr.Dataset, np.ndarray, np.ndarray]:
     rows = _rows(cells, finished)
     exclusions = np.vectorize(exclusion, [object])(rows, settled(fit.constant, fit.low, fit.high))
     exclusions[is_older(fitted_revision, "arm_set").values] = "an older revision"
+    listed = (cells["status"] != "unlisted").any(axis=-1)
+    exclusions[~listed] = ""
 
     ratios, spreads = _each(rows, "complexity_ratio"), np.empty(rows.shape[1:], object)
     for setting in np.ndindex(spreads.shape):
-        used = exclusions[:, *setting] == ""
+        used = (exclusions[:, *setting] == "") & listed[:, *setting]
         spreads[setting] = spread(fit.constant[used, *setting], ratios[used, *setting])
 
     by_row = {
@@ -64,6 +68,7 @@ def fit_rows(results: xr.Dataset) -> tuple[xr.Dataset, np.ndarray, np.ndarray]:
         "guaranteed_constant": _each(rows, "guaranteed"),
         "ceiling_constant": _each(rows, "ceiling"),
         "points": fit.points,
+        "listed": listed,
         "revision": fitted_revision.values,
         "theorem": _each(rows, "theorem", object),
         "bounds": _each(rows, "bounds", object),
@@ -82,7 +87,7 @@ def _rows(cells: dict[str, np.ndarray], finished: np.ndarray) -> np.ndarray:
     rows = np.empty(finished.shape[:-1], object)
     for index in np.ndindex(rows.shape):
         kept = finished[index]
-        absent = [cells[name][index][~kept].tolist() for name in ("T", "status", "note")]
+        absent = [cells[name][index][~kept & (cells["status"][index] != "unlisted")].tolist() for name in ("T", "status", "note")]
         missing = {budget: (status, note) for budget, status, note in zip(*absent, strict=True)}
         rows[index] = Row(**{name: cells[name][index][kept] for name in _ROW_VARIABLES}, missing=missing)
     return rows
@@ -93,8 +98,8 @@ def _each(objects: np.ndarray, attribute: str, kind: type = float) -> np.ndarray
 
 
 def statuses(results: xr.Dataset) -> xr.DataArray:
-    """Each cell's status, or "damaged" if it is finished but holds numbers that no simulation gives."""
-    status = results["status"].astype(object)
+    """Each cell's status, with two more: "unlisted", and "damaged" for numbers that no simulation gives."""
+    status = results["status"].astype(object).where(is_listed(results), "unlisted")
     return status.where(has_estimate(results) | ~status.isin(["done", "capped"]), "damaged")
 
 

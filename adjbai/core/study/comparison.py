@@ -1,0 +1,98 @@
+"""Whether one algorithm is better than another."""
+
+import numpy as np
+import xarray as xr
+
+from adjbai.core.errors import InputError
+from adjbai.core.options import unknown
+from adjbai.core.study.log_intervals import LogInterval, Ratio, independent_ratio, paired_ratio
+from adjbai.core.study.pooling import INSTANCES, has_instances, log_interval, of_one_revision, tables_of
+
+LEVEL = 0.05
+
+
+def compare(results: xr.Dataset, first: str, second: str) -> xr.Dataset:
+    """The ratio of the first algorithm's error to the second's, in each cell.
+
+    ``log_ratio`` is its natural logarithm, so it is negative where the first algorithm is better.
+    ``log_ratio_low`` and ``log_ratio_high`` are its 95% interval, and ``p_value`` tests that the two are equal,
+    with no correction for the number of cells. If neither algorithm made an error, the ratio is NaN and the
+    p-value 1. For the result of ``pool``, this compares the means and pairs the instances. For a summary it
+    compares the constants, of which the larger is better.
+
+    >>> import adjbai
+    >>> pooled = adjbai.pool(adjbai.open_results("instances.zarr"))
+    >>> found = adjbai.compare(pooled, "adjacent-bai", "g-bai").isel(T=-1).squeeze()
+    >>> bool(found["log_ratio"] < 0), bool(found["p_value"] < 0.05)
+    (True, True)
+    """
+    if "algorithm" not in results.dims or not {"constant", "log_error"} & set(results):
+        raise InputError("compare needs a study's results or their summary, with the dimension `algorithm`")
+    labels = results["algorithm"].values.tolist()
+    for label in (first, second):
+        if label not in labels:
+            raise unknown("algorithm", label, labels)
+    pair = results.isel(algorithm=[labels.index(first), labels.index(second)])
+    template = pair[_variable(results)].isel(algorithm=0, drop=True)
+    ratio = _against_all(pair, xr.zeros_like(template, int))
+    return ratio.isel(algorithm=1, drop=True).assign_attrs(first=first, second=second)
+
+
+def is_clearly_best(results: xr.Dataset) -> xr.DataArray:
+    """Whether each cell's error is significantly below that of every other algorithm with a result there."""
+    errors = results["log_error"]
+    best = errors.fillna(np.inf).reduce(np.argmin, "algorithm")
+    is_best = best == errors["algorithm"].copy(data=np.arange(results.sizes["algorithm"]))
+    ratio = _against_all(results, best)
+    is_beaten = (ratio["p_value"] < LEVEL) & (ratio["log_ratio"] < 0)
+    is_clear = (is_beaten | is_best | errors.isnull()).all("algorithm") & is_beaten.any("algorithm")
+    return (is_best & is_clear).transpose(*errors.dims)
+
+
+def _variable(results: xr.Dataset) -> str:
+    return "constant" if "constant" in results else "log_error"
+
+
+def _against_all(results: xr.Dataset, chosen: xr.DataArray) -> xr.Dataset:
+    """The ratio of the algorithm at the position ``chosen`` to each algorithm."""
+    template, name = results[_variable(results)], _variable(results).removeprefix("log_")
+    source = _instances_behind(results)
+    if "status" in results and name == "error":
+        is_finished = results["status"].isin(["done", "capped", "partial"])
+        results = results[["log_error", "log_error_low", "log_error_high"]].where(is_finished)
+    # The arm sets come first and the algorithms last, even if a selection has left only one arm set.
+    others = [dimension for dimension in template.dims if dimension not in ("arm_set", "algorithm")]
+    order = ("arm_set", *others, "algorithm")
+    if "arm_set" not in template.dims:
+        results, chosen = results.drop_vars("arm_set", errors="ignore").expand_dims("arm_set"), chosen.expand_dims("arm_set")
+    places = chosen.transpose(*order[:-1]).values[..., None]
+
+    def of_chosen(estimates: LogInterval, places: np.ndarray) -> LogInterval:
+        return LogInterval(*(np.take_along_axis(end, places, -1) for end in estimates))
+
+    estimates = log_interval(results.transpose(*order, ...), name)
+    ratio = np.array(independent_ratio(of_chosen(estimates, places), estimates))
+    tables = {} if source is None else tables_of(source)
+    for position, table in enumerate(np.atleast_1d(template["arm_set"].values) if tables else ()):
+        if source is not None and table in tables and has_instances(source, table, tables[table]):
+            instances = of_one_revision(source.isel(arm_set=tables[table]))
+            estimates = log_interval(instances.transpose(*order), name)
+            paired = paired_ratio(of_chosen(estimates, places[[position]]), estimates)
+            ratio[:, position] = np.where(np.isnan(ratio[-1, position]), np.nan, paired)
+    found = xr.Dataset({field: (order, values) for field, values in zip(Ratio._fields, ratio, strict=True)})
+    found = found if "arm_set" in template.dims else found.squeeze("arm_set")
+    return found.assign_coords(template.coords).transpose(*template.dims)
+
+
+def _instances_behind(results: xr.Dataset) -> xr.Dataset | None:
+    """The instances of pooled results, at the labels that a selection has left.
+
+    If the dimensions were rearranged, this is None. The comparison is then unpaired, which is valid but weaker.
+    """
+    source = results.encoding.get(INSTANCES)
+    if source is None or not set(results.dims) <= set(source.dims) <= set(results.coords):
+        return None
+    try:
+        return source.sel({name: results[name].values for name in source.dims if name != "arm_set"})
+    except KeyError:  # the labels were renamed
+        return None

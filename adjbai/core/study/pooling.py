@@ -1,0 +1,123 @@
+"""Means over a study's random instances."""
+
+from collections import defaultdict
+
+import numpy as np
+import xarray as xr
+
+from adjbai.core.errors import InputError
+from adjbai.core.revisions import NO_REVISION
+from adjbai.core.study.budgets import by_relative_budget
+from adjbai.core.study.labels import with_options, without_option, without_options
+from adjbai.core.study.log_intervals import LogInterval, mean_of_instances
+from adjbai.core.study.one_revision import finished_revisions, is_older
+from adjbai.core.study.summary import statuses, with_all_dimensions
+
+# The key in a pooled dataset's ``encoding`` under which it keeps its instances, for paired comparisons.
+INSTANCES = "instances"
+
+
+def pool(results: xr.Dataset) -> xr.Dataset:
+    """The mean over the instances of each arm set that has ``instances``. Other arm sets stay as they are.
+
+    ``arm_set`` holds the table's name. The errors and regrets are means, and their 95% intervals include the
+    variation between instances. ``instances`` counts those in each mean, and ``status`` is "partial" where some
+    have no result. If the study gave ``T_over_H``, the instances have different budgets, so that dimension
+    takes the place of ``T``. Given a summary, this averages the constants.
+
+    >>> import adjbai
+    >>> pooled = adjbai.pool(adjbai.open_results("instances.zarr"))
+    >>> pooled["arm_set"].values.tolist(), int(pooled["instances"].max())
+    (['random'], 10)
+    """
+    if "instances" in results:
+        return results
+    if "constant" not in results and "log_error" not in results:
+        raise InputError("pool needs a study's results or their summary")
+    source = without_options(with_all_dimensions(results)).transpose("arm_set", ...)
+    source = _constants(source) if "constant" in source else _errors(by_relative_budget(source))
+    tables = tables_of(source)
+    ordinary = [label for label, rows in tables.items() if not has_instances(source, label, rows)]
+    means = [
+        _mean(source.isel(arm_set=rows)).expand_dims(arm_set=np.array([label], object))
+        for label, rows in tables.items()
+        if has_instances(source, label, rows)
+    ]
+    pooled = xr.concat([source.sel(arm_set=ordinary), *means], "arm_set", join="exact").sel(arm_set=list(tables))
+    pooled = with_options(pooled.transpose(*source["instances"].dims))
+    pooled.attrs, pooled.encoding = results.attrs, results.encoding | {INSTANCES: source}
+    return pooled
+
+
+def tables_of(results: xr.Dataset) -> dict[str, list[int]]:
+    """The positions along ``arm_set`` of each table's instances. Any other arm set is a table of its own."""
+    tables, labels = defaultdict(list), results["arm_set"].values.tolist()
+    ordinary = set(labels)
+    for position, label in enumerate(labels):
+        table = without_option(label, "instance")
+        # A store may also hold the same table from before it had instances.
+        tables[f"{table} (pooled)" if table != label and table in ordinary else table].append(position)
+    return tables
+
+
+def has_instances(source: xr.Dataset, table: str, rows: list[int]) -> bool:
+    return source["arm_set"].values[rows[0]] != table
+
+
+@np.errstate(divide="ignore")
+def log_interval(results: xr.Dataset, name: str) -> LogInterval:
+    """The estimates of "error", "regret" or "constant", in logarithms."""
+    if name == "error":
+        return LogInterval(*(results[f"log_error{end}"].values for end in ("", "_low", "_high")))
+    return LogInterval(*(np.log(results[name + end].values) for end in ("", "_low", "_high")))
+
+
+def of_one_revision(table: xr.Dataset) -> xr.Dataset:
+    """The numbers of one table's instances, with NaN where other instances are of a newer revision."""
+    numbers = table[[name for name, values in table.items() if values.dtype.kind == "f"]]
+    return numbers.where(~is_older(table["revision"], "arm_set"))
+
+
+def _errors(results: xr.Dataset) -> xr.Dataset:
+    """The variables that have a mean, with NaN in each cell that is not finished."""
+    status = statuses(results)
+    finished = status.isin(["done", "capped"])
+    names = ["log_error", "log_error_low", "log_error_high", "regret", "regret_low", "regret_high", "complexity", "complexity_g"]
+    numbers = xr.Dataset({name: results.get(name, finished * np.nan) for name in names}).where(finished)
+    return numbers.assign(
+        error=np.exp(numbers["log_error"]),
+        status=status,
+        revision=finished_revisions(results),
+        instances=finished.astype(int),
+    ).transpose(*status.dims)
+
+
+def _constants(summary: xr.Dataset) -> xr.Dataset:
+    numbers = summary[["constant", "constant_low", "constant_high", "predicted_constant", "revision", "listed"]]
+    return numbers.assign(instances=summary["constant"].notnull().astype(int))
+
+
+def _mean(table: xr.Dataset) -> xr.Dataset:
+    # Instances that lack a cell have budgets of their own, so the others are not a fair sample of them.
+    is_listed = (table["listed"] if "constant" in table else table["status"] != "unlisted").all("arm_set")
+    numbers = of_one_revision(table).where(is_listed)
+    used = numbers["constant" if "constant" in table else "log_error"].notnull()
+    count = used.sum("arm_set")
+    mean = numbers.sum("arm_set", min_count=1) / count.where(count > 0)
+    mean = mean.assign(instances=count, revision=table["revision"].where(used, NO_REVISION).max("arm_set"))
+
+    def averaged(name: str) -> list[xr.DataArray]:
+        return [count.copy(data=end) for end in mean_of_instances(log_interval(numbers, name))]
+
+    with np.errstate(over="ignore"):
+        if "constant" in table:
+            # The bias of a fit has the same sign in every instance, so the mean is no surer than they are.
+            _, low, high = map(np.exp, averaged("constant"))
+            low, high = np.minimum(low, mean["constant_low"]), np.maximum(high, mean["constant_high"])
+            return mean.assign(constant_low=low, constant_high=high, listed=is_listed)
+        centre, low, high = averaged("error")
+        _, regret_low, regret_high = map(np.exp, averaged("regret"))
+    status = table["status"].isel(arm_set=0, drop=True).where(count == 0, "partial")
+    status = status.where(count < table.sizes["arm_set"], "done").where(is_listed, "unlisted")
+    errors = {"log_error": centre, "log_error_low": low, "log_error_high": high.clip(max=0)}
+    return mean.assign(errors, regret_low=regret_low, regret_high=regret_high, status=status)
