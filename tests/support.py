@@ -116,7 +116,7 @@ class Command(subprocess.Popen):
     def finish(self, code=0):
         self.out, self.err = self.communicate(timeout=240)
         assert self.returncode == code, self.err
-        assert "Traceback" not in (self.err or "")
+        assert "Traceback" not in (self.err or ""), self.err
         return self
 
     def __exit__(self, *details):
