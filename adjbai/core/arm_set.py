@@ -103,6 +103,11 @@ class ArmSet:
         """The paper's d."""
         return self.coordinates.shape[1]
 
+    def best_vertex(self, theta: Floats) -> int:
+        """The row of the vertex with the highest mean reward under ``theta``."""
+        vertices = self.graph.vertices
+        return int(vertices[np.argmax(self.arms[vertices] @ theta)])
+
     def edge_variances(self, weights: Floats) -> Floats:
         """yᵀA(w)⁻¹y for the difference y along each edge; infinite where the weighted arms do not span y."""
         edges = in_span(Differences(self.graph.edges), self.span)

@@ -52,6 +52,16 @@ def frozen(values: ArrayLike) -> NDArray[Any]:
     return array
 
 
+def in_chunks(rows: NDArray[Any], size: int) -> list[NDArray[Any]]:
+    """Views of at most ``size`` consecutive rows each."""
+    return [rows[start : start + size] for start in range(0, len(rows), size)]
+
+
+def pair_numbers(first: Ints, second: Ints, count: int) -> Ints:
+    """The number i·count + j of each unordered pair i ≤ j. These numbers sort as the pairs do, but faster."""
+    return np.minimum(first, second) * count + np.maximum(first, second)
+
+
 def as_whole(value: object, what: str, least: int = 1) -> int:
     """An int from any number that is whole, 1e4 included."""
     if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value) or value % 1:

@@ -16,7 +16,7 @@ from adjbai.core.arrays import Bools, Floats, Ints
 from adjbai.core.design.optimal import optimal_design
 from adjbai.core.design.rounding import allocate, needs_no_check, round_design
 from adjbai.core.design.support import matrix_entries
-from adjbai.core.design.variance import inverse_root, readout
+from adjbai.core.design.variance import readout, whitened
 
 if TYPE_CHECKING:
     from adjbai.core.simulation.bandit import Bandit
@@ -101,8 +101,8 @@ class _GElimination(_Elimination):
     def rounded(self, active: Bools, design: Floats, rounds: int) -> Ints:
         if needs_no_check(design, rounds, self.arm_set.rank):
             return round_design(design, rounds)
-        counts, points = np.zeros(len(active), np.int64), self.points[active]
-        spanned = points @ inverse_root(points, np.ones(len(points)))
+        counts = np.zeros(len(active), np.int64)
+        spanned = whitened(self.points[active], np.ones(active.sum()))
         counts[active] = allocate(spanned, design[active], rounds, spanned).counts
         return counts
 

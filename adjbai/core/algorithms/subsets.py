@@ -4,7 +4,7 @@ A subset is a row of booleans, one row per trial.
 """
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -16,8 +16,7 @@ from adjbai.core.design.canonical import canonical_order
 from adjbai.core.design.directions import Differences, Directions
 from adjbai.core.design.optimal import CERTIFIED_GAP, Design, optimal_design
 from adjbai.core.design.span import whiten
-from adjbai.core.design.variance import inverse_root
-from adjbai.core.fingerprint import fingerprint
+from adjbai.core.design.variance import whitened
 
 _TIE = 1 + 10 * CERTIFIED_GAP  # exact ties between design values are usual
 _MARGIN = 1 + 2 * CERTIFIED_GAP  # more than a solved ρ can be off by
@@ -37,14 +36,11 @@ class _Bracket:
     high: float = math.inf
 
 
-@dataclass(unsafe_hash=True)
 class SubsetDesigns:
-    """For arms that all differ. Equal for equal arms, so that cells can share what was solved."""
+    """Solves and caches designs for subsets S of ``points``, which are whitened arms that all differ."""
 
-    points: Floats = field(compare=False)
-    digest: str
-
-    def __post_init__(self) -> None:
+    def __init__(self, points: Floats) -> None:
+        self.points = points
         self._xy = BySubset(self._solve_xy, 8 * len(self.points))
         self._g = BySubset(self._solve_g, 8 * len(self.points))
         self._brackets = BySubset(_Bracket, 8 * len(self.points))
@@ -116,8 +112,7 @@ class SubsetDesigns:
         return found or optimal_design(self.points, directions=self.differences(members), tolerance=0)
 
     def _solve_g(self, members: Ints) -> Floats:
-        weights, points = np.zeros(len(self.points)), self.points[members]
-        spanned = points @ inverse_root(points, np.ones(len(members)))
+        weights, spanned = np.zeros(len(self.points)), whitened(self.points[members], np.ones(len(members)))
         independent = spanned.shape[1] == len(members) or len(members) == 1
         if independent:
             weights[members] = 1 / len(members)
@@ -139,9 +134,9 @@ class SubsetDesigns:
 
 
 @lru_cache(4)
-def shared(designs: SubsetDesigns) -> SubsetDesigns:
-    """The equal object that is already in use, if there is one."""
-    return designs
+def shared(point_bytes: bytes, count: int) -> SubsetDesigns:
+    """Cells with the same arms get the same object, so that they share the designs that it has solved."""
+    return SubsetDesigns(np.frombuffer(point_bytes).reshape(count, -1).copy())
 
 
 class SubsetAlgorithm(Algorithm):
@@ -154,7 +149,7 @@ class SubsetAlgorithm(Algorithm):
         first_copies = np.unique(self.arm_set.graph.representative)
         self.rows = first_copies[canonical_order(self.arm_set.arms[first_copies])]
         self.points = whiten(self.arm_set.arms[self.rows]).coordinates
-        self.subsets = shared(SubsetDesigns(self.points, fingerprint(self.points)))
+        self.subsets = shared(self.points.tobytes(), len(self.points))
 
     def all_arms(self, trials: int) -> Bools:
         return np.ones((trials, len(self.rows)), bool)

@@ -6,12 +6,24 @@ order of the rows in the user's table.
 
 import numpy as np
 
-from adjbai.core.arrays import Floats, Ints
+from adjbai.core.arrays import Floats, Ints, pair_numbers
 from adjbai.core.design.directions import Differences, Directions
 from adjbai.core.design.span import whiten
 from adjbai.core.design.variance import squared_norms
 
+TIED = 1e-5  # values that rest on a design tie within this share, ten times the design's certified gap
 _TIED_LEVERAGE = 1e-9  # a share of the largest leverage, well above the rounding error of whitening
+
+
+def tie_ranks(values: Floats, share: float = TIED, slack: float = 0.0) -> Ints:
+    """The rank of each non-negative value, from 0 for the least.
+
+    A value ties with the next smaller one if they differ by at most ``share`` of it, plus ``slack``.
+    """
+    order = np.argsort(values)
+    ranks = np.zeros(len(values), dtype=np.int64)
+    ranks[order[1:]] = np.cumsum(values[order[:-1]] < values[order[1:]] * (1 - share) - slack)
+    return ranks
 
 
 def canonical_order(arms: Floats) -> Ints:
@@ -22,9 +34,7 @@ def canonical_order(arms: Floats) -> Ints:
     """
     by_coordinates = np.lexsort(arms.T)
     leverages = squared_norms(whiten(arms[by_coordinates]).coordinates)
-    ascending = np.sort(leverages)
-    steps = ascending[1:][np.diff(ascending) > _TIED_LEVERAGE * ascending[-1]]
-    ranks = np.searchsorted(steps, leverages, side="right")
+    ranks = tie_ranks(leverages, share=0, slack=_TIED_LEVERAGE * leverages.max())
     return np.random.default_rng(0).permutation(by_coordinates[np.argsort(ranks, kind="stable")])
 
 
@@ -35,5 +45,5 @@ def reordered(directions: Directions, order: Ints) -> Directions:
     if directions.pairs is None:
         return directions
     first, second = np.argsort(order)[directions.pairs].T
-    numbers = np.minimum(first, second) * len(order) + np.maximum(first, second)
+    numbers = pair_numbers(first, second, len(order))
     return Differences(np.column_stack(np.divmod(np.sort(numbers), len(order))))

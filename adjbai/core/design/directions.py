@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from adjbai.core.arrays import Floats, Ints
+from adjbai.core.arrays import Floats, Ints, in_chunks, pair_numbers
 from adjbai.core.design.span import Span, sticks_out
 from adjbai.core.design.variance import root_and_kernel, squared_norms, variances_under
 from adjbai.core.errors import InfeasibleError
@@ -61,9 +61,8 @@ class Listed:
         return points.take(numbers, 0)
 
     def _chunks(self, points: Floats) -> Iterator[Floats]:
-        step = _CHUNK // self._points.shape[1]
-        for start in range(0, self.count, step):
-            yield self._from(points, np.arange(start, min(start + step, self.count)))
+        for numbers in in_chunks(np.arange(self.count), _CHUNK // self._points.shape[1]):
+            yield self._from(points, numbers)
 
 
 class _Pairs(Listed):
@@ -88,9 +87,7 @@ class _AllPairs(Listed):
     def mean_square(self, root: Floats, floor: float) -> Floats:
         points = (self._points - self._points.mean(axis=0)) @ root
         squares, total, count = squared_norms(points), np.zeros_like(root), 0
-        step = max(8, _CHUNK // len(points))
-        for start in range(0, len(points), step):
-            rows = points[start : start + step]
+        for rows in in_chunks(points, max(8, _CHUNK // len(points))):
             long = squared_norms(rows)[:, None] + squares - 2 * rows @ points.T >= floor
             # Each pair comes up from both ends, and x(x − x′)ᵀ + x′(x′ − x)ᵀ is its yyᵀ.
             total += rows.T @ (rows * long.sum(axis=1)[:, None] - long @ points)
@@ -105,7 +102,7 @@ class _AllPairs(Listed):
         # Where pairs nearly tie, all arms pick one partner. A ring of pairs keeps every arm in view.
         ring = np.arange(min(len(centred), _MANY_ARMS))
         first, second = np.append(first, ring), np.append(second, np.roll(ring, 1))
-        numbers = np.unique(np.minimum(first, second) * len(centred) + np.maximum(first, second))
+        numbers = np.unique(pair_numbers(first, second, len(centred)))
         return numbers, variances_under(self.vectors(numbers), root, kernel)
 
 

@@ -77,13 +77,14 @@ def optimal_design(
     require_design_size(*span.coordinates.shape)
     if directions is None and graph is None and kind in (None, "adjacent"):
         graph = adjacency(given, tolerance=tolerance)
-    if arms is not given and directions is not None and not isinstance(directions, Differences):
-        directions = onto_span(as_vectors(directions, arms.shape[1]), arms)
     if directions is None:
         directions = directions_of(arms, "adjacent" if kind is None else kind, graph)
     elif kind is not None:
         raise InputError("give either a kind of design or directions, not both")
-    directions = as_directions(directions, arms.shape[1])
+    elif not isinstance(directions, Differences):
+        directions = _as_vectors(directions, arms.shape[1])
+        if arms is not given:
+            directions = onto_span(directions, arms)
     targets = in_span(directions, span)  # before sorting, so that an error names the caller's row
     if sparse:
         return _solve(span.coordinates, targets, sparse=True)
@@ -112,11 +113,7 @@ def require_design_size(arms: int, rank: int) -> None:
     require_at_most(most, MAX_SUPPORT, "arms in a design (the lesser of K and d(d+1)/2)")
 
 
-def as_directions(directions: ArrayLike | Differences, dimension: int) -> Directions:
-    return directions if isinstance(directions, Differences) else as_vectors(directions, dimension)
-
-
-def as_vectors(directions: ArrayLike, dimension: int) -> Floats:
+def _as_vectors(directions: ArrayLike, dimension: int) -> Floats:
     vectors = np.atleast_2d(as_finite(directions, "directions"))
     if vectors.shape[1:] != (dimension,):
         raise InputError(f"directions must be rows of {dimension} numbers, not of shape {vectors.shape}")

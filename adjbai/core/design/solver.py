@@ -8,7 +8,7 @@ from adjbai.core.arrays import Floats, Ints
 from adjbai.core.design import interior_point
 from adjbai.core.design.directions import Listed
 from adjbai.core.design.support import matrix_entries, reduce_support, without_dust
-from adjbai.core.design.variance import root_and_kernel, spanning_arms, squared_norms
+from adjbai.core.design.variance import inverse_root, root_and_kernel, spanning_arms, squared_norms
 from adjbai.core.errors import InputError
 
 CERTIFIED_GAP = 1e-6
@@ -100,7 +100,7 @@ def _search(arms: Floats, directions: Listed, working: Ints, ceiling: float | No
     With a ``ceiling``, the arms are a known support, and the search gives up once the optimum proves to be
     higher.
     """
-    basis = root_and_kernel(arms, np.ones(len(arms)))[0]
+    basis = inverse_root(arms, np.ones(len(arms)))
     points = arms @ basis
     batch = _batch(basis.shape[1])
     entries = matrix_entries(basis.shape[1])
@@ -138,7 +138,7 @@ def _search(arms: Floats, directions: Listed, working: Ints, ceiling: float | No
                 # At a singular optimum the smallest weights carry no digits, and spoil the bound. Those of a
                 # rougher solution do not.
                 rough = interior_point.solve(points[candidates], vectors @ basis, _ROUGH)
-                root = root_and_kernel(arms[candidates], rough.weights)[0]
+                root = inverse_root(arms[candidates], rough.weights)
                 proof = stronger(proof, _proof(arms, vectors, root, rough.duals))
             break
         room = batch + 2 * entries

@@ -30,6 +30,11 @@ def inverse_root(coordinates: Floats, weights: Floats | Ints) -> Floats:
     return root_and_kernel(coordinates, weights)[0]
 
 
+def whitened(coordinates: Floats, weights: Floats) -> Floats:
+    """The arms in coordinates in which A(w) is the identity."""
+    return coordinates @ inverse_root(coordinates, weights)
+
+
 def readout(played: Floats, pulls: Floats) -> Floats:
     """The matrix that turns the played arms' reward sums into θ̂ = (Σ n_x xxᵀ)⁻¹ Σ x·(sum of x's rewards)."""
     root = inverse_root(played, pulls)

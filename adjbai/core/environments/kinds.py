@@ -13,7 +13,7 @@ from adjbai.core.environments.hard_pair import hard_pair as build_hard_pair
 from adjbai.core.environments.noise import Noise
 from adjbai.core.environments.ranking import rank_arms, require_dimension
 from adjbai.core.environments.sequence import ThetaSequence, single_rounds
-from adjbai.core.environments.tight import TightEdge, tight_edge
+from adjbai.core.environments.tight import tight_edge
 from adjbai.core.environments.worst_drift.sequences import Opponent, worst_sequences
 from adjbai.core.errors import InfeasibleError
 from adjbai.core.options import Numbers, Positive, Vector
@@ -33,13 +33,9 @@ class Setting:
     # Gives how the algorithm plays, or None if it is adaptive. The worst drift alone depends on it.
     opponent: Callable[[], Opponent | None] | None = None
 
-    @property
-    def tight(self) -> TightEdge:
-        return tight_edge(self.arm_set, self.arm_set.design("adjacent").weights)
-
 
 def stationary(setting: Setting, *, mean: Vector | None = None) -> Sequences:
-    theta = setting.delta * setting.tight.mean if mean is None else mean
+    theta = setting.delta * tight_edge(setting.arm_set).mean if mean is None else mean
     return (ThetaSequence.constant(theta, setting.budget),)
 
 
@@ -98,7 +94,7 @@ def _drifting(
     arm_set = setting.arm_set
     (centre,) = stationary(setting, mean=mean)
     if direction is None:
-        best, rival, _ = setting.tight if mean is None else rank_arms(arm_set, centre)
+        best, rival, _ = tight_edge(arm_set) if mean is None else rank_arms(arm_set, centre)
         direction = arm_set.arms[rival] - arm_set.arms[best]
     require_dimension(centre.base, arm_set, "mean")
     require_dimension(direction, arm_set, "direction")

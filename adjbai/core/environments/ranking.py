@@ -11,7 +11,7 @@ from adjbai.core.environments.sequence import ThetaSequence
 from adjbai.core.environments.symmetry import distinct_edges
 from adjbai.core.errors import InfeasibleError
 
-_ROUNDING = 1e-13
+ROUNDING = 1e-13
 _TIED_GAP = 1e-9  # relative; above the error of a computed mean
 
 
@@ -35,11 +35,15 @@ def require_dimension(values: Floats, arm_set: ArmSet, what: str) -> None:
 def unique_best(arm_set: ArmSet, sequence: ThetaSequence) -> int:
     """The row of a best arm. Needs no hull, so a tie is found before anything costly starts."""
     require_dimension(sequence.base, arm_set, "theta")
-    arms = arm_set.arms
-    best = int(np.argmax(arms @ sequence.mean))
-    distinct = (np.abs(arms[best] - arms) > _ROUNDING * np.abs(arms).max(axis=0)).any(axis=1)
-    _require_lead(arm_set, sequence, best, np.flatnonzero(distinct))
+    best = int(np.argmax(arm_set.arms @ sequence.mean))
+    _require_lead(arm_set, sequence, best, other_arms(arm_set.arms, best))
     return best
+
+
+def other_arms(arms: Floats, row: int) -> Ints:
+    """The rows of the arms that are not copies of this one."""
+    differs = np.abs(arms[row] - arms) > ROUNDING * np.abs(arms).max(axis=0)
+    return np.flatnonzero(differs.any(axis=1))
 
 
 def rank_arms(arm_set: ArmSet, sequence: ThetaSequence) -> Ranking:
@@ -64,7 +68,7 @@ def _require_lead(arm_set: ArmSet, sequence: ThetaSequence, best: int, others: I
     # θ̄ is a sum, so its rounding error grows with the drift too.
     size = np.abs(sequence.base) + np.abs(sequence.profile).mean(axis=0) @ np.abs(sequence.directions)
     differences = arm_set.arms[best] - arm_set.arms[others]
-    tied = others[differences @ sequence.mean <= _ROUNDING * (np.abs(differences) @ size)]
+    tied = others[differences @ sequence.mean <= ROUNDING * (np.abs(differences) @ size)]
     if len(tied):
         first, second = (arm_set.names[row] for row in sorted([best, tied[0]]))
         raise TiedBestArmError(

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adjbai.core.arrays import Floats, Ints, as_finite
+from adjbai.core.arrays import Floats, Ints, as_finite, in_chunks
 from adjbai.core.errors import InfeasibleError
 from adjbai.core.limits import MAX_SEQUENCE_ENTRIES
 
@@ -76,7 +76,7 @@ class ThetaSequence:
         """Pieces of ``profile`` among which every convex function of θ_t has its maximum."""
         if self.profile.shape[1] == 1:
             return [np.array([[self.profile.min()], [self.profile.max()]])]
-        return np.split(self.profile, range(_ROWS_AT_ONCE, len(self.profile), _ROWS_AT_ONCE))
+        return in_chunks(self.profile, _ROWS_AT_ONCE)
 
     @cached_property
     def largest_norm(self) -> float:

@@ -5,19 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from adjbai.core.arm_set import ArmSet
-from adjbai.core.arrays import Floats, Ints
-from adjbai.core.design.variance import inverse_root, squared_norms
+from adjbai.core.arrays import Floats, Ints, in_chunks
+from adjbai.core.design.canonical import tie_ranks
+from adjbai.core.design.variance import squared_norms, whitened
 
-TIED = 1e-5  # relative; above the designs' own tolerance
 _ENTRIES_AT_ONCE = 1 << 17  # of an edge × arm table, which then stays in the processor's cache
-
-
-def tie_ranks(values: Floats) -> Ints:
-    """Each non-negative value's rank, from 0 for the least. Values that nearly agree share a rank."""
-    order = np.argsort(values)
-    ranks = np.zeros(len(values), dtype=np.int64)
-    ranks[order[1:]] = np.cumsum(values[order[:-1]] < values[order[1:]] * (1 - TIED))
-    return ranks
 
 
 def both_ways(edges: Ints) -> Ints:
@@ -42,25 +34,15 @@ def coordinate_ranks(arms: Floats) -> Ints:
     return np.argsort(np.lexsort(-arms.T[::-1]))
 
 
-def whitened_arms(arm_set: ArmSet, weights: Floats) -> Floats:
-    """The arms in coordinates in which A(w) is the identity."""
-    return arm_set.coordinates @ inverse_root(arm_set.coordinates, weights)
-
-
 def influences(arm_set: ArmSet, weights: Floats, edges: Ints) -> Iterator[tuple[Ints, Floats]]:
     """Some edges at a time, with xᵀA(w)⁻¹(rival − best) for each edge and each weighted arm x.
 
     That is the factor with which a reward of x enters the estimate of the rival's lead.
     """
-    whitened = whitened_arms(arm_set, weights)
-    played = whitened[weights > 0]
-    for part in _parts(edges, max(played.shape)):
-        yield part, (whitened[part[:, 1]] - whitened[part[:, 0]]) @ played.T
-
-
-def _parts(edges: Ints, columns: int) -> list[Ints]:
-    step = max(_ENTRIES_AT_ONCE // columns, 1)
-    return np.split(edges, range(step, len(edges), step))
+    points = whitened(arm_set.coordinates, weights)
+    played = points[weights > 0]
+    for part in in_chunks(edges, max(_ENTRIES_AT_ONCE // max(played.shape), 1)):
+        yield part, (points[part[:, 1]] - points[part[:, 0]]) @ played.T
 
 
 def _hull_invariants(arm_set: ArmSet, edges: Ints) -> Floats:
@@ -72,7 +54,7 @@ def _hull_invariants(arm_set: ArmSet, edges: Ints) -> Floats:
         degrees[vertex], spreads[vertex], to_centre[vertex] = len(steps), np.sum(steps**2), steps.mean(axis=0)
     at_ends = np.array([degrees, spreads, squared_norms(to_centre), squared_norms(arms)])
     along = []
-    for part in _parts(edges, arms.shape[1]):
+    for part in in_chunks(edges, _ENTRIES_AT_ONCE // arms.shape[1]):
         steps = arms[part[:, 1]] - arms[part[:, 0]]
         # A sum of two steps from a vertex never vanishes, so rounding error cannot order these values.
         along.append([squared_norms(steps), squared_norms(steps + to_centre[part[:, 0]])])

@@ -7,7 +7,8 @@ import numpy as np
 
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats
-from adjbai.core.environments.symmetry import TIED, both_ways, distinct_edges, tie_ranks
+from adjbai.core.design.canonical import TIED, tie_ranks
+from adjbai.core.environments.symmetry import both_ways, distinct_edges
 from adjbai.core.errors import InfeasibleError
 
 
@@ -69,11 +70,12 @@ def tight_mean(arm_set: ArmSet, best: int, rival: int) -> Floats:
     return least_norm_on_edge(arm_set.arms[best] - arm_set.arms[rival], others, np.ones(len(others)))
 
 
-def tight_edge(arm_set: ArmSet, weights: Floats) -> TightEdge:
+def tight_edge(arm_set: ArmSet, weights: Floats | None = None) -> TightEdge:
     """Among the edges of greatest variance under ``weights``, the one with the shortest tight mean.
 
     Ties that remain go to the first in the order of ``distinct_edges``.
     """
+    weights = arm_set.design("adjacent").weights if weights is None else weights
     return _tight_edge(arm_set, weights.tobytes())
 
 

@@ -6,13 +6,14 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adjbai.core.arrays import Bools, Floats, Ints, as_arms, as_whole, frozen
+from adjbai.core.arrays import Bools, Floats, Ints, as_arms, as_whole, frozen, pair_numbers
 from adjbai.core.errors import InputError
 from adjbai.core.geometry.digits import Rounding, rounding_of
 from adjbai.core.geometry.flatness import as_tolerance, determining_columns
 from adjbai.core.geometry.frame import frame_of
 from adjbai.core.geometry.hull import Mapper, hull_graph, rounded_graph
 from adjbai.core.geometry.vertex_limit import refuse_before_whitening
+from adjbai.core.limits import require_at_most
 
 NEARLY_FLAT = 1e-5  # of the columns' ranges
 
@@ -79,7 +80,7 @@ def adjacency(
     if method == "lp":
         from adjbai.core.geometry import pairwise
 
-        pairwise.require_lp_size(frame)
+        require_at_most(len(frame.points), pairwise.MAX_LP_ARMS, 'distinct arms for method="lp"')
     if rounding.description:
         graph, smoothed = rounded_graph(frame, mapper)
     else:
@@ -110,9 +111,9 @@ def tolerance_for(graph: Adjacency | None, tolerance: float | None) -> float | N
 
 def _in_order(edges: Ints, thin: Bools, count: int) -> tuple[Ints, Bools]:
     """The edges with i < j and sorted, and their marks."""
-    tails, heads = edges.T
-    keys = np.sort((np.minimum(tails, heads) * count + np.maximum(tails, heads)) * 2 + thin)
-    return np.column_stack(np.divmod(keys >> 1, count)), keys & 1 > 0
+    keys = 2 * pair_numbers(edges[:, 0], edges[:, 1], count) + thin  # the last bit carries the mark
+    numbers, marks = np.divmod(np.sort(keys), 2)
+    return np.column_stack(np.divmod(numbers, count)), marks == 1
 
 
 def _lost_when_flat(arms: Floats, edges: Ints, mapper: Mapper) -> Bools:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from adjbai.core.arrays import Bools, Floats, Ints
+from adjbai.core.arrays import Bools, Floats, Ints, pair_numbers
 from adjbai.core.errors import InputError
 from adjbai.core.geometry.exact import as_integers, in_cone, require_affordable
 from adjbai.core.geometry.frame import Frame
@@ -239,9 +239,8 @@ def _test_pairs(
 
 def _graph(frame: Frame, vertices: Ints, vertex_verdicts: Verdicts, pairs: Ints, verdicts: Verdicts) -> Graph:
     """Merge the verdicts on pairs (of places in `vertices`) from their two ends, and settle the undecided."""
-    tails, heads = pairs.T
-    keys = np.minimum(tails, heads) * len(vertices) + np.maximum(tails, heads)
-    keys = np.sort((keys << FLAG_BITS) + verdicts)
+    numbers = pair_numbers(pairs[:, 0], pairs[:, 1], len(vertices))
+    keys = np.sort((numbers << FLAG_BITS) + verdicts)  # the last bits carry the verdict through the sort
     firsts = np.flatnonzero(np.diff(keys >> FLAG_BITS, prepend=-1))
     verdicts = np.bitwise_or.reduceat(keys & (2**FLAG_BITS - 1), firsts).astype(np.uint8)
     pairs = np.column_stack(np.divmod(keys[firsts] >> FLAG_BITS, len(vertices)))

@@ -8,13 +8,8 @@ from scipy.optimize import linprog
 from adjbai.core.arrays import Bools, Floats, Ints
 from adjbai.core.geometry.frame import Frame
 from adjbai.core.geometry.hull import Graph
-from adjbai.core.limits import require_at_most
 
 MAX_LP_ARMS = 2_000
-
-
-def require_lp_size(frame: Frame) -> None:
-    require_at_most(len(frame.points), MAX_LP_ARMS, 'distinct arms for method="lp"')
 
 
 def pairwise_graph(frame: Frame, default: Graph) -> tuple[Ints, Ints, Bools]:

@@ -68,8 +68,7 @@ def classify(cones: Cones, standard: Standard, most: int = 2**62) -> tuple[Verdi
     _interpreted_steps += int(cones.asked.sum()) * dimension * (widest + 4 * dimension)
     verdicts, normals = cones.asked * np.uint8(UNDECIDED), np.zeros_like(cones.points)
     run = _classify if _interpreted_steps < INTERPRETED_STEPS else _compiled()
-    arguments = (*cones, *standard, widest, most, verdicts, normals)
-    run(*arguments)
+    run(cones, standard, widest, most, verdicts, normals)
     return verdicts, normals
 
 
@@ -83,29 +82,15 @@ def _compiled() -> Callable[..., None]:
 
 
 def _classify(
-    points: Floats,
-    apexes: Floats,
-    axes: Floats,
-    starts: Ints,
-    members: Ints,
-    asked: Bools,
-    noise: float,
-    close: float,
-    shape: Floats,
-    precision: float,
-    angle: float,
-    doubt: float,
-    doubt_shape: Floats,
-    widest: int,
-    most: int,
-    verdicts: Verdicts,
-    normals: Floats,
+    cones: Cones, standard: Standard, widest: int, most: int, verdicts: Verdicts, normals: Floats
 ) -> None:
+    points, apexes, axes, starts, members, asked = cones
+    precision = standard.precision
     d = points.shape[1]
     rays = np.empty((d + 1, widest))  # by column: a ray cut at height 1 along the axis, then its own height
     scores = np.empty(widest)
     entry_at, place_of = np.empty(widest, np.int64), np.empty(widest, np.int64)
-    basis, triangle, vectors = np.empty((d, d)), np.empty((d, d + 2)), np.empty((4, d))
+    basis, triangle, work = np.empty((d, d)), np.empty((d, d + 2)), np.empty((4, d))
     for cone in range(len(starts) - 1):
         start, count = starts[cone], starts[cone + 1] - starts[cone]
         lowest = math.inf
@@ -122,7 +107,7 @@ def _classify(
             rays[d, k], entry_at[k], place_of[k] = height, k, k
         if lowest <= precision:
             continue
-        front, live = 0, count
+        front, live, axis = 0, count, axes[cone]
         for k in range(count):
             if not asked[start + k] or front > most:
                 continue
@@ -133,13 +118,12 @@ def _classify(
                 _swap(rays, entry_at, place_of, place_of[k], front)
             _swap(rays, entry_at, place_of, place_of[k], live)
             verdict, front = _judge(
-                rays, entry_at, place_of, front, live, axes[cone], lowest,
-                noise, close, shape, precision, angle, doubt, doubt_shape, scores, basis, triangle, vectors,
-            )  # fmt: skip
+                rays, entry_at, place_of, front, live, axis, lowest, standard, scores, basis, triangle, work
+            )
             verdicts[start + k] = verdict
             if verdict:
                 for c in range(d):
-                    normals[members[start + k], c] = vectors[0, c]
+                    normals[members[start + k], c] = work[0, c]
                 _swap(rays, entry_at, place_of, front, live)
                 front, live = front + 1, live + 1
 
@@ -152,25 +136,20 @@ def _judge(
     live: int,
     axis: Floats,
     lowest: float,
-    noise: float,
-    close: float,
-    shape: Floats,
-    precision: float,
-    angle: float,
-    doubt: float,
-    doubt_shape: Floats,
+    standard: Standard,
     scores: Floats,
     basis: Floats,
     triangle: Floats,
-    vectors: Floats,
+    work: Floats,
 ) -> tuple[int, int]:
     """The verdict on the ray in column `live`, and the new length of the front.
 
     Active ray k is triangle[k, :k + 1] in the orthonormal rows of `basis`; its height and its weight follow
     in the last two columns.
     """
+    noise, close, shape, precision, angle, doubt, doubt_shape = standard
     d = len(axis)
-    residual, target, coordinates, scratch = vectors[0], vectors[1], vectors[2], vectors[3]
+    residual, target, coordinates, scratch = work[0], work[1], work[2], work[3]
     height, length = rays[d, live], 0.0
     for c in range(d):
         target[c] = rays[c, live]

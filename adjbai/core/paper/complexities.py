@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from adjbai.core.algorithms.static.designs import oracle_directions
 from adjbai.core.arm_set import Arms, ArmSet, as_arm_set
 from adjbai.core.design.optimal import Design, inverse_square, optimal_design
-from adjbai.core.environments.ranking import Ranking, rank_arms, unique_best
+from adjbai.core.environments.ranking import ROUNDING, Ranking, other_arms, rank_arms, unique_best
 from adjbai.core.paper.inputs import as_sequence, as_vertex
 
 
@@ -25,7 +25,7 @@ def better_neighbour(X: Arms, theta: ArrayLike, vertex: int) -> int | None:
     neighbours = arm_set.graph.neighbours(vertex)
     steps, mean = arm_set.arms[neighbours] - arm_set.arms[vertex], as_sequence(arm_set, theta).mean
     gains = steps @ mean
-    better = gains > 1e-13 * np.abs(steps) @ np.abs(mean)  # less is a tie, as in `min_gap`
+    better = gains > ROUNDING * np.abs(steps) @ np.abs(mean)  # less is a tie, as in `min_gap`
     return int(neighbours[better][gains[better].argmax()]) if better.any() else None
 
 
@@ -74,8 +74,6 @@ def stationary_complexity(X: Arms, theta: ArrayLike) -> float:
     """
     arm_set = as_arm_set(X)
     sequence = as_sequence(arm_set, theta)
-    leads = arm_set.arms[unique_best(arm_set, sequence)] - arm_set.arms
-    leads = leads[(np.abs(leads) > 1e-13 * np.abs(arm_set.arms).max(axis=0)).any(axis=1)]
-    return optimal_design(
-        arm_set.arms, directions=leads / (leads @ sequence.mean)[:, None], tolerance=0
-    ).value
+    arms, best = arm_set.arms, unique_best(arm_set, sequence)
+    leads = arms[best] - arms[other_arms(arms, best)]
+    return optimal_design(arms, directions=leads / (leads @ sequence.mean)[:, None], tolerance=0).value

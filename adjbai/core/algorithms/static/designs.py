@@ -12,6 +12,7 @@ from adjbai.core.design.optimal import DESIGN_KINDS, directions_of, optimal_desi
 from adjbai.core.design.rounding import Allocation, allocate, round_design
 from adjbai.core.design.span import whiten
 from adjbai.core.design.support import MOST_PLAYED, thinned
+from adjbai.core.environments.tight import leads
 from adjbai.core.errors import InfeasibleError
 
 
@@ -80,9 +81,7 @@ def oracle_directions(arm_set: ArmSet, mean: Floats | None) -> Floats:
     """Proposition 1's (x* − x) / gap of x, over the neighbours x of the best arm."""
     if mean is None:
         raise InfeasibleError("only the oracle design is told the mean parameter")
-    arms, vertices = arm_set.arms, arm_set.graph.vertices
-    best = vertices[np.argmax(arms[vertices] @ mean)]
-    differences = arms[best] - arms[arm_set.graph.neighbours(best)]
+    differences = leads(arm_set, arm_set.best_vertex(mean))
     return differences / (differences @ mean)[:, None]
 
 

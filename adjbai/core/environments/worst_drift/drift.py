@@ -53,6 +53,16 @@ class Drift(NamedTuple):
         return ThetaSequence(self.mean, whole.step[None], whole.profile, np.array([first, budget - first]))
 
 
+def drift_covariance(arms: Floats, weights: Floats, influence: Floats) -> Floats:
+    """The covariance C of influence × arm under the design, whose weights must sum to 1.
+
+    A drift along u adds a variance proportional to uᵀCu to an estimate that has this influence.
+    """
+    effects = arms * influence[:, None]
+    centred = (effects - weights @ effects) * np.sqrt(weights)[:, None]
+    return centred.T @ centred
+
+
 def reach(start: Floats, direction: Floats, radius: float) -> float:
     """The greatest multiple of ``direction`` that leads from ``start`` to a point of the ball."""
     size, overlap = float(direction @ direction), float(start @ direction)

@@ -8,9 +8,9 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_ndtr, logit
 
 from adjbai.core.arrays import Floats
+from adjbai.core.design.canonical import tie_ranks
 from adjbai.core.design.variance import squared_norms
-from adjbai.core.environments.symmetry import tie_ranks
-from adjbai.core.environments.worst_drift.drift import LEAST_SPLIT, Drift, reach
+from adjbai.core.environments.worst_drift.drift import LEAST_SPLIT, Drift, drift_covariance, reach
 from adjbai.core.environments.worst_drift.rate import Randomness, overtaking_rate
 
 # The directions to start from. These numbers were enough to match a global optimiser on random instances.
@@ -57,13 +57,13 @@ class Race:
         At a small gap, the worst direction adds most variance to the estimate: it is the first principal axis
         of influence × arm. At a large gap, the rare pulls of a single strong arm can matter more.
         """
-        effects = self.played * self.influence[:, None]
-        centred = (effects - self.weights @ effects) * np.sqrt(self.weights)[:, None]
-        variances, axes = np.linalg.eigh(centred.T @ centred)
+        variances, axes = np.linalg.eigh(drift_covariance(self.played, self.weights, self.influence))
         generic = _generic_vectors(len(self.basis)) @ self.basis
         # Unlike an eigenvector, such a product has no arbitrary sign, nor an arbitrary choice among equals.
-        gains = (variances / variances[-1] if variances[-1] > 0 else np.ones(len(axes))) ** np.c_[[*_POWERS]]
-        strongest = np.argsort(-tie_ranks(squared_norms(effects)), kind="stable")[:_STRONGEST_ARMS]
+        relative = variances / variances[-1] if variances[-1] > 0 else np.ones(len(axes))
+        gains = relative ** np.array(_POWERS)[:, None]
+        strengths = squared_norms(self.played * self.influence[:, None])
+        strongest = np.argsort(-tie_ranks(strengths), kind="stable")[:_STRONGEST_ARMS]
         directions = np.vstack([(generic @ axes * gains) @ axes.T, self.played[strongest], -self.edge, -mean])
         directions = _unit(directions[directions.any(axis=1)]) + _NUDGE * _unit(generic[:1])
         return [Drift.chord(mean, direction, self.radius) for direction in directions]

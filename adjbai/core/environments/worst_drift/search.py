@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from itertools import chain, islice
 from typing import NamedTuple
@@ -11,16 +11,10 @@ import numpy as np
 
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats, Ints
-from adjbai.core.environments.symmetry import (
-    TIED,
-    both_ways,
-    coordinate_ranks,
-    distinct_edges,
-    influences,
-    tie_ranks,
-    whitened_arms,
-)
-from adjbai.core.environments.tight import TightEdge, leads, shortest_mean, tight_edge, tight_mean
+from adjbai.core.design.canonical import TIED, tie_ranks
+from adjbai.core.design.variance import whitened
+from adjbai.core.environments.symmetry import both_ways, coordinate_ranks, distinct_edges, influences
+from adjbai.core.environments.tight import leads, shortest_mean, tight_edge, tight_mean
 from adjbai.core.environments.worst_drift.drift import Drift, reach
 from adjbai.core.environments.worst_drift.race import Race
 from adjbai.core.environments.worst_drift.rate import Randomness
@@ -63,6 +57,7 @@ class Search:
     delta: float
     radius: float
     randomness: Randomness
+    _shortest_means: dict[int, Floats] = field(default_factory=dict)  # a cache, by best arm
 
     def against_design(self, weights: Floats) -> tuple[Drift, ...]:
         """The drift with the lowest rate, and the tight mean too if that errs more at small budgets.
@@ -77,7 +72,8 @@ class Search:
             groups = [[_descended(group[0], move_mean=True), *group[1:]] for group in groups]
         worst = _lowest(chain(*groups), move_mean=True)
 
-        best, rival, mean = self._tight
+        best, rival, unit_mean = tight_edge(self.arm_set)
+        mean = self.delta * unit_mean
         ((_, race),) = self._races(weights, np.array([[best, rival]]))
         calm, budget = Drift.still(mean @ race.basis), _SMALL_EXPONENT / worst.rate
         excess = race.log_risk(calm, budget) - worst.race.log_risk(worst.drift, budget)
@@ -89,7 +85,7 @@ class Search:
         """The design follows the mean, so the drift is searched around each of a few hard means."""
         arm_set, starts = self.arm_set, []
         for mean in self._oracle_means():
-            weights, best = design_for(arm_set, mean), self._best_arm(mean)
+            weights, best = design_for(arm_set, mean), arm_set.best_vertex(mean)
             edges = np.array([(best, rival) for rival in arm_set.graph.neighbours(best)])
             edges = edges[np.argsort(coordinate_ranks(arm_set.arms)[edges[:, 1]])]
             starts += [one for _, race in self._races(weights, edges) for one in _starts(race, mean)]
@@ -98,7 +94,7 @@ class Search:
     def _oracle_means(self) -> Iterator[Floats]:
         """The tight mean, and for some vertices the shortest mean and the one with all gaps nearest to Δ."""
         weights = self.arm_set.design("adjacent").weights
-        means = [self._tight.mean]
+        means = [self.delta * tight_edge(self.arm_set).mean]
         vertices = dict.fromkeys(best for best, _ in self._feasible(self._threatening_first(weights)))
         for best in islice(vertices, _MOST_ORACLE_VERTICES):
             rows, shortest = leads(self.arm_set, best), self._shortest(best)
@@ -143,13 +139,13 @@ class Search:
     def _races(self, weights: Floats, edges: Ints) -> Iterator[tuple[list[int], Race]]:
         arm_set, basis, support = self.arm_set, self._basis, np.flatnonzero(weights)
         support = support[np.argsort(coordinate_ranks(arm_set.arms[support]))]
-        played, whitened = arm_set.arms[support] @ basis, whitened_arms(arm_set, weights)
+        played, points = arm_set.arms[support] @ basis, whitened(arm_set.coordinates, weights)
         limits = self.delta, self.radius, self.randomness
 
         @cache
         def tables(best: int) -> tuple[Floats, Floats]:
-            steps = whitened[arm_set.graph.neighbours(best)] - whitened[best]
-            return leads(arm_set, best) @ basis, steps @ whitened[support].T
+            steps = points[arm_set.graph.neighbours(best)] - points[best]
+            return leads(arm_set, best) @ basis, steps @ points[support].T
 
         for best, rival in edges.tolist():
             position = int(np.searchsorted(arm_set.graph.neighbours(best), rival))
@@ -172,19 +168,6 @@ class Search:
         if best not in self._shortest_means:
             self._shortest_means[best] = self.delta * shortest_mean(self.arm_set, best)
         return self._shortest_means[best]
-
-    def _best_arm(self, mean: Floats) -> int:
-        vertices = self.arm_set.graph.vertices
-        return int(vertices[np.argmax(self.arm_set.arms[vertices] @ mean)])
-
-    @cached_property
-    def _tight(self) -> TightEdge:
-        edge = tight_edge(self.arm_set, self.arm_set.design("adjacent").weights)
-        return edge._replace(mean=self.delta * edge.mean)
-
-    @cached_property
-    def _shortest_means(self) -> dict[int, Floats]:
-        return {}
 
     @cached_property
     def _basis(self) -> Floats:

@@ -42,7 +42,7 @@ def worst_sequences(
     if opponent:
         return tuple(drift.sequence(budget, radius) for drift in found)
     worst = found[0]
-    mean = delta * tight_edge(arm_set, arm_set.design("adjacent").weights).mean
+    mean = delta * tight_edge(arm_set).mean
     mean = mean if mean @ mean < radius**2 else worst.mean
     best, rival, _ = rank_arms(arm_set, ThetaSequence.constant(mean, budget))
     reversal = Drift.chord(mean, -mean, radius)  # −θ̄ reverses the ranking of the arms
