@@ -20,10 +20,15 @@ from adjbai.core.geometry.flatness import flatten
 
 
 class ArmSet:
-    """Whatever is not passed in is computed on first use and kept. All arrays are read-only copies.
+    """Arms together with their hull and designs, which are computed on first use unless they are passed in.
 
     ``given`` holds the caller's numbers, and ``arms`` the same without any dimension that their rounding
-    explains. ``tolerance`` is that of ``adjacency``, and defaults to that of ``graph``.
+    explains. ``tolerance`` is that of ``adjacency``, and defaults to that of ``graph``. All arrays are
+    read-only copies.
+
+    >>> arm_set = adjbai.ArmSet([[1, 0], [0, 1], [-1, 0], [0, -1]])
+    >>> arm_set.rank, len(arm_set.graph.edges), arm_set.design("g").weights
+    (2, 4, array([0.25, 0.25, 0.25, 0.25]))
     """
 
     def __init__(
@@ -62,7 +67,7 @@ class ArmSet:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """Sentences on how the numbers were read. For rounded numbers this needs the hull."""
+        """Sentences that say how the numbers were read. For rounded numbers this computes the hull."""
         return tuple(dict.fromkeys([*self._notes, *self._rounding_notes()]))
 
     def _rounding_notes(self) -> list[str]:
@@ -115,7 +120,10 @@ class ArmSet:
 
     @cached_property
     def thin_free_share(self) -> float | None:
-        """The share of H_Adjacent that is left without hair-thin edges and dimensions, if H rests on them."""
+        """The share of H_Adjacent that is left without hair-thin edges and dimensions.
+
+        It is None if dropping them makes no difference.
+        """
         edges, thin, flat = self.graph.edges, self.graph.thin, flatten(self.arms, NEARLY_FLAT)
         if thin.all():
             return 0.0

@@ -16,11 +16,14 @@ from adjbai.core.options import unknown
 
 @dataclass(frozen=True, eq=False)
 class Component:
-    """Travels to workers as text, so that they need neither the study's files nor a pickled class."""
+    """A name and its options.
+
+    A plug-in is sent to workers as source text, so they need neither the study's files nor a pickled class.
+    """
 
     name: str
     options: dict[str, Any] = field(default_factory=dict)
-    source: str | None = None  # of the plug-in's module, if that is a file beside the study
+    source: str | None = None  # the text of the plug-in's module, if that is a file beside the study
     target: Callable[..., Any] | None = None  # the plug-in itself, if a Python caller passed it
 
     def with_options(self, options: dict[str, Any]) -> Self:
@@ -28,13 +31,14 @@ class Component:
 
     @property
     def meaning(self) -> dict[str, Any]:
-        """All that decides what it does, as JSON data."""
+        """Everything that determines what the component does, as JSON data."""
         code = {"plug-in code": fingerprint(self.source)} if self.source else {}
         given = {key: value for key, value in self.options.items() if value is not None}
         # These keys cannot be parameter names, so no option of a plug-in hides them.
         return plain({"plug-in" if ":" in self.name else "name": self.name, **given, **code})
 
     def resolve(self, built_in: Mapping[str, Callable[..., Any]], what: str) -> Callable[..., Any]:
+        """The function or class that the name stands for. ``what`` names its kind in messages."""
         if self.target:
             return self.target
         if self.name in built_in:

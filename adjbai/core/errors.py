@@ -7,15 +7,29 @@ from typing import Any
 
 
 class InputError(ValueError):
-    """The input is wrong. Commands exit with 2."""
+    """The input is wrong. Commands exit with 2.
+
+    >>> adjbai.adjacency([[1, 0], [1, 0]])
+    Traceback (most recent call last):
+    adjbai.core.errors.InputError: there is only one distinct arm; at least two are needed
+    """
 
 
 class InfeasibleError(InputError):
-    """The parts are valid but cannot run together, such as a budget too small for an algorithm."""
+    """The parts are valid but cannot run together, such as a budget too small for an algorithm.
+
+    >>> adjbai.paper.log_upper_bound([[1, 0], [0, 1]], T=3, delta=0.1)
+    Traceback (most recent call last):
+    adjbai.core.errors.InfeasibleError: Theorem 2 needs T ≥ d² = 4, not 3
+    """
 
 
 class RunError(RuntimeError):
-    """The input was fine but the work failed. Commands exit with 1."""
+    """The input was fine but the work failed. Commands exit with 1.
+
+    >>> issubclass(adjbai.RunError, adjbai.InputError)  # so a handler for bad input does not hide it
+    False
+    """
 
 
 class PartialRunError(RunError):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-_LARGEST_LISTED_ARRAY = 64
+_LARGEST_LISTED_ARRAY = 64  # stores hold these descriptions, so changing this number would need a migration
 
 
 def plain(value: Any) -> Any:

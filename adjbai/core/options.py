@@ -63,9 +63,9 @@ def validated(model: type[Model], data: Mapping[str, Any]) -> Model:
 
 
 class Options:
-    """The parameters of ``target`` that users may set, with the fields of the model ``shared``.
+    """The parameters of ``target`` that users may set, together with the fields of the model ``shared``.
 
-    ``supplied`` are those that the package fills in: so many leading ones, or these names.
+    ``supplied`` tells which parameters the package fills in: a number of leading ones, or their names.
     """
 
     def __init__(
@@ -91,7 +91,7 @@ class Options:
         return values
 
     def sweep(self, given: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
-        """Each combination of the values in lists that stand where one value is expected."""
+        """Yields each combination of swept values. A sweep is a list where one value is expected."""
         swept = {key: value for key, value in given.items() if self._is_sweep(key, value)}
         require_at_most(math.prod(map(len, swept.values())), MAX_CELLS, "combinations in the sweep")
         return (dict(zip(swept, values, strict=True)) for values in itertools.product(*swept.values()))
@@ -102,6 +102,7 @@ class Options:
         return not self._accepts(key, value) and self._accepts(key, value[0], by_type=True)
 
     def _accepts(self, key: str, value: Any, by_type: bool = False) -> bool:
+        """Whether the value is valid or, with ``by_type``, at least has the right shape."""
         try:
             self._parameters[key][0].validate_python(value)
         except ValidationError as error:
@@ -110,7 +111,7 @@ class Options:
 
 
 def _annotation(parameter: inspect.Parameter) -> Any:
-    """Without an annotation, a numeric default still says that a list is a sweep."""
+    """The parameter's type. Without an annotation, a numeric default implies a number."""
     if parameter.annotation is not parameter.empty:
         return parameter.annotation
     return int | float if type(parameter.default) in (int, float) else Any
@@ -121,9 +122,12 @@ def _parameters(
     target: Callable[..., Any], supplied: int | tuple[str, ...], shared: type[BaseModel] | None
 ) -> dict[str, tuple[TypeAdapter[Any], Any]]:
     listed = list(inspect.signature(target, eval_str=True).parameters.values())
-    listed = listed[supplied:] if isinstance(supplied, int) else [p for p in listed if p.name not in supplied]
+    if isinstance(supplied, int):
+        supplied = tuple(one.name for one in listed[:supplied])
     declared: dict[str, tuple[Any, Any]] = {
-        p.name: (_annotation(p), p.default) for p in listed if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
+        one.name: (_annotation(one), one.default)
+        for one in listed
+        if one.name not in supplied and one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD)
     }
     if shared:
         for key in declared.keys() & shared.model_fields.keys():

@@ -6,14 +6,14 @@ from numpy.typing import NDArray
 from adjbai.core.arrays import Ints
 from adjbai.core.jit import compiled
 
-GOLDEN_GAMMA = np.uint64(0x9E3779B97F4A7C15)
+GOLDEN_GAMMA = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio, from SplitMix64
 
 
 @compiled
 def split_mix(state: np.uint64) -> np.uint64:
     """The output of SplitMix64 (Steele, Lea and Flood 2014), whose state steps by ``GOLDEN_GAMMA``.
 
-    It compiles into the loop that uses it, where a call to NumPy's generator would cost more than the round.
+    Numba inlines it. A call to NumPy's generator would cost more than simulating the round that needs it.
     """
     state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -58,10 +58,10 @@ def set_aside(rng: np.random.Generator, counts: Ints, size: int) -> tuple[Ints, 
 
 @compiled
 def permuted_blocks(rng: np.random.Generator, counts: Ints, size: int) -> NDArray[np.int32]:
-    """The arm of each round. Arm k is played ``counts[k]`` times, with probability n_k/T in every round.
+    """The arm of each round. Arm k is played ``counts[k]`` times, with chance n_k/T in every round.
 
-    The deck is dealt round the blocks, the blocks are put in random order, and each is shuffled. The pulls
-    that were set aside come last, shuffled too.
+    The sorted pulls are dealt to the blocks in turn, like cards to players. The blocks are put in random
+    order, and each is shuffled. The pulls that were set aside come last, shuffled too.
     """
     deck, rounds = np.empty(counts.sum(), np.int32), 0
     for part in set_aside(rng, counts, size):

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from adjbai.core.paper.inspection import Inspection
     from adjbai.inputs.arms import ArmTable
 
-_SHOWN = 30
+_SHOWN = 30  # a list or table is cut after this many entries, so that it fits on a screen
 _TITLES = {"adjacent": "Adjacent", "xy": "XY", "g": "G", "uniform": "Equal shares"}
 
 
@@ -36,7 +36,8 @@ def command(
     from adjbai.core.arrays import as_budget, as_positive
     from adjbai.core.paper.inspection import inspect
 
-    delta, budget = as_positive(delta, "--delta"), None if budget is None else as_budget(budget)
+    delta = as_positive(delta, "--delta")
+    budget = None if budget is None else as_budget(budget)
     if plot and plot.suffix.lower() not in (".png", ".pdf", ".svg"):
         raise InputError(f"{plot}: the name of the picture must end in .png, .pdf or .svg")
     arm_set = ArmSet(table.arms, names=table.names, tolerance=table.tolerance)
@@ -131,7 +132,7 @@ def _comparison(arm_set: "ArmSet", found: "Inspection", delta: float) -> list[st
 
 
 def _remarks(arm_set: "ArmSet", found: "Inspection") -> list[str]:
-    gains = {kind: gain for kind, gain in found.gains.items() if gain >= 1.005}
+    gains = {kind: gain for kind, gain in found.gains.items() if gain >= 1.005}  # less would print as 1.00×
     costs = ", ".join(f"{_TITLES[kind]} {gain:.2f}×" for kind, gain in gains.items())
     lines = [
         "Value: the greatest variance over edges (Adjacent), all pairs (XY) or arms (G). H is that over Δ².",

@@ -1,6 +1,7 @@
-"""Adjacent-P1: a share of the Adjacent design for safety, the rest aimed at the leader's neighbours.
+"""Adjacent-P1 plays a share of the Adjacent design for safety, and aims the rest at the leader's neighbours.
 
-The paper's section 7 asks whether adjacency helps a stationary problem too. No theorem covers this answer.
+The paper's section 7 asks whether adjacency helps a stationary problem too. This algorithm is an attempt, and
+no theorem covers it.
 """
 
 import math
@@ -20,12 +21,12 @@ from adjbai.core.design.variance import inverse_root, reweighed
 if TYPE_CHECKING:
     from adjbai.core.simulation.bandit import Bandit
 
-_STEPS = 12  # of the design's iteration; the gaps are too rough to repay more
-_NUMBERS_AT_ONCE = 1 << 14  # in an array, which then stays in the processor's cache
+_STEPS = 12  # updates of the design; the estimated gaps are too rough to repay more
+_NUMBERS_AT_ONCE = 1 << 14  # an array of this size fits in the processor's cache
 
 
 class AdjacentP1(Algorithm):
-    """Equal phases. The first plays the Adjacent design, and each later one the share ``safety`` of it.
+    """The first of its equal phases plays the Adjacent design, and each later one the share ``safety`` of it.
 
     The other pulls follow Proposition 1's design for the estimated best arm, with each estimated gap raised
     by ``caution`` standard errors at unit noise. The estimate is the mean of the phases' least-squares
@@ -59,13 +60,13 @@ class AdjacentP1(Algorithm):
         # An arm inside the hull tells less than the vertices around it.
         useful = np.union1d(arm_set.graph.vertices, np.flatnonzero(first + safe))
         self._rows = arm_set.canonical_rows[np.isin(arm_set.canonical_rows, useful)]
-        self._places = np.zeros(len(arm_set), np.int64)  # of each useful arm, among the rows
+        self._places = np.zeros(len(arm_set), np.int64)  # each useful arm's position in `_rows`
         self._places[self._rows] = np.arange(len(self._rows))
         self._vertices = self._places[arm_set.graph.vertices]
         self._first, self._safe = first[self._rows], safe[self._rows]
         self._points = arm_set.coordinates[self._rows] @ inverse_root(arm_set.coordinates, weights)
         self._information = Information(self._points)
-        self._block = block_size(self._first) if order == "blocked" else 0
+        self._block_size = block_size(self._first) if order == "blocked" else 0
 
     def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
         points, candidates = self._points, self._points[self._vertices]
@@ -76,7 +77,7 @@ class AdjacentP1(Algorithm):
                 leaders = self._vertices[pick_best(totals @ candidates.T, rng)]
                 counts = self._aim(leaders, totals / played, covariance / played**2, rng)
             rounds = int(counts[0].sum())
-            sums = bandit.play(counts, self._rows, self._block).sums
+            sums = bandit.play(counts, self._rows, self._block_size).sums
             inverses = self._information.inverses(counts)
             totals += rounds * np.matvec(inverses, sums @ points)
             covariance = covariance + rounds**2 * inverses
@@ -98,18 +99,19 @@ class AdjacentP1(Algorithm):
             errors = np.sqrt(_column_products(covariance[trials] @ edges, edges))
             edges /= (np.vecmat(thetas[trials], edges).clip(0) + self.caution * errors)[:, None]
             weights[trials] = self._design(edges, is_rival[trials], free)
-        ends = np.floor(free * weights.cumsum(axis=1) + rng.random((len(leaders), 1))).clip(max=free)
-        ends[:, -1] = free
-        return self._safe + np.diff(ends.astype(np.int64), prepend=0)
+        # Rounding the cumulative sums with one random offset gives each arm its share on average.
+        cumulative = np.floor(free * weights.cumsum(axis=1) + rng.random((len(leaders), 1))).clip(max=free)
+        cumulative[:, -1] = free
+        return self._safe + np.diff(cumulative.astype(np.int64), prepend=0)
 
     def _design(self, edges: Floats, is_rival: Bools, free: int) -> Floats:
         """The shares of the free pulls in each trial, by a few multiplicative updates."""
         information, arms = self._information, len(self._points)
-        weights, attention = np.full((len(edges), arms), 1 / arms), is_rival.astype(np.float64)
+        weights, duals = np.full((len(edges), arms), 1 / arms), is_rival.astype(np.float64)
         for _ in range(_STEPS):
             solved = information.inverses(self._safe + free * weights) @ edges
-            attention = reweighed(attention, _column_products(solved, edges))
-            gains = information.quadratic_forms((solved * attention[:, None]) @ solved.mT)
+            duals = reweighed(duals, _column_products(solved, edges))
+            gains = information.quadratic_forms((solved * duals[:, None]) @ solved.mT)
             weights = reweighed(weights, np.sqrt(gains.clip(0)))
         return weights
 

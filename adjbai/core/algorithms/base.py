@@ -13,13 +13,18 @@ from adjbai.core.errors import InfeasibleError
 if TYPE_CHECKING:
     from adjbai.core.simulation.bandit import Bandit
 
-_TIE = 1e-12  # relative to the largest score
-_HUGE = 1e290
+_TIE = 1e-12  # scores within this share of the largest differ only by rounding error
+_HUGE = 1e290  # infinite scores are clipped to this, so that arithmetic on them stays finite
 
 
 @dataclass(frozen=True)
 class Problem:
-    """What an algorithm knows before it plays."""
+    """What an algorithm knows before it plays.
+
+    >>> problem = adjbai.Problem(adjbai.ArmSet([[1, 0], [0, 1]]), budget=100)
+    >>> len(problem.arm_set), problem.budget
+    (2, 100)
+    """
 
     arm_set: ArmSet
     budget: int
@@ -27,9 +32,17 @@ class Problem:
 
 
 class Algorithm(ABC):
-    """Prepares once in ``__init__``, then plays batches of trials in ``run``.
+    """An algorithm prepares once in ``__init__``, and then plays batches of trials in ``run``.
 
-    Options are keyword parameters of ``__init__``. It raises ``InfeasibleError`` if T is too small.
+    Its options are keyword parameters of ``__init__``, which raises ``InfeasibleError`` if T is too small.
+
+    >>> class EqualPulls(adjbai.Algorithm):
+    ...     def run(self, bandit, rng):
+    ...         pulls = [self.budget // len(self.arm_set)] * len(self.arm_set)
+    ...         return bandit.play(pulls).sums.argmax(axis=1)
+    >>> estimate = adjbai.error_probability([[1, 0], [0, 1]], [0.1, 0], 100, EqualPulls, trials=2000)
+    >>> round(estimate.error, 1)
+    0.3
     """
 
     designs: ClassVar[tuple[str, ...]] = ()  # the arm set's designs it uses, which a study solves beforehand
@@ -51,7 +64,11 @@ class Algorithm(ABC):
         return len(self.arm_set)
 
     def nanoseconds(self) -> float:
-        """A rough cost of one trial, sampling aside. It sizes the batches, so it must not be measured."""
+        """A rough cost of one trial, apart from sampling.
+
+        It sets the size of the batches, and so the random numbers. A timing would make results
+        irreproducible.
+        """
         return 100.0 * len(self.arm_set)
 
 
@@ -67,7 +84,12 @@ def pick_best(scores: Floats, rng: np.random.Generator) -> Ints:
 
 
 def places(scores: Floats, rng: np.random.Generator, active: Bools | bool = True) -> Ints:
-    """Each arm's place in its row, from 0 for the highest score. Inactive arms come last; ties are random."""
+    """Each arm's place in its row, from 0 for the highest score. Inactive arms come last; ties are random.
+
+    >>> import numpy as np
+    >>> adjbai.places(np.array([[0.2, 0.9, 0.5]]), np.random.default_rng(0))
+    array([[2, 0, 1]])
+    """
     # Each score is jittered by its own size, so a huge or infinite one does not blur the others.
     finite = np.clip(scores, -_HUGE, _HUGE, dtype=float)
     jittered = finite + (100 * _TIE * np.abs(finite) + 1 / _HUGE) * rng.random(finite.shape)
@@ -75,12 +97,13 @@ def places(scores: Floats, rng: np.random.Generator, active: Bools | bool = True
     if np.isnan(keys).any():
         raise ValueError("a score is NaN; give an arm without pulls ±inf, or leave it out of `active`")
     order = keys.argsort(axis=-1)
-    np.put_along_axis(found := np.empty_like(order), order, np.arange(order.shape[-1]), axis=-1)
+    found = np.empty_like(order)
+    np.put_along_axis(found, order, np.arange(order.shape[-1]), axis=-1)
     return found
 
 
 def estimated_places(estimates: Floats, rng: np.random.Generator, active: Bools) -> Ints:
-    """``places`` for scores that carry rounding errors, moved away from zero so that 1e-17 ties with 0."""
+    """``places`` for scores with rounding errors. It shifts them, so that 1e-17 ties with 0."""
     return places(estimates + 2 * np.abs(estimates * active).max(axis=1, keepdims=True), rng, active)
 
 

@@ -18,7 +18,7 @@ import numpy as np
 
 from adjbai.core.arm_set import ArmSet
 
-_LARGE = 4096  # entries; below this, a copy costs less than a short trial does
+_LARGE = 4096  # with fewer entries than this, a copy costs less than a short trial does
 _RANDOM = (np.random.Generator, np.random.RandomState, random.Random)
 
 

@@ -1,4 +1,7 @@
-"""Phased elimination for a stationary θ: least squares on each phase alone, and arms dropped for good."""
+"""Phased elimination for a stationary θ. Each phase has its own estimate, and eliminated arms never return.
+
+``subsets`` defines λ(S) and ρ(S).
+"""
 
 import math
 from abc import abstractmethod
@@ -24,7 +27,7 @@ if TYPE_CHECKING:
 
 class _Plan(NamedTuple):
     counts: Ints
-    readout: Floats  # from the reward sums of the arms with pulls to θ̂
+    readout: Floats  # the matrix that turns the played arms' reward sums into θ̂
 
 
 class _Elimination(SubsetAlgorithm):
@@ -56,7 +59,7 @@ class _Elimination(SubsetAlgorithm):
 
 
 class PeaceXY(_Elimination):
-    """Each phase plays λ(S) and halves ρ: Peace with the XY value in place of the Gaussian width."""
+    """Peace, with ρ in place of the Gaussian width. Each phase plays λ(S), then drops arms to halve ρ."""
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
@@ -80,7 +83,8 @@ class PeaceXY(_Elimination):
         weights = self.subsets.xy(active[None])[0]
         if needs_no_check(weights, rounds, self.arm_set.rank):
             return round_design(weights, rounds)
-        # The check wants every direction in the range of A to the last digit, as the general solver has it.
+        # `allocate` needs every direction in the range of A to the last digit, which only the general solver
+        # guarantees.
         directions = self.subsets.differences(np.flatnonzero(active))
         weights = optimal_design(self.points, directions=directions, tolerance=0).weights
         return allocate(self.points, weights, rounds, directions).counts
@@ -130,7 +134,8 @@ class ODLinBAI(_GElimination):
     def counts(self, active: Bools, design: Floats) -> Ints:
         if np.count_nonzero(design) <= self._most_weighted:
             return np.ceil(self._length * design * (1 - 1e-12)).astype(np.int64)
-        # The first design can have more arms than the reserve could round up, so the reserve joins it.
+        # The first design can have more arms than the reserve covers. It is then rounded efficiently, with
+        # the reserve added to its rounds.
         return self.rounded(active, design, int(self._length) + self._most_weighted)
 
 
@@ -141,7 +146,7 @@ class GSE(_GElimination):
         super().__init__(problem)
         self.solves = phases = phases_to_one(len(self.rows), eta)
         self.require_phases(phases)
-        self.survivors = [-(-len(self.rows) // eta**phase) for phase in range(1, phases + 1)]
+        self.survivors = [math.ceil(len(self.rows) / eta**phase) for phase in range(1, phases + 1)]
         self._length = self.budget // phases
 
     def counts(self, active: Bools, design: Floats) -> Ints:

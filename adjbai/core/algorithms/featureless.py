@@ -11,7 +11,7 @@ from adjbai.core.arrays import Ints
 if TYPE_CHECKING:
     from adjbai.core.simulation.bandit import Bandit
 
-_PER_ARM_AND_PHASE = 100.0  # nanoseconds
+_PER_ARM_AND_PHASE = 100.0  # a rough cost in nanoseconds, which sizes the batches
 
 
 class SequentialHalving(Algorithm):
@@ -48,15 +48,15 @@ class SuccessiveRejects(Algorithm):
         pulls = np.ceil((self.budget - arms) / (harmonic * left) * (1 - 1e-12)).astype(np.int64)
         # A phase that adds no pull drops its arm together with the phase before it.
         pulls, phases = np.unique(pulls, return_counts=True)
-        self._more, self._kept = np.diff(pulls, prepend=0), arms - phases.cumsum()
+        self._extra_pulls, self._kept = np.diff(pulls, prepend=0), arms - phases.cumsum()
 
     def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
         active = np.ones((bandit.trials, len(self.arm_set)), bool)
         sums = np.zeros(active.shape)  # the active arms have equal pulls, so sums rank as means do
-        for more, kept in zip(self._more, self._kept, strict=True):
-            sums += bandit.play(active * more).sums
+        for extra_pulls, kept in zip(self._extra_pulls, self._kept, strict=True):
+            sums += bandit.play(active * extra_pulls).sums
             active = places(sums, rng, active) < kept
         return active.argmax(axis=1)
 
     def nanoseconds(self) -> float:
-        return _PER_ARM_AND_PHASE * len(self.arm_set) * len(self._more)
+        return _PER_ARM_AND_PHASE * len(self.arm_set) * len(self._extra_pulls)

@@ -4,12 +4,12 @@ import numpy as np
 
 from adjbai.core.arrays import Floats, Ints
 
-_LARGEST_TABLE = 1 << 17  # numbers, which stay in the processor's cache
+_LARGEST_TABLE = 1 << 17  # so many numbers fit in the processor's cache
 _SMALL_RANK = 24  # up to here, calling LAPACK for each matrix costs more than the arithmetic
 
 
 class Information:
-    """With a table of each arm's xxᵀ, one matrix product serves the whole batch."""
+    """Computes with A(w) for a whole batch. A table of each arm's xxᵀ makes that one matrix product."""
 
     def __init__(self, points: Floats) -> None:
         self._points, self._rank = points, points.shape[1]
@@ -24,7 +24,7 @@ class Information:
         return (weights @ self._table).reshape(-1, self._rank, self._rank)
 
     def inverses(self, weights: Floats | Ints) -> Floats:
-        """The weighted arms must span the space."""
+        """A(w)⁻¹ for each row of ``weights``. The weighted arms must span the space."""
         matrices = self.matrices(weights)
         if self._rank > _SMALL_RANK:
             return np.asarray(np.linalg.inv(matrices), float)

@@ -1,7 +1,8 @@
 """Xiong et al.'s (2024) adaptive algorithms for drift.
 
-Each draws independently from a design that is half G, and estimates θ̄ by inverse propensities over all
-rounds, which is unbiased under any sequence. An arm is never given up for good.
+Each draws arms independently from a mixture that gives half its weight to the G design, so no arm is ever
+ruled out. It estimates θ̄ by inverse propensities over all rounds, which is unbiased under any sequence.
+``subsets`` defines λ(S) and ρ(S).
 """
 
 from abc import abstractmethod
@@ -31,7 +32,7 @@ class _HalfG(SubsetAlgorithm):
         self.solves = self.phases * np.log2(len(self.rows))
 
     def draw(self, bandit: "Bandit", designs: Floats, rounds: int) -> Floats:
-        """Plays half ``designs`` and half G. Returns Σ_s xᵀA(λ)⁻¹x_s·r_s for each arm x."""
+        """Draws from the mean of ``designs`` and the G design. Returns Σ_s xᵀA(λ)⁻¹x_s·r_s for each arm x."""
         weights = (designs + self.g_design) / 2
         pulls = bandit.draw(weights, rounds, self.rows)
         inverses = self._information.inverses(np.atleast_2d(weights))
@@ -39,7 +40,10 @@ class _HalfG(SubsetAlgorithm):
 
 
 class _P1(_HalfG):
-    """After rounds 1, L + 1, 2L + 1, …, replays an elimination on the estimates and mixes its designs."""
+    """Updates its design after rounds 1, L + 1, 2L + 1, …, where L is the length of a phase.
+
+    An update eliminates arms by their current estimates, and averages λ(S) over the sets S on the way.
+    """
 
     def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
         totals = self.draw(bandit, self.g_design, 1)
@@ -56,7 +60,7 @@ class _P1(_HalfG):
 
     @abstractmethod
     def eliminate(self, estimates: Floats, rng: np.random.Generator) -> Iterator[Bools]:
-        """Ever smaller sets of arms, from all of them."""
+        """Yields ever smaller sets of arms, beginning with all of them."""
 
 
 class P1Rage(_P1):
@@ -74,7 +78,7 @@ class P1Rage(_P1):
 
 
 class P1Peace(_P1):
-    """Each step halves ρ."""
+    """Each step keeps as many of the best arms as it can while halving ρ."""
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
@@ -88,7 +92,7 @@ class P1Peace(_P1):
 
 
 class MixedPeace(_HalfG):
-    """Peace's phases, with half of each drawn from G."""
+    """Plays the phases of Peace, but draws half of each from the G design."""
 
     def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
         active = self.all_arms(bandit.trials)

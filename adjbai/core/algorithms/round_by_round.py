@@ -68,7 +68,7 @@ class RoundByRound(Algorithm):
         return chosen
 
     def _own_copy(self, rng: np.random.Generator) -> Self:
-        """The trials of a batch take turns, so with one ``self`` they would pool their rewards."""
+        """A copy for one trial. Trials take turns, so with one ``self`` they would mix rewards."""
         if self._copier:
             return self._copier.copy(rng)
         return reseeded(self._rebuild(), rng)

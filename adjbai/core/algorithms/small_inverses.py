@@ -5,12 +5,15 @@ import numpy as np
 from adjbai.core.arrays import Floats
 from adjbai.core.jit import vectorised
 
-_AT_ONCE = 32
+_AT_ONCE = 32  # so many matrices are processed side by side, and fit in the processor's cache
 
 
 @vectorised
 def invert_each(matrices: Floats) -> Floats:
-    """Overwrites them. It sweeps each pivot of the upper half in turn, across matrices so as to vectorise."""
+    """Replaces each matrix by its inverse, using the sweep operator on its upper triangle.
+
+    The innermost loops run across matrices, so that they can use vector instructions.
+    """
     rank = matrices.shape[1]
     for first in range(0, len(matrices), _AT_ONCE):
         batch = matrices[first : first + _AT_ONCE]

@@ -10,12 +10,12 @@ from adjbai.core.arrays import Bools, Ints
 
 Result = TypeVar("Result")
 
-CACHE_BYTES = 1 << 24  # of each cache
-_ENTRY_BYTES = 600  # Python's own, around the numbers
+CACHE_BYTES = 1 << 24  # the size of each cache
+_ENTRY_BYTES = 600  # Python's overhead for each entry
 
 
 class BySubset(Generic[Result]):
-    """A function of a subset's members, with its latest results kept. It must depend on nothing else."""
+    """Caches a function of a subset's members. The function must depend on nothing else."""
 
     def __init__(self, function: Callable[[Ints], Result], result_bytes: int) -> None:
         @lru_cache(max(CACHE_BYTES // (result_bytes + _ENTRY_BYTES), 1))
@@ -25,7 +25,7 @@ class BySubset(Generic[Result]):
         self._cached = cached
 
     def __call__(self, subsets: Bools) -> tuple[list[Result], Ints]:
-        """The result for each different row, and which of those each row has."""
+        """Returns the results for the distinct rows, and the position of each row's result."""
         packed = np.ascontiguousarray(np.packbits(subsets, axis=1))
         seen: dict[bytes, int] = {}
         keys = packed.view(f"V{packed.shape[1]}").ravel().tolist()

@@ -1,6 +1,7 @@
 """Designs for subsets of the arms, which adaptive algorithms need for a batch of trials at a time.
 
-A subset is a row of booleans, one row per trial.
+A subset S is a row of booleans, one row per trial. λ(S) is the optimal design, over all arms, for the
+differences within S. Its value, the greatest variance of such a difference, is ρ(S).
 """
 
 import math
@@ -18,18 +19,20 @@ from adjbai.core.design.optimal import CERTIFIED_GAP, Design, optimal_design
 from adjbai.core.design.span import whiten
 from adjbai.core.design.variance import whitened
 
-_TIE = 1 + 10 * CERTIFIED_GAP  # exact ties between design values are usual
-_MARGIN = 1 + 2 * CERTIFIED_GAP  # more than a solved ρ can be off by
-_NEAR_COPIES = 1e-5  # in whitened coordinates
-# Fewer arms have too few subsets to repay compiling, and more have too many pairs to scan them all.
+# Values within this factor count as equal, since exact ties between design values are common.
+_TIE = 1 + 10 * CERTIFIED_GAP
+_MARGIN = 1 + 2 * CERTIFIED_GAP  # a solved ρ is off by less than this factor
+_NEAR_COPIES = 1e-5  # arms this close, in whitened coordinates, lose digits when they are subtracted
+# These numbers of arms get the compiled solver. Fewer have too few subsets to repay compiling, and more have
+# too many pairs to scan them all.
 QUICK_ARMS = range(9, 2_501)
-_UNCACHED_ARMS = 18  # from here on few subsets come twice
-_MISSES_PER_ARM = 3.4  # a factor; it keeps a batch to seconds while the cache is still empty
+_UNCACHED_ARMS = 18  # with this many arms or more, few subsets come up twice
+_MISSES_PER_ARM = 3.4  # each arm fewer divides the expected cache misses by this; it only sizes the batches
 
 
 @dataclass
 class _Bracket:
-    """What is known so far of ρ of a subset."""
+    """The bounds on ρ(S) that are known so far."""
 
     members: Ints
     low: float = 0.0
@@ -47,12 +50,12 @@ class SubsetDesigns:
         self._is_quick = len(self.points) in QUICK_ARMS
 
     def xy(self, subsets: Bools) -> Floats:
-        """λ(S): the design over all arms for the differences within S. Equal weights if S is one arm."""
+        """λ(S) for each subset. It has equal weights if S is one arm."""
         designs, which = self._xy(subsets)
         return np.array([design.weights for design in designs])[which]
 
     def rho(self, subsets: Bools) -> Floats:
-        """ρ(S): the value of λ(S)."""
+        """ρ(S) for each subset."""
         designs, which = self._xy(subsets)
         return np.array([design.value for design in designs])[which]
 
@@ -62,7 +65,7 @@ class SubsetDesigns:
         return np.array(weights)[which]
 
     def halve(self, subsets: Bools, scores: Floats, rng: np.random.Generator) -> Bools:
-        """The longest prefix P of S, in order of score, with ρ(P) ≤ ρ(S)/2. ρ grows with P, so bisect."""
+        """Keeps the most top-scoring arms P of S with ρ(P) ≤ ρ(S)/2, which bisection finds."""
         place, limit = estimated_places(scores, rng, subsets), self.rho(subsets) / 2 * _TIE
         fits, too_long = np.ones(len(subsets), np.int64), subsets.sum(axis=1)
         while len(rows := np.flatnonzero(too_long - fits > 1)):
@@ -72,7 +75,10 @@ class SubsetDesigns:
         return place < fits[:, None]
 
     def is_within(self, subsets: Bools, limits: Floats) -> Bools:
-        """Whether ρ(S) ≤ limit. Bounds mostly tell, and leave room for the error of ρ so that they agree."""
+        """Whether ρ(S) ≤ limit.
+
+        Quick bounds usually decide it. They are widened by _MARGIN, so they never disagree with a solved ρ.
+        """
         if not self._is_quick:
             return self.rho(subsets) <= limits
         from adjbai.core.design.quick import quick_bounds
@@ -83,7 +89,7 @@ class SubsetDesigns:
         for row in np.flatnonzero((low <= limits) & ~within).tolist():
             bracket, limit = brackets[which[row]], float(limits[row])
             if bracket.low <= limit < bracket.high:
-                below, above = quick_bounds(self.points, self._ends(bracket.members), limit / _MARGIN)
+                below, above = quick_bounds(self.points, self._shifted(bracket.members), limit / _MARGIN)
                 bracket.low = max(bracket.low, below / _MARGIN)
                 bracket.high = min(bracket.high, above * _MARGIN)
             if bracket.low <= limit < bracket.high:
@@ -93,7 +99,7 @@ class SubsetDesigns:
 
     @cached_property
     def halvings(self) -> int:
-        """E = max(1, ⌈log₂ ρ(all arms)⌉)."""
+        """The number of phases, max(1, ⌈log₂ ρ(all arms)⌉)."""
         return max(1, math.ceil(math.log2(self.rho(np.ones((1, len(self.points)), bool))[0] / _TIE)))
 
     def differences(self, members: Ints) -> Directions:
@@ -108,7 +114,7 @@ class SubsetDesigns:
     def _solve_xy(self, members: Ints) -> Design:
         if len(members) == 1:
             return Design(np.full(len(self.points), 1 / len(self.points)), 0.0, 0.0)
-        found = self._quickly(self.points, self._ends(members), paired=True)
+        found = self._quickly(self.points, self._shifted(members), paired=True)
         return found or optimal_design(self.points, directions=self.differences(members), tolerance=0)
 
     def _solve_g(self, members: Ints) -> Floats:
@@ -121,16 +127,16 @@ class SubsetDesigns:
             weights[members] = found.weights
         return weights
 
-    def _ends(self, members: Ints) -> Floats:
-        """Moved to the origin, so that near-copies keep the digits of their differences."""
+    def _shifted(self, members: Ints) -> Floats:
+        """The members less the first one, so that differences of near-copies keep their digits."""
         return self.points[members] - self.points[members[0]]
 
-    def _quickly(self, arms: Floats, ends: Floats, paired: bool) -> Design | None:
+    def _quickly(self, arms: Floats, targets: Floats, paired: bool) -> Design | None:
         if not self._is_quick:
             return None
         from adjbai.core.design.quick import quick_design
 
-        return quick_design(arms, ends, paired)
+        return quick_design(arms, targets, paired)
 
 
 @lru_cache(4)
@@ -140,9 +146,9 @@ def shared(point_bytes: bytes, count: int) -> SubsetDesigns:
 
 
 class SubsetAlgorithm(Algorithm):
-    """Works on one copy of each arm: ``rows`` of the arm set in canonical order, at ``points``."""
+    """An algorithm on one copy of each arm. ``rows`` is in canonical order, and ``points`` whitened."""
 
-    solves: float  # the designs that one trial looks up, roughly
+    solves: float  # roughly how many designs one trial looks up
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)

@@ -29,8 +29,8 @@ def tie_ranks(values: Floats, share: float = TIED, slack: float = 0.0) -> Ints:
 def canonical_order(arms: Floats) -> Ints:
     """The rows, ranked by leverage, then by coordinates, and then shuffled with a fixed seed.
 
-    No invertible linear map changes an arm's leverage, so the coordinates matter only among arms that it
-    cannot tell apart. The shuffle makes any run of positions an even sample of the arms.
+    An arm's leverage is xᵀ(XᵀX)⁻¹x. No invertible linear map changes it, so the coordinates matter only among
+    arms of equal leverage. The shuffle makes any run of positions an even sample of the arms.
     """
     by_coordinates = np.lexsort(arms.T)
     leverages = squared_norms(whiten(arms[by_coordinates]).coordinates)
@@ -39,7 +39,7 @@ def canonical_order(arms: Floats) -> Ints:
 
 
 def reordered(directions: Directions, order: Ints) -> Directions:
-    """The same directions for ``arms[order]``, themselves sorted so that their first order plays no part."""
+    """The same directions for ``arms[order]``. They are sorted, so their given order has no effect."""
     if not isinstance(directions, Differences):
         return directions[np.lexsort(directions.T)]
     if directions.pairs is None:

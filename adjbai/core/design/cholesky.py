@@ -1,4 +1,4 @@
-"""Cholesky factors, straight from LAPACK. ``compiled_path`` has the loops that stand for them in numba."""
+"""Cholesky factors from LAPACK. In compiled code, the loops in ``compiled_path`` replace these calls."""
 
 import numpy as np
 from scipy.linalg import lapack

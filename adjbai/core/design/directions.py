@@ -11,11 +11,11 @@ from adjbai.core.design.variance import root_and_kernel, squared_norms, variance
 from adjbai.core.errors import InfeasibleError
 from adjbai.core.limits import require_at_most
 
-_CHUNK = 1 << 18  # numbers held at a time, which stay in cache
-_FEW_ARMS = 64
-_MANY_ARMS = 512
-_TREE_DIMENSION = 5
-MAX_XY_ARMS = 50_000  # above that dimension, where a scan may visit every pair
+_CHUNK = 1 << 18  # so many numbers are held at a time, which fit in the processor's cache
+_FEW_ARMS = 64  # up to here, it is cheapest to list all pairs
+_MANY_ARMS = 512  # beyond this, a scan skips the arms that cannot be in the farthest pair
+_TREE_DIMENSION = 5  # above this, a k-d tree no longer speeds up the search for far pairs
+MAX_XY_ARMS = 50_000  # the limit above that dimension, where a scan may visit every pair
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ Directions = Floats | Differences
 
 
 class Listed:
-    """Directions in whitened coordinates, each known by a number: here, the rows of ``points``."""
+    """Directions in whitened coordinates, each known by a number. Here they are the rows of ``points``."""
 
     def __init__(self, points: Floats) -> None:
         self._points = points
@@ -39,7 +39,7 @@ class Listed:
         return self._from(self._points, numbers)
 
     def scan(self, root: Floats, kernel: Floats) -> tuple[Ints, Floats]:
-        """The numbers and variances of some directions, a worst one among them."""
+        """The numbers and variances of some directions, including one of greatest variance."""
         if kernel.size:
             parts = [variances_under(vectors, root, kernel) for vectors in self._chunks(self._points)]
         else:
@@ -47,6 +47,7 @@ class Listed:
         return np.arange(self.count), np.concatenate(parts)
 
     def worst(self, coordinates: Floats, weights: Floats | Ints) -> float:
+        """The greatest variance of any direction under these weights."""
         return float(self.scan(*root_and_kernel(coordinates, weights))[1].max())
 
     def mean_square(self, root: Floats, floor: float) -> Floats:
@@ -75,7 +76,7 @@ class _Pairs(Listed):
 
 
 class _AllPairs(Listed):
-    """The pair i < j has the number i·K + j. A scan pairs each arm with the one farthest from it."""
+    """All differences, with the number i·K + j for i < j. A scan pairs each arm with the farthest one."""
 
     def __init__(self, points: Floats) -> None:
         self._points, self.count = points, len(points) ** 2
@@ -89,7 +90,7 @@ class _AllPairs(Listed):
         squares, total, count = squared_norms(points), np.zeros_like(root), 0
         for rows in in_chunks(points, max(8, _CHUNK // len(points))):
             long = squared_norms(rows)[:, None] + squares - 2 * rows @ points.T >= floor
-            # Each pair comes up from both ends, and x(x − x′)ᵀ + x′(x′ − x)ᵀ is its yyᵀ.
+            # Each pair comes up once for each of its arms, and x(x − x′)ᵀ + x′(x′ − x)ᵀ is its yyᵀ.
             total += rows.T @ (rows * long.sum(axis=1)[:, None] - long @ points)
             count += long.sum()
         return 2 * total / count
@@ -99,7 +100,8 @@ class _AllPairs(Listed):
         outside = centred @ kernel
         escapes = kernel.size and sticks_out(outside, centred).any()
         first, second = _far_pairs(outside if escapes else centred @ root)
-        # Where pairs nearly tie, all arms pick one partner. A ring of pairs keeps every arm in view.
+        # Where pairs nearly tie, all arms pick the same partner. Pairing each arm with the one before it as
+        # well gives the solver a more varied choice.
         ring = np.arange(min(len(centred), _MANY_ARMS))
         first, second = np.append(first, ring), np.append(second, np.roll(ring, 1))
         numbers = np.unique(pair_numbers(first, second, len(centred)))
@@ -107,7 +109,7 @@ class _AllPairs(Listed):
 
 
 def _far_pairs(points: Floats) -> tuple[Ints, Ints]:
-    """Pairs of far-apart rows, the farthest pair among them."""
+    """Pairs of rows that are far apart, including the farthest pair."""
     squares = squared_norms(points)
     order = np.argsort(-squares, kind="stable")
     points, squares = points[order], squares[order]
@@ -130,7 +132,10 @@ def _far_pairs(points: Floats) -> tuple[Ints, Ints]:
 
 
 def _farthest_by_tree(points: Floats, squares: Floats, queries: Floats) -> Ints:
-    """‖a − b‖² = 2‖a‖² + 2‖b‖² − ‖a + b‖², so with one more coordinate the farthest b is nearest to −a."""
+    """The point farthest from each query, by a search for nearest neighbours.
+
+    ‖a − b‖² = 2‖a‖² + 2‖b‖² − ‖a + b‖², so with one more coordinate the farthest b is the one nearest to −a.
+    """
     from scipy.spatial import KDTree
 
     tree = KDTree(np.column_stack([points, np.sqrt(2 * (squares.max() - squares))]))

@@ -1,7 +1,8 @@
 """The optimal design of greatest entropy, found from any one optimal design and the proof of its optimality.
 
-All optimal designs use only the arms whose gain is the greatest (complementary slackness). They also agree on
-A(w)⁻¹y for each direction y that has a positive dual. Usually that leaves one design, and nothing to do.
+All optimal designs use only the "tied" arms, whose gain (see ``solver``) is the greatest. This is
+complementary slackness. They also agree on A(w)⁻¹y for each direction y that has a positive dual. Usually
+only one design meets these conditions, and nothing is left to do.
 """
 
 from collections.abc import Iterator
@@ -13,19 +14,20 @@ from adjbai.core.arrays import Floats, Ints
 from adjbai.core.design import interior_point
 from adjbai.core.design.directions import Listed
 from adjbai.core.design.solver import CERTIFIED_GAP, TARGET, Proof, shortlist
-from adjbai.core.design.support import is_positive_definite, matrix_entries, rebalanced, without_dust
+from adjbai.core.design.support import is_positive_definite, matrix_entries, rebalanced, without_small_weights
 from adjbai.core.design.variance import inverse_root, root_and_kernel, squared_norms
 
 # An arm's slack is the share by which its gain falls short of the greatest.
 _TIED = 1e-7  # the solver's own error explains this much slack
-_NEARLY_TIED = 1e-5  # and rounded coordinates this much
-# Prices of entropy, tried in turn. The first is near √TARGET, which balances the bias that it causes against
-# the solver's error. The others are for problems where it would cost more than the certificate allows.
+_NEARLY_TIED = 1e-5  # rounded coordinates explain this much
+# A price is the factor of the entropy in the objective. These are tried in turn. The first is near √TARGET,
+# which balances the bias that it causes against the solver's error. The smaller ones are for problems where
+# the first would raise the variance by more than CERTIFIED_GAP.
 _PRICES = (3e-5, 3e-6, 3e-7, 3e-8)
 _MOST_ARMS = 1_200  # in one interior point solve, whose work grows with their cube
-_DUST = 1e-4  # a share of the largest weight
-_NEW_DIRECTIONS = 100
-_ROUNDS = 40
+_NEGLIGIBLE = 1e-4  # a weight below this share of the largest may be due to the price alone
+_NEW_DIRECTIONS = 100  # so many directions may join the working set in each round
+_ROUNDS = 40  # this is only a safeguard; the caller checks the result
 
 
 class _Problem(NamedTuple):
@@ -64,7 +66,7 @@ def is_unique(arms: Floats, optimum: Floats, proof: Proof) -> bool:
 
 
 def _candidates(problem: _Problem, proof: Proof) -> Iterator[Floats]:
-    """Designs that may still be optimal, from the one of greatest entropy down."""
+    """Yields designs that may be optimal, in order of falling entropy."""
     arms, slacks = problem.arms, _slacks(problem.optimum, proof)
     tied, nearly_tied = slacks <= _TIED, slacks <= _NEARLY_TIED
     yield nearly_tied / np.count_nonzero(nearly_tied)
@@ -88,16 +90,22 @@ def _candidates(problem: _Problem, proof: Proof) -> Iterator[Floats]:
 
 
 def _without_idle_arms(problem: _Problem, rows: Ints, price: float) -> Floats:
-    """Some tied arms are in no optimal design. The price buys them a speck of weight, which this removes."""
+    """Like ``_priced``, without the tied arms that are in no optimal design.
+
+    The reward for entropy gives each of those a tiny weight, so they are dropped and the rest is solved
+    again.
+    """
     weights = _priced(problem, rows, price)
-    is_needed_speck = (problem.optimum > 0) & (without_dust(problem.optimum, _DUST) == 0)
-    while len(kept := np.flatnonzero(without_dust(weights, _DUST) + is_needed_speck)) < len(rows):
+    is_small_but_needed = (problem.optimum > 0) & (without_small_weights(problem.optimum, _NEGLIGIBLE) == 0)
+    while True:
+        kept = np.flatnonzero(without_small_weights(weights, _NEGLIGIBLE) + is_small_but_needed)
+        if len(kept) >= len(rows):
+            return weights
         cleaned = _priced(problem, kept, price)
         before, after = (problem.directions.worst(problem.arms, one) for one in (weights, cleaned))
         if after > before * (1 + _TIED):
-            break
+            return weights
         weights, rows = cleaned, kept
-    return weights
 
 
 def _priced(problem: _Problem, rows: Ints, price: float) -> Floats:

@@ -10,13 +10,16 @@ from adjbai.core.design.directions import Listed
 from adjbai.core.design.solver import shortlist
 from adjbai.core.design.variance import inverse_root, spanning_arms, squared_norms
 
-_SHORTLIST = 128
-_WORK = 1e7  # variances that one descent may compute
-_RIDGE = 1e-7  # a share of the mean eigenvalue of A
+_SHORTLIST = 128  # a descent considers this many new arms and directions, which bounds its cost
+_WORK = 1e7  # one descent may compute about this many variances
+_RIDGE = 1e-7  # this share of A's mean eigenvalue is added to it, so that a singular A has finite variances
 
 
 def exchange(arms: Floats, weights: Floats, counts: Ints, directions: Listed) -> Ints:
-    """As many pulls with a worst variance no larger: a finite one if they can span the weighted arms."""
+    """Returns the same number of pulls, with a worst variance that is no larger.
+
+    That variance is finite if there are enough pulls to span the arms that have weight.
+    """
     budget = int(counts.sum())
     starts = [counts] if directions.worst(arms, counts) < np.inf else []
     if not starts or budget <= 2 * arms.shape[1]:
@@ -27,7 +30,10 @@ def exchange(arms: Floats, weights: Floats, counts: Ints, directions: Listed) ->
 
 
 def _improvements(arms: Floats, counts: Ints, directions: Listed) -> Iterator[Ints]:
-    """The start, then descents on shortlists of arms and directions, renewed while they miss the worst."""
+    """Yields the start, and then the result of each descent on a shortlist of arms and directions.
+
+    It stops once the shortlist already holds the direction that is measured worst.
+    """
     yield counts
     working = np.empty(0, dtype=np.int64)
     for _ in range(6):
@@ -48,7 +54,7 @@ def _improvements(arms: Floats, counts: Ints, directions: Listed) -> Iterator[In
 
 
 def _spanning_start(arms: Floats, weights: Floats, budget: int) -> Ints:
-    """One pull each for heavy, independent arms; the rest where the weights are least met."""
+    """Gives one pull each to heavy, independent arms, and the rest to those most below their share."""
     rank = min(budget, inverse_root(arms, weights).shape[1])
     counts = np.zeros(len(arms), dtype=np.int64)
     counts[spanning_arms(arms, rank, weights)] = 1
@@ -65,7 +71,7 @@ def _root(arms: Floats, counts: Ints) -> Floats:
 def _descend(arms: Floats, counts: Ints, directions: Floats) -> Ints:
     """Takes pulls in turn and moves each to its best arm, until no move lowers the variances' p-norm.
 
-    The maximum alone would stall wherever two directions tie, so p starts low and then nears it.
+    The maximum alone would stall wherever two directions tie, so p is first 2³ and then 2⁷.
     """
     visits = max(64, int(_WORK / len(arms) / len(directions)))
     for squarings in (3, 7):
@@ -80,11 +86,10 @@ def _descend(arms: Floats, counts: Ints, directions: Floats) -> Ints:
             source = pulled[np.searchsorted(pulled, source, side="right") % len(pulled)]
             # Woodbury's formula for taking a pull from the source and giving it to each arm in turn.
             overlaps, kept, lost = x @ x[source], 1 - leverages[source], products[source]
-            after = (1 + leverages)[:, None] * lost**2 - products * (
-                kept * products + np.outer(2 * overlaps, lost)
-            )
-            after /= np.maximum((1 + leverages) * kept + overlaps**2, 1e-12)[:, None]
-            after = np.clip(after + variances, 0.01, 10)
+            rise = (1 + leverages)[:, None] * lost**2
+            fall = products * (kept * products + np.outer(2 * overlaps, lost))
+            determinants = np.maximum((1 + leverages) * kept + overlaps**2, 1e-12)[:, None]
+            after = np.clip((rise - fall) / determinants + variances, 0.01, 10)  # so that powers stay finite
             for _ in range(squarings):
                 after *= after
             scores = after.sum(axis=1)

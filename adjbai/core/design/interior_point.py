@@ -17,6 +17,8 @@ from adjbai.core.arrays import Floats
 from adjbai.core.design.cholesky import cholesky, cholesky_solve, invert_triangle
 from adjbai.core.design.variance import squared_norms
 
+_ACCURATE = 3e-8  # near this gap, rounding error in the Newton system can stop all progress
+
 
 class Iterate(NamedTuple):
     weights: Floats  # on the arms; they sum to 1
@@ -36,7 +38,7 @@ def solve(
     """
     path = path or follow_path
     best = Iterate(*path(arms, directions, tolerance, False, entropy_price))
-    if best.gap <= max(tolerance, 3e-8):
+    if best.gap <= max(tolerance, _ACCURATE):
         return best
     second = Iterate(*path(arms, directions, tolerance, True, entropy_price))
     return min(best, second, key=lambda found: found.gap)
@@ -48,17 +50,18 @@ def follow_path(
     """The fields of an ``Iterate``. ``careful`` takes shorter steps, for when the usual ones stall."""
     n, size = len(arms), len(arms) + len(directions)
     points = np.concatenate((arms, directions))
-    best = state = np.ones(2 * size)  # the weights, the slacks, the weights' prices and the duals
+    # The state holds the weights, the slacks h − 1, and then the dual variables of w ≥ 0 and of h ≥ 1.
+    best = state = np.ones(2 * size)
     least_gap, stalled = np.inf, 0
     for iteration in range(150):
-        # Whitening the last coordinates anew keeps A near the identity, even on the way to a singular one.
+        # Whitening again in each step keeps A near the identity, even if the optimal A is singular.
         factor, failed = cholesky(np.dot(points[:n].T * state[:n], points[:n]))
         if failed:
             break
         points = np.dot(points, invert_triangle(factor))
         x, y = points[:n], points[n:]
         precisions = 1 / squared_norms(y)
-        if iteration == 0:
+        if iteration == 0:  # start strictly inside, with every precision at 1.2 or more
             y *= np.sqrt(precisions.min() / 1.2)
             precisions *= 1.2 / precisions.min()
             slacks = precisions - 1
@@ -69,9 +72,9 @@ def follow_path(
         scaled = y.T * precisions
         jacobian = np.dot(x, scaled) ** 2
         gains, residual = np.dot(jacobian, duals), precisions - 1 - slacks
-        costs = 1 + entropy_price * np.log(primal[:n])  # of a little more weight on each arm
+        costs = 1 + entropy_price * np.log(primal[:n])  # the marginal cost of each arm's weight
         if entropy_price:
-            # The duality gap would hardly show an error in the weights, so the residuals stand in for it.
+            # The duality gap would hardly show an error in the weights, so the residuals are added.
             imbalance = np.dot(primal[:n], np.abs(costs - gains - dual[:n]))
             gap = float((np.dot(primal, dual) + imbalance) / total + np.abs(residual / precisions).max())
         else:
@@ -79,10 +82,10 @@ def follow_path(
         stalled += 1
         if gap < least_gap:
             best, least_gap, stalled = state, gap, 0
-        if gap <= tolerance or stalled > (2 if least_gap < 3e-8 else 12):
+        if gap <= tolerance or stalled > (2 if least_gap < _ACCURATE else 12):
             break
 
-        # The Newton system, with everything but the weights eliminated.
+        # This is the Newton system after all unknowns but the weights have been eliminated.
         ratios, doubled = dual / primal, 2 * duals
         hessian = np.dot(x, x.T) * np.dot(np.dot(x, np.dot(scaled * doubled, scaled.T)), x.T)
         hessian += np.dot(jacobian * (ratios[n:] - doubled / precisions), jacobian.T)
@@ -100,13 +103,13 @@ def follow_path(
         dual_step = -dual - ratios * primal_step
         length = 1 / max(1.0, -(np.concatenate((primal_step, dual_step)) / state).min())
         mean = np.dot(primal, dual) / size
-        centring = max(
-            (1 - length + length**2 * np.dot(primal_step, dual_step) / size / mean) ** 2, 0.3 * careful
-        )
-        # Products that fall far below the true gap leave the residuals no room to shrink.
+        predicted = 1 - length + length**2 * np.dot(primal_step, dual_step) / size / mean
+        centring = max(predicted**2, 0.3 * careful)
+        # If the products fell far below the true gap, the steps would be too short to fix the residuals.
         target = max(centring * mean, min(mean, max(tolerance / 5, gap**2 / 100) * total / size))
         push = (target - (0.0 if careful else length) * primal_step * dual_step) / primal
 
+        # The corrector aims at that target, and stops short of the boundary.
         change = cholesky_solve(factor, right + push[:n] + np.dot(jacobian, push[n:]))
         primal_step = np.concatenate((change, np.dot(change, jacobian) + residual))
         step = np.concatenate((primal_step, push - dual - ratios * primal_step))

@@ -1,6 +1,7 @@
 """Compiled bounds on a design's value, and a rough design, from multiplicative updates.
 
-The arms have orthonormal columns. Directions are the rows of ``ends`` or, if ``paired``, their differences.
+The arms have orthonormal columns. The directions are the rows of ``targets`` or, if ``paired``, their
+differences. ``solver`` defines duals and gains.
 """
 
 import numpy as np
@@ -11,35 +12,35 @@ from adjbai.core.design.cholesky import ridged_root
 from adjbai.core.design.variance import reweighed, squared_norms
 from adjbai.core.jit import callable_from_compiled, vectorised
 
-_RIDGE = 1e-12
-_LEAST = 1e-9  # weight or attention, from which it can still recover
-_STEPS_PER_SCAN = 6
-_FEW_ENDS = 64
+_RIDGE = 1e-12  # this keeps a singular A invertible
+_LEAST = 1e-9  # weights and duals stay above this, since a multiplicative update cannot raise a zero
+_STEPS_PER_SCAN = 6  # a scan of all directions costs far more than an update
+_FEW_TARGETS = 64  # up to here, a scan visits every pair
 
 
 @callable_from_compiled
-def _outer_ends(ends: Floats, root: Floats, floor: float) -> tuple[Floats, float]:
-    """The floor, raised to near the worst variance, and the ends far enough from the centre to pass it."""
-    mapped = np.dot(ends, root)
-    radii = np.sqrt(squared_norms(mapped - np.dot(np.full(len(ends), 1 / len(ends)), mapped)))
+def _outer_targets(targets: Floats, root: Floats, floor: float) -> tuple[Floats, float]:
+    """Raises the floor to near the worst variance, and drops targets too central to exceed it."""
+    mapped = np.dot(targets, root)
+    radii = np.sqrt(squared_norms(mapped - np.dot(np.full(len(targets), 1 / len(targets)), mapped)))
     outermost = radii.argmax()
     floor = max(floor, 0.8 * squared_norms(mapped - mapped[outermost]).max())
-    return ends[np.flatnonzero(radii + radii[outermost] > np.sqrt(floor) * (1 - 1e-9))], floor
+    return targets[np.flatnonzero(radii + radii[outermost] > np.sqrt(floor) * (1 - 1e-9))], floor
 
 
 @vectorised
-def scan(ends: Floats, paired: bool, root: Floats, floor: float) -> tuple[Floats, float]:
-    """Directions with a variance above ``floor``, the worst few for each end, and the greatest of all."""
-    if paired and len(ends) > _FEW_ENDS:
-        ends, floor = _outer_ends(ends, root, floor)
-    columns, (count, rank) = np.dot(root.T, ends.T), ends.shape
-    partners = 3 if count <= _FEW_ENDS else 1  # where pairs tie, one each is too few to balance them
-    variances, found, rows, worst = np.empty(count), np.empty((partners * count, rank)), 0, floor
-    for end in range(count):
-        others = variances[: count - end - 1 if paired else 1]
-        others[:] = 0.0 if paired else squared_norms(columns[:, end : end + 1].T)[0]
+def scan(targets: Floats, paired: bool, root: Floats, floor: float) -> tuple[Floats, float]:
+    """Returns each target's worst few directions with a variance above ``floor``, and the worst variance."""
+    if paired and len(targets) > _FEW_TARGETS:
+        targets, floor = _outer_targets(targets, root, floor)
+    columns, (count, rank) = np.dot(root.T, targets.T), targets.shape
+    partners = 3 if count <= _FEW_TARGETS else 1  # if pairs tie, one each is too few to balance them
+    variances, found, filled, worst = np.empty(count), np.empty((partners * count, rank)), 0, floor
+    for row in range(count):
+        others = variances[: count - row - 1 if paired else 1]
+        others[:] = 0.0 if paired else squared_norms(columns[:, row : row + 1].T)[0]
         for axis in range(rank * paired):
-            later, own = columns[axis, end + 1 :], columns[axis, end]
+            later, own = columns[axis, row + 1 :], columns[axis, row]
             for other in range(len(others)):
                 others[other] += (later[other] - own) ** 2
         above = 0
@@ -48,59 +49,65 @@ def scan(ends: Floats, paired: bool, root: Floats, floor: float) -> tuple[Floats
         for _ in range(min(above, partners)):
             far = others.argmax()
             for axis in range(rank):
-                found[rows, axis] = ends[end, axis] - (ends[end + 1 + far, axis] if paired else 0.0)
-            rows, worst, others[far] = rows + 1, max(worst, others[far]), 0.0
-    return found[:rows], worst
+                found[filled, axis] = targets[row, axis] - (targets[row + 1 + far, axis] if paired else 0.0)
+            filled, worst = filled + 1, max(worst, others[far])
+            others[far] = 0.0
+    return found[:filled], worst
 
 
 @callable_from_compiled
-def _gains_and_bound(arms: Floats, root: Floats, mapped: Floats, attention: Floats) -> tuple[Floats, float]:
-    """How fast each arm lowers the attended mean of the variances, and the lower bound that follows.
-
-    ``mapped`` is the directions times ``root``.
-    """
+def _gains_and_bound(arms: Floats, root: Floats, mapped: Floats, duals: Floats) -> tuple[Floats, float]:
+    """Each arm's gain, and the lower bound that follows. ``mapped`` is directions @ ``root``."""
     solved = np.dot(mapped, root.T)
-    weighed, gains = np.dot(arms, np.dot(solved.T * attention, solved)), np.zeros(len(arms))
+    weighed, gains = np.dot(arms, np.dot(solved.T * duals, solved)), np.zeros(len(arms))
     for arm in range(len(arms)):
         for axis in range(len(root)):
             gains[arm] += weighed[arm, axis] * arms[arm, axis]
-    return gains, np.dot(attention, squared_norms(mapped)) ** 2 / attention.sum() / gains.max()
+    return gains, np.dot(duals, squared_norms(mapped)) ** 2 / duals.sum() / gains.max()
 
 
 @vectorised
 def approximate(
-    arms: Floats, ends: Floats, paired: bool, scans: int, limit: float, gap: float
+    arms: Floats, targets: Floats, paired: bool, scans: int, limit: float, gap: float
 ) -> tuple[float, float, Floats, Floats, Floats]:
-    """Bounds on the value, the weights, the directions that matter, and the attention that those get.
+    """Returns lower and upper bounds on the value, weights, the worst directions and their duals.
 
-    It stops early once the bounds leave out ``limit``, which may be NaN, or are within the relative ``gap``.
+    It stops early once ``limit``, which may be NaN, is outside the bounds, or they are within the relative
+    ``gap``.
     """
     weights, low, high = np.full(len(arms), 1 / len(arms)), 0.0, np.inf
-    directions, attention = np.empty((0, arms.shape[1])), np.empty(0)
+    directions, duals = np.empty((0, arms.shape[1])), np.empty(0)
     for step in range(scans * _STEPS_PER_SCAN + 1):
         root = ridged_root(arms, weights, _RIDGE)
         mapped = np.dot(directions, root)
         variances = squared_norms(mapped)
         if step % _STEPS_PER_SCAN == 0:
-            new, worst = scan(ends, paired, root, variances.max() * (1 + 1e-9) if step else 0.0)
-            high, kept = min(high, worst), np.flatnonzero(attention > 1e-4)
+            new, worst = scan(targets, paired, root, variances.max() * (1 + 1e-9) if step else 0.0)
+            high, kept = min(high, worst), np.flatnonzero(duals > 1e-4)
             directions = np.concatenate((directions[kept], new))
-            attention = np.concatenate((attention[kept], np.full(len(new), 1 / max(len(kept), len(new), 1))))
+            duals = np.concatenate((duals[kept], np.full(len(new), 1 / max(len(kept), len(new), 1))))
             mapped = np.dot(directions, root)
             variances = squared_norms(mapped)
-        attention = reweighed(attention + _LEAST, variances)
-        gains, bound = _gains_and_bound(arms, root, mapped, attention)
+        duals = reweighed(duals + _LEAST, variances)
+        gains, bound = _gains_and_bound(arms, root, mapped, duals)
         low = max(low, bound)
         if high < limit or low > limit or low > high * (1 - gap):
             break
-        halves = np.sqrt(np.abs(gains) / bound)
-        weights = reweighed(weights, halves * np.sqrt(halves) + _LEAST / weights)  # a power of 1 oscillates
-    return low, high, weights, directions, attention
+        roots = np.sqrt(np.abs(gains) / bound)
+        # The factor is the gain to the power 3/4, since with a power of 1 the weights oscillate.
+        weights = reweighed(weights, roots * np.sqrt(roots) + _LEAST / weights)
+    return low, high, weights, directions, duals
 
 
 @vectorised
 def review(
-    arms: Floats, ends: Floats, paired: bool, weights: Floats, directions: Floats, duals: Floats, share: float
+    arms: Floats,
+    targets: Floats,
+    paired: bool,
+    weights: Floats,
+    directions: Floats,
+    duals: Floats,
+    share: float,
 ) -> tuple[float, float, Floats, Floats, Floats, Floats]:
     """Checks an interior point solution on some ``directions`` against all arms and directions.
 
@@ -111,6 +118,6 @@ def review(
     mapped = np.dot(directions, root)
     variances = squared_norms(mapped)
     worst = variances.max()
-    new, value = scan(ends, paired, root, share * worst)
+    new, value = scan(targets, paired, root, share * worst)
     gains, bound = _gains_and_bound(arms, root, mapped, duals * (worst / variances) ** 2)
     return bound, value, gains, np.dot(mapped, root.T), new, squared_norms(np.dot(new, root))

@@ -18,12 +18,17 @@ from adjbai.core.geometry.flatness import flatten
 from adjbai.core.limits import require_at_most
 
 DESIGN_KINDS = ("adjacent", "xy", "g")
-MAX_SUPPORT = 5_000  # the work grows with its cube
+MAX_SUPPORT = 5_000  # a design may need at most this many arms, since the work grows with their cube
 
 
 @dataclass(frozen=True)
 class Design:
-    """Shares of the budget, one per arm. The least possible worst variance lies in [lower_bound, value]."""
+    """Shares of the budget, one per arm. The least possible worst variance lies in [lower_bound, value].
+
+    >>> design = adjbai.optimal_design([[1, 0], [0, 1]])
+    >>> design.weights, round(design.lower_bound, 6), round(design.value, 6)
+    (array([0.5, 0.5]), 4.0, 4.0)
+    """
 
     weights: Floats
     value: float
@@ -67,7 +72,7 @@ def optimal_design(
     dimension of their span.
 
     >>> square = [[1, 0], [0, 1], [-1, 0], [0, -1]]
-    >>> design = optimal_design(square, "g")
+    >>> design = adjbai.optimal_design(square, "g")
     >>> design.weights, round(design.value, 6)
     (array([0.25, 0.25, 0.25, 0.25]), 2.0)
     """

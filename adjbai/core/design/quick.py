@@ -1,7 +1,8 @@
 """Certified designs in a fraction of a millisecond, for algorithms that need several in every trial.
 
 A rough design tells which arms and directions matter, so one or two small interior point solves finish it.
-The arms have orthonormal columns. Directions are the rows of ``ends`` or, if ``paired``, their differences.
+The arms have orthonormal columns. The directions are the rows of ``targets`` or, if ``paired``, their
+differences.
 """
 
 import numpy as np
@@ -13,74 +14,78 @@ from adjbai.core.design.entropy import greatest_entropy, is_unique
 from adjbai.core.design.multiplicative import approximate, review, scan
 from adjbai.core.design.optimal import Design
 from adjbai.core.design.solver import CERTIFIED_GAP, TARGET, Proof, binding_rows, shortlist
-from adjbai.core.design.support import matrix_entries, without_dust
+from adjbai.core.design.support import matrix_entries, without_small_weights
 from adjbai.core.design.variance import inverse_root, spanning_arms
 
-_ROUNDS = 20
-_NEARLY = 0.995  # what is this near to the worst joins it, which saves a round
+_ROUNDS = 20  # after so many solves, the caller's general solver takes over
+_NEARLY = 0.995  # an arm or direction this near to the worst joins the working set too, which saves a round
 
 
-def quick_bounds(arms: Floats, ends: Floats, limit: float) -> tuple[float, float]:
-    """Bounds on the value for paired ends. They leave out ``limit`` unless it is within about 1% of it."""
-    return approximate(arms, ends, True, 4 * _scans(arms), limit, CERTIFIED_GAP)[:2]
+def quick_bounds(arms: Floats, targets: Floats, limit: float) -> tuple[float, float]:
+    """Bounds on the value for paired targets. They exclude ``limit`` unless it is within about 1%."""
+    return approximate(arms, targets, True, 4 * _scans(arms), limit, CERTIFIED_GAP)[:2]
 
 
-def quick_design(arms: Floats, ends: Floats, paired: bool) -> Design | None:
+def quick_design(arms: Floats, targets: Floats, paired: bool) -> Design | None:
     """The optimal design of greatest entropy, or None in the rare case that it cannot be certified."""
     rank = arms.shape[1]
-    room = 2 * matrix_entries(rank) + 12
-    _, _, weights, directions, attention = approximate(arms, ends, paired, _scans(arms), np.nan, 0.02)
+    # The working set of arms has about twice as many places as a design can need.
+    capacity = 2 * matrix_entries(rank) + 12
+    _, _, weights, directions, duals = approximate(arms, targets, paired, _scans(arms), np.nan, 0.02)
     spanning = spanning_arms(arms, rank, weights)
-    directions, chosen = directions[_heavy(attention, 0.003, 3 * room)], np.zeros(len(arms), bool)
-    chosen[_heavy(weights, 0.02, room)] = chosen[spanning] = True
+    directions = directions[_heavy(duals, 0.003, 3 * capacity)]
+    chosen = np.zeros(len(arms), bool)
+    chosen[_heavy(weights, 0.02, capacity)] = chosen[spanning] = True
     for _ in range(_ROUNDS):
         weights = np.zeros(len(arms))
         weights[chosen], duals, _ = follow_path(arms[chosen], directions, TARGET / 2, False, 0.0)
-        checked = review(arms, ends, paired, weights, directions, duals, _NEARLY)
+        checked = review(arms, targets, paired, weights, directions, duals, _NEARLY)
         low, value, gains, solved, new, variances = checked
         if low >= value * (1 - CERTIFIED_GAP / 10):
             break
-        # Both working sets stay within a few times the room, so a search that fails costs little.
-        joining = shortlist(gains * ~chosen, gains[chosen].max() * _NEARLY, room // 2)
-        if np.count_nonzero(chosen) + len(joining) > room:
+        # Both working sets stay within a few times the capacity, so a search that fails costs little.
+        joining = shortlist(gains * ~chosen, gains[chosen].max() * _NEARLY, capacity // 2)
+        if np.count_nonzero(chosen) + len(joining) > capacity:
             chosen.fill(False)
-            chosen[_heavy(weights, 1e-3, 2 * room)] = True
+            chosen[_heavy(weights, 1e-3, 2 * capacity)] = True
         chosen[joining] = chosen[spanning] = True
-        if len(directions) > 3 * room:
-            directions = directions[_heavy(duals, 1e-6, 3 * room)]
-        directions = np.concatenate([directions, new[shortlist(variances, 0, room)]])
+        if len(directions) > 3 * capacity:
+            directions = directions[_heavy(duals, 1e-6, 3 * capacity)]
+        directions = np.concatenate([directions, new[shortlist(variances, 0, capacity)]])
     else:
         return None
-    for dust in (1e-4, 1e-7):
-        swept = without_dust(weights, dust)
-        value = review(arms, ends, paired, swept, directions, duals, 1.0)[1]
+    for cutoff in (1e-4, 1e-7):
+        cleaned = without_small_weights(weights, cutoff)
+        value = review(arms, targets, paired, cleaned, directions, duals, 1.0)[1]
         if paired:  # a G design is never near singular
-            # The ridge shows what is outside A's range, but hides the variance between weighted near-copies.
-            root, inside = np.zeros((rank, rank)), inverse_root(arms, swept)
+            # The ridge in `review` reveals directions outside A's range, but it understates the variance
+            # between near-copies that both have weight. So the value is checked again without it.
+            root, inside = np.zeros((rank, rank)), inverse_root(arms, cleaned)
             root[:, : inside.shape[1]] = inside
-            value = scan(ends, paired, root, value)[1]
+            value = scan(targets, paired, root, value)[1]
         if low >= value * (1 - CERTIFIED_GAP):
             break
     else:
         return None
     proof = Proof(low, gains, binding_rows(solved, duals))
-    if not is_unique(arms, swept, proof):
-        targets = all_pairs(ends) if paired else Listed(ends)
-        swept = greatest_entropy(arms, targets, swept, proof, follow_path)
-        value = targets.worst(arms, swept)
-    return Design(swept, value, min(low, value))
+    if not is_unique(arms, cleaned, proof):
+        listed = all_pairs(targets) if paired else Listed(targets)
+        cleaned = greatest_entropy(arms, listed, cleaned, proof, follow_path)
+        value = listed.worst(arms, cleaned)
+    return Design(cleaned, value, min(low, value))
 
 
 def _scans(arms: Floats) -> int:
-    """The larger the support can be, the more the interior point method costs beside the rough one."""
+    """The number of scans for the rough design. It grows with the support, as the exact solve's cost does."""
     count, rank = arms.shape
     return 2 + min(count, matrix_entries(rank)) // (2 * rank)
 
 
-def _heavy(shares: Floats, least: float, room: int) -> Ints:
-    """The places above ``least`` times a typical share or, if those are many, a systematic sample of them."""
+def _heavy(shares: Floats, least: float, capacity: int) -> Ints:
+    """The positions of shares above ``least`` times a typical one, or an even sample if they are many."""
     heavy = np.flatnonzero(shares > least * (shares @ shares))
-    if len(heavy) <= room:
+    if len(heavy) <= capacity:
         return heavy
-    ends = np.sqrt(shares[heavy]).cumsum()
-    return np.unique(heavy[ends.searchsorted((np.arange(room) + 0.5) * (ends[-1] / room))])
+    totals = np.sqrt(shares[heavy]).cumsum()
+    marks = (np.arange(capacity) + 0.5) * (totals[-1] / capacity)
+    return np.unique(heavy[totals.searchsorted(marks)])

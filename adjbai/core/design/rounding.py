@@ -1,4 +1,4 @@
-"""From a design's weights to whole numbers of pulls."""
+"""Turns a design's weights into whole numbers of pulls."""
 
 import heapq
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ def round_design(weights: ArrayLike, T: int) -> Ints:
 
     With fewer rounds than weighted arms, a sample of them that favours the heavy ones gets one pull each.
 
-    >>> round_design([0.5, 0.3, 0.2], 7)
+    >>> adjbai.round_design([0.5, 0.3, 0.2], 7)
     array([3, 2, 2])
     """
     budget = as_budget(T)
@@ -55,14 +55,14 @@ def _apportion(shares: Floats, budget: int) -> list[int]:
     pulls, parts = np.ceil((budget - len(shares) / 2) * shares).astype(np.int64).tolist(), shares.tolist()
     missing = budget - sum(pulls)
 
-    def turn(arm: int) -> tuple[float, int]:
+    def priority(arm: int) -> tuple[float, int]:
         return (pulls[arm] if missing > 0 else 1 - pulls[arm]) / parts[arm], arm
 
-    queue = sorted(map(turn, np.flatnonzero(shares).tolist()))
+    queue = sorted(map(priority, np.flatnonzero(shares).tolist()))
     for _ in range(abs(missing)):
         arm = queue[0][1]
         pulls[arm] += 1 if missing > 0 else -1
-        heapq.heapreplace(queue, turn(arm))
+        heapq.heapreplace(queue, priority(arm))
     return pulls
 
 

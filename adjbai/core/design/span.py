@@ -9,7 +9,8 @@ from adjbai.core.geometry.frame import is_residue
 
 # Singular values below this share of the largest are the rounding error of the arms themselves.
 _RANK_TOLERANCE = 1e-13
-_BESIDE = 1e-2  # radians; a dimension is put down to rounding only if the real ones are 100 times as wide
+# A vector within this many radians of a flattened span belongs in it (see _GAP in ``flatness``).
+_BESIDE = 1e-2
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def whiten(arms: Floats) -> Span:
 
 
 def onto_span(vectors: Floats, flat_arms: Floats) -> Floats:
-    """Move vectors that lie beside the span of flattened arms into it, as the arms themselves were moved."""
+    """Projects vectors that lie close to the span of flattened arms onto it, as was done to the arms."""
     span = whiten(flat_arms)
     scaled = vectors / span.column_sizes
     inside = scaled @ span.axes.T @ span.axes
@@ -56,7 +57,7 @@ def onto_span(vectors: Floats, flat_arms: Floats) -> Floats:
 def sticks_out(outside: Floats, vectors: Floats) -> Bools:
     """Whether each vector's part outside a subspace is more than rounding error.
 
-    A short difference of long vectors carries their error, so the longest row sets a floor.
+    A short difference of long vectors is as uncertain as they are, so the longest row adds to the allowance.
     """
     lengths = np.abs(vectors).max(axis=1, initial=0)
     return np.abs(outside).max(axis=1) > 1e-9 * lengths + 1e-14 * lengths.max(initial=0)

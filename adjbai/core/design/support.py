@@ -7,11 +7,11 @@ from adjbai.core.arrays import Floats
 from adjbai.core.design.span import sticks_out
 from adjbai.core.design.variance import inverse_root, root_and_kernel, squared_norms
 
-MOST_PLAYED = 500  # arms; the cost of a trial grows with their number
-_FEW_ARMS = 100
-_MANY_ENTRIES = 500
+MOST_PLAYED = 500  # a design is thinned to this many arms, since the cost of a trial grows with their number
+_FEW_ARMS = 100  # up to here, it is cheap to look for redundant arms in a support that is small enough
+_MANY_ENTRIES = 500  # with more matrix entries, non-negative least squares (NNLS) is slow
 _MOST_FEATURES = 50_000_000  # arms × matrix entries, or 400 MB
-_NEWTON_STEPS = 60  # a weight that must be zero falls by a factor of e in each
+_NEWTON_STEPS = 60  # enough for a weight that must be zero to vanish, as it falls by a factor of e per step
 
 
 def matrix_entries(rank: int) -> int:
@@ -19,9 +19,9 @@ def matrix_entries(rank: int) -> int:
     return rank * (rank + 1) // 2
 
 
-def without_dust(weights: Floats, dust: float) -> Floats:
-    """The weights above ``dust`` times the largest, scaled to sum to 1."""
-    kept = np.where(weights > dust * weights.max(), weights, 0)
+def without_small_weights(weights: Floats, cutoff: float) -> Floats:
+    """The weights above ``cutoff`` times the largest, scaled to sum to 1."""
+    kept = np.where(weights > cutoff * weights.max(), weights, 0)
     return kept / kept.sum()
 
 
@@ -38,7 +38,10 @@ def priority_sample(weights: Floats, count: int) -> Floats:
 
 
 def thinned(coordinates: Floats, weights: Floats, most: int) -> Floats:
-    """An optimal design's A from an even sample of ``most`` arms, or from as few as Carathéodory allows."""
+    """Weights with the same A as an optimal design, on an even sample of ``most`` arms.
+
+    If ``most`` is too few for that, the result is Carathéodory's reduction, which may have more.
+    """
     if np.count_nonzero(weights) <= most:
         return weights
     if most <= matrix_entries(coordinates.shape[1]):
@@ -47,13 +50,13 @@ def thinned(coordinates: Floats, weights: Floats, most: int) -> Floats:
         return found
     # Too small a sample cannot give A by itself, but it can together with the arms of a reduction.
     reduced = reduce_support(coordinates, weights)
-    room = most - int(np.count_nonzero(reduced))
-    found = rebalanced(coordinates, reduced + priority_sample(weights, room), weights) if room > 0 else None
+    spare = most - int(np.count_nonzero(reduced))
+    found = rebalanced(coordinates, reduced + priority_sample(weights, spare), weights) if spare > 0 else None
     return reduced if found is None else found
 
 
 def rebalanced(coordinates: Floats, prior: Floats, weights: Floats) -> Floats | None:
-    """The design nearest to ``prior``, in relative entropy, that has the A of ``weights``. None if none has.
+    """The design nearest to ``prior``, in relative entropy, that has the A of ``weights``, or None.
 
     It has the form prior·exp(xᵀΛx), and Newton's method finds the symmetric matrix Λ. The arms of the prior
     must tie for the greatest gain, which makes the new weights sum to 1 as the old ones do.
@@ -69,7 +72,7 @@ def rebalanced(coordinates: Floats, prior: Floats, weights: Floats) -> Floats | 
     if np.abs((points.T * found) @ points - np.eye(points.shape[1])).max() > 1e-8:
         return None
     result = np.zeros(len(weights))
-    # A weight that must be zero only comes near it. Such an arm adds next to nothing to A.
+    # A weight that should be zero only approaches it, so arms that add almost nothing to A are dropped.
     result[rows] = found * (found * squared_norms(points) > 1e-5 / len(rows))
     return result / result.sum()
 
@@ -109,10 +112,9 @@ def reduce_support(coordinates: Floats, weights: Floats) -> Floats:
     support = np.flatnonzero(weights)
     points = coordinates[support] @ inverse_root(coordinates, weights)
     count, rank = points.shape
-    # A support within the limit is reduced further only where that is quick: a few copies of arms, say.
-    if count <= matrix_entries(rank) and (
-        count > _FEW_ARMS or is_positive_definite((points @ points.T) ** 2)
-    ):
+    # A support within the limit is reduced further only if it is small and has redundant arms.
+    is_within_limit = count <= matrix_entries(rank)
+    if is_within_limit and (count > _FEW_ARMS or is_positive_definite((points @ points.T) ** 2)):
         return weights
     reduced, random = np.zeros_like(weights), np.random.default_rng(0)
     if matrix_entries(rank) > _MANY_ENTRIES:
@@ -125,7 +127,7 @@ def reduce_support(coordinates: Floats, weights: Floats) -> Floats:
 
     from scipy.optimize import nnls  # slow to import, and seldom reached
 
-    # NNLS is greedy, and would end on ever smaller weights if uneven scales did not blur its choices.
+    # NNLS is greedy, and would end on ever smaller weights. Random scales on the columns prevent that.
     scales = random.lognormal(size=count)
     reduced[support] = scales * nnls(system * scales, system @ weights[support], maxiter=50 * count)[0]
     return reduced
@@ -134,8 +136,8 @@ def reduce_support(coordinates: Floats, weights: Floats) -> Floats:
 def _even_weights(points: Floats) -> Floats | None:
     """The least-norm weights with A = I, if they are a design.
 
-    A factorial's matrices xxᵀ span far fewer dimensions than they have entries, so a sample of its arms has
-    room to spare. This takes a second where NNLS would take a minute.
+    A factorial's matrices xxᵀ span far fewer dimensions than they have entries, so a sample of its arms is
+    usually enough. This takes a second where NNLS would take a minute.
     """
     gram = (points @ points.T) ** 2
     gram.flat[:: len(gram) + 1] *= 1 + 1e-11

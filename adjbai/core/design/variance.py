@@ -6,7 +6,7 @@ from scipy.linalg import lapack
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.design.span import sticks_out, whiten
 
-_RANK_TOLERANCE = 1e-11
+_RANK_TOLERANCE = 1e-11  # singular values below this share of the largest are rounding error of the whitening
 
 
 def root_and_kernel(coordinates: Floats, weights: Floats | Ints) -> tuple[Floats, Floats]:
@@ -69,8 +69,8 @@ def variances(arms: Floats, weights: Floats | Ints, directions: Floats) -> Float
 def reweighed(shares: Floats, factors: Floats) -> Floats:
     """One multiplicative update, for a distribution or for a row of them per trial.
 
-    A design is approached by two in turn. Each direction's *attention*, which is its dual, grows with its
-    variance. Each arm's weight grows with a root of its gain: how fast it lowers the attended variances.
+    Two such updates in turn approach an optimal design. Each direction's dual grows with its variance, and
+    each arm's weight grows with a root of its gain. ``solver`` defines duals and gains.
     """
     products = shares * factors
     return (products.T / products.sum(axis=-1)).T

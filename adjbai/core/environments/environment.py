@@ -19,7 +19,7 @@ from adjbai.core.environments.ranking import (
 from adjbai.core.errors import InfeasibleError, InputError
 from adjbai.core.options import Options, validated
 
-# What a user's function receives, of these, if it has a parameter of that name.
+# A user's function receives each of these for which it has a parameter.
 _OFFERED = ("arms", "T", "d", "delta")
 
 
@@ -36,7 +36,7 @@ class Environment:
 
     @classmethod
     def parse(cls, kind: Component) -> Self:
-        """``kind.options`` are the keys as the user wrote them, the noise's among them."""
+        """Checks ``kind.options``, which are the keys as the user wrote them, including the noise's."""
         options = cls.options(kind).check(kind.options)
         if options.get("cycles") and options.get("period") and kind.name == "sinusoid":
             raise InputError("give `cycles` or `period`, not both")
@@ -78,7 +78,7 @@ class Environment:
                 raise InputError(f"with arm set {label!r}, {problem}")
 
     def _problem(self, arm_set: ArmSet, budgets: list[int]) -> InfeasibleError | None:
-        """What stops the last budget, if something stops every one."""
+        """The error that the last budget meets if every budget meets one, and otherwise None."""
         problem = None
         for budget in budgets:
             setting = Setting(arm_set, budget, math.nan, self.noise)
@@ -104,4 +104,5 @@ class Environment:
 
 
 def _has_own_theta(kind: Component) -> bool:
+    """Whether the user gives θ or its mean. Otherwise the kind builds it from the gap Δ."""
     return kind.name == "custom" or kind.name not in KINDS or kind.options.get("mean") is not None

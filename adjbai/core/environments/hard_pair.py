@@ -10,11 +10,11 @@ from adjbai.core.design.variance import inverse_root, variances
 from adjbai.core.environments.sequence import ThetaSequence, halves
 from adjbai.core.environments.tight import leads, least_norm_on_edge, tight_edge
 
-_UNPLAYED_SHARE = 1e-10  # makes a direction that is never measured the hardest, not undefined
+_UNPLAYED_SHARE = 1e-10  # this weight gives a direction that is never measured a huge but finite variance
 
 
 class HardPair(NamedTuple):
-    best: int  # of the first sequence
+    best: int  # the best arm of the first sequence
     rival: int  # the best arm of the second
     sequences: tuple[ThetaSequence, ThetaSequence]
 
@@ -43,8 +43,8 @@ def hard_pair(arm_set: ArmSet, budget: int, delta: float, shares: Floats, weight
     )
     # Lemma 4 constrains the averages over all T rounds, so each half is divided by its share of them.
     early, late = delta * budget / lengths
-    calm, shifted = (
+    unshifted, shifted = (
         ThetaSequence.from_segments(np.array([start, late * theta]), lengths)
         for start in (np.zeros_like(theta), early * shift)
     )
-    return HardPair(best, rival, (calm, shifted))
+    return HardPair(best, rival, (unshifted, shifted))

@@ -47,7 +47,7 @@ def switch(
     mean: Vector | None = None,
     direction: Vector | None = None,
 ) -> Sequences:
-    """+1 for the share ``at`` of the rounds, then −1."""
+    """The drift is +``amplitude`` for the share ``at`` of the rounds, and then −``amplitude``."""
     first = round(at * setting.budget)
     if not 0 < first < setting.budget:
         raise InfeasibleError(f"a switch at {at:g} of T = {setting.budget} leaves one side with no round")
@@ -62,7 +62,7 @@ def ramp(
     mean: Vector | None = None,
     direction: Vector | None = None,
 ) -> Sequences:
-    """A straight line from +1 to −1."""
+    """The drift falls in a straight line from +``amplitude`` to −``amplitude``."""
     lengths = single_rounds(setting.budget)
     return _drifting(setting, np.linspace(1, -1, setting.budget), lengths, amplitude, mean, direction)
 
@@ -76,7 +76,7 @@ def sinusoid(
     mean: Vector | None = None,
     direction: Vector | None = None,
 ) -> Sequences:
-    """sin(2πt/period) for t = 0, …, T − 1; one cycle unless told otherwise."""
+    """The drift is ``amplitude``·sin(2πt/period) for t = 0, …, T − 1. The default is one cycle."""
     lengths = single_rounds(setting.budget)
     wave = np.arange(setting.budget, dtype=float)
     wave *= 2 * np.pi / (period or setting.budget / (cycles or 1))

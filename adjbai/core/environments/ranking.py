@@ -11,8 +11,8 @@ from adjbai.core.environments.sequence import ThetaSequence
 from adjbai.core.environments.symmetry import distinct_edges
 from adjbai.core.errors import InfeasibleError
 
-ROUNDING = 1e-13
-_TIED_GAP = 1e-9  # relative; above the error of a computed mean
+ROUNDING = 1e-13  # a relative difference this small is floating-point error
+_TIED_GAP = 1e-9  # gaps within this share of each other tie; it exceeds the error of a computed mean
 
 
 class TiedBestArmError(InfeasibleError):
@@ -33,7 +33,7 @@ def require_dimension(values: Floats, arm_set: ArmSet, what: str) -> None:
 
 
 def unique_best(arm_set: ArmSet, sequence: ThetaSequence) -> int:
-    """The row of a best arm. Needs no hull, so a tie is found before anything costly starts."""
+    """The row of the best arm. It needs no hull, so a tie is refused before anything costly starts."""
     require_dimension(sequence.base, arm_set, "theta")
     best = int(np.argmax(arm_set.arms @ sequence.mean))
     _require_lead(arm_set, sequence, best, other_arms(arm_set.arms, best))
@@ -60,6 +60,7 @@ def rank_arms(arm_set: ArmSet, sequence: ThetaSequence) -> Ranking:
 
 @lru_cache(maxsize=32)
 def _first_rival(arm_set: ArmSet, best: int, rivals: tuple[int, ...]) -> int:
+    """Chooses among tied runners-up in a way that does not depend on the order of the rows."""
     edges = np.array([(best, rival) for rival in rivals])
     return int(distinct_edges(arm_set, np.full(len(arm_set), 1 / len(arm_set)), edges)[0, 1])
 

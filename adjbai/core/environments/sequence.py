@@ -1,4 +1,4 @@
-"""A parameter sequence θ_1, …, θ_T, held in the space that its structure needs."""
+"""A parameter sequence θ_1, …, θ_T, stored as segments so that a simple one takes little memory."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,7 +11,7 @@ from adjbai.core.arrays import Floats, Ints, as_finite, in_chunks
 from adjbai.core.errors import InfeasibleError
 from adjbai.core.limits import MAX_SEQUENCE_ENTRIES
 
-_ROWS_AT_ONCE = 1 << 16
+_ROWS_AT_ONCE = 1 << 16  # this bounds the memory that a pass over a long profile needs
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +59,7 @@ class ThetaSequence:
 
     @cached_property
     def ends(self) -> Ints:
+        """The number of rounds up to the end of each segment."""
         return np.cumsum(self.lengths)
 
     @cached_property
@@ -73,7 +74,7 @@ class ThetaSequence:
         return self.profile if one_per_round else np.repeat(self.profile, self.lengths, axis=0)
 
     def extreme_rows(self) -> list[Floats]:
-        """Pieces of ``profile`` among which every convex function of θ_t has its maximum."""
+        """Chunks of rows of ``profile``, one of which maximises any given convex function of θ_t."""
         if self.profile.shape[1] == 1:
             return [np.array([[self.profile.min()], [self.profile.max()]])]
         return in_chunks(self.profile, _ROWS_AT_ONCE)
@@ -101,7 +102,7 @@ def single_rounds(budget: int) -> Ints:
 
 
 def halves(budget: int) -> Ints:
-    """The first is the longer one, as Theorem 1 needs for odd T."""
+    """The lengths of two halves. For odd T the first is longer, as Theorem 1 needs."""
     if budget < 2:
         raise InfeasibleError("T = 1 cannot be split into two halves")
     return np.array([budget - budget // 2, budget // 2])

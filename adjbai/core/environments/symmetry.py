@@ -9,7 +9,7 @@ from adjbai.core.arrays import Floats, Ints, in_chunks
 from adjbai.core.design.canonical import tie_ranks
 from adjbai.core.design.variance import squared_norms, whitened
 
-_ENTRIES_AT_ONCE = 1 << 17  # of an edge × arm table, which then stays in the processor's cache
+_ENTRIES_AT_ONCE = 1 << 17  # an edge × arm table of this size fits in the processor's cache
 
 
 def both_ways(edges: Ints) -> Ints:
@@ -35,9 +35,9 @@ def coordinate_ranks(arms: Floats) -> Ints:
 
 
 def influences(arm_set: ArmSet, weights: Floats, edges: Ints) -> Iterator[tuple[Ints, Floats]]:
-    """Some edges at a time, with xᵀA(w)⁻¹(rival − best) for each edge and each weighted arm x.
+    """Yields chunks of edges, with xᵀA(w)⁻¹(rival − best) for each edge and each weighted arm x.
 
-    That is the factor with which a reward of x enters the estimate of the rival's lead.
+    That is the arm's "influence": the factor with which its rewards enter the estimate of the rival's lead.
     """
     points = whitened(arm_set.coordinates, weights)
     played = points[weights > 0]
@@ -46,19 +46,19 @@ def influences(arm_set: ArmSet, weights: Floats, edges: Ints) -> Iterator[tuple[
 
 
 def _hull_invariants(arm_set: ArmSet, edges: Ints) -> Floats:
-    """Rows that describe each edge and the cones at its two ends, with a column per edge."""
+    """Rows that describe each edge and the cones at its two vertices, with a column per edge."""
     arms = arm_set.arms
     degrees, spreads, to_centre = np.zeros(len(arms)), np.zeros(len(arms)), np.zeros(arms.shape)
     for vertex in np.unique(edges):
         steps = arms[arm_set.graph.neighbours(vertex)] - arms[vertex]
         degrees[vertex], spreads[vertex], to_centre[vertex] = len(steps), np.sum(steps**2), steps.mean(axis=0)
-    at_ends = np.array([degrees, spreads, squared_norms(to_centre), squared_norms(arms)])
+    at_vertices = np.array([degrees, spreads, squared_norms(to_centre), squared_norms(arms)])
     along = []
     for part in in_chunks(edges, _ENTRIES_AT_ONCE // arms.shape[1]):
         steps = arms[part[:, 1]] - arms[part[:, 0]]
         # A sum of two steps from a vertex never vanishes, so rounding error cannot order these values.
         along.append([squared_norms(steps), squared_norms(steps + to_centre[part[:, 0]])])
-    return np.vstack([at_ends[:, edges[:, 0]], np.hstack(along), at_ends[:, edges[:, 1]]])
+    return np.vstack([at_vertices[:, edges[:, 0]], np.hstack(along), at_vertices[:, edges[:, 1]]])
 
 
 def _design_invariants(arm_set: ArmSet, weights: Floats, edges: Ints) -> Floats:
@@ -70,8 +70,8 @@ def _design_invariants(arm_set: ArmSet, weights: Floats, edges: Ints) -> Floats:
     for part, influence in influences(arm_set, weights, edges):
         squares = influence**2
         rows = [squares @ shares, squares**2 @ shares, squares @ (shares * squared_norms(arms[weights > 0]))]
-        for end in part.T:
-            squared_distances = sizes[end, None] - 2 * centred[end] @ played.T + sizes[weights > 0]
+        for vertices in part.T:
+            squared_distances = sizes[vertices, None] - 2 * centred[vertices] @ played.T + sizes[weights > 0]
             rows.append((squares * squared_distances**2) @ shares)
         found.append(rows)
     return np.hstack(found)

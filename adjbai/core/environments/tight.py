@@ -1,4 +1,4 @@
-"""The least-norm parameters that put a min-gap on the edge that a design measures worst."""
+"""The "tight mean": the shortest θ whose min-gap lies on the edge that a design measures worst."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -42,7 +42,7 @@ def _non_negative_fit(system: Floats, target: Floats) -> Floats:
 
 
 def least_norm_on_edge(edge: Floats, rows: Floats, bounds: Floats) -> Floats:
-    """The same, with ``edge @ θ = 1`` too."""
+    """The shortest θ with ``rows @ θ ≥ bounds`` and ``edge @ θ = 1``."""
     along, across = edge / (edge @ edge), np.linalg.svd(edge[None])[2][1:].T
     theta = along + across @ least_norm(rows @ across, bounds - rows @ along)
     if not (abs(edge @ theta - 1) < 1e-6 and (rows @ theta > bounds - 1e-6).all()):
@@ -65,7 +65,7 @@ def shortest_mean(arm_set: ArmSet, best: int) -> Floats:
 
 
 def tight_mean(arm_set: ArmSet, best: int, rival: int) -> Floats:
-    """The same, with a lead of exactly 1 over this neighbour."""
+    """The shortest θ under which ``best`` leads ``rival`` by exactly 1, and the others by at least 1."""
     others = leads(arm_set, best, without=rival)
     return least_norm_on_edge(arm_set.arms[best] - arm_set.arms[rival], others, np.ones(len(others)))
 
@@ -73,7 +73,7 @@ def tight_mean(arm_set: ArmSet, best: int, rival: int) -> Floats:
 def tight_edge(arm_set: ArmSet, weights: Floats | None = None) -> TightEdge:
     """Among the edges of greatest variance under ``weights``, the one with the shortest tight mean.
 
-    Ties that remain go to the first in the order of ``distinct_edges``.
+    The default is the Adjacent design. Remaining ties go to the first in the order of ``distinct_edges``.
     """
     weights = arm_set.design("adjacent").weights if weights is None else weights
     return _tight_edge(arm_set, weights.tobytes())
@@ -85,7 +85,7 @@ def _tight_edge(arm_set: ArmSet, weight_bytes: bytes) -> TightEdge:
     spread = arm_set.edge_variances(weights)
     edges = arm_set.graph.edges[spread >= spread.max() * (1 - TIED)]
     edges = distinct_edges(arm_set, weights, both_ways(edges))
-    # Without the equality, the problem depends on the best arm alone and bounds all its edges from below.
+    # A vertex's shortest mean is a lower bound for the tight means of its edges, which spares most of them.
     vertices, position = np.unique(edges[:, 0], return_inverse=True)
     floors = np.array([np.linalg.norm(shortest_mean(arm_set, vertex)) for vertex in vertices])[position]
     found, shortest = [], np.inf

@@ -15,14 +15,22 @@ from adjbai.core.geometry.hull import Mapper, hull_graph, rounded_graph
 from adjbai.core.geometry.vertex_limit import refuse_before_whitening
 from adjbai.core.limits import require_at_most
 
-NEARLY_FLAT = 1e-5  # of the columns' ranges
+# A direction is nearly flat if the arms vary along it by less than this share of the columns' ranges.
+NEARLY_FLAT = 1e-5
 
 
 @dataclass(frozen=True, eq=False)
 class Adjacency:
-    """The graph of the arms' convex hull, in row numbers of the arms. Its arrays are read-only."""
+    """The graph of the arms' convex hull, in row numbers of the arms. Its arrays are read-only.
 
-    vertices: Ints  # ascending; of a duplicated arm, the first copy
+    An edge is "hair-thin" if a very small change in the arms would remove it.
+
+    >>> square = adjbai.adjacency([[0, 0], [1, 0], [1, 1], [0, 1]])
+    >>> square.neighbours(0), square.most_neighbours
+    (array([1, 3]), 2)
+    """
+
+    vertices: Ints  # in ascending order; a duplicated arm is represented by its first copy
     edges: Ints  # (m, 2), i < j, sorted
     representative: Ints  # (K,) the row of each arm's first copy
     thin: Bools  # (m,) whether the edge is hair-thin
@@ -42,9 +50,9 @@ class Adjacency:
 
     def neighbours(self, vertex: int) -> Ints:
         """The vertices that share an edge with this arm (or its first copy), ascending."""
-        starts, ends = self._neighbour_lists
+        starts, neighbours = self._neighbour_lists
         row = self.first_copy(vertex)
-        return ends[starts[row] : starts[row + 1]].copy()
+        return neighbours[starts[row] : starts[row + 1]].copy()
 
     @cached_property
     def most_neighbours(self) -> int:
@@ -67,6 +75,10 @@ def adjacency(
     each column's range. Differences at the level of double rounding never count.
     `method="lp"` is Appendix C's far slower procedure. A large job is cut into chunks and run through
     `mapper(function, chunks)`, which returns the results in order.
+
+    >>> graph = adjbai.adjacency([[0, 0], [2, 0], [0, 2], [0.5, 0.5]])  # the last arm is inside
+    >>> graph.vertices.tolist(), graph.edges.tolist()
+    ([0, 1, 2], [[0, 1], [0, 2], [1, 2]])
     """
     if method not in ("auto", "lp"):
         raise InputError(f'method must be "auto" or "lp", not {method!r}')
@@ -110,16 +122,19 @@ def tolerance_for(graph: Adjacency | None, tolerance: float | None) -> float | N
 
 
 def _in_order(edges: Ints, thin: Bools, count: int) -> tuple[Ints, Bools]:
-    """The edges with i < j and sorted, and their marks."""
+    """Sorts the edges, with i < j in each, and keeps each edge's mark in ``thin`` beside it."""
     keys = 2 * pair_numbers(edges[:, 0], edges[:, 1], count) + thin  # the last bit carries the mark
     numbers, marks = np.divmod(np.sort(keys), 2)
     return np.column_stack(np.divmod(numbers, count)), marks == 1
 
 
 def _lost_when_flat(arms: Floats, edges: Ints, mapper: Mapper) -> Bools:
-    """Whitening magnifies a direction in which the arms barely vary, and hides how thin its edges are."""
+    """Which edges vanish when the nearly flat directions are dropped.
+
+    Whitening magnifies those directions, so the hull's own test cannot see how thin these edges are.
+    """
     try:
         flat = adjacency(arms, tolerance=NEARLY_FLAT, mapper=mapper)
-    except InputError:  # errors of that size leave no shape to speak of
+    except InputError:  # without those directions, no hull is left
         return np.ones(len(edges), dtype=bool)
     return ~np.isin(edges @ [len(arms), 1], flat.edges @ [len(arms), 1])

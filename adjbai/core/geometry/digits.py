@@ -7,15 +7,16 @@ import numpy as np
 from adjbai.core.arrays import Bools, Floats, Ints
 from adjbai.core.geometry.frame import EPSILON
 
-_SAMPLE = 256  # distinct values of a column; nine in ten show the last digit
+_SAMPLE = 256  # distinct values examined per column; nine in ten of them end in a digit other than 0
 _MOST_DIGITS = 14  # the error of 15 digits is within the double rounding that every hull ignores
 _LEAST_DECIMALS = 4  # prices and typed shares have fewer
-_LEAST_DIGITS = 5  # for numbers with fewer decimals than that
+_LEAST_DIGITS = 5  # significant digits that mark a number as rounded although it has fewer decimals
 _LEAST_STEPS = 100  # a column that spans fewer units of its last digit is a list of levels, not a measurement
-_NUDGE = 1e-4  # a number this near to a short one, such as 1.000001, was put there on purpose
+_NUDGE = 1e-4  # a number within this share of a short one, such as 1.000001, was typed on purpose
 _EXTREME = 1e200  # larger numbers count as whole and their inverses as 0, so that powers of ten stay finite
-_SINGLE_DIGITS = 7  # with fewer, the printing errs by more than single precision does
-_SINGLE_UNIT = 4 * float(np.finfo(np.float32).eps)  # of a column's size: a few operations in single precision
+_SINGLE_DIGITS = 7  # with fewer digits, printing causes a larger error than single precision does
+# The error of a few operations in single precision, as a share of a column's size.
+_SINGLE_UNIT = 4 * float(np.finfo(np.float32).eps)
 
 
 class Rounding(NamedTuple):
@@ -25,19 +26,20 @@ class Rounding(NamedTuple):
 
 
 def rounding_of(arms: Floats) -> Rounding:
-    """Whole numbers, short numbers and columns in full double precision count as exact."""
+    """Judges each column. Whole numbers, short numbers and full double precision count as exact."""
     values, ranges = _sample(arms)
     digits, decades = _digits(values)
     decimals = np.where(values > 0, digits - decades - 1, 0)
-    is_decimal, is_single = digits.max(axis=0) <= _MOST_DIGITS, _fits_single(values, digits, decimals)
+    is_decimal = digits.max(axis=0) <= _MOST_DIGITS
+    is_single = _fits_single(values, digits, decimals)
     candidates = (is_decimal | is_single) & (values != np.rint(values)).any(axis=0)
 
     is_long = (decimals >= _LEAST_DECIMALS) | ((decimals == _LEAST_DECIMALS - 1) & (digits >= _LEAST_DIGITS))
     by_digits = _has_fixed_digits(digits[:, candidates], decades[:, candidates])
     rounded = candidates & ((is_long | by_digits) & ~_looks_chosen(values, decades, ranges)).any(axis=0)
 
-    # With fixed decimals or with fixed digits, the largest numbers end at the coarsest place. A short
-    # number such as 1 does not show that place.
+    # Whether decimals or significant digits were fixed, the largest numbers end at the coarsest decimal
+    # place. A short number such as 1 does not show that place, so it is passed over.
     top_decade = np.where(digits > 2, decades, decades.min()).max(axis=0)
     places = digits.max(axis=0) - top_decade - 1
     units = np.where(is_single, np.maximum(10.0**-places, _SINGLE_UNIT * values[-1]), 10.0**-places)
@@ -45,7 +47,7 @@ def rounding_of(arms: Floats) -> Rounding:
     if not rounded.any():
         return Rounding(np.zeros(len(units)))
 
-    # Beside rounded columns, a short one may be a rounded one that ends in zeros or barely varies.
+    # If other columns are rounded, one that looks exact may just end in zeros or barely vary.
     finest = units[rounded].min()
     may_be_rounded = candidates & (ranges >= _LEAST_STEPS / 10 * finest)
     if is_single[rounded].all() and digits[:, rounded].max() > _SINGLE_DIGITS:
@@ -59,7 +61,7 @@ def rounding_of(arms: Floats) -> Rounding:
 
 
 def _sample(arms: Floats) -> tuple[Floats, Floats]:
-    """Evenly spaced ones of each column's distinct magnitudes, ascending, and each column's range."""
+    """An even sample of each column's distinct absolute values, ascending, and each column's range."""
     columns = np.ascontiguousarray(arms.T).clip(-_EXTREME, _EXTREME)
     shares = np.linspace(0, 1, min(len(arms), _SAMPLE))
     distinct = map(np.unique, np.abs(columns))
@@ -68,7 +70,7 @@ def _sample(arms: Floats) -> tuple[Floats, Floats]:
 
 
 def _digits(values: Floats) -> tuple[Ints, Ints]:
-    """Each value's significant digits (one more than the most, if it has more), and its power of ten."""
+    """Each value's number of significant digits, capped at _MOST_DIGITS + 1, and its power of ten."""
     decades = np.floor(np.log10(np.where(values > 0, values, 1)) + 4 * EPSILON).astype(np.int64)
     shifted = values * 10.0 ** (_MOST_DIGITS - 1 - decades)
     whole = np.rint(shifted).astype(np.int64)
@@ -79,8 +81,7 @@ def _digits(values: Floats) -> tuple[Ints, Ints]:
 
 def _fits_single(values: Floats, digits: Ints, decimals: Ints) -> Bools:
     """Which columns hold single-precision numbers, as they are or printed, as far as the digits show."""
-    single = np.minimum(values, np.finfo(np.float32).max).astype(np.float32)
-    fits = np.abs(values - single) <= 0.5 * 10.0**-decimals + 2 * EPSILON * values
+    fits = np.abs(values - _as_single(values)) <= 0.5 * 10.0**-decimals + 2 * EPSILON * values
     return fits.all(axis=0) & (digits.max(axis=0) >= _SINGLE_DIGITS)
 
 
@@ -93,13 +94,16 @@ def _has_fixed_digits(digits: Ints, decades: Ints) -> bool:
 
 
 def _looks_chosen(values: Floats, decades: Ints, ranges: Floats) -> Bools:
-    """Short binary fractions such as 0.03125, and numbers at or beside one with two digits."""
+    """Which values look typed: binary fractions such as 0.03125, and those near a two-digit number."""
     mantissas = np.frexp(values)[0]
     step = 10.0 ** (decades - 1)
     nudge = _NUDGE * np.minimum(values, ranges)
     is_beside_short = np.abs(values - np.rint(values / step) * step) <= nudge
     # Single precision turns 0.1 into 0.10000000149, which nobody would choose.
-    is_single = (values == np.minimum(values, np.finfo(np.float32).max).astype(np.float32)) & (
-        np.abs(mantissas - np.rint(mantissas * 2**8) / 2**8) > _NUDGE
-    )
+    has_many_bits = np.abs(mantissas - np.rint(mantissas * 2**8) / 2**8) > _NUDGE
+    is_single = (values == _as_single(values)) & has_many_bits
     return (mantissas * 2**16 % 1 == 0) | (is_beside_short & ~is_single)
+
+
+def _as_single(values: Floats) -> Floats:
+    return np.minimum(values, np.finfo(np.float32).max).astype(np.float32)

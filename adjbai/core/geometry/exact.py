@@ -12,18 +12,20 @@ from adjbai.core.arrays import Floats, Ints
 from adjbai.core.errors import InputError
 
 Integers = NDArray[np.object_]
-MAX_EXACT_STEPS = 60_000_000  # products of big integers; about half a minute
+MAX_EXACT_STEPS = 60_000_000  # this many products of big integers take about half a minute
 
 
 def exact_rows(given: Floats) -> Callable[[int], list[int]]:
-    """Look up rows as whole numbers on one scale; as decimals if all have at most 15 digits."""
+    """Returns a function that gives a row as whole numbers, with one scale for all rows.
+
+    The numbers are read as decimals if all have at most 15 digits, and otherwise as binary fractions.
+    """
     values = np.unique(np.abs(given[given != 0]))
     decimal = all(float(f"{value:.15g}") == value for value in values)
-    scale = (
-        10 ** max(16 - Decimal(values[0]).adjusted(), 0)
-        if decimal
-        else 2 ** max(53 - math.frexp(values[0])[1], 0)
-    )
+    if decimal:
+        scale = 10 ** max(16 - Decimal(values[0]).adjusted(), 0)
+    else:
+        scale = 2 ** max(53 - math.frexp(values[0])[1], 0)  # a double has 53 binary digits
 
     @cache
     def row(k: int) -> list[int]:
@@ -52,10 +54,14 @@ def require_affordable(questions: int, points: int, dimension: int) -> None:
 
 
 def in_cone(target: Integers, generators: Integers) -> bool:
-    """Whether `target` is a non-negative combination of the rows: phase one of a fraction-free simplex."""
+    """Whether `target` is a non-negative combination of the rows.
+
+    This is phase one of the simplex method, with Bareiss's pivoting, which keeps all entries whole.
+    """
     d = len(target)
     generators = generators * np.where(target < 0, -1, 1)
-    # The basic values beside the basis inverse, over `scale`; the last row sums the artificial variables.
+    # Divided by `scale`, the table holds the basic values and then the inverse of the basis. Its last row is
+    # the sum of the artificial variables, which reaches 0 if the target is in the cone.
     table = np.column_stack([np.abs(target), np.eye(d, dtype=np.int64).astype(object)])
     table, scale = np.vstack([table, table.sum(axis=0)]), 1
     while table[d, 0]:

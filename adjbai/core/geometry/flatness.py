@@ -1,4 +1,7 @@
-"""Dimensions that consist of errors alone. Whitening would magnify one until it weighed as much as any."""
+"""Finds and removes dimensions in which the arms vary only because of errors in their numbers.
+
+Whitening would magnify such a dimension until it counted as much as a real one.
+"""
 
 from typing import NamedTuple
 
@@ -8,10 +11,10 @@ from adjbai.core.arrays import Floats, Ints, as_positive
 from adjbai.core.geometry.digits import rounding_of
 from adjbai.core.geometry.frame import EPSILON, is_residue, pivot_columns
 
-# Real dimensions are this many times wider than those of rounding errors. Without such a gap they fade
-# gradually, as the powers of one feature do, and all of them count.
+# A dimension is put down to rounding only if the real ones are this many times wider. If the widths fall
+# gradually, as they do for the powers of one feature, all dimensions count as real.
 _GAP = 100
-_MOST_UNITS = 3  # ten standard deviations of a weighted sum of rounding errors, in any number of columns
+_MOST_UNITS = 3  # in units of the last digit: ten standard deviations of any unit-norm sum of rounding errors
 
 
 class _Axes(NamedTuple):
@@ -46,7 +49,7 @@ def flatten(arms: Floats, tolerance: float | None) -> Floats:
 
 
 def determining_columns(arms: Floats, units: Floats) -> Ints:
-    """The columns of which the others are affine functions, but for these units in their last digits."""
+    """The columns of which all others are affine functions, up to errors of `units`."""
     with_constant = np.column_stack([arms, np.ones(len(arms))])
     axes = _real_axes(with_constant, np.append(units, 0), from_digits=True)
     if axes is None:
@@ -55,7 +58,7 @@ def determining_columns(arms: Floats, units: Floats) -> Ints:
 
 
 def _real_axes(arms: Floats, errors: Floats, from_digits: bool) -> _Axes | None:
-    """None if the errors explain no dimension."""
+    """The directions in which the arms vary by more than their errors, or None if all do."""
     inexact, sizes = errors > 0, np.abs(arms).max(axis=0)
     if not inexact.any():
         return None

@@ -1,10 +1,12 @@
-"""Coordinates for geometry: copies merged, flat directions dropped, the rest whitened.
+"""The coordinates in which hulls are computed.
 
-This is also where rounding is defined. A number is uncertain by one unit in the last place of its column's
-largest entry (none for whole numbers) plus ten of its column's range, which covers a few floating-point
-operations or a file with 15 digits. `tolerance` adds its own share of the range.
+Copies of an arm are merged and flat directions are dropped. The rest are whitened, which means that a linear
+map gives them equal spread. The points come in an order that their values decide, so nothing computed from
+them depends on the order of the rows.
 
-The points come in an order that their values decide, so nothing computed from them depends on row order.
+This module also defines floating-point error. A number is uncertain by one unit in the last place of its
+column's largest entry (none for whole numbers), plus ROUNDINGS such units of its column's range. A
+`tolerance` adds its own share of the range.
 """
 
 from dataclasses import dataclass
@@ -15,19 +17,19 @@ from adjbai.core.arrays import Bools, Floats, Ints
 from adjbai.core.errors import InputError
 
 EPSILON = float(np.finfo(np.float64).eps)
-ROUNDINGS = 10
+ROUNDINGS = 10  # this covers a few floating-point operations, or a file saved with 15 digits
 
 
 @dataclass(frozen=True)
 class Frame:
     representative: Ints  # (K,) the row of each arm's first copy
-    rows: Ints  # (n,) each point's first copy
-    given: Floats  # (n, rank) their own numbers, in columns that determine the others
+    rows: Ints  # (n,) the row of each point's first copy
+    given: Floats  # (n, rank) the points' numbers as given, in the columns that determine the others
     points: Floats  # (n, rank) the same, centred, whitened and within the unit ball
-    noise: float  # distances between points up to this are rounding, or within the tolerance
+    noise: float  # distances up to this are explained by floating-point error or the tolerance
     noise_shape: Floats  # (rank, rank) along a unit vector u, only ‖noise_shape · u‖ of `noise` applies
     digit_noise: float  # like `noise`, if each column is also off by a unit in its last saved digit
-    digit_shape: Floats
+    digit_shape: Floats  # like `noise_shape`, for `digit_noise`
     precision: float  # a bound on the error of distances computed from `points`
     thickness: float  # the spread in the narrowest direction, in units of the columns' ranges
 
@@ -43,7 +45,7 @@ def frame_of(arms: Floats, tolerance: float = 0.0, digit_units: Floats | None = 
         raise InputError("the arms differ by no more than rounding error or the tolerance")
     columns, error, rank = columns[kept], error[kept], len(kept)
     whitening = np.linalg.inv(np.linalg.qr(columns.T, mode="r")).T
-    whitening *= np.sign(np.diag(whitening))[:, None]  # no mirror image: left turns stay left turns
+    whitening *= np.sign(np.diag(whitening))[:, None]  # this avoids a mirror image
     points = whitening @ columns
     radius = np.sqrt(np.einsum("ck,ck->k", points, points).max())
     whitening /= radius
@@ -51,7 +53,8 @@ def frame_of(arms: Floats, tolerance: float = 0.0, digit_units: Floats | None = 
     noise, noise_shape = _noise(whitening, error + tolerance)
     digit_error = 0 if digit_units is None else (digit_units[varying] / half_ranges / 2)[kept]
     digit_noise, digit_shape = _noise(whitening, error + digit_error)
-    # The last places count too, because they span the step from a double to the decimal that it stands for.
+    # The error of the arithmetic includes a unit in the last place, since a double differs by up to that much
+    # from the decimal that it stands for.
     arithmetic = np.abs(whitening) @ (error - ROUNDINGS * EPSILON + EPSILON * (rank + 6) / 2)
     return Frame(
         representative,
@@ -68,18 +71,19 @@ def frame_of(arms: Floats, tolerance: float = 0.0, digit_units: Floats | None = 
 
 
 def is_residue(sizes: Floats) -> Bools:
-    """Which columns, by their largest entries, are what a rotation there and back leaves of zeros.
+    """Which columns are zero but for floating-point error, given each column's largest entry.
 
-    Smaller still is a choice of units.
+    Rotating the arms there and back leaves such a residue. A column that is far smaller still is taken to be
+    real, and measured in small units.
     """
     return (sizes < 32 * EPSILON * min(1, sizes.max())) & (sizes > 1e-20 * sizes.max())
 
 
 def _noise(whitening: Floats, error: Floats) -> tuple[float, Floats]:
     """How far these errors of the columns can move a whitened point, and how that varies with direction."""
-    wobble = np.ascontiguousarray((whitening * error).T)
-    worst_wobble = _largest_stretch(wobble)
-    return worst_wobble * len(error) ** 0.5, wobble / worst_wobble
+    moves = np.ascontiguousarray((whitening * error).T)
+    largest_move = _largest_stretch(moves)
+    return largest_move * len(error) ** 0.5, moves / largest_move
 
 
 def _largest_stretch(matrix: Floats) -> float:
@@ -87,7 +91,11 @@ def _largest_stretch(matrix: Floats) -> float:
 
 
 def _varying_columns(arms: Floats) -> tuple[Ints, Floats, Floats, Floats]:
-    """Which columns vary, those as rows with a range of 1, their uncertainty, and half their own range."""
+    """Finds the columns that vary by more than floating-point error.
+
+    Returns their positions, the columns as rows scaled to a range of 1, their uncertainty on that scale, and
+    half of their original range.
+    """
     columns = np.array(arms.T, order="C")
     low, high = columns.min(axis=1), columns.max(axis=1)
     size = np.maximum(-low, high)
@@ -105,22 +113,25 @@ def _varying_columns(arms: Floats) -> tuple[Ints, Floats, Floats, Floats]:
 
 
 def _merge_copies(columns: Floats, error: Floats) -> tuple[Ints, Ints]:
-    """One row for each distinct arm, and each arm's first copy. Copies agree within `error` in every column.
+    """Returns one row for each distinct arm, and the row of each arm's first copy.
 
-    The values alone decide which of some near copies stands for them, and the order of the distinct arms.
+    Copies agree within `error` in every column. The values alone decide which of several near-copies stands
+    for them all, and in which order the distinct arms come.
     """
-    mix = np.random.default_rng(0).uniform(1, 2, len(columns))
-    keys = (mix[:, None] * columns).sum(axis=0)  # a matrix product may round a row by its position
+    factors = np.random.default_rng(0).uniform(1, 2, len(columns))
+    keys = (factors[:, None] * columns).sum(axis=0)  # a matrix product may round a row by its position
     order = np.argsort(keys)
-    # Copies have nearly the same key, so they fall in one run of close keys.
-    reach = float(2 * mix @ error)
-    crowded, _ = _runs(keys[order], reach)
-    pending = order[crowded]
-    order[crowded] = pending = pending[np.lexsort([*columns[:, pending], keys[pending]])]
+    # A key is a random combination of an arm's numbers, so copies fall in one run of close keys.
+    reach = float(2 * factors @ error)
+    is_close, _ = _runs(keys[order], reach)
+    pending = order[is_close]
+    pending = pending[np.lexsort([*columns[:, pending], keys[pending]])]
+    order[is_close] = pending
+    # In each pass, the first arm of every run becomes the leader of its copies. The others wait for the next.
     leader = np.arange(len(keys))
     while len(pending):
-        crowded, opens_run = _runs(keys[pending], reach)
-        pending, opens_run = pending[crowded], opens_run[crowded]
+        is_close, opens_run = _runs(keys[pending], reach)
+        pending, opens_run = pending[is_close], opens_run[is_close]
         first = pending[opens_run][np.cumsum(opens_run) - 1]
         same = (np.abs(columns[:, pending] - columns[:, first]) <= error[:, None]).all(axis=0)
         leader[pending[same]] = first[same]
@@ -134,7 +145,7 @@ def _merge_copies(columns: Floats, error: Floats) -> tuple[Ints, Ints]:
 
 
 def _runs(keys: Floats, reach: float) -> tuple[Bools, Bools]:
-    """Which of these ascending keys have another within reach, and which have none just below."""
+    """Which of these ascending keys have another within `reach`, and which of them begin a run."""
     apart = np.diff(keys, prepend=-np.inf, append=np.inf) > reach
     return ~(apart[:-1] & apart[1:]), apart[:-1]
 
@@ -143,7 +154,7 @@ def _independent_columns(columns: Floats) -> Ints:
     """As many columns as the arms have dimensions, given centred columns in units of their uncertainty."""
     _, spread, axes = np.linalg.svd(np.linalg.qr(columns.T, mode="r"), full_matrices=False)
     scores = axes @ columns
-    # The narrow axes are off by a few roundings, which lets the wide ones leak into them.
+    # Floating-point error mixes a little of the wide axes into the narrow ones, so it is projected out.
     wide = spread > 1e-6 * spread[0]
     scores[~wide] -= (scores[~wide] @ scores[wide].T / spread[wide] ** 2) @ scores[wide]
     axes = axes[np.ptp(scores, axis=1) > 2 * np.abs(axes).sum(axis=1)][: columns.shape[1] - 1]
@@ -151,7 +162,7 @@ def _independent_columns(columns: Floats) -> Ints:
 
 
 def pivot_columns(axes: Floats) -> Ints:
-    """One column for each of these orthonormal rows, such that they are far from dependent."""
+    """Chooses as many columns as there are orthonormal rows, as far from dependent as it can."""
     chosen = []
     for _ in range(len(axes)):  # Gram–Schmidt with pivoting
         lengths = np.linalg.norm(axes, axis=0)

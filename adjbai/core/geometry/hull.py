@@ -1,4 +1,9 @@
-"""The default method: choose who is compared with whom, and settle what the ray test leaves open."""
+"""The default method for vertices and edges.
+
+It chooses which points the test in ``rays`` compares, and settles in integer arithmetic what that test leaves
+open. A "feature" is a vertex or an edge, and its size is how far it stands out from the hull of the rest.
+``rays`` defines the flags DOUBTFUL and FAINT, which mark small features.
+"""
 
 import contextlib
 from collections.abc import Callable, Iterable
@@ -36,12 +41,12 @@ Mapper = Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]]
 # By dimension, the numbers of points for which Qhull beats testing pairs and its facets fit in memory.
 QHULL_SIZES = {3: range(300, 2**62), 4: range(500, 200_001), 5: range(1500, 50_001)}
 ROUNDING_GAP = 100  # rounding is recognised as such only when real features are this many times larger
-CHUNK_WORK = 2_000_000  # vertices² × dimension; about half a second
-PLAINLY_MANY = 30  # doubtful or faint features, past any that chance leaves in a part of the search
+CHUNK_WORK = 2_000_000  # a chunk with this many vertices² × dimension takes about half a second
+PLAINLY_MANY = 30  # chance does not leave this many doubtful or faint features in one part of the search
 
 
 class Graph(NamedTuple):
-    """In the frame's point numbers; edges have i < j and are sorted."""
+    """A hull in the frame's point numbers. The edges have i < j and are sorted."""
 
     vertices: Ints
     edges: Ints
@@ -53,11 +58,11 @@ class Graph(NamedTuple):
         return self.edge_verdicts & THIN > 0
 
 
-class _Blurred(Exception):
-    """Real features shade into rounding error, so no distance can be dismissed as rounding."""
+class _NoClearGap(Exception):
+    """Some real features are nearly as small as floating-point error, so none may be dismissed."""
 
 
-class _Bent(Exception):
+class _BentFaces(Exception):
     """So much of the hull is doubtful that rounding must have bent its faces."""
 
 
@@ -85,8 +90,8 @@ def rounded_graph(frame: Frame, mapper: Mapper) -> tuple[Graph, bool]:
     noise, shape = frame.digit_noise, frame.digit_shape
     exact = Standard(0.0, 0.0, frame.noise_shape, frame.precision, doubt=noise, doubt_shape=shape)
     given = None
-    # The search may refuse as too large or too hard what only the rounding makes so.
-    with contextlib.suppress(_Bent, InputError):
+    # Rounding alone can make a hull too large or too hard, so a refusal here is not final.
+    with contextlib.suppress(_BentFaces, InputError):
         given = _as_given(frame, exact, mapper)
         verdicts = np.concatenate([given.vertex_verdicts, given.edge_verdicts])
         if _excess_doubt(verdicts) <= 0 or _is_plainly_curved(given.vertex_verdicts):
@@ -95,12 +100,12 @@ def rounded_graph(frame: Frame, mapper: Mapper) -> tuple[Graph, bool]:
     outer_frame = replace(frame, rows=frame.rows[outer], given=frame.given[outer], points=frame.points[outer])
     try:
         smooth = _search(outer_frame, exact._replace(noise=noise, shape=shape), mapper)
-    except InputError:  # too many vertices to test in pairs, which Qhull may spare the numbers as given
+    except InputError:  # there are too many pairs, but Qhull may manage the numbers as given
         if given is None and frame.points.shape[1] not in QHULL_SIZES:
             raise
         return given or hull_graph(frame, False, mapper), False
     smooth = smooth._replace(vertices=outer[smooth.vertices], edges=outer[smooth.edges])
-    if _is_curved(smooth.vertex_verdicts):  # and so it may have been thinned
+    if _is_curved(smooth.vertex_verdicts):  # then real vertices may have been dropped
         with contextlib.suppress(InputError):
             given = given or hull_graph(frame, False, mapper)
             if len(given.vertices) > len(smooth.vertices):
@@ -109,7 +114,10 @@ def rounded_graph(frame: Frame, mapper: Mapper) -> tuple[Graph, bool]:
 
 
 def _excess_doubt(verdicts: Verdicts) -> float:
-    """Positive if chance cannot explain the doubtful features. It gives one for every nine faint ones."""
+    """Positive if there are more doubtful features than chance explains.
+
+    Features of evenly spread sizes give one doubtful for every nine faint ones. The test allows one for two.
+    """
     doubtful = np.count_nonzero(verdicts & DOUBTFUL)
     return float(doubtful - np.count_nonzero(verdicts & (DOUBTFUL | FAINT) == FAINT) / 2)
 
@@ -122,14 +130,15 @@ def _is_curved(vertex_verdicts: Verdicts) -> bool:
 
 
 def _is_plainly_curved(vertex_verdicts: Verdicts) -> bool:
-    """Whether the hull as given already shows a curve that would be thinned, which is slow to try."""
+    """Whether the hull as given is clearly a dense curve. This spares a slow second search."""
     many_faint = np.count_nonzero(vertex_verdicts & FAINT) > PLAINLY_MANY
     return bool(many_faint and (vertex_verdicts & DOUBTFUL).any() and _is_curved(vertex_verdicts))
 
 
 def _as_given(frame: Frame, exact: Standard, mapper: Mapper) -> Graph:
+    """Ignores floating-point error if real features are clearly larger, and else ignores nothing."""
     if ROUNDING_GAP * frame.noise < 1:
-        with contextlib.suppress(_Blurred):
+        with contextlib.suppress(_NoClearGap):
             return _search(frame, exact._replace(noise=frame.noise, close=ROUNDING_GAP * frame.noise), mapper)
     return _search(frame, exact, mapper)
 
@@ -142,11 +151,10 @@ def _is_simplex(frame: Frame) -> bool:
 def _search(frame: Frame, standard: Standard, mapper: Mapper) -> Graph:
     count, rank = frame.points.shape
     if _is_simplex(frame):
-        ends = np.arange(count) if rank > 1 else np.sort([frame.given.argmin(), frame.given.argmax()])
-        edges = ends[np.column_stack(np.triu_indices(rank + 1, 1))]
-        return Graph(
-            ends, edges, np.full(len(ends), EXTREME, np.uint8), np.full(len(edges), EXTREME, np.uint8)
-        )
+        vertices = np.arange(count) if rank > 1 else np.sort([frame.given.argmin(), frame.given.argmax()])
+        edges = vertices[np.column_stack(np.triu_indices(rank + 1, 1))]
+        verdict = np.uint8(EXTREME)
+        return Graph(vertices, edges, np.full(len(vertices), verdict), np.full(len(edges), verdict))
     if rank == 2:
         return _polygon_graph(frame, standard)
     if count in QHULL_SIZES.get(rank, ()) and (graph := _qhull_graph(frame, standard)):
@@ -154,8 +162,9 @@ def _search(frame: Frame, standard: Standard, mapper: Mapper) -> Graph:
     refuse_plain_excess(frame.points, rank)
     vertices, vertex_verdicts, axes = _vertices(frame, np.arange(count), standard)
 
-    # One end of a pair decides it. An end that is barely a vertex cannot see that its edges are thin, and
-    # under a tolerance each end must keep enough edges to span its cone.
+    # A pair is usually tested from just one of its vertices. It is tested from the other too if one is barely
+    # a vertex, since its thin edges do not look thin from there. Under a tolerance all pairs are, since each
+    # vertex must keep enough edges to span its cone.
     ask_again = (vertex_verdicts & THIN > 0) | (standard.noise > standard.close)
     points = frame.points[vertices]
     noise = max(standard.noise, standard.close, standard.precision, standard.doubt)
@@ -164,7 +173,7 @@ def _search(frame: Frame, standard: Standard, mapper: Mapper) -> Graph:
     chunks = [np.arange(first, len(vertices), chunk_count) for first in range(chunk_count)]
     parts, undecided = [], 0
     for pairs, verdicts in (mapper if chunk_count >= 4 else map)(work, chunks):
-        _require_sharp(verdicts, vertex_verdicts, standard)
+        _stop_if_unclear(verdicts, vertex_verdicts, standard)
         undecided += int(np.count_nonzero(verdicts & UNDECIDED))
         parts.append((pairs, verdicts))
         require_affordable(undecided, len(vertices), rank)
@@ -172,23 +181,24 @@ def _search(frame: Frame, standard: Standard, mapper: Mapper) -> Graph:
     return _graph(frame, vertices, vertex_verdicts, pairs, verdicts)
 
 
-def _require_sharp(verdicts: Verdicts, vertex_verdicts: Verdicts, standard: Standard) -> None:
+def _stop_if_unclear(verdicts: Verdicts, vertex_verdicts: Verdicts, standard: Standard) -> None:
+    """Abandons a search as soon as its verdicts show that it needs another standard."""
     is_bent = standard.doubt > standard.noise and _excess_doubt(verdicts) > PLAINLY_MANY
     if is_bent and not _is_plainly_curved(vertex_verdicts):
-        raise _Bent
+        raise _BentFaces
     if (verdicts & CLOSE).any():
-        raise _Blurred
+        raise _NoClearGap
 
 
 def _lifted(points: Floats, starts: Ints, members: Ints, asked: Bools) -> Cones:
-    """Cones over groups of points, whose extreme rays are the groups' vertices."""
+    """For each group of points y, the cone of (y, 1), whose extreme rays are the group's vertices."""
     lifted = np.column_stack([points, np.ones(len(points))])
     apexes = np.zeros((len(starts) - 1, lifted.shape[1]))
     return Cones(lifted, apexes, apexes + np.eye(lifted.shape[1])[-1], starts, members, asked)
 
 
 def _inward(normals: Floats) -> Floats:
-    """Axes for the cones at vertices, from the normals of the planes that set their lifted rays apart."""
+    """An axis for the cone at each vertex, from the normal of the plane that separated that vertex."""
     return -normals[:, :-1] / np.maximum(np.linalg.norm(normals[:, :-1], axis=1, keepdims=True), 1e-300)
 
 
@@ -198,13 +208,13 @@ def _vertices(
     """The vertices among the candidates, with the verdict and the cone's axis of each that was not known."""
     points, rank = frame.points[candidates], frame.points.shape[1]
     members = longest_first(points)
-    # The first pass keeps any point that is outermost in some direction. Dropping the nearly flat ones
-    # at once would eat into a densely sampled curve, one harmless step after another.
+    # The first pass keeps every point that is outermost in some direction, and the second drops those that
+    # barely are. In a single pass, many small removals would add up and shrink a dense curve.
     for rule in (standard._replace(close=0.0, angle=0.0, doubt=0.0), standard._replace(angle=1.0)):
         asked = np.ones(len(members), dtype=bool) if known is None else ~known[members]
         cones = _lifted(points, np.array([0, len(members)]), members, asked)
         verdicts, normals = classify(cones, rule, most_vertices(rank) if known is None else len(members))
-        _require_sharp(verdicts, verdicts, standard)
+        _stop_if_unclear(verdicts, verdicts, standard)
         kept = (verdicts > 0) | ~asked
         members, verdicts = members[kept], verdicts[kept]
         if known is None:
@@ -223,7 +233,7 @@ def _vertices(
 def _test_pairs(
     points: Floats, axes: Floats, ask_again: Bools, plain_edges: PlainEdges, standard: Standard, tails: Ints
 ) -> tuple[Ints, Verdicts]:
-    """The pairs that start at `tails` and may be edges, with their verdicts."""
+    """Tests the pairs (tail, head) for these tails. Returns those that may be edges, with verdicts."""
     everyone, others = np.arange(len(points)), np.arange(len(points) - 1)
     asked = ((everyone > tails[:, None]) | ask_again) & (everyone != tails[:, None])
     plain = np.array(list(map(plain_edges.at, tails, asked)))
@@ -238,7 +248,7 @@ def _test_pairs(
 
 
 def _graph(frame: Frame, vertices: Ints, vertex_verdicts: Verdicts, pairs: Ints, verdicts: Verdicts) -> Graph:
-    """Merge the verdicts on pairs (of places in `vertices`) from their two ends, and settle the undecided."""
+    """Merges the two verdicts on each pair of positions in `vertices`, and settles undecided pairs."""
     numbers = pair_numbers(pairs[:, 0], pairs[:, 1], len(vertices))
     keys = np.sort((numbers << FLAG_BITS) + verdicts)  # the last bits carry the verdict through the sort
     firsts = np.flatnonzero(np.diff(keys >> FLAG_BITS, prepend=-1))
@@ -263,7 +273,7 @@ def _polygon_graph(frame: Frame, standard: Standard) -> Graph:
     ring = corners(frame, standard.noise)
     margins, angles = bends(frame.points[ring])
     if ((margins > standard.noise) & (margins < standard.close)).any():
-        raise _Blurred
+        raise _NoClearGap
     if standard.noise and (margins <= standard.noise).any():
         ring = ring[np.isin(ring, _vertices(frame, ring, standard, known=margins > standard.noise)[0])]
         margins, angles = bends(frame.points[ring])
@@ -280,7 +290,7 @@ def _qhull_graph(frame: Frame, standard: Standard) -> Graph | None:
     """Test points only against their neighbours in Qhull's triangulation. None if that is not enough."""
     as_given = standard.noise == 0
     vertices = np.arange(len(frame.points))
-    for sifted in (False, True):
+    for is_second_pass in (False, True):
         facets = _triangulation(frame.points.take(vertices, axis=0), as_given)
         if facets is None:
             return None
@@ -289,24 +299,25 @@ def _qhull_graph(frame: Frame, standard: Standard) -> Graph | None:
         points = frame.points[vertices]
         tails, heads = _shared_facets((np.cumsum(on_hull) - 1)[facets], len(vertices))
         starts = np.searchsorted(tails, np.arange(len(vertices) + 1))
-        # After sifting, a lower bar keeps a borderline vertex from being doubted again.
-        rule = standard._replace(angle=1.0, noise=standard.noise / (4 if sifted else 1))
+        # The second pass asks for less, so that a borderline vertex is not doubted again.
+        rule = standard._replace(angle=1.0, noise=standard.noise / (4 if is_second_pass else 1))
         verdicts, normals = classify(_lifted(points, starts, heads, tails == heads), rule)
-        _require_sharp(verdicts, verdicts, standard)
+        _stop_if_unclear(verdicts, verdicts, standard)
         vertex_verdicts = verdicts[tails == heads]
         known = vertex_verdicts & EXTREME > 0
         if known.all():
             break
-        if as_given or sifted:
+        if as_given or is_second_pass:
             return None
         vertices = _vertices(frame, vertices, standard, known)[0]
 
     tails, heads = tails[tails != heads], heads[tails != heads]
     starts -= np.arange(len(starts))
     degree = np.diff(starts)
-    asked = degree[tails] <= np.maximum(degree[heads], 256)  # a cone's tip is slow, and its base will do
+    # A test from a vertex with very many neighbours is slow, so such an edge is tested from its other vertex.
+    asked = degree[tails] <= np.maximum(degree[heads], 256)
     verdicts, _ = classify(Cones(points, points, _inward(normals), starts, heads, asked), standard)
-    _require_sharp(verdicts, vertex_verdicts, standard)
+    _stop_if_unclear(verdicts, vertex_verdicts, standard)
     if as_given and (verdicts[asked] & EXTREME == 0).any():
         return None
     pairs = np.column_stack([tails, heads])
@@ -314,18 +325,16 @@ def _qhull_graph(frame: Frame, standard: Standard) -> Graph | None:
 
 
 def _triangulation(points: Floats, strict: bool) -> Ints | None:
-    """Qhull's facets. None if it fails, would run out of memory or, when `strict`, skips a close call."""
+    """Qhull's facets. None if it fails, would exhaust memory or, if `strict`, skips a point."""
     from scipy.spatial import ConvexHull, QhullError
 
     count, rank = points.shape
     with contextlib.suppress(QhullError):
         # Above three dimensions, points on a curve have quadratically many facets. A sample shows it.
-        if (
-            rank > 3
-            and count > 400
-            and len(ConvexHull(points[:: count // 200], qhull_options="QJ").simplices) > 15_000
-        ):
-            return None
+        if rank > 3 and count > 400:
+            sample = ConvexHull(points[:: count // 200], qhull_options="QJ")
+            if len(sample.simplices) > 15_000:
+                return None
         hull = ConvexHull(points, qhull_options="Qc" if strict else "")
         return None if strict and len(hull.coplanar) else hull.simplices
     return None

@@ -9,7 +9,7 @@ from adjbai.core.arrays import Bools, Floats, Ints
 from adjbai.core.geometry.frame import Frame
 from adjbai.core.geometry.hull import Graph
 
-MAX_LP_ARMS = 2_000
+MAX_LP_ARMS = 2_000  # this many vertices need two million linear programs, which take hours
 
 
 def pairwise_graph(frame: Frame, default: Graph) -> tuple[Ints, Ints, Bools]:

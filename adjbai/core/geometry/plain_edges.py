@@ -1,7 +1,7 @@
-"""Pairs of vertices that are edges by a wide margin. In many dimensions that is most of them.
+"""A quick proof that a pair of vertices is an edge. In many dimensions it succeeds for most pairs.
 
-The plane tried is the one through both ends that is farthest from the origin. Its normal is a weighted mean
-of the two, so only points that are closely aligned with one end can come near it.
+The proof tries one plane: of those through both vertices, the one farthest from the origin. Its normal is a
+weighted mean of the two vertices, so only points with a large inner product with one of them can come near.
 """
 
 import numpy as np
@@ -9,12 +9,12 @@ import numpy as np
 from adjbai.core.arrays import Bools, Floats
 
 _LEAST_DIMENSION = 16  # below it, too few pairs pass to repay the test
-_ALIGNED = 24  # points for each end that are measured; one bound does for the rest
-_CLEARANCE = 1e-3  # ten times what counts as thin
+_ALIGNED = 24  # so many points with the largest inner products are measured; one bound covers the rest
+_CLEARANCE = 1e-3  # the margin that the proof needs, which is ten times rays.THIN_ANGLE
 
 
 class PlainEdges:
-    """For points in the unit ball, whose distances up to ``noise`` mean nothing."""
+    """The points must lie in the unit ball. Distances up to ``noise`` count as zero."""
 
     def __init__(self, points: Floats, noise: float) -> None:
         self._points, self._clearance = points, max(_CLEARANCE, 10 * noise)
@@ -36,9 +36,9 @@ class PlainEdges:
         squares = (own + self._squares[heads] - 2 * products[heads]).clip(min=1e-12)
         shares = (own - products[heads]) / squares
 
-        def highest(with_tail: Floats, with_head: Floats, is_end: Bools) -> Floats:
+        def highest(with_tail: Floats, with_head: Floats, is_in_pair: Bools) -> Floats:
             heights = with_tail + shares[:, None] * (with_head - with_tail)
-            return np.where(is_end, -np.inf, heights).max(axis=1)
+            return np.where(is_in_pair, -np.inf, heights).max(axis=1)
 
         near_tail = highest(
             self._overlaps[tail], points[heads] @ points[aligned[tail]].T, aligned[tail] == heads[:, None]

@@ -17,7 +17,7 @@ def corners(frame: Frame, noise: float) -> Ints:
     outer = _outer_points(frame, noise)
     outer = outer[np.argsort(frame.given[outer] @ [1, 1j])]  # complex numbers sort lexicographically
     xs, ys = frame.points[outer].T.tolist()
-    exact = cache(lambda: exact_rows(frame.given))
+    exact = cache(lambda: exact_rows(frame.given))  # built only if some turn is too slight for floating point
     doubt = 2 * frame.precision
 
     def chain(order: range) -> list[int]:
@@ -50,7 +50,7 @@ def bends(ring: Floats) -> tuple[Floats, Floats]:
 
 
 def _outer_points(frame: Frame, noise: float) -> Ints:
-    """All points but those inside a polygon of extreme ones (Akl and Toussaint's filter)."""
+    """Drops the points inside a polygon of a few extreme ones (Akl and Toussaint's filter)."""
     outer, columns = np.arange(len(frame.points)), np.ascontiguousarray(frame.points.T)
     for sides in (6, 24):
         angles = 2 * np.pi * (np.arange(sides) + 0.3) / sides

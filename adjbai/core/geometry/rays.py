@@ -84,10 +84,16 @@ def _compiled() -> Callable[..., None]:
 def _classify(
     cones: Cones, standard: Standard, widest: int, most: int, verdicts: Verdicts, normals: Floats
 ) -> None:
+    """Fills in `verdicts` and `normals`.
+
+    The columns of `rays` are reordered as it goes. The first `front` have won a scan, and those from `live`
+    on are known to be inside. `entry_at` and `place_of` map columns to the cone's members and back.
+    """
     points, apexes, axes, starts, members, asked = cones
     precision = standard.precision
     d = points.shape[1]
-    rays = np.empty((d + 1, widest))  # by column: a ray cut at height 1 along the axis, then its own height
+    # Each column holds a ray scaled to height 1 along the axis, and then the height that it had.
+    rays = np.empty((d + 1, widest))
     scores = np.empty(widest)
     entry_at, place_of = np.empty(widest, np.int64), np.empty(widest, np.int64)
     basis, triangle, work = np.empty((d, d)), np.empty((d, d + 2)), np.empty((4, d))
@@ -111,7 +117,7 @@ def _classify(
         for k in range(count):
             if not asked[start + k] or front > most:
                 continue
-            # The ray under test waits just past the live ones.
+            # The ray under test moves to the column just after the live ones, which it is compared with.
             live -= 1
             if place_of[k] < front:
                 front -= 1
@@ -142,10 +148,10 @@ def _judge(
     triangle: Floats,
     work: Floats,
 ) -> tuple[int, int]:
-    """The verdict on the ray in column `live`, and the new length of the front.
+    """Returns the verdict on the ray in column `live`, and the new length of the front.
 
-    Active ray k is triangle[k, :k + 1] in the orthonormal rows of `basis`; its height and its weight follow
-    in the last two columns.
+    The "active" rays are those that the current projection uses. Active ray k is triangle[k, :k + 1] in the
+    orthonormal rows of `basis`. The last two columns of `triangle` hold its height and its weight.
     """
     noise, close, shape, precision, angle, doubt, doubt_shape = standard
     d = len(axis)
@@ -182,8 +188,8 @@ def _judge(
             along += residual[c] * axis[c]
         best, winner, scanned = -math.inf, -1, 0
         while best < own:
-            # The plane with normal residual − t·axis parts the ray from the others for best < t < own.
-            # That normal counts as no shorter than the residual, whose length sets the rounding error.
+            # The plane with normal residual − t·axis separates the ray from the others if best < t < own. The
+            # normal is treated as no shorter than the residual, whose length sets the rounding error.
             top = max(best, 0.0)
             least_distance = (own - top) / math.sqrt(distance**2 + max(top * (top - 2 * along), 0.0))
             middle = (own + top) / 2
@@ -210,7 +216,10 @@ def _judge(
 
 
 def _scan(rays: Floats, direction: Floats, start: int, stop: int, scores: Floats) -> int:
-    """The column from `start` to `stop` that reaches farthest in this direction."""
+    """The column from `start` to `stop` that reaches farthest in this direction.
+
+    It adds four coordinates at a time, which saves passes over `scores`.
+    """
     out = scores[start:stop]
     for k in range(len(out)):
         out[k] = 0.0
@@ -300,24 +309,24 @@ def _enter(
     while True:
         for k in range(active):
             solution[k] = coordinates[k]
-        step, blocking = 1.0, -1
+        step, leaving = 1.0, -1
         for k in range(active - 1, -1, -1):
             value = solution[k] = solution[k] / triangle[k, k]
             for c in range(k):
                 solution[c] -= value * triangle[k, c]
             weight = triangle[k, d + 1]
             if value < 0 and weight <= step * (weight - value):
-                step, blocking = weight / (weight - value), k
+                step, leaving = weight / (weight - value), k
         for k in range(active):
             triangle[k, d + 1] = max((1 - step) * triangle[k, d + 1] + step * solution[k], 0.0)
-        if blocking < 0:
+        if leaving < 0:
             return active
         active -= 1
-        _leave(blocking, active, basis, triangle, coordinates)
+        _leave(leaving, active, basis, triangle, coordinates)
 
 
 def _leave(gone: int, active: int, basis: Floats, triangle: Floats, coordinates: Floats) -> None:
-    """Close the gap that an active ray leaves, and restore the triangle by Givens rotations."""
+    """Removes the active ray `gone`, and restores the triangle by Givens rotations."""
     for k in range(gone, active):
         for c in range(triangle.shape[1]):
             triangle[k, c] = triangle[k + 1, c]
@@ -337,7 +346,7 @@ def _leave(gone: int, active: int, basis: Floats, triangle: Floats, coordinates:
 def _inside_for_certain(triangle: Floats, precision: float, height: float, row: Floats) -> bool:
     """Whether the weights of a full basis stay positive when every ray moves by `precision`."""
     d = len(triangle)
-    largest = 0.0  # of a weight's sensitivity, relative to the weight
+    largest = 0.0  # the largest ratio of a weight's sensitivity to the weight
     total = 1 / height
     for k in range(d):
         weight, sensitivity = triangle[k, d + 1], 0.0

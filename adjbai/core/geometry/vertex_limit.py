@@ -6,10 +6,11 @@ from adjbai.core.arrays import Floats, Ints
 from adjbai.core.errors import InputError
 
 MAX_PAIR_WORK = 5e12  # vertices³ × dimension: each pair of vertices may meet all the others
-_LOW_DIMENSION = 5  # up to here, Qhull may spare the pairs
-_TILTS, _AT_ONCE = 3, 64
+_LOW_DIMENSION = 5  # up to this dimension, Qhull may make it unnecessary to test all pairs
+_TILTS = 3  # how often a point that loses in its direction tries again in another
+_AT_ONCE = 64  # directions in one matrix product
 _NUDGE = 0.1  # how far past a tie a direction is tilted
-_SLOW_TO_WHITEN = 2_000_000  # arms × dimension
+_SLOW_TO_WHITEN = 2_000_000  # from this many arms × dimensions on, whitening would delay a refusal
 
 
 def most_vertices(rank: int) -> int:
@@ -22,7 +23,10 @@ def require_few(vertices: int, rank: int) -> None:
 
 
 def refuse_before_whitening(arms: Floats) -> None:
-    """A sample bounds the dimension from below, and standardised columns are often round enough."""
+    """Refuses a large set with plainly too many vertices, without whitening it first.
+
+    A sample gives a lower bound on the dimension, and scaling each column is often as good as whitening.
+    """
     if arms.size < _SLOW_TO_WHITEN or arms.shape[1] <= _LOW_DIMENSION:
         return
     sample = arms[np.random.default_rng(0).choice(len(arms), 2000)]
@@ -37,7 +41,11 @@ def refuse_before_whitening(arms: Floats) -> None:
 
 
 def refuse_plain_excess(points: Floats, rank: int) -> None:
-    """Counts the points that reach clearly farthest in some direction: their own, or one tilted from it."""
+    """Raises if more points than the limit allows are clearly vertices.
+
+    A point is a vertex if it reaches farthest in some direction. Each tries its own direction first, and then
+    directions that are tilted away from the point that beat it.
+    """
     most, count = most_vertices(rank), 0
     if len(points) <= most:
         return
@@ -47,23 +55,22 @@ def refuse_plain_excess(points: Floats, rank: int) -> None:
     pending = np.arange(min(len(points), 2 * most))
     directions = points[pending]
     for tilts in range(_TILTS + 1):
-        heights = np.einsum("kc,kc->k", directions, points[pending]) / np.linalg.norm(
-            directions, axis=1
-        ).clip(1e-30)
-        # A point that is shorter than the height to beat is no rival.
+        norms = np.linalg.norm(directions, axis=1).clip(1e-30)
+        heights = np.einsum("kc,kc->k", directions, points[pending]) / norms
+        # Only points that are longer than the height can beat it. `rivals` counts them.
         rivals = np.maximum(pending + 1, np.searchsorted(-lengths, -heights) if tilts else 0)
         order = np.argsort(rivals, kind="stable")
         order = order[heights[order] > 0]
         pending, directions, rivals = pending[order], directions[order], rivals[order]
         winners = np.empty_like(pending)
         for start in range(0, len(pending), _AT_ONCE):
-            block = slice(start, start + _AT_ONCE)
-            reach = directions[block] @ points[: rivals[block][-1]].T
-            reach[np.arange(len(reach)), pending[block]] *= 1 - 1e-4
-            winners[block] = reach.argmax(axis=1)
-            count += int((winners[block] == pending[block]).sum())
+            part = slice(start, start + _AT_ONCE)
+            reach = directions[part] @ points[: rivals[part][-1]].T
+            reach[np.arange(len(reach)), pending[part]] *= 1 - 1e-4
+            winners[part] = reach.argmax(axis=1)
+            count += int((winners[part] == pending[part]).sum())
             require_few(count, rank)
-        if count < most // 4:  # tilting will not make up for so many
+        if count < most // 4:  # so few winners will not grow to the limit by tilting
             return
         beaten = winners != pending
         pending, directions = pending[beaten], directions[beaten]

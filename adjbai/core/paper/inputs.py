@@ -20,7 +20,7 @@ def as_rows(arm_set: ArmSet, values: ArrayLike, what: str) -> Floats:
 
 
 def as_sequence(arm_set: ArmSet, theta: ArrayLike) -> ThetaSequence:
-    """For statements about θ̄ alone, which is the mean of the rows."""
+    """Gives each row one round, which is enough for statements about θ̄, the mean of the rows."""
     rows = as_rows(arm_set, theta, "theta")
     return ThetaSequence.from_rows(rows, len(rows))
 

@@ -1,4 +1,4 @@
-"""What the paper's ideas amount to on one arm set."""
+"""The complexities and designs of one arm set, compared for ``adjbai inspect``."""
 
 from dataclasses import dataclass
 
@@ -15,7 +15,7 @@ from adjbai.core.paper.complexities import h_g, h_xy
 class Inspection:
     complexities: dict[str, float]  # H by kind of design
     gains: dict[str, float]  # the worst edge's variance under each design, over that under the Adjacent one
-    thin_free_complexity: float | None  # H_Adjacent without what is hair-thin, where it rests on that
+    thin_free_complexity: float | None  # H_Adjacent without hair-thin edges and dimensions, if that differs
     allocation: Allocation | None  # of the Adjacent design
 
 

@@ -19,8 +19,9 @@ from adjbai.core.limits import MAX_SEQUENCE_ENTRIES, require_at_most
 from adjbai.core.paper.complexities import h_adjacent
 from adjbai.core.paper.inputs import as_rows, as_shares, as_vertex
 
-MAX_VERTICES = 200  # for a program per pair of them
-# A lower price is quicker but less well conditioned.
+MAX_VERTICES = 200  # Lemma 3 needs a quadratic program for each pair, so about 20,000 at this limit
+# The price of moving θ in each step of `_squared_distance`. A lower one converges faster but is less well
+# conditioned, so the price falls only if the first steps were not enough.
 _THETA_PRICES = np.repeat([3e-2, 3e-3, 3e-4], [15, 30, 60])
 
 
@@ -33,7 +34,13 @@ class HardPair(NamedTuple):
 
 
 def log_lower_bound(X: Arms, T: int, delta: float, noise: float = 1.0) -> float:
-    """Theorem 1: ln of ¼·exp(−4T / (σ²H)), a floor under the worse error of a hard pair at Gaussian noise."""
+    """Theorem 1: ln of ¼·exp(−4T / (σ²H)), a lower bound on the worse error of a hard pair.
+
+    The noise is Gaussian, with the standard deviation σ = ``noise``.
+
+    >>> round(adjbai.paper.log_lower_bound([[1, 0], [0, 1]], T=1000, delta=0.1), 2)
+    -11.39
+    """
     return bounds.log_lower_bound(as_budget(T), h_adjacent(X, delta), as_scale(noise, "noise"))
 
 
@@ -42,6 +49,10 @@ def hard_pair(X: Arms, T: int, delta: float, shares: ArrayLike | None = None) ->
 
     ``shares`` is an algorithm's expected allocation over the first half under θ = 0.
     The default is Adjacent-BAI's, which gives the pair of a study's ``hard-pair``.
+
+    >>> pair = adjbai.paper.hard_pair([[1, 0], [0, 1]], T=100, delta=0.1)
+    >>> pair.first.mean(axis=0).round(2), pair.second.mean(axis=0).round(2)
+    (array([ 0.05, -0.05]), array([-0.05,  0.05]))
     """
     arm_set, budget, gap = as_arm_set(X), as_budget(T), as_scale(delta, "delta")
     require_at_most(budget * arm_set.arms.shape[1], MAX_SEQUENCE_ENTRIES, "numbers in a sequence (T × d)")
@@ -61,6 +72,9 @@ def kl_divergence(
 
     The sequences have a row per round. ``shares`` is P(x_t = x) under ``first``: one row, or one per round.
     If their best arms differ, the worse of the two errors is at least ¼·exp(−KL).
+
+    >>> adjbai.paper.kl_divergence([[1, 0], [0, 1]], [[1, 0]], [[0, 0]], shares=[0.5, 0.5])
+    0.25
     """
     arm_set = as_arm_set(X)
     first, second = as_rows(arm_set, first, "first"), as_rows(arm_set, second, "second")
@@ -74,7 +88,11 @@ def kl_divergence(
 
 
 def separation_bound(X: Arms, weights: ArrayLike, pair: tuple[int, int], delta: float) -> float:
-    """4Δ² / ‖x − x′‖²_{A(λ)⁻¹}: equal to ``separation`` on an edge (Lemma 4), never above it (Lemma 7)."""
+    """4Δ² / ‖x − x′‖²_{A(λ)⁻¹}: equal to ``separation`` on an edge (Lemma 4), never above it (Lemma 7).
+
+    >>> round(adjbai.paper.separation_bound([[1, 0], [0, 1]], [0.5, 0.5], pair=(0, 1), delta=0.1), 6)
+    0.01
+    """
     arm_set = as_arm_set(X)
     first, second = _as_pair(arm_set, pair)
     difference = (arm_set.coordinates[first] - arm_set.coordinates[second]) @ _root(arm_set, weights)
@@ -85,6 +103,9 @@ def separation(X: Arms, weights: ArrayLike, pair: tuple[int, int], delta: float)
     """The left side of Eq. 27 for any two vertices, solved numerically.
 
     It is the least vᵀA(λ)v such that one vertex leads by Δ under some θ and the other under θ + v.
+
+    >>> round(adjbai.paper.separation([[1, 0], [0, 1]], [0.5, 0.5], pair=(0, 1), delta=0.1), 6)
+    0.01
     """
     arm_set = as_arm_set(X)
     root = _root(arm_set, weights)
@@ -97,6 +118,9 @@ def least_separation(X: Arms, delta: float, weights: ArrayLike | None = None) ->
 
     The maximum over λ is at the Adjacent design. If no edge has a variance above ρ, a ball of A-radius Δ/√ρ
     around a θ with lead Δ keeps its best arm, so no pair is separated by less than the worst edge's 4Δ²/ρ.
+
+    >>> round(adjbai.paper.least_separation([[1, 0], [0, 1]], delta=0.1), 6)  # this is 4/H
+    0.01
     """
     arm_set, gap = as_arm_set(X), as_scale(delta, "delta")
     require_at_most(len(arm_set.graph.vertices), MAX_VERTICES, "vertices to solve Lemma 3 for every pair")
@@ -128,8 +152,8 @@ def _leads(arm_set: ArmSet, vertex: int, root: Floats) -> Floats:
 def _squared_distance(first: Floats, second: Floats) -> float:
     """The least ‖v‖² with ``first @ θ ≥ 1`` and ``second @ (θ + v) ≥ 1``.
 
-    θ is free of charge, which a least-norm solver cannot express. So each step charges a little for moving
-    it, until it rests (the proximal point method).
+    θ is not in the objective, which a least-norm solver cannot express. So each step adds a small price for
+    moving θ, until it stops moving (the proximal point method).
     """
     both = np.vstack([first, second])
     shifted = np.vstack([np.zeros_like(first), second])

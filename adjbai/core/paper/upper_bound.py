@@ -25,10 +25,13 @@ from adjbai.core.simulation.instance import Instance
 def log_upper_bound(
     X: Arms, T: int, delta: float, best: int | None = None, noise: float = 1.0, theta_norm: float = 1.0
 ) -> float:
-    """Theorem 2: ln of |I|·exp(−T / 36H), a ceiling on Adjacent-BAI's error. Above 0 it says nothing.
+    """Theorem 2: ln of |I|·exp(−T / 36H), an upper bound on Adjacent-BAI's error. Above 0 it is void.
 
     |I| counts the neighbours of ``best``, or the most that any vertex has. The 36 grows by Lemma 9 where
     ``noise``, or ``theta_norm`` (the largest ‖θ_t‖) times the longest arm, exceeds 1.
+
+    >>> round(adjbai.paper.log_upper_bound([[1, 0], [0, 1]], T=72_000, delta=0.1), 2)
+    -5.0
     """
     arm_set, budget = as_arm_set(X), as_budget(T)
     if budget < arm_set.rank**2:
@@ -45,6 +48,9 @@ def subgaussian_scale(
     """Lemma 5: the error along z of least squares on shuffled pulls is 3‖z‖_{(Σ xxᵀ)⁻¹}-sub-Gaussian.
 
     The 3 grows with ``noise`` and ``theta_norm`` as the 36 in ``log_upper_bound`` does.
+
+    >>> round(adjbai.paper.subgaussian_scale([[1, 0], [0, 1]], counts=[50, 50], direction=[1, -1]), 6)
+    0.6
     """
     arm_set = as_arm_set(X)
     variance = _measured(arm_set, counts, direction)[2]
@@ -64,6 +70,10 @@ def estimation_errors(
     """Lemma 5 by simulation: zᵀ(θ̂ − θ̄) in each trial of Algorithm 1 with these pulls and Gaussian noise.
 
     ``theta`` is one row, a row per round, or a row for each of several equal segments.
+
+    >>> errors = adjbai.paper.estimation_errors([[1, 0], [0, 1]], [50, 50], direction=[1, -1], theta=[0.1, 0])
+    >>> round(float(errors.std()), 2)
+    0.2
     """
     arm_set, trials = as_arm_set(X), as_whole(trials, "trials")
     pulls, along, _ = _measured(arm_set, counts, direction)
@@ -72,9 +82,8 @@ def estimation_errors(
     sequence = ThetaSequence.from_rows(theta, as_budget(pulls.sum()))
     instance = Instance(arm_set, sequence, validated(Noise, plain({"noise": noise})))
     bandit = Bandit(instance, trials, np.random.default_rng(as_whole(seed, "seed", least=0)))
-    coefficients = readout(arm_set.coordinates[played], pulls[played].astype(float)) @ arm_set.span.express(
-        along
-    )
+    to_theta = readout(arm_set.coordinates[played], pulls[played].astype(float))
+    coefficients = to_theta @ arm_set.span.express(along)
     return bandit.play(pulls[played], played).sums @ coefficients - along @ sequence.mean
 
 

@@ -14,7 +14,7 @@ from adjbai.core.arrays import Floats, Ints
 if TYPE_CHECKING:
     from adjbai.core.simulation.bandit import Bandit, Pulls
 
-BLOCK_UNEVENNESS = 0.02  # the variance of a block's composition, as a share of what a full shuffle gives it
+BLOCK_UNEVENNESS = 0.02  # a block's counts may have this share of the variance that a full shuffle gives them
 
 
 @dataclass(frozen=True, eq=False)

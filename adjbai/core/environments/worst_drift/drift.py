@@ -1,4 +1,4 @@
-"""Two segments as shares of the budget, so that one of them serves every T."""
+"""A drift of two segments, whose lengths are shares of the budget so that it serves every T."""
 
 from typing import NamedTuple, Self
 
@@ -18,7 +18,10 @@ class Drift(NamedTuple):
 
     @classmethod
     def chord(cls, mean: Floats, direction: Floats, radius: float) -> Self:
-        """The drift whose two θ are where the line through the mean leaves the ball, ``direction`` first."""
+        """The drift between the two points where a line through the mean meets the ball's surface.
+
+        The line runs along ``direction``, and the point on that side comes first.
+        """
         ahead, behind = reach(mean, direction, radius), reach(mean, -direction, radius)
         split = min(max(behind / (ahead + behind), LEAST_SPLIT), 1 - LEAST_SPLIT) if ahead + behind else 0.5
         return cls(mean, (ahead + behind) * direction, split).within(radius)
@@ -37,7 +40,7 @@ class Drift(NamedTuple):
         return self.mean + self.profile * self.step
 
     def within(self, radius: float) -> Self:
-        """With the step shortened, if need be, until both θ lie in the ball."""
+        """This drift with its step shortened, if need be, until both θ lie in the ball."""
         ahead, behind = reach(self.mean, self.step, radius), reach(self.mean, -self.step, radius)
         return self._replace(step=self.step * min(1.0, ahead / (1 - self.split), behind / self.split))
 
@@ -45,7 +48,7 @@ class Drift(NamedTuple):
         return self._replace(step=-self.step, split=1 - self.split)
 
     def sequence(self, budget: int, radius: float) -> ThetaSequence:
-        """In whole rounds, at least one in each segment. The mean stays exact."""
+        """Rounds the segments to whole rounds, at least one each. The mean stays exact."""
         if budget < 2:
             raise InfeasibleError("T = 1 cannot be split into two segments")
         first = min(max(round(self.split * budget), 1), budget - 1)
@@ -66,5 +69,5 @@ def drift_covariance(arms: Floats, weights: Floats, influence: Floats) -> Floats
 def reach(start: Floats, direction: Floats, radius: float) -> float:
     """The greatest multiple of ``direction`` that leads from ``start`` to a point of the ball."""
     size, overlap = float(direction @ direction), float(start @ direction)
-    room = max(radius**2 - float(start @ start), 0.0)
-    return ((overlap**2 + size * room) ** 0.5 - overlap) / size if size else 0.0
+    slack = max(radius**2 - float(start @ start), 0.0)
+    return ((overlap**2 + size * slack) ** 0.5 - overlap) / size if size else 0.0

@@ -1,4 +1,8 @@
-"""The drifts that most help one rival to overtake the best arm, under one design."""
+"""The drifts that most help one rival to overtake the best arm, under one design.
+
+A "race" is the comparison of the best arm with one neighbour, its rival. The rival overtakes if its estimate
+is the higher one, which happens with a probability of about exp(−rate × T).
+"""
 
 from dataclasses import dataclass, replace
 from functools import cache
@@ -13,9 +17,9 @@ from adjbai.core.design.variance import squared_norms
 from adjbai.core.environments.worst_drift.drift import LEAST_SPLIT, Drift, drift_covariance, reach
 from adjbai.core.environments.worst_drift.rate import Randomness, overtaking_rate
 
-# The directions to start from. These numbers were enough to match a global optimiser on random instances.
-_POWERS = (64, 2, 2)  # of the covariance, each applied to one generic vector
-_STRONGEST_ARMS = 3
+# These set the directions to start from, and were enough to match a global optimiser on random instances.
+_POWERS = (64, 2, 2)  # each of these powers of the drift's covariance is applied to a generic vector
+_STRONGEST_ARMS = 3  # so many arms with the largest influence × norm are directions too
 _NUDGE = 0.03  # a start that is exactly symmetric could stay on a saddle point
 _LOG_RATE_TOLERANCE = 1e-7
 _MOST_STEPS = 100
@@ -26,10 +30,10 @@ class Race:
     """Vectors are in an orthonormal ``basis`` of the arms' span, since the rest of θ has no effect."""
 
     basis: Floats  # (d, r)
-    played: Floats  # (n, r), the arms that have weight, in an order that does not rest on their rows
+    played: Floats  # (n, r), the arms that have weight, in an order that does not depend on their rows
     weights: Floats  # (n,)
     leads: Floats  # (m, r), the best arm less each of its neighbours
-    influences: Floats  # (m, n), of each arm's rewards on the estimate of each neighbour's lead
+    influences: Floats  # (m, n), the factor of each arm's rewards in the estimate of each neighbour's lead
     rival: int  # a row of those two tables
     delta: float
     radius: float
@@ -54,12 +58,14 @@ class Race:
     def chords(self, mean: Floats) -> list[Drift]:
         """Drifts around this mean that are likely to lie near a worst one.
 
-        At a small gap, the worst direction adds most variance to the estimate: it is the first principal axis
-        of influence × arm. At a large gap, the rare pulls of a single strong arm can matter more.
+        At a small gap, the worst direction is the one that adds most variance to the estimate, which is the
+        top eigenvector of ``drift_covariance``. At a large gap, the rare pulls of one influential arm can
+        matter more.
         """
         variances, axes = np.linalg.eigh(drift_covariance(self.played, self.weights, self.influence))
         generic = _generic_vectors(len(self.basis)) @ self.basis
-        # Unlike an eigenvector, such a product has no arbitrary sign, nor an arbitrary choice among equals.
+        # A high power of the matrix times a fixed vector is near the top eigenvector, but its sign is not
+        # arbitrary, nor is its choice among equal eigenvalues.
         relative = variances / variances[-1] if variances[-1] > 0 else np.ones(len(axes))
         gains = relative ** np.array(_POWERS)[:, None]
         strengths = squared_norms(self.played * self.influence[:, None])
@@ -126,7 +132,7 @@ class Race:
         return min(start, self._feasible(drift_at(found.x), start), key=self.rate)
 
     def _feasible(self, drift: Drift, start: Drift) -> Drift:
-        """The solver keeps its constraints only to a tolerance, and not at all if it stops early."""
+        """Restores the constraints, which the solver keeps only roughly, or not at all if it stops early."""
         gap = (self.leads @ drift.mean).min()
         if not gap > 0:
             return start

@@ -14,8 +14,8 @@ import numpy as np
 from adjbai.core.arrays import Floats
 from adjbai.core.jit import compiled
 
-_NEWTON_STEPS, _HALVINGS = 100, 50  # limits that only a nearly noiseless race approaches
-_SETTLED = 1e-11  # the share of the rate that one more Newton step would add
+_NEWTON_STEPS, _HALVINGS = 100, 50  # only nearly noiseless rewards come near these limits
+_SETTLED = 1e-11  # Newton's method stops when one more step would add less than this share of the rate
 _TINY = 1e-12  # keeps probabilities and curvatures above zero
 
 
@@ -24,7 +24,7 @@ class Randomness(NamedTuple):
 
     variance: float  # of the noise's Gaussian part
     jump: float  # the distance between the two values of its other part
-    chance: float  # of the upper value, at a mean reward of 0
+    chance: float  # the probability of the upper value, at a mean reward of 0
     bernoulli: bool  # whether the mean reward moves that chance, and not the two values
     independent: bool  # whether arms are drawn independently, and not shuffled with fixed counts
     unevenness: float  # the share of rounds played in that random order; the rest follow the design exactly
@@ -138,7 +138,8 @@ def overtaking_rate(
             if halvings > _HALVINGS:
                 break
             continue
-        eta, price, least, rate_by_split, halvings = eta + eta_step, price + price_step, value, -by_split, 0
+        eta, price = eta + eta_step, price + price_step
+        least, rate_by_split, halvings = value, -by_split, 0
 
         in_eta, mixed, in_price = _order_curvature(table, shares, randomness.independent)
         slope, curvature, excess = 0.0, uneven * (in_eta - mixed**2 / in_price), shares[0].sum() - split

@@ -1,4 +1,7 @@
-"""The search over the hull's edges for the drift under which a non-adaptive algorithm errs most."""
+"""The search over the hull's edges for the drift under which a non-adaptive algorithm errs most.
+
+Each edge gives a ``Race`` and a few drifts to start from. Local descents from the best starts follow.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -21,18 +24,16 @@ from adjbai.core.environments.worst_drift.rate import Randomness
 from adjbai.core.errors import InfeasibleError
 
 # The limits on the work. On random instances, lifting them lowers the rate by less than 1%.
-_MOST_EDGES = 128  # whose starts are compared
+_MOST_EDGES = 128  # the starts of so many edges are compared
 _MOST_DESCENTS = 24
 _STARTS_PER_MEAN = 3
 _MOST_ORACLE_VERTICES = 12  # each costs a design or two
-_MARGIN = 1.1  # by which a descent may gain more than any before it did
+_MARGIN = 1.1  # a descent is expected to gain at most this factor more than any earlier one did
 _SAME_DIRECTION = 0.9  # the cosine above which two starts would reach the same minimum
-_INSIDE = 0.95  # of the way to the ball's boundary, where a mean still leaves room for drift
-_POWER_STEPS = 4
-_NEARLY_LOWEST = (
-    1.005  # rates this close to the lowest are told apart by the other neighbours' share of errors
-)
-_TYPICAL_EXPONENT = 5.0  # rate × T at which that is done: errors near 1e-3
+_INSIDE = 0.95  # a mean moves at most this share of the way to the ball's surface, so that θ can still drift
+_POWER_STEPS = 4  # a rough eigenvalue is enough, since it only orders the edges
+_NEARLY_LOWEST = 1.005  # rates within this factor of the lowest are compared by their risk over all rivals
+_TYPICAL_EXPONENT = 5.0  # the rate × T of that comparison, at which errors are near 1e-3
 _SMALL_EXPONENT = 1.0  # rate × T at which one rival overtakes in 8% of the trials
 _CLEARLY_RISKIER = 1e-3  # in ln P; above the descents' tolerance, so that rounding error picks no winner
 
@@ -51,7 +52,7 @@ class Candidate(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Search:
-    """Over two-segment sequences with ‖θ_t‖ ≤ ``radius`` and min-gap ``delta``."""
+    """A search over two-segment sequences with ‖θ_t‖ ≤ ``radius`` and min-gap ``delta``."""
 
     arm_set: ArmSet
     delta: float
@@ -75,14 +76,14 @@ class Search:
         best, rival, unit_mean = tight_edge(self.arm_set)
         mean = self.delta * unit_mean
         ((_, race),) = self._races(weights, np.array([[best, rival]]))
-        calm, budget = Drift.still(mean @ race.basis), _SMALL_EXPONENT / worst.rate
-        excess = race.log_risk(calm, budget) - worst.race.log_risk(worst.drift, budget)
+        stationary, budget = Drift.still(mean @ race.basis), _SMALL_EXPONENT / worst.rate
+        excess = race.log_risk(stationary, budget) - worst.race.log_risk(worst.drift, budget)
         if mean @ mean <= self.radius**2 and excess > _CLEARLY_RISKIER:
             return worst.in_full, Drift.still(mean)
         return (worst.in_full,)
 
     def against_oracle(self, design_for: Callable[[ArmSet, Floats], Floats]) -> Drift:
-        """The design follows the mean, so the drift is searched around each of a few hard means."""
+        """The oracle's design depends on the mean, so this searches around a few fixed means."""
         arm_set, starts = self.arm_set, []
         for mean in self._oracle_means():
             weights, best = design_for(arm_set, mean), arm_set.best_vertex(mean)
@@ -109,7 +110,7 @@ class Search:
                 yield mean
 
     def _threatening_first(self, weights: Floats) -> Ints:
-        """The distinct (best, rival) pairs, by the variance that noise and drift can give their estimate."""
+        """The distinct (best, rival) pairs, by falling variance from noise and drift."""
         arm_set, shares = self.arm_set, weights[weights > 0]
         edges = distinct_edges(arm_set, weights, both_ways(arm_set.graph.edges))
         played = arm_set.arms[weights > 0] @ self._basis
@@ -153,10 +154,10 @@ class Search:
             yield [best, rival], Race(basis, played, weights[support], rows, influence, position, *limits)
 
     def _means(self, best: int, rival: int) -> list[Floats]:
-        """The mean that leaves most room for drift, and one that brings the rival as close as it can."""
+        """The shortest mean, which allows the largest drift, and one that brings the rival closest."""
         shortest = self._shortest(best)
         if (self.arm_set.arms[best] - self.arm_set.arms[rival]) @ shortest > self.delta * (1 + 1e-6):
-            with suppress(InfeasibleError):  # the edge is too thin, and the descent must find its own way
+            with suppress(InfeasibleError):  # if the edge is too thin, the shortest mean must do
                 mean = self._towards(shortest, self.delta * tight_mean(self.arm_set, best, rival))
                 return [mean * self.delta / (leads(self.arm_set, best) @ mean).min(), shortest]
         return [shortest]
@@ -178,9 +179,10 @@ class Search:
 
 
 def _largest_variance(played: Floats, shares: Floats, influence: Floats) -> Floats:
-    """For each row of ``influence``, roughly the largest variance of influence × xᵀu over unit vectors u.
+    """Roughly the top eigenvalue of ``drift_covariance``, for each row of ``influence``.
 
-    The power method treats all edges at once, where an eigensolver would take them one by one.
+    The power method treats all edges at once and forms no matrix, where an eigensolver would take them
+    singly.
     """
     squares, centres = influence**2 * shares, influence * shares @ played
     axes = squares**2 @ played + centres
@@ -206,7 +208,7 @@ def _parallel(one: Drift, other: Drift) -> bool:
 
 
 def _by_rate(starts: Iterable[Candidate]) -> list[Candidate]:
-    """Starts with equal rates keep their order, which is canonical."""
+    """Sorts by rising rate. Starts with equal rates keep their order, which is canonical."""
     starts = list(starts)
     order = np.argsort(tie_ranks(np.array([start.rate for start in starts])), kind="stable")
     return [starts[index] for index in order]
@@ -219,7 +221,7 @@ def _descended(start: Candidate, move_mean: bool) -> Candidate:
 
 def _lowest(starts: Iterable[Candidate], move_mean: bool) -> Candidate:
     """Descends from the best starts, until the rest would need a greater gain than any has shown."""
-    minima, calm = [], []
+    minima, stationary = [], []
     lowest, greatest_gain = np.inf, 1.0
     for start in _by_rate(starts)[:_MOST_DESCENTS]:
         if start.rate > lowest * greatest_gain * _MARGIN:
@@ -227,12 +229,12 @@ def _lowest(starts: Iterable[Candidate], move_mean: bool) -> Candidate:
         minima.append(found := _descended(start, move_mean))
         lowest, greatest_gain = min(lowest, found.rate), max(greatest_gain, start.rate / found.rate)
         still = Drift.still(start.drift.mean)
-        calm.append(Candidate(start.race.rate(still), start.race, still))
-    ceiling = min(lowest * _NEARLY_LOWEST, min(one.rate for one in calm) * (1 + TIED))
-    return _riskiest([one for one in minima + calm if one.rate <= ceiling], _TYPICAL_EXPONENT / lowest)
+        stationary.append(Candidate(start.race.rate(still), start.race, still))
+    ceiling = min(lowest * _NEARLY_LOWEST, min(one.rate for one in stationary) * (1 + TIED))
+    return _riskiest([one for one in minima + stationary if one.rate <= ceiling], _TYPICAL_EXPONENT / lowest)
 
 
 def _riskiest(candidates: list[Candidate], budget: float) -> Candidate:
-    """The rate counts one rival alone. Among equal rates, more close rivals can double the error."""
+    """The first candidate of greatest risk. The rate counts one rival, but more can double the error."""
     risks = np.array([one.race.log_risk(one.drift, budget) for one in candidates])
     return candidates[np.argmax(risks >= risks.max() - _CLEARLY_RISKIER)]

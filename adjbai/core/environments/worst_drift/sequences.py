@@ -32,8 +32,9 @@ def worst_sequences(
 ) -> tuple[ThetaSequence, ...]:
     """One or two sequences against an ``opponent``, and five against an adaptive algorithm (None).
 
-    They are Adjacent-BAI's worst drift and an opening in which the best arm looks worst, each in both orders,
-    and an opening that favours its closest rival.
+    Two of the five are Adjacent-BAI's worst drift, with its segments in both orders. Two more have a segment
+    in which the best arm looks worst, first or last. In the fifth, the first segment favours the closest
+    rival.
     """
     radius = _radius(arm_set, noise)
     design, independent, unevenness = opponent or Opponent(arm_set.design("adjacent").weights)
@@ -52,9 +53,9 @@ def worst_sequences(
 
 
 def _radius(arm_set: ArmSet, noise: Noise) -> float:
-    """1, or less where success probabilities would leave [0, 1]."""
-    room = min(noise.baseline, 1 - noise.baseline) / np.linalg.norm(arm_set.arms, axis=1).max()
-    return min(1.0, float(room)) if noise.bernoulli else 1.0
+    """The bound on ‖θ_t‖. It is 1, or less where success probabilities would otherwise leave [0, 1]."""
+    largest = min(noise.baseline, 1 - noise.baseline) / np.linalg.norm(arm_set.arms, axis=1).max()
+    return min(1.0, float(largest)) if noise.bernoulli else 1.0
 
 
 @lru_cache(maxsize=1024)  # a study goes through all rows of an arm set before it moves to the next T
