@@ -58,7 +58,8 @@ def read_arms(source: Source, **options: Any) -> ArmTable:
     `InputError` that names the option to give.
 
     >>> import pandas as pd
-    >>> table = read_arms(pd.DataFrame({"name": ["A", "B"], "price": [0.5, 1.5], "notes": ["old", "new"]}))
+    >>> frame = pd.DataFrame({"name": ["A", "B"], "price": [0.5, 1.5], "notes": ["old", "new"]})
+    >>> table = adjbai.read_arms(frame)
     >>> table.names, table.arms.tolist()
     (['A', 'B'], [[0.5], [1.5]])
     >>> print(table.description)

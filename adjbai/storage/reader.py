@@ -37,11 +37,11 @@ def open_arm_sets(results: StoreLike | xr.Dataset, revision: int | None = None) 
     left out. With a ``revision``, the hulls and designs are those on which cells of that revision rest, even
     if they have been superseded. For ``superseded.sel(revision=...)`` that is the default.
 
-    >>> circle = adjbai.open_arm_sets("study.zarr")["circle"]
-    >>> circle.arms.shape, len(circle.graph.edges)
-    ((6, 2), 6)
-    >>> round(circle.design("adjacent").value, 3)
-    2.0
+    >>> arm_set = adjbai.open_arm_sets("study.zarr")["ab"]
+    >>> arm_set.arms.shape, len(arm_set.graph.edges)
+    ((2, 2), 1)
+    >>> round(arm_set.design("adjacent").value, 3)
+    4.0
     """
     store = results.encoding.get("source") if isinstance(results, xr.Dataset) else results
     if store is None:

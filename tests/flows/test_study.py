@@ -1,7 +1,6 @@
 """Studies on a real Prefect server and Dask cluster."""
 
 import asyncio
-import doctest
 import json
 import math
 import re
@@ -297,14 +296,6 @@ def test_the_manuals_example_runs(run_study, small_store, tmp_path, monkeypatch)
     assert (len(names["finished"]), names["scaled_budget"].dims) == (6, ("T",))
     assert names["constants"]["constant"].size == 2
     assert len(names["arm_sets"]["circle"].arms) == 6
-
-
-def test_the_example_in_the_docstring_runs(run_study, tmp_path, monkeypatch):
-    (example,) = doctest.DocTestFinder().find(adjbai.run_study, globs={})
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(adjbai, "run_study", run_study)
-    failed, attempted = doctest.DocTestRunner().run(example)
-    assert attempted and not failed
 
 
 def test_a_study_may_hold_more_than_prefect_takes_as_parameters(run_study, stack, tmp_path):

@@ -1,6 +1,4 @@
-import doctest
 import pickle
-import sys
 
 import numpy as np
 import pandas as pd
@@ -126,11 +124,6 @@ def test_ids_never_become_a_feature_unasked(read, ids, header):
     named = read(text, name_column=1)
     assert (named.arms.tolist(), named.names) == (ARMS, list(map(str, ids)))
     assert read(text, features=1).arms[:, 0].tolist() == list(ids)
-
-
-def test_the_docstring_example_runs():
-    outcome = doctest.testmod(sys.modules[read_arms.__module__])
-    assert outcome.attempted and not outcome.failed
 
 
 def test_options_settle_what_is_ambiguous(read):

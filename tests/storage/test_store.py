@@ -1,7 +1,6 @@
 """The store by itself, on disk and on S3. Plain xarray is the independent reader."""
 
 import dataclasses
-import doctest
 import itertools
 import os
 import random
@@ -26,7 +25,7 @@ from adjbai.inputs.study_file import load_study
 from adjbai.report.summary import summarize
 from adjbai.storage import schema
 from adjbai.storage.location import Location, StoreError
-from tests.storage.support import STUDY, run_here, stamp, stamp_of, writing
+from tests.storage.support import STUDY, stamp, stamp_of, writing
 
 
 def keep_writing(store):
@@ -297,15 +296,6 @@ def test_every_change_to_a_folder_is_synced_before_the_root_counts_and_before_th
             stamp(writer, number)
             assert [folder for folder in unsynced if folder.exists()] == []
     assert at_each_root == [set(), set()]
-
-
-@pytest.mark.parametrize("call", [adjbai.open_results, adjbai.open_arm_sets])
-def test_the_examples_in_the_docstrings_run(call, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    run_here("study.zarr", {"T": 100, "delta": 0.1, "arm_sets": {"circle": {"family": "circle", "K": 6}}})
-    (example,) = doctest.DocTestFinder().find(call, globs={"adjbai": adjbai})
-    failed, attempted = doctest.DocTestRunner().run(example)
-    assert (failed, attempted) == (0, 3)
 
 
 def test_the_schema_holds_all_that_a_simulation_and_a_fit_report(tmp_path):

@@ -170,6 +170,14 @@ def test_adjacent_p1_follows_an_unbiased_estimate(order, segments):
     assert not is_unbiased(np.array([literal.mean_of_phases(arms, [one.sum(axis=0)]) for one in histories]))
 
 
+# These drop the best arm for good while the drift hides it. In two dimensions `od-linbai` has a single phase,
+# so it drops no arm early.
+MISLED = {
+    "hard-pair": {"peace-xy", "gse", "sequential-halving"},
+    "worst-drift": {"peace-xy", "gse", "sequential-halving", "successive-rejects"},
+}
+
+
 @pytest.mark.parametrize("name", [*ADAPTIVE, "adjacent-blocked"])
 def test_every_environment_and_noise(name):
     arms = [[1, 0, 0], [0, 1, 0], [1, 0, 0], [0.4, 0.4, 0], [-0.5, 0.5, 0]]
@@ -179,8 +187,10 @@ def test_every_environment_and_noise(name):
         cell = simulation(arms, kind, 4000, 0.25, name, **keys)
         estimate = cell.finish(Trials(count=100)).estimate
         assert estimate.method == "plain"
-        # Elimination is helpless against a hard pair or the worst drift.
-        assert estimate.error < 0.1 or (not keys and name not in ("p1-rage", "p1-peace", "adjacent-p1"))
+        if name in MISLED.get(kind, ()):
+            assert estimate.error > 0.3, kind
+        else:
+            assert estimate.error < 0.1, kind
 
 
 @pytest.mark.parametrize("name", ADAPTIVE)

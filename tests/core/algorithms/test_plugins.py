@@ -1,7 +1,6 @@
-"""Users' own algorithms, families and environments, and the conformance check."""
+"""The interface for users' own algorithms."""
 
 import re
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -10,65 +9,9 @@ from scipy.special import ndtr
 
 import adjbai
 from adjbai.core.algorithms.base import estimated_places
-from adjbai.core.algorithms.catalogue import ALGORITHMS, PRESETS
-from adjbai.core.study.grid import Grid
-from adjbai.inputs.study_file import load_study
 from tests.cells import simulation
-from tests.local_study import local_results
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "plugins"
-
-
-@pytest.mark.parametrize("name", [*PRESETS, *ALGORITHMS])
-def test_built_in_algorithms_conform(name):
-    adjbai.check_algorithm(name)
-
-
-@pytest.mark.parametrize("name", ["Playoff", "LeaderAndChallenger"])
-def test_the_examples_conform(name, monkeypatch):
-    monkeypatch.syspath_prepend(EXAMPLE)
-    adjbai.check_algorithm(f"mine:{name}", T=40)
-
-
-class Faulty(adjbai.Algorithm):
-    def __init__(self, problem, *, fault: str):
-        super().__init__(problem)
-        self.fault, self.memory = fault, 0
-        self.require_budget(10**6 * (fault == "refuses"), "this fault")
-
-    def run(self, bandit, rng):
-        arms = len(self.arm_set)
-        sums = bandit.play(np.full(arms, self.budget // arms + (self.fault == "overspends"))).sums
-        self.memory = self.memory + sums
-        if self.fault == "scribbles":
-            self.arm_set.design("g").weights[0] = 0
-        scores = {
-            "unseeded": sums + np.random.default_rng().normal(0, 9, sums.shape),
-            "pries": 0 * sums + bandit._instance.base,
-            "remembers": self.memory,
-            "pools": 0 * sums + sums.mean(axis=0),
-        }.get(self.fault, sums)
-        return scores.argmax(axis=1) + arms * (self.fault == "invalid")
-
-
-@pytest.mark.parametrize(
-    ("fault", "message"),
-    [
-        ("overspends", "of a budget of 200"),
-        ("invalid", "must return a row number"),
-        ("unseeded", "same seed"),
-        ("pries", "changed with θ"),
-        ("remembers", "earlier batches"),
-        ("scribbles", "read-only"),
-        ("pools", "other trials"),
-        ("refuses", "nothing was checked"),
-    ],
-)
-def test_the_check_names_the_broken_rule(fault, message):
-    faulty = type("Faulty", (Faulty,), {})  # a class that has leaked once is refused from then on
-    adjbai.check_algorithm({"name": faulty, "fault": "none"})
-    with pytest.raises(AssertionError, match=message):
-        adjbai.check_algorithm({"name": faulty, "fault": fault})
 
 
 class InTurn(adjbai.RoundByRound):
@@ -159,50 +102,6 @@ def test_round_by_round_mistakes_are_named(trial, message):
     mistaken = type("Mistaken", (adjbai.RoundByRound,), {"trial": trial})
     with pytest.raises(ValueError, match=message):
         adjbai.error_probability(np.eye(2), [1, 0], 10, mistaken)
-
-
-@pytest.fixture
-def study(tmp_path):
-    path = shutil.copytree(EXAMPLE, tmp_path / "plugins") / "study.toml"
-    path.write_text(path.read_text().replace("[100, 200, 400]", "[12, 300]").replace("1_000", "128"))
-    return path
-
-
-def test_a_study_carries_its_plug_ins_with_it(study):
-    loaded = load_study(study)
-    shutil.rmtree(study.parent)
-    results = local_results(loaded)
-    assert results["environment"].values.tolist() == ["fading(novelty=0)", "fading(novelty=2)"]
-    np.testing.assert_allclose(results["gap"], 0.2)
-    calm = results["error"].sel(environment="fading(novelty=0)")
-    assert calm.sizes["algorithm"] == 3
-    assert (calm.sel(T=300) < calm.sel(T=12) - 0.15).all()
-
-
-def test_a_changed_file_changes_the_meaning_of_its_plug_ins_alone(study):
-    before = Grid(load_study(study)).meanings()
-    assert Grid(load_study(study)).meanings() == before
-    module = study.with_name("mine.py")
-    module.write_text(module.read_text().replace("-10 *", "-20 *"))
-    after = Grid(load_study(study)).meanings()
-    for axis in ("arm_set", "algorithm", "environment"):
-        for label, meaning in after[axis].items():
-            assert (meaning == before[axis][label]) == (label == "adjacent-bai")
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "message"),
-    [
-        ("mine:Playoff", "mine:Playof", "cannot load 'mine:Playof'"),
-        ("mine:Playoff", "mine:ellipse", "not a subclass of adjbai.Algorithm"),
-        ("optimism", "optimsm", "Did you mean 'optimism'"),
-        ("mine:ellipse", "yours:ellipse", "No module named 'yours'"),
-    ],
-)
-def test_mistakes_in_the_study_are_named(study, old, new, message):
-    study.write_text(study.read_text().replace(old, new))
-    with pytest.raises(adjbai.InputError, match=message):
-        load_study(study)
 
 
 def test_the_manuals_code_runs(capsys):

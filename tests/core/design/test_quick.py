@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from adjbai.core.algorithms.subsets import QUICK_ARMS, SubsetDesigns
 from adjbai.core.design import compiled_path, interior_point, quick
 from adjbai.core.design.quick import quick_bounds, quick_design
 from adjbai.core.design.span import whiten
@@ -24,13 +25,13 @@ def test_subsets_are_certified_and_match_a_conic_solver(name):
     arms, rng = whiten(SETS[name]).coordinates, np.random.default_rng(0)
     for trial, size in enumerate(np.geomspace(2, len(arms), 30).astype(int)):
         scores = arms @ rng.normal(size=arms.shape[1]) if trial % 2 else rng.random(len(arms))
-        ends = arms[np.argsort(scores)[:size]]
-        design, directions = quick_design(arms, ends - ends[0], paired=True), differences(ends)
+        targets = arms[np.argsort(scores)[:size]]
+        design, directions = quick_design(arms, targets - targets[0], paired=True), differences(targets)
         assert design.weights.min() >= 0 and design.weights.sum() == pytest.approx(1)
         assert design.value == pytest.approx(worst_variance(arms, design.weights, directions), rel=1e-7)
         assert design.value * (1 - 1e-6) <= design.lower_bound <= design.value
         for limit in design.value * np.array([0.8, 1, 1.25]):
-            low, high = quick_bounds(arms, ends - ends[0], limit)
+            low, high = quick_bounds(arms, targets - targets[0], limit)
             assert low <= design.value * (1 + 1e-9) and high >= design.lower_bound * (1 - 1e-9)
             assert limit == design.value or not low <= limit <= high
         if size == 2:
@@ -60,14 +61,16 @@ def test_working_sets_stay_small_where_thousands_of_arms_and_pairs_tie(monkeypat
     monkeypatch.setattr(quick, "follow_path", lambda *a: sizes.append(len(a[0]) + len(a[1])) or solve(*a))
     arms = whiten(families.sphere(2000, 3)).coordinates
     for size in (1300, 1500, 1900):
-        ends = arms[np.argsort(arms[:, 0])[:size]]
-        quick_design(arms, ends - ends[0], paired=True)
+        targets = arms[np.argsort(arms[:, 0])[:size]]
+        quick_design(arms, targets - targets[0], paired=True)
     assert max(sizes) < 200
 
 
 @pytest.mark.parametrize("angle", [1e-3, 1e-6, 1e-9])
 def test_weight_on_a_near_copy_does_not_pass_for_weight_on_its_twin(angle):
     arms = whiten(families.soare(9, angle)).coordinates
-    ends = arms[[0, 2]] - arms[0]
-    design = quick_design(arms, ends, paired=True)
-    assert design is None or worst_variance(arms, design.weights, ends[1:]) == pytest.approx(4, rel=1e-6)
+    # The quick solver may decline such a set, so this asks as the algorithms do, with the general one behind.
+    assert len(arms) in QUICK_ARMS
+    designs, subset = SubsetDesigns(arms), np.isin(np.arange(len(arms)), [0, 2])[None]
+    assert worst_variance(arms, designs.xy(subset)[0], arms[[2]] - arms[0]) == pytest.approx(4, rel=1e-6)
+    assert designs.rho(subset)[0] == pytest.approx(4, rel=1e-6)
