@@ -78,8 +78,8 @@ class Options:
 
     def check(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Every option's value, defaults included."""
-        for key in given.keys() - self._parameters.keys():
-            raise unknown("key", key, self._parameters)
+        if extra := given.keys() - self._parameters.keys():
+            raise unknown("key", min(extra), self._parameters)
         values = {}
         for key, (adapter, default) in self._parameters.items():
             if key not in given and default is inspect.Parameter.empty:
@@ -130,9 +130,9 @@ def _parameters(
         if one.name not in supplied and one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD)
     }
     if shared:
-        for key in declared.keys() & shared.model_fields.keys():
+        if taken := declared.keys() & shared.model_fields.keys():
             raise InputError(
-                f"the key `{key}` belongs to the study; give the plug-in's parameter another name"
+                f"the key `{min(taken)}` belongs to the study; give the plug-in's parameter another name"
             )
         declared |= {key: (f.rebuild_annotation(), f.default) for key, f in shared.model_fields.items()}
     config = ConfigDict(strict=True, allow_inf_nan=False, arbitrary_types_allowed=True)

@@ -159,5 +159,9 @@ def _remarks(arm_set: "ArmSet", found: "Inspection") -> list[str]:
 def _aligned(rows: list[list[str]]) -> list[str]:
     from rich.cells import cell_len, set_cell_size
 
-    first, *widths = (max(map(cell_len, column)) for column in zip(*rows, strict=True))
-    return ["   ".join([set_cell_size(name, first), *map(str.rjust, cells, widths)]) for name, *cells in rows]
+    name_width, *widths = (max(map(cell_len, column)) for column in zip(*rows, strict=True))
+    lines = []
+    for name, *cells in rows:
+        figures = map(str.rjust, cells, widths)
+        lines.append("   ".join([set_cell_size(name, name_width), *figures]))
+    return lines

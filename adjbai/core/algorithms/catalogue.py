@@ -48,7 +48,8 @@ def options_of(algorithm: Component) -> Options:
 def parse_algorithm(algorithm: Component) -> Component:
     """With a preset spelled out, and every option checked and filled in."""
     if algorithm.name in PRESETS:
-        for key in algorithm.options:
+        if algorithm.options:
+            key = next(iter(algorithm.options))
             raise InputError(f'{algorithm.name} takes no key {key!r}; use name = "static" to set options')
         algorithm = replace(algorithm, name="static", options=PRESETS[algorithm.name])
     return algorithm.with_options(options_of(algorithm).check(algorithm.options))

@@ -100,7 +100,8 @@ class SubsetDesigns:
     @cached_property
     def halvings(self) -> int:
         """The number of phases, max(1, ⌈log₂ ρ(all arms)⌉)."""
-        return max(1, math.ceil(math.log2(self.rho(np.ones((1, len(self.points)), bool))[0] / _TIE)))
+        all_arms = np.ones((1, len(self.points)), bool)
+        return max(1, math.ceil(math.log2(self.rho(all_arms)[0] / _TIE)))
 
     def differences(self, members: Ints) -> Directions:
         if len(members) == len(self.points):

@@ -23,12 +23,12 @@ Verdicts = NDArray[np.uint8]
 EXTREME = 1
 THIN = 2  # within THIN_ANGLE of the others' cone
 CLOSE = 4  # farther from it than rounding explains, but not by much
-UNDECIDED = 8
+UNDECIDED = 8  # floating point cannot tell whether the ray is extreme
 DOUBTFUL = 16  # so near to the others' cone that the last saved digit explains it
 FAINT = 32  # farther than that, by at most FAINT_RANGE times
 FLAG_BITS = 6
-FAINT_RANGE = 10
-THIN_ANGLE = 1e-4
+FAINT_RANGE = 10  # rounding explains no feature in this range, so their number shows what chance gives
+THIN_ANGLE = 1e-4  # in radians; an edge this close to the cone of the others is reported as hair-thin
 INTERPRETED_STEPS = 700_000  # about as long as numba takes to load
 
 

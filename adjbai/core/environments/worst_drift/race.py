@@ -21,8 +21,8 @@ from adjbai.core.environments.worst_drift.rate import Randomness, overtaking_rat
 _POWERS = (64, 2, 2)  # each of these powers of the drift's covariance is applied to a generic vector
 _STRONGEST_ARMS = 3  # so many arms with the largest influence × norm are directions too
 _NUDGE = 0.03  # a start that is exactly symmetric could stay on a saddle point
-_LOG_RATE_TOLERANCE = 1e-7
-_MOST_STEPS = 100
+_LOG_RATE_TOLERANCE = 1e-7  # far below the share at which rates count as tied
+_MOST_STEPS = 100  # this is SciPy's default for SLSQP
 
 
 @dataclass(frozen=True, eq=False)
