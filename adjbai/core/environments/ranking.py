@@ -12,7 +12,7 @@ from adjbai.core.environments.symmetry import distinct_edges
 from adjbai.core.errors import InfeasibleError
 
 ROUNDING = 1e-13  # a relative difference this small is floating-point error
-_TIED_GAP = 1e-9  # gaps within this share of each other tie; it exceeds the error of a computed mean
+TIED_GAP = 1e-9  # gaps within this share of each other tie; it exceeds the error of a computed mean
 
 
 class TiedBestArmError(InfeasibleError):
@@ -53,7 +53,7 @@ def rank_arms(arm_set: ArmSet, sequence: ThetaSequence) -> Ranking:
     best, others = int(order[0]), order[1:]
     _require_lead(arm_set, sequence, best, others)
     gaps = (arm_set.arms[best] - arm_set.arms[others]) @ sequence.mean
-    closest = np.sort(others[gaps <= gaps.min() * (1 + _TIED_GAP)]).tolist()
+    closest = np.sort(others[gaps <= gaps.min() * (1 + TIED_GAP)]).tolist()
     runner_up = closest[0] if len(closest) == 1 else _first_rival(arm_set, best, tuple(closest))
     return Ranking(best, runner_up, float(gaps.min()))
 
