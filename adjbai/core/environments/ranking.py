@@ -11,8 +11,8 @@ from adjbai.core.environments.sequence import ThetaSequence
 from adjbai.core.environments.symmetry import distinct_edges
 from adjbai.core.errors import InfeasibleError
 
-_ROUNDING = 1e-13
-_TIED_GAP = 1e-9  # relative; above the error of a computed mean
+ROUNDING = 1e-13  # a relative difference this small is floating-point error
+TIED_GAP = 1e-9  # gaps within this share of each other tie; it exceeds the error of a computed mean
 
 
 class TiedBestArmError(InfeasibleError):
@@ -33,13 +33,17 @@ def require_dimension(values: Floats, arm_set: ArmSet, what: str) -> None:
 
 
 def unique_best(arm_set: ArmSet, sequence: ThetaSequence) -> int:
-    """The row of a best arm. Needs no hull, so a tie is found before anything costly starts."""
+    """The row of the best arm. It needs no hull, so a tie is refused before anything costly starts."""
     require_dimension(sequence.base, arm_set, "theta")
-    arms = arm_set.arms
-    best = int(np.argmax(arms @ sequence.mean))
-    distinct = (np.abs(arms[best] - arms) > _ROUNDING * np.abs(arms).max(axis=0)).any(axis=1)
-    _require_lead(arm_set, sequence, best, np.flatnonzero(distinct))
+    best = int(np.argmax(arm_set.arms @ sequence.mean))
+    _require_lead(arm_set, sequence, best, other_arms(arm_set.arms, best))
     return best
+
+
+def other_arms(arms: Floats, row: int) -> Ints:
+    """The rows of the arms that are not copies of this one."""
+    differs = np.abs(arms[row] - arms) > ROUNDING * np.abs(arms).max(axis=0)
+    return np.flatnonzero(differs.any(axis=1))
 
 
 def rank_arms(arm_set: ArmSet, sequence: ThetaSequence) -> Ranking:
@@ -49,13 +53,14 @@ def rank_arms(arm_set: ArmSet, sequence: ThetaSequence) -> Ranking:
     best, others = int(order[0]), order[1:]
     _require_lead(arm_set, sequence, best, others)
     gaps = (arm_set.arms[best] - arm_set.arms[others]) @ sequence.mean
-    closest = np.sort(others[gaps <= gaps.min() * (1 + _TIED_GAP)]).tolist()
+    closest = np.sort(others[gaps <= gaps.min() * (1 + TIED_GAP)]).tolist()
     runner_up = closest[0] if len(closest) == 1 else _first_rival(arm_set, best, tuple(closest))
     return Ranking(best, runner_up, float(gaps.min()))
 
 
 @lru_cache(maxsize=32)
 def _first_rival(arm_set: ArmSet, best: int, rivals: tuple[int, ...]) -> int:
+    """Chooses among tied runners-up in a way that does not depend on the order of the rows."""
     edges = np.array([(best, rival) for rival in rivals])
     return int(distinct_edges(arm_set, np.full(len(arm_set), 1 / len(arm_set)), edges)[0, 1])
 
@@ -64,7 +69,7 @@ def _require_lead(arm_set: ArmSet, sequence: ThetaSequence, best: int, others: I
     # θ̄ is a sum, so its rounding error grows with the drift too.
     size = np.abs(sequence.base) + np.abs(sequence.profile).mean(axis=0) @ np.abs(sequence.directions)
     differences = arm_set.arms[best] - arm_set.arms[others]
-    tied = others[differences @ sequence.mean <= _ROUNDING * (np.abs(differences) @ size)]
+    tied = others[differences @ sequence.mean <= ROUNDING * (np.abs(differences) @ size)]
     if len(tied):
         first, second = (arm_set.names[row] for row in sorted([best, tied[0]]))
         raise TiedBestArmError(
