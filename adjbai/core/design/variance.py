@@ -6,7 +6,7 @@ from scipy.linalg import lapack
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.design.span import sticks_out, whiten
 
-_RANK_TOLERANCE = 1e-11
+_RANK_TOLERANCE = 1e-11  # singular values below this share of the largest are rounding error of the whitening
 
 
 def root_and_kernel(coordinates: Floats, weights: Floats | Ints) -> tuple[Floats, Floats]:
@@ -28,6 +28,17 @@ def root_and_kernel(coordinates: Floats, weights: Floats | Ints) -> tuple[Floats
 def inverse_root(coordinates: Floats, weights: Floats | Ints) -> Floats:
     """W of shape (r, rank) with WWᵀ = A(w)⁺, for whitened arms. The weights may be counts."""
     return root_and_kernel(coordinates, weights)[0]
+
+
+def whitened(coordinates: Floats, weights: Floats) -> Floats:
+    """The arms in coordinates in which A(w) is the identity."""
+    return coordinates @ inverse_root(coordinates, weights)
+
+
+def readout(played: Floats, pulls: Floats) -> Floats:
+    """The matrix that turns the played arms' reward sums into θ̂ = (Σ n_x xxᵀ)⁻¹ Σ x·(sum of x's rewards)."""
+    root = inverse_root(played, pulls)
+    return played @ root @ root.T
 
 
 def spanning_arms(arms: Floats, rank: int, weights: Floats | float = 1.0) -> Ints:
@@ -53,3 +64,13 @@ def variances(arms: Floats, weights: Floats | Ints, directions: Floats) -> Float
     result = variances_under(span.express(directions), *root_and_kernel(span.coordinates, weights))
     result[span.misses(directions)] = np.inf
     return result
+
+
+def reweighed(shares: Floats, factors: Floats) -> Floats:
+    """One multiplicative update, for a distribution or for a row of them per trial.
+
+    Two such updates in turn approach an optimal design. Each direction's dual grows with its variance, and
+    each arm's weight grows with a root of its gain. ``solver`` defines duals and gains.
+    """
+    products = shares * factors
+    return (products.T / products.sum(axis=-1)).T

@@ -10,12 +10,12 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from adjbai.core.arrays import Floats
+from adjbai.core.jit import compiled
 
-_NEWTON_STEPS, _HALVINGS = 100, 50  # limits that only a nearly noiseless race approaches
-_SETTLED = 1e-11  # the share of the rate that one more Newton step would add
+_NEWTON_STEPS, _HALVINGS = 100, 50  # only nearly noiseless rewards come near these limits
+_SETTLED = 1e-11  # Newton's method stops when one more step would add less than this share of the rate
 _TINY = 1e-12  # keeps probabilities and curvatures above zero
 
 
@@ -24,13 +24,13 @@ class Randomness(NamedTuple):
 
     variance: float  # of the noise's Gaussian part
     jump: float  # the distance between the two values of its other part
-    chance: float  # of the upper value, at a mean reward of 0
+    chance: float  # the probability of the upper value, at a mean reward of 0
     bernoulli: bool  # whether the mean reward moves that chance, and not the two values
     independent: bool  # whether arms are drawn independently, and not shuffled with fixed counts
     unevenness: float  # the share of rounds played in that random order; the rest follow the design exactly
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def _pull_cumulants(eta: float, influence: Floats, means: Floats, randomness: Randomness) -> Floats:
     """For one pull of each arm in each segment: Λ, ∂Λ/∂η, ∂²Λ/∂η² and ∂Λ/∂mean, along the last axis."""
     table = np.empty((2, len(influence), 4))
@@ -51,7 +51,7 @@ def _pull_cumulants(eta: float, influence: Floats, means: Floats, randomness: Ra
     return table
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def _log_mean_of_two(chance: float, exponent: float) -> float:
     """ln(chance·e^exponent + 1 − chance), without overflow, and with all its digits near zero."""
     if exponent > 0:
@@ -59,7 +59,7 @@ def _log_mean_of_two(chance: float, exponent: float) -> float:
     return math.log1p(chance * math.expm1(exponent))
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def _tilted_order(
     table: Floats, weights: Floats, split: float, price: float, independent: bool
 ) -> tuple[float, float, Floats]:
@@ -89,7 +89,7 @@ def _tilted_order(
     return total - split * price, by_split, shares
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def _order_curvature(table: Floats, shares: Floats, independent: bool) -> tuple[float, float, float]:
     """What the random order adds to Λ's second derivatives: in η, in η and the price, and in the price."""
     in_eta, mixed, in_price = 0.0, 0.0, _TINY
@@ -111,7 +111,7 @@ def _order_curvature(table: Floats, shares: Floats, independent: bool) -> tuple[
     return in_eta, mixed, in_price
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def overtaking_rate(
     influence: Floats, weights: Floats, means: Floats, split: float, randomness: Randomness
 ) -> tuple[float, Floats, float]:
@@ -138,7 +138,8 @@ def overtaking_rate(
             if halvings > _HALVINGS:
                 break
             continue
-        eta, price, least, rate_by_split, halvings = eta + eta_step, price + price_step, value, -by_split, 0
+        eta, price = eta + eta_step, price + price_step
+        least, rate_by_split, halvings = value, -by_split, 0
 
         in_eta, mixed, in_price = _order_curvature(table, shares, randomness.independent)
         slope, curvature, excess = 0.0, uneven * (in_eta - mixed**2 / in_price), shares[0].sum() - split
