@@ -21,7 +21,9 @@ def arm_set_of(source):
 
 def empty_results(grid):
     results = xr.Dataset(coords=grid.labels, attrs={"study": json.dumps(grid.study.description())})
-    return with_options(results.assign({name: one.filled(results.sizes) for name, one in CELL_VARIABLES.items()}))
+    return with_options(
+        results.assign({name: one.filled(results.sizes) for name, one in CELL_VARIABLES.items()})
+    )
 
 
 def local_results(study):

@@ -1,21 +1,17 @@
-"""What the figures share: panels, colours, and users' labels as plain text."""
+"""What the figures share: a style, colours, and users' labels as plain text."""
 
 import io
 import textwrap
-from collections.abc import Iterable
 from typing import Any, cast
 
 import matplotlib
-import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import LayoutEngine
-from matplotlib.lines import Line2D
 
-from adjbai.report.fonts import add_fallback_fonts, drawable
+from adjbai.report.fonts import drawable
 from adjbai.report.text import printable
 
-# Okabe and Ito's colours, which readers with colour blindness can tell apart, and three more.
+# Okabe and Ito's colours, which readers with colour blindness can tell apart, and five more.
 COLOURS = [
     "#0072B2",
     "#D55E00",
@@ -27,13 +23,22 @@ COLOURS = [
     "#882255",
     "#999933",
     "#332288",
+    "#44AA99",
+    "#661100",
 ]
-MARKERS = "osD^PX*p<>"
+MARKERS = "osD^PX*p<>hd"
+_DASHES = ["-", (0, (4, 1.5)), (0, (5, 1.2, 1, 1.2)), (0, (1.5, 1))]
 DOTS_PER_INCH = 200
 
 STYLE: Any = {
     "font.size": 8,
-    "axes.titlesize": 9,
+    "axes.titlesize": 8,
+    "xtick.labelsize": 7,
+    "ytick.labelsize": 7,
+    "legend.fontsize": 7,
+    "legend.handlelength": 2.8,  # long enough to show the dashes
+    "legend.columnspacing": 1.2,
+    "legend.labelspacing": 0.3,
     "axes.titley": 1.0,  # or each drawing measures all ticks again, in case one is in the title's way
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -55,10 +60,13 @@ styled = matplotlib.rc_context
 class Canvas(Figure):
     """A figure that shows itself in a notebook without pyplot."""
 
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        with styled(STYLE):
+            super().savefig(*arguments, **options)
+
     def encoded(self, kind: str, dpi: int = DOTS_PER_INCH) -> bytes:
         buffer = io.BytesIO()
-        with styled(STYLE):
-            self.savefig(buffer, format=kind, dpi=dpi, **_OPTIONS.get(kind, {}))
+        self.savefig(buffer, format=kind, dpi=dpi, **_OPTIONS.get(kind, {}))
         return buffer.getvalue()
 
     def fix_layout(self) -> None:
@@ -71,25 +79,10 @@ class Canvas(Figure):
     def _repr_png_(self) -> bytes:
         return self.encoded("png", dpi=130)
 
-    def explain(self, entries: Iterable[tuple[Any, dict[str, Any]]], note: str = "") -> None:
-        """A legend of (label, line style) beside the panels, and a note above them."""
-        listed = list(entries)
-        handles = [Line2D([], [], **style) for _, style in listed]
-        self.legend(handles, [as_text(label) for label, _ in listed], loc="outside right center")
-        if note:
-            self.suptitle(note, fontsize=7, color="#555555", x=0.01, ha="left")
-        add_fallback_fonts(self)
 
-
-def panels(count: int, columns: int, size: tuple[float, float], **options: Any) -> tuple[Canvas, list[Axes]]:
-    """``count`` panels of ``size`` inches, with room for a legend."""
-    columns = min(columns, count)
-    rows = -(-count // columns)
-    figure = Canvas(figsize=(size[0] * columns + 2.2, size[1] * rows + 0.3), layout="constrained")
-    grid = np.ravel(figure.subplots(rows, columns, squeeze=False, **options)).tolist()
-    for spare in grid[count:]:
-        spare.remove()
-    return figure, grid[:count]
+def curve_style(index: int) -> dict[str, Any]:
+    """A colour, and dashes and a marker that tell the curves apart in grey too."""
+    return {"color": COLOURS[index], "linestyle": _DASHES[index % len(_DASHES)], "marker": MARKERS[index]}
 
 
 def as_text(label: Any, width: int = 36, lines: int = 3) -> str:

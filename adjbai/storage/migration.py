@@ -58,9 +58,15 @@ def _in_last_study(results: xr.Dataset) -> xr.DataArray:
     gaps = results["delta"].isin(study["delta"]) if "delta" in study else results["delta"].isnull()
     inside = results["T"].isin(study["T"]) & gaps
     algorithms = [table.get("label", table["name"]) for table in study["algorithms"]]
-    for dimension, tables in ("arm_set", study["arm_sets"]), ("algorithm", algorithms), ("environment", study["environments"]):
+    for dimension, tables in (
+        ("arm_set", study["arm_sets"]),
+        ("algorithm", algorithms),
+        ("environment", study["environments"]),
+    ):
         names = {split_label(label)[0] for label in tables}
-        inside = inside & results[dimension].copy(data=[split_label(label)[0] in names for label in results[dimension].values])
+        inside = inside & results[dimension].copy(
+            data=[split_label(label)[0] in names for label in results[dimension].values]
+        )
     return inside
 
 

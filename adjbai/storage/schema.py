@@ -55,9 +55,7 @@ CELL_VARIABLES = {
     "method": Variable("", "plain or importance"),
     "status": Variable("pending", f"one of {', '.join(STATUSES)}"),
     "note": Variable("", "why the cell is infeasible or failed"),
-    "revision": Variable(
-        NO_REVISION, "the revision of the code that computed it; −1 if no study lists it"
-    ),
+    "revision": Variable(NO_REVISION, "the revision of the code that computed it; −1 if no study lists it"),
     "gap": Variable(math.nan, "the real min-gap"),
     "complexity": Variable(math.nan, "H_Adjacent at that gap"),
     "complexity_g": Variable(math.nan, "H_G at that gap"),

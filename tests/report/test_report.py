@@ -6,7 +6,8 @@ import pytest
 
 import adjbai
 from adjbai.core.geometry.families import FAMILIES
-from adjbai.report.findings import findings, probability
+from adjbai.report.findings import findings
+from adjbai.report.text import probability
 from adjbai.report.terminal import print_summary
 from tests.local_study import local_results
 

@@ -11,8 +11,6 @@ from adjbai.core.errors import PartialRunError
 if TYPE_CHECKING:
     from adjbai.runtime.request import Request
 
-_MOST_ROWS = 200
-
 
 @click.command()
 @click.argument("study")
@@ -35,7 +33,7 @@ def command(
     report: bool,
     dry_run: bool,
 ) -> None:
-    """Run a study and print its constants. Only cells that the store lacks are computed."""
+    """Run a study and print its errors and constants. Only cells that the store lacks are computed."""
     from adjbai.flows.run import run
     from adjbai.runtime.request import Request
 
@@ -64,7 +62,7 @@ def _print_summary(store: str) -> None:
     from adjbai.report.terminal import print_summary
     from adjbai.storage.reader import open_results
 
-    print_summary(open_results(store), open_results(store, "summary"), _MOST_ROWS)
+    print_summary(open_results(store), open_results(store, "summary"))
 
 
 def _print_plan(request: "Request") -> None:

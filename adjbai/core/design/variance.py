@@ -6,7 +6,7 @@ from scipy.linalg import lapack
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.design.span import sticks_out, whiten
 
-_RANK_TOLERANCE = 1e-11
+_RANK_TOLERANCE = 1e-11  # singular values below this share of the largest are rounding error of the whitening
 
 
 def root_and_kernel(coordinates: Floats, weights: Floats | Ints) -> tuple[Floats, Floats]:
@@ -28,6 +28,11 @@ def root_and_kernel(coordinates: Floats, weights: Floats | Ints) -> tuple[Floats
 def inverse_root(coordinates: Floats, weights: Floats | Ints) -> Floats:
     """W of shape (r, rank) with WWᵀ = A(w)⁺, for whitened arms. The weights may be counts."""
     return root_and_kernel(coordinates, weights)[0]
+
+
+def whitened(coordinates: Floats, weights: Floats) -> Floats:
+    """The arms in coordinates in which A(w) is the identity."""
+    return coordinates @ inverse_root(coordinates, weights)
 
 
 def readout(played: Floats, pulls: Floats) -> Floats:
@@ -64,8 +69,8 @@ def variances(arms: Floats, weights: Floats | Ints, directions: Floats) -> Float
 def reweighed(shares: Floats, factors: Floats) -> Floats:
     """One multiplicative update, for a distribution or for a row of them per trial.
 
-    A design is approached by two in turn. Each direction's *attention*, which is its dual, grows with its
-    variance. Each arm's weight grows with a root of its gain: how fast it lowers the attended variances.
+    Two such updates in turn approach an optimal design. Each direction's dual grows with its variance, and
+    each arm's weight grows with a root of its gain. ``solver`` defines duals and gains.
     """
     products = shares * factors
     return (products.T / products.sum(axis=-1)).T

@@ -38,7 +38,9 @@ def reference_budget(environment: Environment) -> int:
 def own_gap(arm_set: ArmSet, environment: Environment) -> float:
     """The min-gap of θ as it is given. Where there is none, any number will do: those cells will say why."""
     try:
-        sequences = environment.sequences(Setting(arm_set, reference_budget(environment), math.nan, environment.noise))
+        sequences = environment.sequences(
+            Setting(arm_set, reference_budget(environment), math.nan, environment.noise)
+        )
         return min(rank_arms(arm_set, one).gap for one in sequences)
     except Exception:
         return 1.0

@@ -64,7 +64,10 @@ def _against_all(results: xr.Dataset, chosen: xr.DataArray) -> xr.Dataset:
     others = [dimension for dimension in template.dims if dimension not in ("arm_set", "algorithm")]
     order = ("arm_set", *others, "algorithm")
     if "arm_set" not in template.dims:
-        results, chosen = results.drop_vars("arm_set", errors="ignore").expand_dims("arm_set"), chosen.expand_dims("arm_set")
+        results, chosen = (
+            results.drop_vars("arm_set", errors="ignore").expand_dims("arm_set"),
+            chosen.expand_dims("arm_set"),
+        )
     places = chosen.transpose(*order[:-1]).values[..., None]
 
     def of_chosen(estimates: LogInterval, places: np.ndarray) -> LogInterval:

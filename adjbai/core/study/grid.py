@@ -43,7 +43,9 @@ class Grid:
         self._size = len(study.T or study.T_over_H or ())  # of the dimensions that are known so far
         self._deltas_of: dict[str, list[float]] = {}  # by arm set
         self.arm_sets = self._arm_sources()
-        self.deltas: list[float] = np.unique([gap for gaps in self._deltas_of.values() for gap in gaps]).tolist()
+        self.deltas: list[float] = np.unique(
+            [gap for gaps in self._deltas_of.values() for gap in gaps]
+        ).tolist()
         self._size *= len(self.arm_sets) * len(self.deltas)
         self.algorithms = self._parts(self._algorithm_entries(), options_of, parse_algorithm)
         self.environments = self._parts(self._environment_entries(), Environment.options, Environment.parse)
@@ -208,7 +210,9 @@ class Grid:
                 family = self._component(label, name, keys)
                 options = ArmSource.options(family)
                 # A plug-in keeps a parameter that has one of these names.
-                shared = {key: keys.pop(key) for key in Repeats.model_fields if key in keys and key not in options}
+                shared = {
+                    key: keys.pop(key) for key in Repeats.model_fields if key in keys and key not in options
+                }
                 repeats, sweep = validated(Repeats, shared), list(options.sweep(keys))
                 gaps = repeats.delta or self.study.delta or [math.nan]
                 count = len(sources) + len(sweep) * (repeats.instances or 1)
@@ -242,7 +246,9 @@ class Grid:
                 raise InputError(f"algorithms: `name` is missing from {table}")
             name, keys = table["name"], _without(table, "name", "label")
             # A name that is used twice is told apart by its options.
-            fixed = {key: value for key, value in keys.items() if not (isinstance(value, list) or is_range(value))}
+            fixed = {
+                key: value for key, value in keys.items() if not (isinstance(value, list) or is_range(value))
+            }
             label = table.get("label", labelled(name, fixed) if uses[str(name)] > 1 else name)
             yield "algorithm", label, name, keys
 

@@ -57,7 +57,7 @@ def without_options(dataset: xr.Dataset) -> xr.Dataset:
     return dataset.drop_vars(option_names(dataset))
 
 
-def with_options(dataset: xr.Dataset, reserved: Collection[str] = ()) -> xr.Dataset:
+def with_options(dataset: xr.Dataset, reserved: Collection[Any] = ()) -> xr.Dataset:
     """With a coordinate for each option in the labels. A name that is taken gets its dimension as a prefix."""
     dataset, found = without_options(dataset), {}
     for dimension in _LABELLED_DIMENSIONS:

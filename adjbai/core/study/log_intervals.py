@@ -108,18 +108,26 @@ def mean_of_instances(estimates: LogInterval) -> LogInterval:
     # By Markov's inequality, an unbiased estimate is seldom far above its mean.
     below = np.where(instances.is_reliable, np.minimum(margin, -math.log(_TAIL)), np.inf)
     centre = instances.centre
-    return LogInterval(centre, centre - below, np.where(np.isneginf(centre), instances.mean_high, centre + margin))
+    return LogInterval(
+        centre, centre - below, np.where(np.isneginf(centre), instances.mean_high, centre + margin)
+    )
 
 
 @np.errstate(all="ignore")
 def paired_ratio(first: LogInterval, second: LogInterval) -> Ratio:
     """The ratio of two means over the instances that both have. Their common difficulty cancels."""
     both = ~np.isnan(first.centre) & ~np.isnan(second.centre)
-    first, second = (LogInterval(*np.where(both, np.broadcast_arrays(*one, both)[:3], np.nan)) for one in (first, second))
+    first, second = (
+        LogInterval(*np.where(both, np.broadcast_arrays(*one, both)[:3], np.nan)) for one in (first, second)
+    )
     top, bottom = _Instances(first), _Instances(second)
     centre, freedom = top.centre - bottom.centre, np.minimum(top.freedom, bottom.freedom)
-    error = top.standard_error(top.left_out - bottom.left_out, top.sampling_variance + bottom.sampling_variance)
+    error = top.standard_error(
+        top.left_out - bottom.left_out, top.sampling_variance + bottom.sampling_variance
+    )
     margin = stdtrit(freedom, 1 - _TAIL) * error
     paired = Ratio(centre, centre - margin, centre + margin, 2 * stdtr(freedom, -np.abs(centre) / error))
     usable = np.isfinite(centre) & top.is_reliable & bottom.is_reliable
-    return Ratio(*np.where(usable, paired, independent_ratio(mean_of_instances(first), mean_of_instances(second))))
+    return Ratio(
+        *np.where(usable, paired, independent_ratio(mean_of_instances(first), mean_of_instances(second)))
+    )

@@ -11,7 +11,7 @@ from adjbai.core.study.budgets import by_relative_budget
 from adjbai.core.study.labels import with_options, without_option, without_options
 from adjbai.core.study.log_intervals import LogInterval, mean_of_instances
 from adjbai.core.study.one_revision import finished_revisions, is_older
-from adjbai.core.study.summary import statuses, with_all_dimensions
+from adjbai.core.study.summary import ROW_DIMENSIONS, statuses, with_all_dimensions
 
 # The key in a pooled dataset's ``encoding`` under which it keeps its instances, for paired comparisons.
 INSTANCES = "instances"
@@ -31,11 +31,8 @@ def pool(results: xr.Dataset) -> xr.Dataset:
     (['random'], 10)
     """
     if "instances" in results:
-        return results
-    if "constant" not in results and "log_error" not in results:
-        raise InputError("pool needs a study's results or their summary")
-    source = without_options(with_all_dimensions(results)).transpose("arm_set", ...)
-    source = _constants(source) if "constant" in source else _errors(by_relative_budget(source))
+        return unpooled(results)
+    source = without_options(unpooled(results))
     tables = tables_of(source)
     ordinary = [label for label, rows in tables.items() if not has_instances(source, label, rows)]
     means = [
@@ -43,10 +40,26 @@ def pool(results: xr.Dataset) -> xr.Dataset:
         for label, rows in tables.items()
         if has_instances(source, label, rows)
     ]
-    pooled = xr.concat([source.sel(arm_set=ordinary), *means], "arm_set", join="exact").sel(arm_set=list(tables))
-    pooled = with_options(pooled.transpose(*source["instances"].dims))
+    pooled = xr.concat([source.sel(arm_set=ordinary), *means], "arm_set", join="exact").sel(
+        arm_set=list(tables)
+    )
+    pooled = with_options(pooled.transpose(*source["instances"].dims), results.data_vars)
     pooled.attrs, pooled.encoding = results.attrs, results.encoding | {INSTANCES: source}
     return pooled
+
+
+def unpooled(results: xr.Dataset) -> xr.Dataset:
+    """The variables and dimensions that ``pool`` gives, with each instance as an arm set of its own."""
+    if "constant" not in results and "log_error" not in results:
+        raise InputError("expected a study's results or their summary")
+    cells = with_all_dimensions(results)
+    order = [name for name in ("arm_set", "T", "T_over_H", *ROW_DIMENSIONS[1:]) if name in cells.dims]
+    cells = without_options(cells).transpose(*order, ...)
+    if "instances" not in cells:
+        cells = _constants(cells) if "constant" in cells else _errors(by_relative_budget(cells))
+    cells = with_options(cells, results.data_vars)
+    cells.encoding = results.encoding
+    return cells
 
 
 def tables_of(results: xr.Dataset) -> dict[str, list[int]]:
@@ -82,7 +95,16 @@ def _errors(results: xr.Dataset) -> xr.Dataset:
     """The variables that have a mean, with NaN in each cell that is not finished."""
     status = statuses(results)
     finished = status.isin(["done", "capped"])
-    names = ["log_error", "log_error_low", "log_error_high", "regret", "regret_low", "regret_high", "complexity", "complexity_g"]
+    names = [
+        "log_error",
+        "log_error_low",
+        "log_error_high",
+        "regret",
+        "regret_low",
+        "regret_high",
+        "complexity",
+        "complexity_g",
+    ]
     numbers = xr.Dataset({name: results.get(name, finished * np.nan) for name in names}).where(finished)
     return numbers.assign(
         error=np.exp(numbers["log_error"]),
@@ -93,7 +115,9 @@ def _errors(results: xr.Dataset) -> xr.Dataset:
 
 
 def _constants(summary: xr.Dataset) -> xr.Dataset:
-    numbers = summary[["constant", "constant_low", "constant_high", "predicted_constant", "revision", "listed"]]
+    numbers = summary[
+        ["constant", "constant_low", "constant_high", "predicted_constant", "revision", "listed"]
+    ]
     return numbers.assign(instances=summary["constant"].notnull().astype(int))
 
 

@@ -87,7 +87,10 @@ def _rows(cells: dict[str, np.ndarray], finished: np.ndarray) -> np.ndarray:
     rows = np.empty(finished.shape[:-1], object)
     for index in np.ndindex(rows.shape):
         kept = finished[index]
-        absent = [cells[name][index][~kept & (cells["status"][index] != "unlisted")].tolist() for name in ("T", "status", "note")]
+        absent = [
+            cells[name][index][~kept & (cells["status"][index] != "unlisted")].tolist()
+            for name in ("T", "status", "note")
+        ]
         missing = {budget: (status, note) for budget, status, note in zip(*absent, strict=True)}
         rows[index] = Row(**{name: cells[name][index][kept] for name in _ROW_VARIABLES}, missing=missing)
     return rows

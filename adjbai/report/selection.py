@@ -1,0 +1,93 @@
+"""Which figures a study's report has."""
+
+from collections.abc import Iterator
+from itertools import chain
+from typing import NamedTuple
+
+import xarray as xr
+from matplotlib.figure import Figure
+
+from adjbai.core.arm_set import ArmSet
+from adjbai.core.study.fit import settled
+from adjbai.report import figures, hulls, sweeps
+from adjbai.report.findings import is_about_constants
+from adjbai.report.rates import Rates
+from adjbai.report.text import HEADINGS, setting_name
+
+_MOST_SWEEPS = 4
+_INTERVALS = "Bars are 95% intervals."
+
+
+class Subject(NamedTuple):
+    """What a report is about."""
+
+    results: xr.Dataset
+    summary: xr.Dataset
+    arm_sets: dict[str, ArmSet]
+
+
+class Exhibit(NamedTuple):
+    name: str  # of its files
+    heading: str
+    caption: str
+    figure: Figure
+
+
+def exhibits(subject: Subject, rates: Rates) -> Iterator[Exhibit]:
+    """Draws the figures that fit the study, the most telling first. There is always at least one."""
+    results = subject.results
+    parts = [_of_sweeps(rates)]
+    if is_about_constants(results):
+        summary = subject.summary
+        is_settled = settled(summary["constant"], summary["constant_low"], summary["constant_high"])
+        mostly_settled = is_settled.sum() > summary["listed"].sum() / 2
+        parts.insert(0 if mostly_settled else 1, _of_constants(subject))
+    yield from chain(*parts)
+    options = [name for name in sweeps.swept_numbers(results) if results[name].dims == ("arm_set",)]
+    for name in options[:_MOST_SWEEPS]:
+        caption = "Below 1, the paper's complexity is smaller than the one of a G-optimal design (Eq. 15)."
+        figure = sweeps.complexities(results, name)
+        yield Exhibit(f"complexities-{_file_name(name)}", f"H_Adjacent/H_G against {name}", caption, figure)
+    labels = [label for label in results["arm_set"].values if label in subject.arm_sets]
+    if small := hulls.of_small({label: subject.arm_sets[label] for label in labels}):
+        caption = "A design's value is the largest variance among the directions that it cares for."
+        yield Exhibit("hulls", "Arm sets and designs", caption, small)
+
+
+def _of_constants(subject: Subject) -> Iterator[Exhibit]:
+    caption = "Each fitted constant with its 95% interval, which is often narrower than the marker."
+    yield Exhibit("constants", "The constants", caption, figures.constants(subject.summary))
+    caption = "ln P falls as −c·T/H. A theorem's bound is drawn only for the cells that it speaks of."
+    yield Exhibit("errors", "The error against the bounds", caption, figures.errors(subject.results))
+    if subject.results.sizes["arm_set"] > 1:
+        caption = (
+            "If H_Adjacent is the right measure, the curves coincide on the left and fan out on the right."
+        )
+        heading = "Which complexity explains the error?"
+        yield Exhibit("collapse", heading, caption, figures.collapse(subject.results))
+
+
+def _of_sweeps(rates: Rates) -> Iterator[Exhibit]:
+    cells, budget = rates.cells, rates.budget
+    has_budgets = rates.is_listed.sum(budget).max() > 1
+    if has_budgets:
+        heading = f"The error against {HEADINGS.get(budget, budget)}"
+        yield Exhibit("sweep-T", heading, _INTERVALS, sweeps.sweep(cells, "T"))
+    caption = _INTERVALS
+    if has_budgets and rates.telling_budget is not None:
+        cells = cells.isel({budget: [rates.telling_budget]})
+        caption = f"At {setting_name({budget: cells[budget].item()})}. {_INTERVALS}"
+    has_gaps = (cells["status"] != "unlisted").sum("delta").max() > 2
+    swept = [*sweeps.swept_numbers(cells), *["delta"] * bool(has_gaps)]
+    for name in swept[:_MOST_SWEEPS] or ["algorithm"] * (not has_budgets):
+        heading = (
+            "The error of each algorithm"
+            if name == "algorithm"
+            else f"The error against {HEADINGS.get(name, name)}"
+        )
+        yield Exhibit(f"sweep-{_file_name(name)}", heading, caption, sweeps.sweep(cells, name))
+
+
+def _file_name(option: str) -> str:
+    """Many file systems take the options `K` and `k`, or `T` and `t`, for one name."""
+    return f"{option}_" if option in ("k", "t") else option
