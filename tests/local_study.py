@@ -6,12 +6,13 @@ from dataclasses import asdict
 import numpy as np
 import xarray as xr
 
+from adjbai.core.errors import InfeasibleError
 from adjbai.core.revisions import cell_revision
 from adjbai.core.simulation.simulation import Simulation
 from adjbai.core.study.grid import Grid
 from adjbai.core.study.labels import with_options
 from adjbai.inputs.study_file import load_study
-from adjbai.runtime.shards import progress_row
+from adjbai.runtime.shards import error_row, progress_row
 from adjbai.storage.schema import CELL_VARIABLES
 
 
@@ -35,8 +36,11 @@ def local_results(study):
     for index in np.argwhere(grid.listed).tolist():
         key = [labels[position] for labels, position in zip(axes, index, strict=True)]
         cell = grid.cell(arm_sets[key[0]], *key)
-        simulation = Simulation(cell)
-        row = asdict(simulation.facts) | progress_row(simulation.finish(grid.study.trials), grid.study.trials)
+        try:
+            simulation, target = Simulation(cell), grid.study.trials
+            row = asdict(simulation.facts) | progress_row(simulation.finish(target), target)
+        except InfeasibleError as error:
+            row = error_row(error)
         row["revision"] = cell_revision(cell.algorithm, cell.environment.kind)
         for name in row.keys() & arrays.keys():
             arrays[name][*index] = row[name]

@@ -3,11 +3,12 @@
 import doctest
 import inspect
 import operator
+import shutil
 
 import pytest
 
 import adjbai
-from tests.storage.support import released_store
+from tests.storage.support import released_store, run_here
 
 # These have no example yet. A name that gains one fails the test until it is taken off this list.
 WITHOUT_EXAMPLE = {
@@ -19,7 +20,6 @@ WITHOUT_EXAMPLE = {
     "analyze",
     "assign",
     "budget",
-    "error_probability",
 }
 
 
@@ -36,9 +36,36 @@ def case(name):
     return pytest.param(name, marks=marks)
 
 
+STUDIES = {
+    "instances.zarr": {
+        "T": [1000, 3000],
+        "delta": 0.1,
+        "algorithms": ["adjacent-bai", "g-bai"],
+        "arm_sets": {"random": {"family": "arc", "K": 6, "span": 3, "instances": 10}},
+        "environments": {"any": {"kind": "random"}},
+        "trials": {"count": 500},
+    },
+    "shares.zarr": {
+        "T": 1000,
+        "delta": 0.1,
+        "arm_sets": {"circle": {"family": "circle", "K": [4, 8]}},
+        "trials": {"count": 500, "shares": True},
+    },
+}
+
+
+@pytest.fixture(scope="module")
+def stores(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("stores")
+    for name, study in STUDIES.items():
+        run_here(folder / name, study)
+    return folder
+
+
 @pytest.fixture
-def scratch_folder(tmp_path, monkeypatch):
+def scratch_folder(tmp_path, monkeypatch, stores):
     """The working folder, with the files that the examples read."""
+    shutil.copytree(stores, tmp_path, dirs_exist_ok=True)
     released_store("format-1", tmp_path).rename(tmp_path / "study.zarr")
     monkeypatch.chdir(tmp_path)
 

@@ -40,7 +40,7 @@ def test_the_notebook_runs(quickstart):
     notebook = nbformat.read(EXAMPLES / "results.ipynb", as_version=4)
     NotebookClient(notebook, resources={"metadata": {"path": quickstart[0]}}).execute()
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-    assert sum("image/png" in output.get("data", {}) for output in outputs) == 2
+    assert sum("image/png" in output.get("data", {}) for output in outputs) == 3
     assert not [output for output in outputs if "Warning" in output.get("text", "")]
 
 

@@ -1,6 +1,7 @@
 """What the figures share: a style, colours, and users' labels as plain text."""
 
 import io
+import re
 import textwrap
 from typing import Any, cast
 
@@ -87,5 +88,8 @@ def curve_style(index: int) -> dict[str, Any]:
 
 def as_text(label: Any, width: int = 36, lines: int = 3) -> str:
     """Wraps a label, and escapes dollar signs, control characters and characters that no font can draw."""
-    wrapped = textwrap.wrap(drawable(printable(label)), width)
+    text = drawable(printable(label))
+    if len(text) > width:
+        text = re.sub(r"(?<=\S)\((?=\w+=)", " (", text)  # a line may break before a label's options
+    wrapped = textwrap.wrap(text, width, break_on_hyphens=max(map(len, text.split()), default=0) > width)
     return ("\n".join(wrapped[:lines]) + "…" * (len(wrapped) > lines)).replace("$", r"\$")

@@ -14,13 +14,13 @@ from adjbai.core.study.budgets import is_listed
 from adjbai.core.study.grid import DIMENSIONS
 from adjbai.core.study.labels import without_options
 from adjbai.core.study.one_revision import finished_revisions
-from adjbai.core.study.pooling import pool
+from adjbai.core.study.pooling import pool, tables_of
 from adjbai.core.study.summary import has_estimate, with_all_dimensions
 from adjbai.report.canvas import COLOURS, MARKERS, STYLE, as_text, curve_style, styled
 from adjbai.report.panels import PAGE, Entry, Panels, Target
 from adjbai.report.summary import summarize
 from adjbai.report.sweeps import MOST_MARKERS, UNSEEN, UNSEEN_ENTRY
-from adjbai.report.text import evenly
+from adjbai.report.text import evenly, shortened
 from adjbai.report.ticks import linear_x, logarithmic_depth, logarithmic_x, spaced
 
 EFFORTS = {"complexity": "T / $H_\\mathrm{Adjacent}$", "complexity_g": "T / $H_\\mathrm{G}$"}
@@ -127,7 +127,9 @@ def constants(results: xr.Dataset, *, width: float | None = None, ax: Target = N
     >>> results = adjbai.open_results("study.zarr")
     >>> adjbai.figures.constants(results).savefig("constants.pdf")
     """
-    results, note = _limited(pool(results if "constant" in results else summarize(results)), _MOST)
+    results, note = _limited(
+        pool(results if "constant" in results else summarize(results)), _MOST | {"arm_set": 20}
+    )
     summary = results.stack(row=("arm_set", "delta"))
     is_shown = summary["listed"].any(["algorithm", "environment"]).values
     summary = summary.isel(row=is_shown | ~is_shown.any())
@@ -201,7 +203,16 @@ def _limited(results: xr.Dataset, most: dict[str, int]) -> tuple[xr.Dataset, str
     too_many = {name: results.sizes[name] for name, limit in most.items() if results.sizes[name] > limit}
     kept = {name: evenly(size, most[name]) for name, size in too_many.items()}
     shown = ", ".join(f"{most[name]} of {size:,} {_PLURALS[name]}" for name, size in too_many.items())
-    return results.isel(kept).compute(), f"Showing {shown}." if too_many else ""
+    if "arm_set" in kept:  # one table's many instances must not crowd out the other tables
+        firsts = np.array([rows[0] for rows in tables_of(results).values()])
+        firsts, rest = (
+            firsts[evenly(len(firsts), most["arm_set"])],
+            np.setdiff1d(range(too_many["arm_set"]), firsts),
+        )
+        kept["arm_set"] = np.union1d(firsts, rest[evenly(len(rest), most["arm_set"] - len(firsts))])
+    results = results.isel(kept).compute()
+    names = {name: shortened(results[name].values.tolist()) for name in most if name != "delta"}
+    return results.assign_coords(names), f"Showing {shown}." if too_many else ""
 
 
 def _finished_cells(results: xr.Dataset, most: dict[str, int]) -> tuple[xr.Dataset, str]:
@@ -249,7 +260,7 @@ def _draw_curves(
     if wide.any():
         axes.vlines(effort[wide], low[wide], high[wide], colour)
     if unseen.any():
-        panels.plot(axes, effort[unseen], high[unseen], [*entries, UNSEEN_ENTRY], color=colour, **UNSEEN)
+        panels.plot(axes, effort[unseen], high[unseen], [*entries, UNSEEN_ENTRY], **style | UNSEEN)
 
 
 def _frame(panels: Panels, axes: Axes, cells: xr.Dataset, title: str, measure: str) -> None:

@@ -162,7 +162,7 @@ def _unsettled(summary: xr.Dataset) -> str:
 def _scaling(summary: xr.Dataset) -> str:
     """The paper's main claim is about Adjacent-BAI, so other algorithms' rows are left out."""
     settings = summary["theorem"].isin(["2", "1 and 2"]).any("arm_set").values
-    if summary.sizes["arm_set"] < 2 or not settings.any():
+    if summary.sizes["arm_set"] < 2 or not settings.any() or not _settled(summary).any():
         return ""
     texts = summary["scaling"].values[settings]
     outcomes = Counter(text.partition(":")[0] for text in texts)

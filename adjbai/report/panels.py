@@ -71,10 +71,11 @@ class Panels:
     def wrapped(self, title: Any) -> str:
         return as_text(title, max(int(_CHARACTERS_PER_INCH * self.panel_width), 10), lines=4)
 
-    def plot(self, axes: Axes, x: Any, y: Any, entries: Sequence[Entry], **style: Any) -> None:
+    def plot(self, axes: Axes, x: Any, y: Any, entries: Sequence[Entry], **style: Any) -> Line2D:
         """Draws a line, which earns ``entries`` their place in the legend if some point of it is in view."""
         (line,) = axes.plot(x, y, **style)
         self._drawn += [(entry, line) for entry in entries]
+        return line
 
     def visible(self, entries: Sequence[Entry]) -> list[Entry]:
         """Those of the entries that have a point within the limits, which must be final by now."""

@@ -12,7 +12,7 @@ import xarray as xr
 from adjbai.core.study.budgets import budget_dimension
 from adjbai.core.study.comparison import is_clearly_best
 from adjbai.core.study.pooling import pool
-from adjbai.report.text import HEADINGS, label_text, printable, probability
+from adjbai.report.text import HEADINGS, ROUNDED, label_text, printable, probability, shortened
 
 _WITHOUT_RESULT = {"pending": "not run", "unlisted": "", "damaged": "not valid"}
 _LEAST_FOR_DECIMALS = math.log(1e-3)
@@ -44,9 +44,7 @@ def pivot(cells: xr.Dataset, is_listed: xr.DataArray, show: Callable[..., str], 
     rows = np.flatnonzero(by_row(is_listed).any(axis=1))
     places = np.unravel_index(rows, [cells.sizes[name] for name in order])
     labels = {
-        HEADINGS.get(name, name): np.array([label_text(name, one) for one in cells[name].values], object)[
-            place
-        ]
+        HEADINGS.get(name, name): shortened([label_text(name, one) for one in cells[name].values])[place]
         for name, place in zip(order, places, strict=True)
         if name != "delta" or cells["delta"].notnull().any()
     }
@@ -71,11 +69,11 @@ class Rates:
 
     @cached_property
     def telling_budget(self) -> int | None:
-        """The position of the largest budget that measures the most errors, if all arm sets share it."""
+        """The position of the largest budget that all arm sets share and that still measures most errors."""
         others = [name for name in self.is_listed.dims if name != self.budget]
         is_shared = (self.is_listed == self.is_listed.any(self.budget)).all(others).values
         measured = np.where(is_shared, np.isfinite(self.cells["log_error_low"]).sum(others), -1)
-        return int(np.flatnonzero(measured == measured.max())[-1]) if is_shared.any() else None
+        return int(np.flatnonzero(measured >= 2 / 3 * measured.max())[-1]) if is_shared.any() else None
 
     def table(self, budget: int | None = None) -> Pivot:
         """With all budgets, or with the one at this position."""
@@ -96,6 +94,8 @@ class Rates:
         parts = ["The probability of recommending a wrong arm."]
         if self.cells["instances"].max() > 1:
             parts.append("Random instances are averaged.")
+        if self.budget == "T_over_H":
+            parts.append(ROUNDED)
         if table.is_best.any():
             parts.append(f"{mark} is significantly below every other algorithm in its row (p < 0.05).")
         return " ".join([*parts, *(text for sign, text in _MARKS.items() if sign in written)])

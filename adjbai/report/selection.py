@@ -79,6 +79,8 @@ def _of_sweeps(rates: Rates) -> Iterator[Exhibit]:
         caption = f"At {setting_name({budget: cells[budget].item()})}. {_INTERVALS}"
     has_gaps = (cells["status"] != "unlisted").sum("delta").max() > 2
     swept = [*sweeps.swept_numbers(cells), *["delta"] * bool(has_gaps)]
+    if budget == "T_over_H":  # the rounding of each arm set's own T would pass for an effect of the sweep
+        swept = [name for name in swept if cells[name].dims not in [("arm_set",), ("delta",)]]
     for name in swept[:_MOST_SWEEPS] or ["algorithm"] * (not has_budgets):
         heading = (
             "The error of each algorithm"

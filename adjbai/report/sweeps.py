@@ -9,6 +9,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
+from matplotlib.transforms import ScaledTranslation
 
 from adjbai.core.errors import InputError
 from adjbai.core.options import unknown
@@ -17,11 +18,16 @@ from adjbai.core.study.labels import OPTION, option_names, split_label, without_
 from adjbai.core.study.pooling import pool, unpooled
 from adjbai.report.canvas import COLOURS, STYLE, as_text, curve_style, styled
 from adjbai.report.panels import Entry, Panels, Target
-from adjbai.report.text import HEADINGS, evenly, setting_name
-from adjbai.report.ticks import logarithmic_depth, numeric_x
+from adjbai.report.text import HEADINGS, ROUNDED, evenly, setting_name, shortened
+from adjbai.report.ticks import linear_depth, logarithmic_depth, numeric_x
 
-UNSEEN: dict[str, Any] = {"marker": "v", "markerfacecolor": "none", "linestyle": "none", "markersize": 4}
-UNSEEN_ENTRY: Entry = ("only an upper limit", {"color": "#444444", **UNSEEN})
+UNSEEN: dict[str, Any] = {
+    "markerfacecolor": "none",
+    "markeredgewidth": 0.6,
+    "linestyle": "none",
+    "markersize": 4,
+}
+UNSEEN_ENTRY: Entry = ("hollow: only an upper limit", {"color": "#444444", "marker": "o", **UNSEEN})
 MOST_MARKERS = 30
 _MOST_PANELS = 9
 _MOST_CATEGORIES = 12
@@ -56,12 +62,17 @@ def sweep(
     else:
         with np.errstate(divide="ignore"):
             ends = [np.log(cells[name]) for name in ("regret", "regret_low", "regret_high")]
-    frame, others = _against(cells.assign(dict(zip(_ENDS, ends, strict=True))), x, _ENDS)
+    names = [*_ENDS, "actual_T_over_H"] if x == "T_over_H" else _ENDS
+    frame, others = _against(cells.assign(dict(zip(_ENDS, ends, strict=True))), x, names)
+    if x == "T_over_H":
+        frame["x"] = frame["actual_T_over_H"].fillna(frame["x"])
     # An estimate that has no interval at all is not worth a mark.
     is_drawn = (frame["low"] > -np.inf) | (frame["high"] < 0)
     notes = [f"Not drawn: {(~is_drawn).sum():,} of {len(frame):,} cells, which have no estimate."] * (
         not is_drawn.all()
     )
+    if "T_over_H" in others:
+        notes.append(ROUNDED)
     frame.loc[~is_drawn, _ENDS] = np.nan
 
     varying = [name for name in ("algorithm", *others) if name in others and frame[name].nunique() > 1]
@@ -156,7 +167,7 @@ def _names(frame: pd.DataFrame, columns: list[str]) -> Any:
         return ""
     groups = frame.groupby(columns, sort=False, dropna=False).ngroup().to_numpy()
     firsts = frame[columns].iloc[np.unique(groups, return_index=True)[1]]
-    return np.array([setting_name(labels) for labels in firsts.to_dict("records")], object)[groups]
+    return shortened([setting_name(labels) for labels in firsts.to_dict("records")])[groups]
 
 
 def _one_of_each_table(frame: pd.DataFrame, columns: list[str]) -> list[str]:
@@ -191,8 +202,10 @@ def _draw_panel(panels: Panels, axes: Axes, panel: pd.DataFrame, entries: dict[s
     height: Callable[[Any], Any] = np.asarray if is_deep else np.exp
     categories = None if panel["x"].dtype.kind in "iuf" else list(panel["x"].unique())
     curves = panel.groupby("curve", sort=False)
+    axes.set_xmargin(0.08)
     for index, (name, curve) in enumerate(curves):
-        style = dict(entries[name][1])
+        # Later curves have smaller markers, so that they do not hide an earlier one with which they coincide.
+        style = entries[name][1] | {"markersize": 4 - 1.6 * index / len(curves)}
         if categories is None:
             curve = curve.sort_values("x")
             x = curve["x"].to_numpy()
@@ -215,7 +228,10 @@ def _draw_panel(panels: Panels, axes: Axes, panel: pd.DataFrame, entries: dict[s
         )
         if unseen.any():
             keys = [entries[name], UNSEEN_ENTRY]
-            panels.plot(axes, x[unseen], height(high[unseen]), keys, color=style["color"], **UNSEEN)
+            line = panels.plot(axes, x[unseen], height(high[unseen]), keys, clip_on=False, **style | UNSEEN)
+            # With the same number of trials, all such limits coincide, so they stand side by side.
+            inches = (index - (len(curves) - 1) / 2) * min(0.05, 0.25 / len(curves))
+            line.set_transform(axes.transData + ScaledTranslation(inches, 0, axes.figure.dpi_scale_trans))
     if categories is None:
         numeric_x(axes, panel["x"].to_numpy(float), panels.panel_width)
     else:
@@ -227,7 +243,9 @@ def _draw_panel(panels: Panels, axes: Axes, panel: pd.DataFrame, entries: dict[s
             ha="center" if len(labels) > 4 else "right",
         )
         axes.set_xlim(-0.5, len(labels) - 0.5)
-    if is_deep:
+    if is_deep and shown.max() < shown.min() / 5:
+        linear_depth(axes, shown)
+    elif is_deep:
         logarithmic_depth(axes, shown.min(), as_probabilities=True)
     else:
         _positive_y(axes, np.exp(shown))

@@ -32,7 +32,10 @@ def print_summary(results: xr.Dataset, summary: xr.Dataset, in_full: bool = Fals
     console = Console(markup=False, highlight=False, emoji=False)
     console.width = max(console.width, _LEAST_WIDTH) if not console.is_terminal else console.width
     rates, frame, has_constants = Rates(results), constants_frame(summary), is_about_constants(results)
-    lines = math.inf if in_full else _TABLE_LINES // (2 if has_constants else 1)
+    shows_constants = (
+        has_constants and settled(frame["constant"], frame["constant_low"], frame["constant_high"]).any()
+    )
+    lines = math.inf if in_full else _TABLE_LINES // (2 if shows_constants else 1)
 
     settings = int(rates.is_listed.any("algorithm").sum())
     errors = rates.table(None if settings < lines else rates.telling_budget)
@@ -43,7 +46,7 @@ def print_summary(results: xr.Dataset, summary: xr.Dataset, in_full: bool = Fals
         shown = display_frame(frame)
         _print_table(console, [list(shown.columns), *shown.to_numpy().tolist()])
         console.print(LEGEND)
-    elif has_constants:
+    elif shows_constants:
         pooled = pool(summary)
         names = "listed", "constant", "constant_low", "constant_high"
         console.print(f"\n{_CONSTANTS_LEGEND}")

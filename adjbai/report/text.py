@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 
 HEADINGS = {"arm_set": "arm set", "delta": "Δ", "T_over_H": "T/H"}
+ROUNDED = "Each arm set's T is rounded, so its T/H may be 13% off."
 
 # Control characters, line separators, marks that reorder text, and code points that UTF-8 cannot hold.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_LONG_NUMBER = re.compile(r"(?<==)-?[0-9]+\.[0-9]{6,}(?=[,)])")
 
 
 def escaped(character: str) -> str:
@@ -74,6 +76,12 @@ def setting_name(labels: Mapping[Any, Any]) -> str:
         elif not np.isnan(label):
             parts.append(f"{HEADINGS.get(dimension, dimension)} = {label_text(dimension, label)}")
     return ", ".join(parts)
+
+
+def shortened(labels: list[str]) -> np.ndarray:
+    """With four digits of each long swept number, such as a range gives, if the labels then still differ."""
+    short = [_LONG_NUMBER.sub(lambda match: f"{float(f'{float(match[0]):.4g}'):g}", one) for one in labels]
+    return np.array(short if len(set(short)) == len(set(labels)) else labels, object)
 
 
 def evenly(count: int, most: int) -> np.ndarray:

@@ -55,6 +55,14 @@ def logarithmic_x(axes: Axes, values: Floats, inches: float) -> None:
     _compact_labels(axes, values)
 
 
+def linear_depth(axes: Axes, log_values: Floats) -> None:
+    """Labels a y axis of ln P with powers of ten, which may be below the smallest float."""
+    low, high = math.floor(log_values.min() / _LN_10 - 0.1), math.ceil(log_values.max() / _LN_10 + 0.1)
+    powers = np.asarray(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]).tick_values(low, high))
+    axes.set_yticks(powers * _LN_10, [f"$10^{{{round(power)}}}$" for power in powers])
+    axes.set_ylim(powers[0] * _LN_10, powers[-1] * _LN_10)
+
+
 def logarithmic_depth(axes: Axes, deepest: float, as_probabilities: bool) -> None:
     """Makes a y axis of ln P logarithmic itself, so that an error of 1e-300 leaves room for one of 0.01."""
     unit = _LN_10 if as_probabilities else 1.0

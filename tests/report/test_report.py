@@ -38,7 +38,7 @@ def test_the_page_opens_with_the_finding_and_loads_nothing_else(folder):
         r"<li>Adjacent-BAI&#39;s constant is [^<]*0.5 [^<]*18 times the 1/36", page[: page.index("<h2>")]
     )
     assert "scales with 1/H_Adjacent" in page
-    assert [source[:22] for source in re.findall(r'src="([^"]*)', page)] == ["data:image/png;base64,"] * 3
+    assert [source[:22] for source in re.findall(r'src="([^"]*)', page)] == ["data:image/png;base64,"] * 4
     assert all((folder / link).is_file() for link in re.findall(r'href="([^"]*)', page))
     assert (folder / "errors.pdf").read_bytes().startswith(b"%PDF")
 

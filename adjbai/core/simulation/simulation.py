@@ -82,9 +82,6 @@ class Simulation:
                 f"its stored trials come from {progress.method} sampling, and cannot be added to trials from "
                 f"{self.method} sampling, which it now needs; give it a new label or a new store"
             )
-        if self.cell.shares and not progress.has_shares:
-            # The same random numbers give the same trials again, and this time their shares are counted.
-            return self.finish(Trials(count=progress.trials))
         return replace(progress, best_arms=self._best_arms)
 
     def run(self, batch: Batch) -> Tallies:
@@ -101,6 +98,9 @@ class Simulation:
 
     def advance(self, progress: Progress, target: Trials, deadline: float = math.inf) -> Progress:
         """Runs batches until the cell is finished or ``time.monotonic()`` has passed the deadline."""
+        if self.cell.shares and not progress.has_shares:
+            # The same random numbers give the same trials again, and this time their shares are counted.
+            progress = self.finish(Trials(count=progress.trials))
 
         def drawn() -> Iterator[tuple[Batch, Tallies]]:
             for batch in progress.upcoming(target):
@@ -137,12 +137,13 @@ class Simulation:
         neighbours = max(len(arm_set.graph.neighbours(one.ranking.best)) for one in self.instances)
         theta_norm = max(one.sequence.largest_norm for one in self.instances)
         arm_norm = float(np.linalg.norm(arm_set.arms, axis=1).max())
-        enough_rounds = budget >= arm_set.rank**2
 
+        # The theorems, and H, are about missing the best arm. An ε that forgives its rivals asks for less.
         is_lenient = any(one.forgives_a_vertex for one in self.instances)
+        is_papers_setting = budget >= arm_set.rank**2 and not is_lenient
         upper = lower = predicted = guaranteed = ceiling = math.nan
         is_algorithm_1 = self._parts is not None and self._parts.is_algorithm_1
-        if is_algorithm_1 and enough_rounds and rounding_ratio <= GUARANTEED_RATIO:
+        if is_algorithm_1 and is_papers_setting and rounding_ratio <= GUARANTEED_RATIO:
             upper = bounds.log_upper_bound(budget, complexity, neighbours, noise.noise, theta_norm * arm_norm)
             guaranteed = bounds.guaranteed_constant(noise.noise, theta_norm * arm_norm)
         if self.cell.environment.kind.name == "hard-pair" and noise.gaussian and not is_lenient:
@@ -157,7 +158,7 @@ class Simulation:
             complexity_g=arm_set.rank / self.gap**2,
             neighbours=neighbours,
             theta_norm=theta_norm,
-            within_assumptions=enough_rounds and max(theta_norm, arm_norm, noise.noise) <= _SLACK,
+            within_assumptions=is_papers_setting and max(theta_norm, arm_norm, noise.noise) <= _SLACK,
             thin_edges=arm_set.thin_free_share is not None,
             rounding_ratio=rounding_ratio,
             log_upper_bound=upper,

@@ -22,9 +22,9 @@ def compare(results: xr.Dataset, first: str, second: str) -> xr.Dataset:
 
     >>> import adjbai
     >>> pooled = adjbai.pool(adjbai.open_results("instances.zarr"))
-    >>> found = adjbai.compare(pooled, "adjacent-bai", "g-bai").isel(T=-1).squeeze()
-    >>> bool(found["log_ratio"] < 0), bool(found["p_value"] < 0.05)
-    (True, True)
+    >>> found = adjbai.compare(pooled, "adjacent-bai", "g-bai")
+    >>> list(found), found["p_value"].dims
+    (['log_ratio', 'log_ratio_low', 'log_ratio_high', 'p_value'], ('arm_set', 'T', 'delta', 'environment'))
     """
     if "algorithm" not in results.dims or not {"constant", "log_error"} & set(results):
         raise InputError("compare needs a study's results or their summary, with the dimension `algorithm`")

@@ -23,7 +23,8 @@ def pool(results: xr.Dataset) -> xr.Dataset:
     ``arm_set`` holds the table's name. The errors and regrets are means, and their 95% intervals include the
     variation between instances. ``instances`` counts those in each mean, and ``status`` is "partial" where some
     have no result. If the study gave ``T_over_H``, the instances have different budgets, so that dimension
-    takes the place of ``T``. Given a summary, this averages the constants.
+    takes the place of ``T``, and ``actual_T_over_H`` is its mean after rounding. Given a summary, this
+    averages the constants.
 
     >>> import adjbai
     >>> pooled = adjbai.pool(adjbai.open_results("instances.zarr"))
@@ -106,6 +107,8 @@ def _errors(results: xr.Dataset) -> xr.Dataset:
         "complexity_g",
     ]
     numbers = xr.Dataset({name: results.get(name, finished * np.nan) for name in names}).where(finished)
+    if "T_over_H" in results.dims:
+        numbers["actual_T_over_H"] = (results["T"] / numbers["complexity"]).reset_coords(drop=True)
     return numbers.assign(
         error=np.exp(numbers["log_error"]),
         status=status,
@@ -144,4 +147,4 @@ def _mean(table: xr.Dataset) -> xr.Dataset:
     status = table["status"].isel(arm_set=0, drop=True).where(count == 0, "partial")
     status = status.where(count < table.sizes["arm_set"], "done").where(is_listed, "unlisted")
     errors = {"log_error": centre, "log_error_low": low, "log_error_high": high.clip(max=0)}
-    return mean.assign(errors, regret_low=regret_low, regret_high=regret_high, status=status)
+    return mean.assign(errors).assign(regret_low=regret_low, regret_high=regret_high, status=status)

@@ -1,0 +1,117 @@
+"""The report follows what a study sweeps, and its figures fit a paper's column."""
+
+import itertools
+import re
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+
+import adjbai
+from adjbai.report.terminal import print_summary
+from benchmarks.reports import made_up_results
+from tests.local_study import local_results
+
+WAVE = {"kind": "switch", "amplitude": [0, 0.5, 1, 2.5, 5, 9], "at": [0.3, 0.5]}
+ARC = {"family": "arc", "K": 16, "span": 4.7}
+
+
+@pytest.fixture(scope="module")
+def swept():
+    algorithms = ["adjacent-bai", "g-static", "gse"]
+    study = {"T": 3000, "delta": 0.1, "algorithms": algorithms, "arm_sets": {"arc": ARC}}
+    return local_results(study | {"environments": {"wave": WAVE}, "trials": {"count": 256}})
+
+
+@pytest.fixture(scope="module")
+def large():
+    return made_up_results(
+        {
+            "T": {"from": 100, "to": 10**6, "points": 7},
+            "arm_sets": {"circle": {"family": "circle", "K": {"from": 4, "to": 400, "points": 15}}},
+            "environments": {"wave": {"kind": "ramp", "amplitude": {"from": 0, "to": 1, "points": 7}}},
+        }
+    )
+
+
+def test_one_budget_gives_errors_and_a_plot_for_each_sweep(swept, tmp_path, capsys):
+    print_summary(swept, adjbai.summarize(swept))
+    printed = capsys.readouterr().out
+    assert "constant" not in printed and printed.strip().splitlines()[-1].startswith("• Cells: 36 done")
+    row = swept.sel(environment="wave(amplitude=9, at=0.5)", algorithm="g-static")
+    assert re.search(rf"amplitude=9, at=0.5\) +\S+ +{row['error'].item():#.3g}", printed)
+
+    page = adjbai.write_report(swept, tmp_path).read_text()
+    assert {path.name for path in tmp_path.glob("*.pdf")} == {"sweep-amplitude.pdf", "sweep-at.pdf"}
+    marked = re.findall(r"(\S+)\*", printed)
+    assert marked and re.findall("<b>(.*?)</b>", page.replace("&lt;", "<")) == marked
+    assert (tmp_path / "error-rates.tex").read_text().count(r"\textbf") == len(marked)
+
+
+def test_a_new_report_removes_its_old_figures_and_spares_other_files(swept, tmp_path):
+    (tmp_path / "sweep-algorithm.pdf").write_text("mine")
+    adjbai.write_report(swept.isel(environment=[0, 1]), tmp_path)
+    adjbai.write_report(swept.isel(environment=[0, 2]), tmp_path)
+    assert {path.name for path in tmp_path.glob("*.png")} == {"sweep-amplitude.png"}
+    with pytest.raises(adjbai.InputError, match="not part of a report"):
+        adjbai.write_report(swept.isel(environment=[0]), tmp_path)
+    assert (tmp_path / "sweep-algorithm.pdf").read_text() == "mine"
+
+
+def test_a_large_study_prints_about_a_screen(large, capsys):
+    print_summary(large, adjbai.summarize(large))
+    assert len(capsys.readouterr().out.splitlines()) <= 50
+    print_summary(large, adjbai.summarize(large), in_full=True)
+    assert len(capsys.readouterr().out.splitlines()) > large["status"].size / 5
+
+
+def test_a_sweep_draws_the_errors_into_the_callers_axes(swept):
+    axes = Figure().subplots()
+    chosen = swept.sel(environment=(swept["at"] == 0.5) & (swept["amplitude"] > 2))
+    assert adjbai.figures.sweep(chosen, "amplitude", ax=axes) is axes.figure
+    expected = np.c_[[2.5, 5, 9], chosen["error"].sel(algorithm="adjacent-bai").values.ravel()]
+    np.testing.assert_allclose(axes.lines[0].get_xydata(), expected)
+    with pytest.raises(adjbai.InputError, match="2 panels"):
+        adjbai.figures.sweep(swept, "amplitude", ax=axes)
+    with pytest.raises(adjbai.InputError, match="Did you mean 'amplitude'"):
+        adjbai.figures.sweep(swept, "amplitud")
+
+
+def test_the_ratio_of_complexities_on_the_circle_is_that_of_equation_15():
+    K = np.array([4, 8, 16])
+    results = local_results({"T": 100, "delta": 0.1, "arm_sets": {"c": {"family": "circle", "K": K}}})
+    drawn = adjbai.figures.complexities(results).axes[0].lines[0].get_xydata()
+    np.testing.assert_allclose(drawn, np.c_[K, 4 * np.sin(np.pi / K) ** 2], rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "name, x",
+    [
+        ("errors", ()),
+        ("collapse", ()),
+        ("constants", ()),
+        ("complexities", ()),
+        ("sweep", ["T"]),
+        ("sweep", ["K"]),
+    ],
+)
+def test_in_one_column_nothing_collides_or_is_cut_off(large, name, x):
+    figure = getattr(adjbai.figures, name)(large.isel(environment=[1], T=[0, 3, 6]), *x, width=3.25)
+    figure.draw_without_rendering()
+    box = figure.get_tightbbox()
+    assert figure.get_figwidth() == 3.25 and box.x0 >= 0 and box.x1 <= 3.25
+    for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
+        low, high = sorted(axis.get_view_interval())
+        ticks = [tick for tick in axis.get_major_ticks() if low <= tick.get_loc() <= high]
+        boxes = [tick.label1.get_window_extent() for tick in ticks if tick.label1.get_visible()]
+        assert len(ticks) >= 2 and not any(one.overlaps(other) for one, other in itertools.pairwise(boxes))
+
+
+def test_the_legend_leaves_out_a_bound_that_is_off_the_plot(large):
+    one = large.isel(environment=[0], arm_set=[0])
+
+    def legend(bound):
+        results = one.assign(log_lower_bound=one["log_error"] * 0 + bound)
+        return [text.get_text() for text in adjbai.figures.errors(results).legends[0].texts]
+
+    assert "Theorem 1's lower bound" in legend(-50) and "Theorem 1's lower bound" not in legend(-1e6)
