@@ -79,8 +79,9 @@ class ArmSet:
     def design(self, kind: str) -> Design:
         if kind not in self.designs:
             require_design_size(len(self), self.rank)  # before the hull, which takes long on such a set
-            graph = self.graph if kind == "adjacent" else None
-            self.designs[kind] = _frozen_design(optimal_design(self.arms, kind, graph=graph, tolerance=0))
+            graph = self.graph if kind == "adjacent" else self._graph
+            design = optimal_design(self.given, kind, graph=graph, tolerance=self.tolerance)
+            self.designs[kind] = _frozen_design(design)
         return self.designs[kind]
 
     @cached_property

@@ -42,6 +42,8 @@ def _arrays(arm_set: ArmSet, revision: int) -> dict[str, Any]:
         "dimension": [arm_set.arms.shape[1]],
         "edge_count": [len(graph.edges)],
         "revision": [revision],
+        "rounding": np.array([graph.rounding], object),
+        "tolerance": [graph.tolerance],
         "notes": np.array([json.dumps(arm_set.notes, ensure_ascii=False) if arm_set.notes else ""], object),
         "arms": arm_set.arms.ravel(),
         "names": np.array(arm_set.names, object),
@@ -67,6 +69,8 @@ def unpack(packed: xr.Dataset) -> list[StoredArmSet]:
             edges=stored["edges"][edges],
             representative=stored["representative"][arms],
             thin=stored["thin"][edges],
+            tolerance=float(stored["tolerance"][index]),
+            rounding=str(stored["rounding"][index]),
         )
         solved = zip(
             stored["design"],

@@ -109,6 +109,10 @@ ARM_SET_VARIABLES = {
     "dimension": Variable(0, "d", ("arm_set",)),
     "edge_count": Variable(0, "edges of the convex hull", ("arm_set",)),
     "revision": Variable(0, "the revision of the code that computed the hull and designs", ("arm_set",)),
+    "rounding": Variable("", "the digits to which the numbers look rounded, if they do", ("arm_set",)),
+    "tolerance": Variable(
+        0.0, "the largest error allowed for, as a share of its column's range", ("arm_set",)
+    ),
     "notes": Variable("", "how the arms were read and what was dropped, as a JSON list", ("arm_set",)),
     "arms": Variable(math.nan, "the K × d numbers, row by row", ("entry",)),
     "names": Variable("", "the arm's name", ("arm",)),

@@ -26,6 +26,8 @@ _MOST_ARMS = 1_200  # in one interior point solve, whose work grows with their c
 _DUST = 1e-4  # a share of the largest weight
 _NEW_DIRECTIONS = 100
 _ROUNDS = 40
+_PRICE_PER_DOUBT = 10  # a price this far above the slacks spreads the weights nearly as if there were none
+_CLEARLY_MORE_EVEN = 0.005  # in nats; weights that are each off by a tenth lose this much entropy
 
 
 class _Problem(NamedTuple):
@@ -50,17 +52,45 @@ def greatest_entropy(
     return optimum
 
 
+def greatest_entropy_within(
+    arms: Floats, directions: Listed, optimum: Floats, proof: Proof, doubt: float
+) -> Floats:
+    """The same where rounded coordinates make every variance uncertain by the share ``doubt``.
+
+    Rounding breaks the ties of a symmetric set, and would leave the choice of arms to the last digits. The
+    result may exceed the bound by ``doubt``, so ``optimum`` stays unless the result is clearly more even.
+    """
+    tied = _slacks(optimum, proof) <= doubt
+    if _fixes_weights(arms[tied], proof, 10 * doubt):
+        return optimum
+    ceiling = proof.bound * (1 + doubt)
+    weights = tied / np.count_nonzero(tied)
+    if directions.worst(arms, weights) > ceiling and np.count_nonzero(tied) <= _MOST_ARMS:
+        problem = _Problem(arms, directions, optimum, interior_point.follow_path)
+        weights = _without_idle_arms(problem, np.flatnonzero(tied), _PRICE_PER_DOUBT * doubt)
+    is_more_even = _entropy(weights) > _entropy(optimum) + _CLEARLY_MORE_EVEN
+    return weights if is_more_even and directions.worst(arms, weights) <= ceiling else optimum
+
+
+def _entropy(weights: Floats) -> float:
+    positive = weights[weights > 0]
+    return float(-positive @ np.log(positive))
+
+
 def _slacks(optimum: Floats, proof: Proof) -> Floats:
     return np.where(optimum > 0, 0.0, 1 - proof.gains / proof.gains.max())
 
 
 def is_unique(arms: Floats, optimum: Floats, proof: Proof) -> bool:
     """Whether the linear equations A(w)u = y, for the binding directions, fix the tied arms' weights."""
-    tied = arms[_slacks(optimum, proof) <= _NEARLY_TIED]
+    return _fixes_weights(arms[_slacks(optimum, proof) <= _NEARLY_TIED], proof, _NEARLY_TIED)
+
+
+def _fixes_weights(tied: Floats, proof: Proof, angle: float) -> bool:
     if len(tied) > matrix_entries(tied.shape[1]):
         return False
     responses = tied @ proof.binding.T
-    return is_positive_definite((tied @ tied.T) * (responses @ responses.T))
+    return is_positive_definite((tied @ tied.T) * (responses @ responses.T), angle)
 
 
 def _candidates(problem: _Problem, proof: Proof) -> Iterator[Floats]:

@@ -8,12 +8,13 @@ from numpy.typing import ArrayLike
 from adjbai.core.arrays import Floats, as_arms, as_finite, as_scale
 from adjbai.core.design.canonical import canonical_order, reordered
 from adjbai.core.design.directions import Differences, Directions, Listed, in_span
-from adjbai.core.design.entropy import greatest_entropy, is_unique
-from adjbai.core.design.solver import CERTIFIED_GAP, equal_weights, is_solved, sparse_solution
+from adjbai.core.design.entropy import greatest_entropy, greatest_entropy_within, is_unique
+from adjbai.core.design.solver import CERTIFIED_GAP, Proof, equal_weights, is_solved, sparse_solution
 from adjbai.core.design.span import onto_span, whiten
 from adjbai.core.design.support import matrix_entries
+from adjbai.core.design.variance import rounding_doubt
 from adjbai.core.errors import InputError, RunError
-from adjbai.core.geometry.adjacency import Adjacency, adjacency, tolerance_for
+from adjbai.core.geometry.adjacency import Adjacency, adjacency, last_digit_units, tolerance_for
 from adjbai.core.geometry.flatness import flatten
 from adjbai.core.limits import require_at_most
 
@@ -64,7 +65,8 @@ def optimal_design(
 
     Of several optimal designs, this is the one of greatest entropy, which neither the order of the rows nor
     an invertible linear map changes. With ``sparse``, it is one on at most r(r+1)/2 + 1 arms, r being the
-    dimension of their span.
+    dimension of their span. Where the numbers look rounded, a tie that only their last digit breaks still
+    counts as one. The gap is then as large as that digit explains, and at most 1e-3.
 
     >>> square = [[1, 0], [0, 1], [-1, 0], [0, -1]]
     >>> design = optimal_design(square, "g")
@@ -86,14 +88,23 @@ def optimal_design(
     directions = as_directions(directions, arms.shape[1])
     targets = in_span(directions, span)  # before sorting, so that an error names the caller's row
     if sparse:
-        return _solve(span.coordinates, targets, sparse=True)
+        return _solve(span.coordinates, targets, sparse=True)[0]
     order = canonical_order(arms)
     span = whiten(arms[order])
-    design = _solve(span.coordinates, in_span(reordered(directions, order), span), sparse=False)
+    targets = in_span(reordered(directions, order), span)
+    design, proof = _solve(span.coordinates, targets, sparse=False)
+    # Directions that are no differences of arms have any scale, so an arm's own length stands in for theirs.
+    variance = design.value if isinstance(directions, Differences) else 1.0
+    units = last_digit_units(given, graph, tolerance)
+    doubt = rounding_doubt(span, units, design.weights, variance)
+    if doubt > CERTIFIED_GAP and np.ptp(design.weights) > 0:
+        weights = greatest_entropy_within(span.coordinates, targets, design.weights, proof, doubt)
+        value = targets.worst(span.coordinates, weights)
+        design = Design(weights, value, min(design.lower_bound, value))
     return replace(design, weights=design.weights[np.argsort(order)])
 
 
-def _solve(arms: Floats, directions: Listed, sparse: bool) -> Design:
+def _solve(arms: Floats, directions: Listed, sparse: bool) -> tuple[Design, Proof]:
     equal = equal_weights(arms, directions)
     is_done = is_solved(equal) and not sparse
     weights, value, proof, _ = equal if is_done else sparse_solution(arms, directions, equal)
@@ -104,7 +115,7 @@ def _solve(arms: Floats, directions: Listed, sparse: bool) -> Design:
     if not (is_done or sparse or is_unique(arms, weights, proof)):
         weights = greatest_entropy(arms, directions, weights, proof)
         value = directions.worst(arms, weights)
-    return Design(weights, value, min(proof.bound, value))
+    return Design(weights, value, min(proof.bound, value)), proof
 
 
 def require_design_size(arms: int, rank: int) -> None:

@@ -144,7 +144,7 @@ def _even_weights(points: Floats) -> Floats | None:
     return weights if not failed and error < 1e-9 and weights.min() > 1e-4 * weights.max() else None
 
 
-def is_positive_definite(gram: Floats) -> bool:
-    """Whether the vectors that have these inner products are clearly independent."""
+def is_positive_definite(gram: Floats, angle: float = 1e-5) -> bool:
+    """Whether each vector with these inner products makes more than ``angle`` with those before it."""
     factor, failed = lapack.dpotrf(gram)
-    return not failed and bool((factor.diagonal() ** 2 > 1e-10 * gram.diagonal()).all())
+    return not failed and bool((factor.diagonal() ** 2 > angle**2 * gram.diagonal()).all())

@@ -4,9 +4,10 @@ import numpy as np
 from scipy.linalg import lapack
 
 from adjbai.core.arrays import Floats, Ints
-from adjbai.core.design.span import sticks_out, whiten
+from adjbai.core.design.span import Span, sticks_out, whiten
 
 _RANK_TOLERANCE = 1e-11
+_MOST_DOUBT = 1e-3  # however coarse the digits, variances that differ by a larger share do not tie
 
 
 def root_and_kernel(coordinates: Floats, weights: Floats | Ints) -> tuple[Floats, Floats]:
@@ -59,6 +60,17 @@ def variances(arms: Floats, weights: Floats | Ints, directions: Floats) -> Float
     result = variances_under(span.express(directions), *root_and_kernel(span.coordinates, weights))
     result[span.misses(directions)] = np.inf
     return result
+
+
+def rounding_doubt(span: Span, units: Floats, weights: Floats, variance: float) -> float:
+    """The share by which the variance of a difference of arms is uncertain, given each column's last digit.
+
+    An arm's error counts twice in A, and four times in the squared length of a difference.
+    """
+    if not units.any():
+        return 0.0
+    errors = units[:, None] / 2 * span.transform @ inverse_root(span.coordinates, weights)
+    return min(float(np.linalg.norm(errors)) * (2 + 4 / variance**0.5), _MOST_DOUBT)
 
 
 def reweighed(shares: Floats, factors: Floats) -> Floats:

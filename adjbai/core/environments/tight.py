@@ -7,8 +7,10 @@ import numpy as np
 
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats
+from adjbai.core.design.variance import rounding_doubt
 from adjbai.core.environments.symmetry import TIED, both_ways, distinct_edges, tie_ranks
 from adjbai.core.errors import InfeasibleError
+from adjbai.core.geometry.adjacency import last_digit_units
 
 
 class TightEdge(NamedTuple):
@@ -81,7 +83,9 @@ def tight_edge(arm_set: ArmSet, weights: Floats) -> TightEdge:
 def _tight_edge(arm_set: ArmSet, weight_bytes: bytes) -> TightEdge:
     weights = np.frombuffer(weight_bytes)
     spread = arm_set.edge_variances(weights)
-    edges = arm_set.graph.edges[spread >= spread.max() * (1 - TIED)]
+    units = last_digit_units(arm_set.arms, arm_set.graph, arm_set.tolerance)
+    tie = max(TIED, rounding_doubt(arm_set.span, units, weights, spread.max()))
+    edges = arm_set.graph.edges[spread >= spread.max() * (1 - tie)]
     edges = distinct_edges(arm_set, weights, both_ways(edges))
     # Without the equality, the problem depends on the best arm alone and bounds all its edges from below.
     vertices, position = np.unique(edges[:, 0], return_inverse=True)

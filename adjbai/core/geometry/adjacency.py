@@ -108,6 +108,18 @@ def tolerance_for(graph: Adjacency | None, tolerance: float | None) -> float | N
     return None if graph.rounding else graph.tolerance
 
 
+def last_digit_units(arms: Floats, graph: Adjacency | None, tolerance: float | None) -> Floats:
+    """A bound on the unit in each column's last digit, or zeros if the numbers count as exact.
+
+    A graph still knows of the rounding after the arms have been flattened or stored.
+    """
+    if graph is None:
+        share = rounding_of(arms).tolerance if tolerance is None else 0.0
+    else:
+        share = graph.tolerance if graph.rounding else 0.0
+    return share * np.ptp(arms, axis=0) if share else np.zeros(arms.shape[1])
+
+
 def _in_order(edges: Ints, thin: Bools, count: int) -> tuple[Ints, Bools]:
     """The edges with i < j and sorted, and their marks."""
     tails, heads = edges.T

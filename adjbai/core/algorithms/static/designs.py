@@ -61,7 +61,8 @@ class Oracle(DesignRule):
     needs_mean = True
 
     def weights(self, arm_set: ArmSet, mean: Floats | None = None) -> Floats:
-        design = optimal_design(arm_set.arms, directions=oracle_directions(arm_set, mean), tolerance=0)
+        directions = oracle_directions(arm_set, mean)
+        design = optimal_design(arm_set.arms, directions=directions, graph=arm_set.graph, tolerance=0)
         return _playable(arm_set, design.weights)
 
     def rounded(self, problem: Problem, weights: Floats) -> Allocation:
