@@ -15,6 +15,7 @@ from adjbai.core.jit import compiled
 
 _SMALLEST_EXPONENT = -300.0  # keeps the scaling finite on the way to a tilt that is then refused as too steep
 _NEGLIGIBLE_RATE = 45.0  # a term this far below the largest one is beyond double precision
+_GAUSSIAN_RATE = 1e-11  # per round; below it the sums lose more digits than the normal approximation does
 
 
 @compiled
@@ -97,6 +98,8 @@ def solve_tilt(
                 curvature += pulls * (scores[row, arm] ** 2 + noise_per_pull[arm])
         for arm in range(len(counts) if fixed_counts else 0):
             rate += counts[arm] * (shifts[arm] - log_shares[arm])
+        if not step and gap**2 / (2 * curvature) < _GAUSSIAN_RATE * lengths.sum():
+            return gap / curvature, shifts, gap**2 / (2 * curvature), True
         # Any η gives a lower bound on the rate, so a negligible term can be left early.
         if rate > least_rate + _NEGLIGIBLE_RATE:
             return eta, shifts, rate, True

@@ -206,3 +206,12 @@ def test_the_interval_of_the_largest_of_equal_errors_covers_it(sequences):
         binom.cdf(failures, trials, error) ** sequences - binom.cdf(failures - 1, trials, error) ** sequences
     )
     assert 0.95 <= most @ covers < 0.965
+
+
+@pytest.mark.parametrize("delta", [1e-7, 1e-8, 1e-10])
+@pytest.mark.parametrize("algorithm", ["adjacent-bai", "g-bai"])
+@pytest.mark.parametrize("kind, constant", [("stationary", 1 / 2), ("worst-drift", 1 / 3)])
+def test_the_exact_constant_keeps_its_digits_at_a_tiny_gap(delta, algorithm, kind, constant):
+    """On the basis, the worst drift adds half as much variance again as the noise has."""
+    facts = simulation(np.eye(3), kind, 20_000, delta, algorithm).facts
+    assert facts.predicted_constant == pytest.approx(constant, rel=1e-3)
