@@ -18,6 +18,7 @@ from adjbai.core.environments.kinds import Setting
 from adjbai.core.environments.sequence import ThetaSequence, halves
 from adjbai.core.environments.worst_drift.sequences import Opponent
 from adjbai.core.errors import InfeasibleError, RunError
+from adjbai.core.geometry.adjacency import last_digit_units
 from adjbai.core.simulation.bandit import PilotBandit
 from adjbai.core.simulation.cell import Cell, Facts
 from adjbai.core.simulation.contest import error_exponent
@@ -124,6 +125,9 @@ class Simulation:
         neighbours = max(len(arm_set.graph.neighbours(one.ranking.best)) for one in self.instances)
         theta_norm = max(one.sequence.largest_norm for one in self.instances)
         arm_norm = float(np.linalg.norm(arm_set.arms, axis=1).max())
+        # Rounding can make an arm of length 1 a little longer.
+        excess = np.linalg.norm(last_digit_units(arm_set.arms, arm_set.graph, arm_set.tolerance))
+        within_ball = max(theta_norm, arm_norm - float(excess), noise.noise) <= _SLACK
         enough_rounds = budget >= arm_set.rank**2
 
         upper = lower = predicted = guaranteed = ceiling = math.nan
@@ -143,7 +147,7 @@ class Simulation:
             complexity_g=arm_set.rank / self.gap**2,
             neighbours=neighbours,
             theta_norm=theta_norm,
-            within_assumptions=enough_rounds and max(theta_norm, arm_norm, noise.noise) <= _SLACK,
+            within_assumptions=enough_rounds and within_ball,
             thin_edges=arm_set.thin_free_share is not None,
             rounding_ratio=rounding_ratio,
             log_upper_bound=upper,

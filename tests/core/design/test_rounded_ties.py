@@ -43,3 +43,10 @@ def test_a_design_that_is_solved_after_storing_keeps_the_ties():
     ((_, _, stored),) = unpack(pack([StoredArmSet("circle", 0, fresh)]))
     assert stored.rank == 2
     assert stored.design("g").weights == pytest.approx(np.full(16, 1 / 16))
+
+
+def test_a_rounded_unit_circle_meets_the_assumptions_of_theorem_2():
+    arms = saved(circle(16), 0)
+    assert np.linalg.norm(arms, axis=1).max() > 1 + 1e-6
+    assert simulation(arms, "stationary", 1000, 0.01).facts.within_assumptions
+    assert not simulation((1.001 * arms).round(5), "stationary", 1000, 0.01).facts.within_assumptions
