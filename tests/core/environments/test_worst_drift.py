@@ -81,6 +81,18 @@ def test_no_built_in_kind_within_the_ball_is_worse(arms, algorithm):
     assert facts("worst-drift").predicted_constant <= least
 
 
+def test_the_oracle_can_fare_worst_where_the_gaps_are_uneven():
+    """The shortest means, and those with equal gaps, leave the constant at 0.78."""
+    arms = [[-0.74, 0.12, -0.16], [-0.13, -0.06, -0.59], [-0.07, -0.25, 0.97], [0.07, -0.1, -0.08]]
+    arms += [[-0.19, -0.31, -0.11], [0.14, -0.07, 0.28], [-0.06, 0.01, 0.45], [0.16, -0.15, -0.05]]
+    rows = [[-0.0074, 0.0901, -0.9756], [-0.1411, -0.3802, 0.9137]]
+    uneven = simulation(arms, "custom", 20_000, 0.02, "oracle", noise=0.5, theta=rows).facts
+    assert uneven.theta_norm < 1.001
+    assert uneven.predicted_constant < 0.65
+    worst = simulation(arms, "worst-drift", 20_000, 0.02, "oracle", noise=0.5).facts
+    assert worst.predicted_constant < uneven.predicted_constant * 1.01
+
+
 def test_an_uneven_split_on_the_circle_is_no_worse():
     arms, rows = FAMILIES["circle"](K=16), [[-0.5, 0.866]] + [[-0.1908, -0.9816]] * 4
     uneven = simulation(arms, "custom", 40_000, 0.05, theta=rows).facts

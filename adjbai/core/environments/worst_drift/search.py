@@ -22,6 +22,7 @@ from adjbai.core.environments.symmetry import (
 )
 from adjbai.core.environments.tight import TightEdge, leads, shortest_mean, tight_edge, tight_mean
 from adjbai.core.environments.worst_drift.drift import Drift, reach
+from adjbai.core.environments.worst_drift.means import Climber, hardest_mean
 from adjbai.core.environments.worst_drift.race import Race
 from adjbai.core.environments.worst_drift.rate import Randomness
 from adjbai.core.errors import InfeasibleError
@@ -31,6 +32,8 @@ _MOST_EDGES = 128  # whose starts are compared
 _MOST_DESCENTS = 24
 _STARTS_PER_MEAN = 3
 _MOST_ORACLE_VERTICES = 12  # each costs a design or two
+_MEANS_PER_DIMENSION = 450  # tried against the oracle, at a design and a descent each
+_WORK_FOR_MEANS = 20_000  # means × dimensions × neighbours, which holds larger sets to a few seconds
 _MARGIN = 1.1  # by which a descent may gain more than any before it did
 _SAME_DIRECTION = 0.9  # the cosine above which two starts would reach the same minimum
 _INSIDE = 0.95  # of the way to the ball's boundary, where a mean still leaves room for drift
@@ -86,13 +89,34 @@ class Search:
         return (worst.in_full,)
 
     def against_oracle(self, design_for: Callable[[ArmSet, Floats], Floats]) -> Drift:
-        """The design follows the mean, so the drift is searched around each of a few hard means."""
-        arm_set, starts = self.arm_set, []
+        """The design follows the mean, so the drift is searched around a few hard means and their betters."""
+        arm_set, ranks = self.arm_set, coordinate_ranks(self.arm_set.arms)
+
+        def rivals(best: int) -> Ints:
+            neighbours = arm_set.graph.neighbours(best)
+            return neighbours[np.argsort(ranks[neighbours])]
+
+        def starts_at(mean: Floats) -> list[Candidate]:
+            best = self._best_arm(mean)
+            races = self._races(design_for(arm_set, mean), np.array([(best, one) for one in rivals(best)]))
+            return [start for _, race in races for start in _starts(race, mean)]
+
+        def rate_of(starts: list[Candidate]) -> float:
+            return _descended(_by_rate(starts)[0], move_mean=False).rate
+
+        def rate_at(mean: Floats) -> float:
+            return rate_of(starts_at(mean)) if mean @ mean < self.radius**2 else np.inf
+
+        starts, climbers = [], []
         for mean in self._oracle_means():
-            weights, best = design_for(arm_set, mean), self._best_arm(mean)
-            edges = np.array([(best, rival) for rival in arm_set.graph.neighbours(best)])
-            edges = edges[np.argsort(coordinate_ranks(arm_set.arms)[edges[:, 1]])]
-            starts += [one for _, race in self._races(weights, edges) for one in _starts(race, mean)]
+            best, around = self._best_arm(mean), starts_at(mean)
+            starts += around
+            climbers.append(Climber(rate_of(around), mean, arm_set.arms[best] - arm_set.arms[rivals(best)]))
+        affordable = _WORK_FOR_MEANS // (arm_set.rank * arm_set.graph.most_neighbours)
+        tries = min(_MEANS_PER_DIMENSION * (arm_set.rank - 1), affordable)  # the min-gap fixes one dimension
+        hardest = hardest_mean(list(climbers), rate_at, self.delta, tries)
+        if hardest.rate * _NEARLY_LOWEST < min(one.rate for one in climbers):
+            starts = starts_at(hardest.mean)
         return _lowest(starts, move_mean=False).in_full
 
     def _oracle_means(self) -> Iterator[Floats]:
