@@ -65,9 +65,12 @@ def greatest_entropy_within(
         return optimum
     ceiling = proof.bound * (1 + doubt)
     weights = tied / np.count_nonzero(tied)
-    if directions.worst(arms, weights) > ceiling and np.count_nonzero(tied) <= _MOST_ARMS:
-        problem = _Problem(arms, directions, optimum, interior_point.follow_path)
-        weights = _without_idle_arms(problem, np.flatnonzero(tied), _PRICE_PER_DOUBT * doubt)
+    if directions.worst(arms, weights) > ceiling:
+        rows, problem = np.flatnonzero(tied), _Problem(arms, directions, optimum, interior_point.follow_path)
+        sample = np.union1d(rows[:_MOST_ARMS], np.flatnonzero(optimum))
+        weights = _without_idle_arms(problem, sample, _PRICE_PER_DOUBT * doubt)
+        if len(sample) < len(rows) and (even := rebalanced(arms, tied.astype(float), weights)) is not None:
+            weights = even
     is_more_even = _entropy(weights) > _entropy(optimum) + _CLEARLY_MORE_EVEN
     return weights if is_more_even and directions.worst(arms, weights) <= ceiling else optimum
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from adjbai import ArmSet, optimal_design
-from adjbai.core.geometry.families import circle, factorial, gaussian
+from adjbai.core.geometry.families import circle, factorial, gaussian, sphere
 from adjbai.storage.ragged import StoredArmSet, pack, unpack
 from tests.cells import simulation
 from tests.oracles.geometry import rotation
@@ -36,6 +36,12 @@ def test_only_a_tie_among_rounded_arms_widens_the_gap(kind):
     scattered = [optimal_design(gaussian(40, 4, seed).round(4), kind) for seed in range(5)]
     for design in (optimal_design(arms, kind, tolerance=0), *scattered):
         assert design.value <= design.lower_bound * (1 + 1e-6)
+
+
+def test_a_large_rounded_sphere_keeps_a_spread_design():
+    exact = sphere(1500, 3)
+    weights = optimal_design(exact.round(5), "g").weights
+    assert weights == pytest.approx(optimal_design(exact, "g").weights, rel=0.02)
 
 
 def test_a_design_that_is_solved_after_storing_keeps_the_ties():
