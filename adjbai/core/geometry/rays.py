@@ -23,12 +23,12 @@ Verdicts = NDArray[np.uint8]
 EXTREME = 1
 THIN = 2  # within THIN_ANGLE of the others' cone
 CLOSE = 4  # farther from it than rounding explains, but not by much
-UNDECIDED = 8
+UNDECIDED = 8  # floating point cannot tell whether the ray is extreme
 DOUBTFUL = 16  # so near to the others' cone that the last saved digit explains it
 FAINT = 32  # farther than that, by at most FAINT_RANGE times
 FLAG_BITS = 6
-FAINT_RANGE = 10
-THIN_ANGLE = 1e-4
+FAINT_RANGE = 10  # rounding explains no feature in this range, so their number shows what chance gives
+THIN_ANGLE = 1e-4  # in radians; an edge this close to the cone of the others is reported as hair-thin
 INTERPRETED_STEPS = 700_000  # about as long as numba takes to load
 
 
@@ -68,8 +68,7 @@ def classify(cones: Cones, standard: Standard, most: int = 2**62) -> tuple[Verdi
     _interpreted_steps += int(cones.asked.sum()) * dimension * (widest + 4 * dimension)
     verdicts, normals = cones.asked * np.uint8(UNDECIDED), np.zeros_like(cones.points)
     run = _classify if _interpreted_steps < INTERPRETED_STEPS else _compiled()
-    arguments = (*cones, *standard, widest, most, verdicts, normals)
-    run(*arguments)
+    run(cones, standard, widest, most, verdicts, normals)
     return verdicts, normals
 
 
@@ -83,29 +82,21 @@ def _compiled() -> Callable[..., None]:
 
 
 def _classify(
-    points: Floats,
-    apexes: Floats,
-    axes: Floats,
-    starts: Ints,
-    members: Ints,
-    asked: Bools,
-    noise: float,
-    close: float,
-    shape: Floats,
-    precision: float,
-    angle: float,
-    doubt: float,
-    doubt_shape: Floats,
-    widest: int,
-    most: int,
-    verdicts: Verdicts,
-    normals: Floats,
+    cones: Cones, standard: Standard, widest: int, most: int, verdicts: Verdicts, normals: Floats
 ) -> None:
+    """Fills in `verdicts` and `normals`.
+
+    The columns of `rays` are reordered as it goes. The first `front` have won a scan, and those from `live`
+    on are known to be inside. `entry_at` and `place_of` map columns to the cone's members and back.
+    """
+    points, apexes, axes, starts, members, asked = cones
+    precision = standard.precision
     d = points.shape[1]
-    rays = np.empty((d + 1, widest))  # by column: a ray cut at height 1 along the axis, then its own height
+    # Each column holds a ray scaled to height 1 along the axis, and then the height that it had.
+    rays = np.empty((d + 1, widest))
     scores = np.empty(widest)
     entry_at, place_of = np.empty(widest, np.int64), np.empty(widest, np.int64)
-    basis, triangle, vectors = np.empty((d, d)), np.empty((d, d + 2)), np.empty((4, d))
+    basis, triangle, work = np.empty((d, d)), np.empty((d, d + 2)), np.empty((4, d))
     for cone in range(len(starts) - 1):
         start, count = starts[cone], starts[cone + 1] - starts[cone]
         lowest = math.inf
@@ -122,24 +113,23 @@ def _classify(
             rays[d, k], entry_at[k], place_of[k] = height, k, k
         if lowest <= precision:
             continue
-        front, live = 0, count
+        front, live, axis = 0, count, axes[cone]
         for k in range(count):
             if not asked[start + k] or front > most:
                 continue
-            # The ray under test waits just past the live ones.
+            # The ray under test moves to the column just after the live ones, which it is compared with.
             live -= 1
             if place_of[k] < front:
                 front -= 1
                 _swap(rays, entry_at, place_of, place_of[k], front)
             _swap(rays, entry_at, place_of, place_of[k], live)
             verdict, front = _judge(
-                rays, entry_at, place_of, front, live, axes[cone], lowest,
-                noise, close, shape, precision, angle, doubt, doubt_shape, scores, basis, triangle, vectors,
-            )  # fmt: skip
+                rays, entry_at, place_of, front, live, axis, lowest, standard, scores, basis, triangle, work
+            )
             verdicts[start + k] = verdict
             if verdict:
                 for c in range(d):
-                    normals[members[start + k], c] = vectors[0, c]
+                    normals[members[start + k], c] = work[0, c]
                 _swap(rays, entry_at, place_of, front, live)
                 front, live = front + 1, live + 1
 
@@ -152,25 +142,20 @@ def _judge(
     live: int,
     axis: Floats,
     lowest: float,
-    noise: float,
-    close: float,
-    shape: Floats,
-    precision: float,
-    angle: float,
-    doubt: float,
-    doubt_shape: Floats,
+    standard: Standard,
     scores: Floats,
     basis: Floats,
     triangle: Floats,
-    vectors: Floats,
+    work: Floats,
 ) -> tuple[int, int]:
-    """The verdict on the ray in column `live`, and the new length of the front.
+    """Returns the verdict on the ray in column `live`, and the new length of the front.
 
-    Active ray k is triangle[k, :k + 1] in the orthonormal rows of `basis`; its height and its weight follow
-    in the last two columns.
+    The "active" rays are those that the current projection uses. Active ray k is triangle[k, :k + 1] in the
+    orthonormal rows of `basis`. The last two columns of `triangle` hold its height and its weight.
     """
+    noise, close, shape, precision, angle, doubt, doubt_shape = standard
     d = len(axis)
-    residual, target, coordinates, scratch = vectors[0], vectors[1], vectors[2], vectors[3]
+    residual, target, coordinates, scratch = work[0], work[1], work[2], work[3]
     height, length = rays[d, live], 0.0
     for c in range(d):
         target[c] = rays[c, live]
@@ -203,8 +188,8 @@ def _judge(
             along += residual[c] * axis[c]
         best, winner, scanned = -math.inf, -1, 0
         while best < own:
-            # The plane with normal residual − t·axis parts the ray from the others for best < t < own.
-            # That normal counts as no shorter than the residual, whose length sets the rounding error.
+            # The plane with normal residual − t·axis separates the ray from the others if best < t < own. The
+            # normal is treated as no shorter than the residual, whose length sets the rounding error.
             top = max(best, 0.0)
             least_distance = (own - top) / math.sqrt(distance**2 + max(top * (top - 2 * along), 0.0))
             middle = (own + top) / 2
@@ -231,7 +216,10 @@ def _judge(
 
 
 def _scan(rays: Floats, direction: Floats, start: int, stop: int, scores: Floats) -> int:
-    """The column from `start` to `stop` that reaches farthest in this direction."""
+    """The column from `start` to `stop` that reaches farthest in this direction.
+
+    It adds four coordinates at a time, which saves passes over `scores`.
+    """
     out = scores[start:stop]
     for k in range(len(out)):
         out[k] = 0.0
@@ -321,24 +309,24 @@ def _enter(
     while True:
         for k in range(active):
             solution[k] = coordinates[k]
-        step, blocking = 1.0, -1
+        step, leaving = 1.0, -1
         for k in range(active - 1, -1, -1):
             value = solution[k] = solution[k] / triangle[k, k]
             for c in range(k):
                 solution[c] -= value * triangle[k, c]
             weight = triangle[k, d + 1]
             if value < 0 and weight <= step * (weight - value):
-                step, blocking = weight / (weight - value), k
+                step, leaving = weight / (weight - value), k
         for k in range(active):
             triangle[k, d + 1] = max((1 - step) * triangle[k, d + 1] + step * solution[k], 0.0)
-        if blocking < 0:
+        if leaving < 0:
             return active
         active -= 1
-        _leave(blocking, active, basis, triangle, coordinates)
+        _leave(leaving, active, basis, triangle, coordinates)
 
 
 def _leave(gone: int, active: int, basis: Floats, triangle: Floats, coordinates: Floats) -> None:
-    """Close the gap that an active ray leaves, and restore the triangle by Givens rotations."""
+    """Removes the active ray `gone`, and restores the triangle by Givens rotations."""
     for k in range(gone, active):
         for c in range(triangle.shape[1]):
             triangle[k, c] = triangle[k + 1, c]
@@ -358,7 +346,7 @@ def _leave(gone: int, active: int, basis: Floats, triangle: Floats, coordinates:
 def _inside_for_certain(triangle: Floats, precision: float, height: float, row: Floats) -> bool:
     """Whether the weights of a full basis stay positive when every ray moves by `precision`."""
     d = len(triangle)
-    largest = 0.0  # of a weight's sensitivity, relative to the weight
+    largest = 0.0  # the largest ratio of a weight's sensitivity to the weight
     total = 1 / height
     for k in range(d):
         weight, sensitivity = triangle[k, d + 1], 0.0
