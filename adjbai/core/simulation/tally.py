@@ -97,7 +97,8 @@ class Tally:
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> Self:
         sums = {name: Moments(*np.array(one)) for name, one in data["sums"].items()}
-        return cls(**data | {"sums": sums})  # an unknown or missing field raises TypeError
+        state: dict[str, Any] = data | {"sums": sums}
+        return cls(**state)  # an unknown or missing field raises TypeError
 
     def estimate(self, method: Method, among: int = 1) -> Estimate:
         """``among`` is the number of estimates of which ``worst`` will take the largest.
