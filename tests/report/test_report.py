@@ -7,8 +7,8 @@ import pytest
 import adjbai
 from adjbai.core.geometry.families import FAMILIES
 from adjbai.report.findings import findings
-from adjbai.report.text import probability
 from adjbai.report.terminal import print_summary
+from adjbai.report.text import probability
 from tests.local_study import local_results
 
 HOSTILE = "=1+1 <script>[red]$\\nosuch{x}$ 50% a_b & #1"

@@ -9,7 +9,7 @@ import json
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields, replace
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -140,9 +140,7 @@ class Progress:
             successes = self.tallies[0].trials - max(one.failures for one in self.tallies)
             imprecise = precision_floor(max(failures), successes, trials) > target.precision
             if trials < target.cap and (target.count or imprecise):
-                tallies = reduce(
-                    _added, drawn, self.tallies
-                )  # in order, so that the sums round as they do there
+                tallies = tuple(map(Tally.of_plain, zip(self.tallies, *drawn, strict=True)))
                 return replace(self, tallies=tallies, batches=self.batches + len(batches), rest=())
         return self.absorb_until_finished(zip(batches, drawn, strict=True), target)
 

@@ -38,6 +38,13 @@ class WeightedSum(NamedTuple):
             self.log_scale,
         )
 
+    @staticmethod
+    def of_unweighted(parts: "list[WeightedSum]") -> "WeightedSum":
+        """Gives the same as ``plus`` from left to right, to the last digit, but quickly."""
+        trials, totals, squares, largest, _ = zip(*parts, strict=True)
+        total, of_squares = (np.add.accumulate(np.array(one))[-1].tolist() for one in (totals, squares))
+        return WeightedSum(sum(trials), total, of_squares, max(largest))
+
     def shares(self) -> Floats:
         """Each arm's share of the total. It is NaN if no arm has any."""
         totals = np.clip(self.total, 0, None)
