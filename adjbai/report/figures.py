@@ -1,4 +1,4 @@
-"""The figures of a study's errors and constants."""
+"""The figures of a study's errors against the bounds, and of its constants."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,66 +6,84 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from adjbai.core.bounds import LOWER_BOUND_CONSTANT, UPPER_BOUND_CONSTANT, log_lower_bound, log_upper_bound
 from adjbai.core.revisions import NO_REVISION
+from adjbai.core.study.budgets import is_listed
 from adjbai.core.study.grid import DIMENSIONS
+from adjbai.core.study.labels import without_options
 from adjbai.core.study.one_revision import finished_revisions
+from adjbai.core.study.pooling import pool, tables_of
 from adjbai.core.study.summary import has_estimate, with_all_dimensions
-from adjbai.report.canvas import COLOURS, MARKERS, STYLE, Canvas, as_text, panels, styled
+from adjbai.report.canvas import COLOURS, MARKERS, STYLE, as_text, curve_style, styled
+from adjbai.report.panels import PAGE, Entry, Panels, Target
 from adjbai.report.summary import summarize
+from adjbai.report.sweeps import MOST_MARKERS, UNSEEN, UNSEEN_ENTRY
+from adjbai.report.text import evenly, shortened
+from adjbai.report.ticks import linear_x, logarithmic_depth, logarithmic_x, spaced
 
 EFFORTS = {"complexity": "T / $H_\\mathrm{Adjacent}$", "complexity_g": "T / $H_\\mathrm{G}$"}
-_MOST = {"arm_set": len(MARKERS), "delta": 3, "algorithm": len(COLOURS), "environment": 6}
+_MOST = {"arm_set": 10, "delta": 3, "algorithm": len(COLOURS), "environment": 6}
 _PLURALS = {"arm_set": "arm sets", "delta": "gaps", "algorithm": "algorithms", "environment": "environments"}
-_MOST_MARKERS = 30
 _TICKS = {1 / 256: "1/256", 1 / 36: "1/36", 1 / 8: "1/8", 1 / 2: "1/2", 4: "4", 16: "16", 64: "64"}
 _REFERENCE: dict[str, Any] = {"color": "#777777", "linestyle": ":", "zorder": 1}
 _BOUNDS: dict[str, tuple[str, dict[str, Any]]] = {
     "log_upper_bound": ("Theorem 2's upper bound", {"color": "#aaaaaa", "linestyle": "-", "zorder": 1}),
     "log_lower_bound": ("Theorem 1's lower bound", {"color": "#333333", "linestyle": "-", "zorder": 1}),
 }
+_MARK: dict[str, Any] = {"color": "#444444", "linestyle": "none", "markersize": 4, "zorder": 3}
+_EXACT = ("exact, without sampling", _MARK | {"marker": "|", "color": "black", "markeredgewidth": 0.6})
+_NO_CONSTANT, _ZERO = ("no constant", _MARK | {"marker": "x"}), ("fitted as 0", _MARK | {"marker": "3"})
 _DRAWN = ["log_error", "log_error_low", "log_error_high", *EFFORTS, *_BOUNDS]
-_UNSEEN: dict[str, Any] = {"marker": "v", "markerfacecolor": "none", "linestyle": "none", "markersize": 4}
+_FLATTENING = 8  # a curve that reaches this many times as far as another squeezes it into a corner
 
 
 @styled(STYLE)
-def errors(results: xr.Dataset) -> Canvas:
+def errors(results: xr.Dataset, *, width: float | None = None, ax: Target = None) -> Figure:
     """Plots ln P(error) against T/H_Adjacent with both bounds, in one panel for each environment.
+
+    Both axes are logarithmic in a panel where one curve would otherwise flatten the rest.
 
     >>> import adjbai
     >>> results = adjbai.open_results("study.zarr")
     >>> adjbai.figures.errors(results).savefig("errors.pdf")
     """
     results, note = _finished_cells(results, _MOST)
-    count = results.sizes["environment"]
-    figure, grid = panels(count, 2 if count == 4 else 3, (2.6, 2.7))
-    widths = np.linspace(1.6, 0.6, results.sizes["algorithm"])  # keeps coinciding curves visible
-    for axes, (environment, panel) in zip(grid, _along(results, "environment"), strict=True):
-        for colour, width, (_, curves) in zip(COLOURS, widths, _along(panel, "algorithm"), strict=False):
-            for marker, (_, curve) in zip(MARKERS, _along(curves, "arm_set"), strict=False):
-                _draw_curves(axes, curve, "complexity", colour, marker, width)
-        effort = (panel["T"] / panel["complexity"]).transpose(..., "T")
-        _frame(axes, environment, EFFORTS["complexity"])
-        for name, (_, style) in _BOUNDS.items():
-            axes.plot(_joined(effort), _joined(panel[name]), marker="_", **style)  # visible with one T too
+    panels = Panels(results.sizes["environment"], width, ax, aspect=0.9)
+    algorithms = [
+        (label, curve_style(index) | {"marker": ""})
+        for index, label in enumerate(results["algorithm"].values)
+    ]
+    arm_sets = [
+        (label, {"marker": marker, "color": "#444444", "linestyle": "none"})
+        for label, marker in zip(results["arm_set"].values, MARKERS, strict=False)
+    ]
+    slopes = ("slopes 1/36 and 4", _REFERENCE)
+    widths = np.linspace(1.2, 0.6, len(algorithms))  # keeps coinciding curves visible
+    for axes, (environment, panel) in zip(panels.axes, _along(results, "environment"), strict=True):
+        for algorithm, thickness, (_, curves) in zip(
+            algorithms, widths, _along(panel, "algorithm"), strict=True
+        ):
+            for arm_set, (_, curve) in zip(arm_sets, _along(curves, "arm_set"), strict=True):
+                style = algorithm[1] | {"marker": arm_set[1]["marker"], "linewidth": thickness}
+                _draw_curves(panels, axes, curve, "complexity", [algorithm, arm_set], style)
+        _frame(panels, axes, panel, environment, "complexity")
+        effort = _joined(panel, panel["T"] / panel["complexity"])
+        for name, entry in _BOUNDS.items():  # the marker keeps a bound visible with one T too
+            panels.plot(axes, effort, _joined(panel, panel[name]), [entry], marker="_", **entry[1])
         if (lowest := float(panel["log_upper_bound"].where(np.isfinite).min())) > axes.get_ylim()[1]:
             axes.set_ylim(top=1.2 * lowest)  # a bound above 1 would be out of view
-        reach = np.array(axes.get_xlim())
+        reach = (np.geomspace if axes.get_xscale() == "log" else np.linspace)(*axes.get_xlim(), 60)
         for bound in ([log_upper_bound(x, 1, 1) for x in reach], [log_lower_bound(x, 1) for x in reach]):
-            axes.plot(reach, bound, **_REFERENCE)
-    entries = [
-        *_key(results["algorithm"], "color", COLOURS),
-        *_key(results["arm_set"], "marker", MARKERS, color="#444444", linestyle="none"),
-        *(entry for name, entry in _BOUNDS.items() if results[name].notnull().any()),
-        ("slopes 1/36 and 4", _REFERENCE),
-    ]
-    figure.explain(entries + _unseen_key(results), note)
-    return figure
+            panels.plot(axes, reach, bound, [slopes], **_REFERENCE)
+    return panels.finish(
+        panels.visible([*algorithms, *arm_sets, *_BOUNDS.values(), slopes, UNSEEN_ENTRY]), note
+    )
 
 
 @styled(STYLE)
-def collapse(results: xr.Dataset) -> Canvas:
+def collapse(results: xr.Dataset, *, width: float | None = None, ax: Target = None) -> Figure:
     """Plots each arm set's ln P(error) against T/H_Adjacent, and beside that against T/H_G.
 
     The paper predicts that the curves coincide in the first panel. The figure shows Adjacent-BAI, or the
@@ -79,113 +97,135 @@ def collapse(results: xr.Dataset) -> Canvas:
     covered = results["log_upper_bound"].count([name for name in DIMENSIONS if name != "algorithm"])
     results = results.isel(algorithm=[int(covered.values.argmax())])
     results, note = _finished_cells(results, _MOST | {"environment": 4})
-    figure, grid = panels(2 * results.sizes["environment"], 2, (2.8, 2.3), sharey="row")
+    panels = Panels(
+        2 * results.sizes["environment"],
+        width,
+        ax,
+        aspect=0.7,
+        least_width=1.4,
+        most_columns=2,
+        margin=0.4,
+        sharey="row",
+    )
+    entries = [(label, curve_style(index)) for index, label in enumerate(results["arm_set"].values)]
     for row, (environment, panel) in enumerate(_along(results, "environment")):
-        for axes, (measure, label) in zip(grid[2 * row :], EFFORTS.items(), strict=False):
-            for index, (_, curve) in enumerate(_along(panel, "arm_set")):
-                _draw_curves(axes, curve, measure, COLOURS[index], MARKERS[index], 0.9)
-            _frame(axes, f"{results['algorithm'].item()}, {environment}", label)
-    styles = ({"color": colour, "marker": marker} for colour, marker in zip(COLOURS, MARKERS, strict=True))
-    figure.explain([*zip(results["arm_set"].values, styles, strict=False), *_unseen_key(results)], note)
-    return figure
+        for axes, measure in zip(panels.axes[2 * row :], EFFORTS, strict=False):
+            for entry, (_, curve) in zip(entries, _along(panel, "arm_set"), strict=True):
+                _draw_curves(panels, axes, curve, measure, [entry], entry[1] | {"linewidth": 0.9})
+            _frame(panels, axes, panel, f"{results['algorithm'].item()}, {environment}", measure)
+        panels.axes[2 * row + 1].set_ylabel("")
+    return panels.finish(panels.visible([*entries, UNSEEN_ENTRY]), note)
 
 
 @styled(STYLE)
-def constants(results: xr.Dataset) -> Canvas:
+def constants(results: xr.Dataset, *, width: float | None = None, ax: Target = None) -> Figure:
     """Plots the fitted constants and their 95% intervals on a logarithmic axis that marks 1/36 and 4.
 
-    ``results`` may also be their summary, which saves fitting them again.
+    ``results`` may also be their summary, which saves fitting them again. Random instances are pooled.
 
     >>> import adjbai
     >>> results = adjbai.open_results("study.zarr")
     >>> adjbai.figures.constants(results).savefig("constants.pdf")
     """
-    results, note = _limited(results, _MOST)
-    summary = (results if "constant" in results else summarize(results)).stack(row=("arm_set", "delta"))
+    results, note = _limited(
+        pool(results if "constant" in results else summarize(results)), _MOST | {"arm_set": 20}
+    )
+    summary = results.stack(row=("arm_set", "delta"))
+    is_shown = summary["listed"].any(["algorithm", "environment"]).values
+    summary = summary.isel(row=is_shown | ~is_shown.any())
     rows, algorithms, count = (summary.sizes[name] for name in ("row", "algorithm", "environment"))
-    height = max(2.0, 0.8 + rows * (0.12 + 0.035 * algorithms))
-    figure, grid = panels(count, 3 if count > 4 else 4, (2.1 + 1 / count, height), sharex=True, sharey=True)
+    several = results.sizes["delta"] > 1
+    characters, lines = (32, 1) if ax is None and (width or PAGE) > 5 else (18, 2)
+    labels = [
+        as_text(name, characters, lines) + f", Δ = {gap:g}" * several for name, gap in summary["row"].values
+    ]
+    margin = 0.06 * max(len(line) for label in labels for line in label.splitlines() or [""])
+    height = max(1.5, 0.7 + rows * max(0.12 + 0.05 * algorithms, 0.14 * lines))
+    panels = Panels(
+        count, width or PAGE, ax, least_width=1.2, most_columns=4, height=height, margin=margin, sharey=True
+    )
+
     known = summary["constant"].where(summary["constant"] > 0)
     values = np.r_[known.values.ravel(), summary["predicted_constant"].values.ravel()]
     values = np.r_[values[(values > 0) & np.isfinite(values)], UPPER_BOUND_CONSTANT, LOWER_BOUND_CONSTANT]
-    margin = (values.max() / values.min()) ** 0.07
-    least, most = values.min() / margin, values.max() * margin
-    for axes, (environment, panel) in zip(grid, _along(summary, "environment"), strict=True):
+    padding = (values.max() / values.min()) ** 0.07
+    least, most = values.min() / padding, values.max() * padding
+    entries = [
+        (label, curve_style(index) | {"linestyle": "-"})
+        for index, label in enumerate(summary["algorithm"].values)
+    ]
+    for axes, (environment, panel) in zip(panels.axes, _along(summary, "environment"), strict=True):
         axes.set(xscale="log", xlim=(least, most), ylim=(rows - 0.5, -0.5))
         for index, (_, fits) in enumerate(_along(panel, "algorithm")):
             heights = np.arange(rows) + 0.8 * ((index + 0.5) / algorithms - 0.5)
-            _draw_constants(axes, fits, heights, COLOURS[index])
+            _draw_constants(panels, axes, fits, heights, entries[index])
         for row in range(0, rows, 2):
             axes.axhspan(row - 0.5, row + 0.5, color="#f3f3f3", zorder=0)
         for bound in (UPPER_BOUND_CONSTANT, LOWER_BOUND_CONSTANT):
             axes.axvline(bound, **_REFERENCE)
-        axes.set(xlabel="constant c", title=as_text(environment, 26))
-        axes.set_xticks(*_constant_ticks(least, most))
+        axes.set(xlabel="constant c", title=panels.wrapped(environment))
+        axes.set_xticks(*_constant_ticks(least, most, panels.panel_width))
+        axes.set_yticks(range(rows), labels)
         axes.minorticks_off()
-        axes.tick_params(labelbottom=True)
-    several = results.sizes["delta"] > 1
-    labels = [as_text(name, 32, lines=1) + f", Δ = {gap:g}" * several for name, gap in summary["row"].values]
-    grid[0].set_yticks(range(rows), labels)
-    exact = ("exact, without sampling", {"marker": "|", "color": "black", "linestyle": "none"})
-    absent = [
-        (text, {"color": "#444444", **style})
-        for text, style, applies in _without_place(summary["constant"].values)
-        if applies.any()
-    ]
-    key = _key(results["algorithm"], "color", COLOURS, marker="o")
-    figure.explain([*key, exact, ("1/36 and 4", _REFERENCE), *absent], note)
-    return figure
+    legend = panels.visible([*entries, _EXACT, _NO_CONSTANT, _ZERO])
+    return panels.finish([*legend, ("1/36 and 4", _REFERENCE)], note)
 
 
-def _draw_constants(axes: Axes, fits: xr.Dataset, heights: np.ndarray, colour: str) -> None:
-    least, most = axes.get_xlim()
+def _draw_constants(panels: Panels, axes: Axes, fits: xr.Dataset, heights: np.ndarray, entry: Entry) -> None:
+    (least, most), colour = axes.get_xlim(), entry[1]["color"]
     fitted, low, high = (fits[name].values for name in ("constant", "constant_low", "constant_high"))
     axes.hlines(heights, low.clip(least, most), high.clip(least, most), colour)
-    axes.plot(np.where(fitted > 0, fitted, np.nan), heights, "o", color=colour, markersize=3.5)
-    axes.plot(fits["predicted_constant"], heights, "|", color="black", markersize=4, markeredgewidth=0.6)
-    for _, style, applies in _without_place(fitted):
+    panels.plot(
+        axes, np.where(fitted > 0, fitted, np.nan), heights, [entry], **entry[1] | {"linestyle": "none"}
+    )
+    panels.plot(axes, fits["predicted_constant"], heights, [_EXACT], **_EXACT[1])
+    # A logarithmic axis has no place for these rows, so they are marked at its left end.
+    for mark, applies in (_NO_CONSTANT, np.isnan(fitted) & fits["listed"].values), (_ZERO, fitted == 0):
         if applies.any():
-            axes.plot(np.full(applies.sum(), least), heights[applies], color=colour, clip_on=False, **style)
+            style = mark[1] | {"color": colour, "clip_on": False}
+            panels.plot(axes, np.full(applies.sum(), least), heights[applies], [entry, mark], **style)
 
 
-def _without_place(fitted: np.ndarray) -> list[tuple[str, dict[str, Any], np.ndarray]]:
-    """The rows that a logarithmic axis cannot show, with their legend and their mark at its left end."""
-    style = {"linestyle": "none", "markersize": 4, "zorder": 3}
-    return [
-        ("no constant", {"marker": "x", **style}, np.isnan(fitted)),
-        ("fitted as 0", {"marker": "<", **style}, fitted == 0),
-    ]
-
-
-def _constant_ticks(least: float, most: float) -> tuple[list[float], list[str]]:
-    """The paper's constants, or powers of ten where the axis is so long that their labels would overlap."""
-    if most / least < 3000:
-        ticks = {value: text for value, text in _TICKS.items() if least < value < most}
-        return list(ticks), list(ticks.values())
-    powers = np.unique(np.linspace(np.ceil(np.log10(least)), np.floor(np.log10(most)), 4).round())
-    return list(10**powers), [f"$10^{{{int(power)}}}$" for power in powers]
+def _constant_ticks(least: float, most: float, inches: float) -> tuple[list[float], list[str]]:
+    """The paper's constants, or powers of ten where the axis is much longer than from one to the other."""
+    ticks = {value: text for value, text in _TICKS.items() if least < value < most}
+    if most / least >= 3000:
+        powers = range(int(np.ceil(np.log10(least))), int(np.floor(np.log10(most))) + 1)
+        ticks = {10.0**power: f"$10^{{{power}}}$" for power in powers}
+    # These labels are about two thirds as wide as a number of five characters.
+    kept = [list(ticks)[index] for index in spaced(np.log(list(ticks)), np.log(most / least), 1.3 * inches)]
+    return kept, [ticks[value] for value in kept]
 
 
 def _limited(results: xr.Dataset, most: dict[str, int]) -> tuple[xr.Dataset, str]:
     """Keeps evenly spaced labels of each dimension that has too many, and returns a note that says so."""
-    results = with_all_dimensions(results)
+    results = without_options(with_all_dimensions(results))
     too_many = {name: results.sizes[name] for name, limit in most.items() if results.sizes[name] > limit}
-    kept = {name: np.linspace(0, size - 1, most[name]).round().astype(int) for name, size in too_many.items()}
+    kept = {name: evenly(size, most[name]) for name, size in too_many.items()}
     shown = ", ".join(f"{most[name]} of {size:,} {_PLURALS[name]}" for name, size in too_many.items())
-    return results.isel(kept).compute(), f"Showing {shown}." if too_many else ""
+    if "arm_set" in kept:  # one table's many instances must not crowd out the other tables
+        firsts = np.array([rows[0] for rows in tables_of(results).values()])
+        firsts, rest = (
+            firsts[evenly(len(firsts), most["arm_set"])],
+            np.setdiff1d(range(too_many["arm_set"]), firsts),
+        )
+        kept["arm_set"] = np.union1d(firsts, rest[evenly(len(rest), most["arm_set"] - len(firsts))])
+    results = results.isel(kept).compute()
+    names = {name: shortened(results[name].values.tolist()) for name in most if name != "delta"}
+    return results.assign_coords(names), f"Showing {shown}." if too_many else ""
 
 
 def _finished_cells(results: xr.Dataset, most: dict[str, int]) -> tuple[xr.Dataset, str]:
     """Works like ``_limited``, and also blanks the cells without a result or of an older revision."""
     results, note = _limited(results, most)
-    finished = has_estimate(results)
-    if missing := int((~finished).sum()):
-        note = f"{note} Not drawn: {missing:,} of {finished.size:,} cells, which have no result.".strip()
+    finished, listed = has_estimate(results), is_listed(results)
+    if missing := int((listed & ~finished).sum()):
+        note = f"{note} Not drawn: {missing:,} of {int(listed.sum()):,} cells, which have no result.".strip()
     revision = finished_revisions(results)
     older = (revision != NO_REVISION) & (revision < revision.max(["arm_set", "T"]))
     if older.any():
         note = f"{note} Cells of an older revision are not drawn ({int(older.sum()):,}).".strip()
-    return results[_DRAWN].where(finished & ~older), note
+    return results[_DRAWN].where(finished & ~older).assign(listed=listed), note
 
 
 def _along(dataset: xr.Dataset, dimension: str) -> Iterator[tuple[Any, xr.Dataset]]:
@@ -194,49 +234,49 @@ def _along(dataset: xr.Dataset, dimension: str) -> Iterator[tuple[Any, xr.Datase
     )
 
 
-def _joined(values: xr.DataArray) -> np.ndarray:
-    """Joins the rows along T into one array. A NaN between them makes matplotlib break the line."""
-    rows = values.transpose(*(name for name in DIMENSIONS if name in values.dims and name != "T"), "T").values
-    rows = rows.reshape(-1, rows.shape[-1])
-    return np.c_[rows, np.full(len(rows), np.nan)].ravel()
-
-
-def _draw_curves(axes: Axes, cells: xr.Dataset, measure: str, colour: str, marker: str, width: float) -> None:
-    effort = _joined(cells["T"] / cells[measure])
-    centre, low, high = (_joined(cells[name]) for name in ("log_error", "log_error_low", "log_error_high"))
-    seen, every = np.isfinite(low), max(1, cells.sizes["T"] // _MOST_MARKERS)
-    axes.plot(
-        effort,
-        np.where(seen, centre, np.nan),
-        color=colour,
-        marker=marker,
-        markevery=every,
-        linewidth=width,
-        markersize=1.2 + 2 * width,
+def _joined(cells: xr.Dataset, values: xr.DataArray) -> np.ndarray:
+    """Joins the listed cells of the rows along T. A NaN between two rows makes matplotlib break the line."""
+    order = [*(name for name in DIMENSIONS if name in values.dims and name != "T"), "T"]
+    rows, listed = (
+        one.transpose(*order).values.reshape(-1, cells.sizes["T"]) for one in (values, cells["listed"])
     )
+    return np.c_[rows, np.full(len(rows), np.nan)][np.c_[listed, np.ones(len(rows), bool)]]
+
+
+def _draw_curves(
+    panels: Panels, axes: Axes, cells: xr.Dataset, measure: str, entries: list[Entry], style: dict[str, Any]
+) -> None:
+    effort = _joined(cells, cells["T"] / cells[measure])
+    centre, low, high = (
+        _joined(cells, cells[name]) for name in ("log_error", "log_error_low", "log_error_high")
+    )
+    seen, unseen, colour = np.isfinite(low), np.isneginf(low), style["color"]
+    marks = {
+        "markevery": max(1, len(effort) // cells.sizes["delta"] // MOST_MARKERS),
+        "markersize": 1 + 2 * style["linewidth"],
+    }
+    panels.plot(axes, effort, np.where(seen, centre, np.nan), entries, **style, **marks)
     wide = seen & (high - low > 0.2)
     if wide.any():
         axes.vlines(effort[wide], low[wide], high[wide], colour)
-    if np.isneginf(low).any():
-        axes.plot(effort[np.isneginf(low)], high[np.isneginf(low)], color=colour, gid="unseen", **_UNSEEN)
+    if unseen.any():
+        panels.plot(axes, effort[unseen], high[unseen], [*entries, UNSEEN_ENTRY], **style | UNSEEN)
 
 
-def _frame(axes: Axes, title: str, label: str) -> None:
+def _frame(panels: Panels, axes: Axes, cells: xr.Dataset, title: str, measure: str) -> None:
     """Fixes the limits on the curves, so that the steep lower bound does not flatten them."""
+    axes.set(title=panels.wrapped(title), xlabel=EFFORTS[measure], ylabel="ln P(error)")
+    seen, effort = np.isfinite(cells["log_error_low"]), cells["T"] / cells[measure]
     bottom = min(axes.dataLim.y0, -1.0)
-    axes.set(title=as_text(title), xlabel=label, ylabel="ln P(error)", ylim=(1.08 * bottom, -0.06 * bottom))
     # Cells with no observed error far to the right add nothing, and would squeeze the curves.
-    curves = [line.get_xydata() for line in axes.lines if line.get_gid() != "unseen"]
-    seen = np.vstack([np.zeros((1, 2)), *curves])
-    last_seen = seen[np.isfinite(seen[:, 1]), 0].max()
-    reach = min(axes.dataLim.x1, 2.5 * last_seen or np.inf)
-    axes.set_xlim(0, 1.04 * reach if reach > 0 else 1)
-
-
-def _key(labels: xr.DataArray, feature: str, values: Any, **style: Any) -> list[tuple[Any, dict[str, Any]]]:
-    return [(label, {feature: value, **style}) for label, value in zip(labels.values, values, strict=False)]
-
-
-def _unseen_key(results: xr.Dataset) -> list[tuple[Any, dict[str, Any]]]:
-    unseen = np.isneginf(results["log_error_low"].values).any()
-    return [("only an upper limit", {"color": "#444444", **_UNSEEN})] if unseen else []
+    reach = min(axes.dataLim.x1, 2.5 * float(effort.where(seen, 0).max()) or np.inf)
+    depths = (-cells["log_error"]).where(seen, 0).max("T").values
+    depths = depths[depths > 0].clip(min=1)
+    if len(depths) and depths.max() > _FLATTENING * depths.min():
+        ends = np.array([float(effort.min()), reach])
+        logarithmic_x(axes, ends, panels.panel_width)
+        logarithmic_depth(axes, bottom, as_probabilities=False)
+        axes.set_xlim(*ends * [0.8, 1.25])
+    else:
+        axes.set(xlim=(0, 1.04 * reach if reach > 0 else 1), ylim=(1.08 * bottom, -0.06 * bottom))
+        linear_x(axes, np.array(axes.get_xlim()), panels.panel_width)

@@ -4,12 +4,14 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from matplotlib.figure import Figure
 
 from adjbai.core.arm_set import Arms, ArmSet, as_arm_set
 from adjbai.core.arrays import Floats
 from adjbai.core.design.optimal import DESIGN_KINDS
 from adjbai.core.errors import InputError
-from adjbai.report.canvas import COLOURS, STYLE, Canvas, as_text, styled
+from adjbai.report.canvas import COLOURS, STYLE, as_text, styled
+from adjbai.report.panels import Panels, Target
 
 _MOST_ARM_SETS = 6
 _MOST_NAMES = 16
@@ -19,7 +21,7 @@ _EDGE: dict[str, Any] = {"color": "#888888", "linewidth": 0.6}
 _ARM: dict[str, Any] = {"color": "black", "marker": ".", "linestyle": "none", "markersize": 2.5}
 
 
-def hull(arms: Arms, title: str = "") -> Canvas:
+def hull(arms: Arms, title: str = "", *, width: float | None = None, ax: Target = None) -> Figure:
     """Draws one arm set's hull with each design that has been solved for it, or with all three if none has.
 
     A hull of more than three dimensions is shown in its first three principal components.
@@ -32,10 +34,10 @@ def hull(arms: Arms, title: str = "") -> Canvas:
     arm_set = as_arm_set(arms)
     for kind in () if arm_set.designs else DESIGN_KINDS:
         arm_set.design(kind)
-    return _draw({title: arm_set})
+    return _draw({title: arm_set}, "", width, ax)
 
 
-def hulls(results: xr.Dataset | str) -> Canvas:
+def hulls(results: xr.Dataset | str, *, width: float | None = None, ax: Target = None) -> Figure:
     """Draws a study's hulls of at most three dimensions, with the designs that the study used.
 
     >>> import adjbai
@@ -45,35 +47,33 @@ def hulls(results: xr.Dataset | str) -> Canvas:
 
     stored = open_arm_sets(results)
     labels = stored if isinstance(results, str) else np.atleast_1d(results["arm_set"].values)
-    if figure := of_small({label: stored[label] for label in labels if label in stored}):
+    if figure := of_small({label: stored[label] for label in labels if label in stored}, width, ax):
         return figure
     raise InputError("no arm set of this study has a hull of three dimensions or fewer")
 
 
-def of_small(arm_sets: dict[str, ArmSet]) -> Canvas | None:
+def of_small(arm_sets: dict[str, ArmSet], width: float | None = None, ax: Target = None) -> Figure | None:
     small = {label: arm_set for label, arm_set in arm_sets.items() if _dimension(arm_set) <= 3}
     note = f"Showing {_MOST_ARM_SETS} of {len(small):,} arm sets." * (len(small) > _MOST_ARM_SETS)
-    return _draw(dict(list(small.items())[:_MOST_ARM_SETS]), note) if small else None
+    return _draw(dict(list(small.items())[:_MOST_ARM_SETS]), note, width, ax) if small else None
 
 
 @styled(STYLE)
-def _draw(arm_sets: dict[str, ArmSet], note: str = "") -> Canvas:
+def _draw(arm_sets: dict[str, ArmSet], note: str, width: float | None, ax: Target) -> Figure:
     kinds = [kind for kind in DESIGN_KINDS if any(kind in one.designs for one in arm_sets.values())]
     pictures = [(label, arm_set, kind) for label, arm_set in arm_sets.items() for kind in kinds or [""]]
-    columns = min(len(pictures), 4 if len(kinds) == 2 else 3)
-    rows = -(-len(pictures) // columns)
-    figure = Canvas(figsize=(2.4 * columns + 1.4, 2.5 * rows), layout="constrained")
-    for place, (label, arm_set, kind) in enumerate(pictures, start=1):
+    panels = Panels(
+        len(pictures), width, ax, aspect=1.1, least_width=1.6, most_columns=4 if len(kinds) == 2 else 3
+    )
+    for place, (label, arm_set, kind) in enumerate(pictures):
         points = _positions(arm_set)
-        axes: Any = figure.add_subplot(
-            rows, columns, place, projection="3d" if points.shape[1] == 3 else None
-        )
+        axes: Any = panels.in_three_dimensions(place) if points.shape[1] == 3 else panels.axes[place]
         ends = points[arm_set.graph.edges]
         axes.plot(
             *np.hstack([ends, np.full_like(ends[:, :1], np.nan)]).reshape(-1, points.shape[1]).T, **_EDGE
         )
         axes.plot(*points.T, rasterized=len(points) > _MOST_DOTS, **_ARM)
-        heading = [as_text(label)] if label else []
+        heading = [panels.wrapped(label)] if label else []
         if design := arm_set.designs.get(kind):
             used = design.weights > 0
             axes.scatter(
@@ -84,14 +84,13 @@ def _draw(arm_sets: dict[str, ArmSet], note: str = "") -> Canvas:
             heading.append(f"projected from {_dimension(arm_set)} dimensions")
         for point, name in zip(points, arm_set.names, strict=True) if len(points) <= _MOST_NAMES else ():
             axes.text(*point, f"  {as_text(name, 12)}", fontsize=6, va="bottom")
-        axes.set_title("\n".join(heading), fontsize=8)
+        axes.set_title("\n".join(heading), fontsize=7)
         axes.margins(0.15)
         axes.locator_params(nbins=3)
         if np.ptp(points, axis=0).max() < 5 * np.ptp(points, axis=0).min():
             axes.set_aspect("equal")
     weight = {"marker": "o", "markersize": 9, "color": COLOURS[0], "alpha": 0.5, "linestyle": "none"}
-    figure.explain([("arm", _ARM), ("edge", _EDGE), ("weight (area)", weight)], note)
-    return figure
+    return panels.finish([("arm", _ARM), ("edge", _EDGE), ("weight (area)", weight)], note)
 
 
 def _dimension(arm_set: ArmSet) -> int:

@@ -32,10 +32,14 @@ def summarize(results: xr.Dataset) -> xr.Dataset:
     summary, rows, spreads = fit_rows(with_all_dimensions(results))
     fits = [summary[name].values for name in ("constant", "constant_low", "constant_high")]
     decays = summary["decay"].values
-    verdicts = np.empty(rows.shape, object)
+    verdicts, listed = np.empty(rows.shape, object), summary["listed"].values
     for index, row in np.ndenumerate(rows):
         try:
-            verdicts[index] = verdict(row, *(float(values[index]) for values in fits), decays[index])
+            verdicts[index] = (
+                verdict(row, *(float(values[index]) for values in fits), decays[index])
+                if listed[index]
+                else ""
+            )
         except (ArithmeticError, ValueError) as error:  # one row must not cost a store its whole summary
             verdicts[index] = f"No verdict: this row's stored numbers raised {error!r}."
 

@@ -21,15 +21,18 @@ LEGEND = (
 def constants_frame(summary: xr.Dataset) -> pd.DataFrame:
     """Lays the summary out as a table, ordered by environment, arm set, Δ and algorithm."""
     by_row = summary[[name for name, variable in summary.items() if "arm_set" in variable.dims]]
+    by_row = by_row.reset_coords(drop=True)
     frame = by_row.to_dataframe(["environment", *ROW_DIMENSIONS[:-1]]).reset_index()
+    frame = frame[frame.pop("listed")].reset_index(drop=True)
     leading = [*ROW_DIMENSIONS, "constant", "constant_low", "constant_high", "predicted_constant"]
     return frame[[*leading, *sorted(frame.columns.drop([*leading, "verdict"])), "verdict"]]
 
 
 def scaling_frame(summary: xr.Dataset) -> pd.DataFrame:
-    """The test across arm sets, or why it could not be made. It has no rows if there is only one arm set."""
-    frame = summary[["spread_adjacent", "spread_g", "scaling"]].to_dataframe().reset_index()
-    return frame if summary.sizes["arm_set"] > 1 else frame.iloc[:0]
+    """The test across arm sets, or why it could not be made. Settings with one arm set have no row."""
+    across = summary[["spread_adjacent", "spread_g", "scaling"]].reset_coords(drop=True)
+    frame = across.assign(arm_sets=summary["listed"].sum("arm_set").variable).to_dataframe().reset_index()
+    return frame[frame.pop("arm_sets") > 1]
 
 
 def records(frame: pd.DataFrame) -> list[dict[str, Any]]:

@@ -57,9 +57,7 @@ CELL_VARIABLES = {
     "method": Variable("", "plain, importance or annealing"),
     "status": Variable("pending", f"one of {', '.join(STATUSES)}"),
     "note": Variable("", "why the cell is infeasible or failed, or why annealing gives no interval"),
-    "revision": Variable(
-        NO_REVISION, "the revision of the code that computed it; −1 if no run has listed it"
-    ),
+    "revision": Variable(NO_REVISION, "the revision of the code that computed it; −1 if no study lists it"),
     "gap": Variable(math.nan, "the real min-gap"),
     "complexity": Variable(math.nan, "H_Adjacent at that gap"),
     "complexity_g": Variable(math.nan, "H_G at that gap"),
@@ -105,6 +103,7 @@ SUMMARY_VARIABLES = {
     "predicted_constant": _of_row(math.nan, "the large-deviation constant at the largest budget"),
     "guaranteed_constant": _of_row(math.nan, "Theorem 2's constant at the row's noise and norms"),
     "ceiling_constant": _of_row(math.nan, "Theorem 1's constant at the row's noise"),
+    "listed": _of_row(True, "whether some study has listed a cell of the row"),
     "points": _of_row(0, "budgets that the fit used"),
     "revision": _of_row(NO_REVISION, "the revision of the cells that were fitted; −1 if it is not known"),
     "theorem": _of_row("none", "which theorems apply: 1, 2, 1 and 2, or none"),
@@ -122,6 +121,10 @@ ARM_SET_VARIABLES = {
     "dimension": Variable(0, "d", ("arm_set",)),
     "edge_count": Variable(0, "edges of the convex hull", ("arm_set",)),
     "revision": Variable(0, "the revision of the code that computed the hull and designs", ("arm_set",)),
+    "rounding": Variable("", "the digits to which the numbers look rounded, if they do", ("arm_set",)),
+    "tolerance": Variable(
+        0.0, "the largest error allowed for, as a share of its column's range", ("arm_set",)
+    ),
     "notes": Variable("", "how the arms were read and what was dropped, as a JSON list", ("arm_set",)),
     "arms": Variable(math.nan, "the K × d numbers, row by row", ("entry",)),
     "names": Variable("", "the arm's name", ("arm",)),

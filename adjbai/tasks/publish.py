@@ -23,7 +23,7 @@ def publish(summary: xr.Dataset, figure: bytes | None, store: Location) -> None:
     create_table_artifact(records(head.assign(**rounded)), f"constants-{key}", f"Fitted constants{shown}")
     if figure:
         image = f"data:image/png;base64,{base64.b64encode(figure).decode()}"
-        create_image_artifact(image, f"figure-{key}", "The constants between 1/36 and 4")
+        create_image_artifact(image, f"figure-{key}", "The report's first figure")
 
 
 def _key(store: Location) -> str:

@@ -1,11 +1,14 @@
 """The task that writes the report at the end of a run."""
 
 from pathlib import Path
+from typing import cast
 
 import xarray as xr
 
-from adjbai.report import figures
-from adjbai.report.page import Subject, write_files
+from adjbai.report.canvas import Canvas
+from adjbai.report.page import first_figure, write_files
+from adjbai.report.rates import Rates
+from adjbai.report.selection import Subject, exhibits
 from adjbai.storage.contents import Contents
 from adjbai.storage.root import ROOT
 from adjbai.tasks.stages import stage
@@ -13,12 +16,11 @@ from adjbai.tasks.stages import stage
 
 @stage(name="report", task_run_name="write report")
 def report_on(contents: Contents, summary: xr.Dataset) -> bytes:
-    """Brings the report beside a local store up to date, and returns the figure of the constants as a PNG."""
-    store = contents.location
+    """Brings the report beside a local store up to date, and returns its first figure as a PNG."""
+    store, subject = contents.location, Subject(contents.results, summary, contents.arm_sets)
     if not store.is_local:
-        return figures.constants(summary).encoded("png")
-    figure = store.report_folder / "constants.png"
-    is_newer_than_store = figure.is_file() and figure.stat().st_mtime > Path(store.path, ROOT).stat().st_mtime
-    if contents.changed or not is_newer_than_store:
-        write_files(Subject(contents.results, summary, contents.arm_sets), store.report_folder)
-    return figure.read_bytes()
+        return cast(Canvas, next(exhibits(subject, Rates(subject.results))).figure).encoded("png")
+    figure, saved = first_figure(store.report_folder), Path(store.path, ROOT).stat().st_mtime
+    if contents.changed or not (figure and figure.is_file() and figure.stat().st_mtime > saved):
+        write_files(subject, store.report_folder)
+    return cast(Path, first_figure(store.report_folder)).read_bytes()

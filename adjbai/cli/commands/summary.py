@@ -8,8 +8,9 @@ import click
 @click.command()
 @click.argument("store")
 @click.option("--json", "as_json", is_flag=True, help="Print a list with an object for each row.")
-def command(store: str, as_json: bool) -> None:
-    """Fit and print the constants of a store. It changes nothing, and works during a run too."""
+@click.option("--all", "in_full", is_flag=True, help="Print every row, and not only about a screen of them.")
+def command(store: str, as_json: bool, in_full: bool) -> None:
+    """Print a store's errors and fit its constants. It changes nothing, and works during a run too."""
     from adjbai.report.summary import summarize
     from adjbai.report.tables import constants_frame, records
     from adjbai.report.terminal import print_summary
@@ -20,4 +21,4 @@ def command(store: str, as_json: bool) -> None:
     if as_json:
         click.echo(json.dumps(records(constants_frame(summary)), indent=2, allow_nan=False))
     else:
-        print_summary(results, summary)
+        print_summary(results, summary, in_full)

@@ -1,7 +1,8 @@
 """The optimal design of greatest entropy, found from any one optimal design and the proof of its optimality.
 
-All optimal designs use only the arms whose gain is the greatest (complementary slackness). They also agree on
-A(w)⁻¹y for each direction y that has a positive dual. Usually that leaves one design, and nothing to do.
+All optimal designs use only the "tied" arms, whose gain (see ``solver``) is the greatest. This is
+complementary slackness. They also agree on A(w)⁻¹y for each direction y that has a positive dual. Usually
+only one design meets these conditions, and nothing is left to do.
 """
 
 from collections.abc import Iterator
@@ -13,19 +14,22 @@ from adjbai.core.arrays import Floats, Ints
 from adjbai.core.design import interior_point
 from adjbai.core.design.directions import Listed
 from adjbai.core.design.solver import CERTIFIED_GAP, TARGET, Proof, shortlist
-from adjbai.core.design.support import is_positive_definite, matrix_entries, rebalanced, without_dust
+from adjbai.core.design.support import is_positive_definite, matrix_entries, rebalanced, without_small_weights
 from adjbai.core.design.variance import inverse_root, root_and_kernel, squared_norms
 
 # An arm's slack is the share by which its gain falls short of the greatest.
 _TIED = 1e-7  # the solver's own error explains this much slack
-_NEARLY_TIED = 1e-5  # and rounded coordinates this much
-# Prices of entropy, tried in turn. The first is near √TARGET, which balances the bias that it causes against
-# the solver's error. The others are for problems where it would cost more than the certificate allows.
+_NEARLY_TIED = 1e-5  # rounded coordinates explain this much
+# A price is the factor of the entropy in the objective. These are tried in turn. The first is near √TARGET,
+# which balances the bias that it causes against the solver's error. The smaller ones are for problems where
+# the first would raise the variance by more than CERTIFIED_GAP.
 _PRICES = (3e-5, 3e-6, 3e-7, 3e-8)
 _MOST_ARMS = 1_200  # in one interior point solve, whose work grows with their cube
-_DUST = 1e-4  # a share of the largest weight
-_NEW_DIRECTIONS = 100
-_ROUNDS = 40
+_NEGLIGIBLE = 1e-4  # a weight below this share of the largest may be due to the price alone
+_NEW_DIRECTIONS = 100  # so many directions may join the working set in each round
+_ROUNDS = 40  # this is only a safeguard; the caller checks the result
+_PRICE_PER_DOUBT = 10  # a price this far above the slacks spreads the weights nearly as if there were none
+_CLEARLY_MORE_EVEN = 0.005  # in nats; weights that are each off by a tenth lose this much entropy
 
 
 class _Problem(NamedTuple):
@@ -50,21 +54,52 @@ def greatest_entropy(
     return optimum
 
 
+def greatest_entropy_within(
+    arms: Floats, directions: Listed, optimum: Floats, proof: Proof, doubt: float
+) -> Floats:
+    """The same where rounded coordinates make every variance uncertain by the share ``doubt``.
+
+    Rounding breaks the ties of a symmetric set, and would leave the choice of arms to the last digits. The
+    result may exceed the bound by ``doubt``, so ``optimum`` stays unless the result is clearly more even.
+    """
+    tied = _slacks(optimum, proof) <= doubt
+    if _fixes_weights(arms[tied], proof, 10 * doubt):
+        return optimum
+    ceiling = proof.bound * (1 + doubt)
+    weights = tied / np.count_nonzero(tied)
+    if directions.worst(arms, weights) > ceiling:
+        rows, problem = np.flatnonzero(tied), _Problem(arms, directions, optimum, interior_point.follow_path)
+        sample = np.union1d(rows[:_MOST_ARMS], np.flatnonzero(optimum))
+        weights = _without_idle_arms(problem, sample, _PRICE_PER_DOUBT * doubt)
+        if len(sample) < len(rows) and (even := rebalanced(arms, tied.astype(float), weights)) is not None:
+            weights = even
+    is_more_even = _entropy(weights) > _entropy(optimum) + _CLEARLY_MORE_EVEN
+    return weights if is_more_even and directions.worst(arms, weights) <= ceiling else optimum
+
+
+def _entropy(weights: Floats) -> float:
+    positive = weights[weights > 0]
+    return float(-positive @ np.log(positive))
+
+
 def _slacks(optimum: Floats, proof: Proof) -> Floats:
     return np.where(optimum > 0, 0.0, 1 - proof.gains / proof.gains.max())
 
 
 def is_unique(arms: Floats, optimum: Floats, proof: Proof) -> bool:
     """Whether the linear equations A(w)u = y, for the binding directions, fix the tied arms' weights."""
-    tied = arms[_slacks(optimum, proof) <= _NEARLY_TIED]
+    return _fixes_weights(arms[_slacks(optimum, proof) <= _NEARLY_TIED], proof, _NEARLY_TIED)
+
+
+def _fixes_weights(tied: Floats, proof: Proof, angle: float) -> bool:
     if len(tied) > matrix_entries(tied.shape[1]):
         return False
     responses = tied @ proof.binding.T
-    return is_positive_definite((tied @ tied.T) * (responses @ responses.T))
+    return is_positive_definite((tied @ tied.T) * (responses @ responses.T), angle)
 
 
 def _candidates(problem: _Problem, proof: Proof) -> Iterator[Floats]:
-    """Designs that may still be optimal, from the one of greatest entropy down."""
+    """Yields designs that may be optimal, in order of falling entropy."""
     arms, slacks = problem.arms, _slacks(problem.optimum, proof)
     tied, nearly_tied = slacks <= _TIED, slacks <= _NEARLY_TIED
     yield nearly_tied / np.count_nonzero(nearly_tied)
@@ -88,16 +123,22 @@ def _candidates(problem: _Problem, proof: Proof) -> Iterator[Floats]:
 
 
 def _without_idle_arms(problem: _Problem, rows: Ints, price: float) -> Floats:
-    """Some tied arms are in no optimal design. The price buys them a speck of weight, which this removes."""
+    """Like ``_priced``, without the tied arms that are in no optimal design.
+
+    The reward for entropy gives each of those a tiny weight, so they are dropped and the rest is solved
+    again.
+    """
     weights = _priced(problem, rows, price)
-    is_needed_speck = (problem.optimum > 0) & (without_dust(problem.optimum, _DUST) == 0)
-    while len(kept := np.flatnonzero(without_dust(weights, _DUST) + is_needed_speck)) < len(rows):
+    is_small_but_needed = (problem.optimum > 0) & (without_small_weights(problem.optimum, _NEGLIGIBLE) == 0)
+    while True:
+        kept = np.flatnonzero(without_small_weights(weights, _NEGLIGIBLE) + is_small_but_needed)
+        if len(kept) >= len(rows):
+            return weights
         cleaned = _priced(problem, kept, price)
         before, after = (problem.directions.worst(problem.arms, one) for one in (weights, cleaned))
         if after > before * (1 + _TIED):
-            break
+            return weights
         weights, rows = cleaned, kept
-    return weights
 
 
 def _priced(problem: _Problem, rows: Ints, price: float) -> Floats:

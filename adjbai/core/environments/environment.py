@@ -21,7 +21,7 @@ from adjbai.core.environments.ranking import (
 from adjbai.core.errors import InfeasibleError, InputError
 from adjbai.core.options import Options, validated
 
-# What a user's function receives, of these, if it has a parameter of that name.
+# A user's function receives each of these for which it has a parameter.
 _OFFERED = ("arms", "T", "d", "delta")
 
 
@@ -44,7 +44,7 @@ class Environment:
 
     @classmethod
     def parse(cls, kind: Component) -> Self:
-        """``kind.options`` are the keys as the user wrote them, the noise's among them."""
+        """Checks ``kind.options``, which are the keys as the user wrote them, including the noise's."""
         options = cls.options(kind).check(kind.options)
         if options.get("cycles") and options.get("period") and kind.name == "sinusoid":
             raise InputError("give `cycles` or `period`, not both")
@@ -53,13 +53,14 @@ class Environment:
         noise = {key: options.pop(key) for key in Noise.model_fields}
         epsilon = 0.0 if _has_own_epsilon(kind) else options.pop("epsilon")
         kind, given = kind.with_options(options), kind.options
-        if noise["noise_kind"] == "bernoulli" and "baseline" not in given and not _has_own_theta(kind):
-            noise["baseline"] = 0.5  # the tight mean gives rewards on both sides of zero
+        if noise["noise_kind"] == "bernoulli" and "baseline" not in given and not _has_users_theta(kind):
+            noise["baseline"] = 0.5  # the tight mean and a random one give rewards on both sides of zero
         return cls(kind, validated(Noise, noise), epsilon)
 
     @property
     def has_own_theta(self) -> bool:
-        return _has_own_theta(self.kind)
+        """Whether it has a θ without being told a gap."""
+        return self.kind.name == "random" or _has_users_theta(self.kind)
 
     @property
     def meaning(self) -> dict[str, Any]:
@@ -89,7 +90,7 @@ class Environment:
                 raise InputError(f"with arm set {label!r}, {problem}")
 
     def _problem(self, arm_set: ArmSet, budgets: list[int]) -> InfeasibleError | None:
-        """What stops the last budget, if something stops every one."""
+        """The error that the last budget meets if every budget meets one, and otherwise None."""
         problem = None
         for budget in budgets:
             setting = Setting(arm_set, budget, math.nan, self.noise)
@@ -121,5 +122,6 @@ def _has_own_epsilon(kind: Component) -> bool:
     return "epsilon" in inspect.signature(kind.resolve(KINDS, "environment kind")).parameters
 
 
-def _has_own_theta(kind: Component) -> bool:
+def _has_users_theta(kind: Component) -> bool:
+    """Whether the user gives θ or its mean."""
     return kind.name == "custom" or kind.name not in KINDS or kind.options.get("mean") is not None

@@ -15,7 +15,7 @@ from adjbai.core.arrays import Floats, Ints
 from adjbai.core.environments.noise import Noise
 from adjbai.core.jit import compiled
 from adjbai.core.simulation.rounds import shuffle_into
-from adjbai.core.simulation.tilt import NEGLIGIBLE_RATE, keep_counts, tilted_chances
+from adjbai.core.simulation.tilt import GAUSSIAN_RATE, NEGLIGIBLE_RATE, keep_counts, tilted_chances
 
 _STEEPEST = 200.0  # log-odds; a lead that is still negative under so steep a tilt cannot become positive
 
@@ -84,6 +84,8 @@ def solve_discrete_tilt(
         return low, shifts, 0.0, False
     eta = brentq(lambda eta: at(eta)[0], low, high, xtol=1e-7 * high)
     _, rate, balanced = at(eta)
+    if rate < GAUSSIAN_RATE * lengths.sum():
+        rate = -eta * at(0.0)[0] / 2
     return eta, shifts, rate, balanced
 
 

@@ -1,7 +1,7 @@
 """What trials add up to, and the estimate and 95% interval that follow."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, Self
 
@@ -101,6 +101,18 @@ class Tally:
         sums = {name: Moments(one.sum(axis=-1), (one**2).sum(axis=-1)) for name, one in weighted.items()}
         return cls(len(weights), failures, largest, sums)
 
+    @classmethod
+    def of_plain(cls, parts: Sequence["Tally"]) -> Self:
+        """The sum of many tallies from plain sampling, as ``+`` would give it."""
+        names = dict.fromkeys(name for part in parts for name in part.outcomes)
+        outcomes = {
+            name: WeightedSum.of_unweighted([part.outcomes[name] for part in parts if name in part.outcomes])
+            for name in names
+        }
+        return cls(
+            sum(part.trials for part in parts), sum(part.failures for part in parts), outcomes=outcomes
+        )
+
     def __add__(self, other: "Tally") -> "Tally":
         parts = [part for part in (self, other) if part.sums]
         largest = max((part.log_largest for part in parts), default=0.0)
@@ -124,7 +136,8 @@ class Tally:
         sums = {name: Moments(*np.array(one)) for name, one in data["sums"].items()}
         outcomes = {name: WeightedSum(*one) for name, one in data.get("outcomes", {}).items()}
         runs = tuple(Run(*one) for one in data.get("runs", ()))
-        return cls(data["trials"], data["failures"], data["log_largest"], sums, outcomes, runs)
+        state: dict[str, Any] = data | {"sums": sums, "outcomes": outcomes, "runs": runs}
+        return cls(**state)  # an unknown or missing field raises TypeError
 
     def estimate(self, method: Method, among: int = 1) -> Estimate:
         """``among`` is the number of estimates of which ``worst`` will take the largest.
