@@ -11,6 +11,8 @@ from adjbai.core.simulation.annealing.taped_bandit import TapedBandit
 from adjbai.core.simulation.instance import Instance
 from adjbai.core.simulation.plain import recommendations
 
+_TRIALS_AT_ONCE = 1024  # which bounds the memory
+
 
 class Particles(NamedTuple):
     """Some trials, one in each row."""
@@ -23,6 +25,13 @@ class Particles(NamedTuple):
 
     def rows(self, index: Ints) -> "Particles":
         return Particles(*(field[index] for field in self))
+
+    def lengthened(self, length: int, rng: np.random.Generator) -> "Particles":
+        """The same trials, with unread numbers added if their tapes are shorter than this."""
+        if (missing := length - self.normals.shape[1]) <= 0:
+            return self
+        normals = np.c_[self.normals, rng.standard_normal((len(self.normals), missing))]
+        return self._replace(normals=normals, used=np.pad(self.used, ((0, 0), (0, missing))))
 
 
 class Player:
@@ -37,5 +46,12 @@ class Player:
         erred = self.instance.is_error[chosen]
         return Particles(bandit.normals / scale, bandit.used, erred, bandit.log_weights, chosen)
 
-    def play_new(self, trials: int, scale: float, rng: np.random.Generator) -> Particles:
-        return self.play(np.empty((trials, 0)), scale, rng)
+    def errors_among(self, trials: int, scale: float, rng: np.random.Generator) -> Particles:
+        """Plays so many independent trials, and returns those that err."""
+        batches = []
+        for start in range(0, trials, _TRIALS_AT_ONCE):
+            played = self.play(np.empty((min(trials - start, _TRIALS_AT_ONCE), 0)), scale, rng)
+            batches.append(played.rows(np.flatnonzero(played.erred)))
+        length = max(batch.normals.shape[1] for batch in batches)
+        fields = zip(*(batch.lengthened(length, rng) for batch in batches), strict=True)
+        return Particles(*map(np.concatenate, fields))

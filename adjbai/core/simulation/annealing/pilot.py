@@ -16,10 +16,11 @@ from adjbai.core.simulation.annealing.particles import Player
 from adjbai.core.simulation.annealing.population import Population
 from adjbai.core.simulation.runs import PARTICLES
 
-_COMMON_ERROR = 0.2  # annealing begins at a scale where this share of the trials err
-_LEAST_COMMON_ERROR = 0.05  # or this share, for an algorithm that never errs more often
-_SCALE_FACTOR = 1.5  # between the scales that are tried for the beginning
-_SCALES = 30  # the largest is 10⁵, at which ln P would be about −10¹⁰
+# Annealing begins at the smallest scale where this share of the trials err. Down to there, plain trials are
+# cheaper than levels, and give independent particles.
+_COMMON_ERROR = 0.03
+_SCALE_FACTOR = 1.3  # between the scales that are tried for the beginning
+_SCALES = 45  # the largest is 10⁵, at which ln P would be about −10¹⁰
 
 # The constants below affect only the speed and the variance.
 _WEIGHT_DEVIATION = 0.6  # of the log-weights of one level
@@ -59,8 +60,9 @@ def begin(
     player: Player, scale: float, common_error: float, size: int, rng: np.random.Generator
 ) -> Population | None:
     """None if no trial erred, which is very unlikely unless ``size`` is tiny."""
-    trials = player.play_new(math.ceil(size / common_error), scale, rng)
-    return Population(player, trials, scale, size, rng) if trials.erred.any() else None
+    trials = math.ceil(size / common_error)
+    errors = player.errors_among(trials, scale, rng)
+    return Population(player, errors, trials, scale, size, rng) if len(errors.erred) else None
 
 
 def descend(population: Population, level: Level, sweeps: int = 1) -> dict[Move, float]:
@@ -80,7 +82,7 @@ def find_route(player: Player, rng: np.random.Generator, hopeless: float = -math
     levels: list[Level] = []
     steps: dict[Move, float] = defaultdict(lambda: 1.0)
     scale = measured_at = first_scale
-    clustered_at, moves, variance = math.inf, _FEWEST_MOVES, 0.0
+    clustered_at, moves, variance = math.inf, _FEWEST_MOVES, 1 / PARTICLES
     repeated = _repeated_share(pair)
     while scale > 1 and _log_error(pair) > hopeless:
         scale = _next_scale(pair[0])
@@ -109,14 +111,11 @@ def find_route(player: Player, rng: np.random.Generator, hopeless: float = -math
 
 def _first_scale(player: Player, rng: np.random.Generator) -> tuple[float, float]:
     """The smallest scale at which errors are common, and their share there."""
-    tried = []
     for scale in (_SCALE_FACTOR**power for power in range(_SCALES)):
-        tried.append((scale, float(player.play_new(PARTICLES // 2, scale, rng).erred.mean())))
-        if tried[-1][1] >= _COMMON_ERROR:
-            return tried[-1]
-    for scale, share in tried:
-        if share >= _LEAST_COMMON_ERROR:
-            return scale, share
+        if len(player.errors_among(PARTICLES, scale, rng).erred) >= _COMMON_ERROR * PARTICLES:
+            # The count that ends the search is too high on average, so the share is measured anew.
+            errors = len(player.errors_among(4 * PARTICLES, scale, rng).erred)
+            return scale, max(errors / (4 * PARTICLES), _COMMON_ERROR / 2)
     raise InfeasibleError("annealing finds no noise so large that errors are common")
 
 

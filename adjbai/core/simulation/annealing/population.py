@@ -11,16 +11,22 @@ _LEAST_EFFECTIVE_SHARE = 0.7  # of the particles; below it, they are resampled
 class Population:
     """The weights add up to an unbiased estimate of the chance of an error at the current ``scale``.
 
-    It begins with the errors among some independent ``trials``, of which there must be at least one.
+    It begins with the ``errors`` among so many independent ``trials``. There must be at least one.
     """
 
     def __init__(
-        self, player: Player, trials: Particles, scale: float, size: int, rng: np.random.Generator
+        self,
+        player: Player,
+        errors: Particles,
+        trials: int,
+        scale: float,
+        size: int,
+        rng: np.random.Generator,
     ) -> None:
         self._player, self._rng, self.size, self.scale = player, rng, size, scale
-        self.particles = trials
-        self.log_weights = np.where(trials.erred, -np.log(len(trials.erred)), -np.inf)
-        self._families = np.arange(len(trials.erred))
+        self.particles = errors
+        self.log_weights = np.full(len(errors.erred), -np.log(trials))
+        self._families = np.arange(len(errors.erred))
         self._resample()
         self._families = np.arange(size)
 
@@ -78,12 +84,7 @@ class Population:
         return float(self._player.play(self.particles.normals, self.scale, self._rng).erred.mean())
 
     def lengthen(self, length: int) -> None:
-        """Adds unread numbers to tapes that are shorter than this."""
-        normals, used = self.particles.normals, self.particles.used
-        if (missing := length - normals.shape[1]) > 0:
-            normals = np.c_[normals, self._rng.standard_normal((self.size, missing))]
-            used = np.pad(used, ((0, 0), (0, missing)))
-            self.particles = self.particles._replace(normals=normals, used=used)
+        self.particles = self.particles.lengthened(length, self._rng)
 
     def _resample(self) -> None:
         """Systematic resampling. Relatives stay side by side, so each family keeps close to its weight."""
