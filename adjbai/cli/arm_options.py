@@ -12,6 +12,11 @@ from adjbai.inputs.table_options import ArmOptions, TableOptions
 Command = Callable[..., Any]
 
 _METAVARS = {"skip_rows": "N", "decimal": "[.|,]", "sheet": "NAME"}
+_METAVARS |= {"time_format": "FORMAT", "blank_rewards": "[zero|pending|drop]", "only": "ARM"}
+
+assume_linear_flag = click.option(
+    "--assume-linear", is_flag=True, help="Trust that rewards are linear in the arms' features."
+)
 
 
 def table_flags(model: type[TableOptions]) -> Callable[[Command], Command]:
@@ -27,15 +32,23 @@ def table_flags(model: type[TableOptions]) -> Callable[[Command], Command]:
             elif field.default == ():
                 settings |= {
                     "multiple": True,
-                    "metavar": "COLUMN",
+                    "metavar": _METAVARS.get(field.name, "COLUMN"),
                     "help": f"{description} Repeatable.",
                 }
             else:
                 settings["metavar"] = _METAVARS.get(field.name, "COLUMN")
+                settings |= {"multiple": True, "callback": at_most_once}
             function = click.option(f"--{flag}", **settings)(function)
         return function
 
     return decorate
+
+
+def at_most_once(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> str | None:
+    """Refuses a second value, where click would silently keep the last."""
+    if len(set(values)) > 1:
+        raise click.BadParameter(f"it takes one value, but was given {' and '.join(values)}")
+    return values[0] if values else None
 
 
 def take_options(arguments: dict[str, Any], model: type[TableOptions]) -> dict[str, Any]:

@@ -16,10 +16,12 @@ def level_direction(arms: Floats) -> Floats | None:
 
 
 def needs_intercept(arm_set: ArmSet) -> bool:
-    """Without one, doses of 1, 2 and 3 are tested by playing 3 alone, and any positive reward makes it best.
+    """Whether a base level in the rewards would mislead the linear model on these arms.
 
-    Arms of length 1 are the paper's kind. Others are left alone only if the analysis would see a base level
-    as a misfit, and they are not amounts such as doses, prices and flags.
+    For example, the model without an intercept tests doses of 1, 2 and 3 by playing 3 alone, and any positive
+    reward then makes 3 the best. Arms of length 1 are taken to mean the paper's model, and get no intercept.
+    Amounts such as doses, prices and flags get one. Other arms get one unless the analysis would notice a
+    base level as a misfit.
     """
     lengths = np.linalg.norm(arm_set.arms, axis=1)
     if np.allclose(lengths, 1, atol=_ROUNDING) or level_direction(arm_set.coordinates) is not None:

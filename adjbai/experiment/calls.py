@@ -4,108 +4,159 @@
 is taken as it is.
 """
 
-import secrets
-from typing import TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Sequence
+from os import PathLike
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from adjbai.core.arm_set import ArmSet
-from adjbai.core.errors import InfeasibleError
-from adjbai.experiment.base_level import needs_intercept
-from adjbai.experiment.schedule import draw_schedule
-from adjbai.inputs.arms import ArmTable, read_arms
-from adjbai.inputs.logs import LogSource, read_log, read_plan
-from adjbai.inputs.table_options import ArmOptions
-from adjbai.inputs.tables.table import Source
+from adjbai.core.arrays import Floats, as_finite
+from adjbai.core.errors import InputError, listed
+from adjbai.experiment.arms import Arms, arms_of_log, experiment_arms
+from adjbai.experiment.schedule import draw_schedule, fresh_seed
+from adjbai.inputs.log_columns import LogSource
+from adjbai.inputs.logs import LogFile, read_log
+from adjbai.inputs.plans import read_plan
+from adjbai.inputs.rounds import EXPERIMENT_BUDGET, Schedule
 
 if TYPE_CHECKING:
     from adjbai.experiment.analysis import Analysis
     from adjbai.experiment.sizing import Budget
-
-Arms: TypeAlias = Source | ArmTable | ArmSet
-
-
-class TableArms(ArmSet):
-    def __init__(self, table: ArmTable, assumes_intercept: bool = False) -> None:
-        super().__init__(table.arms, names=table.names)
-        self.description, self.assumes_intercept = table.description, assumes_intercept
-
-
-def table_arms(table: ArmTable) -> TableArms:
-    """With an intercept, if the user did not say and real rewards need one."""
-    arm_set = TableArms(table)
-    if table.intercept is None and needs_intercept(arm_set):
-        return TableArms(table.with_intercept(), assumes_intercept=True)
-    return arm_set
-
-
-def experiment_arms(arms: Arms) -> ArmSet:
-    if isinstance(arms, ArmSet):
-        return arms
-    return table_arms(arms if isinstance(arms, ArmTable) else read_arms(arms))
-
-
-def fresh_seed() -> int:
-    """A fixed default would give two experiments on the same traffic the same order, and confound them."""
-    return secrets.randbelow(10**9)
 
 
 def budget(
     arms: Arms,
     delta: float,
     error: float = 0.05,
-    noise: float = 1.0,
+    noise: float | None = None,
     *,
+    baseline: float | None = None,
     reward_bound: float | None = None,
+    assume_linear: bool = False,
     seed: int = 0,
 ) -> "Budget":
-    """The rounds needed to pick the best arm but for a chance `error`, if it leads the others by `delta`.
+    """The rounds that an experiment needs if its best arm leads the others by `delta`.
 
-    `noise` is the standard deviation of one reward. `reward_bound` is how far an arm's mean reward may
-    drift either way; it equals `noise` unless given.
+    For 0/1 rewards give `baseline`, the rate of the other arms. For other rewards give `noise`, the standard
+    deviation of one reward, and perhaps `reward_bound`, how far an arm's mean may drift either way (by
+    default as far as `noise`). `error` is the allowed probability of picking a wrong arm. With
+    `assume_linear`, the figures are for the paper's plan, which trusts the linear model.
+
+    >>> import adjbai, pandas as pd
+    >>> arms = pd.DataFrame({"name": ["old", "new"]})
+    >>> round(adjbai.budget(arms, delta=0.02, baseline=0.1).to_decide, -3)
+    8000
     """
-    from adjbai.experiment.sizing import size_experiment
+    from adjbai.experiment.sizing import Rewards, size_experiment
 
-    return size_experiment(experiment_arms(arms), delta, error, noise, reward_bound, seed)
+    rewards = Rewards.of(delta, noise, baseline, reward_bound)
+    return size_experiment(experiment_arms(arms, assume_linear), rewards, error, assume_linear, seed)
 
 
-def assign(arms: Arms, budget: int, seed: int | None = None, *, blocks: bool = False) -> pd.DataFrame:
-    """The plan: columns `round`, from 1, and `arm`. `.attrs["seed"]` has the seed, drawn if none is given."""
-    arm_set, seed = experiment_arms(arms), fresh_seed() if seed is None else seed
-    schedule = draw_schedule(arm_set, budget, seed, blocks)
-    played = pd.Categorical.from_codes(schedule, pd.Index(arm_set.names))
+def assign(
+    arms: Arms, budget: int, seed: int | None = None, *, blocks: bool = False, assume_linear: bool = False
+) -> pd.DataFrame:
+    """The plan, with the columns `round`, from 1, and `arm`. Its `attrs["seed"]` holds the seed.
+
+    Every arm is played equally often, in shuffled order or in permuted `blocks`. With `assume_linear` the
+    shares are those of the paper's Adjacent design, which may leave arms out.
+
+    >>> import adjbai, pandas as pd
+    >>> doses = pd.DataFrame({"name": ["low", "mid", "high"], "dose": [10, 20, 30]})
+    >>> adjbai.assign(doses, 600, seed=1).arm.value_counts(sort=False).to_dict()
+    {'low': 200, 'mid': 200, 'high': 200}
+    >>> adjbai.assign(doses, 600, seed=1, assume_linear=True).arm.value_counts(sort=False).to_dict()
+    {'low': 300, 'mid': 0, 'high': 300}
+    """
+    found, seed = experiment_arms(arms, assume_linear), fresh_seed() if seed is None else seed
+    schedule = draw_schedule(found, budget, seed, blocks, assume_linear)
+    played = pd.Categorical.from_codes(schedule, pd.Index(found.names))
     plan = pd.DataFrame({"round": np.arange(1, len(schedule) + 1), "arm": played})
     plan.attrs["seed"] = seed
     return plan
 
 
 def analyze(
-    arms: Arms,
+    arms: Arms | None,
     log: LogSource,
     *,
     plan: LogSource | None = None,
+    split: Sequence[float] | str | None = None,
     confidence: float = 0.95,
+    interim: bool = False,
+    assume_linear: bool = False,
+    minimize: bool = False,
+    control: str | None = None,
     check_order: bool = True,
+    factors: Sequence[str] | str = (),
+    interactions: bool = False,
+    plot: str | PathLike[str] | None = None,
     **log_options: Any,
 ) -> "Analysis":
-    """The winner, estimates with intervals, and whether the log proves the winner best.
+    """The best arm, estimates with intervals, and whether the log proves that arm best.
 
     `log` is a file, a DataFrame or a dict with the columns `arm` and `reward`, or a (T, 2) array of an arm's
-    row number and the reward. Turn `check_order` off only if random rounds were sorted afterwards.
-    `log_options` are the fields of `LogOptions`.
+    row number and the reward. If `arms` is None, the log names the arms, or its columns `factors` do.
+
+    `plan`, or the arms' intended shares `split`, lets lost rounds be noticed. Set `interim` if you may look
+    again. Turn `check_order` off only if random rounds were sorted afterwards. `plot` names a figure to
+    write. `log_options` are the fields of `LogOptions`, such as `reward_column` and `unit_column`.
+
+    >>> import adjbai, numpy as np, pandas as pd
+    >>> arms = pd.DataFrame({"name": ["a", "b", "c"]})
+    >>> plan = adjbai.assign(arms, 6000, seed=1)
+    >>> log = plan.assign(reward=np.random.default_rng(1).binomial(1, np.where(plan.arm == "b", 0.2, 0.1)))
+    >>> adjbai.analyze(arms, log, plan=plan).verdict
+    'b is the best arm, at 95% confidence: its own rewards beat those of every other arm.'
     """
     from adjbai.experiment.analysis import analyse
 
-    arm_set = experiment_arms(arms)
-    rounds = read_log(log, arm_set.names, **log_options)
-    planned = None if plan is None else read_plan(plan, arm_set.names)
+    factors = [factors] if isinstance(factors, str) else [str(factor) for factor in factors]
+    if (factors or interactions) and arms is not None:
+        raise InputError("`factors` and `interactions` describe a log's own arms; pass them to `read_arms`")
+    experiment_budget = log.attrs.get(EXPERIMENT_BUDGET) if isinstance(log, pd.DataFrame) else None
+    if experiment_budget:
+        log_options.setdefault("blank_rewards", "pending")
+
+    found = None if arms is None else experiment_arms(arms, assume_linear)
+    file = read_log(log, None if found is None else found.names, factors, **log_options)
+    found = (arms_of_log(file, interactions) if found is None else found).only(file.kept)
+    planned = None if plan is None else read_plan(plan, file.names, file.kept)
+    if isinstance(log, pd.DataFrame) and experiment_budget:
+        interim = interim or len(log) < experiment_budget
+        # While no row has been removed, the log of an `Experiment` is its own plan.
+        if planned is None and np.array_equal(log.index, range(len(log))) and len(file.log.played):
+            planned = Schedule(file.log.played, file.log.rounds)
+    result = analyse(
+        found,
+        file.log,
+        confidence=confidence,
+        plan=planned,
+        split=None if split is None else _shares(split, file),
+        check_order=check_order,
+        assume_linear=assume_linear,
+        interim=interim,
+        minimize=minimize,
+        control=control,
+    )
+    if plot is not None:
+        from adjbai.experiment.plot import write_plot
+
+        write_plot(plot, result, file.log)
+    return result
+
+
+def _shares(split: Sequence[float] | str, file: LogFile) -> Floats:
+    """The intended share of each arm that is analysed, from numbers such as "90,10"."""
     try:
-        return analyse(arm_set, rounds, confidence, planned, check_order)
-    except InfeasibleError as error:
-        if not (isinstance(arm_set, TableArms) and arm_set.assumes_intercept):
-            raise
-        option = ArmOptions.spell("intercept", False)
-        raise InfeasibleError(
-            f"{error}. If rewards have no base level, read the arms with {option}"
-        ) from error
+        parts = [float(part.strip(" %")) for part in split.split(",")] if isinstance(split, str) else split
+    except ValueError as error:
+        raise InputError(f"the split must be numbers between commas, such as 90,10, not {split!r}") from error
+    shares, kept = as_finite(parts, "the split"), file.kept or list(range(len(file.names)))
+    if shares.shape == (len(file.names),):
+        shares = shares[kept]
+    if shares.shape != (len(kept),) or shares.min() < 0 or not shares.any():
+        arms = listed([file.names[arm] for arm in kept], 12, repr)
+        raise InputError(f"the split needs a share, not negative, for each of these arms in turn: {arms}")
+    return shares / shares.sum()

@@ -10,17 +10,19 @@ from adjbai.core.design.variance import inverse_root
 from adjbai.core.environments.tight import leads, tight_edge
 from adjbai.experiment.base_level import level_direction
 
-_VERTICES_TRIED = 6
-_CLEARLY_WORSE = 0.05  # in ln P
-_SWING_STEPS = 3
+_VERTICES_TRIED = 6  # each costs a linear program
+_CLEARLY_WORSE = 0.05  # in ln P; a smaller difference does not repay a second simulation
+_SWING_STEPS = 3  # each costs a linear program too
 _FREE = (-np.inf, np.inf)
 
 
 def hard_means(arm_set: ArmSet, weights: Floats, score: float) -> list[tuple[Floats, Floats]]:
-    """Means θ̄ with a gap of 1, each with the arms' influence on the estimate of its closest race.
+    """One or two hard means θ̄, each with a gap of 1.
 
-    The first has its gap on the edge that is measured worst, where an error is `score` deviations away. The
-    second, if it looks worse by the union bound, is an arm with many close rivals on edges nearly as bad.
+    The first puts the gap on the edge whose estimate has the greatest variance; an error there takes `score`
+    standard deviations. The second gives the best arm many close rivals, and is returned only if the union
+    bound says that it is harder. Each comes with its influence: the weight of each arm's rewards in the
+    estimate of the lead that is most likely to be misjudged.
     """
     root, edges = inverse_root(arm_set.arms, weights), arm_set.graph.edges
     spread = np.sqrt(arm_set.edge_variances(weights))
@@ -32,7 +34,7 @@ def hard_means(arm_set: ArmSet, weights: Floats, score: float) -> list[tuple[Flo
         risks = log_risks(rows, rows @ mean)
         return float(logsumexp(risks)), mean, arm_set.arms @ root @ (rows[risks.argmax()] @ root)
 
-    def crowded(rows: Floats) -> tuple[float, Floats, Floats]:
+    def with_close_rivals(rows: Floats) -> tuple[float, Floats, Floats]:
         gaps = softmax(log_risks(rows, 1.0)).clip(min=1e-6) @ rows
         return case(rows, milp(gaps, constraints=LinearConstraint(rows, lb=1), bounds=_FREE).x)
 
@@ -40,14 +42,17 @@ def hard_means(arm_set: ArmSet, weights: Floats, score: float) -> list[tuple[Flo
     first = case(leads(arm_set, best), mean)
     exposure = np.bincount(edges.ravel(), softmax(log_ndtr(-score * spread.max() / spread)).repeat(2))
     exposed = np.argsort(-exposure, kind="stable")[: min(_VERTICES_TRIED, np.count_nonzero(exposure))]
-    second = max((crowded(leads(arm_set, vertex)) for vertex in exposed), key=lambda found: found[0])
+    second = max(
+        (with_close_rivals(leads(arm_set, vertex)) for vertex in exposed), key=lambda found: found[0]
+    )
     return [first[1:], second[1:]] if second[0] > first[0] + _CLEARLY_WORSE else [first[1:]]
 
 
 def worst_swing(arm_set: ArmSet, weights: Floats, influence: Floats) -> Floats:
-    """The u with every |x·u| ≤ 1 that adds most variance to the estimate with this `influence`.
+    """The direction u of drift, with every |x·u| ≤ 1, that adds most variance to one estimate.
 
-    No drift is worse than all arms swinging together. Where they cannot, a few linear programs climb.
+    `influence` is the weight of each arm's rewards in that estimate. The worst drift moves all arms' means
+    together. If the model has no such direction, a few linear programs search for a local maximum.
     """
     if (together := level_direction(arm_set.arms)) is not None:
         return together

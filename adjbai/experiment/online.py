@@ -1,4 +1,4 @@
-"""Adjacent-BAI inside a service."""
+"""An experiment that runs inside a service, one round at a time."""
 
 import json
 import math
@@ -15,15 +15,15 @@ from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats, as_finite, as_whole
 from adjbai.core.errors import InfeasibleError, InputError
 from adjbai.experiment.analysis import Analysis, analyse
-from adjbai.experiment.calls import Arms, experiment_arms, fresh_seed
-from adjbai.experiment.estimator import best_arm, mean_weights
+from adjbai.experiment.arms import Arms, ExperimentArms, experiment_arms
+from adjbai.experiment.estimators import Estimator, LinearFit, OwnMeans
 from adjbai.experiment.intervals import Samples
-from adjbai.experiment.schedule import draw_schedule
-from adjbai.inputs.rounds import Log, Schedule
+from adjbai.experiment.schedule import draw_schedule, fresh_seed
+from adjbai.inputs.rounds import EXPERIMENT_BUDGET, Log, Schedule
 from adjbai.inputs.tables.table import blaming
 from adjbai.inputs.whole_file import replacing
 
-_FORMAT = 1
+_FORMAT = 2  # format 1 is the same without `assume_linear` and `minimize`
 
 
 class Assignment(NamedTuple):
@@ -34,18 +34,38 @@ class Assignment(NamedTuple):
 class Experiment:
     """Hands out the schedule that `assign` gives for the same arguments, and takes rewards in any order.
 
-    Threads may share one object. Processes may not: give them the plan and a shared counter instead.
+    `analyze` may be called at any time and as often as you like. Threads may share one object. Processes
+    may not: give them the plan and a shared counter instead.
+
+    >>> import adjbai, pandas as pd
+    >>> experiment = adjbai.Experiment(pd.DataFrame({"name": ["old", "new"]}), 1000, seed=1)
+    >>> for _ in range(200):
+    ...     round, arm = experiment.next_arm()
+    ...     experiment.record(round, arm == "new")
+    >>> late = experiment.next_arm()
+    >>> result = experiment.analyze()
+    >>> result.best, result.decided, result.interim, result.rounds, result.pending
+    ('new', True, True, 200, 1)
     """
 
-    def __init__(self, arms: Arms, budget: int, seed: int | None = None, *, blocks: bool = False) -> None:
-        arm_set, seed = experiment_arms(arms), fresh_seed() if seed is None else seed
-        self._begin(
-            arm_set, as_whole(seed, "seed", 0), draw_schedule(arm_set, budget, seed, blocks), np.empty(0)
-        )
+    def __init__(
+        self,
+        arms: Arms,
+        budget: int,
+        seed: int | None = None,
+        *,
+        blocks: bool = False,
+        assume_linear: bool = False,
+        minimize: bool = False,
+    ) -> None:
+        found, seed = experiment_arms(arms, assume_linear), fresh_seed() if seed is None else seed
+        schedule = draw_schedule(found, budget, seed, blocks, assume_linear)
+        self.assume_linear, self.minimize = bool(assume_linear), bool(minimize)
+        self._begin(found, as_whole(seed, "seed", 0), schedule, np.empty(0))
 
-    def _begin(self, arm_set: ArmSet, seed: int, schedule: np.ndarray, rewards: Floats) -> None:
-        self.seed, self.budget, self._arm_set = seed, len(schedule), arm_set
-        self._schedule = schedule.astype(np.min_scalar_type(len(arm_set)))
+    def _begin(self, arms: ExperimentArms, seed: int, schedule: np.ndarray, rewards: Floats) -> None:
+        self.seed, self.budget, self._arms = seed, len(schedule), arms
+        self._schedule = schedule.astype(np.min_scalar_type(len(arms)))
         self._assigned = len(rewards)
         self._rewards = np.full(self.budget, np.nan)  # NaN until recorded
         self._rewards[: len(rewards)] = rewards
@@ -66,11 +86,11 @@ class Experiment:
             if not self.remaining:
                 raise InfeasibleError(f"all {self.budget:,} rounds have been handed out")
             self._assigned += 1
-            return Assignment(self._assigned, self._arm_set.names[self._schedule.item(self._assigned - 1)])
+            return Assignment(self._assigned, self._arms.names[self._schedule.item(self._assigned - 1)])
 
     def record(self, round: int, reward: float) -> None:
         """Recording the same reward again changes nothing, so a retried message is harmless."""
-        # The general checks would be most of the call, so plain values go round them.
+        # The general checks would take most of this call's time, so plain numbers skip them.
         if type(round) is not int or round < 1:
             round = as_whole(round, "round")
         if type(reward) not in (float, int, bool) or not abs(reward) < 2**63:
@@ -86,29 +106,60 @@ class Experiment:
             self._rewards[round - 1] = reward
 
     def recommend(self) -> str:
-        """The arm of highest estimate on the rewards so far. `analyze` says whether it is proven best."""
-        log = self._recorded()
-        samples = Samples.of(log.played, log.rewards)
-        theta = mean_weights(self._arm_set, samples.arms, samples.counts) @ samples.means
-        return self._arm_set.names[best_arm(self._arm_set, theta)]
+        """A guess at the best arm, from all rewards so far. `analyze` says whether an arm is proven best."""
+        log = self._log()
+        samples = Samples.of(log.take(~np.isnan(log.rewards)))
+        if not len(samples.arms):
+            raise InfeasibleError("no reward has been recorded yet")
+        estimator: Estimator = OwnMeans(len(self._arms), samples)
+        if self.assume_linear and self._arms.model:
+            estimator = LinearFit(self._arms.model, samples)
+        best = estimator.best(-1 if self.minimize else 1)
+        assert best is not None
+        return self._arms.names[best]
 
-    def analyze(self, confidence: float = 0.95) -> Analysis:
-        log = self._recorded()
-        handed_out = Schedule(self._schedule[: self._assigned].astype(np.int64), None)
-        return analyse(self._arm_set, log, confidence, handed_out)
+    def analyze(
+        self,
+        confidence: float = 0.95,
+        *,
+        control: str | None = None,
+        assume_linear: bool | None = None,
+        minimize: bool | None = None,
+    ) -> Analysis:
+        """Analyses the rounds before the first pending reward. None stands for the experiment's own setting."""
+        assume_linear = self.assume_linear if assume_linear is None else assume_linear
+        if assume_linear:
+            self._arms.require_distinct()
+        return analyse(
+            self._arms,
+            self._log().before_first_pending(),
+            confidence=confidence,
+            plan=Schedule(self._schedule, None),
+            assume_linear=assume_linear,
+            minimize=self.minimize if minimize is None else minimize,
+            control=control,
+        )
 
     def log(self) -> pd.DataFrame:
         """The columns `round`, `arm` and `reward` of every round handed out. A pending reward is NaN."""
         rewards = self._snapshot()
-        arms = pd.Categorical.from_codes(self._schedule[: len(rewards)], pd.Index(self._arm_set.names))
-        return pd.DataFrame({"round": np.arange(1, len(rewards) + 1), "arm": arms, "reward": rewards})
+        arms = pd.Categorical.from_codes(self._schedule[: len(rewards)], pd.Index(self._arms.names))
+        log = pd.DataFrame({"round": np.arange(1, len(rewards) + 1), "arm": arms, "reward": rewards})
+        log.attrs[EXPERIMENT_BUDGET] = self.budget
+        return log
 
     def save(self, path: str | PathLike[str]) -> None:
         """Replaces the file in one step. It holds the schedule itself, so it outlives changes in NumPy."""
-        about = json.dumps({"format": _FORMAT, "seed": self.seed, "names": self._arm_set.names})
+        settings = {"seed": self.seed, "assume_linear": self.assume_linear, "minimize": self.minimize}
+        about = json.dumps({"format": _FORMAT, "names": self._arms.names, **settings})
+        assert self._arms.arm_set is not None
         with self._saving, blaming(path), replacing(Path(path)) as file:
             np.savez(
-                file, about=about, arms=self._arm_set.arms, schedule=self._schedule, rewards=self._snapshot()
+                file,
+                about=about,
+                arms=self._arms.arm_set.arms,
+                schedule=self._schedule,
+                rewards=self._snapshot(),
             )
 
     @classmethod
@@ -117,11 +168,13 @@ class Experiment:
             try:
                 with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as saved:
                     about: dict[str, Any] = json.loads(str(saved["about"]))
-                    if about["format"] != _FORMAT:
-                        raise ValueError(f"its format is {about['format']}, and this version reads {_FORMAT}")
+                    if about["format"] not in (1, _FORMAT):
+                        raise ValueError(f"its format is {about['format']}; the newest known is {_FORMAT}")
                     experiment = cls.__new__(cls)
-                    arm_set = ArmSet(saved["arms"], names=about["names"])
-                    experiment._begin(arm_set, about["seed"], saved["schedule"], saved["rewards"])
+                    experiment.assume_linear = about.get("assume_linear", False)
+                    experiment.minimize = about.get("minimize", False)
+                    arms = ExperimentArms(about["names"], ArmSet(saved["arms"], names=about["names"]))
+                    experiment._begin(arms, about["seed"], saved["schedule"], saved["rewards"])
             except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
                 raise InputError(f"this is not a saved experiment ({error})") from error
         return experiment
@@ -130,9 +183,6 @@ class Experiment:
         with self._lock:
             return self._rewards[: self._assigned].copy()
 
-    def _recorded(self) -> Log:
+    def _log(self) -> Log:
         rewards = self._snapshot()
-        known = np.flatnonzero(~np.isnan(rewards))
-        if not len(known):
-            raise InfeasibleError("no reward has been recorded yet")
-        return Log(self._schedule[known].astype(np.int64), known + 1, rewards[known])
+        return Log(self._schedule[: len(rewards)].astype(np.int64), np.arange(1, len(rewards) + 1), rewards)

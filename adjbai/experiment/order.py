@@ -1,21 +1,32 @@
-"""Whether arms were visibly not played in random order. Shuffles and permuted blocks both pass."""
+"""Tests of whether arms were visibly not played in random order. Shuffles and permuted blocks both pass."""
 
 import math
+from typing import Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.special import bdtrc, chdtrc, gammaln
 
-from adjbai.core.arrays import Ints
+from adjbai.core.arrays import Floats, Ints
+from adjbai.inputs.rounds import Log, Times
 
 FALSE_ALARM = 1e-5  # for each of the tests below
-_SPANS = (2, 8, 32, 256)
+_PERIODS = (2, 8, 32, 256)  # few periods show a slow change best, and many a brief one
+_MOST_CELLS = 1 << 22  # periods × arms, which bounds the memory
 _LEAST_EXPECTED = 10  # pulls in a cell, for Pearson's statistic to follow its χ² law far into the tail
 _LONGEST_CYCLE = 32
-_ROUNDS_FOR_CYCLES = 1_000_000
+_ROUNDS_FOR_CYCLES = 1_000_000  # a cycle shows long before this
 
 
-def order_fault(played: Ints) -> str | None:
-    """What gives the order away, if anything does."""
+class OrderFault(NamedTuple):
+    kind: Literal["in turn", "runs", "shares", "cycle"]
+    cycle: int = 0  # its length in rounds
+
+
+def order_fault(played: Ints) -> OrderFault | None:
+    """The first test that this order of arms fails, if it fails one."""
+    if len(played) < 2:
+        return None
     counts = np.bincount(played)
     places = (np.cumsum(counts > 0) - 1).astype(np.min_scalar_type(len(counts)))  # narrow, to compare quickly
     counts, played = counts[counts > 0], places[played]
@@ -23,24 +34,45 @@ def order_fault(played: Ints) -> str | None:
     repeats = np.count_nonzero(played[1:] == played[:-1])
     log_chance_of_grouping = gammaln(arms + 1) + gammaln(counts + 1).sum() - gammaln(rounds + 1)
     if repeats == rounds - arms and log_chance_of_grouping < math.log(0.01):
-        return "the arms were played one after another"
+        return OrderFault("in turn")
     if _repeats_too_often(played, counts, 1):
-        return "the same arm follows itself far more often than chance allows"
-    # The finest spans add up to the coarser ones, so the log is counted once.
-    cuts = np.arange(1, _SPANS[-1]) * rounds // _SPANS[-1]
-    pulls = np.array([np.bincount(span, minlength=arms) for span in np.split(played, cuts)])
-    if any(_shares_change(pulls.reshape(spans, -1, arms).sum(axis=1)) for spans in _SPANS):
-        return "the arms' shares change over time"
+        return OrderFault("runs")
+    periods = _finest(arms, rounds)
+    cuts = np.arange(1, periods) * rounds // periods
+    if _shares_change(np.array([np.bincount(part, minlength=arms) for part in np.split(played, cuts)])):
+        return OrderFault("shares")
     opening = played[:_ROUNDS_FOR_CYCLES]
     opening_counts = np.bincount(opening)
     for cycle in sorted({*range(2, _LONGEST_CYCLE + 1), max(arms, 2)}):
         if _repeats_too_often(opening, opening_counts, cycle, FALSE_ALARM / _LONGEST_CYCLE):
-            return f"the arms come round in a cycle of {cycle} rounds"
+            return OrderFault("cycle", cycle)
     return None
 
 
+def shares_change_with(log: Log, times: Times) -> bool:
+    """Whether the arms' shares of the rounds depend on these times, whatever the order of the rows."""
+    if len(times) < 2:
+        return False
+    pulls = log.pulls(0)
+    periods = _finest(len(pulls), int(pulls.sum()))
+    table = log.totals(log.periods(times, periods), len(pulls), log.counts)
+    return _shares_change(np.pad(table, [(0, periods - len(table)), (0, 0)]))
+
+
+def counts_order_fault(log: Log) -> OrderFault | None:
+    """For rows of counts with no times, the k-th rows of all arms are taken to cover the same period."""
+    place_in_arm = pd.Series(log.played).groupby(log.played).cumcount().to_numpy()
+    return OrderFault("shares") if shares_change_with(log, place_in_arm) else None
+
+
+def _finest(arms: int, rounds: int) -> int:
+    """The most periods that are worth counting."""
+    useful = [count for count in _PERIODS if count <= min(_MOST_CELLS / arms, rounds / _LEAST_EXPECTED)]
+    return max(useful, default=_PERIODS[0])
+
+
 def _repeats_too_often(played: Ints, counts: Ints, lag: int, false_alarm: float = FALSE_ALARM) -> bool:
-    """Under a shuffle the count has the binomial's mean, and no more than its variance."""
+    """Under a shuffle the number of repeats has the binomial's mean, and no more than its variance."""
     rounds = len(played)
     if rounds <= lag:
         return False
@@ -49,17 +81,25 @@ def _repeats_too_often(played: Ints, counts: Ints, lag: int, false_alarm: float 
     return bool(bdtrc(repeats - 1, rounds - lag, chance) < false_alarm)
 
 
-def _shares_change(pulls: Ints) -> bool:
-    """Pearson's test of span × arm. Arms too rare for it are pooled in the order of their rows."""
-    spans, counts = len(pulls), pulls.sum(axis=0)
-    least = _LEAST_EXPECTED * spans
+def _shares_change(pulls: Floats | Ints) -> bool:
+    """Tests a (period, arm) table, and the coarser tables that its neighbouring periods add up to."""
+    coarser = [count for count in _PERIODS if count <= len(pulls)]
+    return any(_depend(pulls.reshape(count, -1, pulls.shape[1]).sum(axis=1)) for count in coarser)
+
+
+def _depend(pulls: Floats | Ints) -> bool:
+    """Pearson's test of independence. Arms that are too rare for it are pooled, in the order of their rows."""
+    sizes = pulls.sum(axis=1)
+    pulls = pulls[sizes >= sizes.mean() / 2]  # equal times can leave a period nearly empty
+    counts = pulls.sum(axis=0)
+    least = _LEAST_EXPECTED * counts.sum() / pulls.sum(axis=1).min()
     rare = counts < least
     groups = np.where(rare, -1 - np.cumsum(counts * rare) // (2 * least), np.arange(len(counts)))
     groups = np.unique(groups, return_inverse=True)[1]
-    table = np.array([np.bincount(groups, span) for span in pulls])
+    table = np.array([np.bincount(groups, period) for period in pulls])
     table = table[:, table.sum(axis=0) >= least]
-    if table.shape[1] < 2 or not table.sum(axis=1).all():
+    if min(table.shape) < 2 or not table.sum(axis=1).all():
         return False
     expected = np.outer(table.sum(axis=1), table.sum(axis=0) / table.sum())
     statistic = ((table - expected) ** 2 / expected).sum()
-    return bool(chdtrc((spans - 1) * (table.shape[1] - 1), statistic) < FALSE_ALARM)
+    return bool(chdtrc((len(table) - 1) * (table.shape[1] - 1), statistic) < FALSE_ALARM)

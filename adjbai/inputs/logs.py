@@ -1,183 +1,206 @@
-"""Logs and plans: tables with one row for each round."""
+"""Reading a log: a table of the arms that were played and the rewards that they earned."""
 
-import csv
-import filecmp
-import io
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from pathlib import Path
-from typing import Any, TypeAlias
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from adjbai.core.arrays import Floats, Ints
-from adjbai.core.errors import InputError, listed
-from adjbai.core.limits import MAX_ROUNDS
-from adjbai.inputs.rounds import Log, Schedule
-from adjbai.inputs.table_options import LogOptions, TableOptions
-from adjbai.inputs.tables.cells import key, number, protect
+from adjbai.core.arrays import Ints
+from adjbai.core.errors import InputError
+from adjbai.core.limits import MAX_BUDGET, MAX_ROUNDS, require_at_most
+from adjbai.inputs.log_columns import (
+    LEFT_OUT,
+    LogSource,
+    arm_numbers,
+    count_values,
+    distinct_values,
+    find_arm,
+    open_rounds,
+    reward_values,
+    round_order,
+    rows_of,
+)
+from adjbai.inputs.log_questions import require_no_counts, require_no_units
+from adjbai.inputs.rounds import Log, Rows, Times
+from adjbai.inputs.table_options import LogOptions
 from adjbai.inputs.tables.column import Column
-from adjbai.inputs.tables.table import Source, Table, as_array, blaming
-from adjbai.inputs.whole_file import replacing
+from adjbai.inputs.tables.table import Table, blaming
+from adjbai.inputs.times import find_times, read_times
 
-LogSource: TypeAlias = Source | Mapping[str, Any]
-
-_TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
-_ROWS_AT_ONCE = 1 << 16
+_ARM_HEADINGS = ("arm", "variant", "variation")
 
 
-def read_log(source: LogSource, names: list[str], **options: Any) -> Log:
-    """A table with columns `arm` and `reward`, or an array of (the arm's row number, reward)."""
+@dataclass(frozen=True)
+class LogFile:
+    """A log, and the arms that its numbers refer to."""
+
+    log: Log
+    names: list[str]  # of all arms
+    kept: list[int] | None  # with the option `only`: the arms that are kept, which the log numbers from 0
+    levels: pd.DataFrame | None  # each arm's level of each factor, if the log's own columns define the arms
+
+
+@dataclass(frozen=True)
+class _Columns:
+    arms: list[Column]  # one of names, or one for each factor
+    reward: Column
+    order: Column | None
+    count: Column | None
+    unit: Column | None
+    others: list[Column]
+
+
+def read_log(
+    source: LogSource, names: list[str] | None, factors: Sequence[str] = (), **options: Any
+) -> LogFile:
+    """Reads a table with columns of arms and rewards, or an array of (the arm's number, reward).
+
+    Without `names`, the arms are the values in the column of arms, or the combinations in the columns
+    `factors`. `options` are the fields of `LogOptions`.
+    """
     settings = LogOptions.checked(options)
     with blaming(source):
-        table, names = _open(source, names, settings, settings.reward_column, ["arm", "reward"])
-        arm, reward = (
-            table.find(
-                getattr(settings, option), f". Name the right one with {LogOptions.spell(option, 'COLUMN')}"
-            )
-            for option in ("arm_column", "reward_column")
+        table, spelled = open_rounds(source, names or [], settings, settings.reward_column, ["arm", "reward"])
+        columns = _load(table, settings, factors)
+        levels = None
+        if names is None:
+            played, levels = _combinations(columns.arms)
+            names = [" / ".join(row) for row in levels.itertuples(index=False)]
+        kept = sorted({find_arm(name, names) for name in settings.only}) or None
+        if levels is None:
+            played = arm_numbers(columns.arms[0], spelled, kept)
+        elif kept:
+            played = pd.Index(kept).get_indexer(played)
+        if kept:
+            wanted = played != LEFT_OUT
+            if not wanted.any():
+                raise InputError("no row has one of the arms that are kept")
+            played, columns = played[wanted], _take(columns, wanted)
+        return LogFile(_interpret(played, columns, settings), names, kept, levels if factors else None)
+
+
+def _load(table: Table, options: LogOptions, factors: Sequence[str]) -> _Columns:
+    def find(option: str, column: str | None) -> int | None:
+        advice = f". Name the right one with {LogOptions.spell(option, 'COLUMN')}"
+        return None if column is None else table.find(column, advice)
+
+    usual = next((heading for heading in _ARM_HEADINGS if table.places(heading)), "arm")
+    arms = [table.find(factor) for factor in factors] or [find("arm_column", options.arm_column or usual)]
+    roles = ("reward_column", "order_column", "count_column", "unit_column")
+    reward, order, count, unit = (find(role, getattr(options, role)) for role in roles)
+    used = [at for at in (*arms, reward, order, count, unit) if at is not None]
+    if len(set(used)) < len(used):
+        raise InputError("the arm, the reward, the order, the count and the unit must be different columns")
+    skipped = {*used, *map(table.find, options.log_ignore)}
+    if order is None and table.places("round") and table.find("round") not in skipped:
+        order = table.find("round")
+        used.append(order)
+    others = [at for at, heading in enumerate(table.headings) if heading and at not in {*skipped, order}]
+    text = {at: "category" if at in arms else "str" for at in (*arms, unit, *others) if at is not None}
+    loaded: dict[Any, Any] = table.load(used + others, text, MAX_ROUNDS)
+    return _Columns(
+        [loaded[at] for at in arms],
+        loaded[reward],
+        *map(loaded.get, (order, count, unit)),
+        [loaded[at] for at in others],
+    )
+
+
+def _take(columns: _Columns, rows: Rows) -> _Columns:
+    order, count, unit = (one and rows_of(one, rows) for one in (columns.order, columns.count, columns.unit))
+    others = [rows_of(one, rows) for one in columns.others]
+    return replace(
+        columns, reward=rows_of(columns.reward, rows), order=order, count=count, unit=unit, others=others
+    )
+
+
+def _combinations(columns: list[Column]) -> tuple[Ints, pd.DataFrame]:
+    """Each row's arm and each arm's levels, where an arm is a combination of values that occurs."""
+    played, values = distinct_values(columns[0])
+    levels = pd.DataFrame({columns[0].title: values})
+    for column in columns[1:]:
+        codes, values = distinct_values(column)
+        played, pairs = pd.factorize(played * len(values) + codes, sort=True)
+        levels = levels.iloc[pairs // len(values)].reset_index(drop=True)
+        levels[column.title] = np.array(values)[pairs % len(values)]
+    return played, levels
+
+
+def _interpret(played: Ints, columns: _Columns, options: LogOptions) -> Log:
+    """The rounds in order of play, up to the first pending reward."""
+    rewards = reward_values(columns.reward, blanks_allowed=options.blank_rewards is not None)
+    if options.blank_rewards == "zero":
+        rewards = np.nan_to_num(rewards)
+    log = Log(played, None, rewards, metric=columns.reward.title)
+    if columns.count:
+        counts = count_values(columns.count, columns.reward, rewards)
+        require_at_most(round(counts.sum(dtype=float)), 100 * MAX_BUDGET, "rounds")
+        log = replace(log, counts=counts, metric=f"{log.metric} / {columns.count.title}")
+    times = find_times(columns.others, rewards, options.time_format)
+    others = [column for column in columns.others if column.title not in times]
+
+    # A `round` column numbers the rows, unless a round may hold several of them.
+    is_numbered = not (options.order_column or columns.count or columns.unit)
+    if columns.order and not is_numbered:
+        times = {columns.order.title: read_times(columns.order, options.time_format)} | times
+    log = replace(log, times=times)
+    if not (options.single_rounds or columns.count or columns.unit):
+        require_no_counts(log, others)
+
+    used = _used_rows(log, options)
+    if columns.unit:
+        rows = np.arange(len(played))[used]
+        log, first_rows = _by_unit(log.take(rows), rows_of(columns.unit, rows))
+        others, used = [rows_of(column, rows[first_rows]) for column in others], slice(None)
+    if not options.single_rounds:
+        require_no_units(log, others)
+
+    if columns.order and is_numbered:
+        option = LogOptions.spell("order_column", columns.order.title)
+        order, rounds = round_order(
+            rows_of(columns.order, used), f". If a round may hold several rows, use {option}"
         )
-        clock = table.find(settings.order_column) if settings.order_column else _round_column(table)
-        clock = None if clock in (arm, reward) and not settings.order_column else clock
-        if arm == reward or clock in (arm, reward):
-            raise InputError("the arm, the reward and the order must be different columns")
-        columns = table.load({arm, reward, arm if clock is None else clock}, {arm: "category"}, MAX_ROUNDS)
-        played, rewards = _arms(columns[arm], names), _rewards(columns[reward])
-        if clock is None:
-            return Log(played, None, rewards)
-        order: Ints | slice
-        if settings.order_column:
-            order, rounds = _order_in_time(columns[clock]), None
-        else:
-            option = LogOptions.spell("order_column", columns[clock].title)
-            advice = f". If a round may hold several rows, use {option}"
-            order, rounds = _rounds(columns[clock], advice)
-        return Log(played[order], rounds, rewards[order])
+        return replace(log.take(used).take(order), rounds=rounds).before_first_pending()
+    log = log.take(used)
+    return (log.take(_order_in_time(log.clock)) if columns.order else log).before_first_pending()
 
 
-def read_plan(source: LogSource, names: list[str]) -> Schedule:
-    with blaming(source):
-        table, names = _open(source, names, TableOptions(), "arm", ["round", "arm"])
-        arm, clock = table.find("arm"), table.find("round")
-        columns = table.load([arm, clock], {arm: "category"}, MAX_ROUNDS)
-        order, rounds = _rounds(columns[clock], "")
-        return Schedule(_arms(columns[arm], names)[order], rounds)
+def _used_rows(log: Log, options: LogOptions) -> Rows:
+    """All rows but those that count no round, and those whose blank reward is to be dropped."""
+    used = np.ones(len(log.played), dtype=bool) if log.counts is None else log.counts > 0
+    if options.blank_rewards == "drop":
+        used &= ~np.isnan(log.rewards)
+    if not used.any():
+        raise InputError("no row has both a round and a reward")
+    return slice(None) if used.all() else used
 
 
-def write_plan(path: Path, schedule: Ints, names: list[str], force: bool) -> None:
-    with blaming(path):
-        if path.suffix.lower() in (".xlsx", ".xls", ".npy"):
-            raise InputError("a plan is written as CSV; end its name with .csv")
-        with replacing(path) as file:
-            file.writelines(_plan_as_csv(schedule, names))
-            file.flush()
-            if path.exists() and not force and not filecmp.cmp(path, file.name, shallow=False):
-                raise InputError("this file exists and differs from the new plan. To replace it, use --force")
-
-
-def _plan_as_csv(schedule: Ints, names: list[str]) -> Iterator[bytes]:
-    """The text in pieces. Each arm's line is quoted once, as a template for the round's number."""
-    templates = np.empty(len(names), dtype=object)
-    for arm in np.flatnonzero(np.bincount(schedule)):
-        csv.writer(line := io.StringIO()).writerow(["%d", protect(names[arm]).replace("%", "%%")])
-        templates[arm] = line.getvalue().removesuffix("\r\n").encode() + b"\n"
-    yield b"round,arm\n"
-    for start in range(0, len(schedule), _ROWS_AT_ONCE):
-        lines = templates[schedule[start : start + _ROWS_AT_ONCE]].tolist()
-        yield b"".join(lines) % tuple(range(start + 1, start + len(lines) + 1))
-
-
-def _open(
-    source: LogSource, names: list[str], options: TableOptions, landmark: str, pair: list[str]
-) -> tuple[Table, list[str]]:
-    """The table, and what it calls the arms. Two columns with no header are taken as `pair`."""
-    if isinstance(source, Mapping):
-        try:
-            source = pd.DataFrame({heading: np.asarray(cells) for heading, cells in source.items()})
-        except ValueError as error:
-            raise InputError(f"the columns must be lists of equal length ({error})") from error
-    elif (array := as_array(source, "the table")) is not None:
-        if array.shape[1:] != (2,):
-            raise InputError(
-                f"an array must have the two columns {' and '.join(pair)}, not shape {array.shape}"
-            )
-        source, names = pd.DataFrame(array, columns=pair), [str(row) for row in range(len(names))]
-    table = Table(source, options, None if landmark.isdecimal() else landmark, names)
-    if table.headings == ["", ""]:
-        table.headings = pair
-    return table, names
-
-
-def _round_column(table: Table) -> int | None:
-    return table.find("round") if table.places("round") else None
-
-
-def _arms(column: Column, names: list[str]) -> Ints:
-    """A name matches as it is or as `protect` wrote it; failing that, by `key` or value, if only one does."""
-    plain, written = ({spelling(name): row for row, name in enumerate(names)} for spelling in (str, protect))
-    codes, texts = column.coded
-    exact = written if written.keys() >= set(texts) else written | plain
-    loose: dict[object, list[int]] = defaultdict(list)
-    if not exact.keys() >= set(texts):
-        for row, name in enumerate(names):
-            loose[_loosely(name)].append(row)
-    rows = []
-    for code, text in enumerate(texts):
-        matches = [exact[text]] if text in exact else loose[_loosely(text)]
-        if len(matches) != 1:
-            known = listed(names, 12, repr)
-            cause = (
-                f"could be {names[matches[0]]!r} or {names[matches[1]]!r}" if matches else "is an unknown arm"
-            )
-            raise column.complaint(column.first_with(code), f"{text[:60]!r} {cause}. The arms are {known}")
-        rows.append(matches[0])
-    return np.array(rows)[codes]
-
-
-def _loosely(name: str) -> object:
-    value = number(name, ".")
-    return key(name) if value is None else value
-
-
-def _rewards(column: Column) -> Floats:
-    if column.is_parsed or key(str(column.cells.iloc[0])) not in _TRUTH:
-        return column.numbers()
-    codes, texts = column.coded
-    for code, text in enumerate(texts):
-        if key(text) not in _TRUTH:
-            raise column.complaint(column.first_with(code), f"{text[:40]!r} is neither true nor false")
-    return np.array([_TRUTH[key(text)] for text in texts])[codes]
-
-
-def _rounds(column: Column, advice: str) -> tuple[Ints | slice, Ints]:
-    """The order that sorts the rows by round, and the sorted rounds."""
-    rounds = column.cells.to_numpy()
-    if rounds.dtype == np.int64 and (rounds[1:] > rounds[:-1]).all():
-        return slice(None), rounds
-    values = column.numbers(advice)
-    if (odd := (values != np.floor(values)) | (np.abs(values) > 2**53)).any():
-        raise column.complaint(int(odd.argmax()), f"{values[odd.argmax()]:g} is not a round number{advice}")
-    order = np.argsort(values, kind="stable")
-    rounds = values[order].astype(np.int64)
-    if (again := rounds[1:] == rounds[:-1]).any():
-        at = int(again.argmax()) + 1
-        raise column.complaint(int(order[at]), f"round {rounds[at]} appears twice{advice}")
-    return order, rounds
-
-
-def _order_in_time(column: Column) -> Ints:
-    """Rows of equal time are shuffled, since an export may have sorted them by arm."""
+def _by_unit(log: Log, column: Column) -> tuple[Log, Ints]:
+    """One round for each unit, with its average reward and its earliest times; and each unit's first row."""
     column.require_filled()
-    if column.is_parsed:
-        times = column.numbers()
-    else:
-        stamps = pd.to_datetime(column.cells, format="ISO8601", utc=True, errors="coerce", cache=False)
-        if (bad := stamps.isna().to_numpy()).any():
-            cause = "is neither a number nor an ISO time such as 2025-03-31 14:00"
-            raise column.complaint(int(bad.argmax()), f"{column.cells.iloc[bad.argmax()]!r} {cause}")
-        times = stamps.astype("int64").to_numpy()
+    units = pd.factorize(column.cells)[0]
+    first_rows = np.flatnonzero(~pd.Index(units).duplicated())
+    played = log.played[first_rows]
+    if (crossed := played[units] != log.played).any():
+        at = int(crossed.argmax())
+        raise column.complaint(
+            at,
+            f"{str(column.cells.iloc[at])[:60]!r} had another arm in an earlier row. Units with several arms: "
+            f"{len(np.unique(units[crossed])):,} of {len(played):,}. Give each unit the arm that it was "
+            "assigned. If the arm was drawn anew for each row, name no unit column and use "
+            f"{LogOptions.spell('single_rounds', True)}",
+        )
+    rewards = np.bincount(units, log.rewards) / np.bincount(units, log.counts)
+    times = {heading: pd.Series(one).groupby(units).min().to_numpy() for heading, one in log.times.items()}
+    metric = f"{log.metric}, averaged within each {column.title}"
+    return Log(played, None, rewards, times=times, metric=metric), first_rows
+
+
+def _order_in_time(times: Times) -> Rows:
+    """Rows of equal time are shuffled, since an export may have sorted them by arm."""
     if (times[1:] > times[:-1]).all():
-        return np.arange(len(times))
+        return slice(None)
     shuffled = np.random.default_rng(0).permutation(len(times))
     return shuffled[np.argsort(times[shuffled])]

@@ -86,9 +86,17 @@ class ThetaOptions(TableOptions):
 class LogOptions(TableOptions):
     flag_prefix = "log-"
 
-    arm_column: Column = _option("arm", "The column of arms played.")
+    arm_column: Column | None = _option(None, "The column of arms played. Default: 'arm' or 'variant'.")
     reward_column: Column = _option("reward", "The column of rewards.")
     order_column: Column | None = _option(
-        None,
-        "Round numbers or ISO times that order the log. Default: 'round', or the rows' order.",
+        None, "Round numbers or times that order the log. Default: 'round', or the rows' order."
     )
+    time_format: str | None = _option(None, "How times are written, as for strptime: %d/%m/%Y.")
+    count_column: Column | None = _option(
+        None, "A row stands for this many rounds, and its reward is their number of successes."
+    )
+    unit_column: Column | None = _option(None, "Rows with one value are one unit, such as a user.")
+    single_rounds: bool = _option(False, "Each row is one round, whose arm was drawn for that row alone.")
+    blank_rewards: Literal["zero", "pending", "drop"] | None = _option(None, "What a blank reward means.")
+    only: Columns = _option((), "Keep only the rows of these arms.")
+    log_ignore: Columns = _option((), "Columns of the log that are not to be checked as times or units.")

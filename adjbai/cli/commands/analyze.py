@@ -3,71 +3,112 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from adjbai.cli.arm_options import table_flags, take_options, with_arms
-from adjbai.inputs.table_options import LogOptions
+from adjbai.cli.arm_options import assume_linear_flag, at_most_once, table_flags, take_options
+from adjbai.inputs.table_options import ArmOptions, LogOptions
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from adjbai.inputs.arms import ArmTable
+    from adjbai.experiment.analysis import Analysis
 
 _ROWS_SHOWN = 20
 
 
 @click.command()
-@with_arms
-@click.argument("log")
+@click.argument("files", nargs=-1, required=True, metavar="[ARMS] LOG")
 @click.option("--plan", metavar="PLAN.csv", help="Report departures from this plan.")
+@click.option("--split", metavar="90,10", help="The arms' intended shares, where there is no plan.")
 @click.option("--confidence", type=float, default=0.95, show_default=True)
+@click.option("--interim", is_flag=True, help="This is one of several looks at the experiment.")
+@assume_linear_flag
+@click.option("--minimize", is_flag=True, help="Lower rewards are better.")
+@click.option(
+    "--control",
+    metavar="ARM",
+    multiple=True,
+    callback=at_most_once,
+    help="Give each arm's lift over this one.",
+)
 @click.option(
     "--check-order/--no-check-order", default=True, help="Turn off if the rows were sorted afterwards."
 )
+@click.option(
+    "--plot",
+    metavar="[FIGURE]",
+    is_flag=False,
+    flag_value="analysis.png",
+    help="Draw the estimates, and the means over time, in this .png, .pdf or .svg.  [default: analysis.png]",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON alone.")
 @table_flags(LogOptions)
-def command(
-    table: "ArmTable",
-    log: str,
-    plan: str | None,
-    confidence: float,
-    check_order: bool,
-    as_json: bool,
-    **flags: Any,
-) -> None:
-    """Find the best of ARMS from a LOG with the columns arm and reward."""
-    from adjbai.experiment.calls import analyze, table_arms
+@table_flags(ArmOptions)
+def command(files: tuple[str, ...], as_json: bool, **flags: Any) -> None:
+    """Find the best arm in a LOG with the columns arm and reward.
 
-    options = take_options(flags, LogOptions)
-    arm_set = table_arms(table)
-    result = analyze(arm_set, log, plan=plan, confidence=confidence, check_order=check_order, **options)
+    ARMS is the table of arms. Without it the log names the arms, or --factors names its columns that do.
+    """
+    from adjbai.experiment.calls import analyze
+    from adjbai.inputs.arms import read_arms
+
+    if len(files) > 2:
+        raise click.UsageError("give a log, or a table of arms and a log")
+    log_options, arm_options = take_options(flags, LogOptions), take_options(flags, ArmOptions)
+    if len(files) == 2:
+        result = analyze(read_arms(files[0], **arm_options), files[1], **flags, **log_options)
+    else:
+        result = analyze(None, files[0], **flags, **(_for_the_log(arm_options) | log_options))
     if as_json:
-        click.echo(json.dumps(result.to_dict() | {"read_as": arm_set.description}, indent=2, allow_nan=False))
+        click.echo(json.dumps(result.to_dict(), indent=2, allow_nan=False))
         return
-    level = f"{100 * confidence:.10g}%"
-    warnings = [f"Warning: {warning}" for warning in result.warnings]
-    if result.random_order is False:
-        warnings.append("If the rows were only sorted afterwards, use --order-column or --no-check-order.")
+    drawn = [f"Wrote the figure to {flags['plot']}."] if flags["plot"] else []
+    click.echo("\n\n".join([*_paragraphs(result), *drawn, result.verdict]))
+
+
+def _for_the_log(arm_options: dict[str, Any]) -> dict[str, Any]:
+    """With no table of arms, the options for reading that table apply to the log."""
+    for option in ("name_column", "features", "intercept"):
+        if arm_options.get(option) is not None:
+            raise click.UsageError(f"--{ArmOptions.flag(option)} needs a table of arms")
+    return {"log_ignore" if name == "ignore" else name: value for name, value in arm_options.items()}
+
+
+def _paragraphs(result: "Analysis") -> list[str]:
+    level = f"{100 * result.confidence:.10g}%"
+    ranked = result.estimates.sort_values("estimate", ascending=result.minimize, kind="stable")
+    better = " (lower is better)" if result.minimize else ""
     paragraphs = [
-        f"Read {arm_set.description}",
-        f"Mean reward over the {result.rounds:,} rounds, with {level} intervals:\n"
-        + _text(result.estimates.sort_values("estimate", ascending=False, kind="stable")),
-        f"Lead of {result.best} over each adjacent arm, with {level} intervals that hold together:\n"
-        + _text(result.comparisons),
-        *([str(result.plan)] if result.plan else []),
-        *(f"Note: {note}" for note in result.notes),
-        *warnings,
-        result.verdict,
+        f"Read {result.read_as}",
+        f"Mean {result.metric}{better} over the {result.rounds:,} rounds, with {level} intervals:\n"
+        + _text(ranked),
     ]
-    click.echo("\n\n".join(paragraphs))
+    if result.lifts is not None:
+        heading = f"Lift over {result.control}, with {level} intervals that hold together"
+        paragraphs.append(f"{heading}:\n{_text(result.lifts)}")
+    if result.best is not None:
+        rivals = "each adjacent arm" if result.assume_linear else "each other arm"
+        heading = f"Lead of {result.best} over {rivals}; a decision needs every low end above 0"
+        paragraphs.append(f"{heading}:\n{_text(result.comparisons)}")
+    if result.plan:
+        paragraphs.append(str(result.plan))
+    paragraphs += [f"Note: {note}" for note in result.notes]
+    return paragraphs + [f"Warning: {warning}" for warning in result.warnings]
 
 
 def _text(table: "pd.DataFrame") -> str:
-    """With two or three digits of the narrowest interval's width."""
+    """The table's first rows, with enough decimals for two or three digits of the narrowest interval."""
     import numpy as np
 
     shown = table.head(_ROWS_SHOWN)
     widths = (shown.high - shown.low).to_numpy()
-    decimals = int(np.clip(2 - np.log10(widths[widths > 1e-9 * widths.max()].min(initial=100)), 0, 30))
-    text = shown.to_string(index=False, col_space=9, float_format=lambda value: f"{value:z.{decimals}f}")
-    return text + (
-        f"\nand {len(table) - len(shown):,} more; --json has all" if len(table) > len(shown) else ""
+    widths = widths[np.isfinite(widths)]
+    narrowest = widths[widths > 1e-9 * widths.max(initial=0)].min(initial=100) if len(widths) else 0.1
+    decimals = int(np.clip(2 - np.log10(narrowest), 0, 30))
+    text = shown.to_string(
+        index=False,
+        col_space=9,
+        na_rep="–",
+        float_format=lambda value: f"{value:z.{decimals}f}",
+        formatters={"relative": "{:+.1%}".format},
     )
+    hidden = len(table) - len(shown)
+    return text + (f"\nand {hidden:,} more; --json has all" if hidden else "")

@@ -1,0 +1,94 @@
+"""The arms of a real experiment: their names, and the linear model that their features offer."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from adjbai.core.arm_set import ArmSet
+from adjbai.core.errors import InputError
+from adjbai.experiment import wording
+from adjbai.experiment.base_level import needs_intercept
+from adjbai.inputs.arms import ArmTable, read_arms
+from adjbai.inputs.logs import LogFile
+from adjbai.inputs.tables.table import Source
+
+
+@dataclass(frozen=True)
+class ExperimentArms:
+    names: list[str]
+    arm_set: ArmSet | None = None  # None if the arms have no features
+    description: str = ""  # how they were read
+    added_intercept: bool = False
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @property
+    def unrelated(self) -> bool:
+        """Whether the linear model allows the arms any means at all, and so assumes nothing."""
+        return self.arm_set is None or self.arm_set.rank == len(self)
+
+    @cached_property
+    def model(self) -> ArmSet | None:
+        """The arms' features, if they tie the arms' means to each other and yet tell all arms apart."""
+        return None if self.unrelated or self.copies else self.arm_set
+
+    @cached_property
+    def copies(self) -> list[str]:
+        """The names of the first arms that have the same features, if any do."""
+        if self.arm_set is None:
+            return []
+        features = self.arm_set.arms
+        # Features that differ only by rounding error are the same.
+        rounded = (features / np.abs(features).max(axis=0).clip(min=1e-300)).round(12)
+        repeats = pd.DataFrame(rounded).duplicated().to_numpy()
+        if not repeats.any():
+            return []
+        return [self.names[arm] for arm in np.flatnonzero((rounded == rounded[repeats.argmax()]).all(axis=1))]
+
+    def require_distinct(self) -> None:
+        if self.copies:
+            raise InputError(wording.same_features(self.copies))
+
+    def only(self, kept: list[int] | None) -> Self:
+        names = self.names if kept is None else [self.names[arm] for arm in kept]
+        if len(names) < 2:
+            raise InputError(f"there is only one arm, {names[0]!r}; at least two are needed")
+        if kept is None or self.arm_set is None:
+            return replace(self, names=names)
+        return replace(self, names=names, arm_set=ArmSet(self.arm_set.arms[kept], names=names))
+
+
+Arms: TypeAlias = Source | ArmTable | ArmSet | ExperimentArms
+
+
+def experiment_arms(source: Arms, assume_linear: bool = False) -> ExperimentArms:
+    """Reads the arms, and adds an intercept if the user did not say and real rewards need one."""
+    if isinstance(source, ExperimentArms):
+        arms = source
+    elif isinstance(source, ArmSet):
+        arms = ExperimentArms(source.names, source)
+    else:
+        table = source if isinstance(source, ArmTable) else read_arms(source)
+        arms = ExperimentArms(table.names, ArmSet(table.arms, names=table.names), table.description)
+        if table.intercept is None and arms.arm_set and needs_intercept(arms.arm_set):
+            table = table.with_intercept()
+            arms = ExperimentArms(table.names, ArmSet(table.arms, names=table.names), table.description, True)
+    # Equal features under different names suggest a missing column. Rows of an array are simply separate arms.
+    if assume_linear or any(name != str(arm) for arm, name in enumerate(arms.names)):
+        arms.require_distinct()
+    return arms
+
+
+def arms_of_log(file: LogFile, interactions: bool) -> ExperimentArms:
+    """The arms that a log names itself."""
+    if file.levels is None or (file.levels.shape[1] == 1 and not interactions):
+        return ExperimentArms(
+            file.names, description=f"{len(file.names):,} unrelated arms, named by the log."
+        )
+    table = read_arms(file.levels, factors=list(file.levels), interactions=interactions)
+    description = table.description.replace("row number", "their levels in the log")
+    return ExperimentArms(file.names, ArmSet(table.arms, names=file.names), description)

@@ -1,0 +1,162 @@
+"""Columns of times in a log: finding them, and reading the usual ways to write them."""
+
+import re
+import warnings
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+from pandas.tseries.api import guess_datetime_format
+
+from adjbai.core.arrays import Floats
+from adjbai.core.errors import InputError
+from adjbai.inputs.log_columns import blank_cells, rows_of
+from adjbai.inputs.rounds import Times
+from adjbai.inputs.table_options import LogOptions
+from adjbai.inputs.tables.cells import heading_key
+from adjbai.inputs.tables.column import Column
+
+# Under these headings any values are times. `load_time` and the like are left out: they may depend on the arm.
+_TIME_HEADING = re.compile(
+    r"(.* )?(timestamp|ts|datetime|date)|((event|exposure|assignment|visit) )?(time|day|week|month|hour)|t|dt"
+    r"|period|weekday"
+)
+# Under these, numbers are times only if they could count from 1970.
+_EPOCH_HEADING = re.compile(r".*(time|date|epoch|unix|created|\bat\b|\bts\b).*")
+_EPOCH_SECONDS = (9e8, 4e9)  # 1998 to 2096
+_TICKS_PER_SECOND = (1, 1e3, 1e6, 1e9)
+
+_NUMERIC_DATE = re.compile(r"(\d{1,2})([-/.])(\d{1,2})\2(\d{4}|\d{2})(?=$|[ ,T])")  # 7/10/2020, 02.03.26
+_DATE = re.compile(rf"{_NUMERIC_DATE.pattern}|\d{{4}}[-/.]\d\d?[-/.]\d|.*[A-Za-z]{{3}}.*\b\d{{4}}\b")
+_VERSION = re.compile(r"(\d\.\d+|\d+\.\d)\.\d\d")  # 1.2.10; a date of that kind is written 01.02.10
+_MOST_SPELLINGS = 6  # in one column, as with and without seconds, or with several offsets from UTC
+_ROWS_JUDGED = 1000
+
+
+def find_times(columns: Iterable[Column], rewards: Floats, time_format: str | None) -> dict[str, Times]:
+    """The columns that hold times. The one most likely to be the time of play comes first."""
+    found = {}
+    for column in columns:
+        blank = blank_cells(column)
+        # A time that only some outcomes have, such as that of a sale, is no time of play.
+        if blank.all() or (blank.mean() > 0.1 and len(pd.unique(rewards[blank])) == 1):
+            continue
+        times = _times_if_any(rows_of(column, ~blank) if blank.any() else column, time_format)
+        if times is not None:
+            found[column.title] = np.full(len(blank), times.min())
+            found[column.title][~blank] = times
+    return dict(sorted(found.items(), key=lambda item: _likeness_to_a_clock(item[1]), reverse=True))
+
+
+def _likeness_to_a_clock(times: Times) -> tuple[bool, bool, int]:
+    distinct = len(np.unique(times[:: max(1, len(times) // _ROWS_JUDGED)]))
+    return bool(times[0] < times[-1] and (times[1:] >= times[:-1]).all()), times.dtype.kind == "M", distinct
+
+
+def _times_if_any(column: Column, time_format: str | None) -> Times | None:
+    heading = heading_key(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column.title))  # createdAt is "created at"
+    first = column.cells.head(_ROWS_JUDGED)
+    if column.cells.dtype.kind == "M" or _is_date(str(first.iloc[0]).strip(), time_format):
+        return read_times(
+            column, time_format, f". To skip the column, use {LogOptions.spell('log_ignore', column.title)}"
+        )
+    is_time = _TIME_HEADING.fullmatch(heading)
+    if not (is_time or _EPOCH_HEADING.fullmatch(heading)):
+        return None
+    if pd.to_numeric(first, errors="coerce").notna().all():
+        numbers = pd.to_numeric(column.cells, errors="coerce").to_numpy(np.float64)
+        if np.isfinite(numbers).all():
+            times = _from_1970(numbers)
+            return times if is_time or times.dtype.kind == "M" else None
+    # Labels such as "week 1" or "14:05" still tell periods apart. They are ordered as they first appear.
+    return pd.factorize(column.cells)[0] if is_time else None
+
+
+def _is_date(text: str, time_format: str | None) -> bool:
+    if time_format and pd.notna(_parse(pd.Series([text]), time_format)[0]):
+        return True
+    if not _DATE.match(text) or _VERSION.fullmatch(text):
+        return False
+    return any(_spelling(text, day_first) for day_first in (True, False))
+
+
+def read_times(column: Column, time_format: str | None, advice: str = "") -> Times:
+    """Numbers or instants that put the rows in order. A time with no zone is taken as UTC."""
+    column.require_filled()
+    cells = column.cells
+    if cells.dtype.kind == "M":
+        return _parse(cells, None)
+    first = str(cells.iloc[0]).strip()
+    if not _is_date(first, time_format) and (column.is_parsed or re.fullmatch(r"[-+]?[\d.,]+", first)):
+        return _from_1970(column.numbers(advice))
+    texts = cells.astype("str").str.strip()
+    if time_format and (pd.notna(_parse(texts.head(1), time_format)[0]) or not re.match(r"\d{4}-", first)):
+        readings = [_parse(texts, time_format)]
+    elif date := _NUMERIC_DATE.match(first):
+        # Dates with dots have the day first wherever they are in use.
+        readings = [_guessed(texts, day_first) for day_first in ([True] if date[2] == "." else [True, False])]
+    else:
+        readings = [_guessed(texts.str.removesuffix(" UTC"), day_first=False)]
+    whole = [times for times in readings if not np.isnat(times).any()]
+    if not whole:
+        at = max(int(np.isnat(times).argmax()) for times in readings)
+        option = LogOptions.spell("time_format", "FORMAT")
+        cause = (
+            f"does not fit {time_format!r}"
+            if time_format
+            else f"is no time that can be read without {option}"
+        )
+        raise column.complaint(at, f"{texts.iloc[at][:40]!r} {cause}{advice}")
+    if (differs := whole[0] != whole[-1]).any():
+        at = int(differs.argmax())
+        day, month = (
+            LogOptions.spell("time_format", _spelling(texts.iloc[at], way)) for way in (True, False)
+        )
+        cause = f"{texts.iloc[at]!r} could have the day or the month first. Use {day} or {month}"
+        raise column.complaint(at, cause)
+    return whole[0]
+
+
+def _from_1970(numbers: Floats) -> Times:
+    """The numbers as instants, if they are of the size of Unix times."""
+    for per_second in _TICKS_PER_SECOND:
+        if _EPOCH_SECONDS[0] < numbers.min() / per_second and numbers.max() / per_second < _EPOCH_SECONDS[1]:
+            return (numbers * (1e6 / per_second)).astype("datetime64[us]")
+    return numbers
+
+
+def _guessed(texts: pd.Series, day_first: bool) -> Times:
+    """Reads all texts that are spelled like the first, then like the first that is left, and so on."""
+    times = np.full(len(texts), np.datetime64("NaT", "us"))
+    for _ in range(_MOST_SPELLINGS):
+        unread = np.flatnonzero(np.isnat(times))
+        if not len(unread) or not (spelling := _spelling(texts.iloc[unread[0]], day_first)):
+            break
+        times[unread] = _parse(texts.iloc[unread], spelling)
+    return times
+
+
+def _spelling(text: str, day_first: bool) -> str | None:
+    """The `strptime` format of one time, if it can be read with the day and the month in this order."""
+    if re.match(r"\d{4}-\d\d-\d\d", text) and pd.notna(_parse(pd.Series([text]), "ISO8601")[0]):
+        return "ISO8601"
+    date = _NUMERIC_DATE.match(text)
+    with warnings.catch_warnings(action="ignore"):  # pandas warns of the order that it had to choose
+        if not date:
+            return guess_datetime_format(text)
+        # pandas would swap the day and the month where only that fits, so it is asked about the rest alone.
+        spelling = guess_datetime_format(f"2000-01-31{text[date.end() :]}")
+    if not spelling:
+        return None
+    fields = [*(["%d", "%m"] if day_first else ["%m", "%d"]), "%Y" if len(date[4]) == 4 else "%y"]
+    spelling = spelling.replace("%Y-%m-%d", date[2].join(fields))
+    return spelling if pd.notna(_parse(pd.Series([text]), spelling)[0]) else None
+
+
+def _parse(cells: pd.Series, spelling: str | None) -> Times:
+    """NaT stands where a cell does not fit."""
+    try:
+        times = pd.to_datetime(cells, format=spelling, utc=True, errors="coerce")
+    except (ValueError, re.error) as error:
+        raise InputError(f"{spelling!r} is not a format of times ({error})") from error
+    return times.to_numpy("datetime64[us]")
