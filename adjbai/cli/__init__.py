@@ -1,7 +1,8 @@
-"""The ``adjbai`` command. Each module of ``commands`` defines one subcommand, named ``command``."""
+"""The ``adjbai`` command. Each module of ``commands`` defines one subcommand, named ``command``.
 
-import atexit
-import gc
+A subcommand imports the library only once it is called, so that ``adjbai --help`` answers at once.
+"""
+
 import importlib
 import pkgutil
 from typing import Any
@@ -10,6 +11,7 @@ import click
 
 from adjbai.cli import commands
 from adjbai.core.errors import InputError, RunError
+from adjbai.report.text import printable
 
 
 class _Commands(click.Group):
@@ -27,7 +29,8 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except (InputError, RunError) as error:
-            click.echo(f"Error: {error}", err=True)
+            lines = map(printable, f"Error: {error}".split("\n"))  # a message may quote users' labels
+            click.echo("\n".join(lines), err=True)
             ctx.exit(2 if isinstance(error, InputError) else 1)
 
 
@@ -35,6 +38,3 @@ class _Commands(click.Group):
 @click.version_option(package_name="adjbai")
 def main() -> None:
     """Best-arm identification in non-stationary linear bandits."""
-    # A quarter of a short command would go on looking for garbage among the libraries' modules.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)

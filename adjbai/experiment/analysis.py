@@ -11,7 +11,7 @@ from adjbai.core.errors import InfeasibleError, InputError
 from adjbai.experiment import wording
 from adjbai.experiment.arms import ExperimentArms
 from adjbai.experiment.checks import check_log
-from adjbai.experiment.decision import Decision, Look, decide
+from adjbai.experiment.decision import Look, decide
 from adjbai.experiment.departures import Departures
 from adjbai.experiment.estimators import Estimator, LinearFit, OwnMeans
 from adjbai.experiment.intervals import Samples
@@ -91,11 +91,9 @@ def analyse(
     fit = _linear_fit(arms, samples, required=assume_linear and not interim)
     estimator = fit if fit and assume_linear else OwnMeans(len(names), samples)
     decision = decide(estimator, samples, look)
-    linear: Decision | None
-    if estimator is fit or arms.unrelated:
-        linear = decision
-    else:
-        linear = decide(fit, samples, look) if fit else None
+    linear = decision if estimator is fit or arms.unrelated else None
+    if fit and not linear:
+        linear = decide(fit, samples, look)
 
     control_arm = None if control is None else find_arm(control, names)
     estimates = _table(names, np.arange(len(names)), "estimate", estimator.means(look.interval_tail(1)))

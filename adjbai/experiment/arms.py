@@ -1,5 +1,6 @@
 """The arms of a real experiment: their names, and the linear model that their features offer."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self, TypeAlias
@@ -20,11 +21,18 @@ from adjbai.inputs.tables.table import Source
 class ExperimentArms:
     names: list[str]
     arm_set: ArmSet | None = None  # None if the arms have no features
-    description: str = ""  # how they were read
+    reading: str = ""  # how they were read
     added_intercept: bool = False
 
     def __len__(self) -> int:
         return len(self.names)
+
+    @property
+    def description(self) -> str:
+        notes: tuple[str, ...] = ()
+        with suppress(InputError):  # the notes need the hull, which may be past a limit and not be needed
+            notes = self.arm_set.notes if self.arm_set else ()
+        return " ".join([self.reading, *notes])
 
     @property
     def unrelated(self) -> bool:
@@ -59,36 +67,41 @@ class ExperimentArms:
             raise InputError(f"there is only one arm, {names[0]!r}; at least two are needed")
         if kept is None or self.arm_set is None:
             return replace(self, names=names)
-        return replace(self, names=names, arm_set=ArmSet(self.arm_set.arms[kept], names=names))
+        arm_set = ArmSet(self.arm_set.given[kept], names=names, tolerance=self.arm_set.tolerance)
+        return replace(self, names=names, arm_set=arm_set)
 
 
 Arms: TypeAlias = Source | ArmTable | ArmSet | ExperimentArms
 
 
-def experiment_arms(source: Arms, assume_linear: bool = False) -> ExperimentArms:
+def experiment_arms(source: Arms, assume_linear: bool = False, encoding: str | None = None) -> ExperimentArms:
     """Reads the arms, and adds an intercept if the user did not say and real rewards need one."""
     if isinstance(source, ExperimentArms):
         arms = source
     elif isinstance(source, ArmSet):
         arms = ExperimentArms(source.names, source)
     else:
-        table = source if isinstance(source, ArmTable) else read_arms(source)
-        arms = ExperimentArms(table.names, ArmSet(table.arms, names=table.names), table.description)
-        if table.intercept is None and arms.arm_set and needs_intercept(arms.arm_set):
+        options = {"encoding": encoding} if encoding else {}
+        table = source if isinstance(source, ArmTable) else read_arms(source, **options)
+        arm_set = _arm_set(table)
+        if adds_intercept := table.intercept is None and needs_intercept(arm_set):
             table = table.with_intercept()
-            arms = ExperimentArms(table.names, ArmSet(table.arms, names=table.names), table.description, True)
-    # Equal features under different names suggest a missing column. Rows of an array are simply separate arms.
+            arm_set = _arm_set(table)
+        arms = ExperimentArms(table.names, arm_set, table.description, adds_intercept)
+    # Equal features under different names suggest a missing column. Unnamed rows are just separate arms.
     if assume_linear or any(name != str(arm) for arm, name in enumerate(arms.names)):
         arms.require_distinct()
     return arms
 
 
+def _arm_set(table: ArmTable) -> ArmSet:
+    return ArmSet(table.arms, names=table.names, tolerance=table.tolerance)
+
+
 def arms_of_log(file: LogFile, interactions: bool) -> ExperimentArms:
     """The arms that a log names itself."""
     if file.levels is None or (file.levels.shape[1] == 1 and not interactions):
-        return ExperimentArms(
-            file.names, description=f"{len(file.names):,} unrelated arms, named by the log."
-        )
+        return ExperimentArms(file.names, reading=f"{len(file.names):,} unrelated arms, named by the log.")
     table = read_arms(file.levels, factors=list(file.levels), interactions=interactions)
     description = table.description.replace("row number", "their levels in the log")
     return ExperimentArms(file.names, ArmSet(table.arms, names=file.names), description)

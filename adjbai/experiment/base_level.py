@@ -20,13 +20,14 @@ def needs_intercept(arm_set: ArmSet) -> bool:
 
     For example, the model without an intercept tests doses of 1, 2 and 3 by playing 3 alone, and any positive
     reward then makes 3 the best. Arms of length 1 are taken to mean the paper's model, and get no intercept.
-    Amounts such as doses, prices and flags get one. Other arms get one unless the analysis would notice a
-    base level as a misfit.
+    Amounts such as doses, prices and flags get one, and so do codes such as ±1. Other arms get one unless
+    the analysis would notice a base level as a misfit.
     """
     lengths = np.linalg.norm(arm_set.arms, axis=1)
     if np.allclose(lengths, 1, atol=_ROUNDING) or level_direction(arm_set.coordinates) is not None:
         return False
-    if arm_set.arms.min() >= 0 and lengths.max() > 1 + _ROUNDING:
+    is_amounts_or_codes = arm_set.arms.min() >= 0 or np.isin(arm_set.arms, (-1, 0, 1)).all()
+    if is_amounts_or_codes and lengths.max() > 1 + _ROUNDING:
         return True
     roots = np.sqrt(arm_set.design("adjacent").weights)
     played = arm_set.coordinates * roots[:, None]

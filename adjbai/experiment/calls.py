@@ -1,7 +1,7 @@
 """Sizing, assigning and analysing a real experiment, from files, DataFrames or arrays.
 
-`arms` is anything that `read_arms` takes. To pass reading options, pass its result instead. An `ArmSet`
-is taken as it is.
+`arms` is anything that `read_arms` takes. To pass reading options other than `encoding`, pass its result
+instead. An `ArmSet` is taken as it is.
 """
 
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from adjbai.experiment.schedule import draw_schedule, fresh_seed
 from adjbai.inputs.log_columns import LogSource
 from adjbai.inputs.logs import LogFile, read_log
 from adjbai.inputs.plans import read_plan
-from adjbai.inputs.rounds import EXPERIMENT_BUDGET, Schedule
+from adjbai.inputs.rounds import EXPERIMENT_BUDGET
 
 if TYPE_CHECKING:
     from adjbai.experiment.analysis import Analysis
@@ -35,6 +35,7 @@ def budget(
     reward_bound: float | None = None,
     assume_linear: bool = False,
     seed: int = 0,
+    encoding: str | None = None,
 ) -> "Budget":
     """The rounds that an experiment needs if its best arm leads the others by `delta`.
 
@@ -51,11 +52,19 @@ def budget(
     from adjbai.experiment.sizing import Rewards, size_experiment
 
     rewards = Rewards.of(delta, noise, baseline, reward_bound)
-    return size_experiment(experiment_arms(arms, assume_linear), rewards, error, assume_linear, seed)
+    return size_experiment(
+        experiment_arms(arms, assume_linear, encoding), rewards, error, assume_linear, seed
+    )
 
 
 def assign(
-    arms: Arms, budget: int, seed: int | None = None, *, blocks: bool = False, assume_linear: bool = False
+    arms: Arms,
+    budget: int,
+    seed: int | None = None,
+    *,
+    blocks: bool = False,
+    assume_linear: bool = False,
+    encoding: str | None = None,
 ) -> pd.DataFrame:
     """The plan, with the columns `round`, from 1, and `arm`. Its `attrs["seed"]` holds the seed.
 
@@ -69,7 +78,7 @@ def assign(
     >>> adjbai.assign(doses, 600, seed=1, assume_linear=True).arm.value_counts(sort=False).to_dict()
     {'low': 300, 'mid': 0, 'high': 300}
     """
-    found, seed = experiment_arms(arms, assume_linear), fresh_seed() if seed is None else seed
+    found, seed = experiment_arms(arms, assume_linear, encoding), fresh_seed() if seed is None else seed
     schedule = draw_schedule(found, budget, seed, blocks, assume_linear)
     played = pd.Categorical.from_codes(schedule, pd.Index(found.names))
     plan = pd.DataFrame({"round": np.arange(1, len(schedule) + 1), "arm": played})
@@ -116,24 +125,24 @@ def analyze(
     if (factors or interactions) and arms is not None:
         raise InputError("`factors` and `interactions` describe a log's own arms; pass them to `read_arms`")
     experiment_budget = log.attrs.get(EXPERIMENT_BUDGET) if isinstance(log, pd.DataFrame) else None
-    if experiment_budget:
+    if isinstance(log, pd.DataFrame) and experiment_budget:
         log_options.setdefault("blank_rewards", "pending")
+        interim = interim or len(log) < experiment_budget
 
-    found = None if arms is None else experiment_arms(arms, assume_linear)
+    found = None if arms is None else experiment_arms(arms, assume_linear, log_options.get("encoding"))
     file = read_log(log, None if found is None else found.names, factors, **log_options)
     found = (arms_of_log(file, interactions) if found is None else found).only(file.kept)
     planned = None if plan is None else read_plan(plan, file.names, file.kept)
-    if isinstance(log, pd.DataFrame) and experiment_budget:
-        interim = interim or len(log) < experiment_budget
-        # While no row has been removed, the log of an `Experiment` is its own plan.
-        if planned is None and np.array_equal(log.index, range(len(log))) and len(file.log.played):
-            planned = Schedule(file.log.played, file.log.rounds)
+    shares = None if split is None else _shares(split, file)
+    rounds = file.log.rounds
+    if experiment_budget and shares is None and rounds is not None and len(rounds) == rounds.max(initial=-1):
+        shares = file.log.pulls(len(found)) / len(rounds)  # no round is lost, so these shares were meant
     result = analyse(
         found,
         file.log,
         confidence=confidence,
         plan=planned,
-        split=None if split is None else _shares(split, file),
+        split=shares,
         check_order=check_order,
         assume_linear=assume_linear,
         interim=interim,

@@ -80,7 +80,7 @@ def departs_from(pulls: Ints, shares: Floats) -> bool:
 
 
 def even_shares_if_near(pulls: Ints) -> Floats | None:
-    """Equal shares for the arms that were played, if the pulls are so near them that they were likely meant."""
+    """Equal shares for the arms that were played, if the pulls are so near them that they seem meant."""
     if not pulls.any():
         return None
     even = (pulls > 0) / np.count_nonzero(pulls)

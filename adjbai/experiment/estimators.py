@@ -5,10 +5,10 @@ Both give rows of (estimate, low, high). `sign` is 1 if higher rewards are bette
 
 import numpy as np
 
-from adjbai.core.algorithms.static import best_vertices, readout
+from adjbai.core.algorithms.static.algorithm import best_vertices
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats, Ints
-from adjbai.core.design.variance import root_and_kernel, variances_under
+from adjbai.core.design.variance import readout, root_and_kernel, variances_under
 from adjbai.core.errors import InfeasibleError, listed
 from adjbai.core.limits import require_at_most
 from adjbai.experiment.base_level import level_direction

@@ -23,7 +23,7 @@ from adjbai.inputs.rounds import EXPERIMENT_BUDGET, Log, Schedule
 from adjbai.inputs.tables.table import blaming
 from adjbai.inputs.whole_file import replacing
 
-_FORMAT = 2  # format 1 is the same without `assume_linear` and `minimize`
+_FORMAT = 2  # format 1 is the same without `tolerance`, `assume_linear` and `minimize`
 
 
 class Assignment(NamedTuple):
@@ -57,8 +57,9 @@ class Experiment:
         blocks: bool = False,
         assume_linear: bool = False,
         minimize: bool = False,
+        encoding: str | None = None,
     ) -> None:
-        found, seed = experiment_arms(arms, assume_linear), fresh_seed() if seed is None else seed
+        found, seed = experiment_arms(arms, assume_linear, encoding), fresh_seed() if seed is None else seed
         schedule = draw_schedule(found, budget, seed, blocks, assume_linear)
         self.assume_linear, self.minimize = bool(assume_linear), bool(minimize)
         self._begin(found, as_whole(seed, "seed", 0), schedule, np.empty(0))
@@ -126,7 +127,7 @@ class Experiment:
         assume_linear: bool | None = None,
         minimize: bool | None = None,
     ) -> Analysis:
-        """Analyses the rounds before the first pending reward. None stands for the experiment's own setting."""
+        """Analyses the rounds before the first pending reward. None keeps the experiment's own setting."""
         assume_linear = self.assume_linear if assume_linear is None else assume_linear
         if assume_linear:
             self._arms.require_distinct()
@@ -151,13 +152,16 @@ class Experiment:
     def save(self, path: str | PathLike[str]) -> None:
         """Replaces the file in one step. It holds the schedule itself, so it outlives changes in NumPy."""
         settings = {"seed": self.seed, "assume_linear": self.assume_linear, "minimize": self.minimize}
-        about = json.dumps({"format": _FORMAT, "names": self._arms.names, **settings})
-        assert self._arms.arm_set is not None
+        arm_set = self._arms.arm_set
+        assert arm_set is not None
+        about = json.dumps(
+            {"format": _FORMAT, "names": arm_set.names, "tolerance": arm_set.tolerance, **settings}
+        )
         with self._saving, blaming(path), replacing(Path(path)) as file:
             np.savez(
                 file,
                 about=about,
-                arms=self._arms.arm_set.arms,
+                arms=arm_set.given,
                 schedule=self._schedule,
                 rewards=self._snapshot(),
             )
@@ -173,7 +177,8 @@ class Experiment:
                     experiment = cls.__new__(cls)
                     experiment.assume_linear = about.get("assume_linear", False)
                     experiment.minimize = about.get("minimize", False)
-                    arms = ExperimentArms(about["names"], ArmSet(saved["arms"], names=about["names"]))
+                    arm_set = ArmSet(saved["arms"], names=about["names"], tolerance=about.get("tolerance"))
+                    arms = ExperimentArms(arm_set.names, arm_set)
                     experiment._begin(arms, about["seed"], saved["schedule"], saved["rewards"])
             except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
                 raise InputError(f"this is not a saved experiment ({error})") from error

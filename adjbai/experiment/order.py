@@ -88,7 +88,7 @@ def _shares_change(pulls: Floats | Ints) -> bool:
 
 
 def _depend(pulls: Floats | Ints) -> bool:
-    """Pearson's test of independence. Arms that are too rare for it are pooled, in the order of their rows."""
+    """Pearson's test of independence. Arms too rare for it are pooled, in the order of their rows."""
     sizes = pulls.sum(axis=1)
     pulls = pulls[sizes >= sizes.mean() / 2]  # equal times can leave a period nearly empty
     counts = pulls.sum(axis=0)

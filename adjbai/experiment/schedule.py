@@ -5,16 +5,15 @@ import secrets
 import numpy as np
 
 from adjbai.core.algorithms.base import Problem
-from adjbai.core.algorithms.blocks import block_size, blocked_schedule
-from adjbai.core.algorithms.static import Static
+from adjbai.core.algorithms.static.designs import DESIGNS
+from adjbai.core.algorithms.static.orders import ORDERS, Blocked
 from adjbai.core.arrays import Ints, as_budget, as_whole
-from adjbai.core.design.rounding import round_design
 from adjbai.core.errors import InfeasibleError
 from adjbai.core.limits import MAX_ROUNDS, require_at_most
 from adjbai.experiment import wording
 from adjbai.experiment.arms import ExperimentArms
 
-# In blocks of B rounds, drift that flips every round has B/(B − 1) times the variance that the intervals allow.
+# In blocks of B, drift that flips every round has B/(B − 1) times the variance that the intervals allow.
 _LEAST_BLOCK = 20
 
 
@@ -28,20 +27,13 @@ def draw_schedule(
 ) -> Ints:
     budget, rng = as_budget(budget), np.random.default_rng(as_whole(seed, "seed", least=0))
     require_at_most(budget, MAX_ROUNDS, "rounds in a schedule")
-    counts = _pulls(arms, budget, assume_linear)
-    if blocks:
-        return blocked_schedule(counts, rng, block_size(counts, _LEAST_BLOCK))
-    schedule = np.repeat(np.arange(len(counts)), counts)
-    rng.shuffle(schedule)
-    return schedule
-
-
-def _pulls(arms: ExperimentArms, budget: int, assume_linear: bool) -> Ints:
-    """The Adjacent design, rounded. For unrelated arms that design has equal weights."""
-    if assume_linear and arms.model:
-        counts = Static(Problem(arms.model, budget)).counts
-        assert counts is not None
-        return counts
-    if budget < len(arms):
+    assert arms.arm_set is not None
+    # For unrelated arms, the Adjacent design is the uniform one.
+    is_linear = assume_linear and not arms.unrelated
+    if not is_linear and budget < len(arms):
         raise InfeasibleError(wording.too_many_arms(len(arms), budget))
-    return round_design(np.ones(len(arms)), budget)
+    design = DESIGNS["adjacent" if is_linear else "uniform"]
+    order = Blocked(_LEAST_BLOCK) if blocks else ORDERS["shuffled"]
+    return order.schedule(
+        order.plan(Problem(arms.arm_set, budget), design, design.weights(arms.arm_set)), rng
+    )

@@ -149,7 +149,7 @@ def _theorem_2(variance: float, rivals: int, rewards: Rewards, error: float) -> 
 def _simulate_designs(arm_set: ArmSet, rewards: Rewards, error: float, seed: int) -> dict[str, Needed]:
     # In whitened coordinates the features' units cannot matter.
     designs = {kind: arm_set.design(kind) for kind in ("adjacent", "g")}
-    whitened = ArmSet(arm_set.coordinates, arm_set.graph, designs)
+    whitened = ArmSet(arm_set.coordinates, arm_set.graph, designs, tolerance=0)
     delta, swing = rewards.delta / rewards.noise, rewards.swing / rewards.noise
     return {name: Needed(*simulated_rounds(whitened, name, delta, swing, error, seed)) for name in ALGORITHMS}
 

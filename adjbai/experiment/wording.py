@@ -22,7 +22,8 @@ _ASSUME_LINEAR = _spell("assume_linear", True)
 WITHOUT_INTERCEPT = f"If rewards have no base level, read the arms with {_spell('intercept', False)}"
 NO_NOISE = (
     "the size of an experiment depends on how much rewards scatter. For 0/1 rewards give today's rate, as in "
-    f"{_spell('baseline', 0.1)}; for others give the standard deviation of one reward, as in {_spell('noise', 1)}"
+    f"{_spell('baseline', 0.1)}; for others give the standard deviation of one reward, as in "
+    f"{_spell('noise', 1)}"
 )
 
 _ORDER_FAULTS = {
@@ -36,8 +37,8 @@ _ORDER_FAULTS = {
 def same_features(names: list[str]) -> str:
     return (
         f"the arms {listed(names, show=repr)} have the same features. If they differ, add a column that says "
-        f"how, or make all arms unrelated: leave out each feature with {ArmOptions.spell('ignore', 'COLUMN')}. "
-        "If they are one arm, keep one row"
+        f"how, or make all arms unrelated: leave out each feature with "
+        f"{ArmOptions.spell('ignore', 'COLUMN')}. If they are one arm, keep one row"
     )
 
 
@@ -122,7 +123,7 @@ class Findings:
             warnings.append(
                 f"With fewer than {self.decision.least_rounds} rounds{each}, the intervals may be too narrow."
             )
-        biased = "Under drift the estimates are then biased and the intervals do not hold."
+        biased = "Under drift the estimates are then biased."
         if checks.changing_times:
             warnings.append(
                 f"The arms' shares change with {listed(checks.changing_times, show=repr)}. {biased} Analyse a "
@@ -169,7 +170,7 @@ class Findings:
                 )
             if np.count_nonzero(checks.pulls) == self.arms.model.rank:
                 notes.append(
-                    "No more arms were played than the linear model has terms, so the log cannot test its fit."
+                    "No more arms were played than the linear model has terms, so the log cannot test it."
                 )
         return notes
 

@@ -10,9 +10,10 @@ import pandas as pd
 
 from adjbai.core.arrays import Bools, Floats, Ints
 from adjbai.core.errors import InputError, listed
+from adjbai.core.names import key
 from adjbai.inputs.rounds import Rows
 from adjbai.inputs.table_options import LogOptions, TableOptions
-from adjbai.inputs.tables.cells import key, number, protect
+from adjbai.inputs.tables.cells import number, protect
 from adjbai.inputs.tables.column import Column
 from adjbai.inputs.tables.table import Source, Table, as_array
 
@@ -114,6 +115,7 @@ def blank_cells(column: Column) -> Bools:
 
 def reward_values(column: Column, blanks_allowed: bool) -> Floats:
     """Each row's reward, or NaN where it is blank."""
+    column.require_no_fault()
     blank = blank_cells(column)
     if not blank.any():
         return _filled_rewards(column)
@@ -143,8 +145,7 @@ def _filled_rewards(column: Column) -> Floats:
 def count_values(column: Column, reward_column: Column, successes: Floats) -> Ints:
     """Each row's number of rounds, which must allow for its successes."""
     counts = _whole_numbers(column, "a number of rounds")
-    if (negative := counts < 0).any():
-        raise column.complaint(int(negative.argmax()), "a number of rounds cannot be negative")
+    column.refuse(counts < 0, "a number of rounds cannot be negative")
     # NaN, a pending reward, fails each of these comparisons.
     if (odd := (successes < 0) | (successes > counts) | (successes % 1 > 0)).any():
         at = int(odd.argmax())

@@ -5,11 +5,11 @@ import re
 import numpy as np
 import pandas as pd
 
-from adjbai.core.arrays import Ints
+from adjbai.core.arrays import Floats, Ints
 from adjbai.core.errors import InputError
+from adjbai.core.names import heading_key
 from adjbai.inputs.rounds import Log
 from adjbai.inputs.table_options import LogOptions
-from adjbai.inputs.tables.cells import heading_key
 from adjbai.inputs.tables.column import Column
 
 _PERSON = "user|visitor|customer|client|member|account|session|unit|subject|participant|patient|person|cookie"
@@ -58,7 +58,7 @@ def require_no_counts(log: Log, others: list[Column]) -> None:
             )
 
 
-def _counts_rounds(column: Column, rewards: np.ndarray) -> bool:
+def _counts_rounds(column: Column, rewards: Floats) -> bool:
     cells = column.cells.head(len(rewards)).astype("str").str.replace(r"[,. '](?=\d{3}\b)", "", regex=True)
     counts = pd.to_numeric(cells, errors="coerce").to_numpy(np.float64)
     known = np.isfinite(counts) & ~np.isnan(rewards)

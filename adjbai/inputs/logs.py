@@ -104,8 +104,13 @@ def _load(table: Table, options: LogOptions, factors: Sequence[str]) -> _Columns
         [loaded[at] for at in arms],
         loaded[reward],
         *map(loaded.get, (order, count, unit)),
-        [loaded[at] for at in others],
+        [_hashable(loaded[at]) for at in others],
     )
+
+
+def _hashable(column: Column) -> Column:
+    """A DataFrame's cells may be lists, which can be compared only as texts."""
+    return replace(column, cells=column.cells.astype("str")) if column.cells.dtype == object else column
 
 
 def _take(columns: _Columns, rows: Rows) -> _Columns:
@@ -187,7 +192,7 @@ def _by_unit(log: Log, column: Column) -> tuple[Log, Ints]:
         at = int(crossed.argmax())
         raise column.complaint(
             at,
-            f"{str(column.cells.iloc[at])[:60]!r} had another arm in an earlier row. Units with several arms: "
+            f"{str(column.cells.iloc[at])[:60]!r} had another arm above. Units with several arms: "
             f"{len(np.unique(units[crossed])):,} of {len(played):,}. Give each unit the arm that it was "
             "assigned. If the arm was drawn anew for each row, name no unit column and use "
             f"{LogOptions.spell('single_rounds', True)}",

@@ -15,14 +15,14 @@ from adjbai.inputs.log_columns import LEFT_OUT, LogSource, arm_numbers, open_rou
 from adjbai.inputs.rounds import Schedule
 from adjbai.inputs.table_options import TableOptions
 from adjbai.inputs.tables.cells import protect
-from adjbai.inputs.tables.table import blaming
+from adjbai.inputs.tables.table import blaming, is_plain_text
 from adjbai.inputs.whole_file import replacing
 
 _ROWS_AT_ONCE = 1 << 16
 
 
 def read_plan(source: LogSource, names: list[str], kept: Sequence[int] | None = None) -> Schedule:
-    """The planned rounds. If `kept` is given, only those of these arms, which are numbered as it lists them."""
+    """The planned rounds. If `kept` is given, only those of these arms, numbered as it lists them."""
     with blaming(source):
         table, spelled = open_rounds(source, names, TableOptions(), "arm", ["round", "arm"])
         arm, clock = table.find("arm"), table.find("round")
@@ -38,7 +38,7 @@ def read_plan(source: LogSource, names: list[str], kept: Sequence[int] | None = 
 
 def write_plan(path: Path, schedule: Ints, names: list[str], force: bool) -> None:
     with blaming(path):
-        if path.suffix.lower() in (".xlsx", ".xls", ".npy"):
+        if not is_plain_text(path):
             raise InputError("a plan is written as CSV; end its name with .csv")
         with replacing(path) as file:
             file.writelines(_plan_as_csv(schedule, names))

@@ -10,13 +10,14 @@ from pandas.tseries.api import guess_datetime_format
 
 from adjbai.core.arrays import Floats
 from adjbai.core.errors import InputError
+from adjbai.core.names import heading_key
 from adjbai.inputs.log_columns import blank_cells, rows_of
 from adjbai.inputs.rounds import Times
 from adjbai.inputs.table_options import LogOptions
-from adjbai.inputs.tables.cells import heading_key
+from adjbai.inputs.tables.cells import FAULTS
 from adjbai.inputs.tables.column import Column
 
-# Under these headings any values are times. `load_time` and the like are left out: they may depend on the arm.
+# Under these headings any values are times. `load_time` and the like are not: they may depend on the arm.
 _TIME_HEADING = re.compile(
     r"(.* )?(timestamp|ts|datetime|date)|((event|exposure|assignment|visit) )?(time|day|week|month|hour)|t|dt"
     r"|period|weekday"
@@ -37,7 +38,7 @@ def find_times(columns: Iterable[Column], rewards: Floats, time_format: str | No
     """The columns that hold times. The one most likely to be the time of play comes first."""
     found = {}
     for column in columns:
-        blank = blank_cells(column)
+        blank = blank_cells(column) | column.cells.isin(FAULTS).to_numpy()
         # A time that only some outcomes have, such as that of a sale, is no time of play.
         if blank.all() or (blank.mean() > 0.1 and len(pd.unique(rewards[blank])) == 1):
             continue

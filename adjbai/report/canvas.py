@@ -3,13 +3,17 @@
 import io
 import textwrap
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, cast
 
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import LayoutEngine
 from matplotlib.lines import Line2D
+
+from adjbai.report.fonts import add_fallback_fonts, drawable
+from adjbai.report.text import printable
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart, and three more.
 COLOURS = [
@@ -57,6 +61,13 @@ class Canvas(Figure):
             self.savefig(buffer, format=kind, dpi=dpi, **_OPTIONS.get(kind, {}))
         return buffer.getvalue()
 
+    def fix_layout(self) -> None:
+        """Places the panels once. Otherwise each file would draw the figure an extra time to place them."""
+        self.set_dpi(DOTS_PER_INCH)
+        with styled(STYLE):
+            cast(LayoutEngine, self.get_layout_engine()).execute(self)
+        self.set_layout_engine(None)
+
     def _repr_png_(self) -> bytes:
         return self.encoded("png", dpi=130)
 
@@ -67,6 +78,7 @@ class Canvas(Figure):
         self.legend(handles, [as_text(label) for label, _ in listed], loc="outside right center")
         if note:
             self.suptitle(note, fontsize=7, color="#555555", x=0.01, ha="left")
+        add_fallback_fonts(self)
 
 
 def panels(count: int, columns: int, size: tuple[float, float], **options: Any) -> tuple[Canvas, list[Axes]]:
@@ -81,5 +93,6 @@ def panels(count: int, columns: int, size: tuple[float, float], **options: Any) 
 
 
 def as_text(label: Any, width: int = 36, lines: int = 3) -> str:
-    """Wrapped, and with no dollar sign left to start a formula."""
-    return textwrap.fill(str(label), width, max_lines=lines, placeholder="…").replace("$", r"\$")
+    """Wraps a label, and escapes dollar signs, control characters and characters that no font can draw."""
+    wrapped = textwrap.wrap(drawable(printable(label)), width)
+    return ("\n".join(wrapped[:lines]) + "…" * (len(wrapped) > lines)).replace("$", r"\$")

@@ -1,6 +1,7 @@
 """Studies on a real Prefect server and Dask cluster."""
 
 import asyncio
+import doctest
 import json
 import math
 import re
@@ -12,8 +13,11 @@ import pytest
 import xarray as xr
 
 import adjbai
-from tests.flows.support import (
-    BLOCK,
+from tests.local_study import local_results
+from tests.s3 import bucket  # noqa: F401
+from tests.storage.support import released_store
+from tests.support import (
+    BATCH,
     PLUG_IN,
     SMALL,
     SMALL_FILE,
@@ -22,8 +26,6 @@ from tests.flows.support import (
     scripted_study,
     trials_in,
 )
-from tests.local_study import local_results
-from tests.s3 import bucket  # noqa: F401
 
 MIXED = {
     "T": [2, 300, 3000],
@@ -51,11 +53,23 @@ def test_cells_hold_what_one_process_computes_and_infeasible_ones_say_why(run_st
     assert len(adjbai.open_arm_sets(results)["circle(K=12)"].graph.edges) == 12
 
 
+def test_a_study_of_rounded_arms_stores_the_hull_of_the_library(run_study, tmp_path):
+    turn = np.linalg.qr(np.random.default_rng(0).normal(size=(5, 5)))[0][:4]
+    arms = ((np.indices([2] * 4).reshape(4, -1).T - 0.5) @ turn).round(6)
+    tables = {"read": {"arms": arms}, "given": {"arms": arms, "tolerance": 0}}
+    study = {"T": [300], "delta": [0.1], "algorithms": ["g-bai"], "arm_sets": tables}
+    for _ in range(2):  # the second run must recognise the stored arms
+        stored = adjbai.open_arm_sets(run_study(study, tmp_path / "out.zarr"))
+    assert (len(stored["read"].graph.edges), stored["read"].rank, stored["given"].rank) == (32, 4, 5)
+    assert stored["read"].design("adjacent").value == pytest.approx(4, rel=1e-4)
+    assert np.array_equal(stored["given"].graph.edges, adjbai.adjacency(arms, tolerance=0).edges)
+
+
 @pytest.mark.parametrize("trials", [{"precision": 0.005, "max": 10**9}, {"count": 3_000_001}])
 def test_a_heavy_cell_split_over_workers_stops_where_one_process_does(
     run_study, tmp_path, monkeypatch, trials
 ):
-    from adjbai.tasks import scheduler
+    from adjbai.runtime import scheduler
 
     ranges = []
     absorb = scheduler.SplitCell.absorb
@@ -96,18 +110,13 @@ def test_growing_a_study_on_every_axis_and_in_precision_equals_running_it_once(r
     assert_same_stores(grown, tmp_path / "once.zarr")
 
 
-def test_tallies_of_the_other_sampler_are_not_added_to(run_study, small_store, tmp_path):
-    """As if an older version had chosen plain sampling for every cell."""
-    store = tmp_path / "old.zarr"
-    run_study(SMALL | {"trials": {"method": "plain", "count": 256}}, store)
-    root = json.loads((store / "zarr.json").read_text())
-    root["attributes"]["meanings"] = adjbai.open_results(small_store).attrs["meanings"]
-    (store / "zarr.json").write_text(json.dumps(root))
-    longest, expected = (
-        one.sel(T=1600) for one in (run_study(SMALL, store), adjbai.open_results(small_store))
-    )
-    assert (expected["method"] == "importance").all()
-    xr.testing.assert_identical(longest, expected)
+def test_a_run_on_an_older_store_says_what_it_supersedes(stack, tmp_path):
+    store, study = released_store("format-1", tmp_path), tmp_path / "study.toml"
+    study.write_text('T = [100, 400]\ndelta = 0.5\narm_sets.ab = { family = "basis", d = 2 }')
+    notice = "older revision: 2 cells of revision 0, and the hulls and designs of ab."
+    assert notice in run("run", study, "--store", store, "--no-report", env=stack.env).err
+    assert (adjbai.open_results(store)["revision"] > 0).values.ravel().tolist() == [True, True, False, False]
+    assert adjbai.open_results(store, "superseded")["T"].values.tolist() == [100, 400]
 
 
 def test_a_store_on_s3_equals_one_on_disk(run_study, small_store, request):
@@ -119,7 +128,7 @@ def test_a_store_on_s3_equals_one_on_disk(run_study, small_store, request):
 
 def test_a_hull_found_on_the_cluster_is_the_one_found_here(run_study, tmp_path, monkeypatch):
     from adjbai.core.geometry import hull
-    from adjbai.tasks.workers import Workers
+    from adjbai.runtime.workers import Workers
 
     chunk_counts, spread = [], Workers._map
     monkeypatch.setattr(Workers, "_map", lambda *given: chunk_counts.append(len(given[-1])) or spread(*given))
@@ -181,8 +190,10 @@ def test_a_family_whose_code_now_gives_other_arms_is_refused(run_study, small_st
 def test_a_cell_that_raises_fails_alone_and_is_retried(run_study, stack, tmp_path):
     switch = tmp_path / "switch"
     switch.touch()
-    study = scripted_study(tmp_path, [100, 200, 300], blocks=2, switch=str(switch))
-    assert "1 of 3 cells failed" in run("run", study, "--no-report", env=stack.env, code=1).err
+    study = scripted_study(tmp_path, [100, 200, 300], batches=2, switch=str(switch))
+    failed = run("run", study, "--no-report", env=stack.env, code=1)
+    assert "1 of 3 cells failed" in failed.err
+    assert "plug:Scripted" in failed.out, "the table of constants is printed all the same"
     cells = adjbai.open_results(tmp_path / "study.zarr").squeeze()
     assert cells["status"].values.tolist() == ["done", "failed", "done"]
     assert cells["note"].sel(T=200) == "ZeroDivisionError: the switch is on"
@@ -195,7 +206,7 @@ def test_a_cell_that_raises_fails_alone_and_is_retried(run_study, stack, tmp_pat
 def test_a_label_without_trials_may_be_mended(run_study, tmp_path):
     switch = tmp_path / "switch"
     switch.touch()
-    study = scripted_study(tmp_path, [200], blocks=1, switch=str(switch))
+    study = scripted_study(tmp_path, [200], batches=1, switch=str(switch))
     with pytest.raises(adjbai.RunError, match="1 of 1 cells failed"):
         run_study(study)
     plug, working = tmp_path / "plug.py", PLUG_IN.replace("== 200", "== 0")
@@ -230,7 +241,7 @@ def test_a_killed_worker_changes_no_result(run_study, tmp_path):
     switch = tmp_path / "switch"
     switch.touch()
     study = scripted_study(
-        tmp_path, [100, 200, 300], blocks=20, pause=0.02, switch=str(switch), fault="die once"
+        tmp_path, [100, 200, 300], batches=20, pause=0.02, switch=str(switch), fault="die once"
     )
     results = run_study(study)
     assert not switch.exists()
@@ -240,22 +251,22 @@ def test_a_killed_worker_changes_no_result(run_study, tmp_path):
 def test_a_cell_that_always_kills_its_worker_fails_alone(run_study, tmp_path):
     switch = tmp_path / "switch"
     switch.touch()
-    study = scripted_study(tmp_path, list(range(100, 300, 10)), blocks=1, switch=str(switch), fault="die")
+    study = scripted_study(tmp_path, list(range(100, 300, 10)), batches=1, switch=str(switch), fault="die")
     with pytest.raises(adjbai.RunError, match=r"1 of 20 cells failed.*T = 200.*killed each worker"):
         run_study(study)
     assert (adjbai.open_results(tmp_path / "study.zarr")["status"].drop_sel(T=200) == "done").all()
 
 
 def test_even_the_shortest_time_limit_advances_and_the_runs_add_up(run_study, tmp_path):
-    study = scripted_study(tmp_path, [100, 200], blocks=30, pause=0.03)
+    study = scripted_study(tmp_path, [100, 200], batches=30, pause=0.03)
     first = run_study(study, time_limit="1ms")
     assert (first["status"] == "pending").all()
-    assert 0 < first["trials"].sum() < run_study(study, time_limit=0.001)["trials"].sum() < 60 * BLOCK
+    assert 0 < first["trials"].sum() < run_study(study, time_limit=0.001)["trials"].sum() < 60 * BATCH
     assert_as_in_one_process(run_study(study, time_limit="1h30m"), study)
 
 
 def test_an_interrupt_that_lands_in_a_destructor_still_stops_the_run(run_study, tmp_path, monkeypatch):
-    from adjbai.tasks.scheduler import Scheduler
+    from adjbai.runtime.scheduler import Scheduler
 
     class Interrupted:
         def __del__(self):
@@ -264,8 +275,8 @@ def test_an_interrupt_that_lands_in_a_destructor_still_stops_the_run(run_study, 
     record = Scheduler._record
     monkeypatch.setattr(Scheduler, "_record", lambda *given: Interrupted() and record(*given))
     with pytest.raises(KeyboardInterrupt):
-        run_study(scripted_study(tmp_path, [100], blocks=100, pause=0.05))
-    assert 0 < trials_in(tmp_path / "study.zarr") < 100 * BLOCK
+        run_study(scripted_study(tmp_path, [100], batches=100, pause=0.05))
+    assert 0 < trials_in(tmp_path / "study.zarr") < 100 * BATCH
 
 
 def test_summary_prints_the_stored_constants_as_json(small_store):
@@ -280,17 +291,38 @@ def test_the_manuals_example_runs(run_study, small_store, tmp_path, monkeypatch)
     (tmp_path / "study.toml").write_text(SMALL_FILE)
     shutil.copytree(small_store, tmp_path / "study.zarr")
     monkeypatch.chdir(tmp_path)
-    names, real = {}, adjbai.run_study
-
-    def on_the_stack(study):
-        monkeypatch.setattr(adjbai, "run_study", real)
-        return run_study(study)
-
-    monkeypatch.setattr(adjbai, "run_study", on_the_stack)
+    names = {}
+    monkeypatch.setattr(adjbai, "run_study", run_study)
     exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], names)
     assert (len(names["finished"]), names["scaled_budget"].dims) == (6, ("T",))
     assert names["constants"]["constant"].size == 2
     assert len(names["arm_sets"]["circle"].arms) == 6
+
+
+def test_the_example_in_the_docstring_runs(run_study, tmp_path, monkeypatch):
+    (example,) = doctest.DocTestFinder().find(adjbai.run_study, globs={})
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(adjbai, "run_study", run_study)
+    failed, attempted = doctest.DocTestRunner().run(example)
+    assert attempted and not failed
+
+
+def test_a_study_may_hold_more_than_prefect_takes_as_parameters(run_study, stack, tmp_path):
+    theta = np.random.default_rng(0).normal([0.5, 0.2], 0.1, (30_000, 2))
+    study = {
+        "T": len(theta),
+        "arm_sets": {"ab": {"arms": np.eye(2)}},
+        "environments": {"own": {"kind": "custom", "theta": theta.tolist()}},
+        "trials": {"method": "plain", "count": 10},
+    }
+    assert len(json.dumps(study["environments"])) > 2 * 512 * 1024
+    results = run_study(study, tmp_path / "large.zarr", time_limit="1h")
+    assert results["gap"].item() == pytest.approx(theta[:, 0].mean() - theta[:, 1].mean())
+    completed = {"state": {"type": {"any_": ["COMPLETED"]}}}
+    query = {"flow_runs": completed, "sort": "START_TIME_DESC", "limit": 1}
+    (newest,) = stack.api.post("/flow_runs/filter", json=query).json()
+    assert newest["parameters"]["store"] == str(tmp_path / "large.zarr")
+    assert 3500 < newest["parameters"]["time_limit"] < 3600
 
 
 def test_a_dry_run_counts_what_is_missing_and_changes_nothing(small_store, tmp_path):
@@ -307,3 +339,22 @@ def test_a_dry_run_counts_what_is_missing_and_changes_nothing(small_store, tmp_p
     assert f"T/H: from {100 / complexity:.3g} to {6400 / complexity:.3g}" in printed
     assert "Time: roughly" in printed
     assert_same_stores(tmp_path / "study.zarr", small_store)
+
+
+def test_a_run_measures_the_arms_means_and_logs_how_it_read_them(run_study, stack, tmp_path):
+    from prefect.logging.handlers import APILogHandler
+
+    (tmp_path / "arms.csv").write_text("name\nA\nB\n")
+    (tmp_path / "means.csv").write_text("B,A\n0.5,0.25\n")
+    study = {
+        "T": 100,
+        "arm_sets": {"pair": {"file": tmp_path / "arms.csv"}},
+        "environments": {"real": {"kind": "custom", "file": tmp_path / "means.csv"}},
+    }
+    results = run_study(study, tmp_path / "out.zarr")
+    assert results["complexity"].item() == pytest.approx(4 / 0.25**2)
+    reading = json.loads(results.attrs["readings"])["environment"]["real"]
+    assert "the columns B, A are the arms' means" in reading
+    APILogHandler().flush()
+    logs = stack.api.post("/logs/filter", json={"sort": "TIMESTAMP_DESC"}).json()
+    assert f"Environment 'real': {reading}" in [log["message"] for log in logs]

@@ -1,4 +1,6 @@
+import doctest
 import pickle
+import sys
 
 import numpy as np
 import pandas as pd
@@ -40,6 +42,9 @@ def german(text):
         (CLEAN.replace(",", "   "), NAMES),
         (CLEAN.replace(",", ", "), NAMES),
         (CLEAN.replace("\n", ",\n"), NAMES),
+        (CLEAN.replace("\n", ",,,\n"), NAMES),
+        (CLEAN.replace("\n", "\t\n"), NAMES),
+        (f"```csv\n{CLEAN}```\n", NAMES),
         (CLEAN.replace("-", "−"), NAMES),
         (CLEAN.replace("A,", "A\t\t").replace(",", "\t"), NAMES),
         (CLEAN.replace("0.25", '"0,25"').replace("0.5", '"0,5"').replace("-0.75", '"-0,75"'), NAMES),
@@ -81,6 +86,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(read, text, names):
         ("name,x,y\n", "no rows"),
         (CLEAN.replace("B,0,1", "B,,1"), "row 3, column 'price': the cell is empty"),
         ("Title\n\n" + CLEAN.replace("B,0,1", "\nB,0"), "row 6, column 'quality'.*too short"),
+        ("name,x,y,id\nA,1,0.5,7\nB,0.5,8\nC,0,1,9\n", "row 3 has fewer cells"),
         (CLEAN.replace("0.25", "0,25"), "row 4 has more cells"),
         (CLEAN.replace("0.5,-0.75", "0,5,-0,75"), "row 5 has more cells"),
         ("A,1\nB,0,1\nC,-1,0.25\nD,2,2\n", "row 1 has fewer cells"),
@@ -93,6 +99,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(read, text, names):
         (CLEAN + "Total,0.5,0.5\n", "row 6.*summary"),
         ("A,1,O\nB,0,1\nC,2,2\n", "header or data.*--no-header"),
         ("0,1\n1,0\n1,1\n", "header or data"),
+        (",0\n0.5,1\n1,1\n", "header or data"),
         ("name;x\nA;1.250\nB;2\n", "decimals or for thousands.*--decimal"),
         ("name,variant,x\nA,a,1\nB,b,2\n", "either 'name' or 'variant'"),
         ("name,x,x\nA,1,0\nB,0,1\n", "two columns are named 'x'"),
@@ -119,6 +126,11 @@ def test_ids_never_become_a_feature_unasked(read, ids, header):
     named = read(text, name_column=1)
     assert (named.arms.tolist(), named.names) == (ARMS, list(map(str, ids)))
     assert read(text, features=1).arms[:, 0].tolist() == list(ids)
+
+
+def test_the_docstring_example_runs():
+    outcome = doctest.testmod(sys.modules[read_arms.__module__])
+    assert outcome.attempted and not outcome.failed
 
 
 def test_options_settle_what_is_ambiguous(read):
@@ -271,3 +283,33 @@ def test_a_full_stop_makes_no_new_level(read):
 def test_an_arm_that_is_commented_out_is_left_out_and_mentioned(read):
     table = read(CLEAN.replace("B", "# B"))
     assert len(table.names) == 3 and "the comment in row 3" in table.description
+
+
+@pytest.mark.parametrize("heading", ["glycemic_index", "index", "id", "arm_id", "row", "Note", "treatment"])
+@pytest.mark.parametrize("names", [True, False])
+@pytest.mark.parametrize("spelling", [str, german])
+def test_a_column_of_fractions_is_a_feature_whatever_its_heading(read, heading, names, spelling):
+    text = CLEAN if names else "price,quality\n" + BARE
+    assert read(spelling(text.replace("quality", heading))).arms.tolist() == ARMS
+
+
+def test_an_index_of_fractions_is_a_feature(read):
+    frame = pd.DataFrame({"y": [1.0, 0.0]}, index=[0.5, 1.5])
+    assert read_arms(frame).arms.tolist() == read(frame.to_csv()).arms.tolist() == [[0.5, 1], [1.5, 0]]
+
+
+def test_a_measured_index_is_not_dropped_for_a_slip_or_for_being_whole(read):
+    with pytest.raises(InputError, match=r"row 3.*'O.75' is not a number"):
+        read("name,x,glycemic_index\na,1,0.36\nb,0,O.75\nc,1,0.42\n")
+    whole = "name,x,glycemic_index\na,1,36\nb,0,75\nc,1,42\n"
+    with pytest.raises(InputError, match=r"--features glycemic_index.*--ignore glycemic_index"):
+        read(whole)
+    assert read(whole, features="glycemic_index").arms[:, 1].tolist() == [36, 75, 42]
+    assert read("name,x,item_index\na,1,0\nb,0,1\nc,0.5,2\n").arms.shape == (3, 1)
+
+
+@pytest.mark.parametrize("text", ["name\nmedian\nmean\n", "treatment\ncontrol\ntreatment\n"])
+def test_an_arm_named_like_a_summary_or_the_header_has_a_way_in(read, text):
+    with pytest.raises(InputError, match=r"row 3.*--all-rows"):
+        read(text)
+    assert read(text, all_rows=True).names == text.split()[1:]

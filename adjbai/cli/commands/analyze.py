@@ -1,9 +1,10 @@
 import json
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from adjbai.cli.arm_options import assume_linear_flag, at_most_once, table_flags, take_options
+from adjbai.cli.arm_options import assume_linear_flag, at_most_once, table_flags, take_options, tolerance_flag
 from adjbai.inputs.table_options import ArmOptions, LogOptions
 
 if TYPE_CHECKING:
@@ -42,7 +43,8 @@ _ROWS_SHOWN = 20
 @click.option("--json", "as_json", is_flag=True, help="Print JSON alone.")
 @table_flags(LogOptions)
 @table_flags(ArmOptions)
-def command(files: tuple[str, ...], as_json: bool, **flags: Any) -> None:
+@tolerance_flag
+def command(files: tuple[str, ...], as_json: bool, tolerance: float | None, **flags: Any) -> None:
     """Find the best arm in a LOG with the columns arm and reward.
 
     ARMS is the table of arms. Without it the log names the arms, or --factors names its columns that do.
@@ -54,7 +56,10 @@ def command(files: tuple[str, ...], as_json: bool, **flags: Any) -> None:
         raise click.UsageError("give a log, or a table of arms and a log")
     log_options, arm_options = take_options(flags, LogOptions), take_options(flags, ArmOptions)
     if len(files) == 2:
-        result = analyze(read_arms(files[0], **arm_options), files[1], **flags, **log_options)
+        table = replace(read_arms(files[0], **arm_options), tolerance=tolerance)
+        # --encoding serves both tables, unless the log has its own.
+        shared = {"encoding": arm_options["encoding"]} if "encoding" in arm_options else {}
+        result = analyze(table, files[1], **flags, **(shared | log_options))
     else:
         result = analyze(None, files[0], **flags, **(_for_the_log(arm_options) | log_options))
     if as_json:
@@ -66,8 +71,8 @@ def command(files: tuple[str, ...], as_json: bool, **flags: Any) -> None:
 
 def _for_the_log(arm_options: dict[str, Any]) -> dict[str, Any]:
     """With no table of arms, the options for reading that table apply to the log."""
-    for option in ("name_column", "features", "intercept"):
-        if arm_options.get(option) is not None:
+    for option in ("name_column", "features", "all_rows", "intercept"):
+        if option in arm_options:
             raise click.UsageError(f"--{ArmOptions.flag(option)} needs a table of arms")
     return {"log_ignore" if name == "ignore" else name: value for name, value in arm_options.items()}
 

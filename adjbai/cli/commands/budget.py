@@ -25,7 +25,7 @@ _DESIGNS = {"adjacent": "Adjacent-BAI", "uniform": "Equal allocation", "g": "G d
 @click.option("--seed", type=int, default=0, show_default=True, help="Seed of the simulation.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON alone.")
 def command(table: "ArmTable", as_json: bool, **flags: Any) -> None:
-    """How many rounds an experiment on ARMS needs."""
+    """Find how many rounds an experiment on ARMS needs."""
     from adjbai.experiment.arms import experiment_arms
     from adjbai.experiment.calls import budget
 

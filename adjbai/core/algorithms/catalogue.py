@@ -2,15 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 from adjbai.core.algorithms.adjacent_p1 import AdjacentP1
 from adjbai.core.algorithms.base import Algorithm, Problem
 from adjbai.core.algorithms.elimination import GSE, ODLinBAI, PeaceXY
 from adjbai.core.algorithms.featureless import SequentialHalving, SuccessiveRejects
 from adjbai.core.algorithms.robust import MixedPeace, P1Peace, P1Rage
-from adjbai.core.algorithms.static import Static
+from adjbai.core.algorithms.round_by_round import RoundByRound
+from adjbai.core.algorithms.static.algorithm import Parts, Static
 from adjbai.core.component import Component
-from adjbai.core.design.optimal import DESIGN_KINDS
 from adjbai.core.errors import InputError
 from adjbai.core.options import Options, unknown
 
@@ -38,22 +40,6 @@ PRESETS: dict[str, dict[str, str]] = {
     "g-bai": {"design": "g", "order": "independent", "estimator": "ips"},
 }
 
-# Raised when a release changes how an algorithm settles what its definition leaves open, such as which of two
-# optimal designs it plays. Trials of different revisions are never added up.
-REVISIONS = dict.fromkeys(
-    [
-        "adjacent-p1",
-        "p1-rage",
-        "p1-peace",
-        "mixed-peace",
-        "peace-xy",
-        "od-linbai",
-        "gse",
-        "successive-rejects",
-    ],
-    1,
-)
-
 
 def options_of(algorithm: Component) -> Options:
     return Options(_class_of(algorithm), supplied=1)
@@ -69,15 +55,26 @@ def parse_algorithm(algorithm: Component) -> Component:
 
 
 def prepare(algorithm: Component, problem: Problem) -> Algorithm:
-    return _class_of(algorithm)(problem, **algorithm.options)
+    build: Callable[[], Any] = partial(_class_of(algorithm), problem, **algorithm.options)
+    prepared = build()
+    if isinstance(prepared, RoundByRound):
+        prepared._rebuild = build
+    return prepared
 
 
-def is_oracle(algorithm: Component) -> bool:
-    return algorithm.name == "static" and algorithm.options["design"] == "oracle"
+def parts_of(algorithm: Component) -> Parts | None:
+    """The design, order and estimator of a non-adaptive algorithm, or None for any other."""
+    return Parts.named(**algorithm.options) if _class_of(algorithm) is Static else None
+
+
+def needs_mean(algorithm: Component) -> bool:
+    parts = parts_of(algorithm)
+    return parts is not None and parts.design.needs_mean
 
 
 def designs_used(algorithm: Component) -> set[str]:
-    return {*_class_of(algorithm).designs, *{str(algorithm.options.get("design"))} & {*DESIGN_KINDS}}
+    parts = parts_of(algorithm)
+    return set(parts.design.kinds if parts else _class_of(algorithm).designs)
 
 
 def _class_of(algorithm: Component) -> type[Algorithm]:

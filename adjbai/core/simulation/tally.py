@@ -1,11 +1,12 @@
 """What trials add up to, and the estimate and 95% interval that follow."""
 
 import math
-from dataclasses import dataclass
-from typing import Literal, Self
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
-from scipy.special import betaincinv
+from scipy.special import betaincinv, ndtri
 
 from adjbai.core.arrays import Floats
 
@@ -40,61 +41,96 @@ class Estimate:
         return (math.exp(above) - math.exp(below)) / 2
 
 
+class Moments(NamedTuple):
+    """The sum of an outcome over trials, and of its square. An outcome is a number, or a number per arm."""
+
+    total: Any = 0.0
+    of_squares: Any = 0.0
+
+    def scaled(self, factor: float) -> "Moments":
+        return Moments(self.total * factor, self.of_squares * factor**2)
+
+    def plus(self, other: "Moments") -> "Moments":
+        return Moments(self.total + other.total, self.of_squares + other.of_squares)
+
+
 @dataclass(frozen=True)
 class Tally:
-    """The sums are of importance weights, divided by the largest one, exp(``log_largest``)."""
+    """The outcome record of some trials. Tallies add up, so batches can run anywhere.
+
+    ``sums`` holds each named outcome, times its trial's importance weight. The weights are divided by the
+    largest one, exp(``log_largest``), so that the sums stay within floating point. Plain sampling has no
+    weights, so its count of failures says all there is about the outcome "error".
+    """
 
     trials: int = 0
     failures: int = 0
     log_largest: float = 0.0
-    total: float = 0.0
-    total_of_squares: float = 0.0
+    sums: Mapping[str, Moments] = field(default_factory=dict)
 
     @classmethod
-    def of_weights(cls, log_weights: Floats) -> Self:
+    def of_weights(cls, log_weights: Floats, **outcomes: Floats) -> Self:
+        """A trial that made no error has the weight 0. Each further outcome has a row per trial."""
         failures = int(np.count_nonzero(log_weights > -np.inf))
         if not failures:
             return cls(len(log_weights))
         largest = float(log_weights.max())
         weights = np.exp(log_weights - largest)
-        return cls(len(weights), failures, largest, float(weights.sum()), float((weights**2).sum()))
+        weighted = {"error": weights} | {name: values.T * weights for name, values in outcomes.items()}
+        sums = {name: Moments(one.sum(axis=-1), (one**2).sum(axis=-1)) for name, one in weighted.items()}
+        return cls(len(weights), failures, largest, sums)
 
     def __add__(self, other: "Tally") -> "Tally":
-        weighted = [part for part in (self, other) if part.total]
-        largest = max((part.log_largest for part in weighted), default=0.0)
-        return Tally(
-            self.trials + other.trials,
-            self.failures + other.failures,
-            largest,
-            math.fsum(part.total * math.exp(part.log_largest - largest) for part in weighted),
-            math.fsum(
-                part.total_of_squares * math.exp(2 * (part.log_largest - largest)) for part in weighted
-            ),
-        )
+        parts = [part for part in (self, other) if part.sums]
+        largest = max((part.log_largest for part in parts), default=0.0)
+        sums: dict[str, Moments] = {}
+        for part in parts:
+            factor = math.exp(part.log_largest - largest)
+            for name, moments in part.sums.items():
+                sums[name] = sums.get(name, Moments()).plus(moments.scaled(factor))
+        return Tally(self.trials + other.trials, self.failures + other.failures, largest, sums)
 
-    def estimate(self, method: Method) -> Estimate:
-        logs = self._clopper_pearson() if method == "plain" else self._weighted_mean()
+    def to_data(self) -> dict[str, Any]:
+        """The tally in the types that JSON has."""
+        return vars(self) | {"sums": {name: np.array(one).tolist() for name, one in self.sums.items()}}
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> Self:
+        sums = {name: Moments(*np.array(one)) for name, one in data["sums"].items()}
+        return cls(data["trials"], data["failures"], data["log_largest"], sums)
+
+    def estimate(self, method: Method, among: int = 1) -> Estimate:
+        """``among`` is the number of estimates of which ``worst`` will take the largest.
+
+        If their probabilities are equal, each lower end has its own chance to lie too high, while the upper
+        ends hardly ever all lie too low. So the lower ends share the whole 5%.
+        """
+        lower_tail = min(0.025, 0.05 / among)
+        logs = self._clopper_pearson(lower_tail) if method == "plain" else self._weighted_mean(lower_tail)
         return Estimate(*logs, self.trials, self.failures, method)
 
-    def _clopper_pearson(self) -> tuple[float, float, float]:
+    def _clopper_pearson(self, lower_tail: float) -> tuple[float, float, float]:
         failures, successes = self.failures, self.trials - self.failures
         high = math.log(betaincinv(failures + 1, successes, 0.975)) if successes else 0.0
         if not failures:
             return -math.inf, -math.inf, high
-        return math.log(failures / self.trials), math.log(betaincinv(failures, successes + 1, 0.025)), high
+        low = math.log(betaincinv(failures, successes + 1, lower_tail))
+        return math.log(failures / self.trials), low, high
 
-    def _weighted_mean(self) -> tuple[float, float, float]:
-        if not self.total:
+    def _weighted_mean(self, lower_tail: float) -> tuple[float, float, float]:
+        total, of_squares = map(float, self.sums.get("error", Moments()))
+        if not total:
             return -math.inf, -math.inf, 0.0
-        centre = self.log_largest + math.log(self.total / self.trials)
-        effective_trials = self.total**2 / self.total_of_squares
-        if effective_trials < _LEAST_EFFECTIVE_TRIALS or self.total * _LARGEST_WEIGHT_SHARE < 1:
+        centre = self.log_largest + math.log(total / self.trials)
+        effective_trials = total**2 / of_squares
+        if effective_trials < _LEAST_EFFECTIVE_TRIALS or total * _LARGEST_WEIGHT_SHARE < 1:
             # A few weights carry the estimate, so their spread says nothing about its error.
             return min(centre, 0.0), -math.inf, 0.0
         # The second term allows for an outcome too rare to have been drawn yet, as when all weights agree.
         variance = max(1 / effective_trials - 1 / self.trials, 0.0) + 1 / self.trials**2
         margin = NORMAL_QUANTILE * math.sqrt(variance)
-        return min(centre, 0.0), min(centre, 0.0) - margin, min(centre + margin, 0.0)
+        low = min(centre, 0.0) + float(ndtri(lower_tail)) * math.sqrt(variance)
+        return min(centre, 0.0), low, min(centre + margin, 0.0)
 
 
 def precision_floor(most_failures: int, least_successes: int, most_trials: int) -> float:

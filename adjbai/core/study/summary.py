@@ -1,41 +1,43 @@
-"""From a study's results to a constant and a verdict for each row of budgets."""
+"""The numbers of a study's summary: a constant for each row of budgets, and their spread across arm sets."""
 
 from dataclasses import fields
-from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from adjbai.core.study.fit import fit_constant, settled
 from adjbai.core.study.grid import DIMENSIONS
-from adjbai.core.study.verdict import Row, scaling, verdict
+from adjbai.core.study.one_revision import finished_revisions, is_older, with_revision_variable
+from adjbai.core.study.row import Row
+from adjbai.core.study.scaling import exclusion, spread
 
 ROW_DIMENSIONS = ("arm_set", "delta", "algorithm", "environment")
+_ROW_VARIABLES = [field.name for field in fields(Row) if field.name != "missing"]
+_LEAST_EXPONENT = 1e-9  # a difference of logarithms near 1 that is this large still has six digits
 
 
 def with_all_dimensions(results: xr.Dataset) -> xr.Dataset:
-    """Puts back what ``sel`` with a single label removed."""
+    """Restores the dimensions that ``sel`` with a single label has removed."""
     wanted = ROW_DIMENSIONS if "constant" in results else DIMENSIONS  # a summary has no T
     return results.expand_dims([name for name in wanted if name not in results.dims])
 
 
-def summarize(results: xr.Dataset) -> xr.Dataset:
-    """On ``ROW_DIMENSIONS``: constant, constant_low, constant_high, predicted_constant, points, theorem
-    ("1", "2", "1 and 2" or "none"), bounds ("inside", "undecided", "violated" or "none"), verdict, and the
-    constants in the two bounds at the row's noise and norms: guaranteed_constant and ceiling_constant.
-
-    On those without ``arm_set``: spread_adjacent, spread_g and scaling, the test of the paper's main claim.
-    """
-
-    results = with_all_dimensions(results)
+@np.errstate(all="ignore")
+def fit_rows(results: xr.Dataset) -> tuple[xr.Dataset, np.ndarray, np.ndarray]:
+    """Returns the summary without its verdicts, and the arrays of ``Row`` and ``Spread`` behind it."""
+    results = _with_bound_constants(with_revision_variable(results).sortby("T"))
+    results = results.assign(status=statuses(results))
+    revisions = finished_revisions(results)
+    results = results.assign(status=results["status"].where(~is_older(revisions, "T"), "older"))
+    fitted_revision = revisions.max("T").transpose(*ROW_DIMENSIONS)
     sizes = {dimension: results.sizes[dimension] for dimension in (*ROW_DIMENSIONS, "T")}
+    cells = {
+        name: results.variables[name].set_dims(sizes).values
+        for name in [*_ROW_VARIABLES, "status", "note", "gap"]
+    }
 
-    def values(name: str) -> np.ndarray:
-        return results.variables[name].set_dims(sizes).values
-
-    status, notes = values("status"), values("note")
-    finished = (status == "done") | (status == "capped")
-    cells = {field.name: values(field.name) for field in fields(Row)}
+    finished = (cells["status"] == "done") | (cells["status"] == "capped")
+    dimension = cells["complexity_g"] * cells["gap"] ** 2  # since H_G = d/Δ²
     fit = fit_constant(
         cells["T"] / cells["complexity"],
         np.where(finished, cells["log_error"], np.nan),
@@ -43,51 +45,78 @@ def summarize(results: xr.Dataset) -> xr.Dataset:
         cells["log_error_high"],
         cells["neighbours"],
         gaussian=~np.isnan(cells["predicted_constant"]).all(axis=-1),
-        rounding=(values("complexity_g") * values("gap") ** 2) ** 2 / cells["T"],  # d²/T
+        rounding=dimension**2 / cells["T"],
     )
+    rows = _rows(cells, finished)
+    exclusions = np.vectorize(exclusion, [object])(rows, settled(fit.constant, fit.low, fit.high))
+    exclusions[is_older(fitted_revision, "arm_set").values] = "an older revision"
 
-    shape = fit.constant.shape
-    theorem, bounds, verdicts = (np.full(shape, "none", dtype=object) for _ in range(3))
-    predicted, guaranteed, ceiling, ratios = np.full((4, *shape), np.nan)
-    complexity_ratio = cells["complexity"] / values("complexity_g")
-    for index in np.ndindex(shape):
-        kept = finished[index]
-        if not kept.any():
-            verdicts[index] = f"No result: {notes[index][-1] or 'not run yet'}"
-            continue
-        row = Row(**{name: column[index][kept] for name, column in cells.items()})
-        theorem[index], bounds[index] = row.theorem, row.bounds
-        verdicts[index] = verdict(row, *(float(part[index]) for part in fit[:3]))
-        predicted[index], guaranteed[index], ceiling[index] = (
-            row.predicted_constant[-1],
-            row.guaranteed,
-            row.ceiling,
-        )
-        # A longer θ lowers the constant by itself, which would pass for an effect of the arm set.
-        ratios[index] = complexity_ratio[index][kept][-1] if row.within_assumptions[-1] else np.nan
-
-    spreads = np.full((2, *shape[1:]), np.nan)
-    findings = np.empty(shape[1:], dtype=object)
-    sharp = np.where(settled(fit.constant, fit.low, fit.high), fit.constant, np.nan)
-    for index in np.ndindex(shape[1:]):
-        across: Any = (slice(None), *index)
-        *spreads[across], findings[index] = scaling(sharp[across], ratios[across])
+    ratios, spreads = _each(rows, "complexity_ratio"), np.empty(rows.shape[1:], object)
+    for setting in np.ndindex(spreads.shape):
+        used = exclusions[:, *setting] == ""
+        spreads[setting] = spread(fit.constant[used, *setting], ratios[used, *setting])
 
     by_row = {
         "constant": fit.constant,
         "constant_low": fit.low,
         "constant_high": fit.high,
-        "predicted_constant": predicted,
-        "guaranteed_constant": guaranteed,
-        "ceiling_constant": ceiling,
+        "predicted_constant": _each(rows, "predicted"),
+        "guaranteed_constant": _each(rows, "guaranteed"),
+        "ceiling_constant": _each(rows, "ceiling"),
         "points": fit.points,
-        "theorem": theorem,
-        "bounds": bounds,
-        "verdict": verdicts,
+        "revision": fitted_revision.values,
+        "theorem": _each(rows, "theorem", object),
+        "bounds": _each(rows, "bounds", object),
+        "scaling_exclusion": exclusions,
     }
-    across_arm_sets = {"spread_adjacent": spreads[0], "spread_g": spreads[1], "scaling": findings}
-    return xr.Dataset(
+    across_arm_sets = {"spread_adjacent": _each(spreads, "adjacent"), "spread_g": _each(spreads, "g")}
+    summary = xr.Dataset(
         {name: (ROW_DIMENSIONS, data) for name, data in by_row.items()}
         | {name: (ROW_DIMENSIONS[1:], data) for name, data in across_arm_sets.items()},
         {dimension: results[dimension] for dimension in ROW_DIMENSIONS},
     )
+    return summary, rows, spreads
+
+
+def _rows(cells: dict[str, np.ndarray], finished: np.ndarray) -> np.ndarray:
+    rows = np.empty(finished.shape[:-1], object)
+    for index in np.ndindex(rows.shape):
+        kept = finished[index]
+        absent = [cells[name][index][~kept].tolist() for name in ("T", "status", "note")]
+        missing = {budget: (status, note) for budget, status, note in zip(*absent, strict=True)}
+        rows[index] = Row(**{name: cells[name][index][kept] for name in _ROW_VARIABLES}, missing=missing)
+    return rows
+
+
+def _each(objects: np.ndarray, attribute: str, kind: type = float) -> np.ndarray:
+    return np.array([getattr(one, attribute) for one in objects.flat], kind).reshape(objects.shape)
+
+
+def statuses(results: xr.Dataset) -> xr.DataArray:
+    """Each cell's status, or "damaged" if it is finished but holds numbers that no simulation gives."""
+    status = results["status"].astype(object)
+    return status.where(has_estimate(results) | ~status.isin(["done", "capped"]), "damaged")
+
+
+def has_estimate(results: xr.Dataset) -> xr.DataArray:
+    """Whether each cell holds an error with its interval, and the facts that the fit needs."""
+    low, high = results["log_error_low"], results["log_error_high"]
+    valid = (low <= results["log_error"]) & (results["log_error"] <= high) & (high > -np.inf) & (high <= 0)
+    for name in ("complexity", "complexity_g", "gap", "neighbours"):
+        valid = valid & (results[name] > 0) & (results[name] < np.inf)
+    return valid
+
+
+def _with_bound_constants(results: xr.Dataset) -> xr.Dataset:
+    """Cells from adjbai 0.2 hold the bounds without their constants, so those are worked out backward.
+
+    The subtraction cancels when c·T/H is tiny, as it is in natural units. The constant then stays unknown.
+    """
+    exponents = {
+        "guaranteed_constant": np.log(results["neighbours"]) - results["log_upper_bound"],
+        "ceiling_constant": -np.log(4) - results["log_lower_bound"],
+    }
+    for name, exponent in exponents.items():
+        recovered = exponent.where(exponent > _LEAST_EXPONENT) * results["complexity"] / results["T"]
+        results = results.assign({name: results[name].fillna(recovered) if name in results else recovered})
+    return results

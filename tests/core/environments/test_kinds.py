@@ -76,7 +76,7 @@ def test_the_tight_mean_where_edges_depend_on_each_other(d, k):
 @pytest.mark.parametrize("name", ARM_SETS)
 def test_worst_drift_uses_the_whole_unit_ball(name):
     cell = simulation(ARM_SETS[name], "worst-drift", 1000, 1e-4)
-    facts, arms, weights = cell.facts, ARM_SETS[name], cell.algorithm.weights
+    facts, arms, weights = cell.facts, ARM_SETS[name], cell.plan.weights
     assert facts.theta_norm == pytest.approx(1)
     assert facts.within_assumptions
     # At a small gap the shuffle adds Gaussian variance, and no neighbour's can exceed the noise's.
@@ -92,7 +92,8 @@ def test_worst_drift_uses_the_whole_unit_ball(name):
 
 def test_worst_drift_on_two_arms_is_the_known_switch():
     cell = simulation(np.eye(2), "worst-drift", 20_000, 0.2)
-    assert thetas(cell)[0][[0, -1]] == pytest.approx(np.array([[0.8, 0.6], [-0.6, -0.8]]))
+    lower, upper = sorted(thetas(cell)[0][[0, -1]].tolist())  # their order is nothing to a shuffle
+    assert [*lower, *upper] == pytest.approx([-0.6, -0.8, 0.8, 0.6])
     assert cell.facts.predicted_constant == pytest.approx(0.335611, abs=1e-6)
     assert cell.facts.log_upper_bound == pytest.approx(-200 / 36)
     independent = simulation(np.eye(2), "stationary", algorithm="g-bai", mean=[0.8, 0.6])
@@ -118,8 +119,9 @@ def test_the_hard_pair_has_two_best_arms_and_theorem_1s_divergence(name, algorit
     assert np.argmax(arms @ first.mean(axis=0)) != np.argmax(arms @ second.mean(axis=0))
     assert not first[:5001].any()
     assert first[5001:] == pytest.approx(second[5001:])
-    divergence = (((first - second) @ arms.T) ** 2 @ cell.algorithm.shares).sum() / 2
-    assert divergence <= 4 * 10_001 / cell.facts.complexity * 1.002
+    divergence = (((first - second) @ arms.T) ** 2 @ cell.plan.shares).sum() / 2
+    rounded_up = max(cell.plan.shares[cell.plan.support] / cell.plan.weights[cell.plan.support])
+    assert divergence <= 4 * 10_001 / cell.facts.complexity * rounded_up * 1.000001
 
 
 def test_a_long_theta_widens_theorem_2_and_is_recorded():

@@ -1,0 +1,112 @@
+"""The functions that Dask workers run. They need neither Prefect, nor the store, nor the study's files."""
+
+import hashlib
+import time
+from collections.abc import Callable
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+from threadpoolctl import threadpool_limits
+
+from adjbai.core.arm_set import ArmSet
+from adjbai.core.errors import InfeasibleError, InputError, RunError
+from adjbai.core.simulation.progress import Batch, Progress, Tallies, Trials
+from adjbai.core.simulation.simulation import Simulation
+from adjbai.core.study.grid import Grid
+from adjbai.storage.schema import Key, Row
+
+_KEPT_SIMULATIONS = 4
+_LONGEST_NOTE = 500
+
+# A worker must have the same code as the driver. Two checkouts can have one version, so a digest is added.
+_CODE = [Path(__file__), *sorted(Path(__file__).parents[1].glob("core/**/*.py"))]
+_DIGEST = hashlib.sha256(b"".join(map(Path.read_bytes, _CODE))).hexdigest()
+IDENTITY = f"adjbai {version('adjbai')} (code {_DIGEST[:8]})"
+
+# Preparing a cell can take longer than a shard, so unfinished cells stay prepared until their run ends.
+_prepared: WeakKeyDictionary[Grid, dict[str, Simulation]] = WeakKeyDictionary()
+
+
+class Outcome(NamedTuple):
+    row: Row
+    seconds_per_trial: float = 0.0  # The scheduler uses this measurement to split an unfinished cell.
+
+
+class Drawn(NamedTuple):
+    tallies: list[Tallies]
+    seconds: float
+
+
+def call(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    _use_one_blas_thread()
+    return function(*arguments, **options)
+
+
+def advance_cells(grid: Grid, arm_set: ArmSet, cells: list[tuple[Key, str]], seconds: float) -> list[Outcome]:
+    """Runs cells on from their stored progress until the time is up. Those not reached get no outcome."""
+    target, outcomes = grid.study.trials, []
+    deadline = time.monotonic() + seconds
+    for key, stored in cells:
+        try:
+            begun = time.monotonic()
+            simulation = _take_simulation(grid, arm_set, key)
+            facts, progress = vars(simulation.facts), simulation.resume(stored)
+            ready, before = time.monotonic(), progress.tallies[0].trials
+            # A cell that was slow to prepare gets as long again for its trials.
+            until = max(deadline, ready + min(ready - begun, seconds))
+            progress = simulation.advance(progress, target, until)
+            row = facts | progress_row(progress, target)
+            outcomes.append(Outcome(row, (time.monotonic() - ready) / max(progress.trials - before, 1)))
+            if row["status"] == "pending":
+                _keep_simulation(grid, key, simulation)
+        except (Exception, SystemExit) as error:
+            outcomes.append(Outcome(error_row(error)))
+        if time.monotonic() >= deadline:
+            break
+    return outcomes
+
+
+def draw_batches(grid: Grid, arm_set: ArmSet, key: Key, batches: list[Batch]) -> Drawn | Row:
+    """Runs some batches of a cell that several workers share. If the cell fails, this returns its row."""
+    try:
+        simulation = _take_simulation(grid, arm_set, key)
+        start = time.monotonic()
+        tallies = [simulation.run(batch) for batch in batches]
+    except (Exception, SystemExit) as error:
+        return error_row(error)
+    _keep_simulation(grid, key, simulation)
+    return Drawn(tallies, time.monotonic() - start)
+
+
+def progress_row(progress: Progress, target: Trials) -> Row:
+    estimate = progress.estimate
+    state = {"status": progress.status(target), "note": "", "progress": progress.to_json()}
+    return vars(estimate) | {"error": estimate.error} | state
+
+
+def error_row(error: BaseException) -> Row:
+    reason = str(error) if isinstance(error, InputError | RunError) else f"{type(error).__name__}: {error}"
+    status = "infeasible" if isinstance(error, InfeasibleError) else "failed"
+    return {"status": status, "note": reason[:_LONGEST_NOTE].encode(errors="replace").decode()}
+
+
+def _take_simulation(grid: Grid, arm_set: ArmSet, key: Key) -> Simulation:
+    """Removes the cell from the cache while it is in use, so that no two threads run it at once."""
+    # The cache holds the key as text, because a gap of NaN would not equal itself.
+    return _prepared.get(grid, {}).pop(repr(key), None) or Simulation(grid.cell(arm_set, *key))
+
+
+def _keep_simulation(grid: Grid, key: Key, simulation: Simulation) -> None:
+    kept = _prepared.setdefault(grid, {})
+    kept[repr(key)] = simulation
+    for oldest in list(kept)[:-_KEPT_SIMULATIONS]:
+        kept.pop(oldest, None)
+
+
+@cache
+def _use_one_blas_thread() -> None:
+    # Dask already fills the cores, and the number of threads can change a sum's last digit.
+    threadpool_limits(1)
