@@ -40,11 +40,12 @@ def run() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         plan, log = folder / "plan.csv", folder / "log.csv"
+        linear = ("--delta", 0.05, "--noise", 1, "--assume-linear")
+        default = _seconds(folder, 3, "-m", "adjbai", "budget", VARIANTS, "--delta", 0.01, "--baseline", 0.1)
+        yield Row("adjbai budget, 12 arms", default)
         for error in ("0.05", "1e-9"):
-            sizing = _seconds(
-                folder, 3, "-m", "adjbai", "budget", VARIANTS, "--delta", 0.05, "--error", error
-            )
-            yield Row(f"adjbai budget, 12 arms, error {error}", sizing)
+            sizing = _seconds(folder, 3, "-m", "adjbai", "budget", VARIANTS, *linear, "--error", error)
+            yield Row(f"adjbai budget --assume-linear, 12 arms, error {error}", sizing)
         for rounds, repeats in ((10_000, 3), (LARGE, 1)):
             timed = partial(_seconds, folder, repeats)
             script = timed("-c", PLAN_SCRIPT, VARIANTS, rounds, plan)

@@ -126,8 +126,8 @@ class Findings:
         biased = "Under drift the estimates are then biased."
         if checks.changing_times:
             warnings.append(
-                f"The arms' shares change with {listed(checks.changing_times, show=repr)}. {biased} Analyse a "
-                "period of constant shares. If the arm can affect that time, use "
+                f"The arms' shares change with {listed(checks.changing_times, show=repr)}. {biased} "
+                "Analyse a period of constant shares. If the arm can affect that time, use "
                 f"{_spell('log_ignore', checks.changing_times[0])}."
             )
         elif checks.order:

@@ -82,14 +82,11 @@ def _by_period(log: Log, arms: int, count: object) -> tuple[Floats, Floats, Floa
 def _misfit(arms: Floats, pulls: Floats, sums: Floats, noise: float) -> str:
     """A sentence if the arms' overall means are not linear. A missing intercept is refused outright."""
     counts = pulls.sum(axis=0)
-    # Each period's common level is replaced by the overall one, or shares that change would pass for a misfit.
+    # Each period's level is replaced by the overall one, or changing shares would pass for a misfit.
     levels = sums.sum(axis=1) / pulls.sum(axis=1) - sums.sum() / pulls.sum()
     roots = np.sqrt(counts)
-    scores = (
-        (sums.sum(axis=0) - levels @ pulls)
-        / roots.clip(min=1)
-        / max(noise, 1e-9 * np.abs(sums).max(), 1e-100)
-    )
+    unit = max(noise, 1e-9 * np.abs(sums).max(), 1e-100)  # rewards with no noise still have rounding error
+    scores = (sums.sum(axis=0) - levels @ pulls) / roots.clip(min=1) / unit
 
     def chi_square(features: Floats) -> float:
         weighted = features * roots[:, None]

@@ -93,11 +93,10 @@ def read_times(column: Column, time_format: str | None, advice: str = "") -> Tim
     texts = cells.astype("str").str.strip()
     if time_format and (pd.notna(_parse(texts.head(1), time_format)[0]) or not re.match(r"\d{4}-", first)):
         readings = [_parse(texts, time_format)]
-    elif date := _NUMERIC_DATE.match(first):
-        # Dates with dots have the day first wherever they are in use.
-        readings = [_guessed(texts, day_first) for day_first in ([True] if date[2] == "." else [True, False])]
     else:
-        readings = [_guessed(texts.str.removesuffix(" UTC"), day_first=False)]
+        texts = texts.str.removesuffix(" UTC")
+        orders = [True, False] if texts.str.match(r"\d\d?[-/]\d").any() else [True]
+        readings = [_guessed(texts, day_first) for day_first in orders]
     whole = [times for times in readings if not np.isnat(times).any()]
     if not whole:
         at = max(int(np.isnat(times).argmax()) for times in readings)
@@ -149,6 +148,7 @@ def _spelling(text: str, day_first: bool) -> str | None:
         spelling = guess_datetime_format(f"2000-01-31{text[date.end() :]}")
     if not spelling:
         return None
+    day_first = day_first or date[2] == "."  # as it is wherever dates are written with dots
     fields = [*(["%d", "%m"] if day_first else ["%m", "%d"]), "%Y" if len(date[4]) == 4 else "%y"]
     spelling = spelling.replace("%Y-%m-%d", date[2].join(fields))
     return spelling if pd.notna(_parse(pd.Series([text]), spelling)[0]) else None

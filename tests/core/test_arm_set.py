@@ -72,7 +72,7 @@ def test_the_library_answers_as_for_the_exact_arms():
 @pytest.mark.parametrize(("tolerance", "rank"), [(None, 3), (0, 4)])
 def test_a_saved_experiment_reads_its_arms_as_before(tmp_path, tolerance, rank):
     adjbai.Experiment(ArmSet(SAVED, tolerance=tolerance), 100, seed=0).save(tmp_path / "saved")
-    loaded = adjbai.Experiment.load(tmp_path / "saved")._arm_set
+    loaded = adjbai.Experiment.load(tmp_path / "saved")._arms.arm_set
     assert loaded.rank == rank
     assert np.array_equal(loaded.graph.edges, adjbai.adjacency(SAVED, tolerance=tolerance).edges)
 
