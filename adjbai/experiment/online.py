@@ -23,7 +23,7 @@ from adjbai.inputs.rounds import EXPERIMENT_BUDGET, Log, Schedule
 from adjbai.inputs.tables.table import blaming
 from adjbai.inputs.whole_file import replacing
 
-_FORMAT = 2  # format 1 is the same without `tolerance`, `assume_linear` and `minimize`
+_FORMAT = 2  # format 1 has the same arrays, but says of itself only `format`, `seed` and `names`
 
 
 class Assignment(NamedTuple):
@@ -151,11 +151,18 @@ class Experiment:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Replaces the file in one step. It holds the schedule itself, so it outlives changes in NumPy."""
-        settings = {"seed": self.seed, "assume_linear": self.assume_linear, "minimize": self.minimize}
         arm_set = self._arms.arm_set
         assert arm_set is not None
         about = json.dumps(
-            {"format": _FORMAT, "names": arm_set.names, "tolerance": arm_set.tolerance, **settings}
+            {
+                "format": _FORMAT,
+                "seed": self.seed,
+                "names": arm_set.names,
+                "tolerance": arm_set.tolerance,
+                "reading": self._arms.reading,
+                "assume_linear": self.assume_linear,
+                "minimize": self.minimize,
+            }
         )
         with self._saving, blaming(path), replacing(Path(path)) as file:
             np.savez(
@@ -178,7 +185,7 @@ class Experiment:
                     experiment.assume_linear = about.get("assume_linear", False)
                     experiment.minimize = about.get("minimize", False)
                     arm_set = ArmSet(saved["arms"], names=about["names"], tolerance=about.get("tolerance"))
-                    arms = ExperimentArms(arm_set.names, arm_set)
+                    arms = ExperimentArms(arm_set.names, arm_set, about.get("reading", ""))
                     experiment._begin(arms, about["seed"], saved["schedule"], saved["rewards"])
             except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
                 raise InputError(f"this is not a saved experiment ({error})") from error

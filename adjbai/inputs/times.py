@@ -29,6 +29,7 @@ _TICKS_PER_SECOND = (1, 1e3, 1e6, 1e9)
 
 _NUMERIC_DATE = re.compile(r"(\d{1,2})([-/.])(\d{1,2})\2(\d{4}|\d{2})(?=$|[ ,T])")  # 7/10/2020, 02.03.26
 _DATE = re.compile(rf"{_NUMERIC_DATE.pattern}|\d{{4}}[-/.]\d\d?[-/.]\d|.*[A-Za-z]{{3}}.*\b\d{{4}}\b")
+_AM_OR_PM = re.compile(r"\d\d?:\d\d(:\d\d)?(\s?)[AP]M", re.IGNORECASE)
 _VERSION = re.compile(r"(\d\.\d+|\d+\.\d)\.\d\d")  # 1.2.10; a date of that kind is written 01.02.10
 _MOST_SPELLINGS = 6  # in one column, as with and without seconds, or with several offsets from UTC
 _ROWS_JUDGED = 1000
@@ -78,7 +79,8 @@ def _is_date(text: str, time_format: str | None) -> bool:
         return True
     if not _DATE.match(text) or _VERSION.fullmatch(text):
         return False
-    return any(_spelling(text, day_first) for day_first in (True, False))
+    date = re.sub(r",? +\d\d?:\d\d.*", "", text)  # an odd clock must lead to a question, and not hide a date
+    return any(_spelling(one, day_first) for one in (text, date) for day_first in (True, False))
 
 
 def read_times(column: Column, time_format: str | None, advice: str = "") -> Times:
@@ -140,6 +142,10 @@ def _spelling(text: str, day_first: bool) -> str | None:
     """The `strptime` format of one time, if it can be read with the day and the month in this order."""
     if re.match(r"\d{4}-\d\d-\d\d", text) and pd.notna(_parse(pd.Series([text]), "ISO8601")[0]):
         return "ISO8601"
+    if clock := _AM_OR_PM.search(text):  # pandas fails on some of these, so it sees a 24-hour clock instead
+        spelling = _spelling(text.replace(clock[0], "23:58:57"), day_first)
+        spelling = "%Y-%m-%d %H:%M:%S" if spelling == "ISO8601" else spelling
+        return spelling and spelling.replace("%H:%M:%S", f"%I:%M{':%S' if clock[1] else ''}{clock[2]}%p")
     date = _NUMERIC_DATE.match(text)
     with warnings.catch_warnings(action="ignore"):  # pandas warns of the order that it had to choose
         if not date:

@@ -1,3 +1,4 @@
+import doctest
 import json
 import re
 import shlex
@@ -38,7 +39,8 @@ def test_the_walk_through_runs_and_ends_as_it_says():
         for command, shown in re.findall(r"\$ adjbai (.*)\n((?:[^$].*\n|\n)*)", block):
             printed = run(command).stdout.splitlines()
             for line in re.findall(
-                r"(?m)^(?:Read|Wrote|Theorem|Warning|Not decided|The log|v\d+ is).*", shown
+                r"(?m)^(?:Read|Wrote|To prove|If rewards|Theorem|Warning|Not decided|The log|v\d+ is).*",
+                shown,
             ):
                 assert line in printed
                 checked += 1
@@ -70,7 +72,7 @@ def test_blocks_keep_the_shares_even_and_pass_as_random(rounds):
 
 
 def test_json_is_alone_on_standard_output():
-    size = json.loads(run("budget variants.csv --delta 0.1 --error 0.01 --json").stdout)
+    size = json.loads(run("budget variants.csv --delta 0.1 --noise 1 --error 0.01 --json").stdout)
     assert size["simulated"]["adjacent"]["stationary"] < size["theorem"]
     played = np.random.default_rng(0).integers(12, size=600)
     pd.DataFrame({"shown": [f"v{arm}" for arm in played], "sales": played / 2}).to_csv("log.csv", sep=";")
@@ -84,8 +86,12 @@ def test_json_is_alone_on_standard_output():
     ("line", "message"),
     [
         ("budget absent.csv --delta 0.1", "absent.csv"),
-        ("budget variants.csv --delta -1", "delta"),
-        ("assign variants.csv --budget 3 --out plan.csv", "too small"),
+        ("budget variants.csv --delta -1 --noise 1", "delta"),
+        ("assign variants.csv --budget 11 --out plan.csv", "each of the 12 arms. If rewards are linear"),
+        ("assign variants.csv --budget 3 --out plan.csv --assume-linear", "too small"),
+        ("budget variants.csv --delta 0.1", "--baseline"),
+        ("analyze variants.csv --reward-column a --reward-column b", "takes one value"),
+        ("analyze variants.csv --intercept", "needs a table of arms"),
         ("assign variants.csv --budget 10.5 --out plan.csv", "whole number"),
         ("assign variants.csv --budget 1e9 --out plan.csv", "limit"),
         ("assign variants.csv --budget 100 --seed -1 --out plan.csv", "seed"),
@@ -103,7 +109,7 @@ def test_bad_input_exits_with_2_and_writes_nothing(line, message):
 
 def test_the_commands_load_no_slow_library():
     code = (
-        "import sys, adjbai; adjbai.budget('variants.csv', 0.1); adjbai.Experiment('variants.csv', 50);"
+        "import sys, adjbai; adjbai.budget('variants.csv', 0.1, noise=1, assume_linear=True); adjbai.Experiment('variants.csv', 50);"
         "print(sys.modules.keys() & {'prefect', 'dask', 'xarray', 'zarr', 'matplotlib', 'scipy.stats'})"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
@@ -111,7 +117,30 @@ def test_the_commands_load_no_slow_library():
 
 def test_an_added_intercept_is_printed_and_can_be_declined():
     Path("doses.csv").write_text("name,dose\nlow,1\nmid,2\nhigh,3\n")
-    added = run("assign doses.csv --budget 100 --out a.csv").stdout
+    added = run("assign doses.csv --budget 100 --out a.csv --assume-linear").stdout
     assert "in 2 dimensions, named by column 'name'; numeric features: dose; an intercept, unless" in added
-    assert "; no intercept" in run("assign doses.csv --budget 100 --out b.csv --no-intercept").stdout
+    assert (
+        "; no intercept"
+        in run("assign doses.csv --budget 100 --out b.csv --no-intercept --assume-linear").stdout
+    )
     assert [set(pd.read_csv(f"{name}.csv").arm) for name in "ab"] == [{"low", "high"}, {"high"}]
+
+
+def test_a_log_alone_is_analysed_and_drawn():
+    days = pd.date_range("2026-03-02", periods=14).repeat(2)
+    table = {"date": days, "variant": ["$old$", "é new"] * 14, "visitors": 1000, "bounces": [300, 250] * 14}
+    pd.DataFrame(table).to_csv("log.csv", index=False, encoding="cp1252")
+    line = "analyze log.csv --encoding cp1252 --reward-column bounces --count-column visitors --minimize"
+    printed = run(f"{line} --control $old$ --plot figure.svg").stdout
+    assert "Mean bounces / visitors (lower is better) over the 28,000 rounds" in printed
+    assert "-16.7%" in printed
+    assert printed.splitlines()[-1].startswith("é new is the best arm")
+    assert "$old$" in Path("figure.svg").read_text()
+    assert ".png, .pdf or .svg" in run(f"{line} --plot log.csv", status=2).stderr
+
+
+@pytest.mark.parametrize("name", ["budget", "assign", "analyze", "Experiment", "Analysis", "Budget"])
+def test_the_examples_in_docstrings_run(name):
+    example = doctest.DocTestParser().get_doctest(getattr(adjbai, name).__doc__, {}, name, None, None)
+    failed, attempted = doctest.DocTestRunner().run(example)
+    assert attempted and not failed

@@ -6,6 +6,7 @@ from scipy import stats
 
 from adjbai import ArmSet
 from adjbai.experiment.analysis import analyse
+from adjbai.experiment.arms import experiment_arms
 from adjbai.experiment.intervals import Samples
 from adjbai.experiment.schedule import draw_schedule
 from adjbai.inputs.rounds import Log
@@ -27,14 +28,14 @@ DRIFTS = {
 @pytest.mark.parametrize(("successes", "count"), [(0, 10), (1, 1), (3, 10), (10, 10), (7, 5000)])
 def test_zero_one_rewards_get_clopper_pearson_limits(successes, count):
     rewards = (np.arange(count) < successes).astype(float)
-    (below,), (above,) = Samples.of(np.zeros(count, int), rewards).margins(0.025)
+    (below,), (above,) = Samples.of(Log(np.zeros(count, int), None, rewards)).gaffke_margins(0.025)
     exact = stats.binomtest(successes, count).proportion_ci(0.95, "exact")
     assert (rewards.mean() - below, rewards.mean() + above) == pytest.approx(exact, abs=1e-9)
 
 
 def test_many_rewards_get_the_t_interval():
     rewards = np.random.default_rng(0).normal(1e6, 3, 200_000)
-    margins = Samples.of(np.zeros(len(rewards), int), rewards).margins(0.025)
+    margins = Samples.of(Log(np.zeros(len(rewards), int), None, rewards)).gaffke_margins(0.025)
     assert np.ravel(margins) == pytest.approx(stats.sem(rewards) * 1.96, rel=0.01)
 
 
@@ -56,13 +57,15 @@ def test_intervals_cover_under_drift(arms, rewards, drift, blocks):
     level, swing = {"gaussian": (1, 4), "0/1": (0.4, 0.35), "rare 0/1": (0.01, 0.009)}[rewards]
     # The drift hits only some arms, so that a pooled variance would be wrong for each of them.
     means = level + swing * np.outer(DRIFTS[drift], arm_set.arms[:, 1] > 0)
-    schedule = draw_schedule(arm_set, ROUNDS, 0)
+    schedule = draw_schedule(found := experiment_arms(arm_set), ROUNDS, 0)
     each, together, decided = np.zeros(len(arm_set)), 0, 0
     for trial in range(TRIALS):
-        played = draw_schedule(arm_set, ROUNDS, trial, blocks) if blocks else rng.permutation(schedule)
+        played = draw_schedule(found, ROUNDS, trial, blocks) if blocks else rng.permutation(schedule)
         chances = means[CLOCK, played]
         earned = rng.normal(chances) if rewards == "gaussian" else rng.binomial(1, chances).astype(float)
-        result = analyse(arm_set, Log(played, None, earned), 0.9, check_order=False)
+        result = analyse(
+            found, Log(played, None, earned), confidence=0.9, check_order=False, assume_linear=True
+        )
         each += (result.estimates.low.to_numpy() <= level) & (level <= result.estimates.high.to_numpy())
         together += result.comparisons.low.max() <= 0 <= result.comparisons.high.min()
         decided += result.decided

@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -24,7 +25,8 @@ def test_late_rewards_and_restarts_give_the_batch_result(tmp_path, blocks):
             experiment.save(tmp_path / "state")
             experiment = Experiment.load(tmp_path / "state")
     assert experiment.pending == [round_ for round_, _ in waiting]
-    assert experiment.analyze().plan.missing == len(waiting)
+    early = experiment.analyze()
+    assert (early.rounds, early.pending, early.interim) == (waiting[0][0] - 1, len(waiting), True)
     for late in waiting:
         experiment.record(*late)
 
@@ -39,7 +41,7 @@ def test_it_errs_as_often_as_the_simulated_algorithm():
     theta = np.repeat([[1.2, 0], [-0.8, 0.8]], 10, axis=0)
     wrong, trials = 0, 800
     for seed in range(trials):
-        experiment = Experiment(arms, 20, seed)
+        experiment = Experiment(arms, 20, seed, assume_linear=True)
         for row in theta:
             round_, arm = experiment.next_arm()
             experiment.record(round_, arms.arms[int(arm)] @ row + rng.normal())
@@ -58,7 +60,7 @@ def test_threads_get_each_round_once():
 
 
 def test_misuse_changes_nothing():
-    experiment = Experiment(ARMS, 10, seed=0)
+    experiment = Experiment(ARMS, 10, seed=0, assume_linear=True)
     with pytest.raises(InputError, match="no reward has been recorded"):
         experiment.recommend()
     experiment.next_arm()
@@ -90,3 +92,53 @@ def test_a_damaged_or_foreign_file_is_refused(tmp_path):
 
 def test_experiments_without_a_seed_differ():
     assert adjbai.assign(ARMS, 200).arm.tolist() != adjbai.assign(ARMS, 200).arm.tolist()
+
+
+@pytest.mark.parametrize("assume_linear", [False, True])
+def test_it_may_be_analysed_at_any_time_and_its_log_agrees(assume_linear):
+    experiment = Experiment(ARMS, 400, seed=0, assume_linear=assume_linear)
+    assert experiment.analyze().best is None
+    arms, rng = [], np.random.default_rng(0)
+    for handed_out, recorded in [(5, 0), (5, 1), (200, 150), (200, 200), (400, 399), (400, 400)]:
+        arms += [experiment.next_arm().arm for _ in range(handed_out - len(arms))]
+        for round_ in experiment.pending[: len(experiment.pending) - handed_out + recorded]:
+            experiment.record(round_, MEANS[arms[round_ - 1]] + 0.1 * rng.normal())
+        result = experiment.analyze()
+        assert (result.rounds, result.waiting) == (recorded, handed_out - recorded)
+        assert (result.interim, result.decided) == (recorded < 400, recorded > 1)
+        from_log = adjbai.analyze(ARMS, experiment.log(), assume_linear=assume_linear)
+        assert from_log.to_dict() | {"plan": None} == result.to_dict() | {"plan": None}
+
+
+def test_rewards_after_a_pending_one_do_not_count():
+    experiment = Experiment(ARMS, 2000, seed=0)
+    for _ in range(2000):
+        round_, arm = experiment.next_arm()
+        if round_ != 4:
+            experiment.record(round_, arm == "a")
+    result = experiment.analyze()
+    assert (result.rounds, result.pending, result.waiting, result.decided) == (3, 1, 1997, False)
+    assert "1,997" in result.notes[0]
+
+
+def test_its_settings_are_saved(tmp_path):
+    Experiment(ARMS, 100, assume_linear=True, minimize=True).save(tmp_path / "state")
+    experiment = Experiment.load(tmp_path / "state")
+    while experiment.remaining:
+        round_, arm = experiment.next_arm()
+        experiment.record(round_, MEANS[arm])
+    result = experiment.analyze()
+    assert (experiment.recommend(), result.best, result.assume_linear) == ("d", "d", True)
+
+
+def test_a_file_of_format_1_goes_on_with_its_schedule(tmp_path):
+    """Version 0.2.0 saved it after 25 rounds on four doses, with a quarter of each round's number as reward."""
+    schedule = [f"d{10 * int(arm)}" for arm in "3330303000333033033303033300000033003000"]
+    Experiment.load(Path(__file__).with_name("format-1.npz")).save(tmp_path / "again")
+    experiment = Experiment.load(tmp_path / "again")
+    assert (experiment.seed, experiment.remaining, experiment.pending) == (3, 15, [21, 24])
+    assert experiment.log().reward.dropna().tolist() == [n / 4 for n in range(1, 26) if n not in (21, 24)]
+    assert [*experiment.log().arm, *(experiment.next_arm().arm for _ in range(15))] == schedule
+    assert experiment.analyze().estimates.estimate.isna().tolist() == [False, True, True, False]
+    low, _, _, high = estimates = experiment.analyze(assume_linear=True).estimates.estimate.tolist()
+    assert estimates == pytest.approx(np.linspace(low, high, 4))

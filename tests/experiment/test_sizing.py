@@ -1,5 +1,6 @@
 import itertools
 import math
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -8,13 +9,19 @@ from scipy import optimize, stats
 
 import adjbai
 from adjbai import InputError
+from adjbai.experiment.decision import Look, decide
+from adjbai.experiment.estimators import OwnMeans
 from adjbai.experiment.hard_cases import worst_swing
-from adjbai.experiment.sizing import least_budget
+from adjbai.experiment.intervals import Samples
+from adjbai.experiment.simulated_size import least_budget
+from adjbai.inputs.rounds import Log
+
+linear_budget = partial(adjbai.budget, noise=1, assume_linear=True)
 
 
 @pytest.mark.parametrize("error", [0.2, 0.05, 1e-12])
 def test_two_arms_need_what_the_textbook_says(error):
-    size = adjbai.budget(np.eye(2), 0.05, error)
+    size = linear_budget(np.eye(2), 0.05, error)
     assert size.theorem == pytest.approx(36 * 4 / 0.05**2 * math.log(1 / error), abs=2)
     exact = 4 * (stats.norm.isf(error) / 0.05) ** 2
     for needed in size.simulated.values():
@@ -23,7 +30,7 @@ def test_two_arms_need_what_the_textbook_says(error):
 
 
 def test_the_budget_under_drift_gives_the_error_round_by_round():
-    delta, rounds = 0.2, adjbai.budget(np.eye(2), 0.2, 0.1).simulated["adjacent"].worst_drift
+    delta, rounds = 0.2, linear_budget(np.eye(2), 0.2, 0.1).simulated["adjacent"].worst_drift
     swing = np.repeat([1, -1], rounds // 2)  # both arms together, as far as the bound allows
     rng, trials = np.random.default_rng(0), 20_000
     signs = rng.permuted(np.tile(np.repeat([1, -1], rounds // 2), (trials, 1)), axis=1)
@@ -32,22 +39,22 @@ def test_the_budget_under_drift_gives_the_error_round_by_round():
 
 
 def test_each_design_is_sized_for_its_own_hardest_edge():
-    crowded = np.array([[1, 0]] * 9 + [[0, 1]])
-    size = adjbai.budget(crowded, 0.05, 0.01)
+    crowded = np.array([[1, 0], [0, 1]] + [[1 - step, step] for step in np.linspace(1e-4, 8e-4, 8)])
+    size = linear_budget(adjbai.ArmSet(crowded, tolerance=0), 0.05, 0.01)
     ratio = size.simulated["uniform"].stationary / size.simulated["adjacent"].stationary
     assert ratio == pytest.approx((1 / 0.9 + 1 / 0.1) / 4, rel=0.03)
 
 
 def test_units_do_not_matter():
     arms = np.array([[1, 0], [0, 1], [-1, 0.2]])
-    plain, scaled = adjbai.budget(arms, 0.1), adjbai.budget(arms * 40, 0.1 * 0.03, noise=0.03)
+    plain, scaled = linear_budget(arms, 0.1), linear_budget(arms * 40, 0.1 * 0.03, noise=0.03)
     assert scaled.theorem == pytest.approx(plain.theorem, rel=1e-4)
     assert scaled.simulated["g"].worst_drift == pytest.approx(plain.simulated["g"].worst_drift, rel=0.04)
 
 
 def test_the_unit_of_one_feature_does_not_matter():
     arms = np.array([[1, 0], [0, 1], [-1, 0.2], [0.1, -0.3]])
-    plain, scaled = (adjbai.budget(adjbai.ArmSet(arms * [unit, 1]), 0.1).simulated for unit in (1, 100))
+    plain, scaled = (linear_budget(adjbai.ArmSet(arms * [unit, 1]), 0.1).simulated for unit in (1, 100))
     for design, needed in plain.items():
         assert scaled[design].stationary == pytest.approx(needed.stationary, rel=0.04)
         assert scaled[design].worst_drift == pytest.approx(needed.worst_drift, rel=0.04)
@@ -55,7 +62,7 @@ def test_the_unit_of_one_feature_does_not_matter():
 
 def test_a_cycle_as_large_as_the_noise_doubles_the_rounds_of_a_factorial():
     table = pd.DataFrame(itertools.product("sl", "xyz", "rg"), columns=["size", "image", "hue"])
-    for needed in adjbai.budget(table, 0.01, noise=0.3).simulated.values():
+    for needed in linear_budget(table, 0.01, noise=0.3).simulated.values():
         assert needed.worst_drift == pytest.approx(2 * needed.stationary, rel=0.05)
 
 
@@ -73,7 +80,7 @@ def test_no_direction_of_drift_is_worse_where_arms_cannot_swing_together():
 def test_the_budget_serves_whichever_arm_is_best():
     rng = np.random.default_rng(1)
     arms = adjbai.ArmSet(rng.normal(size=(15, 4)))
-    rounds = adjbai.budget(arms, 0.1).simulated["adjacent"].stationary
+    rounds = linear_budget(arms, 0.1).simulated["adjacent"].stationary
     information = rounds * (arms.arms.T * arms.design("adjacent").weights) @ arms.arms
     errors = rng.multivariate_normal(np.zeros(4), np.linalg.inv(information), 20_000)
     for best in arms.graph.vertices:
@@ -86,20 +93,20 @@ def test_theorem_2_is_the_papers_figure_in_its_setting():
     angles = np.arange(6) * np.pi / 3
     hexagon = np.column_stack([np.cos(angles), np.sin(angles)])
     # Equal weights give A = I/2, and each of a vertex's two edges has length 1.
-    assert adjbai.budget(hexagon, 0.1).theorem == pytest.approx(
+    assert linear_budget(hexagon, 0.1).theorem == pytest.approx(
         36 * 2 / 0.1**2 * math.log(2 / 0.05), rel=1e-4
     )
 
 
 def test_the_budget_to_decide_decides():
     arms, rng = adjbai.ArmSet(np.eye(3)), np.random.default_rng(0)
-    played = adjbai.assign(arms, adjbai.budget(arms, 0.3).to_decide, seed=0).arm.cat.codes.to_numpy()
+    played = adjbai.assign(arms, linear_budget(arms, 0.3).to_decide, seed=0).arm.cat.codes.to_numpy()
     logs = ({"arm": played, "reward": rng.normal(0.3 * (played == 0))} for _ in range(1000))
     assert 0.72 < np.mean([adjbai.analyze(arms, log).decided for log in logs]) < 0.92
 
 
 def test_what_cannot_be_simulated_is_said():
-    narrow = adjbai.budget(np.eye(2), 1e-6)
+    narrow = linear_budget(np.eye(2), 1e-6)
     assert narrow.simulated["adjacent"].stationary is None
     assert "not simulated" in narrow.notes[0]
 
@@ -107,7 +114,7 @@ def test_what_cannot_be_simulated_is_said():
 @pytest.mark.parametrize("bad", [{"delta": 0}, {"error": 5}, {"error": 0}, {"noise": -1}, {"delta": 1e-200}])
 def test_bad_numbers_are_named(bad):
     with pytest.raises(InputError, match=next(iter(bad))):
-        adjbai.budget(np.eye(2), **{"delta": 0.1} | bad)
+        linear_budget(np.eye(2), **{"delta": 0.1} | bad)
 
 
 @pytest.mark.parametrize("threshold", [2, 38, 5000, 10**9])
@@ -115,3 +122,40 @@ def test_bad_numbers_are_named(bad):
 def test_the_search_finds_even_a_step(threshold, guess):
     found = least_budget(lambda budget: 0.0 if budget < threshold else -3.1, 0.05, guess)
     assert threshold <= found <= threshold * 1.01
+
+
+@pytest.mark.parametrize("arms", [2, 5])
+def test_the_default_is_sized_as_unrelated_arms_are(arms):
+    doses = pd.DataFrame({"name": list("abcde")[:arms], "dose": np.arange(arms) ** 2 + 0.5})
+    default, unrelated = adjbai.budget(doses, 0.1, noise=1), linear_budget(np.eye(arms), 0.1)
+    assert default.to_decide == unrelated.to_decide
+    assert default.theorem == pytest.approx(unrelated.theorem, rel=1e-4)
+    assert vars(default.simulated["adjacent"]) == pytest.approx(
+        vars(unrelated.simulated["adjacent"]), rel=0.04
+    )
+    assert default.to_decide_if_linear == linear_budget(doses, 0.1).to_decide
+
+
+@pytest.mark.parametrize(("arms", "baseline", "delta"), [(2, 0.005, 0.0025), (2, 0.9, 0.05), (6, 0.1, 0.03)])
+def test_a_baseline_gives_the_promised_power(arms, baseline, delta):
+    pulls = adjbai.budget(np.eye(arms), delta, baseline=baseline).to_decide // arms
+    rng, decided = np.random.default_rng(0), []
+    for _ in range(2000):
+        successes = rng.binomial(pulls, baseline + delta * (np.arange(arms) == 0)).astype(float)
+        samples = Samples.of(Log(np.arange(arms), None, successes, np.full(arms, pulls)))
+        decided.append(decide(OwnMeans(arms, samples), samples, Look(0.05, 1, False, pulls)).reached)
+    assert np.mean(decided) == pytest.approx(0.8, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [({}, "--baseline.*--noise"), ({"baseline": 10}, "rates"), ({"baseline": 0.1, "noise": 1}, "give it or")],
+)
+def test_the_noise_is_never_assumed(given, message):
+    with pytest.raises(InputError, match=message):
+        adjbai.budget(np.eye(2), 0.01, **given)
+
+
+def test_a_tiny_lead_is_sized_by_the_normal_formula():
+    exact = 4 * ((stats.norm.isf(0.0225) + stats.norm.ppf(0.8)) / 1e-8) ** 2
+    assert adjbai.budget(np.eye(2), 1e-8, noise=1).to_decide == pytest.approx(exact, rel=1e-4)

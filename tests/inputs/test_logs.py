@@ -92,7 +92,7 @@ def test_times_order_the_log(read):
     times = ["2025-03-01T09:00+00:00", "2025-03-01T08:30-02:00", "2025-03-02", "2025-03-02 00:00:01"]
     text = FRAME.assign(at=times).sort_values("arm").to_csv(index=False)
     assert read(text, order_column="at").played.tolist() == PLAYED
-    with pytest.raises(InputError, match="nor an ISO time"):
+    with pytest.raises(InputError, match="day or the month first"):
         read(text.replace("2025-03-02 ", "02/03/2025 "), order_column="at")
 
 
@@ -204,3 +204,109 @@ def test_a_long_file_is_read_in_parallel_to_the_same_effect(read, monkeypatch, o
 def test_an_arm_that_spaces_split_is_not_taken_for_a_comment(read):
     with pytest.raises(InputError, match="row 3"):
         read("arm reward\nb 1\n# 1 0\nb 2\nb 3\n", ["# 1", "b"])
+
+
+@pytest.mark.parametrize(("yes", "no"), [("t", "f"), ("Y", "N"), ("yes", "No")])
+def test_other_spellings_of_rewards_and_of_the_heading(read, yes, no):
+    assert read(f"variant,reward\nred,{no}\nblue,{yes}\n").rewards.tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("blank", ["", "NULL", r"\N", "NaN"])
+def test_blank_rewards_are_a_question_with_three_answers(read, blank):
+    text = f"round,arm,reward\n4,red,4\n1,red,1.5\n3,blue,{blank}\n2,blue,2\n"
+    with pytest.raises(InputError, match=r"row 4.*--blank-rewards zero"):
+        read(text)
+    assert read(text, blank_rewards="zero").rewards.tolist() == [1.5, 2, 0, 4]
+    assert read(text, blank_rewards="drop").rounds.tolist() == [1, 2, 4]
+    log = read(text, blank_rewards="pending")
+    assert (log.rewards.tolist(), log.pending, log.waiting) == ([1.5, 2], 1, 2)
+
+
+def test_an_unknown_arm_can_be_left_out(read):
+    text = CLEAN + "holdout,\n"
+    with pytest.raises(InputError, match="--only"):
+        read(text)
+    log = read(text, only=["3", "BLUE"])
+    assert (log.played.tolist(), log.rewards.tolist()) == ([0, 1], [0.5, 2])
+
+
+def daily(heading="visitors"):
+    rng = np.random.default_rng(0)
+    visitors = rng.poisson([9000, 1000] * 10)
+    days = pd.date_range("2026-03-02", periods=10).repeat(2)
+    return pd.DataFrame({"date": days, "arm": NAMES[:2] * 10, heading: visitors, "reward": visitors // 20})
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        daily(),
+        daily()[:2],
+        daily("Besucher").drop(columns="date"),
+        daily().drop(columns="visitors"),
+        daily().assign(reward=np.linspace(0.04, 0.06, 20)).drop(columns="date"),
+        daily().assign(visitors=lambda table: table.visitors.map("{:,}".format)).drop(columns="date"),
+        daily("n").assign(reward=[0, 0, 1, 1] * 5),
+    ],
+)
+def test_counts_are_never_taken_for_single_rounds(read, table):
+    with pytest.raises(InputError, match=r"--count-column.*--single-rounds"):
+        read(table.to_csv(index=False))
+    assert len(read(table.to_csv(index=False), single_rounds=True).played) == len(table)
+
+
+@pytest.mark.parametrize("row", ["red,10,11", "red,10,0.5", "red,-1,0", "red,2.5,1"])
+def test_impossible_counts_are_refused(read, row):
+    with pytest.raises(InputError, match="row 3"):
+        read(f"arm,n,reward\nblue,5,1\n{row}\n", count_column="n")
+
+
+def visits(heading="user_id"):
+    rng = np.random.default_rng(0)
+    users = rng.integers(100, size=500)
+    return pd.DataFrame({heading: users, "arm": np.array(NAMES)[users % 2], "reward": rng.random(500)})
+
+
+@pytest.mark.parametrize("heading", ["user_id", "Kunde"])
+def test_a_unit_that_repeats_is_asked_about_and_can_be_grouped(read, heading):
+    table = visits(heading)
+    with pytest.raises(InputError, match=f"--unit-column {heading}"):
+        read(table.to_csv(index=False))
+    log, users = read(table.to_csv(index=False), unit_column=heading), table.groupby(heading, sort=False)
+    assert log.rewards.tolist() == pytest.approx(users.reward.mean().tolist())
+    assert [NAMES[arm] for arm in log.played] == users.arm.first().tolist()
+
+
+def test_units_within_larger_units_or_with_two_arms_are_refused():
+    with pytest.raises(InputError, match="--unit-column user_id"):
+        read_log(visits().assign(session_id=range(500)), NAMES, unit_column="session_id")
+    with pytest.raises(InputError, match="--unit-column user_id"):
+        read_log(visits().assign(n=3, reward=1), NAMES, count_column="n")
+    with pytest.raises(InputError, match=r"another arm.*--single-rounds"):
+        read_log(visits().assign(arm=NAMES[:2] * 250), NAMES, unit_column="user_id")
+
+
+def test_units_are_found_in_a_sample_of_a_long_log(monkeypatch):
+    monkeypatch.setattr("adjbai.inputs.log_questions._LEAST_SAMPLE", 2000)
+    users = np.arange(50_000) % 40_000  # each returns long after the first visit, if at all
+    with pytest.raises(InputError, match="--unit-column"):
+        read_log({"user_id": users, "arm": users % 2, "reward": users % 3}, ["0", "1"])
+
+
+def test_ordinary_other_columns_raise_no_question(read):
+    rng = np.random.default_rng(0)
+    played, bought = rng.choice(2, 2000, p=[0.95, 0.05]), rng.random(2000) < 0.1
+    table = {
+        "user_id": rng.permutation(2000),
+        "experiment_id": 7,
+        "variant_id": played + 100,
+        "country": rng.choice([f"land {n}" for n in range(30)], 2000),
+        "version": rng.choice(["1.2.10", "1.13.12"], 2000),
+        "pageviews": rng.poisson(3, 2000),
+        "load_time": rng.normal(5 + played),
+        "bought_at": np.where(bought, "2026-03-02 10:00", ""),
+        "arm": np.array(NAMES)[played],
+        "reward": bought,
+    }
+    log = read(pd.DataFrame(table).to_csv())
+    assert (log.played.tolist(), log.times) == (played.tolist(), {})
