@@ -11,14 +11,8 @@ from tests.storage.support import released_store
 
 # These have no example yet. A name that gains one fails the test until it is taken off this list.
 WITHOUT_EXAMPLE = {
-    "Analysis",
     "Bandit",
-    "Budget",
     "Estimate",
-    "Experiment",
-    "analyze",
-    "assign",
-    "budget",
     "error_probability",
 }
 

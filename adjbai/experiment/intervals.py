@@ -39,7 +39,7 @@ class Samples:
         played, rewards = log.played.astype(np.intp, copy=False), log.rewards
         counts = np.bincount(played, log.counts).astype(np.int64)
         means = np.bincount(played, rewards) / counts.clip(min=1)
-        binary = log.counts is not None or bool(((rewards == 0) | (rewards == 1)).all())
+        binary = log.counts is not None or _is_binary(rewards)
         if binary:
             lowest, highest, squares = 0.0, 1.0, counts * means * (1 - means)
         else:
@@ -71,6 +71,11 @@ class Samples:
         if self.binary:
             return np.minimum(student, gaffke), gaffke
         return np.array([student, student]), np.maximum(student, gaffke)
+
+
+def _is_binary(rewards: Floats) -> bool:
+    """The first rewards usually settle it for a long log that is not."""
+    return all(((part == 0) | (part == 1)).all() for part in (rewards[:100], rewards))
 
 
 def _range(rewards: Floats) -> tuple[float, float]:

@@ -1,7 +1,7 @@
 """The columns of logs and plans as arms, rewards, counts and round numbers."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
 
@@ -108,9 +108,11 @@ def _no_single_match(text: str, matches: list[int], names: list[str]) -> str:
     return f"{text[:60]!r} {cause}. The arms are {listed(names, 12, repr)}"
 
 
-def blank_cells(column: Column) -> Bools:
+def blank_cells(column: Column, also: Iterable[str] = ()) -> Bools:
     blank = column.cells.isna()
-    return (blank if column.cells.dtype.kind in "biufM" else blank | column.cells.isin(_NULLS)).to_numpy()
+    return (
+        blank if column.cells.dtype.kind in "biufM" else blank | column.cells.isin([*_NULLS, *also])
+    ).to_numpy()
 
 
 def reward_values(column: Column, blanks_allowed: bool) -> Floats:

@@ -77,6 +77,8 @@ class Log(Schedule):
 
         Rows of equal time share a period, so some periods may be empty.
         """
+        if times.dtype.kind == "M":
+            times = times.view(np.int64)  # which is quicker to search
         if self.counts is None:
             # A sample places the cuts well enough, and saves sorting a long log.
             sample = np.sort(times[:: max(1, len(times) // _CUT_SAMPLE)])

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from pandas.tseries.api import guess_datetime_format
 
 from adjbai.core.arrays import Floats
@@ -39,14 +41,16 @@ def find_times(columns: Iterable[Column], rewards: Floats, time_format: str | No
     """The columns that hold times. The one most likely to be the time of play comes first."""
     found = {}
     for column in columns:
-        blank = blank_cells(column) | column.cells.isin(FAULTS).to_numpy()
+        blank = blank_cells(column, also=FAULTS)
         # A time that only some outcomes have, such as that of a sale, is no time of play.
         if blank.all() or (blank.mean() > 0.1 and len(pd.unique(rewards[blank])) == 1):
             continue
         times = _times_if_any(rows_of(column, ~blank) if blank.any() else column, time_format)
-        if times is not None:
+        if times is not None and blank.any():  # a row with no time joins the earliest
             found[column.title] = np.full(len(blank), times.min())
             found[column.title][~blank] = times
+        elif times is not None:
+            found[column.title] = times
     return dict(sorted(found.items(), key=lambda item: _likeness_to_a_clock(item[1]), reverse=True))
 
 
@@ -92,7 +96,10 @@ def read_times(column: Column, time_format: str | None, advice: str = "") -> Tim
     first = str(cells.iloc[0]).strip()
     if not _is_date(first, time_format) and (column.is_parsed or re.fullmatch(r"[-+]?[\d.,]+", first)):
         return _from_1970(column.numbers(advice))
-    texts = cells.astype("str").str.strip()
+    texts = cells.astype("str")
+    if not time_format and (times := _plain_iso(texts)) is not None:
+        return times
+    texts = texts.str.strip()
     if time_format and (pd.notna(_parse(texts.head(1), time_format)[0]) or not re.match(r"\d{4}-", first)):
         readings = [_parse(texts, time_format)]
     else:
@@ -117,6 +124,18 @@ def read_times(column: Column, time_format: str | None, advice: str = "") -> Tim
         cause = f"{texts.iloc[at]!r} could have the day or the month first. Use {day} or {month}"
         raise column.complaint(at, cause)
     return whole[0]
+
+
+def _plain_iso(texts: pd.Series) -> Times | None:
+    """The times, if all are in one ISO form. Arrow reads those several times as fast as pandas."""
+    first, cells = texts.iloc[0], pa.array(texts)
+    if first.endswith(" UTC"):
+        cells = pc.replace_substring(cells, " UTC", "")
+    zone = "UTC" if re.search(r":.*[-+Z]", first) else None
+    try:
+        return np.asarray(cells.cast(pa.timestamp("us", zone)))
+    except pa.ArrowInvalid:
+        return None
 
 
 def _from_1970(numbers: Floats) -> Times:

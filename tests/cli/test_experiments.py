@@ -1,4 +1,3 @@
-import doctest
 import json
 import re
 import shlex
@@ -137,10 +136,3 @@ def test_a_log_alone_is_analysed_and_drawn():
     assert printed.splitlines()[-1].startswith("é new is the best arm")
     assert "$old$" in Path("figure.svg").read_text()
     assert ".png, .pdf or .svg" in run(f"{line} --plot log.csv", status=2).stderr
-
-
-@pytest.mark.parametrize("name", ["budget", "assign", "analyze", "Experiment", "Analysis", "Budget"])
-def test_the_examples_in_docstrings_run(name):
-    example = doctest.DocTestParser().get_doctest(getattr(adjbai, name).__doc__, {}, name, None, None)
-    failed, attempted = doctest.DocTestRunner().run(example)
-    assert attempted and not failed
