@@ -195,7 +195,9 @@ def _rounds_to_decide(arms: int, rewards: Rewards) -> int:
             margin = -ndtri(tail) * math.hypot(*errors)
         else:
             margin = float(difference_margin(*expected.own_margins(tail), 0, 1))
-        return _log_miss(rewards.delta - margin, *errors, arms - 1) <= math.log(1 - DECISION_POWER)
+        return _log_miss(rewards.delta - margin, errors[0], errors[1], arms - 1) <= math.log(
+            1 - DECISION_POWER
+        )
 
     return max(arms * _least(is_enough), LEAST_ROUNDS if binary else arms * LEAST_ROUNDS)
 

@@ -84,7 +84,7 @@ def require_no_units(log: Log, others: list[Column]) -> None:
         units, played = units[units >= 0], log.played[sample][units >= 0]  # a blank is −1
         sizes = np.bincount(units)
         is_named = bool(_UNIT_HEADING.fullmatch(heading_key(column.title))) and len(sizes) >= _FEWEST_UNITS
-        pairs = sizes @ (sizes - 1) / 2 * (rows / len(sample)) ** 2
+        pairs = float(sizes @ (sizes - 1)) / 2 * (rows / len(sample)) ** 2
         if log.counts is not None:
             repeats = is_named  # each row is several rounds already
         else:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from adjbai.core.arrays import Ints
 from adjbai.core.errors import InputError
-from adjbai.core.limits import MAX_BUDGET, MAX_ROUNDS, require_at_most
+from adjbai.core.limits import MAX_ROUNDS, require_at_most
 from adjbai.inputs.log_columns import (
     LEFT_OUT,
     LogSource,
@@ -30,6 +30,7 @@ from adjbai.inputs.tables.table import Table, blaming
 from adjbai.inputs.times import find_times, read_times
 
 _ARM_HEADINGS = ("arm", "variant", "variation")
+_MOST_COUNTED = 10**12  # rounds; the beta quantiles behind the intervals lose accuracy beyond
 
 
 @dataclass(frozen=True)
@@ -45,11 +46,11 @@ class LogFile:
 @dataclass(frozen=True)
 class _Columns:
     arms: list[Column]  # one of names, or one for each factor
+    others: list[Column]  # those with no role, which are examined for times, counts and units
     reward: Column
-    order: Column | None
-    count: Column | None
-    unit: Column | None
-    others: list[Column]
+    order: Column | None = None
+    count: Column | None = None
+    unit: Column | None = None
 
 
 def read_log(
@@ -82,29 +83,32 @@ def read_log(
 
 
 def _load(table: Table, options: LogOptions, factors: Sequence[str]) -> _Columns:
-    def find(option: str, column: str | None) -> int | None:
-        advice = f". Name the right one with {LogOptions.spell(option, 'COLUMN')}"
-        return None if column is None else table.find(column, advice)
+    def find(option: str, column: str) -> int:
+        return table.find(column, f". Name the right one with {LogOptions.spell(option, 'COLUMN')}")
 
     usual = next((heading for heading in _ARM_HEADINGS if table.places(heading)), "arm")
     arms = [table.find(factor) for factor in factors] or [find("arm_column", options.arm_column or usual)]
-    roles = ("reward_column", "order_column", "count_column", "unit_column")
-    reward, order, count, unit = (find(role, getattr(options, role)) for role in roles)
-    used = [at for at in (*arms, reward, order, count, unit) if at is not None]
-    if len(set(used)) < len(used):
+    places = {
+        role: find(f"{role}_column", column)
+        for role in ("reward", "order", "count", "unit")
+        if (column := getattr(options, f"{role}_column")) is not None
+    }
+    if len({*arms, *places.values()}) < len(arms) + len(places):
         raise InputError("the arm, the reward, the order, the count and the unit must be different columns")
-    skipped = {*used, *map(table.find, options.log_ignore)}
-    if order is None and table.places("round") and table.find("round") not in skipped:
-        order = table.find("round")
-        used.append(order)
-    others = [at for at, heading in enumerate(table.headings) if heading and at not in {*skipped, order}]
-    text = {at: "category" if at in arms else "str" for at in (*arms, unit, *others) if at is not None}
-    loaded: dict[Any, Any] = table.load(used + others, text, MAX_ROUNDS)
+    taken = {*arms, *places.values(), *map(table.find, options.log_ignore)}
+    others = [at for at, heading in enumerate(table.headings) if heading and at not in taken]
+    if "order" not in places and table.places("round") and table.find("round") in others:
+        places["order"] = table.find("round")
+        others.remove(places["order"])
+
+    text = dict.fromkeys(arms, "category") | dict.fromkeys(others, "str")
+    if "unit" in places:
+        text[places["unit"]] = "str"
+    loaded = table.load([*arms, *places.values(), *others], text, MAX_ROUNDS)
     return _Columns(
-        [loaded[at] for at in arms],
-        loaded[reward],
-        *map(loaded.get, (order, count, unit)),
-        [_hashable(loaded[at]) for at in others],
+        arms=[loaded[at] for at in arms],
+        others=[_hashable(loaded[at]) for at in others],
+        **{role: loaded[at] for role, at in places.items()},
     )
 
 
@@ -135,15 +139,8 @@ def _combinations(columns: list[Column]) -> tuple[Ints, pd.DataFrame]:
 
 def _interpret(played: Ints, columns: _Columns, options: LogOptions) -> Log:
     """The rounds in order of play, up to the first pending reward."""
-    rewards = reward_values(columns.reward, blanks_allowed=options.blank_rewards is not None)
-    if options.blank_rewards == "zero":
-        rewards = np.nan_to_num(rewards)
-    log = Log(played, None, rewards, metric=columns.reward.title)
-    if columns.count:
-        counts = count_values(columns.count, columns.reward, rewards)
-        require_at_most(round(counts.sum(dtype=float)), 100 * MAX_BUDGET, "rounds")
-        log = replace(log, counts=counts, metric=f"{log.metric} / {columns.count.title}")
-    times = find_times(columns.others, rewards, options.time_format)
+    log = _rows(played, columns, options)
+    times = find_times(columns.others, log.rewards, options.time_format)
     others = [column for column in columns.others if column.title not in times]
 
     # A `round` column numbers the rows, unless a round may hold several of them.
@@ -170,6 +167,18 @@ def _interpret(played: Ints, columns: _Columns, options: LogOptions) -> Log:
         return replace(log.take(used).take(order), rounds=rounds).before_first_pending()
     log = log.take(used)
     return (log.take(_order_in_time(log.clock)) if columns.order else log).before_first_pending()
+
+
+def _rows(played: Ints, columns: _Columns, options: LogOptions) -> Log:
+    """Each row's arm, reward and count, in the order of the file."""
+    rewards = reward_values(columns.reward, blanks_allowed=options.blank_rewards is not None)
+    if options.blank_rewards == "zero":
+        rewards = np.nan_to_num(rewards)
+    if not columns.count:
+        return Log(played, None, rewards, metric=columns.reward.title)
+    counts = count_values(columns.count, columns.reward, rewards)
+    require_at_most(round(counts.sum(dtype=float)), _MOST_COUNTED, "rounds")
+    return Log(played, None, rewards, counts, metric=f"{columns.reward.title} / {columns.count.title}")
 
 
 def _used_rows(log: Log, options: LogOptions) -> Rows:

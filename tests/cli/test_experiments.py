@@ -108,7 +108,8 @@ def test_bad_input_exits_with_2_and_writes_nothing(line, message):
 
 def test_the_commands_load_no_slow_library():
     code = (
-        "import sys, adjbai; adjbai.budget('variants.csv', 0.1, noise=1, assume_linear=True); adjbai.Experiment('variants.csv', 50);"
+        "import sys, adjbai; adjbai.budget('variants.csv', 0.1, noise=1, assume_linear=True);"
+        "adjbai.Experiment('variants.csv', 50);"
         "print(sys.modules.keys() & {'prefect', 'dask', 'xarray', 'zarr', 'matplotlib', 'scipy.stats'})"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"

@@ -132,7 +132,7 @@ def test_its_settings_are_saved(tmp_path):
 
 
 def test_a_file_of_format_1_goes_on_with_its_schedule(tmp_path):
-    """Version 0.2.0 saved it after 25 rounds on four doses, with a quarter of each round's number as reward."""
+    """Version 0.2.0 saved it after 25 rounds on four doses, with the reward n/4 in round n."""
     schedule = [f"d{10 * int(arm)}" for arm in "3330303000333033033303033300000033003000"]
     Experiment.load(Path(__file__).with_name("format-1.npz")).save(tmp_path / "again")
     experiment = Experiment.load(tmp_path / "again")

@@ -97,6 +97,7 @@ def test_a_log_of_numbered_arms_fits_a_family(tmp_path):
     log = log_of(np.tile([0, 1, 2], (PERIODS, 1)), 6000).replace({"arm": {"A": 0, "B": 1, "C": 2}})
     log.to_csv(tmp_path / "log.csv", index=False)
     (tmp_path / "study.toml").write_text(
-        'T = 1000\n[arm_sets.pages]\nfamily = "basis"\nd = 3\n[environments.march]\nkind = "replay"\nlog = "log.csv"'
+        'T = 1000\n[arm_sets.pages]\nfamily = "basis"\nd = 3\n'
+        '[environments.march]\nkind = "replay"\nlog = "log.csv"'
     )
     assert replayed(load_study(tmp_path / "study.toml"))[0].mean(axis=0) == pytest.approx([0, 1, 2], abs=0.1)
