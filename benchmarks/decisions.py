@@ -148,6 +148,14 @@ def looks_under_drift(rng: Generator, growth: float, rounds: int = 4000) -> bool
     return is_wrong("a/b", log)
 
 
+def looks_at_equal_arms(rng: Generator, draw: Any, rounds: int) -> bool:
+    """20 looks and a final one, on a 90/10 split."""
+    played = rng.permutation((np.arange(rounds) % 10 == 0).astype(int))
+    log = pd.DataFrame({"arm": named(played), "reward": draw(rng, played, np.arange(rounds) / rounds)})
+    ends = np.geomspace(60, rounds, 21).round().astype(int)
+    return any(is_wrong("a/b", log[:end], interim=end < rounds) for end in ends)
+
+
 def _normal(rng: Generator, played: np.ndarray, clock: Floats) -> Floats:
     return rng.normal(size=len(played))
 
@@ -226,6 +234,10 @@ CASES: dict[str, Case] = {
     "Lognormal revenue from 5% of visitors, 90/10": _equal(_revenue, [9, 1], 5000),
     "21 looks while the lead changes hands": partial(looks_under_drift, growth=1),
     "21 looks while the variance grows 1,000-fold": partial(looks_under_drift, growth=1000**0.5),
+    "21 looks at a rate of 0.2%, 90/10": partial(looks_at_equal_arms, draw=_rare, rounds=20_000),
+    "21 looks, 90/10, the small arm 100 times as noisy": partial(
+        looks_at_equal_arms, draw=_unequal_noise, rounds=4000
+    ),
 }
 # No method can allow for a tail that the log has not shown. These cases measure how far that limit reaches.
 BEYOND_THE_ASSUMPTIONS: dict[str, Case] = {

@@ -35,8 +35,16 @@ CASES = [
 ]
 
 
-def _samples(rng: Generator, arms: int, lead: float, rate: float | None, pulls: int) -> Samples:
+def _samples(
+    rng: Generator, arms: int, lead: float, rate: float | None, pulls: int, revenue: bool
+) -> Samples:
     leads = lead * (np.arange(arms) == 0)
+    if revenue:
+        played = np.arange(arms).repeat(pulls)
+        sold = rng.random(len(played)) < rate + leads[played]
+        rewards = sold.astype(float)
+        rewards[sold] = rng.lognormal(size=sold.sum())
+        return Samples.of(Log(played, None, rewards))
     if rate is not None:
         successes = rng.binomial(pulls, rate + leads).astype(float)
         return Samples.of(Log(np.arange(arms), None, successes, np.full(arms, pulls)))
@@ -53,13 +61,16 @@ def _successes(samples: Samples) -> tuple[bool, bool]:
     return decision.reached and decision.best == 0, scores.min() > -ndtri(ERROR / 2 / (arms - 1))
 
 
-def rounds_needed(arms: int, lead: float, rate: float | None, runs: int = RUNS) -> tuple[int, int]:
+def rounds_needed(
+    arms: int, lead: float, rate: float | None, runs: int = RUNS, revenue: bool = False
+) -> tuple[int, int]:
     """For both methods, on the same data. The normal score of the power is fitted as a line in √rounds."""
     rng, variance = np.random.default_rng(0), 1 if rate is None else (rate + lead / 2) * (1 - rate - lead / 2)
+    variance *= np.e if revenue else 1  # the square of a lognormal sale, over that of its mean
     guess = 2 * variance * ((2.8 + 0.45 * np.log(arms - 1)) / lead) ** 2  # it only places the grid
     grid = np.round(guess * np.array([0.8, 1, 1.2, 1.4])).astype(int)
     powers = [
-        np.mean([_successes(_samples(rng, arms, lead, rate, pulls)) for _ in range(runs)], axis=0)
+        np.mean([_successes(_samples(rng, arms, lead, rate, pulls, revenue)) for _ in range(runs)], axis=0)
         for pulls in grid
     ]
     slopes, intercepts = np.polyfit(np.sqrt(arms * grid), ndtri(powers), 1)
@@ -72,5 +83,12 @@ def run() -> Iterator[Row]:
         start = time.process_time()
         ours, theirs = rounds_needed(arms, lead, rate)
         rewards = f"normal, lead {lead:g}" if rate is None else f"{rate:.2%} against {rate + lead:.2%}"
-        remark = f"{ours:,} rounds; z-tests {theirs:,}; {ours / theirs - 1:+.1%}"
-        yield Row(f"{arms} arms, {rewards}", time.process_time() - start, remark=remark)
+        yield _row(f"{arms} arms, {rewards}", start, ours, theirs)
+    start = time.process_time()
+    ours, theirs = rounds_needed(2, 0.01, 0.05, revenue=True)
+    yield _row("2 arms, lognormal revenue from 5% against 6%", start, ours, theirs)
+
+
+def _row(case: str, start: float, ours: int, theirs: int) -> Row:
+    remark = f"{ours:,} rounds; z-tests {theirs:,}; {ours / theirs - 1:+.1%}"
+    return Row(case, time.process_time() - start, remark=remark)
