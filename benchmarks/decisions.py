@@ -184,6 +184,10 @@ def _unequal_tails(rng: Generator, played: np.ndarray, clock: Floats) -> Floats:
     return rng.lognormal(-((1 + played) ** 2) / 2, 1 + played)  # both have the mean 1
 
 
+def _tail_against_none(rng: Generator, played: np.ndarray, clock: Floats) -> Floats:
+    return np.where(played, rng.lognormal(-2, 2, len(played)), rng.normal(1, 0.05, len(played)))
+
+
 def _in_utc(log: pd.DataFrame) -> pd.DataFrame:
     return log.assign(ts=pd.date_range(START, periods=len(log), freq="min").strftime("%Y-%m-%d %H:%M:%S UTC"))
 
@@ -243,7 +247,7 @@ CASES: dict[str, Case] = {
 BEYOND_THE_ASSUMPTIONS: dict[str, Case] = {
     f"Lognormal tails of σ = 1 and 2, {rounds:,} rounds": _equal(_unequal_tails, [1, 1], rounds)
     for rounds in (200, 2000, 20_000)
-}
+} | {"A lognormal tail of σ = 2 against steady rewards, 60 rounds": _equal(_tail_against_none, [1, 1], 60)}
 
 
 def wrong_decisions(case: Case, runs: int) -> int:
