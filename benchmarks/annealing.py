@@ -80,7 +80,7 @@ def against_exact_values() -> Iterator[Row]:
 
 
 def against_other_methods(wanted: float = 1e-5, plain_trials: int = 2_000_000) -> Iterator[Row]:
-    """Every built-in algorithm, with and without drift. The drift is mild, so that each still finds the best."""
+    """Every built-in algorithm, with and without drift. The drift is too mild to defeat any of them."""
     mean, drift = np.array([0.9, 0.1]), np.array([-0.15, 0.25])
     for name in [*PRESETS, *sorted(ALGORITHMS.keys() - {"static"})]:
         for label, theta in [("constant", mean), ("switch", [mean + drift, mean - drift])]:

@@ -10,18 +10,6 @@ import pytest
 import adjbai
 from tests.storage.support import released_store, run_here
 
-# These have no example yet. A name that gains one fails the test until it is taken off this list.
-WITHOUT_EXAMPLE = {
-    "Analysis",
-    "Bandit",
-    "Budget",
-    "Estimate",
-    "Experiment",
-    "analyze",
-    "assign",
-    "budget",
-}
-
 
 def public_names():
     for name in adjbai.__all__:
@@ -29,11 +17,6 @@ def public_names():
             yield from (f"{name}.{inner}" for inner in module.__all__)
         else:
             yield name
-
-
-def case(name):
-    marks = [pytest.mark.xfail(reason="no example yet", strict=True)] if name in WITHOUT_EXAMPLE else []
-    return pytest.param(name, marks=marks)
 
 
 STUDIES = {
@@ -78,7 +61,7 @@ def run_examples(name):
     assert not any(outcome.failed for outcome in outcomes)
 
 
-@pytest.mark.parametrize("name", [case(name) for name in public_names() if name != "run_study"])
+@pytest.mark.parametrize("name", [name for name in public_names() if name != "run_study"])
 def test_the_example_runs(name, scratch_folder):
     run_examples(name)
 

@@ -19,6 +19,7 @@ from adjbai.core.study.arm_source import GIVEN, ArmSource
 from adjbai.core.study.grid import Grid
 from adjbai.core.study.model import Study, Table
 from adjbai.inputs.arms import read_arms
+from adjbai.inputs.replay import read_replay
 from adjbai.inputs.sequences import read_theta
 from adjbai.inputs.table_options import ArmOptions, TableOptions, ThetaOptions
 from adjbai.inputs.theta_headings import interpret_headings
@@ -98,9 +99,23 @@ def _resolve(data: Table, folder: Path) -> Study:
     beside = {module: folder / f"{module.replace('.', '/')}.py" for module in _plug_in_modules(study)}
     modules = {module: _read_text(path) for module, path in beside.items() if path.is_file()} | study.modules
     read = {"arm_sets": arm_sets, "environments": environments, "modules": modules, "readings": readings}
-    study = study.model_copy(update=read)
+    study = _with_replays(study.model_copy(update=read), folder)
     Grid(study).check()
     return study
+
+
+def _with_replays(study: Study, folder: Path) -> Study:
+    """Replaces each `replay` environment by the θ sequence that its log shows."""
+    replays = {label: table for label, table in study.environments.items() if table.get("kind") == "replay"}
+    if not replays:
+        return study
+    arm_sets = Grid(study.model_copy(update={"environments": {}})).arm_sets
+    environments, readings = dict(study.environments), dict(study.readings["environment"])
+    for label, table in replays.items():
+        with located(f"environment {label!r}"):
+            environments[label], readings[label] = read_replay(table, folder, arm_sets)
+    read = {"environments": environments, "readings": study.readings | {"environment": readings}}
+    return study.model_copy(update=read)
 
 
 def _read_arm_set(table: Table, folder: Path) -> tuple[Table, str]:

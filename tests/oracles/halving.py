@@ -38,7 +38,7 @@ def halving_log_error(means, budget):
 
 
 def halving_exponent(means):
-    """The limit of −ln P/T, from two budgets so large that the factors before the exponential hardly count."""
+    """The limit of −ln P/T, from two budgets so large that only the exponential factor counts."""
     gap = np.diff(np.sort(means))[-1]
     budget = int(2e6 / gap**2)
     return (halving_log_error(means, budget) - halving_log_error(means, 2 * budget)) / budget

@@ -26,7 +26,7 @@ def _whole(values: ArrayLike, name: str) -> Ints:
 
 
 def _spread(values: np.ndarray, name: str, *shape: int) -> np.ndarray:
-    """A view with a row for each trial."""
+    """Repeats the values for each trial without copying them, or says which shapes are allowed."""
     try:
         return np.broadcast_to(values, shape)
     except ValueError:
@@ -61,7 +61,7 @@ class Bandit:
         return self.budget - self._clock
 
     def play(self, counts: ArrayLike, arms: ArrayLike | None = None, block: int = 0) -> Pulls:
-        """Pulls each arm so many times. One row for all trials, or one each.
+        """Pulls each arm as often as ``counts`` says. It has one row for all trials, or a row for each.
 
         The order is uniformly random, or permuted blocks of ``block`` rounds.
         """
@@ -71,7 +71,7 @@ class Bandit:
         return Pulls(each, self._reward_sums(each, rows, starts, int(_whole(block, "block"))))
 
     def draw(self, weights: ArrayLike, rounds: ArrayLike, arms: ArrayLike | None = None) -> Pulls:
-        """Draws an arm from ``weights`` in each of ``rounds`` rounds. One row for all trials, or one each."""
+        """Draws an arm from ``weights`` in each of ``rounds`` rounds. Either may differ between trials."""
         rows, chances = self._rows(arms), np.asarray(weights, dtype=float)
         each = _spread(chances, "weights", self.trials, len(rows))
         if not (chances.min() >= 0 and np.abs(each.sum(axis=1) - 1).max() <= 1e-9):

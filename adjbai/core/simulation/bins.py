@@ -28,13 +28,15 @@ class Bins:
 
 
 def finer_bins(sequence: ThetaSequence, importance: Floats) -> Iterator[Bins]:
-    """Ever more bins, ending with one per segment. ``importance`` (R,) weighs the profile's columns.
+    """Yields finer and finer bins, and last a bin for each segment.
+
+    ``importance`` (R,) says how much each column of the profile matters.
 
     Each step splits every bin along the column that varies most within bins, as a k-d tree does. It splits
     at the mean, not the median, so that rare spikes soon have bins of their own.
     """
     segments, rank = sequence.profile.shape
-    one_round_each = segments == sequence.budget  # then the sequence is long, and copies of it are costly
+    one_round_each = segments == sequence.budget  # such a sequence is long, so copies are avoided
     firsts, sorted_by = np.array([0]), -1
     while len(firsts) < segments and segments > _FEW_SEGMENTS:
         sizes = np.diff(np.r_[firsts, segments])

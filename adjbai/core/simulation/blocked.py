@@ -20,7 +20,7 @@ def blocked_round_sums(
     bernoulli: bool,
     size: int,
 ) -> Floats:
-    """As ``round_sums``, in blocks of ``size`` rounds."""
+    """Works like ``round_sums``, but plays the pulls in permuted blocks of ``size`` rounds."""
     sums = np.zeros(counts.shape)
     for trial in range(len(counts)):
         order = permuted_blocks(rng, counts[trial], size)
@@ -97,10 +97,10 @@ def blocked_segment_sums(
     bernoulli: bool,
     size: int,
 ) -> Floats:
-    """As ``segment_sums``, in blocks of ``size`` rounds, at a cost that does not grow with T.
+    """Works like ``segment_sums``, but in permuted blocks of ``size`` rounds. Its cost does not grow with T.
 
-    The deal makes at most one kind of block per arm. A segment holds a sample of whole blocks, and parts of
-    those that straddle its ends.
+    There are at most as many kinds of block as arms. A segment holds a random sample of whole blocks, and
+    parts of the blocks that straddle its ends.
     """
     sums, arms = np.zeros(counts.shape), counts.shape[1]
     cuts, urn = np.empty(arms + 1, np.int64), np.empty(arms, np.int64)

@@ -1,7 +1,7 @@
 """Which method is the cheapest way to a cell's error.
 
-The answer rests on seeded pilots and on fixed costs. So it is the same on every worker, and it does not depend
-on the precision that is asked for.
+The answer rests on seeded pilots and on fixed costs. So it is the same on every worker, and it does not
+depend on the precision that is asked for.
 """
 
 import math

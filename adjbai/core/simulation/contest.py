@@ -1,4 +1,4 @@
-"""The race between the best arm and its neighbours, the tilts that make it lose, and the exact exponent."""
+"""The likeliest ways for a neighbour to be estimated above the best arm, and the exponent that they give."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -11,9 +11,9 @@ from adjbai.core.simulation.bins import Bins, finer_bins
 from adjbai.core.simulation.instance import Instance
 from adjbai.core.simulation.rivals import Rivals
 
-_UNRESOLVED_SHARE = 1e-3  # of the variance; the exponent takes this much of the drift as Gaussian
+_UNRESOLVED_SHARE = 1e-3  # the exponent treats this share of the variance as Gaussian, within bins
 _MOST_WORK_FOR_RATE = 2e7  # bins × arms × neighbours
-_STEEPEST_TILT = 100.0  # past these log-odds the proposals lose the tables that matter
+_STEEPEST_TILT = 100.0  # log-odds; a steeper tilt would hardly ever draw some tables that matter
 _RELEVANT_RATE = 15.0  # a neighbour whose term is this much smaller in logarithm is hardly ever picked
 
 
@@ -45,10 +45,10 @@ class Contest:
     def solve(
         self, allowed: Callable[[float], float], most_bins: float = np.inf
     ) -> tuple[Bins, list[Tilt], bool]:
-        """The fewest bins that leave at most ``allowed(rate)`` of each tilt undone, the tilts on them, and
-        whether the tilts that matter can be relied on.
+        """Returns the bins, each neighbour's tilt on them, and whether the tilts that matter are reliable.
 
-        What is undone is η² times the variance within bins: the variance that it adds to a log-weight.
+        The order within a bin is not tilted, which adds η² times its variance to that of a log-weight. The
+        bins are the fewest for which this is at most ``allowed(rate)``.
         """
         importance = (self.influence**2 * self.shares).sum(axis=0) @ self._loadings**2
         for bins in finer_bins(self.instance.sequence, importance):

@@ -66,7 +66,7 @@ class Instance:
     def shuffled_sums(
         self, rng: np.random.Generator, counts: Ints, arms: Ints, starts: Ints, block: int = 0
     ) -> Floats:
-        """The same without additive noise. With ``block``, the order is permuted blocks of that size."""
+        """The reward sums without additive noise. With ``block``, they come in permuted blocks."""
         sequence, bernoulli = self.sequence, self.noise.bernoulli
         base, loadings = self.base[arms], self.loadings[arms]
         by_segment = self.by_segment(len(arms))
@@ -89,7 +89,10 @@ class Instance:
         return sums if bernoulli else sums + counts * base
 
     def drift_by_round(self, loadings: Floats, pulls: int) -> tuple[Floats, Floats]:
-        """``loadings`` and ``profile`` for ``add_rewards``, multiplied out if so many pulls repay that."""
+        """Returns ``loadings`` and ``profile`` for ``add_rewards``.
+
+        If there are more ``pulls`` than rounds × arms, it is cheaper to multiply the two once, here.
+        """
         profile = self.sequence.round_profile
         if loadings.shape[1] > 1 and len(profile) * len(loadings) <= min(pulls, _LARGEST_TABLE):
             return np.empty((len(loadings), 0)), profile @ loadings.T

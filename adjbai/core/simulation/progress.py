@@ -115,7 +115,7 @@ class Progress:
         return "done" if precise and not (target.count or self.rest) else "pending"
 
     def is_finished(self, target: Trials) -> bool:
-        # A count needs no interval, which costs more than a small batch does.
+        # With a count, the interval is not computed, since that takes longer than a small batch.
         return self.trials >= target.count if target.count else self.status(target) != "pending"
 
     def upcoming(self, target: Trials) -> Iterator[Batch]:
@@ -127,7 +127,7 @@ class Progress:
             number, trials = number + 1, trials + batch.trials
 
     def absorb(self, batch: Batch, tallies: Tallies) -> Self:
-        """With the first of the ``upcoming`` batches added."""
+        """Returns the progress with one more batch, which must be the first of the ``upcoming`` ones."""
         if batch.number != self.batches:
             raise ValueError(f"batch {batch.number} came where batch {self.batches} was due")
         if batch.trials < self._size(batch.number):

@@ -2,7 +2,7 @@
 
 A Fisher–Yates shuffle needs a bounded random integer and a random memory access per round. Here each round
 takes an arm from a coarse table, four rounds to a random number, and then randomly chosen surplus rounds go
-to the arms that fell short. No step tells one round from another, so every order with the right counts is
+to the arms that fell short. Every step treats all rounds alike, so every order with the right counts is
 equally likely, however coarse the table is.
 """
 
@@ -127,7 +127,7 @@ def round_sums(
     Arm k's mean in round t is ``base[k] + loadings[k] @ profile[t]``.
     """
     sums = np.zeros(counts.shape)
-    # Trials take turns at each stretch of a large profile, which then comes from the cache.
+    # Several trials play each stretch of a large profile in turn, while it is in the processor's cache.
     together = _TOGETHER if profile.size > _CACHED_NUMBERS and len(profile) <= _LONGEST_SHARED else 1
     stretch = max(_CACHED_NUMBERS // profile.shape[1], 32 * len(base)) if together > 1 else len(profile)
     orders, rounds = np.empty((together, len(profile) + 3), np.int32), np.zeros(together, np.int64)

@@ -16,10 +16,10 @@ PARTICLES = 256  # in each of the first runs
 RUNS_PER_EFFORT = 6
 _EFFORTS = (1, 3, 9)  # of the first six runs, of the next six, and of all later ones
 _LEAST_RUNS = 5
-# The largest standard deviation of ln P between runs. Up to it, the benchmark's intervals cover as they should.
+# The largest standard deviation of ln P between runs. At 1 or more, runs were seen to be far too low.
 _LARGEST_SPREAD = 0.8
-# If fewer of the erring tapes err again, the error rests on luck that annealing does not steer. For a Gaussian
-# comparison, this share means luck of about 2.5 standard deviations, which the moves can still find.
+# If fewer of the erring tapes err again, the error rests on luck that annealing does not steer. For a
+# Gaussian comparison, this share means luck of about 2.5 standard deviations, which the moves can still find.
 LEAST_REPEATED_SHARE = 0.08
 
 _TOO_FEW = f"annealing needs at least {_LEAST_RUNS * PARTICLES:,} trials for an interval"

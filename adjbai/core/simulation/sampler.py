@@ -18,6 +18,6 @@ class Sampler(Protocol):
         """The size of a trial's largest array, which limits how many trials run at once."""
 
     def nanoseconds(self) -> float:
-        """A rough cost of one trial. It is a constant and no measurement, so that results can be repeated."""
+        """A rough cost of one trial. It is never measured, so that results can be repeated."""
 
     def run(self, trials: int, rng: np.random.Generator) -> Tally: ...

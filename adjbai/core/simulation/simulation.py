@@ -56,7 +56,7 @@ _SLACK = 1 + 1e-9
 
 
 class Simulation:
-    """Raises ``InfeasibleError`` if the cell cannot run."""
+    """Runs the batches of one cell. Creating it raises ``InfeasibleError`` if the cell cannot run."""
 
     def __init__(self, cell: Cell) -> None:
         self.cell, self._parts = cell, parts_of(cell.algorithm)
@@ -225,7 +225,7 @@ class Simulation:
 
     @property
     def _may_anneal(self) -> bool:
-        """Whether ``auto`` considers annealing. An algorithm that plays single rounds makes too many draws."""
+        """Whether ``auto`` considers annealing. Single rounds would make the tape too long."""
         if self.cell.method != "auto" or self.cell.counted or self._tilted:
             return False
         is_quick = self._plain[0].nanoseconds() <= SLOWEST_TRIAL_NANOSECONDS

@@ -2,8 +2,8 @@
 
 The estimated difference is Σ_t G[t, arm at t] plus Gaussian noise. Tilting it by exp(η·difference) plays arm
 k in bin b with probability q[b, k] ∝ share_k·exp(η·G[b, k] + u_k). With fixed counts, u keeps the counts
-(Sinkhorn scaling); with independent draws, u_k = η²σ²a_k²/2 pays for the arm's noise. η makes the tilted mean
-zero, and the large-deviation rate is minus the log moment generating function there.
+(Sinkhorn scaling); with independent draws, u_k = η²σ²a_k²/2 accounts for the arm's noise. η makes the tilted
+mean zero, and the large-deviation rate is minus the log moment generating function there.
 """
 
 import math
@@ -13,7 +13,7 @@ import numpy as np
 from adjbai.core.arrays import Floats
 from adjbai.core.jit import compiled
 
-_SMALLEST_EXPONENT = -300.0  # keeps the scaling finite on the way to a tilt that is then refused as too steep
+_SMALLEST_EXPONENT = -300.0  # keeps the scaling finite for a tilt so steep that it will be refused
 NEGLIGIBLE_RATE = 45.0  # a term this far below the largest one is beyond double precision
 GAUSSIAN_RATE = 1e-11  # per round; below it the sums lose more digits than the normal approximation does
 
@@ -70,7 +70,7 @@ def solve_tilt(
     fixed_counts: bool,
     least_rate: float,
 ) -> tuple[float, Floats, float, bool]:
-    """η, the shifts ln share_k + u_k, the rate, and whether the search converged.
+    """Returns η, the shifts ln share_k + u_k, the rate, and whether the search converged.
 
     ``scores`` is G (B, K) less its untilted mean, which is −``gap``. ``counts`` are the expected pulls, and
     ``variance`` is the part of the difference's variance that is Gaussian whatever is played.

@@ -12,15 +12,15 @@ import numpy as np
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.jit import compiled
 
-_SMOOTH_VARIANCE = 9.0  # above it, a rounded skewed normal stands in for Fisher's law
-_REACH = 100  # entries on each side of the mean; below that variance, more than 30 standard deviations
+_SMOOTH_VARIANCE = 9.0  # above this variance, Fisher's law is approximated by a rounded skewed normal
+_REACH = 100  # values on each side of the mean; that is over 30 standard deviations at a smaller variance
 
 
 @compiled
 def _draw_entry(
     rng: np.random.Generator, pulls: int, others: int, room: int, odds: float, scratch: Floats
 ) -> tuple[int, float]:
-    """An entry and its probability, which is 0 if the entry is impossible."""
+    """Draws an entry, and returns it with its probability. An impossible entry has the probability 0."""
     least, most = max(0, room - others), min(pulls, room)
     if least == most:
         return least, 1.0
@@ -40,7 +40,7 @@ def _draw_entry(
         entry = math.floor(mean + deviation * (normal + bend * (normal**2 - 1)) + 0.5)
         if not least <= entry <= most or abs(bend * normal) > 0.45:
             return least, 0.0
-        # Undo the skew at both ends of the entry's interval. The tail on the entry's side keeps the digits.
+        # Undo the skew at both ends of the entry's interval. Using the nearer tail avoids cancellation.
         side, chance = math.copysign(math.sqrt(0.5), normal), 0.0
         for end in (-0.5, 0.5):
             skewed = (entry + end - mean) / deviation + bend

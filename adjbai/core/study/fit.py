@@ -106,7 +106,8 @@ def fit_constant(
 
     margin = _sampling_margin(line, y) + _intercept_bias(line, intercept_error)
     margin += _rounding_margin(slope, rounding, used)
-    lowest = slope - margin - _near_tie_bias(line, effort, neighbours)
+    from_corner = np.where(gaussian, 0, _corner_bias(line, effort, y, neighbours))
+    lowest = slope - margin - np.maximum(_near_tie_bias(line, effort, neighbours), from_corner)
     highest = slope + margin + np.where(gaussian, 0, _non_gaussian_bias(line, slope, log_error))
     slower = np.where(gaussian, "", _slower_decay(effort, log_error, low, high))
     decay = np.where(slower != "", slower, np.where(lowest > 0, "exponential", ""))
@@ -177,6 +178,17 @@ def _near_tie_bias(line: _Regression, effort: Floats, neighbours: Floats) -> Flo
     """
     others = np.where(line.used, neighbours - 1, 0).max(axis=-1)
     return lambertw(others / np.e).real * line.slope(np.log(effort))
+
+
+def _corner_bias(line: _Regression, effort: Floats, y: Floats, neighbours: Floats) -> Floats:
+    """The bias from an error that needs several arms to beat the best one at once, as an elimination does.
+
+    With m such arms, P has the factor T^(−m/2), of which z²/2 removes only T^(−1/2). The arms share the
+    distance to the error, and each adds its factor only once its own share is rare. So about √y/2 can count,
+    which is an empirical figure.
+    """
+    others = np.where(line.used, np.minimum(neighbours - 1, np.sqrt(y) / 2), 0).max(axis=-1)
+    return others / 2 * line.slope(np.log(effort))
 
 
 def _non_gaussian_bias(line: _Regression, slope: Floats, log_error: Floats) -> Floats:

@@ -5,6 +5,7 @@ from scipy.special import log_ndtr
 from adjbai.core.simulation.tally import Tally
 from adjbai.core.study.fit import fit_constant
 from tests.oracles import errors as oracle
+from tests.oracles.halving import halving_exponent, halving_log_error
 
 
 def fit_exact(effort, log_error, neighbours=1):
@@ -52,3 +53,37 @@ def test_a_bad_line_widens_the_interval():
 
 def test_two_points_give_no_constant():
     assert np.isnan(fit_exact(np.array([5.0, 10]), [-4.0, -7]).constant)
+
+
+def fit_adaptive(effort, log_error, width=0.1, neighbours=3):
+    ends = log_error - width, log_error + width
+    return fit_constant(effort, log_error, *ends, np.full(len(effort), neighbours), gaussian=False)
+
+
+@pytest.mark.parametrize(
+    "means", [[0.2, 0, 0, 0], [0.2] + [0] * 7, [0.2] + [0] * 15, [0.3, 0.2, 0.1, 0.05, 0]]
+)
+def test_sequential_halving_gets_its_exact_exponent_to_three_percent(means):
+    exact = halving_exponent(means)
+    budgets = np.geomspace(100, 600, 5) / exact
+    logs = np.array([halving_log_error(means, int(budget)) for budget in budgets])
+    fit = fit_adaptive(budgets, logs, 0.5, len(means) - 1)
+    assert 0.97 * exact < fit.low < exact < fit.high < 1.03 * exact
+    assert fit.decay == "exponential"
+
+
+@pytest.mark.parametrize("first, last", [(1, 10), (2, 60), (10, 700)])
+def test_a_bent_exponential_is_not_called_a_power(first, last):
+    means = [0.2] + [0] * 15
+    budgets = np.geomspace(first, last, 5) / halving_exponent(means)
+    logs = np.array([halving_log_error(means, int(budget)) for budget in budgets])
+    fit = fit_adaptive(budgets, logs, 0.05, 15)
+    assert fit.decay in ("exponential", "") and fit.low < halving_exponent(means) < fit.high
+
+
+@pytest.mark.parametrize(("power", "decay"), [(0, "none"), (1, "power"), (3, "power")])
+def test_a_slower_decay_gets_no_constant(power, decay):
+    effort = np.geomspace(10, 300, 6)
+    noise = np.random.default_rng(0).normal(0, 0.025, 6)
+    fit = fit_adaptive(effort, np.log(0.1) - power * np.log(effort / 10) + noise, 0.05)
+    assert fit.decay == decay and np.isnan(fit.constant)

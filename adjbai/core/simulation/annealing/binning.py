@@ -104,7 +104,8 @@ class Binning:
             return float(variance), members, centred @ axes[:, -1]
 
         groups = [describe(np.arange(len(points)))]
-        # The oracle's exponent is about effort/(2·variance). The order within bins adds its share of twice that.
+        # The oracle's exponent is about effort/(2·variance). The order within bins adds its share
+        # of the variance, times twice the exponent.
         effort = sequence.budget / stationary_complexity(instance)
         variance = noise + (0 if instance.noise.bernoulli else groups[0][0])
         unresolved = _UNRESOLVED_VARIANCE_OF_TOSSES if instance.noise.bernoulli else _UNRESOLVED_VARIANCE

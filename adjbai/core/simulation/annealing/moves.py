@@ -15,8 +15,8 @@ from adjbai.core.arrays import Bools, Floats, Ints
 # These constants affect only the speed. They were chosen on Sequential Halving, Successive Rejects and Peace.
 _GUIDES = 16
 _LLOYD_STEPS = 3
-# A tape picks a guide as if each cluster had this variance. At the true variance of 1, it would keep to one of
-# several guides that describe the same way to err, and long steps would be refused.
+# A tape picks a guide as if each cluster had this variance. At the true variance of 1, it would keep to one
+# of several guides that describe the same way to err, and long steps would be refused.
 _GUIDE_VARIANCE = 4.0
 _REFLECTION = -0.7  # the correlation of the distance before and after a stretch
 _NEEDED = 0.7  # an error seems to need the numbers in which its guide is at least this far from 0

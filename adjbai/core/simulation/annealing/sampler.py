@@ -1,7 +1,7 @@
 """The sampler whose batches are independent runs of annealing.
 
-A run is the sequential Monte Carlo sampler of Del Moral, Doucet and Jasra (2006). It follows the pilot's route
-and adapts only the times of resampling to its own particles, so its estimate of P is unbiased.
+A run is the sequential Monte Carlo sampler of Del Moral, Doucet and Jasra (2006). It follows the pilot's
+route and adapts only the times of resampling to its own particles, so its estimate of P is unbiased.
 """
 
 import math
@@ -22,7 +22,7 @@ from adjbai.core.simulation.tally import Method, Tally
 
 _MOST_SWEEPS = 4  # further effort goes into more particles
 # A sequence is plainly not the worst if its pilot's ln P is below another's by this much. That is several
-# times a pilot's error, which is at most about 1 + 1% of ln P in the benchmark.
+# times the standard deviation of a run that is trusted.
 _MARGIN, _RELATIVE_MARGIN = 3.0, 0.05
 
 
