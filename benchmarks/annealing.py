@@ -79,7 +79,7 @@ def against_exact_values() -> Iterator[Row]:
     yield Row(f"all {INSTANCES} instances", seconds, remark=counts)
 
 
-def against_other_methods(wanted: float = 1e-5, plain_trials: int = 2_000_000) -> Iterator[Row]:
+def against_other_methods(wanted: float = 1e-5) -> Iterator[Row]:
     """Every built-in algorithm, with and without drift. The drift is too mild to defeat any of them."""
     mean, drift = np.array([0.9, 0.1]), np.array([-0.15, 0.25])
     for name in [*PRESETS, *sorted(ALGORITHMS.keys() - {"static"})]:
@@ -92,6 +92,7 @@ def against_other_methods(wanted: float = 1e-5, plain_trials: int = 2_000_000) -
                 budget = math.ceil(budget * (math.log(wanted) + 1) / min(rough.log_error + 1, -1))
             found, seconds = timed(FOUR_ARMS, theta, budget, name, method="annealing", precision=0.15)
             method = "importance" if name in PRESETS and name != "adjacent-blocked" else "plain"
+            plain_trials = 1_000_000 if "p1" in name else 4_000_000  # the former are ten times slower
             other, its_seconds = timed(FOUR_ARMS, theta, budget, name, method=method, max_trials=plain_trials)
             overlap = (
                 found.log_error_low <= other.log_error_high and other.log_error_low <= found.log_error_high

@@ -40,7 +40,7 @@ def verdict(row: Row, constant: float, low: float, high: float, decay: str) -> s
             f"No constant: at these budgets the error falls as a power of T, about T^−{row.power:.2g}."
         )
     elif decay == "none":
-        sentences.append("No constant: the error is not seen to fall with T at the largest budgets.")
+        sentences.append(f"No constant: the error is not seen to fall with T. {_last_error(row)}")
     elif math.isnan(constant):
         sentences.append(_missing_points(row))
     elif settled(constant, low, high):
@@ -115,10 +115,14 @@ def _missing_points(row: Row) -> str:
     return f"No constant: {points} of the {LEAST_POINTS} points needed. {_advice(row)}"
 
 
+def _last_error(row: Row) -> str:
+    return f"The error is still {math.exp(row.log_error[-1]):.2g} at T = {row.T[-1]:,.0f}."
+
+
 def _advice(row: Row) -> str:
     wanted = row.suggested_budgets()
     if not wanted and row.is_too_common[-1]:
-        return f"The error is still {math.exp(row.log_error[-1]):.2g} at T = {row.T[-1]:,.0f}."
+        return _last_error(row)
     if wanted and wanted[0] > MAX_BUDGET:
         return f"More points would need T near {wanted[0]:.2g}, which is above the limit of {MAX_BUDGET:.0e}."
     if wanted and wanted[-1] < 1:

@@ -115,8 +115,8 @@ def environment(**keys):
         (environment(kind="ramp", mean=[1, 1]), "tied"),
         (environment(kind="custom", theta=[1, 0, 0]), "3 coordinates"),
         (
-            environment(kind="ramp", noise_kind="rademacher") | {"trials": {"method": "importance"}},
-            "Gaussian",
+            environment(kind="ramp", noise=0) | {"trials": {"method": "importance"}},
+            "noise above zero",
         ),
     ],
 )

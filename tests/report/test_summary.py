@@ -3,8 +3,10 @@ import re
 import numpy as np
 import pytest
 
+import adjbai
 from adjbai.report.summary import summarize
 from tests.local_study import local_results
+from tests.oracles.halving import halving_exponent
 
 ARM_SETS = {
     "basis": {"family": "basis", "d": 4},
@@ -119,3 +121,23 @@ def test_a_purely_exponential_tail_is_covered():
     study = {"T": [200, 400, 600, 800], "arm_sets": {"b": {"family": "basis", "d": 2}}}
     summary = summarize(local_results(study | {"environments": environments}))
     assert summary["constant_low"].item() < -np.log(0.98) / 2 * 4 / 0.02**2 < summary["constant_high"].item()
+
+
+def test_adaptive_rows_get_a_constant_in_both_units_or_the_reason_for_none():
+    study = {
+        "T": [4_000, 8_000, 16_000],
+        "algorithms": ["oracle", "sequential-halving"],
+        "arm_sets": {"basis": {"family": "basis", "d": 4}},
+        "environments": {
+            "calm": {"kind": "stationary", "mean": [0.5, 0.1, 0, 0]},
+            "late": {"kind": "custom", "theta": [[-0.5, 0, 0, 0], [1.5, 0, 0, 0]]},
+        },
+    }
+    summary = adjbai.summarize(local_results(study)).squeeze()
+    calm = summary.sel(environment="calm")
+    assert calm["stationary_constant"].sel(algorithm="oracle") == pytest.approx(0.5, rel=0.01)
+    halving = calm.sel(algorithm="sequential-halving")
+    exact = halving_exponent([0.5, 0.1, 0, 0]) * adjbai.complexity(np.eye(4), 0.4)
+    assert halving["constant_low"] < exact < halving["constant_high"] < 1.1 * exact
+    fooled = summary.sel(environment="late", algorithm="sequential-halving")
+    assert fooled["decay"] == "none" and "not seen to fall" in fooled["verdict"].item()

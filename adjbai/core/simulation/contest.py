@@ -51,7 +51,11 @@ class Contest:
         bins are the fewest for which this is at most ``allowed(rate)``.
         """
         importance = (self.influence**2 * self.shares).sum(axis=0) @ self._loadings**2
+        # 0/1 rewards within a bin are tilted round by round, which would waste long segments.
+        by_segment = self.instance.noise.bernoulli and self.instance.by_segment(len(self.support))
         for bins in finer_bins(self.instance.sequence, importance):
+            if by_segment and not bins.exact:
+                continue
             tilts = self._tilts(bins)
             etas, rates = np.array([(tilt.eta, tilt.rate) for tilt in tilts]).T
             relevant = np.flatnonzero(rates <= rates.min() + _RELEVANT_RATE).tolist()
@@ -154,7 +158,9 @@ class Contest:
 def error_exponent(instance: Instance, plan: Plan) -> float:
     """The large-deviation value of −ln P at this T, for the unrounded design. NaN if it was not found."""
     fixed_counts, beyond_epsilon = plan.counts is not None, instance.forgives_a_vertex
-    if beyond_epsilon and not (fixed_counts and len(instance.sequence.lengths) == 1):
+    if beyond_epsilon and not (
+        fixed_counts and len(instance.sequence.lengths) == 1 and instance.noise.gaussian
+    ):
         return np.nan  # the half-spaces touch the errors' most likely point only if the estimate is Gaussian
     contest = Contest(instance, plan.weights, fixed_counts, beyond_epsilon)
     most_bins = _MOST_WORK_FOR_RATE / contest.influence.size

@@ -43,7 +43,7 @@ class Coins(NamedTuple):
             return np.logaddexp(np.log1p(-self.chance), np.log(self.chance) + odds)
 
     def cumulants(self, slopes: Floats, lengths: Ints, fixed_counts: bool) -> tuple[Floats, Floats]:
-        """ln E exp(λ·reward), in two parts. The second is what the order cannot change if counts are fixed."""
+        """ln E exp(λ·reward), in two parts. With fixed counts, no order changes the second."""
         logs = slopes * self.low + self.log_normaliser(slopes)
         fixed = lengths @ logs / lengths.sum() * fixed_counts
         return logs - fixed, fixed

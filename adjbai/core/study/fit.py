@@ -15,6 +15,7 @@ from adjbai.core.simulation.tally import NORMAL_QUANTILE
 
 LEAST_POINTS = 3  # two for the line, and one to show how well it fits
 LARGEST_ERROR = 0.4  # nearer to a coin toss, z says little about the exponent
+HOPELESS_EFFORT = 50  # at this T/H, Adjacent-BAI errs about once in 10¹² trials without drift
 # Five observed errors give an interval this wide in ln P. With fewer, only the runs that happened to see more
 # errors than expected would give a point, which would bias the fit.
 _LARGEST_LOG_WIDTH = 2.0
@@ -28,7 +29,7 @@ _BIAS_SAFETY_FACTOR = 2
 
 # A slower decay is judged from the last four points, since an exponential can bend at small budgets too.
 _LAST_POINTS = 4
-_LEAST_RANGE_FOR_DECAY = 4.0  # of T/H among them; over less, a power and an exponential look alike
+_LEAST_RANGE_FOR_DECAY = 3.0  # of T/H among them; over less, a power and an exponential look alike
 _BAD_FIT = 7.0  # a reduced χ² that two degrees of freedom exceed once in a thousand times
 _LEAST_POWER = 0.1  # an error that falls more slowly than T to minus this is said not to fall
 
@@ -118,7 +119,9 @@ def fit_constant(
 
 def _slower_decay(effort: Floats, log_error: Floats, low: Floats, high: Floats) -> np.ndarray:
     """Returns "power" or "none" where the last estimates show such a decay, and otherwise ""."""
-    used = usable(log_error, low, high)
+    # An error near a coin toss counts too, if the budget is far more than should be needed.
+    is_hopeless = (effort > HOPELESS_EFFORT) & np.isfinite(log_error) & (high - low < _LARGEST_LOG_WIDTH)
+    used = usable(log_error, low, high) | is_hopeless
     larger = (used[..., None, :] & (effort[..., None, :] > effort[..., :, None])).sum(axis=-1)
     used &= larger < _LAST_POINTS
     variance = ((high - low) / (2 * NORMAL_QUANTILE)) ** 2 + _LEAST_INTERCEPT_ERROR**2
@@ -129,9 +132,8 @@ def _slower_decay(effort: Floats, log_error: Floats, low: Floats, high: Floats) 
     misfit = np.minimum(*(straight.reduced_chi_square(y) for y in (log_error, exponent(log_error))))
     is_power = misfit > _BAD_FIT * np.maximum(logarithmic.reduced_chi_square(log_error), 1)
     enough = (straight.points >= LEAST_POINTS) & _has_range(effort, used, _LEAST_RANGE_FOR_DECAY)
-    return np.select(
-        [enough & is_flat, enough & is_power & (straight.points == _LAST_POINTS)], ["none", "power"], ""
-    )
+    is_power &= (used & usable(log_error, low, high)).sum(axis=-1) == _LAST_POINTS
+    return np.select([enough & is_flat, enough & is_power], ["none", "power"], "")
 
 
 def _has_range(effort: Floats, used: Bools, least: float = _LEAST_RANGE) -> Bools:

@@ -7,10 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from adjbai.core.arrays import Bools, Floats, Ints
-from adjbai.core.study.fit import LARGEST_ERROR, LEAST_POINTS, exponent, usable
+from adjbai.core.study.fit import HOPELESS_EFFORT, LARGEST_ERROR, LEAST_POINTS, exponent, usable
 
 _USUAL_CONSTANT = 0.5  # Adjacent-BAI's, without drift and at unit noise
-_HOPELESS_EFFORT = 50  # at this T/H the usual constant gives an error near 1e-12
 
 # The values of c·T/H at which to suggest new budgets.
 _EXPONENTS_FOR_RARE_ERRORS = (25, 50, 100)  # far in the tail, where the fit is best
@@ -148,7 +147,7 @@ class Row:
         if too_rare.any():
             # An upper limit on the error gives a lower limit on c, and the guess is twice that.
             return max(guess, 2 * -self.log_error_high[too_rare][0] / effort[too_rare][0])
-        return guess if too_common[-1] and effort[-1] <= _HOPELESS_EFFORT else None
+        return guess if too_common[-1] and effort[-1] <= HOPELESS_EFFORT else None
 
 
 def _last(values: Floats) -> float:

@@ -138,7 +138,7 @@ def test_no_error_seen_is_a_bound():
 def test_auto_takes_the_cheaper_method():
     assert estimate("tied", 50).method == "plain"
     assert estimate("tied", 5_000).method == "importance"
-    assert estimate("tied", 5_000, noise_kind="rademacher", trials=10).method == "plain"
+    assert estimate("tied", 5_000, noise_kind="rademacher", trials=10).method == "importance"
 
 
 def test_copies_flat_sets_and_changes_of_basis_leave_the_error_alone():
@@ -181,7 +181,7 @@ def test_ties_between_estimates_favour_no_arm():
         ({"trials": 0}, "at least 1"),
         ({"precision": 0}, "precision"),
         ({"method": "exact"}, "method"),
-        ({"method": "importance", "noise_kind": "rademacher"}, "Gaussian"),
+        ({"method": "importance", "noise": 0}, "noise above zero"),
         ({"theta": [2, 0], "noise_kind": "bernoulli"}, r"\[0, 1\]"),
     ],
 )
