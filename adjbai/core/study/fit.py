@@ -30,6 +30,7 @@ _BIAS_SAFETY_FACTOR = 2
 # A slower decay is judged from the last four points, since an exponential can bend at small budgets too.
 _LAST_POINTS = 4
 _LEAST_RANGE_FOR_DECAY = 3.0  # of T/H among them; over less, a power and an exponential look alike
+_LEAST_LOG_DEVIATION = 0.02  # no simple curve describes ln P better than this, however many trials there are
 _BAD_FIT = 7.0  # a reduced χ² that two degrees of freedom exceed once in a thousand times
 _LEAST_POWER = 0.1  # an error that falls more slowly than T to minus this is said not to fall
 
@@ -124,7 +125,7 @@ def _slower_decay(effort: Floats, log_error: Floats, low: Floats, high: Floats) 
     used = usable(log_error, low, high) | is_hopeless
     larger = (used[..., None, :] & (effort[..., None, :] > effort[..., :, None])).sum(axis=-1)
     used &= larger < _LAST_POINTS
-    variance = ((high - low) / (2 * NORMAL_QUANTILE)) ** 2 + _LEAST_INTERCEPT_ERROR**2
+    variance = ((high - low) / (2 * NORMAL_QUANTILE)) ** 2 + _LEAST_LOG_DEVIATION**2
     straight, logarithmic = (_Regression(x, variance, used) for x in (effort, np.log(effort)))
     power = logarithmic.slope(-log_error)
     is_flat = power + _sampling_margin(logarithmic, -log_error) < _LEAST_POWER
