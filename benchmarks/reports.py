@@ -39,7 +39,7 @@ STUDIES = {
 
 
 def made_up_results(study: dict[str, Any]) -> xr.Dataset:
-    """Gaussian tails with a random complexity for each arm set, and a constant that falls along the others."""
+    """Gaussian tails with a random complexity for each arm set, and a constant that falls along the rest."""
     grid, rng = Grid(load_study(COMMON | study)), np.random.default_rng(0)
     results = xr.Dataset(coords=grid.labels, attrs={"study": json.dumps(grid.study.description())})
     results = results.assign({name: one.filled(results.sizes) for name, one in CELL_VARIABLES.items()})

@@ -59,7 +59,15 @@ class Rates:
     """The errors as a report shows them: with instances pooled, and each row's best algorithm known."""
 
     def __init__(self, results: xr.Dataset) -> None:
-        self.cells = pool(results)
+        cells = pool(results)
+        is_listed, dimensions = cells["status"] != "unlisted", set(cells["status"].dims)
+        # A label that an earlier study listed and never ran would be an empty column, or an empty figure.
+        used = {name: is_listed.any(dimensions - {name}).values for name in dimensions}
+        self.cells = (
+            cells.isel(used)
+            if is_listed.any()
+            else cells.assign(status=cells["status"].where(False, "pending"))
+        )
         self.budget = budget_dimension(self.cells)
         self.is_listed = self.cells["status"] != "unlisted"
 
@@ -72,7 +80,7 @@ class Rates:
         """The position of the largest budget that all arm sets share and that still measures most errors."""
         others = [name for name in self.is_listed.dims if name != self.budget]
         is_shared = (self.is_listed == self.is_listed.any(self.budget)).all(others).values
-        measured = np.where(is_shared, np.isfinite(self.cells["log_error_low"]).sum(others), -1)
+        measured = np.where(is_shared, (self.cells["log_error_low"] > -np.inf).sum(others), -1)
         return int(np.flatnonzero(measured >= 2 / 3 * measured.max())[-1]) if is_shared.any() else None
 
     def table(self, budget: int | None = None) -> Pivot:

@@ -43,10 +43,10 @@ def exhibits(subject: Subject, rates: Rates) -> Iterator[Exhibit]:
         mostly_settled = is_settled.sum() > summary["listed"].sum() / 2
         parts.insert(0 if mostly_settled else 1, _of_constants(subject))
     yield from chain(*parts)
-    options = [name for name in sweeps.swept_numbers(results) if results[name].dims == ("arm_set",)]
+    options = [name for name in sweeps.swept_numbers(rates.cells) if rates.cells[name].dims == ("arm_set",)]
     for name in options[:_MOST_SWEEPS]:
         caption = "Below 1, the paper's complexity is smaller than the one of a G-optimal design (Eq. 15)."
-        figure = sweeps.complexities(results, name)
+        figure = sweeps.complexities(rates.cells, name)
         yield Exhibit(f"complexities-{_file_name(name)}", f"H_Adjacent/H_G against {name}", caption, figure)
     labels = [label for label in results["arm_set"].values if label in subject.arm_sets]
     if small := hulls.of_small({label: subject.arm_sets[label] for label in labels}):

@@ -15,7 +15,7 @@ from adjbai.core.errors import InputError
 from adjbai.core.options import unknown
 from adjbai.core.study.budgets import budget_dimension
 from adjbai.core.study.labels import OPTION, option_names, split_label, without_option
-from adjbai.core.study.pooling import pool, unpooled
+from adjbai.core.study.pooling import log_interval, pool, unpooled
 from adjbai.report.canvas import COLOURS, STYLE, as_text, curve_style, styled
 from adjbai.report.panels import Entry, Panels, Target
 from adjbai.report.text import HEADINGS, ROUNDED, evenly, setting_name, shortened
@@ -57,11 +57,8 @@ def sweep(
         raise unknown("y", y, ["error", "regret"])
     cells = unpooled(results) if x == "instance" else pool(results)
     x = budget_dimension(cells) if x == "T" else x
-    if y == "error":
-        ends = [cells[name] for name in ("log_error", "log_error_low", "log_error_high")]
-    else:
-        with np.errstate(divide="ignore"):
-            ends = [np.log(cells[name]) for name in ("regret", "regret_low", "regret_high")]
+    template = cells["log_error"]
+    ends = [template.copy(data=end) for end in log_interval(cells, y)]
     names = [*_ENDS, "actual_T_over_H"] if x == "T_over_H" else _ENDS
     frame, others = _against(cells.assign(dict(zip(_ENDS, ends, strict=True))), x, names)
     if x == "T_over_H":
@@ -205,7 +202,7 @@ def _draw_panel(panels: Panels, axes: Axes, panel: pd.DataFrame, entries: dict[s
     axes.set_xmargin(0.08)
     for index, (name, curve) in enumerate(curves):
         # Later curves have smaller markers, so that they do not hide an earlier one with which they coincide.
-        style = entries[name][1] | {"markersize": 4 - 1.6 * index / len(curves)}
+        style: dict[str, Any] = entries[name][1] | {"markersize": 4 - 1.6 * index / len(curves)}
         if categories is None:
             curve = curve.sort_values("x")
             x = curve["x"].to_numpy()

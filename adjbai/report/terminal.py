@@ -22,8 +22,8 @@ _LEAST_WIDTH = 100
 _MOST_NOTES = 2
 _NOTE_CHARACTERS = 220
 _CONSTANTS_LEGEND = (
-    "The constant c in exp(−c·T/H_Adjacent); larger is better. The paper proves c ≥ 1/36 for Adjacent-BAI, and "
-    "c ≤ 4 on its hard pair. ? is too uncertain to quote, and – could not be fitted."
+    "The constant c in exp(−c·T/H_Adjacent); larger is better. The paper proves c ≥ 1/36 for Adjacent-BAI, "
+    "and c ≤ 4 on its hard pair. ? is too uncertain to quote, and – could not be fitted."
 )
 
 
@@ -109,7 +109,7 @@ def _print_table(console: Console, rows: list[list[str]]) -> None:
 
 
 def _notes(frame: pd.DataFrame, has_constants: bool) -> list[str]:
-    """The verdicts of the rows that violate a bound, and then of those without a result or a settled constant."""
+    """The verdicts of the rows that violate a bound, then of those with no result or no settled constant."""
     violated = frame["bounds"] == "violated"
     unsettled = ~settled(frame["constant"], frame["constant_low"], frame["constant_high"])
     wanting = unsettled if has_constants else frame["verdict"].str.startswith("No result")

@@ -159,7 +159,7 @@ class Contents:
         self._arm_sets = kept
 
     def _measure(self, grid: Grid) -> None:
-        """Lends the stored designs to a study whose budgets depend on them, and keeps those that it solves."""
+        """Lends the stored designs to a study whose budgets depend on them, and keeps the new ones."""
         outdated = {label for label, one in self.arm_set_revisions.items() if one != arm_set_revision()}
         known = {label: one for label, one in self.arm_sets.items() if label not in outdated}
         for label, arm_set in grid.measure(known).items():

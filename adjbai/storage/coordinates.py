@@ -1,4 +1,4 @@
-"""Swept options as coordinates. They follow from the labels, and are stored for those who use plain xarray."""
+"""Swept options as coordinates. They follow from the labels, and are stored for users of plain xarray."""
 
 import xarray as xr
 

@@ -1,6 +1,6 @@
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 
@@ -60,9 +60,10 @@ def command(
 def _draw(arm_set: "ArmSet", path: Path) -> None:
     from adjbai.inputs.tables.table import blaming
     from adjbai.inputs.whole_file import replacing
+    from adjbai.report.canvas import Canvas
     from adjbai.report.hulls import hull
 
-    picture = hull(arm_set).encoded(path.suffix.lower()[1:])
+    picture = cast(Canvas, hull(arm_set)).encoded(path.suffix.lower()[1:])
     with blaming(path), replacing(path) as file:
         file.write(picture)
 

@@ -48,7 +48,7 @@ class Instance:
     @property
     def forgives_a_vertex(self) -> bool:
         """Whether ε makes an error of a non-adaptive algorithm rarer than a miss of the best arm."""
-        return np.count_nonzero(~self.is_error[self.arm_set.graph.vertices]) > 1
+        return int(np.count_nonzero(~self.is_error[self.arm_set.graph.vertices])) > 1
 
     def reward_sums(
         self, rng: np.random.Generator, counts: Ints, arms: Ints, starts: Ints, block: int = 0

@@ -64,7 +64,7 @@ class Moments(NamedTuple):
 class Tally:
     """The outcome record of some trials. Tallies add up, so batches can run anywhere.
 
-    ``sums`` holds each named outcome, times its trial's importance weight. The weights are divided by the
+    ``sums`` holds the outcome "error", times its trial's importance weight. The weights are divided by the
     largest one, exp(``log_largest``), so that the sums stay within floating point. Plain sampling has no
     weights, so its count of failures says all there is about the outcome "error".
 
@@ -79,16 +79,14 @@ class Tally:
     outcomes: Mapping[str, WeightedSum] = field(default_factory=dict)
 
     @classmethod
-    def of_weights(cls, log_weights: Floats, **outcomes: Floats) -> Self:
-        """A trial that made no error has the weight 0. Each further outcome has a row per trial."""
+    def of_weights(cls, log_weights: Floats) -> Self:
+        """A trial that made no error has the weight 0."""
         failures = int(np.count_nonzero(log_weights > -np.inf))
         if not failures:
             return cls(len(log_weights))
         largest = float(log_weights.max())
         weights = np.exp(log_weights - largest)
-        weighted = {"error": weights} | {name: values.T * weights for name, values in outcomes.items()}
-        sums = {name: Moments(one.sum(axis=-1), (one**2).sum(axis=-1)) for name, one in weighted.items()}
-        return cls(len(weights), failures, largest, sums)
+        return cls(len(weights), failures, largest, {"error": Moments(weights.sum(), (weights**2).sum())})
 
     @classmethod
     def of_plain(cls, parts: Sequence["Tally"]) -> Self:

@@ -15,10 +15,10 @@ def compare(results: xr.Dataset, first: str, second: str) -> xr.Dataset:
     """The ratio of the first algorithm's error to the second's, in each cell.
 
     ``log_ratio`` is its natural logarithm, so it is negative where the first algorithm is better.
-    ``log_ratio_low`` and ``log_ratio_high`` are its 95% interval, and ``p_value`` tests that the two are equal,
-    with no correction for the number of cells. If neither algorithm made an error, the ratio is NaN and the
-    p-value 1. For the result of ``pool``, this compares the means and pairs the instances. For a summary it
-    compares the constants, of which the larger is better.
+    ``log_ratio_low`` and ``log_ratio_high`` are its 95% interval, and ``p_value`` tests that the two are
+    equal, with no correction for the number of cells. If neither algorithm made an error, the ratio is NaN
+    and the p-value 1. For the result of ``pool``, this compares the means and pairs the instances. For a
+    summary it compares the constants, of which the larger is better.
 
     >>> import adjbai
     >>> pooled = adjbai.pool(adjbai.open_results("instances.zarr"))
@@ -90,7 +90,7 @@ def _against_all(results: xr.Dataset, chosen: xr.DataArray) -> xr.Dataset:
 def _instances_behind(results: xr.Dataset) -> xr.Dataset | None:
     """The instances of pooled results, at the labels that a selection has left.
 
-    If the dimensions were rearranged, this is None. The comparison is then unpaired, which is valid but weaker.
+    After any other change of the dimensions this is None. An unpaired comparison is valid too, but weaker.
     """
     source = results.encoding.get(INSTANCES)
     if source is None or not set(results.dims) <= set(source.dims) <= set(results.coords):

@@ -132,10 +132,17 @@ class Grid:
         self, arm_set: ArmSet, label: str, budget: int, delta: float, algorithm: str, environment: str
     ) -> Cell:
         """``label`` is the arm set's, so the arguments after ``arm_set`` are the cell's five labels."""
-        parts = self.algorithms[algorithm], self._environment_for(label, environment)
-        trials = self.study.trials
-        sampling = self.study.seed, trials.method, trials.shares, self.arm_sets[label].instance
-        return Cell(arm_set, int(budget), float(delta), *parts, *sampling)
+        return Cell(
+            arm_set,
+            int(budget),
+            float(delta),
+            self.algorithms[algorithm],
+            self._environment_for(label, environment),
+            seed=self.study.seed,
+            method=self.study.trials.method,
+            shares=self.study.trials.shares,
+            instance=self.arm_sets[label].instance,
+        )
 
     def check(self) -> None:
         """Raises ``InputError`` for whatever else can be known without hulls, designs or trials."""

@@ -21,10 +21,10 @@ def pool(results: xr.Dataset) -> xr.Dataset:
     """The mean over the instances of each arm set that has ``instances``. Other arm sets stay as they are.
 
     ``arm_set`` holds the table's name. The errors and regrets are means, and their 95% intervals include the
-    variation between instances. ``instances`` counts those in each mean, and ``status`` is "partial" where some
-    have no result. If the study gave ``T_over_H``, the instances have different budgets, so that dimension
-    takes the place of ``T``, and ``actual_T_over_H`` is its mean after rounding. Given a summary, this
-    averages the constants.
+    variation between instances. ``instances`` counts those in each mean, and ``status`` is "partial" where
+    some have no result. If the study gave ``T_over_H``, the instances have different budgets, so that
+    dimension takes the place of ``T``, and ``actual_T_over_H`` is its mean after rounding. Given a summary,
+    this averages the constants.
 
     >>> import adjbai
     >>> pooled = adjbai.pool(adjbai.open_results("instances.zarr"))
@@ -134,16 +134,17 @@ def _mean(table: xr.Dataset) -> xr.Dataset:
     mean = mean.assign(instances=count, revision=table["revision"].where(used, NO_REVISION).max("arm_set"))
 
     def averaged(name: str) -> list[xr.DataArray]:
-        return [count.copy(data=end) for end in mean_of_instances(log_interval(numbers, name))]
+        ends = np.array(mean_of_instances(log_interval(numbers, name)))
+        with np.errstate(over="ignore"):
+            return [count.copy(data=end) for end in (ends if name == "error" else np.exp(ends))]
 
-    with np.errstate(over="ignore"):
-        if "constant" in table:
-            # The bias of a fit has the same sign in every instance, so the mean is no surer than they are.
-            _, low, high = map(np.exp, averaged("constant"))
-            low, high = np.minimum(low, mean["constant_low"]), np.maximum(high, mean["constant_high"])
-            return mean.assign(constant_low=low, constant_high=high, listed=is_listed)
-        centre, low, high = averaged("error")
-        _, regret_low, regret_high = map(np.exp, averaged("regret"))
+    if "constant" in table:
+        # The bias of a fit has the same sign in every instance, so the mean is no surer than they are.
+        _, low, high = averaged("constant")
+        low, high = low.clip(max=mean["constant_low"]), high.clip(min=mean["constant_high"])
+        return mean.assign(constant_low=low, constant_high=high, listed=is_listed)
+    centre, low, high = averaged("error")
+    _, regret_low, regret_high = averaged("regret")
     status = table["status"].isel(arm_set=0, drop=True).where(count == 0, "partial")
     status = status.where(count < table.sizes["arm_set"], "done").where(is_listed, "unlisted")
     errors = {"log_error": centre, "log_error_low": low, "log_error_high": high.clip(max=0)}

@@ -5,6 +5,7 @@ from dataclasses import fields
 import numpy as np
 import xarray as xr
 
+from adjbai.core.errors import InputError
 from adjbai.core.study.budgets import is_listed
 from adjbai.core.study.fit import fit_constant, settled
 from adjbai.core.study.grid import DIMENSIONS
@@ -108,6 +109,10 @@ def statuses(results: xr.Dataset) -> xr.DataArray:
 
 def has_estimate(results: xr.Dataset) -> xr.DataArray:
     """Whether each cell holds an error with its interval, and the facts that the fit needs."""
+    if "instances" in results:
+        raise InputError(
+            "this needs results that are not pooled; for mean constants, use pool(summarize(results))"
+        )
     low, high = results["log_error_low"], results["log_error_high"]
     valid = (low <= results["log_error"]) & (results["log_error"] <= high) & (high > -np.inf) & (high <= 0)
     for name in ("complexity", "complexity_g", "gap", "neighbours"):

@@ -3,6 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
+from adjbai.core.simulation.outcomes import tally_of
 from adjbai.core.simulation.progress import Progress, Trials
 from adjbai.core.simulation.tally import Tally, precision_floor
 from tests.cells import simulation
@@ -93,16 +94,18 @@ def test_absorbing_ranges_of_batches_stops_where_single_batches_do(seed):
 
 def test_named_outcomes_merge_across_batches_of_any_scale_and_survive_the_store():
     rng = np.random.default_rng(0)
-    log_weights = np.r_[rng.normal(-900, 1, 40), -np.inf, rng.normal(-895, 1, 59)]
-    regret, picks = rng.random(100), np.eye(3)[rng.integers(3, size=100)]
+    log_weights = np.r_[rng.normal(-600, 1, 40), -np.inf, rng.normal(-595, 1, 59)]
+    (instance,) = simulation(np.eye(3), "custom", theta=[0.3, 0.2, 0]).instances
+    chosen = rng.integers(1, 3, 100)
     batches = [
-        Tally.of_weights(log_weights[part], regret=regret[part], picks=picks[part])
+        tally_of(instance, chosen[part], log_weights[part], shares=True)
         for part in (slice(40), slice(40, 41), slice(41, 100))
     ]
     stored = Progress("importance", 1, 1, (sum(batches, Tally()),)).to_json()
     (merged,) = Progress.from_json(stored).tallies
-    weights = np.exp(log_weights - merged.log_largest)
+    weights, regrets = np.exp(log_weights - merged.log_largest), np.array([0, 0.1, 0.3])[chosen]
     assert (merged.trials, merged.failures) == (100, 99)
     assert merged.sums["error"] == pytest.approx((weights.sum(), weights @ weights))
-    assert merged.sums["regret"] == pytest.approx((weights @ regret, weights**2 @ regret**2))
-    assert merged.sums["picks"].total == pytest.approx(weights @ picks)
+    assert merged.outcomes["regret"][:3] == pytest.approx((100, weights @ regrets, weights**2 @ regrets**2))
+    shares = np.bincount(chosen, np.exp(log_weights)) / 100
+    np.testing.assert_allclose(merged.outcomes["recommended"].shares(), [1, *shares[1:]])
