@@ -12,14 +12,8 @@ from tests.storage.support import released_store, run_here
 
 # These have no example yet. A name that gains one fails the test until it is taken off this list.
 WITHOUT_EXAMPLE = {
-    "Analysis",
     "Bandit",
-    "Budget",
     "Estimate",
-    "Experiment",
-    "analyze",
-    "assign",
-    "budget",
 }
 
 

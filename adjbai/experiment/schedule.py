@@ -1,20 +1,39 @@
 """Lines 2 to 5 of Algorithm 1: which arm to play in each round."""
 
+import secrets
+
 import numpy as np
 
 from adjbai.core.algorithms.base import Problem
-from adjbai.core.algorithms.static.algorithm import Static
+from adjbai.core.algorithms.static.designs import DESIGNS
 from adjbai.core.algorithms.static.orders import ORDERS, Blocked
-from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Ints, as_budget, as_whole
+from adjbai.core.errors import InfeasibleError
 from adjbai.core.limits import MAX_ROUNDS, require_at_most
+from adjbai.experiment import wording
+from adjbai.experiment.arms import ExperimentArms
 
-# Drift that flips every round has up to B/(B − 1) times the variance in blocks of B that the intervals allow.
+# In blocks of B, drift that flips every round has B/(B − 1) times the variance that the intervals allow.
 _LEAST_BLOCK = 20
 
 
-def draw_schedule(arm_set: ArmSet, budget: int, seed: int, blocks: bool = False) -> Ints:
+def fresh_seed() -> int:
+    """A fixed default would give two experiments on the same traffic the same order, and confound them."""
+    return secrets.randbelow(10**9)
+
+
+def draw_schedule(
+    arms: ExperimentArms, budget: int, seed: int, blocks: bool = False, assume_linear: bool = False
+) -> Ints:
     budget, rng = as_budget(budget), np.random.default_rng(as_whole(seed, "seed", least=0))
     require_at_most(budget, MAX_ROUNDS, "rounds in a schedule")
+    assert arms.arm_set is not None
+    # For unrelated arms, the Adjacent design is the uniform one.
+    is_linear = assume_linear and not arms.unrelated
+    if not is_linear and budget < len(arms):
+        raise InfeasibleError(wording.too_many_arms(len(arms), budget))
+    design = DESIGNS["adjacent" if is_linear else "uniform"]
     order = Blocked(_LEAST_BLOCK) if blocks else ORDERS["shuffled"]
-    return order.schedule(Static(Problem(arm_set, budget)).plan, rng)
+    return order.schedule(
+        order.plan(Problem(arms.arm_set, budget), design, design.weights(arms.arm_set)), rng
+    )

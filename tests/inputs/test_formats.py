@@ -15,7 +15,8 @@ from click.testing import CliRunner
 import adjbai
 from adjbai import InputError, read_arms
 from adjbai.cli import main
-from adjbai.inputs.logs import read_log, read_plan, write_plan
+from adjbai.inputs.logs import read_log
+from adjbai.inputs.plans import read_plan, write_plan
 from adjbai.inputs.sequences import read_theta
 from adjbai.inputs.study_file import load_study
 
@@ -26,7 +27,7 @@ TEXT = ("Spring test\n\n" + LOG.to_csv(index=False) + "# end\n").encode()
 
 
 def assert_is_the_log(path, **options):
-    log = read_log(path, NAMES, **options)
+    log = read_log(path, NAMES, **options).log
     assert (log.played.tolist(), log.rewards.tolist()) == ([0, 1] * 20, LOG.reward.tolist())
 
 
@@ -60,7 +61,7 @@ def test_parquet_keeps_its_index_and_its_types(tmp_path):
     assert read_arms(path).names == NAMES
     rewards = [Decimal("1.250"), Decimal("2.000")]  # as databases export money
     pd.DataFrame({"arm": pd.Categorical(NAMES), "reward": rewards, "tags": [["a"], []]}).to_parquet(path)
-    assert read_log(path, NAMES).rewards.tolist() == [1.25, 2]
+    assert read_log(path, NAMES).log.rewards.tolist() == [1.25, 2]
     with pytest.raises(InputError, match="column 'tags'"):
         read_log(path, NAMES, reward_column="tags")
     pd.DataFrame({"arm": NAMES, "reward": pd.array([1, None], "Int64")}).to_parquet(path)
