@@ -300,7 +300,7 @@ def test_every_change_to_a_folder_is_synced_before_the_root_counts_and_before_th
 
 def test_the_schema_holds_all_that_a_simulation_and_a_fit_report(tmp_path):
     reported = {field.name for kind in (Facts, adjbai.Estimate) for field in dataclasses.fields(kind)}
-    assert reported <= set(schema.CELL_VARIABLES)
+    assert reported - set(schema.CELL_VARIABLES) == {"recommended", "allocation"}  # these have an arm each
     with writing(tmp_path / "out.zarr") as writer:
         summary = summarize(writer.results)
     declared = {name: one.filled(summary.sizes) for name, one in schema.SUMMARY_VARIABLES.items()}
