@@ -9,9 +9,28 @@ from adjbai.core.simulation.simulation import Simulation
 
 
 def simulation(
-    arms, kind, T=1000, delta=math.nan, algorithm="adjacent-bai", method="auto", seed=0, shares=False, **keys
+    arms,
+    kind,
+    T=1000,
+    delta=math.nan,
+    algorithm="adjacent-bai",
+    method="auto",
+    seed=0,
+    shares=False,
+    counted=False,
+    **keys,
 ):
     environment = Environment.parse(Component(kind, keys))
     return Simulation(
-        Cell(ArmSet(arms), T, delta, as_algorithm(algorithm), environment, seed, method, shares)
+        Cell(
+            ArmSet(arms),
+            T,
+            delta,
+            as_algorithm(algorithm),
+            environment,
+            seed,
+            method,
+            shares,
+            counted=counted,
+        )
     )

@@ -36,6 +36,7 @@ class Run(NamedTuple):
     variance: float  # of ``log_error``, as the run's own particles show it
     repeated_share: float  # of its last tapes, which erred again when played again
     regret: float  # the mean among its errors; NaN if ε forgives some arm, whose regret they would leave out
+    plain_errors: int = 0  # among ``trials`` plain trials, which give a bound if the runs give no interval
 
 
 class Pooled(NamedTuple):

@@ -147,6 +147,9 @@ class Tally:
         if method == "annealing":
             pooled = pool(self.runs)
             centre, low, high = (min(one, 0.0) for one in pooled.interval(lower_tail))
+            if pooled.doubt:
+                plain = Tally(self.trials, sum(run.plain_errors for run in self.runs))
+                high = max(centre, plain.estimate("plain").log_error_high)
             return Estimate(centre, low, high, self.trials, self.failures, method, pooled.doubt)
         logs = self._clopper_pearson(lower_tail) if method == "plain" else self._weighted_mean(lower_tail)
         return Estimate(*logs, self.trials, self.failures, method)

@@ -184,7 +184,7 @@ def test_every_environment_and_noise(name):
     kinds = [("hard-pair", {}), ("worst-drift", {}), ("sinusoid", {"amplitude": 0.05, "cycles": 40})]
     kinds += [("switch", {"amplitude": 0.02, "noise_kind": kind}) for kind in ("bernoulli", "rademacher")]
     for kind, keys in kinds:
-        cell = simulation(arms, kind, 4000, 0.25, name, **keys)
+        cell = simulation(arms, kind, 4000, 0.25, name, counted=True, **keys)
         estimate = cell.finish(Trials(count=100)).estimate
         assert estimate.method == "plain"
         if name in MISLED.get(kind, ()):
@@ -235,11 +235,12 @@ def test_the_cache_is_bounded_and_changes_nothing(name, monkeypatch, solver):
     assert max(cache._cached.cache_info().currsize for cache in (designs._xy, designs._g)) == 3
 
 
-def test_a_rare_error_ends_capped_with_a_bound():
-    cell, target = simulation(np.eye(3), "stationary", 5000, 0.5, "p1-rage"), Trials(max=2000)
+@pytest.mark.parametrize("method", ["plain", "annealing"])
+def test_a_rare_error_ends_capped_with_a_bound(method):
+    cell, target = simulation(np.eye(3), "stationary", 5000, 0.5, "p1-rage", method), Trials(max=500)
     progress = cell.finish(target)
     assert progress.status(target) == "capped"
-    assert 1 / 2000 < np.exp(progress.estimate.log_error_high) < 4 / 2000
+    assert 1 / 500 < np.exp(progress.estimate.log_error_high) < 4 / 500
 
 
 def test_near_copies_can_be_the_last_arms_standing(solver):

@@ -71,7 +71,8 @@ class AnnealingSampler:
     def _tally(self, run: Run, chosen: Ints, log_weights: Floats, rng: np.random.Generator) -> Tally:
         """The particles stand for the errors alone, so plain trials give whatever else is wanted."""
         instance = self._player.instance
-        outcomes = dict(self._plain.run(run.trials, rng).outcomes)
+        plain = self._plain.run(run.trials, rng)
+        run, outcomes = run._replace(plain_errors=plain.failures), dict(plain.outcomes)
         if instance.regrets[~instance.is_error].any():
             return Tally(run.trials, run.trials, outcomes=outcomes, runs=(run._replace(regret=math.nan),))
         del outcomes["regret"]
