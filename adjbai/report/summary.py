@@ -35,11 +35,8 @@ def summarize(results: xr.Dataset) -> xr.Dataset:
     verdicts, listed = np.empty(rows.shape, object), summary["listed"].values
     for index, row in np.ndenumerate(rows):
         try:
-            verdicts[index] = (
-                verdict(row, *(float(values[index]) for values in fits), decays[index])
-                if listed[index]
-                else ""
-            )
+            constant, low, high = (float(values[index]) for values in fits)
+            verdicts[index] = verdict(row, constant, low, high, decays[index]) if listed[index] else ""
         except (ArithmeticError, ValueError) as error:  # one row must not cost a store its whole summary
             verdicts[index] = f"No verdict: this row's stored numbers raised {error!r}."
 

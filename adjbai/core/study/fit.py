@@ -114,8 +114,10 @@ def fit_constant(
     slower = np.where(gaussian, "", _slower_decay(effort, log_error, low, high))
     decay = np.where(slower != "", slower, np.where(lowest > 0, "exponential", ""))
     # A probability cannot grow exponentially, so c is never negative.
-    ends = (np.where(slower != "", np.nan, np.maximum(one, 0)) for one in (slope, lowest, highest))
-    return Fit(*ends, line.points, decay.astype(object))
+    slope, lowest, highest = (
+        np.where(slower != "", np.nan, np.maximum(one, 0)) for one in (slope, lowest, highest)
+    )
+    return Fit(slope, lowest, highest, line.points, decay.astype(object))
 
 
 def _slower_decay(effort: Floats, log_error: Floats, low: Floats, high: Floats) -> np.ndarray:

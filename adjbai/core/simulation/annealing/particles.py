@@ -24,7 +24,7 @@ class Particles(NamedTuple):
     recommended: Ints
 
     def rows(self, index: Ints) -> "Particles":
-        return Particles(*(field[index] for field in self))
+        return Particles._make(field[index] for field in self)
 
     def lengthened(self, length: int, rng: np.random.Generator) -> "Particles":
         """The same trials, with unread numbers added if their tapes are shorter than this."""

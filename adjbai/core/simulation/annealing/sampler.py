@@ -95,6 +95,6 @@ def annealing_samplers(
         routes.append(find_route(player, stream(index), hopeless))
         hopeless = max(hopeless, routes[-1].log_error * (1 + _RELATIVE_MARGIN) - _MARGIN)
     return [
-        AnnealingSampler(*parts, route, route.log_error > hopeless)
-        for *parts, route in zip(players, plain, routes, strict=True)
+        AnnealingSampler(player, sampler, route, route.log_error > hopeless)
+        for player, sampler, route in zip(players, plain, routes, strict=True)
     ]
