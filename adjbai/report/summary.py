@@ -36,7 +36,7 @@ def summarize(results: xr.Dataset) -> xr.Dataset:
     for index, row in np.ndenumerate(rows):
         try:
             constant, low, high = (float(values[index]) for values in fits)
-            verdicts[index] = verdict(row, constant, low, high, decays[index]) if listed[index] else ""
+            verdicts[index] = verdict(row, constant, low, high, str(decays[index])) if listed[index] else ""
         except (ArithmeticError, ValueError) as error:  # one row must not cost a store its whole summary
             verdicts[index] = f"No verdict: this row's stored numbers raised {error!r}."
 
