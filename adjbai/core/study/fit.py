@@ -19,6 +19,7 @@ HOPELESS_EFFORT = 50  # at this T/H, Adjacent-BAI errs about once in 10¹² tria
 # Five observed errors give an interval this wide in ln P. With fewer, only the runs that happened to see more
 # errors than expected would give a point, which would bias the fit.
 _LARGEST_LOG_WIDTH = 2.0
+_LARGEST_RELATIVE_WIDTH = 0.1  # of −ln P; annealing stops at a relative width, which far in the tail is more
 _LEAST_RANGE = 1 + 1e-9  # values of T/H that are closer than this factor differ only by rounding
 _DESIGN_TOLERANCE = 1e-5  # ten times the relative gap to which a design's value, and so H, is certified
 
@@ -46,7 +47,8 @@ class Fit(NamedTuple):
 def usable(log_error: Floats, low: Floats, high: Floats) -> Bools:
     """Whether each estimate can be a point of the fit. One with no observed error is only a bound."""
     with np.errstate(invalid="ignore"):
-        return (log_error < np.log(LARGEST_ERROR)) & (high - low < _LARGEST_LOG_WIDTH)
+        widest = np.maximum(_LARGEST_LOG_WIDTH, -_LARGEST_RELATIVE_WIDTH * high)
+        return (log_error < np.log(LARGEST_ERROR)) & (high - low < widest)
 
 
 def settled(constant: Any, low: Any, high: Any) -> Any:

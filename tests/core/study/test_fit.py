@@ -87,3 +87,8 @@ def test_a_slower_decay_gets_no_constant(power, decay):
     noise = np.random.default_rng(0).normal(0, 0.025, 6)
     fit = fit_adaptive(effort, np.log(0.1) - power * np.log(effort / 10) + noise, 0.05)
     assert fit.decay == decay and np.isnan(fit.constant)
+
+
+def test_a_wide_interval_far_in_the_tail_is_still_a_point():
+    effort = np.array([500.0, 1000, 2000])
+    assert fit_adaptive(effort, log_ndtr(-np.sqrt(effort)), width=2).constant == pytest.approx(0.5)
