@@ -4,6 +4,10 @@ from .core.algorithms.base import Algorithm as Algorithm
 from .core.algorithms.base import Problem as Problem
 from .core.algorithms.base import places as places
 from .core.algorithms.round_by_round import RoundByRound as RoundByRound
+from .core.algorithms.steps.interface import Stepwise as Stepwise
+from .core.algorithms.steps.ties import random_argmax as random_argmax
+from .core.algorithms.steps.vectors import add_scaled as add_scaled
+from .core.algorithms.steps.vectors import vecmat as vecmat
 from .core.arm_set import ArmSet as ArmSet
 from .core.design.optimal import Design as Design
 from .core.design.optimal import optimal_design as optimal_design

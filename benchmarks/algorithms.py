@@ -12,8 +12,16 @@ from benchmarks import Row, best_time
 from benchmarks.sampling import ROUNDS, numpy_seconds
 
 PUBLISHED = ["g-bai", "p1-rage", "p1-peace", "mixed-peace", "peace-xy", "od-linbai"]
-OTHERS = ["gse", "sequential-halving", "successive-rejects", "adjacent-blocked", "adjacent-p1"]
-SOLVING = [*PUBLISHED[1:], "gse", "adjacent-p1"]
+OTHERS = [
+    "peace",
+    "linear-exploration",
+    "gse",
+    "sequential-halving",
+    "successive-rejects",
+    "adjacent-blocked",
+    "adjacent-p1",
+]
+SOLVING = [*PUBLISHED[1:], "linear-exploration", "gse", "adjacent-p1"]
 
 
 def rows(case: str, arms: np.ndarray, thetas: np.ndarray, names: list[str], trials: int) -> Iterator[Row]:

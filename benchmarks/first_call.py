@@ -19,6 +19,7 @@ CALLS = {
     "an estimate on two segments": ARMS.format("6, 3") + ESTIMATE.format(2, "adjacent-bai"),
     "an estimate under smooth drift": ARMS.format("6, 3") + ESTIMATE.format(2000, "adjacent-bai"),
     "p1-rage on 12 arms": ARMS.format("12, 3") + ESTIMATE.format(1, "p1-rage"),
+    "bayes-gap on 12 arms": ARMS.format("12, 3") + ESTIMATE.format(1, "bayes-gap"),
 }
 
 

@@ -4,7 +4,9 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numba
-from numba.extending import overload, register_jitable
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic, overload, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -32,11 +34,107 @@ def callable_from_compiled(function: Function, allocates: bool = True) -> Functi
     return register_jitable(_nrt=allocates, no_cfunc_wrapper=True, **_REORDERED)(function)
 
 
-def stands_for(original: Callable[..., Any]) -> Callable[[Function], Function]:
+def vectorised_in_memory(function: Function) -> Function:
+    """Like ``vectorised``, but each process compiles it anew, so the function needs no source file."""
+    kernel: Any = numba.njit(nogil=True, **_REORDERED)(function)
+    return kernel
+
+
+def inlined(function: Function) -> Function:
+    """Like ``callable_from_compiled``, but the function's code is copied into each compiled caller."""
+    return register_jitable(forceinline=True, no_cfunc_wrapper=True, **_REORDERED)(function)
+
+
+@intrinsic
+def without_reference_counts(_: Any, kind: Any) -> Any:
+    """An array, or nested tuples of them, that compiled code uses without owning its memory.
+
+    numba counts references with atomic instructions at each call, which can cost more than the call's work.
+    The caller must keep the original alive.
+    """
+
+    def disowned(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+        if isinstance(kind, numba.types.Array):
+            array = context.make_array(kind)(context, builder, value)
+            array.meminfo = array.meminfo.type(None)
+            return array._getvalue()
+        parts: Any = kind if isinstance(kind, numba.types.BaseTuple) else ()
+        for place, part in enumerate(parts):
+            inner = disowned(context, builder, part, builder.extract_value(value, place))
+            value = builder.insert_value(value, inner, place)
+        return value
+
+    return kind(kind), lambda context, builder, _, values: disowned(context, builder, kind, values[0])
+
+
+def vector_instructions(width: int) -> tuple[Callable[..., None], Callable[..., None]]:
+    """Two functions for compiled code, which work at once on ``width`` adjacent entries from ``start`` on.
+
+    They are ``add_scaled(target, scale, vector, start)`` and ``vecmat(vector, matrix, out, start)``. numba's
+    own loops use vector instructions only on long arrays, and only after checking them for overlap.
+    """
+    lanes, types = ir.VectorType(ir.DoubleType(), width), numba.types
+
+    def address(context: Any, builder: Any, kind: Any, value: Any, *index: Any) -> Any:
+        return cgutils.get_item_pointer(
+            context, builder, kind, context.make_array(kind)(context, builder, value), index
+        )
+
+    def load(builder: Any, pointer: Any) -> Any:
+        return builder.load(builder.bitcast(pointer, lanes.as_pointer()), align=8)
+
+    def store(builder: Any, value: Any, pointer: Any) -> None:
+        builder.store(value, builder.bitcast(pointer, lanes.as_pointer()), align=8)
+
+    def multiply_add(builder: Any, total: Any, scale: Any, vector: Any) -> Any:
+        scales = lanes(None)
+        for lane in range(width):
+            scales = builder.insert_element(scales, scale, ir.IntType(32)(lane))
+        return builder.fadd(total, builder.fmul(scales, vector, flags=["contract"]), flags=["contract"])
+
+    def require_doubles(written: Any, *read: Any) -> None:
+        if not (written.mutable and all(kind.dtype == types.float64 for kind in (written, *read))):
+            raise numba.TypingError(
+                "vecmat and add_scaled need float64 arrays, and a target that can be written"
+            )
+
+    @intrinsic
+    def add_scaled(_: Any, target: Any, scale: Any, vector: Any, start: Any) -> Any:
+        require_doubles(target, vector)
+
+        def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
+            written = address(context, builder, target, values[0], values[3])
+            read = load(builder, address(context, builder, vector, values[2], values[3]))
+            store(builder, multiply_add(builder, load(builder, written), values[1], read), written)
+
+        return types.void(target, types.float64, vector, types.intp), generate
+
+    @intrinsic
+    def vecmat(_: Any, vector: Any, matrix: Any, out: Any, start: Any) -> Any:
+        require_doubles(out, vector, matrix)
+
+        def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
+            total = cgutils.alloca_once_value(builder, lanes(None))
+            with cgutils.for_range(
+                builder, context.make_array(vector)(context, builder, values[0]).nitems
+            ) as row:
+                scale = builder.load(address(context, builder, vector, values[0], row.index))
+                read = load(builder, address(context, builder, matrix, values[1], row.index, values[3]))
+                builder.store(multiply_add(builder, builder.load(total), scale, read), total)
+            store(builder, builder.load(total), address(context, builder, out, values[2], values[3]))
+
+        return types.void(vector, matrix, out, types.intp), generate
+
+    return add_scaled, vecmat
+
+
+def stands_for(original: Callable[..., Any], inline: bool = False) -> Callable[[Function], Function]:
     """Makes compiled code call the decorated function in place of one that numba cannot compile."""
 
     def register(replacement: Function) -> Function:
-        overload(original, jit_options=_REORDERED, strict=False)(lambda *_: replacement)
+        overload(original, jit_options=_REORDERED | {"forceinline": inline}, strict=False)(
+            lambda *_: replacement
+        )
         return replacement
 
     return register

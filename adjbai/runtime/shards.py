@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 
 from threadpoolctl import threadpool_limits
 
+from adjbai.core.algorithms.steps.interface import fallback_warning
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.errors import InfeasibleError, InputError, RunError
 from adjbai.core.simulation.progress import Batch, Progress, Tallies, Trials
@@ -96,7 +97,16 @@ def error_row(error: BaseException) -> Row:
 def _take_simulation(grid: Grid, arm_set: ArmSet, key: Key) -> Simulation:
     """Removes the cell from the cache while it is in use, so that no two threads run it at once."""
     # The cache holds the key as text, because a gap of NaN would not equal itself.
-    return _prepared.get(grid, {}).pop(repr(key), None) or Simulation(grid.cell(arm_set, *key))
+    return _prepared.get(grid, {}).pop(repr(key), None) or _new_simulation(grid, arm_set, key)
+
+
+def _new_simulation(grid: Grid, arm_set: ArmSet, key: Key) -> Simulation:
+    simulation = Simulation(grid.cell(arm_set, *key))
+    if warning := fallback_warning(simulation.algorithm):
+        from distributed import warn
+
+        warn(warning)  # Nobody sees a worker's own warnings, so Dask repeats this one in the driver.
+    return simulation
 
 
 def _keep_simulation(grid: Grid, key: Key, simulation: Simulation) -> None:

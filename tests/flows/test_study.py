@@ -349,3 +349,15 @@ def test_a_run_measures_the_arms_means_and_logs_how_it_read_them(run_study, stac
     APILogHandler().flush()
     logs = stack.api.post("/logs/filter", json={"sort": "TIMESTAMP_DESC"}).json()
     assert f"Environment 'real': {reading}" in [log["message"] for log in logs]
+
+
+def test_a_plug_in_that_cannot_be_compiled_is_reported_to_the_user(stack, tmp_path):
+    study = scripted_study(tmp_path, [10], batches=1)
+    (tmp_path / "plug.py").write_text(
+        "import adjbai\n"
+        "class Scripted(adjbai.Stepwise):\n"
+        "    start = lambda self: {}\n"
+        "    choose = recommend = lambda *_: 0\n"
+        "    update = lambda *_: None\n"
+    )
+    assert "Scripted runs as Python" in run("run", study, "--no-report", env=stack.env).err

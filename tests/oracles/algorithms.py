@@ -5,6 +5,7 @@
 
 import itertools
 import math
+from fractions import Fraction
 
 import numpy as np
 
@@ -33,7 +34,7 @@ class Designs:
         return self.known[key]
 
     def halve(self, subset, estimates):
-        ordered, limit = best_first(subset, estimates), self.xy(subset)[1] / 2 * (1 + 1e-5)
+        ordered, limit = best_first(subset, estimates), self.xy(subset)[1] / 2 * (1 - 1e-5)
         return ordered[: max(n for n in range(1, len(ordered) + 1) if self.xy(ordered[:n])[1] <= limit)]
 
 
@@ -134,6 +135,32 @@ def gse(trial, designs, eta=2):
     return subset[0]
 
 
+def linear_exploration(trial, designs):
+    subset, phases = designs.all, math.ceil(math.log2(len(trial.arms)))
+    for _ in range(phases):
+        estimates = trial.least_squares(designs.round_to(designs.xy(subset)[0], trial.T // phases))
+        subset = best_first(subset, estimates)[: math.ceil(len(subset) / 2)]
+    return subset[0]
+
+
+def peace(trial, designs):
+    """``designs.width(subset)`` gives the design of least Gaussian width, and γ."""
+    subset, phases = designs.all, math.ceil(max(math.log2(designs.width(designs.all)[1]), 2))
+    for phase in range(phases):
+        if len(subset) == 1:
+            break
+        weights, gamma = designs.width(subset)
+        trial.shuffled(designs.round_to(weights, trial.T // phases))
+        pulled, rewards, _ = zip(*trial.log, strict=True)
+        subset = best_first(subset, trial.arms @ np.linalg.lstsq(trial.arms[list(pulled)], rewards)[0])
+        if len(subset) > 2 and phase < phases - 1:
+            limit = max(math.ceil(gamma / 2), 1)
+            subset = subset[
+                : max(n for n in range(1, len(subset) + 1) if designs.width(subset[:n])[1] <= limit)
+            ]
+    return subset[0]
+
+
 def sequential_halving(trial, designs):
     subset, R = designs.all, math.ceil(math.log2(len(trial.arms)))
     for _ in range(R):
@@ -143,11 +170,14 @@ def sequential_halving(trial, designs):
     return subset[0]
 
 
-def successive_rejects(trial, designs):
+def successive_rejects(trial, designs, schedule="h2"):
     K, subset = len(trial.arms), designs.all
     b, seen = 0.5 + sum(1 / i for i in range(2, K + 1)), {arm: [] for arm in subset}
     for k in range(1, K):
         n = math.ceil((trial.T - K) / (b * (K + 1 - k)))
+        if schedule == "h1":
+            a = {s: Fraction(2 * s, (s - 1) ** 2) for s in range(2, K + 1)}
+            n = 1 + (trial.T - K) * a[len(subset)] // (2 * a[2] + sum(a[s] for s in range(3, K + 1)))
         for arm, reward in zip(
             *trial.shuffled([(n - len(seen[a])) * (a in subset) for a in seen]), strict=True
         ):

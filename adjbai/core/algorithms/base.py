@@ -8,12 +8,13 @@ import numpy as np
 
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Bools, Floats, Ints
+from adjbai.core.design.canonical import canonical_order
 from adjbai.core.errors import InfeasibleError
 
 if TYPE_CHECKING:
     from adjbai.core.simulation.bandit import Bandit
 
-_TIE = 1e-12  # scores within this share of the largest differ only by rounding error
+TIED_SCORES = 1e-12  # scores within this share of the largest differ only by rounding error
 _HUGE = 1e290  # infinite scores are clipped to this, so that arithmetic on them stays finite
 
 
@@ -76,7 +77,7 @@ def pick_best(scores: Floats, rng: np.random.Generator) -> Ints:
     """The column of each row's highest score. Ties, usual with discrete rewards, are broken at random."""
     best = scores.argmax(axis=1)
     highest = np.take_along_axis(scores, best[:, None], axis=1)
-    tied = scores >= highest - _TIE * np.abs(highest).max()
+    tied = scores >= highest - TIED_SCORES * np.abs(highest).max()
     if np.count_nonzero(tied) > len(scores):
         rows = np.flatnonzero(tied.sum(axis=1) > 1)
         best[rows] = np.where(tied[rows], rng.random((len(rows), scores.shape[1])), -1).argmax(axis=1)
@@ -92,7 +93,7 @@ def places(scores: Floats, rng: np.random.Generator, active: Bools | bool = True
     """
     # Each score is jittered by its own size, so a huge or infinite one does not blur the others.
     finite = np.clip(scores, -_HUGE, _HUGE, dtype=float)
-    jittered = finite + (100 * _TIE * np.abs(finite) + 1 / _HUGE) * rng.random(finite.shape)
+    jittered = finite + (100 * TIED_SCORES * np.abs(finite) + 1 / _HUGE) * rng.random(finite.shape)
     keys = np.where(active, -jittered, np.inf)
     if np.isnan(keys).any():
         raise ValueError("a score is NaN; give an arm without pulls ±inf, or leave it out of `active`")
@@ -105,6 +106,12 @@ def places(scores: Floats, rng: np.random.Generator, active: Bools | bool = True
 def estimated_places(estimates: Floats, rng: np.random.Generator, active: Bools) -> Ints:
     """``places`` for scores with rounding errors. It shifts them, so that 1e-17 ties with 0."""
     return places(estimates + 2 * np.abs(estimates * active).max(axis=1, keepdims=True), rng, active)
+
+
+def distinct_rows(arm_set: ArmSet) -> Ints:
+    """The row of one copy of each arm, in canonical order."""
+    first_copies = np.unique(arm_set.graph.representative)
+    return first_copies[canonical_order(arm_set.arms[first_copies])]
 
 
 def phases_to_one(arms: int, factor: int = 2) -> int:

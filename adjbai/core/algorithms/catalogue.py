@@ -7,11 +7,14 @@ from typing import Any
 
 from adjbai.core.algorithms.adjacent_p1 import AdjacentP1
 from adjbai.core.algorithms.base import Algorithm, Problem
-from adjbai.core.algorithms.elimination import GSE, ODLinBAI, PeaceXY
+from adjbai.core.algorithms.elimination import GSE, LinearExploration, ODLinBAI, PeaceXY
 from adjbai.core.algorithms.featureless import SequentialHalving, SuccessiveRejects
+from adjbai.core.algorithms.peace import Peace
 from adjbai.core.algorithms.robust import MixedPeace, P1Peace, P1Rage
 from adjbai.core.algorithms.round_by_round import RoundByRound
 from adjbai.core.algorithms.static.algorithm import Parts, Static
+from adjbai.core.algorithms.steps.featureless import P1, UCBE, ContinuousRejects
+from adjbai.core.algorithms.steps.linear import BayesGap, LinearThompson, LinGapE, TopTwo
 from adjbai.core.component import Component
 from adjbai.core.errors import InputError
 from adjbai.core.options import Options, unknown
@@ -23,10 +26,19 @@ ALGORITHMS: dict[str, Callable[..., Algorithm]] = {
     "p1-peace": P1Peace,
     "mixed-peace": MixedPeace,
     "peace-xy": PeaceXY,
+    "peace": Peace,
+    "linear-exploration": LinearExploration,
     "od-linbai": ODLinBAI,
     "gse": GSE,
     "sequential-halving": SequentialHalving,
     "successive-rejects": SuccessiveRejects,
+    "linear-thompson": LinearThompson,
+    "top-two": TopTwo,
+    "lingape": LinGapE,
+    "bayes-gap": BayesGap,
+    "ucb-e": UCBE,
+    "p1": P1,
+    "continuous-rejects": ContinuousRejects,
 }
 
 # Names for settings of `static`.

@@ -53,31 +53,8 @@ class _Elimination(SubsetAlgorithm):
             thetas[trials] = sums[trials][:, plan.counts > 0] @ plan.readout
         return thetas @ self.points.T
 
-    def require_phases(self, phases: int) -> None:
-        rank = self.arm_set.rank
-        self.require_budget(phases * rank, f"estimating {rank} dimensions in each of {phases} phases")
-
-
-class PeaceXY(_Elimination):
-    """Peace, with ρ in place of the Gaussian width. Each phase plays λ(S), then drops arms to halve ρ."""
-
-    def __init__(self, problem: Problem) -> None:
-        super().__init__(problem)
-        phases = self.subsets.halvings
-        self.require_phases(phases)
-        length, rest = divmod(self.budget, phases)
-        usual, last = (self.plans(partial(self._counts, rounds)) for rounds in (length, length + rest))
-        self._phases = [usual] * (phases - 1) + [last]
-        self.solves = phases * np.log2(2 * len(self.rows))
-
-    def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
-        active = self.all_arms(bandit.trials)
-        for plans in self._phases[:-1]:
-            active = self.subsets.halve(active, self.estimate(bandit, plans, active), rng)
-        estimates = self.estimate(bandit, self._phases[-1], active)
-        return self.rows[estimated_places(estimates, rng, active).argmin(axis=1)]
-
-    def _counts(self, rounds: int, active: Bools) -> Ints:
+    def xy_counts(self, rounds: int, active: Bools) -> Ints:
+        """λ(S), rounded to so many pulls."""
         if active.sum() == 1:
             return np.zeros(len(active), np.int64)
         weights = self.subsets.xy(active[None])[0]
@@ -88,6 +65,52 @@ class PeaceXY(_Elimination):
         directions = self.subsets.differences(np.flatnonzero(active))
         weights = optimal_design(self.points, directions=directions, tolerance=0).weights
         return allocate(self.points, weights, rounds, directions).counts
+
+    def keep_the_best(
+        self, bandit: "Bandit", plans: BySubset[_Plan], survivors: list[int], rng: np.random.Generator
+    ) -> Ints:
+        """Plays a phase for each number of ``survivors``, and returns the row of the last arm left."""
+        active = self.all_arms(bandit.trials)
+        for kept in survivors:
+            active = estimated_places(self.estimate(bandit, plans, active), rng, active) < kept
+        return self.rows[active.argmax(axis=1)]
+
+
+class PeaceXY(_Elimination):
+    """Peace as Xiong et al. (2024) run it. Each phase plays λ(S), and then drops arms to halve ρ.
+
+    The original uses a Gaussian width in place of ρ, and estimates from all phases so far.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        phases = self.subsets.halvings
+        self.require_phases(phases)
+        length, rest = divmod(self.budget, phases)
+        usual, last = (self.plans(partial(self.xy_counts, rounds)) for rounds in (length, length + rest))
+        self._phases = [usual] * (phases - 1) + [last]
+        self.solves = phases * np.log2(2 * len(self.rows))
+
+    def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
+        active = self.all_arms(bandit.trials)
+        for plans in self._phases[:-1]:
+            active = self.subsets.halve(active, self.estimate(bandit, plans, active), rng)
+        estimates = self.estimate(bandit, self._phases[-1], active)
+        return self.rows[estimated_places(estimates, rng, active).argmin(axis=1)]
+
+
+class LinearExploration(_Elimination):
+    """Alieva et al. (2021): equal phases, each of which plays λ(S) and keeps the better half of S."""
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        self.solves = phases = phases_to_one(len(self.rows))
+        self.require_phases(phases)
+        self.survivors = [math.ceil(len(self.rows) / 2**phase) for phase in range(1, phases + 1)]
+        self._plans = self.plans(partial(self.xy_counts, self.budget // phases))
+
+    def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
+        return self.keep_the_best(bandit, self._plans, self.survivors, rng)
 
 
 class _GElimination(_Elimination):
@@ -111,10 +134,7 @@ class _GElimination(_Elimination):
         return counts
 
     def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
-        active = self.all_arms(bandit.trials)
-        for survivors in self.survivors:
-            active = estimated_places(self.estimate(bandit, self._plans, active), rng, active) < survivors
-        return self.rows[active.argmax(axis=1)]
+        return self.keep_the_best(bandit, self._plans, self.survivors, rng)
 
 
 class ODLinBAI(_GElimination):

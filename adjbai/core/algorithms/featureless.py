@@ -1,7 +1,7 @@
 """Algorithms for unrelated arms. They ignore the features, so a copy of an arm is one more arm to them."""
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from adjbai.core.simulation.bandit import Bandit
 
 _PER_ARM_AND_PHASE = 100.0  # a rough cost in nanoseconds, which sizes the batches
+_ROUNDING = 1e-12  # a number of pulls within this share of a whole number is that number
 
 
 class SequentialHalving(Algorithm):
@@ -36,16 +37,29 @@ class SequentialHalving(Algorithm):
         return _PER_ARM_AND_PHASE * len(self.arm_set) * self.phases
 
 
+def rejection_pulls(arms: int, budget: int) -> Ints:
+    """The pulls that each active arm has after each of the K − 1 phases of Successive Rejects."""
+    left = np.arange(arms, 1, -1)
+    harmonic = 0.5 + (1 / left).sum()
+    return np.ceil((budget - arms) / (harmonic * left) * (1 - _ROUNDING)).astype(np.int64)
+
+
+def h1_pulls(arms: int, budget: int) -> Ints:
+    """The same for the schedule of Khair and Komiyama, which gives more to the last phases."""
+    left = np.arange(arms, 1, -1)
+    shares = 2 * left / (left - 1) ** 2
+    total = shares.sum() + shares[-1]  # two arms reach the last phase
+    return 1 + np.floor((budget - arms) * shares / total * (1 + _ROUNDING)).astype(np.int64)
+
+
 class SuccessiveRejects(Algorithm):
     """Audibert et al. (2010): K − 1 phases, each dropping the arm of lowest overall mean."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, *, schedule: Literal["h2", "h1"] = "h2") -> None:
         super().__init__(problem)
         arms = len(self.arm_set)
         self.require_budget(arms + 1, f"playing each of {arms} arms")
-        left = np.arange(arms, 1, -1)
-        harmonic = 0.5 + (1 / left).sum()
-        pulls = np.ceil((self.budget - arms) / (harmonic * left) * (1 - 1e-12)).astype(np.int64)
+        pulls = (h1_pulls if schedule == "h1" else rejection_pulls)(arms, self.budget)
         # A phase that adds no pull drops its arm together with the phase before it.
         pulls, phases = np.unique(pulls, return_counts=True)
         self._extra_pulls, self._kept = np.diff(pulls, prepend=0), arms - phases.cumsum()

@@ -5,15 +5,15 @@ differences within S. Its value, the greatest variance of such a difference, is 
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
 
-from adjbai.core.algorithms.base import Algorithm, Problem, estimated_places
+from adjbai.core.algorithms.base import Algorithm, Problem, distinct_rows, estimated_places
 from adjbai.core.algorithms.subset_cache import BySubset
 from adjbai.core.arrays import Bools, Floats, Ints
-from adjbai.core.design.canonical import canonical_order
 from adjbai.core.design.directions import Differences, Directions
 from adjbai.core.design.optimal import CERTIFIED_GAP, Design, optimal_design
 from adjbai.core.design.span import whiten
@@ -65,14 +65,12 @@ class SubsetDesigns:
         return np.array(weights)[which]
 
     def halve(self, subsets: Bools, scores: Floats, rng: np.random.Generator) -> Bools:
-        """Keeps the most top-scoring arms P of S with ρ(P) ≤ ρ(S)/2, which bisection finds."""
-        place, limit = estimated_places(scores, rng, subsets), self.rho(subsets) / 2 * _TIE
-        fits, too_long = np.ones(len(subsets), np.int64), subsets.sum(axis=1)
-        while len(rows := np.flatnonzero(too_long - fits > 1)):
-            middle = (fits[rows] + too_long[rows]) // 2
-            small = self.is_within(place[rows] < middle[:, None], limit[rows])
-            fits[rows[small]], too_long[rows[~small]] = middle[small], middle[~small]
-        return place < fits[:, None]
+        """Keeps the most top-scoring arms P of S with ρ(P) < ρ(S)/2.
+
+        Symmetric arms often give exactly half. That does not fit, as in the results of Xiong et al. (2024).
+        """
+        place, limits = estimated_places(scores, rng, subsets), self.rho(subsets) / 2 / _TIE
+        return longest_prefix(place, subsets.sum(axis=1) - 1, self.is_within, limits)
 
     def is_within(self, subsets: Bools, limits: Floats) -> Bools:
         """Whether ρ(S) ≤ limit.
@@ -140,6 +138,18 @@ class SubsetDesigns:
         return quick_design(arms, targets, paired)
 
 
+def longest_prefix(
+    place: Ints, most: Ints, is_within: Callable[[Bools, Floats], Bools], limits: Floats
+) -> Bools:
+    """In each trial, the first 1 to ``most`` places, as many as stay within its limit. It uses bisection."""
+    fits, too_long = np.ones(len(place), np.int64), most + 1
+    while len(rows := np.flatnonzero(too_long - fits > 1)):
+        middle = (fits[rows] + too_long[rows]) // 2
+        small = is_within(place[rows] < middle[:, None], limits[rows])
+        fits[rows[small]], too_long[rows[~small]] = middle[small], middle[~small]
+    return place < fits[:, None]
+
+
 @lru_cache(4)
 def shared(point_bytes: bytes, count: int) -> SubsetDesigns:
     """Cells with the same arms get the same object, so that they share the designs that it has solved."""
@@ -153,13 +163,16 @@ class SubsetAlgorithm(Algorithm):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        first_copies = np.unique(self.arm_set.graph.representative)
-        self.rows = first_copies[canonical_order(self.arm_set.arms[first_copies])]
+        self.rows = distinct_rows(self.arm_set)
         self.points = whiten(self.arm_set.arms[self.rows]).coordinates
         self.subsets = shared(self.points.tobytes(), len(self.points))
 
     def all_arms(self, trials: int) -> Bools:
         return np.ones((trials, len(self.rows)), bool)
+
+    def require_phases(self, phases: int) -> None:
+        rank = self.arm_set.rank
+        self.require_budget(phases * rank, f"estimating {rank} dimensions in each of {phases} phases")
 
     def nanoseconds(self) -> float:
         arms, rank = self.points.shape

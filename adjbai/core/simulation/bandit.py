@@ -1,12 +1,16 @@
 """What an algorithm plays against: a batch of independent trials of one instance."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from adjbai.core.arrays import Floats, Ints
+from adjbai.core.environments.single_rounds import SingleRounds, noise_draws
 from adjbai.core.simulation.instance import Instance
+
+_DRAWS_AT_ONCE = 1 << 17  # whole trials are played in groups of so many rounds, which fit in the cache
 
 
 class Pulls(NamedTuple):
@@ -71,6 +75,28 @@ class Bandit:
         # Given their counts, independent draws come in uniformly random order.
         return self.play(self._rng.multinomial(lengths, each), rows)
 
+    def pull(self, arms: ArrayLike) -> Floats:
+        """Plays one round, and returns the rewards. ``arms`` is one arm for all trials, or one for each."""
+        rows = self._rows(_spread(np.asarray(arms), "arms", self.trials)).astype(np.int64, copy=False)
+        starts = self._spend(1)
+        rewards = self._single_rounds().rewards(rows, starts, self._draws(self.trials))
+        self._note_single_pulls(rows[:, None], starts)
+        return rewards
+
+    def _play_whole_trials(self, play: Callable[[SingleRounds, Floats], tuple[Ints, Ints]]) -> Ints:
+        """Spends the budget on a step algorithm, and returns the row that each trial recommends.
+
+        ``play`` gets a row of T draws for each trial of a group. It returns their pulls and recommendations.
+        """
+        starts, rounds = self._spend(self.budget), self._single_rounds()
+        chosen, size = np.empty(self.trials, np.int64), max(_DRAWS_AT_ONCE // self.budget, 1)
+        for first in range(0, self.trials, size):
+            group = slice(first, first + size)
+            base = np.array(rounds.base[group], order="C")
+            pulled, chosen[group] = play(rounds._replace(base=base), self._draws(len(base), self.budget))
+            self._note_single_pulls(pulled, starts[group])
+        return chosen
+
     def _rows(self, arms: ArrayLike | None) -> Ints:
         every = len(self._instance.arm_set)
         rows = np.arange(every) if arms is None else np.asarray(arms)
@@ -88,6 +114,16 @@ class Bandit:
     def _reward_sums(self, counts: Ints, arms: Ints, starts: Ints, block: int) -> Floats:
         return self._instance.reward_sums(self._rng, counts, arms, starts, block)
 
+    def _single_rounds(self) -> SingleRounds:
+        """What single pulls pay. A subclass that changes the rewards overrides this and ``_reward_sums``."""
+        return self._instance.single_rounds(self.trials)
+
+    def _draws(self, *shape: int) -> Floats:
+        return noise_draws(self._instance.noise, self._rng, shape)
+
+    def _note_single_pulls(self, pulled: Ints, starts: Ints) -> None:
+        """A subclass may count these. Row i holds a trial's pulls from round ``starts[i]`` on."""
+
 
 class CountingBandit(Bandit):
     """Also adds up each arm's pulls over all trials."""
@@ -102,6 +138,9 @@ class CountingBandit(Bandit):
         self.pulls += np.bincount(arms.astype(np.intp, copy=False), totals, len(self.pulls))
         return super()._reward_sums(counts, arms, starts, block)
 
+    def _note_single_pulls(self, pulled: Ints, starts: Ints) -> None:
+        self.pulls += np.bincount(pulled.ravel(), minlength=len(self.pulls))
+
 
 class PilotBandit(Bandit):
     """Also adds up each arm's expected pulls before round ``until``."""
@@ -115,3 +154,7 @@ class PilotBandit(Bandit):
         early_share = ((self._until - starts) / counts.sum(axis=1).clip(min=1)).clip(0, 1)
         np.add.at(self.early_pulls, arms, early_share @ counts)
         return super()._reward_sums(counts, arms, starts, block)
+
+    def _note_single_pulls(self, pulled: Ints, starts: Ints) -> None:
+        is_early = starts[:, None] + np.arange(pulled.shape[1]) < self._until
+        self.early_pulls += np.bincount(pulled[is_early], minlength=len(self.early_pulls))

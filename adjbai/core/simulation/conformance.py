@@ -13,6 +13,7 @@ from adjbai.core.arrays import Floats, Ints, as_budget
 from adjbai.core.component import Component
 from adjbai.core.environments.noise import Noise
 from adjbai.core.environments.sequence import ThetaSequence
+from adjbai.core.environments.single_rounds import SingleRounds
 from adjbai.core.errors import InfeasibleError
 from adjbai.core.simulation.bandit import Bandit
 from adjbai.core.simulation.estimate import AlgorithmLike, as_algorithm
@@ -77,6 +78,9 @@ class _StagedBandit(Bandit):
 
     def _reward_sums(self, counts: Ints, arms: Ints, starts: Ints, block: int) -> Floats:
         return counts * self._means[:, arms] + np.sqrt(counts) * self._rng.standard_normal(counts.shape)
+
+    def _single_rounds(self) -> SingleRounds:
+        return super()._single_rounds()._replace(base=self._means)
 
 
 def _is_intact(arm_set: ArmSet, original: ArmSet) -> bool:

@@ -9,6 +9,7 @@ from adjbai.core.arrays import Bools, Floats, Ints
 from adjbai.core.environments.noise import Noise
 from adjbai.core.environments.ranking import TIED_GAP, Ranking, rank_arms, require_dimension
 from adjbai.core.environments.sequence import ThetaSequence
+from adjbai.core.environments.single_rounds import SingleRounds
 from adjbai.core.errors import InfeasibleError
 from adjbai.core.limits import MAX_SEQUENCE_ENTRIES
 
@@ -62,6 +63,16 @@ class Instance:
         scatter = rng.standard_normal(counts.shape)
         scatter *= self.noise.noise * np.sqrt(counts[0] if counts.strides[0] == 0 else counts)
         return np.add(sums, scatter, out=scatter)
+
+    def single_rounds(self, trials: int) -> SingleRounds:
+        base = np.broadcast_to(self.base, (trials, len(self.base)))
+        return SingleRounds(base, *self._drift, self.noise.bernoulli, float(self.noise.baseline))
+
+    @cached_property
+    def _drift(self) -> tuple[Floats, Floats, Ints]:
+        """Arrays of one layout, since numba compiles a loop again for each layout that it meets."""
+        profile = np.require(self.sequence.profile, float, ["C", "W"])
+        return np.require(self.loadings, float, ["C", "W"]), profile, self.sequence.ends
 
     def shuffled_sums(
         self, rng: np.random.Generator, counts: Ints, arms: Ints, starts: Ints, block: int = 0

@@ -17,6 +17,7 @@ from adjbai.core.algorithms.round_by_round import RoundByRound, staged_trial
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.environments.noise import Noise
 from adjbai.core.environments.sequence import ThetaSequence
+from adjbai.core.environments.single_rounds import SingleRounds
 from adjbai.core.errors import InputError
 from adjbai.core.simulation.bandit import Bandit
 from adjbai.core.simulation.instance import Instance
@@ -97,3 +98,10 @@ class _CoinBandit(Bandit):
         if self._payoffs is None:
             return self._rng.binomial(counts, 0.5).astype(float)
         return counts * self._payoffs[arms]
+
+    def _single_rounds(self) -> SingleRounds:
+        rounds = super()._single_rounds()
+        return rounds if self._payoffs is None else rounds._replace(base=rounds.base + self._payoffs)
+
+    def _draws(self, *shape: int) -> Floats:
+        return self._rng.integers(2, size=shape).astype(float) if self._payoffs is None else np.zeros(shape)

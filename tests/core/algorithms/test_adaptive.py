@@ -17,6 +17,7 @@ from tests.oracles import algorithms as literal
 from tests.oracles.design import differences
 
 ADAPTIVE = [name for name in ALGORITHMS if name != "static"]
+IN_PHASES = [name for name in ADAPTIVE if not issubclass(ALGORITHMS[name], adjbai.Stepwise)]
 # In general position, so that no estimates tie and each design is unique.
 ARMS = np.random.default_rng(0).normal(size=(7, 4)) / 2
 THETAS = np.array([0.2, -0.1, 0.1, 0.2]) + np.outer(np.sin(np.arange(146) / 20), [0.5, 0.5, -0.5, 0])
@@ -27,7 +28,16 @@ def solve(arms, directions):
     return design.weights, design.value
 
 
+def least_width(subset):
+    """Peace's own solver, on the arms' rows. test_gaussian_width.py checks it."""
+    (found,), _ = PEACE._widths(np.isin(PEACE.rows, subset)[None])
+    weights = found.weights[PEACE.rows.argsort()]
+    return weights * (weights > 1e-3 * weights.max()), found.value
+
+
+PEACE = prepare(as_algorithm("peace"), adjbai.Problem(adjbai.ArmSet(ARMS), len(THETAS)))
 DESIGNS = literal.Designs(ARMS, solve, adjbai.round_design)
+DESIGNS.width = least_width
 
 
 @pytest.fixture(params=["general", "quick"])
@@ -73,7 +83,8 @@ class Replay:
 
 @pytest.mark.parametrize(
     ("name", "options"),
-    [(name, {}) for name in ADAPTIVE if name != "adjacent-p1"] + [("p1-rage", {"m": 2}), ("gse", {"eta": 3})],
+    [(name, {}) for name in IN_PHASES if name != "adjacent-p1"]
+    + [("p1-rage", {"m": 2}), ("gse", {"eta": 3}), ("successive-rejects", {"schedule": "h1"})],
 )
 def test_each_step_and_the_outcome_match_the_literal_algorithm(name, options, solver):
     rng, play = np.random.default_rng(0), getattr(literal, name.replace("-", "_"))
@@ -113,6 +124,13 @@ def test_published_error_rates(instance):
     names = ["g-bai", "p1-rage", "p1-peace", "mixed-peace", "peace-xy", "od-linbai"]
     errors = [adjbai.error_probability(arm_set, theta, budget, name, trials=10_000).error for name in names]
     np.testing.assert_allclose(errors, rates, atol=0.05)
+
+
+@pytest.mark.parametrize(("arms", "kept"), [(4, 1), (6, 2), (7, 3)])
+def test_exactly_half_of_rho_does_not_fit(arms, kept):
+    designs = subsets.SubsetDesigns(np.eye(arms))  # ρ is twice the number of arms, or 0 for one arm
+    halved = designs.halve(np.ones((1, arms), bool), -np.arange(arms)[None], np.random.default_rng(0))
+    assert np.flatnonzero(halved).tolist() == list(range(kept))
 
 
 def test_blocks_cancel_the_large_wave():
@@ -172,9 +190,12 @@ def test_adjacent_p1_follows_an_unbiased_estimate(order, segments):
 
 # These drop the best arm for good while the drift hides it. In two dimensions `od-linbai` has a single phase,
 # so it drops no arm early.
+HALVING = {"peace", "peace-xy", "linear-exploration", "gse", "sequential-halving"}
+# These average over all rounds, but pull some arms early and others late, which drift turns into a bias.
+POOLING = {"linear-thompson", "top-two", "lingape", "bayes-gap", "ucb-e"}
 MISLED = {
-    "hard-pair": {"peace-xy", "gse", "sequential-halving"},
-    "worst-drift": {"peace-xy", "gse", "sequential-halving", "successive-rejects"},
+    "hard-pair": HALVING,
+    "worst-drift": HALVING | POOLING | {"successive-rejects", "continuous-rejects"},
 }
 
 
@@ -189,11 +210,13 @@ def test_every_environment_and_noise(name):
         assert estimate.method == "plain"
         if name in MISLED.get(kind, ()):
             assert estimate.error > 0.3, kind
+        elif (name, kind) == ("continuous-rejects", "hard-pair"):
+            assert estimate.error < 0.3  # it rejects the best arm in the first half of some trials
         else:
             assert estimate.error < 0.1, kind
 
 
-@pytest.mark.parametrize("name", ADAPTIVE)
+@pytest.mark.parametrize("name", IN_PHASES)
 def test_a_small_budget_is_refused_or_kept(name):
     arm_set, refused = adjbai.ArmSet(ARMS), []
     for budget in range(1, 40):
@@ -268,7 +291,7 @@ def test_halving_by_bounds_is_halving_by_values(arms):
     halved = designs.halve(order < sizes[:, None], scores, rng)
     for places, size, found in zip(order, sizes, halved, strict=True):
         values = [0] + [solve(arms, differences(arms[places < n]))[1] for n in range(2, size + 1)]
-        assert np.array_equal(found, places < np.count_nonzero(values <= values[-1] * np.float64(0.500005)))
+        assert np.array_equal(found, places < np.count_nonzero(values <= values[-1] * np.float64(0.499995)))
 
 
 @pytest.mark.parametrize("shape", [(7, 1), (40, 6), (24, 24), (30, 25), (600, 15)])

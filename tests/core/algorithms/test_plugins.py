@@ -104,6 +104,7 @@ def test_round_by_round_mistakes_are_named(trial, message):
         adjbai.error_probability(np.eye(2), [1, 0], 10, mistaken)
 
 
+@pytest.mark.filterwarnings("error:.*runs as Python")
 def test_the_manuals_code_runs(capsys):
     manual = (EXAMPLE.parents[1] / "docs" / "plugins.md").read_text()
     exec("".join(re.findall(r"```python(.*?)```", manual, re.DOTALL)), {})

@@ -1,0 +1,72 @@
+"""Peace for a fixed budget (Katz-Samuels et al. 2020). ``gaussian_width`` defines γ(S) and its design."""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from adjbai.core.algorithms.base import Problem, estimated_places
+from adjbai.core.algorithms.information import Information
+from adjbai.core.algorithms.subset_cache import BySubset
+from adjbai.core.algorithms.subsets import SubsetAlgorithm, longest_prefix
+from adjbai.core.arrays import Bools, Floats, Ints
+from adjbai.core.design.directions import Differences
+from adjbai.core.design.gaussian_width import Width, least_width
+from adjbai.core.design.rounding import allocate, round_design
+from adjbai.core.design.support import without_small_weights
+
+if TYPE_CHECKING:
+    from adjbai.core.simulation.bandit import Bandit
+
+# Weights below this share of the largest are on their way to 0, but rounding would give a pull to each.
+_NEGLIGIBLE_WEIGHT = 1e-3
+_COST_OF_A_WIDTH = 10  # roughly, in solves of λ(S); it only sizes the batches
+
+
+class Peace(SubsetAlgorithm):
+    """Each phase plays the design for γ(S), estimates from all phases so far, and drops arms to halve γ."""
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        self._widths = BySubset(self._solve, 8 * len(self.rows))
+        self._counts = BySubset(self._round, 8 * len(self.rows))
+        self.phases = math.ceil(max(math.log2(self.gamma(self.all_arms(1))[0]), 2))
+        self.require_phases(self.phases)
+        self.solves = _COST_OF_A_WIDTH * self.phases * np.log2(2 * len(self.rows))
+        self._information = Information(self.points)
+
+    def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
+        active = self.all_arms(bandit.trials)
+        pulls, sums = np.zeros((2, *active.shape))
+        for phase in range(self.phases):
+            found, which = self._counts(active)
+            played = bandit.play(np.array(found)[which], self.rows)
+            pulls, sums = pulls + played.counts, sums + played.sums
+            thetas = np.linalg.solve(self._information.matrices(pulls), (sums @ self.points)[..., None])
+            place = estimated_places(thetas[..., 0] @ self.points.T, rng, active)
+            sizes = active.sum(axis=1)
+            if phase < self.phases - 1 and (many := sizes > 2).any():
+                limits = np.maximum(np.ceil(self.gamma(active[many]) / 2), 1)
+                active[many] = longest_prefix(place[many], sizes[many], self._is_within, limits)
+        return self.rows[place.argmin(axis=1)]
+
+    def gamma(self, subsets: Bools) -> Floats:
+        found, which = self._widths(subsets)
+        return np.array([width.value for width in found])[which]
+
+    def _is_within(self, subsets: Bools, limits: Floats) -> Bools:
+        return self.gamma(subsets) <= limits
+
+    def _solve(self, members: Ints) -> Width:
+        return least_width(self.points, self.points[members] - self.points[members[0]])
+
+    def _round(self, members: Ints) -> Ints:
+        if len(members) == 1:
+            return np.zeros(len(self.rows), np.int64)
+        (width,), _ = self._widths(np.isin(np.arange(len(self.rows)), members)[None])
+        weights = without_small_weights(width.weights, _NEGLIGIBLE_WEIGHT)
+        rounds = self.budget // self.phases
+        if len(members) < len(self.rows):
+            return round_design(weights, rounds)
+        # The first phase must estimate every difference, and then so do all phases together.
+        return allocate(self.points, weights, rounds, Differences()).counts

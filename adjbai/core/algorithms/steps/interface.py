@@ -1,0 +1,97 @@
+"""The base class of step algorithms."""
+
+from abc import abstractmethod
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from adjbai.core.algorithms.base import Algorithm, Problem
+from adjbai.core.algorithms.steps.loop import Steps
+from adjbai.core.algorithms.steps.runner import Runner
+from adjbai.core.arrays import Ints
+from adjbai.core.errors import InfeasibleError
+from adjbai.core.limits import MAX_ROUNDS
+
+if TYPE_CHECKING:
+    from adjbai.core.simulation.bandit import Bandit
+
+# Rough costs of a round in nanoseconds, which size the batches.
+_COMPILED_ROUND = 20.0
+_PYTHON_ROUND = 10_000.0
+
+
+class Stepwise(Algorithm):
+    """An algorithm that is written as four functions of an explicit state, and plays all T rounds.
+
+    numba compiles ``choose``, ``update`` and ``recommend`` together with the bandit's loop. If it cannot,
+    they run as Python, and a warning says why. Set ``compiled = False`` to ask for Python.
+
+    >>> import numpy as np
+    >>> class InTurn(adjbai.Stepwise):
+    ...     def start(self):
+    ...         return np.zeros(len(self.arm_set))
+    ...     @staticmethod
+    ...     def choose(sums, t, rng):
+    ...         return t % len(sums)
+    ...     @staticmethod
+    ...     def update(sums, arm, reward):
+    ...         sums[arm] += reward
+    ...     @staticmethod
+    ...     def recommend(sums, rng):
+    ...         return adjbai.random_argmax(sums, rng)
+    >>> estimate = adjbai.error_probability([[1, 0], [0, 1]], [0.1, 0], 100, InTurn, trials=2000)
+    >>> round(estimate.error, 1)
+    0.3
+    """
+
+    compiled: ClassVar[bool] = True
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        if self.budget > MAX_ROUNDS:
+            raise InfeasibleError(
+                f"T = {self.budget:,} is past the limit of {MAX_ROUNDS:,} for a step algorithm"
+            )
+
+    @abstractmethod
+    def start(self) -> Any:
+        """The state before the first round: arrays, numbers and tuples of them. Each trial gets a copy."""
+
+    @staticmethod
+    @abstractmethod
+    def choose(state: Any, t: int, rng: np.random.Generator) -> int:
+        """The arm to pull after ``t`` rounds."""
+
+    @staticmethod
+    @abstractmethod
+    def update(state: Any, arm: int, reward: float) -> None:
+        """Learns from a pull, by changing the state's arrays in place."""
+
+    @staticmethod
+    @abstractmethod
+    def recommend(state: Any, rng: np.random.Generator) -> int:
+        """The arm that seems best after the last round."""
+
+    def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
+        return bandit._play_whole_trials(lambda rounds, draws: self._runner.play(rounds, draws, rng))
+
+    def nanoseconds(self) -> float:
+        if self._runner.is_compiled:
+            return self.budget * (_COMPILED_ROUND + len(self.arm_set) * self.arm_set.rank)
+        return self.budget * _PYTHON_ROUND
+
+    def _arm_rows(self) -> Ints:
+        """The row of the arm set that each of the algorithm's arm numbers stands for."""
+        return np.arange(len(self.arm_set))
+
+    @cached_property
+    def _runner(self) -> Runner:
+        kind = type(self)
+        steps = Steps(kind.choose, kind.update, kind.recommend)
+        return Runner(kind.__name__, steps, self.start(), self._arm_rows(), self.budget, self.compiled)
+
+
+def fallback_warning(algorithm: Algorithm) -> RuntimeWarning | None:
+    """The warning that a step algorithm gave because numba cannot compile it, if it gave one."""
+    return algorithm._runner.warning if isinstance(algorithm, Stepwise) else None

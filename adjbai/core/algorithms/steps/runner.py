@@ -1,0 +1,108 @@
+"""Plays a step algorithm's trials: compiled if numba can compile them, and otherwise as Python."""
+
+import warnings
+from collections.abc import Iterator
+from copy import deepcopy
+from numbers import Number
+from typing import Any
+
+import numpy as np
+
+from adjbai.core.algorithms.copies import reseeded
+from adjbai.core.algorithms.steps.loop import Loop, Steps, loop_of
+from adjbai.core.arrays import Floats, Ints
+from adjbai.core.environments.single_rounds import SingleRounds
+
+_REHEARSED_ROUNDS = 200  # the default budget of `check_algorithm`, which so rehearses whole trials
+_NO_TRIALS = SingleRounds(np.empty((0, 0)), np.empty((0, 0)), np.empty((0, 0)), np.empty(0, np.int64))
+
+
+class Runner:
+    def __init__(self, name: str, steps: Steps, state: Any, rows: Ints, budget: int, compiled: bool) -> None:
+        self._steps, self._state, self._rows = steps, state, np.array(rows)
+        self._is_built_in = all(str(step.__module__).startswith(f"{__package__}.") for step in steps)
+        if not self._is_built_in:
+            self._rehearse(budget)
+        obstacle = self._obstacle_to_compiling() if compiled and not self._is_built_in else None
+        self.warning: RuntimeWarning | None = None
+        if obstacle:
+            self.warning = RuntimeWarning(
+                f"{name} runs as Python, which is about 100 times slower, because numba cannot compile it. "
+                f"Set `compiled = False` in the class if you mean that. The reason is:\n{obstacle}"
+            )
+            warnings.warn(self.warning, stacklevel=1)
+        self.is_compiled = compiled and not obstacle
+
+    def play(self, rounds: SingleRounds, draws: Floats, rng: np.random.Generator) -> tuple[Ints, Ints]:
+        """For each row of ``draws``, the rows that a trial pulled and the row that it recommended."""
+        pulled, chosen = np.empty(draws.shape, np.int64), np.empty(len(draws), np.int64)
+        if self.is_compiled:
+            self._compiled_loop()(*self._resettable_state(), self._rows, rounds, draws, rng, pulled, chosen)
+            return pulled, chosen
+        loop = loop_of(self._steps)
+        for trial in range(len(draws)):
+            state, one = reseeded(deepcopy(self._state), rng), slice(trial, trial + 1)
+            own_rounds = rounds._replace(base=rounds.base[one])
+            loop(state, (), (), self._rows, own_rounds, draws[one], rng, pulled[one], chosen[one])
+        return pulled, chosen
+
+    def _compiled_loop(self) -> Loop:
+        from adjbai.core.algorithms.steps.compiling import compiled_loop
+
+        return compiled_loop(self._steps, self._is_built_in)
+
+    def _resettable_state(self) -> tuple[Any, tuple[np.ndarray, ...], tuple[np.ndarray, ...]]:
+        """A copy of the state, its arrays as bytes, and copies of those bytes."""
+        state = deepcopy(self._state)
+        arrays = [part for part in _parts(state) if isinstance(part, np.ndarray)] or [np.empty(0)]
+        memory = tuple(array.ravel("K").view(np.uint8) for array in arrays)
+        return state, memory, deepcopy(memory)
+
+    def _obstacle_to_compiling(self) -> str | None:
+        from adjbai.core.algorithms.steps.compiling import compile_failure
+
+        for part in _parts(self._state):
+            is_array = type(part) is np.ndarray and not part.dtype.hasobject
+            if not (is_array or isinstance(part, Number | np.bool_ | str | None)):
+                return (
+                    f"the state holds a {type(part).__name__}, and may hold only arrays, numbers and tuples"
+                )
+        draws, pulled, chosen = np.empty((0, 0)), np.empty((0, 0), np.int64), np.empty(0, np.int64)
+        arguments = self._rows, _NO_TRIALS, draws, np.random.default_rng(0), pulled, chosen
+        types = [(np.asarray(part).dtype, np.ndim(part)) for part in _parts(self._state)]
+        return compile_failure(self._compiled_loop(), repr(types), *self._resettable_state(), *arguments)
+
+    def _rehearse(self, budget: int) -> None:
+        """Plays the start of one trial as Python, on coin tosses, since compiled code checks no index."""
+        state, rng = deepcopy(self._state), np.random.default_rng(0)
+        choose, update, recommend = self._steps
+        try:
+            with np.errstate(all="ignore"):
+                for t in range(min(budget, _REHEARSED_ROUNDS)):
+                    arm = self._checked(choose(state, t, rng), "choose")
+                    if update(state, arm, float(rng.random() < 0.5)) is not None:
+                        raise TypeError(
+                            "`update` must change the state's arrays in place, and return nothing"
+                        )
+                if budget <= _REHEARSED_ROUNDS:
+                    self._checked(recommend(state, rng), "recommend")
+        except (ArithmeticError, AssertionError, ValueError):
+            pass  # A plug-in may reject made-up rewards. If it has a real fault, real trials will report it.
+
+    def _checked(self, arm: Any, function: str) -> int:
+        if not (
+            isinstance(arm, int | np.integer) and not isinstance(arm, bool) and 0 <= arm < len(self._rows)
+        ):
+            raise IndexError(
+                f"`{function}` must return a row number from 0 to {len(self._rows) - 1}, not {arm!r}"
+            )
+        return int(arm)
+
+
+def _parts(state: Any) -> Iterator[Any]:
+    """Everything in a state that is not itself a tuple."""
+    if isinstance(state, tuple):
+        for part in state:
+            yield from _parts(part)
+    else:
+        yield state
