@@ -55,7 +55,8 @@ def h1_pulls(arms: int, budget: int) -> Ints:
 class SuccessiveRejects(Algorithm):
     """Audibert et al. (2010): K − 1 phases, each dropping the arm of lowest overall mean."""
 
-    def __init__(self, problem: Problem, *, schedule: Literal["h2", "h1"] = "h2") -> None:
+    def __init__(self, problem: Problem, *, schedule: Literal["h2", "h1"] | None = None) -> None:
+        """The default is h2. It is spelled None, which stores leave out, so that older stores still match."""
         super().__init__(problem)
         arms = len(self.arm_set)
         self.require_budget(arms + 1, f"playing each of {arms} arms")

@@ -8,6 +8,7 @@ import adjbai
 from adjbai.core.algorithms.catalogue import ALGORITHMS
 from adjbai.core.algorithms.featureless import h1_pulls
 from adjbai.core.simulation.bandit import Bandit
+from adjbai.core.simulation.estimate import as_algorithm
 from tests.cells import simulation
 from tests.oracles import steps as literal
 
@@ -101,6 +102,10 @@ def test_p1_has_the_literal_law(noise_kind):
     counts = [(one[..., None] == np.arange(4)).sum(axis=1) for one in (bandit.pulled, pulled)]
     assert ttest_ind(*counts).pvalue.min() > 1e-4
     assert ttest_ind(*np.sort(counts)).pvalue.min() > 1e-4
+
+
+def test_the_default_schedule_means_what_older_stores_recorded():
+    assert as_algorithm("successive-rejects").meaning == {"name": "successive-rejects"}
 
 
 def test_the_h1_schedule_has_the_published_pulls():
