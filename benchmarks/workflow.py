@@ -1,6 +1,5 @@
 """Whole runs through each interface: the fixed cost, that per cell and shard, and a second worker's worth."""
 
-import math
 import os
 import shlex
 import shutil
@@ -174,7 +173,7 @@ def shard_cost(folder: Path) -> Iterator[Row]:
         arm_set.design("adjacent")
         writer.record_arm_set("circle", arm_set)
         workers.await_first()
-        sharing = scheduler.Scheduler(workers, writer, request.grid, math.inf, lambda: None)
+        sharing = scheduler.Scheduler(workers, writer, request.grid, lambda: None)
         children = psutil.Process().children()
         (dask_scheduler,) = (one for one in children if "dask_cluster" in "".join(one.cmdline()))
         processes = {"driver": psutil.Process(), "Dask scheduler": dask_scheduler}

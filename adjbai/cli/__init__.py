@@ -4,7 +4,9 @@ A subcommand imports the library only once it is called, so that ``adjbai --help
 """
 
 import importlib
+import io
 import pkgutil
+import sys
 from typing import Any
 
 import click
@@ -16,6 +18,12 @@ from adjbai.report.text import printable
 
 class _Commands(click.Group):
     """Imports only the subcommand that is called, and turns the package's errors into exit codes."""
+
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        # Where the output has an encoding such as cp1252, a Greek letter is escaped and does not end the run.
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        return super().main(*arguments, **options)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [module.name for module in pkgutil.iter_modules(commands.__path__)]

@@ -1,9 +1,13 @@
 """The one place that configures numba. Importing it loads numba, which takes about half a second."""
 
+import logging
 from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import cache
 from typing import Any, TypeVar
 
 import numba
+from numba.core.event import install_timer
 from numba.extending import overload, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -42,5 +46,21 @@ def stands_for(original: Callable[..., Any]) -> Callable[[Function], Function]:
     return register
 
 
+def timing_the_compiler(on_end: Callable[[float], None]) -> AbstractContextManager[Any]:
+    """If this context compiles or loads any code, ``on_end`` gets the seconds that this took."""
+    return install_timer("numba:compiler_lock", on_end)
+
+
 def _kernel(function: Function, options: dict[str, Any]) -> Any:
-    return numba.njit(cache=True, nogil=True, **options)(function)
+    try:
+        return numba.njit(cache=True, nogil=True, **options)(function)
+    except RuntimeError:  # Neither the package's folder nor the home folder can be written.
+        _say_that_nothing_is_kept()
+        return numba.njit(nogil=True, **options)(function)
+
+
+@cache
+def _say_that_nothing_is_kept() -> None:
+    logging.getLogger(__name__).warning(
+        "adjbai compiles its code again in each process; set NUMBA_CACHE_DIR to a writable folder to keep it."
+    )

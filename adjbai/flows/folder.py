@@ -28,5 +28,14 @@ def deployment_folder(*paths: object) -> AbstractContextManager[None]:
     return nullcontext()
 
 
+def require_lasting_folder() -> None:
+    """Batch jobs start in the driver's folder and find their keys there, so other machines must see it."""
+    if is_deployed_run() and not Path(os.getenv(FOLDER_VARIABLE, "")).is_absolute():
+        raise InputError(
+            "the cluster's jobs would start in this run's temporary folder; register the deployments with "
+            f"`adjbai deploy` from a folder that the compute nodes share, which sets {FOLDER_VARIABLE}"
+        )
+
+
 def _is_absolute(path: str) -> bool:
     return Path(path.removeprefix("file://")).expanduser().is_absolute()

@@ -13,13 +13,22 @@ from prefect.artifacts import create_progress_artifact, update_progress_artifact
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
+from adjbai.report.text import printable
+
 _PREFECT_SECONDS = 3.0
 _LINE_SECONDS = 20.0  # A line goes to Prefect's log this often, and to the output if it cannot show a bar.
+
+
+def announce(notice: str) -> None:
+    """Tells the user, on the terminal and in Prefect's log."""
+    get_run_logger().warning("%s", printable(notice))
+    print(printable(notice), file=sys.stderr)
 
 
 class RunProgress:
     def __init__(self, cells: int, finished: int) -> None:
         self.cells, self.finished, self.activity = cells, finished, "starting"
+        self.delay = ""  # This is shown in place of the activity while something holds the run up.
         self._console = Console(stderr=True, force_jupyter=False, force_terminal=sys.stderr.isatty())
         activity = TextColumn("{task.description}", markup=False)
         columns = (BarColumn(), MofNCompleteColumn(), "cells", TimeElapsedColumn(), activity)
@@ -51,11 +60,11 @@ class RunProgress:
         self.finished += cells
 
     def refresh(self) -> None:
-        now = time.monotonic()
-        self._bar.update(self._task, completed=self.finished, description=self.activity)
+        now, activity = time.monotonic(), printable(self.delay or self.activity)
+        self._bar.update(self._task, completed=self.finished, description=activity)
         if now - self._printed_at > _LINE_SECONDS:
             self._printed_at = now
-            line = f"{self.finished:,} of {self.cells:,} cells finished; {self.activity}"
+            line = f"{self.finished:,} of {self.cells:,} cells finished; {activity}"
             get_run_logger().info(line)
             if not self._console.is_terminal:
                 self._console.out(line)

@@ -1,6 +1,5 @@
 """The ``study`` flow."""
 
-import sys
 from contextlib import ExitStack
 from typing import Any
 
@@ -12,10 +11,13 @@ from prefect.states import Completed, State
 from adjbai.core.errors import PartialRunError
 from adjbai.core.study.grid import Grid
 from adjbai.flows.compute import compute
-from adjbai.flows.folder import deployment_folder
+from adjbai.flows.folder import deployment_folder, require_lasting_folder
+from adjbai.flows.progress import announce
 from adjbai.flows.summary import fit_and_report
+from adjbai.report.run_lines import cell_name, note_lines
+from adjbai.report.text import printable
 from adjbai.runtime.backlog import find_backlog
-from adjbai.runtime.request import Request
+from adjbai.runtime.request import ClusterClass, Request
 from adjbai.runtime.server import giving_up_on_a_lost_server
 from adjbai.storage.claim import claim_store
 from adjbai.storage.lock import StoreBusyError
@@ -42,9 +44,14 @@ def study_flow(
         report: Whether to draw the figure for Prefect, and the report beside a local store.
     """
     with deployment_folder(study, store):
-        request = Request(study, store, cluster, workers, time_limit, report)
+        return _run(Request(study, store, cluster, workers, time_limit, report))
+
+
+def _run(request: Request) -> State | None:
+    if isinstance(request.cluster, ClusterClass) and request.cluster.submits_jobs:
+        require_lasting_folder()
     for line in request.grid.study.reading_lines():
-        get_run_logger().info("%s", line)
+        get_run_logger().info("%s", printable(line))
     with giving_up_on_a_lost_server(), ExitStack() as stack:
         try:
             claim = stack.enter_context(claim_store(request.location, request.grid.meanings()))
@@ -56,11 +63,13 @@ def study_flow(
         writer.extend(request.grid, claim.meanings)
         backlog = find_backlog(writer, request.grid)
         for notice in writer.notices:
-            get_run_logger().warning(notice)
-            print(notice, file=sys.stderr)
+            announce(notice)
+        for label, arm_set in writer.arm_sets.items():
+            for line in note_lines(label, arm_set) if label in request.grid.arm_sets else ():
+                announce(line)
         try:
             compute(request, writer, backlog)
-            fit_and_report(writer, report)
+            fit_and_report(writer, request.report)
         finally:
             writer.commit()  # However the run ends, the store keeps what was finished.
     _report_unfinished_cells(writer, request.grid)
@@ -68,17 +77,17 @@ def study_flow(
 
 
 def _report_unfinished_cells(writer: Writer, grid: Grid) -> None:
-    """Logs how many cells are pending, and raises an error if any has failed."""
+    """Says how many cells are pending, and raises an error if any has failed."""
     positions = writer.positions(grid.labels).ravel()
     statuses = writer.values("status")[positions]
     if pending := np.count_nonzero(statuses == "pending"):
-        get_run_logger().info("The time limit came with %d cells to go; the next run continues.", pending)
+        announce(
+            f"The time limit came with {pending:,} of {len(positions):,} cells to go; the next run continues."
+        )
     failed = positions[statuses == "failed"]
     if len(failed):
-        arm_set, budget, delta, algorithm, environment = writer.key(failed[0])
-        gap = "" if np.isnan(delta) else f", Δ = {delta:g}"
         raise PartialRunError(
             f"{len(failed):,} of {len(positions):,} cells failed, and the next run tries them again. "
-            f"The first ({arm_set}, T = {budget}{gap}, {algorithm}, {environment}): "
+            f"The first {cell_name(writer.key(failed[0]))}: "
             f"{writer.values('note')[failed[0]]}"
         )

@@ -1,6 +1,5 @@
 """The Dask cluster that a run uses: a local one, one at an address, or one made from a class."""
 
-import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from typing import Any
@@ -10,8 +9,9 @@ from dask.system import CPU_COUNT
 from dask.utils import parse_timedelta
 from distributed import Client, Security
 
-from adjbai.core.errors import InputError, RunError
+from adjbai.core.errors import RunError
 from adjbai.runtime.background import Background
+from adjbai.runtime.cluster_class import MadeCluster
 from adjbai.runtime.request import ClusterClass, Request
 from adjbai.runtime.workers import Workers
 
@@ -28,18 +28,18 @@ class PrivateCluster(Background):
 
 
 @contextmanager
-def connected_workers(request: Request, on_wait: Callable[[], None]) -> Iterator[Workers]:
+def connected_workers(
+    request: Request, on_wait: Callable[[], None], announce: Callable[[str], None] = print
+) -> Iterator[Workers]:
     """Connects to the cluster of ``request``. If this has to start the cluster, it also closes it."""
     with ExitStack() as stack:
         # Arm sets and θ travel with the work on purpose, so Dask's warning about large tasks does not apply.
         stack.enter_context(dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}))
         target: Any = request.cluster
-        security, patience = None, _WORKER_SECONDS
+        security, patience, made = None, _WORKER_SECONDS, None
         if isinstance(target, ClusterClass):
-            target = stack.enter_context(_create(target))
-            patience = max(patience, round(min(request.deadline - time.monotonic(), _QUEUE_SECONDS)))
-            if request.workers:
-                target.scale(request.workers)
+            made = stack.enter_context(closing(MadeCluster(target, request.workers, announce)))
+            target, patience = made.cluster, _QUEUE_SECONDS
         elif not target and not request.workers:
             target = dask.config.get("scheduler-address", None)
         if not target:
@@ -51,13 +51,5 @@ def connected_workers(request: Request, on_wait: Callable[[], None]) -> Iterator
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             raise RunError(f"cannot connect to the Dask scheduler at {target}: {error}") from error
         stack.callback(client.close, timeout=2)
-        yield Workers(client, parse_timedelta(dask.config.get("adjbai.worker-timeout", patience)), on_wait)
-
-
-def _create(cluster: ClusterClass) -> Any:
-    try:
-        return cluster.create(**cluster.options)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"cluster: {error}") from error
-    except (OSError, RuntimeError) as error:
-        raise RunError(f"the cluster did not start: {error}") from error
+        patience = parse_timedelta(dask.config.get("adjbai.worker-timeout", patience))
+        yield Workers(client, patience, request.deadline, on_wait, made.keep if made else lambda _: "")

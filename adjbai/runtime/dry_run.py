@@ -1,21 +1,37 @@
 """What a run would do, found without a server, a cluster or a change to the store."""
 
 import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import wait
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
 from dask.system import CPU_COUNT
 
-from adjbai.core.errors import InfeasibleError
+from adjbai.core.errors import InfeasibleError, RunError
+from adjbai.core.jit import timing_the_compiler
+from adjbai.core.simulation.cell import Cell
 from adjbai.core.simulation.progress import Trials
 from adjbai.core.simulation.simulation import Simulation
+from adjbai.report.run_lines import cell_name, note_lines
 from adjbai.runtime.backlog import find_backlog
 from adjbai.runtime.request import Request
+from adjbai.runtime.shards import error_row
+from adjbai.runtime.time_limit import in_thread
+from adjbai.runtime.watch import plug_ins
 from adjbai.storage.contents import Contents
 from adjbai.storage.meanings import merged_meanings
 
 _SAMPLING_SECONDS = 4.0
 _FEWEST_SAMPLED = 12
+_TRIAL_SECONDS = 0.05  # Each sampled cell runs trials for this long.
+_PROGRESS_SECONDS = 5.0
+_STUCK_SECONDS = 30.0
+# What a run costs besides its computing, as the `workflow` benchmark measures it with a private server.
+_FIXED_SECONDS = 6.0
+_SECONDS_PER_ARM_SET = 0.003
+_SECONDS_PER_CELL = 0.0002
 
 
 class Plan(NamedTuple):
@@ -24,55 +40,113 @@ class Plan(NamedTuple):
     sampled: int
     infeasible: list[str]  # These are the reasons why some sampled cells cannot run.
     scaled_budgets: list[float]  # These are the values of T/H that are known so far.
-    core_seconds: float
+    core_seconds: float  # The workers share this time.
+    overhead_seconds: float  # This time is the same with any number of workers.
     workers: int | None  # This is None if the run does not decide the size of its cluster.
     notices: list[str]
 
 
-def plan(request: Request) -> Plan:
-    """Prepares a random sample of the missing cells, as many as a few seconds allow, and scales up."""
-    grid, contents = request.grid, Contents(request.location)
-    contents.extend(grid, merged_meanings(request.location, grid.meanings()))
-    backlog = [
-        position for positions in find_backlog(contents, grid).values() for position in positions.tolist()
-    ]
-    arm_sets = contents.arm_sets
-    for label, source in grid.arm_sets.items():
-        if label not in arm_sets:
-            arm_sets[label] = source.generate()
-    # H is the design's variance over Δ², so T/H is extreme at the two ends of the sorted budgets and gaps.
-    variances = [arm_sets[label].design("adjacent").value for label in grid.arm_sets]
-    scaled = [
-        grid.budgets[end] * grid.deltas[end] ** 2 / variance for end in (0, -1) for variance in variances
-    ]
-    stored_complexities = contents.values("complexity")[contents.positions(grid.labels)]
-    scaled += (np.reshape(grid.budgets, (-1, 1, 1, 1)) / stored_complexities).ravel().tolist()
-
-    costs, preparing, infeasible, stored = [], [], [], contents.values("progress")
-    deadline = time.monotonic() + _SAMPLING_SECONDS
-    for position in np.random.default_rng(0).permutation(backlog).tolist():
-        key = contents.key(position)
-        cell = grid.cell(arm_sets[key[0]], *key)
-        try:
-            start = time.process_time()
-            simulation = Simulation(cell)
-            scaled.append(cell.budget / simulation.facts.complexity)
-            preparing.append(time.process_time() - start)
-            costs.append(_seconds_left(simulation, stored[position], grid.study.trials))
-        except InfeasibleError as error:
-            infeasible.append(str(error))
-            costs.append(0.0)
-        if len(costs) >= _FEWEST_SAMPLED and time.monotonic() > deadline:
-            break
-    # The median leaves out the cells that waited for a kernel to compile.
-    seconds = len(backlog) * float(np.mean(costs) + np.median(preparing)) if preparing else 0.0
-    workers = request.workers or (None if request.cluster else CPU_COUNT)
-    known = [value for value in scaled if not np.isnan(value)]
-    return Plan(len(grid), len(backlog), len(costs), infeasible, known, seconds, workers, contents.notices)
+def plan(request: Request, on_progress: Callable[[str], None]) -> Plan:
+    """Solves the designs, tries a random sample of the missing cells for a few seconds, and scales up."""
+    planner = _Planner(request)
+    planning = in_thread(planner.plan)
+    while wait([planning], _PROGRESS_SECONDS).not_done:
+        if planner.plug_in_since and time.monotonic() - planner.plug_in_since > _STUCK_SECONDS:
+            raise RunError(
+                f"{planner.activity} gave no result in {_STUCK_SECONDS:g} s; is its plug-in stuck?"
+            )
+        on_progress(planner.activity)
+    return planning.result()
 
 
-def _seconds_left(simulation: Simulation, stored: str, target: Trials) -> float:
-    progress = simulation.resume(stored)
-    if not progress.trials:
-        return simulation.expected_seconds(target)
-    return max(progress.trials_wanted(target) - progress.trials, 0) * simulation.seconds_per_trial
+class _Planner:
+    def __init__(self, request: Request) -> None:
+        self._request, self._grid = request, request.grid
+        self.activity = "reading the store"
+        self.plug_in_since: float | None = None
+
+    def plan(self) -> Plan:
+        request, grid, contents = self._request, self._grid, Contents(self._request.location)
+        contents.extend(grid, merged_meanings(request.location, grid.meanings()))
+        backlog = [one for positions in find_backlog(contents, grid).values() for one in positions.tolist()]
+        arm_sets, notices = contents.arm_sets, list(contents.notices)
+        preparing: list[float] = []
+        for number, (label, source) in enumerate(grid.arm_sets.items(), 1):
+            self.activity = f"the hull and designs of {label}, arm set {number:,} of {len(grid.arm_sets):,}"
+            with _timed(preparing):
+                if label not in arm_sets:
+                    arm_sets[label] = source.generate()
+                for kind in grid.design_kinds:
+                    arm_sets[label].design(kind)
+            notices += note_lines(label, arm_sets[label])
+        # H is the design's variance over Δ², so T/H is extreme at the ends of the sorted budgets and gaps.
+        variances = [arm_sets[label].design("adjacent").value for label in grid.arm_sets]
+        scaled = [
+            grid.budgets[end] * grid.deltas[end] ** 2 / variance for end in (0, -1) for variance in variances
+        ]
+        stored_complexities = contents.values("complexity")[contents.positions(grid.labels)]
+        scaled += (np.reshape(grid.budgets, (-1, 1, 1, 1)) / stored_complexities).ravel().tolist()
+
+        costs, infeasible, stored = [], [], contents.values("progress")
+        deadline = time.monotonic() + _SAMPLING_SECONDS
+        for position in np.random.default_rng(0).permutation(backlog).tolist():
+            key = contents.key(position)
+            self.activity = f"the cell {cell_name(key)}"
+            self.plug_in_since = time.monotonic() if plug_ins(grid, key) else None
+            try:
+                seconds, scaled_budget = _try(
+                    grid.cell(arm_sets[key[0]], *key), stored[position], grid.study.trials
+                )
+                scaled.append(scaled_budget)
+            except InfeasibleError as error:
+                seconds = 0.0
+                infeasible.append(str(error))
+            except (Exception, SystemExit) as error:
+                raise RunError(f"{self.activity} fails: {error_row(error)['note']}") from error
+            costs.append(seconds)
+            if len(costs) >= _FEWEST_SAMPLED and time.monotonic() > deadline:
+                break
+        return Plan(
+            cells=len(grid),
+            to_run=len(backlog),
+            sampled=len(costs),
+            infeasible=infeasible,
+            scaled_budgets=[value for value in scaled if not np.isnan(value)],
+            core_seconds=sum(preparing) + len(backlog) * sum(costs) / max(len(costs), 1),
+            overhead_seconds=(
+                _FIXED_SECONDS + _SECONDS_PER_ARM_SET * len(grid.arm_sets) + _SECONDS_PER_CELL * len(backlog)
+            ),
+            workers=request.workers or (None if request.cluster else CPU_COUNT),
+            notices=notices,
+        )
+
+
+def _try(cell: Cell, stored: str, target: Trials) -> tuple[float, float]:
+    """Runs the start of a cell. Returns the seconds that the whole would take, and its T/H."""
+    spent: list[float] = []
+    with _timed(spent):
+        simulation = Simulation(cell)
+        scaled_budget, before = cell.budget / simulation.facts.complexity, simulation.resume(stored)
+    with _timed(spent):
+        progress = simulation.advance(before, target, -np.inf)  # This batch may have to load its sampler.
+    if not progress.is_finished(target):
+        before = progress
+        with _timed(spent):
+            progress = simulation.advance(before, target, time.monotonic() + _TRIAL_SECONDS)
+    if progress.is_finished(target):
+        return sum(spent), scaled_budget
+    wanted = float(progress.trials_wanted(target))
+    if np.isinf(progress.estimate.precision):  # No trial has failed yet, so only the theory can tell.
+        wanted = max(wanted, simulation.expected_seconds(target) / simulation.seconds_per_trial)
+    seconds_per_trial = spent[-1] / max(progress.trials - before.trials, 1)
+    return sum(spent) + max(wanted - progress.trials, 0) * seconds_per_trial, scaled_budget
+
+
+@contextmanager
+def _timed(seconds: list[float]) -> Iterator[None]:
+    """Appends the time that the context took, without that of compiling, which happens only once."""
+    compiling: list[float] = []
+    start = time.perf_counter()
+    with timing_the_compiler(compiling.append):
+        yield
+    seconds.append(time.perf_counter() - start - sum(compiling))

@@ -5,6 +5,7 @@ import os
 import pkgutil
 import time
 from collections.abc import Callable
+from concurrent.futures import wait
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,11 +13,12 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from adjbai.core.arrays import as_positive, as_whole
-from adjbai.core.errors import InputError, located
+from adjbai.core.errors import InputError, RunError, located
 from adjbai.core.limits import require_at_most
 from adjbai.core.study.grid import Grid
 from adjbai.core.study.model import Study
 from adjbai.inputs.study_file import StudyLike, load_study
+from adjbai.runtime.time_limit import GRACE_SECONDS, in_thread
 from adjbai.storage.location import Location, StoreLike
 
 _WORKERS_PER_CORE = 8  # A larger number is surely a typing mistake, and could exhaust the memory.
@@ -25,6 +27,11 @@ _WORKERS_PER_CORE = 8  # A larger number is surely a typing mistake, and could e
 class ClusterClass(NamedTuple):
     create: Callable[..., Any]
     options: dict[str, Any]
+
+    @property
+    def submits_jobs(self) -> bool:
+        """Whether it is one of dask-jobqueue's classes."""
+        return hasattr(self.create, "job_cls")
 
 
 class LoadedStudy(str):
@@ -50,7 +57,7 @@ class Request:
     ) -> None:
         self.report = report
         self.deadline = time.monotonic() + (math.inf if time_limit in (None, "") else as_seconds(time_limit))
-        self.grid = Grid(study.contents if isinstance(study, LoadedStudy) else load_study(study))
+        self.grid = Grid(study.contents if isinstance(study, LoadedStudy) else _load(study, self.deadline))
         self.source = os.fspath(study) if isinstance(study, str | os.PathLike) else None
         if not store and not self.source:
             raise InputError("a study that is not a file needs a store: give a path or an s3:// URL")
@@ -99,6 +106,18 @@ def as_seconds(limit: Any) -> float:
                 f"the time limit must look like 90s, 45m, 1h30m or 08:00:00, not {limit!r}"
             ) from None
     return as_positive(limit, "the time limit")
+
+
+def _load(study: StudyLike, deadline: float) -> Study:
+    """Loading a study runs its plug-in files and generates its arm sets, which might never end."""
+    if math.isinf(deadline):
+        return load_study(study)
+    loading = in_thread(lambda: load_study(study))
+    if wait([loading], deadline + GRACE_SECONDS - time.monotonic()).not_done:
+        raise RunError(
+            "the time limit came while the study's plug-ins were loaded and its arm sets generated"
+        )
+    return loading.result()
 
 
 def _address(text: str) -> str:

@@ -4,23 +4,32 @@ While cells are plentiful, a shard is a bundle of whole cells, which the worker 
 Once there are too few cells to keep the workers busy, each unfinished cell is split into ranges of its
 batches of trials. Their tallies are absorbed in order and those past the stopping point are dropped, so a
 result never depends on the schedule.
+
+When a shard is late, the rest of its bundle is handed out again. If its cell has a plug-in, it may be stuck.
+It then goes on beside its worker's other shards, and cells with that plug-in wait until the others are done.
 """
 
 import math
+import pickle
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from distributed import KilledWorker
 
-from adjbai.core.arm_set import ArmSet
-from adjbai.core.simulation.progress import Batch, Progress, Tallies, Trials
+from adjbai.core.simulation.progress import Batch, Progress
 from adjbai.core.study.grid import Grid
+from adjbai.runtime.arm_set_groups import small_groups
+from adjbai.runtime.memory import bytes_needed, threads_with_room
 from adjbai.runtime.shards import Drawn, Outcome, advance_cells, draw_batches, progress_row
+from adjbai.runtime.split_cell import SplitCell
+from adjbai.runtime.time_limit import TimeLimitReached
+from adjbai.runtime.watch import Watch, plug_ins, watched
 from adjbai.runtime.workers import Workers
 from adjbai.storage.schema import Key, Row
 from adjbai.storage.writer import Writer
@@ -30,8 +39,7 @@ _SHORTEST_SHARD_SECONDS, _LONGEST_SHARD_SECONDS = 0.2, 6.0
 _SHARDS_PER_SECOND = 150  # One driver handles this many with ease; see docs/performance.md.
 _SHARDS_PER_THREAD = 2  # One runs and one waits, so that no worker idles while a result travels.
 _LARGEST_BUNDLE = 2000
-_DRAIN_SECONDS = 5.0  # After the deadline, the shards that are running have this long to come back.
-_KILLER = {"status": "failed", "note": "it killed each worker that ran it, perhaps by using too much memory"}
+_LATE_SECONDS = 3.0  # A shard is late this long after its time is up. Each late plug-in doubles the wait.
 
 
 def shard_seconds(threads: int) -> float:
@@ -39,125 +47,159 @@ def shard_seconds(threads: int) -> float:
     return min(max(SHARD_SECONDS, threads / _SHARDS_PER_SECOND), _LONGEST_SHARD_SECONDS)
 
 
-class SplitCell:
-    """An unfinished cell whose batches run on several workers at once."""
-
-    def __init__(self, progress: Progress, target: Trials, seconds_per_trial: float) -> None:
-        self.progress, self.seconds_per_trial, self._target = progress, seconds_per_trial, target
-        self.workers: set[str] = set()  # These have prepared the cell, so they can run more of it at no cost.
-        self._upcoming = progress.upcoming(target)
-        self._issued, self._wanted = progress.tallies[0].trials, progress.trials_wanted(target)
-        self._arrived: dict[int, tuple[list[Batch], list[Tallies]]] = {}  # The key is the first batch.
-
-    @property
-    def seconds_left(self) -> float:
-        """The work that is probably still needed and has not been handed out."""
-        trials = max(self._wanted - self._issued, 0)
-        if self._issued <= self.progress.tallies[0].trials:  # All have come back, and they were too few.
-            trials = max(trials, 1)
-        return trials * self.seconds_per_trial
-
-    def issue(self, seconds: float) -> list[Batch]:
-        """Hands out the next batches, enough for about this many seconds."""
-        batches, goal = [], self._issued + min(seconds, self.seconds_left) / self.seconds_per_trial
-        for batch in self._upcoming:
-            batches.append(batch)
-            self._issued += batch.trials
-            if self._issued >= goal:
-                break
-        return batches
-
-    def absorb(self, batches: list[Batch], drawn: Drawn) -> None:
-        self.seconds_per_trial = max(drawn.seconds, 1e-6) / sum(batch.trials for batch in batches)
-        self._arrived[batches[0].number] = batches, drawn.tallies
-        while self.progress.batches in self._arrived:
-            self.progress = self.progress.absorb_range(
-                *self._arrived.pop(self.progress.batches), self._target
-            )
-            if self.progress.is_finished(self._target):
-                break
-        self._wanted = self.progress.trials_wanted(self._target)
-
-
-@dataclass(frozen=True)
+@dataclass
 class _Shard:
     worker: str
     positions: list[int]
     batches: list[Batch] | None = None  # A range of a split cell has these, and a bundle has none.
+    number: int = 0
+    seconds: float = 0.0
+    patience: float = 0.0
+    late_since: float = 0.0  # Once the shard is late, its last cell has been running at least since then.
+    skipped: int = 0  # This many cells came before that one.
+    is_set_aside: bool = False  # Such a shard takes no place on its worker.
 
 
 class Scheduler:
     """Records every row in ``writer``, and calls ``on_finish`` for each cell that needs no more work."""
 
-    def __init__(
-        self, workers: Workers, writer: Writer, grid: Grid, deadline: float, on_finish: Callable[[], None]
-    ) -> None:
-        self._workers, self._writer, self._deadline, self._on_finish = workers, writer, deadline, on_finish
-        self._target = grid.study.trials
-        self._grid = workers.share(grid)
-        self._arm_sets: Mapping[str, ArmSet] = writer.arm_sets
-        self._shared: dict[str, Any] = {}
+    def __init__(self, workers: Workers, writer: Writer, grid: Grid, on_finish: Callable[[], None]) -> None:
+        self._workers, self._writer, self._grid, self._on_finish = workers, writer, grid, on_finish
+        self._target, self._deadline = grid.study.trials, workers.deadline
+        self._shared_grid = workers.share(grid)
+        self._groups = list(small_groups(writer.arm_sets.items()))
+        self._group_of = {label: number for number, group in enumerate(self._groups) for label in group}
+        self._shared_groups: dict[int, Any] = {}
         self._progress = writer.values("progress").copy()
         self._seconds_per_trial: dict[int, float] = {}  # This is measured when a cell comes back unfinished.
         self._queue: deque[int] = deque()
+        self._postponed: list[int] = []
         self._split: dict[int, SplitCell] = {}
         self._running: dict[Future[Any], _Shard] = {}
+        self._late: deque[tuple[int, bytes]] = deque()  # These are the events of ``watched``.
+        self._topic = workers.listen(lambda *event: self._late.append(event))
+        self._patience, self._sent = _LATE_SECONDS, 0
         self._bundle = 8  # This first guess is soon replaced by the size that fits into a shard.
         self.shards = 0  # This counts the shards that have come back.
 
     def run(self, positions: Iterable[int]) -> None:
         """Runs until these cells are finished or the deadline has passed."""
+        needs = {position: self._bytes_needed(position) for position in positions}
+        with suppress(TimeLimitReached):
+            self._run_and_find_killers([position for position, needed in needs.items() if not needed])
+            self._run_and_find_killers([one for one, needed in needs.items() if needed and self._fits(one)])
+
+    def late_cells(self) -> dict[int, float]:
+        """The cells that are holding up a shard, and for how many seconds at least. The oldest is first."""
+        now = time.monotonic()
+        late: dict[int, float] = {}
+        for shard in self._running.values():
+            if shard.late_since and self._is_wanted(shard):
+                late.setdefault(shard.positions[0], now - shard.late_since)
+        return late
+
+    def _bytes_needed(self, position: int) -> int:
+        return bytes_needed(self._grid, self._writer.key(position))
+
+    def _fits(self, position: int) -> bool:
+        """If the cell would pass the memory limit of every worker, this records its failure."""
+        self._workers.await_first()
+        needed = self._bytes_needed(position)
+        limit = max(room.limit or math.inf for room in self._workers.rooms.values())
+        if needed > limit:
+            note = f"it needs {needed / 1e9:.2g} GB of memory, and the workers' limit is {limit / 1e9:.2g} GB"
+            self._record(position, {"status": "failed", "note": note})
+        return needed <= limit
+
+    def _run_and_find_killers(self, positions: list[int]) -> None:
         # A cell that kills its worker takes others with it. Running each suspect alone tells them apart.
         for suspect in self._run(positions):
-            if self._run([suspect]):
-                self._record(suspect, _KILLER)
+            if death := self._run([suspect]).get(suspect):
+                note = f"it killed each worker that ran it; {self._workers.cause_of(death)}"
+                self._record(suspect, {"status": "failed", "note": note})
 
-    def _run(self, positions: Iterable[int]) -> set[int]:
+    def _run(self, positions: list[int]) -> dict[int, KilledWorker]:
         """Returns the cells of the shards whose workers were killed."""
-        self._queue, self._split, self._running = deque(positions), {}, {}
-        suspects: set[int] = set()
-        while self._queue or self._split or self._awaited():
-            # The deadline counts only once a shard has come back, so that every run makes progress.
-            overtime = time.monotonic() - self._deadline if self.shards else -math.inf
-            if overtime < 0:
-                self._fill()
-            elif overtime > _DRAIN_SECONDS or not self._awaited():
+        if not positions or self._is_overtime():
+            return {}
+        self._queue, self._postponed, self._split, self._running = deque(positions), [], {}, {}
+        needed = max(map(self._bytes_needed, positions))
+        suspects: dict[int, KilledWorker] = {}
+        while self._queue or self._postponed or self._split or self._awaited():
+            if not self._is_overtime():
+                self._fill(needed)
+            elif all(shard.is_set_aside for shard in self._awaited()):
                 break
-            for future in self._workers.wait(self._running):
+            done = self._workers.wait(self._running)
+            while self._late:
+                self._note_late(*self._late.popleft())
+            for future in done:
                 shard = self._running.pop(future)
                 if not self._is_wanted(shard):
                     continue
-                if isinstance(future.exception(), KilledWorker):
-                    suspects.update(shard.positions)
+                if isinstance(death := future.exception(), KilledWorker):
+                    suspects |= dict.fromkeys(shard.positions, death)
                     self._split.pop(shard.positions[0], None)
                 elif shard.batches:
                     self._receive_range(shard.positions[0], shard.batches, future.result())
                 else:
-                    self._receive_bundle(shard.positions, future.result())
+                    self._receive_bundle(shard.positions, future.result()[shard.skipped :])
                 self.shards += 1
         return suspects
 
     def _is_wanted(self, shard: _Shard) -> bool:
         return not shard.batches or shard.positions[0] in self._split
 
-    def _awaited(self) -> bool:
-        return any(map(self._is_wanted, self._running.values()))
+    def _awaited(self) -> list[_Shard]:
+        return list(filter(self._is_wanted, self._running.values()))
 
-    def _fill(self) -> None:
+    def _is_overtime(self) -> bool:
+        """Until a shard has come back, the grace after the deadline is used too, to make some progress."""
+        return self.shards > 0 and time.monotonic() > self._deadline
+
+    def _note_late(self, number: int, earlier: bytes) -> None:
+        """Leaves a late shard with only the cell that it is running."""
+        shard = next((one for one in self._running.values() if one.number == number), None)
+        if shard is None or shard.late_since:
+            return
+        outcomes = pickle.loads(earlier)
+        shard.skipped, shard.late_since = len(outcomes), time.monotonic() - shard.seconds - shard.patience
+        position = shard.positions.pop(shard.skipped)
+        if shard.positions:
+            self._receive_bundle(shard.positions, outcomes)
+        shard.positions = [position]
+        if doubted := self._plug_ins(position):
+            shard.is_set_aside = True
+            # The longer wait keeps a plug-in that is only slow from piling up threads on the workers.
+            self._patience = max(self._patience, 2 * shard.patience)
+            self._postponed += [one for one in self._queue if self._plug_ins(one) == doubted]
+            self._queue = deque(one for one in self._queue if self._plug_ins(one) != doubted)
+
+    def _plug_ins(self, position: int) -> tuple[str, ...]:
+        return plug_ins(self._grid, self._writer.key(position))
+
+    def _fill(self, needed: int) -> None:
         """Gives each worker as many shards as it has free places, beginning with the least busy ones."""
-        places = _SHARDS_PER_THREAD * sum(self._workers.threads.values())
-        busy = Counter(shard.worker for shard in self._running.values())
+        usable, shards_per_thread = self._workers.threads, _SHARDS_PER_THREAD
+        if needed and (fitting := threads_with_room(usable, self._workers.rooms, needed)) != usable:
+            # Dask would move a waiting shard to an idle worker, which has no room for it.
+            usable, shards_per_thread = fitting or usable, 1
+        places = shards_per_thread * sum(usable.values())
+        active = [shard for shard in self._running.values() if not shard.is_set_aside]
+        if not (self._queue or active or any(cell.seconds_left for cell in self._split.values())):
+            self._queue, self._postponed = deque(self._postponed), []
+        busy = Counter(shard.worker for shard in active)
         free = [
             (place / threads, worker)
-            for worker, threads in self._workers.threads.items()
-            for place in range(busy[worker], _SHARDS_PER_THREAD * threads)
+            for worker, threads in usable.items()
+            for place in range(busy[worker], shards_per_thread * threads)
         ]
-        bundles = sum(not shard.batches for shard in self._running.values())
+        bundles = sum(not shard.batches for shard in active)
         scarce = len(self._queue) + len(self._split) + bundles < places
         if scarce:
             self._split_begun_cells()
         time_left = max(self._deadline - time.monotonic(), _SHORTEST_SHARD_SECONDS)
-        seconds = min(shard_seconds(sum(self._workers.threads.values())), time_left)
+        seconds = min(shard_seconds(sum(usable.values())), time_left)
         for _, worker in sorted(free):
             if self._queue:
                 # With workers to spare, a heavy cell should come back soon to be split.
@@ -175,11 +217,11 @@ class Scheduler:
         size = min(self._bundle, math.ceil(len(self._queue) / places))
         positions: list[int] = []
         cells: list[tuple[Key, str]] = []
-        arm_set = self._writer.key(self._queue[0])[0]
-        while len(cells) < size and (key := self._writer.key(self._queue[0]))[0] == arm_set:
+        group = self._group_of[self._writer.key(self._queue[0])[0]]
+        while len(cells) < size and self._group_of[(key := self._writer.key(self._queue[0]))[0]] == group:
             positions.append(self._queue.popleft())
             cells.append((key, self._progress[positions[-1]]))
-        self._send(_Shard(worker, positions), partial(advance_cells, cells=cells, seconds=seconds))
+        self._send(_Shard(worker, positions), partial(advance_cells, cells=cells, seconds=seconds), seconds)
 
     def _send_range(self, worker: str, places: int, seconds: float) -> bool:
         """Returns False if no split cell has work to hand out."""
@@ -194,18 +236,23 @@ class Scheduler:
         batches = cell.issue(min(max(share, _SHORTEST_SHARD_SECONDS), seconds))
         cell.workers.add(worker)
         work = partial(draw_batches, key=self._writer.key(position), batches=batches)
-        self._send(_Shard(worker, [position], batches), work)
+        self._send(_Shard(worker, [position], batches), work, seconds)
         return True
 
-    def _send(self, shard: _Shard, work: Callable[[Grid, ArmSet], Any]) -> None:
-        label = self._writer.key(shard.positions[0])[0]
-        if label not in self._shared:
-            self._shared[label] = self._workers.share(self._arm_sets[label])
-        self._running[self._workers.submit(work, self._grid, self._shared[label], on=shard.worker)] = shard
+    def _send(self, shard: _Shard, work: Callable[..., Any], seconds: float) -> None:
+        group = self._group_of[self._writer.key(shard.positions[0])[0]]
+        if group not in self._shared_groups:
+            self._shared_groups[group] = self._workers.share(self._groups[group])
+        self._sent += 1
+        shard.number, shard.seconds, shard.patience = self._sent, seconds, self._patience
+        # A cell that is slow to prepare may take its time twice over.
+        task = partial(watched, work, Watch(self._topic, shard.number, 2 * seconds + shard.patience))
+        future = self._workers.submit(task, self._shared_grid, self._shared_groups[group], on=shard.worker)
+        self._running[future] = shard
 
     def _receive_bundle(self, positions: list[int], outcomes: list[Outcome]) -> None:
         self._queue.extendleft(reversed(positions[len(outcomes) :]))
-        self._bundle = min(4 * len(outcomes), _LARGEST_BUNDLE)
+        self._bundle = min(4 * max(len(outcomes), 1), _LARGEST_BUNDLE)
         for position, (row, seconds_per_trial) in zip(positions, outcomes, strict=False):
             self._record(position, row)
             if row["status"] == "pending":

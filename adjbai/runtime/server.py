@@ -6,7 +6,7 @@ import secrets
 import socket
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from copy import deepcopy
 from importlib.metadata import version
 from pathlib import Path
@@ -27,7 +27,10 @@ _PRIVATE_RETRIES = 2  # These outlast a busy database. A private server that has
 
 def private_folder() -> Path:
     folder = Path(os.getenv("PREFECT_HOME") or "~/.prefect", "adjbai").expanduser().absolute()
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with suppress(OSError):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not os.access(folder, os.W_OK):
+        raise RunError(f"cannot write to {folder}; set PREFECT_HOME to a folder for Prefect's records")
     return folder
 
 
@@ -41,6 +44,7 @@ class PrivateServer(Background):
         database = private_folder() / f"prefect-{version('prefect')}-{socket.gethostname()}.db"
         env = {
             "PREFECT_SERVER_API_AUTH_STRING": self.password,
+            "PREFECT_SERVER_API_BASE_PATH": "/api",
             "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
             "PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{database}",
             "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": "false",

@@ -2,7 +2,8 @@
 
 import hashlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -16,13 +17,15 @@ from adjbai.core.errors import InfeasibleError, InputError, RunError
 from adjbai.core.simulation.progress import Batch, Progress, Tallies, Trials
 from adjbai.core.simulation.simulation import Simulation
 from adjbai.core.study.grid import Grid
+from adjbai.runtime.memory import bytes_needed
 from adjbai.storage.schema import Key, Row
 
 _KEPT_SIMULATIONS = 4
 _LONGEST_NOTE = 500
 
 # A worker must have the same code as the driver. Two checkouts can have one version, so a digest is added.
-_CODE = [Path(__file__), *sorted(Path(__file__).parents[1].glob("core/**/*.py"))]
+_RUNTIME = [Path(__file__).with_stem(name) for name in ("shards", "watch", "memory", "time_limit")]
+_CODE = [*_RUNTIME, *sorted(Path(__file__).parents[1].glob("core/**/*.py"))]
 _DIGEST = hashlib.sha256(b"".join(map(Path.read_bytes, _CODE))).hexdigest()
 IDENTITY = f"adjbai {version('adjbai')} (code {_DIGEST[:8]})"
 
@@ -40,28 +43,39 @@ class Drawn(NamedTuple):
     seconds: float
 
 
+OnCell = Callable[[Key, list[Outcome]], None]  # It gets the cell that begins, and the outcomes so far.
+
+
 def call(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
     _use_one_blas_thread()
     return function(*arguments, **options)
 
 
-def advance_cells(grid: Grid, arm_set: ArmSet, cells: list[tuple[Key, str]], seconds: float) -> list[Outcome]:
+def prepare_arm_sets(arm_sets: Mapping[str, ArmSet], kinds: list[str]) -> dict[str, ArmSet]:
+    """Finds the hulls and designs of small arm sets. One that fails is left out, to be tried on its own."""
+    prepared = {}
+    for label, arm_set in arm_sets.items():
+        with suppress(Exception):
+            for kind in kinds:
+                arm_set.design(kind)
+            prepared[label] = arm_set
+    return prepared
+
+
+def advance_cells(
+    grid: Grid,
+    arm_sets: Mapping[str, ArmSet],
+    cells: list[tuple[Key, str]],
+    seconds: float,
+    on_cell: OnCell,
+) -> list[Outcome]:
     """Runs cells on from their stored progress until the time is up. Those not reached get no outcome."""
-    target, outcomes = grid.study.trials, []
+    outcomes: list[Outcome] = []
     deadline = time.monotonic() + seconds
     for key, stored in cells:
+        on_cell(key, outcomes)
         try:
-            begun = time.monotonic()
-            simulation = _take_simulation(grid, arm_set, key)
-            facts, progress = vars(simulation.facts), simulation.resume(stored)
-            ready, before = time.monotonic(), progress.tallies[0].trials
-            # A cell that was slow to prepare gets as long again for its trials.
-            until = max(deadline, ready + min(ready - begun, seconds))
-            progress = simulation.advance(progress, target, until)
-            row = facts | progress_row(progress, target)
-            outcomes.append(Outcome(row, (time.monotonic() - ready) / max(progress.trials - before, 1)))
-            if row["status"] == "pending":
-                _keep_simulation(grid, key, simulation)
+            outcomes.append(_advance_cell(grid, arm_sets[key[0]], key, stored, deadline, seconds))
         except (Exception, SystemExit) as error:
             outcomes.append(Outcome(error_row(error)))
         if time.monotonic() >= deadline:
@@ -69,10 +83,29 @@ def advance_cells(grid: Grid, arm_set: ArmSet, cells: list[tuple[Key, str]], sec
     return outcomes
 
 
-def draw_batches(grid: Grid, arm_set: ArmSet, key: Key, batches: list[Batch]) -> Drawn | Row:
+def _advance_cell(
+    grid: Grid, arm_set: ArmSet, key: Key, stored: str, deadline: float, seconds: float
+) -> Outcome:
+    target, begun = grid.study.trials, time.monotonic()
+    simulation = _take_simulation(grid, arm_set, key)
+    facts, progress = vars(simulation.facts), simulation.resume(stored)
+    ready, before = time.monotonic(), progress.tallies[0].trials
+    # A cell that was slow to prepare gets as long again for its trials.
+    until = max(deadline, ready + min(ready - begun, seconds))
+    progress = simulation.advance(progress, target, until)
+    row = facts | progress_row(progress, target)
+    if row["status"] == "pending":
+        _keep_simulation(grid, key, simulation)
+    return Outcome(row, (time.monotonic() - ready) / max(progress.trials - before, 1))
+
+
+def draw_batches(
+    grid: Grid, arm_sets: Mapping[str, ArmSet], key: Key, batches: list[Batch], on_cell: OnCell
+) -> Drawn | Row:
     """Runs some batches of a cell that several workers share. If the cell fails, this returns its row."""
+    on_cell(key, [])
     try:
-        simulation = _take_simulation(grid, arm_set, key)
+        simulation = _take_simulation(grid, arm_sets[key[0]], key)
         start = time.monotonic()
         tallies = [simulation.run(batch) for batch in batches]
     except (Exception, SystemExit) as error:
@@ -96,7 +129,11 @@ def error_row(error: BaseException) -> Row:
 def _take_simulation(grid: Grid, arm_set: ArmSet, key: Key) -> Simulation:
     """Removes the cell from the cache while it is in use, so that no two threads run it at once."""
     # The cache holds the key as text, because a gap of NaN would not equal itself.
-    return _prepared.get(grid, {}).pop(repr(key), None) or Simulation(grid.cell(arm_set, *key))
+    kept = _prepared.get(grid, {})
+    simulation = kept.pop(repr(key), None)
+    if bytes_needed(grid, key):  # The scheduler has allowed for one large cell in each thread.
+        kept.clear()
+    return simulation or Simulation(grid.cell(arm_set, *key))
 
 
 def _keep_simulation(grid: Grid, key: Key, simulation: Simulation) -> None:

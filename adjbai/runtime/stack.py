@@ -13,6 +13,7 @@ import filelock
 from adjbai.core.errors import InputError
 from adjbai.runtime.background import Background
 from adjbai.runtime.cluster import PrivateCluster
+from adjbai.runtime.interrupts import hangup_as_interrupt
 from adjbai.runtime.server import PrivateServer, private_folder
 
 WORK_POOL = "adjbai"
@@ -37,7 +38,7 @@ class Stack(NamedTuple):
 def local_stack(port: int, workers: int | None, register: Callable[[PrivateServer], None]) -> Iterator[Stack]:
     """``register`` puts the deployments on the server, before the Prefect worker looks for runs."""
     folder = private_folder()
-    with ExitStack() as stack:
+    with hangup_as_interrupt(), ExitStack() as stack:
         try:
             stack.enter_context(filelock.FileLock(folder / "stack.lock", blocking=False))
             socket.create_server(("127.0.0.1", port)).close()

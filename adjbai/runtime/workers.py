@@ -3,8 +3,8 @@
 import concurrent.futures
 import pickle
 import pkgutil
-import threading
 import time
+import uuid
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future
@@ -16,9 +16,13 @@ import distributed
 
 from adjbai.core.errors import RunError
 from adjbai.core.geometry.adjacency import Mapper
+from adjbai.runtime.deaths import cause_of_death
+from adjbai.runtime.memory import Room, room
 from adjbai.runtime.shards import IDENTITY, call
+from adjbai.runtime.time_limit import GRACE_SECONDS, TimeLimitReached, in_thread
 
 _POLL_SECONDS = 0.2
+_ANSWER_SECONDS = 1.0  # A process that takes longer is asked again, so that the driver is never stuck.
 # This call needs only the standard library, so even a process without the package can answer it.
 _ASK_IDENTITY = (pkgutil.resolve_name, f"{call.__module__}:IDENTITY")
 
@@ -28,12 +32,27 @@ class ClusterError(RunError):
 
 
 class Workers:
-    """Waits up to ``patience`` seconds whenever there is no worker, and calls ``on_wait`` during any wait."""
+    """Waits up to ``patience`` seconds whenever there is no worker, and never long past ``deadline``.
 
-    def __init__(self, client: distributed.Client, patience: float, on_wait: Callable[[], None]) -> None:
-        self._client, self._patience, self._on_wait = client, patience, on_wait
+    Any wait calls ``on_wait``, and ``keep`` as in ``MadeCluster.keep``.
+    """
+
+    def __init__(
+        self,
+        client: distributed.Client,
+        patience: float,
+        deadline: float,
+        on_wait: Callable[[], None],
+        keep: Callable[[float], str],
+    ) -> None:
+        self._client, self._patience, self.deadline = client, patience, deadline
+        self._on_wait, self._keep = on_wait, keep
         self.threads: dict[str, int] = {}  # The keys are the workers' addresses.
-        self._last_seen = time.monotonic()
+        self.rooms: dict[str, Room] = {}  # So are these, in the order in which the workers joined.
+        self.absence = ""  # This says why there is no worker, if the batch system has told.
+        self._last_seen = self._last_look = time.monotonic()
+        self._has_had_workers, self._busy_seconds = False, 0.0
+        self._request: Future[Any] | None = None
         try:
             answer = client.run_on_scheduler(*_ASK_IDENTITY)
         except (ImportError, AttributeError) as error:
@@ -52,16 +71,31 @@ class Workers:
         executor = self._client.get_executor(pure=False, **placement)
         return executor.submit(call, function, *arguments, **options)
 
+    def listen(self, handler: Callable[..., None]) -> str:
+        """Returns a new topic. Another thread calls ``handler`` with the items of each event under it."""
+        topic = f"adjbai-{uuid.uuid4()}"
+        self._client.subscribe_topic(topic, lambda event: handler(*event[1]))
+        return topic
+
+    def cause_of(self, death: distributed.KilledWorker) -> str:
+        return cause_of_death(self._client, death)
+
     def wait(self, futures: Collection[Future[Any]]) -> set[Future[Any]]:
         """Returns the futures that are done. It waits only a moment, so there may be none."""
+        if time.monotonic() > self.deadline + GRACE_SECONDS:
+            if self._has_had_workers:
+                raise TimeLimitReached("the time limit came")
+            raise ClusterError(f"the time limit came before the Dask cluster had any worker{self.absence}")
         if not futures:
-            time.sleep(_POLL_SECONDS / 10)
+            time.sleep(_POLL_SECONDS / (10 if self.threads else 2))
         done = concurrent.futures.wait(futures, _POLL_SECONDS, FIRST_COMPLETED).done
-        self._check_workers()  # A result may come from a new worker, whose code has to be checked first.
+        # A result may come from a new worker, whose code has to be checked first.
+        is_checked = self._check_workers()
+        self._look_after_cluster(is_checked, len(futures))
         self._on_wait()
         if any(future.cancelled() for future in done):
             raise ClusterError(f"the Dask scheduler at {self._address} dropped this run's work")
-        return done
+        return done if is_checked else set()
 
     def await_first(self) -> None:
         while not self.threads:
@@ -78,16 +112,7 @@ class Workers:
         ``on_part`` is told how many parts are done and how many there are. The work gets a thread of its own,
         so that the driver can still commit and be interrupted during a long compiled call.
         """
-        outcome: Future[Any] = Future()
-
-        def run() -> None:
-            try:
-                outcome.set_result(work(partial(self._map, on_part)))
-            except BaseException as error:
-                outcome.set_exception(error)
-
-        threading.Thread(target=run, daemon=True).start()
-        return self.result(outcome)
+        return self.result(in_thread(lambda: work(partial(self._map, on_part))))
 
     def _map(
         self, on_part: Callable[[int, int], None], function: Callable[[Any], Any], chunks: list[Any]
@@ -106,28 +131,51 @@ class Workers:
     def _address(self) -> str:
         return self._client.scheduler.address if self._client.scheduler else "the cluster's address"
 
-    def _check_workers(self) -> None:
-        """Updates ``threads``, and raises ``ClusterError`` if the cluster can no longer be used."""
+    def _check_workers(self) -> bool:
+        """Updates ``threads`` and ``rooms``. Returns False if the scheduler or a new worker is silent."""
         try:
             if self._client.status != "running":
                 raise OSError("the connection closed")
-            threads = self._client.nthreads()
+            threads = self._client.nthreads(callback_timeout=_ANSWER_SECONDS)
+            identities = self._ask([one for one in threads if one not in self.threads], *_ASK_IDENTITY)
+            for address, answer in identities.items():
+                _require_same_code(f"the worker at {address}", answer)
+            rooms = self.rooms | self._ask(list(identities), room)
+        except TimeoutError:
+            return False
         except OSError as error:
             raise ClusterError(f"lost the Dask scheduler: {error}") from error
-        joined = [address for address in threads if address not in self.threads]
-        answers = self._client.run(*_ASK_IDENTITY, workers=joined, on_error="return") if joined else {}
-        for address, answer in answers.items():
-            if isinstance(answer, OSError):  # The worker is leaving.
-                del threads[address]
-            else:
-                _require_same_code(f"the worker at {address}", answer)
-        self.threads = threads
+        self.rooms = {address: one for address, one in rooms.items() if address in threads}
+        self.threads = {address: threads[address] for address in self.rooms}
+        return True
+
+    def _ask(self, workers: list[str], *question: Any) -> dict[str, Any]:
+        """The answers by address, without those of the workers that are leaving."""
+        if not workers:
+            return {}
+        options: Any = {"workers": workers, "on_error": "return", "callback_timeout": _ANSWER_SECONDS}
+        answers = self._client.run(*question, **options)
+        return {address: one for address, one in answers.items() if not isinstance(one, OSError)}
+
+    def _look_after_cluster(self, is_checked: bool, tasks: int) -> None:
+        """Asks for workers, and raises ``ClusterError`` if there has been none for too long."""
+        now, threads = time.monotonic(), sum(self.threads.values())
+        if tasks > threads and is_checked:
+            self._busy_seconds += threads * (now - self._last_look)
+        self._last_look = now
+        reason = self._keep(self._busy_seconds)
+        self.absence = f" ({reason})" if reason else ""
         if threads:
-            self._last_seen = time.monotonic()
-        elif time.monotonic() - self._last_seen > self._patience:
+            self._last_seen, self._has_had_workers = now, True
+            return
+        if not self._request or self._request.done():
+            # An adaptive cluster starts a worker only when a task is waiting.
+            self._request = self._client.get_executor(pure=False).submit(int)
+        if is_checked and now - self._last_seen > self._patience:
             raise ClusterError(
-                f"the Dask cluster at {self._address} has had no workers for {self._patience:g} s; "
-                "start some, or wait longer by setting DASK_ADJBAI__WORKER_TIMEOUT (such as 10m)"
+                f"the Dask cluster at {self._address} has had no workers for {self._patience:g} s"
+                f"{self.absence}; start some, or wait longer by setting DASK_ADJBAI__WORKER_TIMEOUT "
+                "(such as 10m)"
             )
 
 

@@ -1,8 +1,10 @@
 """The stages of a study as Prefect tasks. They run in the driver and hand the computing to Dask."""
 
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
+from itertools import islice
 
 import numpy as np
 import xarray as xr
@@ -13,7 +15,9 @@ from adjbai.core.arm_set import ArmSet
 from adjbai.core.design.optimal import Design
 from adjbai.core.study.grid import Grid
 from adjbai.report.summary import summarize
+from adjbai.runtime.arm_set_groups import GROUP_ARMS, small_groups
 from adjbai.runtime.scheduler import Scheduler
+from adjbai.runtime.shards import prepare_arm_sets
 from adjbai.runtime.workers import Workers
 
 # The store is the only memory, so Prefect keeps no results.
@@ -41,6 +45,30 @@ def solve_design(label: str, kind: str, solving: Future[Design], workers: Worker
     design = workers.result(solving)
     get_run_logger().info("worst variance %.9g, and none is below %.9g", design.value, design.lower_bound)
     return design
+
+
+@stage(name="prepare arm sets", task_run_name="prepare small arm sets")
+def prepare_small_arm_sets(
+    labels: list[str], grid: Grid, workers: Workers, on_prepared: Callable[[str, ArmSet], None]
+) -> None:
+    """Does the three tasks above for many arm sets at once. It leaves out large ones and any that fail."""
+    generated = ((label, grid.arm_sets[label].generate()) for label in labels)
+    small = ((label, arm_set) for label, arm_set in generated if len(arm_set) <= GROUP_ARMS)
+    tasks = (partial(prepare_arm_sets, group, grid.design_kinds) for group in small_groups(small))
+    running: set[Future[dict[str, ArmSet]]] = set()
+    is_late = False
+    while True:
+        places = 2 * max(sum(workers.threads.values()), 1)  # For each thread, one group runs and one waits.
+        if not is_late:
+            running |= set(map(workers.submit, islice(tasks, max(places - len(running), 0))))
+        if not running:
+            return
+        for future in workers.wait(running):
+            running.remove(future)
+            prepared = {} if future.exception() else future.result()
+            for label, arm_set in prepared.items():
+                on_prepared(label, arm_set)
+        is_late = time.monotonic() > workers.deadline
 
 
 @stage(name="run trials", task_run_name="run trials")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from adjbai.core.errors import PartialRunError
+from adjbai.report.text import printable
 
 if TYPE_CHECKING:
     from adjbai.runtime.request import Request
@@ -41,7 +42,7 @@ def command(
 
     request = Request(study, store, cluster, workers, time_limit, report)
     for line in request.grid.study.reading_lines():
-        click.echo(line)
+        click.echo(printable(line))
     if dry_run:
         _print_plan(request)
         return
@@ -70,20 +71,21 @@ def _print_summary(store: str) -> None:
 def _print_plan(request: "Request") -> None:
     from adjbai.runtime.dry_run import plan
 
-    found = plan(request)
+    found = plan(request, lambda activity: click.echo(f"Working on {printable(activity)}", err=True))
     sizes = " × ".join(f"{len(labels):,} {name}" for name, labels in request.grid.labels.items())
     click.echo(f"Cells: {found.cells:,} ({sizes}), of which {found.to_run:,} are still to run")
     for notice in found.notices:
-        click.echo(notice)
+        click.echo(printable(notice))
     if found.scaled_budgets:
         click.echo(f"T/H: from {min(found.scaled_budgets):.3g} to {max(found.scaled_budgets):.3g}")
     if found.to_run:
-        estimate = f"Time: roughly {_duration(found.core_seconds)} on one core"
+        estimate = f"Time: roughly {_duration(found.overhead_seconds + found.core_seconds)} on one core"
         if found.workers and found.workers > 1:
-            estimate += f", {_duration(found.core_seconds / found.workers)} on {found.workers} workers"
+            shared = found.overhead_seconds + found.core_seconds / found.workers
+            estimate += f", {_duration(shared)} on {found.workers} workers"
         click.echo(f"{estimate}, judging by {found.sampled:,} cells")
     for reason, count in Counter(found.infeasible).most_common(3):
-        click.echo(f"Infeasible ({count:,} of those): {reason}")
+        click.echo(f"Infeasible ({count:,} of those): {printable(reason)}")
     click.echo(f"Store: {request.location}")
 
 

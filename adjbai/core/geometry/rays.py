@@ -65,6 +65,7 @@ def classify(cones: Cones, standard: Standard, most: int = 2**62) -> tuple[Verdi
     """
     global _interpreted_steps
     dimension, widest = cones.points.shape[1], int(np.diff(cones.starts).max())
+    _interpreted_steps += len(cones.members) * dimension  # every ray is built, whether it is asked or not
     _interpreted_steps += int(cones.asked.sum()) * dimension * (widest + 4 * dimension)
     verdicts, normals = cones.asked * np.uint8(UNDECIDED), np.zeros_like(cones.points)
     run = _classify if _interpreted_steps < INTERPRETED_STEPS else _compiled()

@@ -51,7 +51,8 @@ def finer_bins(sequence: ThetaSequence, importance: Floats) -> Iterator[Bins]:
         elif column != sorted_by:
             order = np.lexsort((sequence.profile[:, column], np.repeat(firsts, sizes)))
             sequence = replace(sequence, profile=sequence.profile[order], lengths=sequence.lengths[order])
-        below = np.add.reduceat(sequence.profile[:, column] < np.repeat(means[:, column], sizes), firsts)
+        in_bins = np.split(sequence.profile[:, column], firsts[1:])
+        below = np.array(list(map(np.searchsorted, in_bins, means[:, column])))
         below %= sizes  # rounding can put a whole bin below its mean
         firsts, sorted_by = np.union1d(firsts, firsts + (below if below.any() else sizes // 2)), column
     yield Bins(sequence, np.array(sequence.lengths), sequence.profile, np.zeros((rank, rank)))
