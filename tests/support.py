@@ -52,7 +52,11 @@ class Scripted(adjbai.Algorithm):
                 raise ZeroDivisionError("the switch is on")
             if self.fault == "die once":
                 os.remove(self.switch)
-            os.kill(os.getpid(), signal.SIGKILL)
+                os.kill(os.getpid(), signal.SIGKILL)
+            if self.fault == "segfault":
+                os.kill(os.getpid(), signal.SIGSEGV)
+            while self.fault == "hang" and os.path.exists(self.switch):
+                time.sleep(0.1)
         return rng.integers(len(self.arm_set), size=bandit.trials)
 """
 BATCH = 128
@@ -129,3 +133,30 @@ class Command(subprocess.Popen):
 def run(*arguments, code=0, **options):
     with Command(*arguments, **options) as command:
         return command.finish(code)
+
+
+FINAL = {"COMPLETED", "FAILED", "CRASHED", "CANCELLED"}
+
+
+def post(stack, path, body):
+    """A 503 means that SQLite was busy, and Prefect's own client tries again too."""
+    for _ in range(20):
+        if (answer := stack.api.post(path, json=body)).status_code != 503:
+            break
+        time.sleep(0.2)
+    return answer.raise_for_status().json()
+
+
+def start(stack, name, job_variables=None, tags=(), **parameters):
+    deployment = stack.api.get(f"/deployments/name/{name}").json()
+    body = {"parameters": parameters, "job_variables": job_variables or {}, "tags": tags}
+    return post(stack, f"/deployments/{deployment['id']}/create_flow_run", body)["id"]
+
+
+def final_state(stack, flow_run):
+    def state():
+        time.sleep(0.3)
+        found = stack.api.get(f"/flow_runs/{flow_run}").json()["state"]
+        return found if found["type"] in FINAL else None
+
+    return wait_for(state, seconds=240)

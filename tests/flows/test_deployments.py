@@ -2,7 +2,6 @@
 
 import base64
 import json
-import time
 
 import pytest
 
@@ -11,38 +10,15 @@ from tests.support import (
     SMALL,
     SMALL_FILE,
     assert_same_stores,
+    final_state,
+    post,
     processes_with,
     run,
     scripted_study,
+    start,
     trials_in,
     wait_for,
 )
-
-FINAL = {"COMPLETED", "FAILED", "CRASHED", "CANCELLED"}
-
-
-def post(stack, path, body):
-    """A 503 means that SQLite was busy, and Prefect's own client tries again too."""
-    for _ in range(20):
-        if (answer := stack.api.post(path, json=body)).status_code != 503:
-            break
-        time.sleep(0.2)
-    return answer.raise_for_status().json()
-
-
-def start(stack, name, job_variables=None, tags=(), **parameters):
-    deployment = stack.api.get(f"/deployments/name/{name}").json()
-    body = {"parameters": parameters, "job_variables": job_variables or {}, "tags": tags}
-    return post(stack, f"/deployments/{deployment['id']}/create_flow_run", body)["id"]
-
-
-def final_state(stack, flow_run):
-    def state():
-        time.sleep(0.3)
-        found = stack.api.get(f"/flow_runs/{flow_run}").json()["state"]
-        return found if found["type"] in FINAL else None
-
-    return wait_for(state, seconds=240)
 
 
 def of_run(stack, what, flow_run):
@@ -92,7 +68,7 @@ def test_prefect_deployment_run_fills_a_store_and_shows_tasks_progress_table_and
 
 
 def test_a_nightly_run_stops_at_its_limit_and_the_next_goes_on_until_it_is_cancelled(stack, tmp_path):
-    study, store = scripted_study(tmp_path, [100, 200], blocks=100_000, pause=0.05), tmp_path / "study.zarr"
+    study, store = scripted_study(tmp_path, [100, 200], batches=100_000, pause=0.05), tmp_path / "study.zarr"
     first = start(stack, "study/nightly", study=str(study), time_limit="2s", report=False)
     assert final_state(stack, first)["type"] == "COMPLETED"
     advanced = trials_in(store)

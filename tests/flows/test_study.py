@@ -140,6 +140,37 @@ def test_a_hull_found_on_the_cluster_is_the_one_found_here(run_study, tmp_path, 
     np.testing.assert_array_equal(stored.graph.edges, adjbai.adjacency(stored.arms).edges)
 
 
+def test_many_small_arm_sets_share_one_task_and_give_the_same_results(run_study, tmp_path, monkeypatch):
+    from adjbai.tasks import stages
+
+    alone, generate = [], stages.generate_arm_set
+    monkeypatch.setattr(stages, "generate_arm_set", lambda *given: alone.append(given[0]) or generate(*given))
+    small = {"family": "sphere", "K": 8, "d": 3, "seed": list(range(30))}
+    study = SMALL | {"T": [400], "arm_sets": {"small": small, "large": {"family": "circle", "K": 201}}}
+    assert_as_in_one_process(run_study(study, tmp_path / "out.zarr"), study)
+    assert alone == ["large"]
+
+
+def test_a_run_and_a_dry_run_say_once_that_rounding_was_dropped(run_study, stack, tmp_path, capsys):
+    from click.testing import CliRunner
+    from prefect.logging.handlers import APILogHandler
+
+    from adjbai.cli import main
+
+    turn = np.linalg.qr(np.random.default_rng(0).normal(size=(4, 4)))[0]
+    arms = ((np.indices([2] * 4).reshape(4, -1).T - 0.5) @ turn).round(6)
+    study = tmp_path / "study.toml"
+    study.write_text(f'T = 300\ndelta = 0.1\narm_sets."cube\\u001b".arms = {arms.tolist()}')
+    note = r"Arm set 'cube\x1b': The numbers look rounded to 6 decimals"
+    assert CliRunner().invoke(main, ["run", str(study), "--dry-run"]).output.count(note) == 1
+    for _ in ("found", "stored"):
+        run_study(study)
+        assert capsys.readouterr().err.count(note) == 1
+    APILogHandler().flush()
+    logs = stack.api.post("/logs/filter", json={"sort": "TIMESTAMP_DESC"}).json()
+    assert sum(log["message"].startswith(note) for log in logs) == 2
+
+
 def test_a_finished_study_needs_no_cluster_and_writes_nothing(run_study, small_store):
     before = {path: path.stat().st_mtime_ns for path in small_store.rglob("zarr.json")}
     run_study(SMALL, small_store, cluster="tcp://127.0.0.1:0")
@@ -251,9 +282,14 @@ def test_a_killed_worker_changes_no_result(run_study, tmp_path):
 def test_a_cell_that_always_kills_its_worker_fails_alone(run_study, tmp_path):
     switch = tmp_path / "switch"
     switch.touch()
-    study = scripted_study(tmp_path, list(range(100, 300, 10)), batches=1, switch=str(switch), fault="die")
-    with pytest.raises(adjbai.RunError, match=r"1 of 20 cells failed.*T = 200.*killed each worker"):
+    study = scripted_study(
+        tmp_path, list(range(100, 300, 10)), batches=1, switch=str(switch), fault="segfault"
+    )
+    with pytest.raises(
+        adjbai.RunError, match=r"1 of 20 cells failed.*T = 200.*killed each worker.*SIGSEGV"
+    ) as raised:
         run_study(study)
+    assert "memory" not in str(raised.value)
     assert (adjbai.open_results(tmp_path / "study.zarr")["status"].drop_sel(T=200) == "done").all()
 
 

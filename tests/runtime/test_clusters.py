@@ -1,5 +1,6 @@
 """Clusters that the run did not start itself. The stack's own, used by most tests, is behind TLS."""
 
+import inspect
 import shutil
 import subprocess
 import threading
@@ -87,6 +88,18 @@ def test_a_cluster_class_in_the_study_is_started_and_scaled(run_study, small_sto
     assert_same_stores(tmp_path / "out.zarr", small_store)
 
 
+def test_a_cluster_class_without_workers_gets_some(run_study, small_store, tmp_path):
+    cluster = {"class": "distributed.LocalCluster", "n_workers": 0, "processes": False}
+    run_study(SMALL | {"cluster": cluster | LOOPBACK}, tmp_path / "out.zarr")
+    assert_same_stores(tmp_path / "out.zarr", small_store)
+
+
+def test_an_adaptive_cluster_starts_from_no_workers(run_study, scheduler, small_store, tmp_path):
+    scheduler.adapt(minimum=0, maximum=1, interval="100ms", wait_count=100)
+    run_study(SMALL, tmp_path / "out.zarr", cluster=scheduler.scheduler_address)
+    assert_same_stores(tmp_path / "out.zarr", small_store)
+
+
 def test_a_cluster_class_gets_to_delete_its_key_files(stack, tmp_path):
     (tmp_path / "keyed.py").write_text(KEYED_CLUSTER)
     (tmp_path / "study.toml").write_text(f'{SMALL_FILE}cluster.class = "keyed.Cluster"')
@@ -100,10 +113,14 @@ def test_local_workers_keep_the_usual_memory_allocator(stack):
     assert [one.environ().get("MALLOC_TRIM_THRESHOLD_") for one in workers] == [None, None]
 
 
-def test_the_slurm_example_is_a_valid_study(monkeypatch):
-    monkeypatch.setattr("pkgutil.resolve_name", {"dask_jobqueue.SLURMCluster": dict}.__getitem__)
+def test_the_slurm_example_is_a_valid_study():
     request = Request(Path(__file__).parents[2] / "deploy" / "slurm.toml")
     assert request.workers % request.cluster.options["processes"] == 0
+
+
+def test_the_kubernetes_example_fits_the_signature_of_its_class():
+    request = Request(Path(__file__).parents[2] / "deploy" / "kubernetes.toml")
+    assert set(request.cluster.options) <= set(inspect.signature(request.cluster.create).parameters)
 
 
 @pytest.mark.parametrize(

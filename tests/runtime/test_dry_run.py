@@ -1,0 +1,32 @@
+"""The estimate of a dry run, against cells whose time is known."""
+
+import pytest
+
+import adjbai
+from adjbai.runtime import dry_run
+from adjbai.runtime.request import Request
+from tests.support import scripted_study
+
+
+def test_the_estimate_follows_the_time_that_trials_take_and_progress_is_shown(tmp_path, monkeypatch):
+    monkeypatch.setattr(dry_run, "_PROGRESS_SECONDS", 0.02)
+    shown = []
+    study = scripted_study(tmp_path, [100, 200], batches=5000, pause=0.1)
+    assert (
+        500 < dry_run.plan(Request(study), shown.append).core_seconds < 2000
+    )  # The cells sleep for 1,000 s.
+    assert "the cell (basis, T = 200, Δ = 0.3, plug:Scripted, stationary)" in shown
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"), [("hang", "is its plug-in stuck"), ("raise", "the switch is on")]
+)
+def test_a_faulty_plug_in_is_named(tmp_path, monkeypatch, fault, message):
+    monkeypatch.setattr(dry_run, "_PROGRESS_SECONDS", 0.02)
+    monkeypatch.setattr(dry_run, "_STUCK_SECONDS", 1.0)
+    switch = tmp_path / "switch"
+    switch.touch()
+    study = scripted_study(tmp_path, [200], batches=1, switch=str(switch), fault=fault)
+    with pytest.raises(adjbai.RunError, match=f"T = 200.*{message}"):
+        dry_run.plan(Request(study), lambda _: None)
+    switch.unlink()

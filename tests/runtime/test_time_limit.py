@@ -1,0 +1,90 @@
+"""A time limit holds whatever is running."""
+
+import threading
+import time
+
+import pytest
+
+import adjbai
+from adjbai.runtime import request, scheduler, workers
+from tests.local_study import local_results
+from tests.support import SMALL, scripted_study
+
+
+@pytest.fixture
+def switch(tmp_path):
+    """A scripted cell with T = 200 hangs while this file exists."""
+    path = tmp_path / "switch"
+    path.touch()
+    yield path
+    path.unlink(missing_ok=True)
+
+
+@pytest.fixture
+def never():
+    event = threading.Event()
+    yield event
+    event.set()
+
+
+def test_stuck_cells_are_named_and_the_others_finish(run_study, tmp_path, switch, monkeypatch, capsys):
+    monkeypatch.setattr(scheduler, "_LATE_SECONDS", 0.5)
+    monkeypatch.setattr(scheduler, "SHARD_SECONDS", 0.2)
+    study = scripted_study(tmp_path, [200], batches=1, switch=str(switch), fault="hang")
+    gaps = [gap / 100 for gap in range(1, 41)]  # There are many more stuck cells than workers.
+    text = study.read_text().replace("delta = 0.3", f"delta = {gaps}")
+    study.write_text(text.replace("algorithms = [", 'algorithms = ["g-bai", '))
+    start = time.monotonic()
+    status = run_study(study, time_limit="8s")["status"]
+    assert time.monotonic() - start < 18
+    assert (status.sel(algorithm="g-bai") == "done").all()
+    assert (status.sel(algorithm="plug:Scripted") == "pending").all()
+    named = capsys.readouterr().err.partition("stuck or very slow")[2]
+    assert "plug:Scripted, stationary) with no result for" in named
+    assert "g-bai" not in named
+
+
+def test_a_plug_in_that_is_only_slow_gives_its_usual_results(run_study, tmp_path, switch, monkeypatch):
+    monkeypatch.setattr(scheduler, "_LATE_SECONDS", 0.1)
+    monkeypatch.setattr(scheduler, "SHARD_SECONDS", 0.2)
+    study = scripted_study(tmp_path, list(range(180, 220)), batches=2, switch=str(switch), fault="hang")
+    note_late = scheduler.Scheduler._note_late
+
+    def release(*given):
+        note_late(*given)
+        switch.unlink(missing_ok=True)
+
+    monkeypatch.setattr(scheduler.Scheduler, "_note_late", release)
+    results = run_study(study, time_limit="1m")
+    assert not switch.exists()
+    expected = local_results(study)
+    assert results["failures"].values.tolist() == expected["failures"].values.tolist()
+
+
+def test_the_limit_holds_during_a_hull(run_study, tmp_path, never, monkeypatch, capsys):
+    monkeypatch.setattr(workers, "GRACE_SECONDS", 1.0)
+    monkeypatch.setattr(adjbai.ArmSet, "find_graph", lambda *_: never.wait())
+    study = SMALL | {"arm_sets": {"big\x1b[2J": {"family": "circle", "K": 6}}}
+    assert (run_study(study, tmp_path / "out.zarr", time_limit="2s")["status"] == "pending").all()
+    assert r"The time limit came during the adjacency of big\x1b[2J." in capsys.readouterr().err
+
+
+def test_the_limit_holds_while_designs_are_queued(run_study, tmp_path, monkeypatch, capsys):
+    submit = workers.Workers.submit
+
+    def slowly(self, solve):
+        return submit(self, lambda: time.sleep(1) or solve())
+
+    monkeypatch.setattr(workers, "GRACE_SECONDS", 0.5)
+    monkeypatch.setattr(workers.Workers, "submit", slowly)
+    study = SMALL | {"arm_sets": {"c": {"family": "circle", "K": list(range(5, 25))}}}
+    results = run_study(study, tmp_path / "out.zarr", time_limit="4s")
+    assert "The time limit came during the" in capsys.readouterr().err
+    assert 0 < sum(len(one.designs) for one in adjbai.open_arm_sets(results).values()) < 20
+
+
+def test_the_limit_holds_while_a_family_generates_its_arms(tmp_path, never, monkeypatch):
+    monkeypatch.setattr(request, "GRACE_SECONDS", 0.1)
+    monkeypatch.setattr("adjbai.core.study.arm_source.ArmSource.generate", lambda _: never.wait())
+    with pytest.raises(adjbai.RunError, match=r"the time limit came while .* arm sets generated"):
+        adjbai.run_study(SMALL, tmp_path / "out.zarr", time_limit=0.1)
