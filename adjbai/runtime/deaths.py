@@ -15,7 +15,7 @@ def cause_of_death(client: Client, death: KilledWorker) -> str:
     if worker.nanny:
         time.sleep(_LOG_SECONDS)
         with suppress(OSError):  # The nanny may be gone too.
-            answer = client.sync(client.scheduler.get_worker_logs, workers=[worker.nanny], callback_timeout=2)
+            answer = client.sync(client.scheduler.worker_logs, workers=[worker.nanny], callback_timeout=2)
             log = "\n".join(message for _, message in answer[worker.nanny])
     if re.search(rf"pid={worker.pid}\) exceeded .* memory budget", log):
         return "the last passed its memory limit"

@@ -267,6 +267,14 @@ def test_a_design_that_fails_ends_only_the_cells_that_need_it(run_study, tmp_pat
     ).all()
 
 
+def test_even_the_shortest_time_limit_advances_and_the_runs_add_up(run_study, tmp_path):
+    study = scripted_study(tmp_path, [100, 200], batches=30, pause=0.03)
+    first = run_study(study, time_limit="1ms")
+    assert (first["status"] == "pending").all()
+    assert 0 < first["trials"].sum() < run_study(study, time_limit=0.001)["trials"].sum() < 60 * BATCH
+    assert_as_in_one_process(run_study(study, time_limit="1h30m"), study)
+
+
 def test_a_killed_worker_changes_no_result(run_study, tmp_path):
     switch = tmp_path / "switch"
     switch.touch()
@@ -290,14 +298,6 @@ def test_a_cell_that_always_kills_its_worker_fails_alone(run_study, tmp_path):
         run_study(study)
     assert "memory" not in str(raised.value)
     assert (adjbai.open_results(tmp_path / "study.zarr")["status"].drop_sel(T=200) == "done").all()
-
-
-def test_even_the_shortest_time_limit_advances_and_the_runs_add_up(run_study, tmp_path):
-    study = scripted_study(tmp_path, [100, 200], batches=30, pause=0.03)
-    first = run_study(study, time_limit="1ms")
-    assert (first["status"] == "pending").all()
-    assert 0 < first["trials"].sum() < run_study(study, time_limit=0.001)["trials"].sum() < 60 * BATCH
-    assert_as_in_one_process(run_study(study, time_limit="1h30m"), study)
 
 
 def test_an_interrupt_that_lands_in_a_destructor_still_stops_the_run(run_study, tmp_path, monkeypatch):
