@@ -8,8 +8,10 @@ import numpy as np
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats
 from adjbai.core.design.canonical import TIED, tie_ranks
+from adjbai.core.design.variance import rounding_doubt
 from adjbai.core.environments.symmetry import both_ways, distinct_edges
 from adjbai.core.errors import InfeasibleError
+from adjbai.core.geometry.adjacency import last_digit_units
 
 
 class TightEdge(NamedTuple):
@@ -83,7 +85,9 @@ def tight_edge(arm_set: ArmSet, weights: Floats | None = None) -> TightEdge:
 def _tight_edge(arm_set: ArmSet, weight_bytes: bytes) -> TightEdge:
     weights = np.frombuffer(weight_bytes)
     spread = arm_set.edge_variances(weights)
-    edges = arm_set.graph.edges[spread >= spread.max() * (1 - TIED)]
+    units = last_digit_units(arm_set.arms, arm_set.graph, arm_set.tolerance)
+    tie = max(TIED, rounding_doubt(arm_set.span, units, weights, spread.max()))
+    edges = arm_set.graph.edges[spread >= spread.max() * (1 - tie)]
     edges = distinct_edges(arm_set, weights, both_ways(edges))
     # A vertex's shortest mean is a lower bound for the tight means of its edges, which spares most of them.
     vertices, position = np.unique(edges[:, 0], return_inverse=True)
