@@ -14,6 +14,7 @@ import xarray as xr
 import adjbai
 
 GROUPS = ("", "progress", "arm_sets", "summary")
+LOOPBACK = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
 
 SMALL = {
     "T": [100, 400, 1600],

@@ -13,6 +13,7 @@ from distributed import LocalCluster
 import adjbai
 from adjbai.runtime.request import Request
 from tests.support import (
+    LOOPBACK,
     SMALL,
     SMALL_FILE,
     Command,
@@ -23,7 +24,6 @@ from tests.support import (
     wait_for,
 )
 
-LOOPBACK = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
 WORKER_OPTIONS = ["--no-nanny", "--no-dashboard", "--host=127.0.0.1", "--dashboard-address=127.0.0.1:0"]
 
 # Two hosts on a private wire. The worker's cannot see the study's folder, nor the other's loopback.

@@ -10,7 +10,7 @@ from adjbai.core.simulation.simulation import Simulation
 from adjbai.runtime import memory, scheduler
 from adjbai.runtime.memory import Room, threads_with_room
 from adjbai.runtime.request import Request
-from tests.support import SMALL
+from tests.support import LOOPBACK, SMALL
 
 RAMP = SMALL | {"environments": {"ramp": {"kind": "ramp"}, "calm": {"kind": "stationary"}}}
 
@@ -61,9 +61,6 @@ def test_cells_that_fill_the_machine_run_one_at_a_time(run_study, tmp_path, monk
 
 def test_a_cell_past_every_workers_limit_fails_alone_and_says_so(run_study, tmp_path):
     cluster = {"class": "distributed.LocalCluster", "n_workers": 1, "processes": False, "memory_limit": "2GB"}
-    study = RAMP | {
-        "T": 10**8,
-        "cluster": cluster | {"dashboard_address": "127.0.0.1:0", "host": "127.0.0.1"},
-    }
+    study = RAMP | {"T": 10**8, "cluster": cluster | LOOPBACK}
     with pytest.raises(adjbai.RunError, match=r"2 of 4 cells failed.*needs 2.8 GB.*limit is 2 GB"):
         run_study(study, tmp_path / "out.zarr")
