@@ -23,6 +23,7 @@ from adjbai.flows.deployments import Nightly, register
 from adjbai.inputs.study_file import load_study
 from adjbai.runtime import scheduler
 from adjbai.runtime.cluster import connected_workers
+from adjbai.runtime.dry_run import plan
 from adjbai.runtime.request import Request
 from adjbai.runtime.server import PrivateServer
 from adjbai.runtime.shards import Drawn
@@ -142,6 +143,19 @@ def tiny_cells(folder: Path, env: dict[str, str]) -> Iterator[Row]:
         yield Row(f"{cells:,} tiny cells, no report", seconds, remark=f"driver peaks at {megabytes:.0f} MB")
 
 
+def arm_sets(folder: Path) -> Iterator[Row]:
+    """Each is run on a private server, beside what ``--dry-run`` expects."""
+    many = f'T = [200, 400, 800]\narm_sets.s = {{ family = "sphere", K = 8, d = 3, seed = {[*range(1000)]} }}'
+    large = 'T = 100_000\narm_sets.g = { family = "gaussian", K = 1000, d = 80 }'
+    for case, text in [("1,000 small arm sets, three budgets", many), ("1,000 arms in 80 dimensions", large)]:
+        study = Path(tempfile.mkdtemp(dir=folder), "study.toml")
+        study.write_text(f"delta = 0.3\n{text}")
+        expected = plan(Request(study), on_progress=lambda _: None)
+        remark = f"the dry run expects {expected.overhead_seconds + expected.core_seconds / 2:.0f} s"
+        seconds = adjbai_run(study, {"PREFECT_API_URL": ""}, "--no-report", "--workers", "2").seconds
+        yield Row(f"{case}, no report", seconds, remark=remark)
+
+
 def second_worker(folder: Path, env: dict[str, str]) -> Iterator[Row]:
     """One cell is the hardest case, since it has to be split. The fixed cost is in both times."""
     simulation = simulation_of(new_study(folder, [10_000], [0.02], HEAVY.replace("COUNT", "1")))
@@ -210,6 +224,7 @@ def run() -> Iterator[Row]:
 
         yield from first_run(folder)
         yield from fixed_cost(folder, {"PREFECT_API_URL": ""}, "private server")
+        yield from arm_sets(folder)
         with closing(PrivateServer(port=0)) as server:
             yield from fixed_cost(folder, server.variables, "server running")
             yield from from_python(folder, server.variables)

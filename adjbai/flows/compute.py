@@ -45,7 +45,8 @@ def compute(request: Request, writer: Writer, backlog: dict[str, np.ndarray]) ->
                 runnable = Preparation(request.grid, writer, workers, progress).run(backlog)
             except TimeLimitReached:
                 announce(
-                    f"The time limit came during the {progress.activity}. The next run goes on from there."
+                    f"The time limit came during the {progress.activity}. "
+                    "The next run keeps the finished hulls and designs, and begins the others anew."
                 )
                 return
             progress.activity = "running trials"

@@ -32,11 +32,8 @@ class Preparation:
 
     def run(self, backlog: dict[str, np.ndarray]) -> np.ndarray:
         """Returns the positions of the cells that can run. After the deadline it begins no new arm set."""
+        self._prepare_together(list(backlog))
         stored = self._writer.arm_sets
-        if len(new := [label for label in backlog if label not in stored]) > _MOST_SEPARATE:
-            self._progress.activity = f"preparation of {len(new):,} arm sets"
-            stages.prepare_small_arm_sets(new, self._grid, self._workers, self._add_arm_set)
-            stored = self._writer.arm_sets
         solving: deque[tuple[str, ArmSet, str, Future[Design]]] = deque()
         for label, positions in backlog.items():
             if label not in stored and self._runnable and time.monotonic() > self._workers.deadline:
@@ -53,6 +50,25 @@ class Preparation:
         while solving:
             self._add_design(*solving.popleft())
         return np.concatenate(list(self._runnable.values()))
+
+    def _prepare_together(self, labels: list[str]) -> None:
+        """If many arm sets lack a hull or a design, this completes the small ones in a single task."""
+        stored, kinds = self._writer.arm_sets, set(self._grid.design_kinds)
+        lacking = [label for label in labels if label not in stored or kinds - stored[label].designs.keys()]
+        if len(lacking) <= _MOST_SEPARATE:
+            return
+
+        def arm_set_of(label: str) -> ArmSet:
+            return stored.get(label) or self._grid.arm_sets[label].generate()
+
+        def keep(label: str, arm_set: ArmSet) -> None:
+            if label in stored:
+                self._writer.record_arm_set(label, arm_set)
+            else:
+                self._add_arm_set(label, arm_set)
+
+        self._progress.activity = f"preparation of {len(lacking):,} arm sets"
+        stages.prepare_small_arm_sets(lacking, arm_set_of, self._grid.design_kinds, self._workers, keep)
 
     def _with_hull(self, label: str) -> ArmSet | None:
         def on_part(done: int, parts: int) -> None:

@@ -42,9 +42,10 @@ def run(request: Request) -> None:
     # A store that is busy or unsuitable is refused here, without the wait for Prefect and its server.
     with claim_store(request.location, request.grid.meanings()):
         pass
-    from adjbai.flows.study import study_flow
     from adjbai.runtime.server import prefect_api
 
     with prefect_api():
+        from adjbai.flows.study import study_flow
+
         # Prefect's validation would turn the loaded study into a plain string.
         study_flow.with_options(validate_parameters=False)(**request.parameters())

@@ -51,7 +51,7 @@ class MadeCluster:
         if not self._jobs:
             self.cluster.__exit__(None, None, None)
             return
-        self._jobs.stop()
+        self._jobs.delete_keys()
         try:
             self.cluster.close(timeout=_CLOSING_SECONDS)
         except TimeoutError:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from dask.system import CPU_COUNT
 
-from adjbai.core.errors import InfeasibleError, RunError
+from adjbai.core.errors import InfeasibleError, InputError, RunError
 from adjbai.core.jit import timing_the_compiler
 from adjbai.core.simulation.cell import Cell
 from adjbai.core.simulation.progress import Trials
@@ -102,7 +102,8 @@ class _Planner:
                 seconds = 0.0
                 infeasible.append(str(error))
             except (Exception, SystemExit) as error:
-                raise RunError(f"{self.activity} fails: {error_row(error)['note']}") from error
+                failure = InputError if isinstance(error, InputError) else RunError
+                raise failure(f"{self.activity} fails: {error_row(error)['note']}") from error
             costs.append(seconds)
             if len(costs) >= _FEWEST_SAMPLED and time.monotonic() > deadline:
                 break

@@ -6,6 +6,7 @@ worker processes or that ends before it connects. So this module edits the clust
 
 import asyncio
 import getpass
+import itertools
 import math
 import subprocess
 import time
@@ -25,7 +26,7 @@ _MOST_FALSE_STARTS = 3
 _SHOWN_LINES = 5
 _FAILED_STATES = {"BOOT_FAIL", "COMPLETED", "DEADLINE", "FAILED", "NODE_FAIL", "OUT_OF_MEMORY", "TIMEOUT"}
 _ENDED_STATES = _FAILED_STATES | {"CANCELLED", "PREEMPTED"}
-_KEY_FILES = ("_job_ca_file", "_job_cert", "_job_key")  # dask-jobqueue leaves these to the garbage collector.
+_KEY_FILES = ("_job_ca_file", "_job_cert", "_job_key")
 
 
 class Jobs:
@@ -37,6 +38,7 @@ class Jobs:
         self._false_starts = 0  # This counts the checks that found failed jobs, since one last connected.
         self._check: Future[None] | None = None
         self._next_check = 0.0
+        self._numbers = itertools.count()
         self._news: list[str] = []
         self._waiting = ""
 
@@ -53,10 +55,8 @@ class Jobs:
             self._check = asyncio.run_coroutine_threadsafe(self._renew(workers), loop)
         return self._waiting
 
-    def stop(self) -> None:
-        """Submits no more jobs, and deletes their keys. Closing the cluster then cancels the jobs."""
-        if self._check:
-            self._check.cancel()
+    def delete_keys(self) -> None:
+        """Deletes the jobs' keys, which closing the cluster would leave behind."""
         for name in _KEY_FILES:
             if file := getattr(self._cluster, name, None):
                 file.close()
@@ -64,15 +64,16 @@ class Jobs:
     async def _renew(self, workers: int) -> None:
         cluster = self._cluster
         last_failed = await self._drop_ended()
+        if cluster.status != Status.running:
+            return
         if self._false_starts < _MOST_FALSE_STARTS:
             jobs = math.ceil(workers / len(cluster.new_spec.get("group", [""])))
             while len(cluster.worker_spec) < jobs:
-                cluster.worker_spec.update(cluster.new_worker_spec())
-                cluster._i += 1  # Otherwise a new job would get the name of one that has just been dropped.
+                cluster.worker_spec[f"{cluster.name}-{next(self._numbers)}"] = cluster.new_spec
         elif not cluster.worker_spec:
             raise ClusterError(f"the cluster's jobs keep ending before their workers connect. {last_failed}")
         try:
-            await asyncio.shield(cluster)  # This submits and cancels jobs until they match ``worker_spec``.
+            await cluster  # This submits and cancels jobs until they match ``worker_spec``.
         except (OSError, RuntimeError, ValueError) as error:
             for job in cluster.workers.values():
                 job.status = Status.failed  # Dask refuses to close while it holds a job of another status.

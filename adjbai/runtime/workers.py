@@ -23,6 +23,7 @@ from adjbai.runtime.time_limit import GRACE_SECONDS, TimeLimitReached, in_thread
 
 _POLL_SECONDS = 0.2
 _ANSWER_SECONDS = 1.0  # A process that takes longer is asked again, so that the driver is never stuck.
+_SILENT_SECONDS = 300.0  # Dask itself gives up on a silent worker after this long.
 # This call needs only the standard library, so even a process without the package can answer it.
 _ASK_IDENTITY = (pkgutil.resolve_name, f"{call.__module__}:IDENTITY")
 
@@ -50,7 +51,7 @@ class Workers:
         self.threads: dict[str, int] = {}  # The keys are the workers' addresses.
         self.rooms: dict[str, Room] = {}  # So are these, in the order in which the workers joined.
         self.absence = ""  # This says why there is no worker, if the batch system has told.
-        self._last_seen = self._last_look = time.monotonic()
+        self._last_seen = self._last_look = self._last_answer = time.monotonic()
         self._has_had_workers, self._busy_seconds = False, 0.0
         self._request: Future[Any] | None = None
         try:
@@ -142,9 +143,15 @@ class Workers:
                 _require_same_code(f"the worker at {address}", answer)
             rooms = self.rooms | self._ask(list(identities), room)
         except TimeoutError:
+            if time.monotonic() - self._last_answer > _SILENT_SECONDS:
+                raise ClusterError(
+                    f"the Dask scheduler at {self._address}, or a new worker, has not answered for "
+                    f"{_SILENT_SECONDS:g} s"
+                ) from None
             return False
         except OSError as error:
             raise ClusterError(f"lost the Dask scheduler: {error}") from error
+        self._last_answer = time.monotonic()
         self.rooms = {address: one for address, one in rooms.items() if address in threads}
         self.threads = {address: threads[address] for address in self.rooms}
         return True

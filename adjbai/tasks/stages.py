@@ -49,12 +49,16 @@ def solve_design(label: str, kind: str, solving: Future[Design], workers: Worker
 
 @stage(name="prepare arm sets", task_run_name="prepare small arm sets")
 def prepare_small_arm_sets(
-    labels: list[str], grid: Grid, workers: Workers, on_prepared: Callable[[str, ArmSet], None]
+    labels: list[str],
+    arm_set_of: Callable[[str], ArmSet],
+    kinds: list[str],
+    workers: Workers,
+    on_prepared: Callable[[str, ArmSet], None],
 ) -> None:
     """Does the three tasks above for many arm sets at once. It leaves out large ones and any that fail."""
-    generated = ((label, grid.arm_sets[label].generate()) for label in labels)
+    generated = ((label, arm_set_of(label)) for label in labels)
     small = ((label, arm_set) for label, arm_set in generated if len(arm_set) <= GROUP_ARMS)
-    tasks = (partial(prepare_arm_sets, group, grid.design_kinds) for group in small_groups(small))
+    tasks = (partial(prepare_arm_sets, group, kinds) for group in small_groups(small))
     running: set[Future[dict[str, ArmSet]]] = set()
     is_late = False
     while True:

@@ -142,12 +142,13 @@ def test_a_hull_found_on_the_cluster_is_the_one_found_here(run_study, tmp_path, 
 def test_many_small_arm_sets_share_one_task_and_give_the_same_results(run_study, tmp_path, monkeypatch):
     from adjbai.tasks import stages
 
-    alone, generate = [], stages.generate_arm_set
-    monkeypatch.setattr(stages, "generate_arm_set", lambda *given: alone.append(given[0]) or generate(*given))
+    alone, solve = [], stages.solve_design
+    monkeypatch.setattr(stages, "solve_design", lambda *given: alone.append(given[0]) or solve(*given))
     small = {"family": "sphere", "K": 8, "d": 3, "seed": list(range(30))}
     study = SMALL | {"T": [400], "arm_sets": {"small": small, "large": {"family": "circle", "K": 201}}}
+    run_study(study | {"algorithms": "adjacent-bai"}, tmp_path / "out.zarr")
     assert_as_in_one_process(run_study(study, tmp_path / "out.zarr"), study)
-    assert alone == ["large"]
+    assert alone == ["large", "large"]  # Each run solves one design.
 
 
 def test_a_run_and_a_dry_run_say_once_that_rounding_was_dropped(run_study, stack, tmp_path, capsys):

@@ -1,5 +1,6 @@
 """Clusters that the run did not start itself. The stack's own, used by most tests, is behind TLS."""
 
+import asyncio
 import inspect
 import shutil
 import subprocess
@@ -164,6 +165,16 @@ def test_a_worker_with_other_code_is_named(run_study, scheduler, tmp_path):
     ):
         run_study(SMALL, tmp_path / "out.zarr", cluster=scheduler.scheduler_address)
     assert (adjbai.open_results(tmp_path / "out.zarr")["status"] == "pending").all()
+
+
+def test_a_scheduler_that_stops_answering_is_named(run_study, scheduler, tmp_path, monkeypatch):
+    async def silence(**_):
+        await asyncio.sleep(60)
+
+    scheduler.scheduler.handlers["ncores"] = silence
+    monkeypatch.setattr("adjbai.runtime.workers._SILENT_SECONDS", 0.5)
+    with pytest.raises(adjbai.RunError, match="has not answered for"):
+        run_study(SMALL, tmp_path / "out.zarr", cluster=scheduler.scheduler_address)
 
 
 def test_losing_the_scheduler_ends_the_run_and_keeps_its_work(run_study, tmp_path):

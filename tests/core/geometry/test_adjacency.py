@@ -244,6 +244,16 @@ def test_the_result_survives_pickling_and_rebuilding():
     assert pickle.loads(pickle.dumps(rebuilt)).neighbours(0).tolist() == [1, 3]
 
 
+def test_a_fresh_worker_compiles_a_large_part_even_if_few_of_its_rays_are_asked(monkeypatch):
+    points, members = np.zeros((1000, 80)), np.tile(np.arange(1000), 25)
+    cones = rays.Cones(points, points[:25], points[:25], np.arange(26) * 1000, members, members < 0)
+    calls = []
+    monkeypatch.setattr(rays, "_interpreted_steps", 0)
+    monkeypatch.setattr(rays, "_compiled", lambda: lambda *_: calls.append("compiled"))
+    rays.classify(cones, rays.Standard(0.0, 0.0, np.eye(80), 1e-15))
+    assert calls == ["compiled"]
+
+
 def test_the_interpreted_and_compiled_loops_agree(monkeypatch):
     for arms, rng in lattice_sets(10, seed=4):
         for variant in (arms, arms + 1e-12 * rng.standard_normal(arms.shape)):
