@@ -12,7 +12,7 @@ It then goes on beside its worker's other shards, and cells with that plug-in wa
 import math
 import pickle
 import time
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from contextlib import suppress
@@ -66,10 +66,8 @@ class Scheduler:
     def __init__(self, workers: Workers, writer: Writer, grid: Grid, on_finish: Callable[[], None]) -> None:
         self._workers, self._writer, self._grid, self._on_finish = workers, writer, grid, on_finish
         self._target, self._deadline = grid.study.trials, workers.deadline
-        self._shared_grid = workers.share(grid)
         self._groups = list(small_groups(writer.arm_sets.items()))
         self._group_of = {label: number for number, group in enumerate(self._groups) for label in group}
-        self._shared_groups: dict[int, Any] = {}
         self._progress = writer.values("progress").copy()
         self._seconds_per_trial: dict[int, float] = {}  # This is measured when a cell comes back unfinished.
         self._queue: deque[int] = deque()
@@ -84,10 +82,13 @@ class Scheduler:
 
     def run(self, positions: Iterable[int]) -> None:
         """Runs until these cells are finished or the deadline has passed."""
-        needs = {position: self._bytes_needed(position) for position in positions}
+        # Plug-ins run after the built-in cells, which they then cannot hold up. Large cells run apart.
+        passes: dict[tuple[bool, bool], list[int]] = defaultdict(list)
+        for position in positions:
+            passes[bool(self._plug_ins(position)), bool(self._bytes_needed(position))].append(position)
         with suppress(TimeLimitReached):
-            self._run_and_find_killers([position for position, needed in needs.items() if not needed])
-            self._run_and_find_killers([one for one, needed in needs.items() if needed and self._fits(one)])
+            for (_, is_large), cells in sorted(passes.items()):
+                self._run_and_find_killers(list(filter(self._fits, cells)) if is_large else cells)
 
     def late_cells(self) -> dict[int, float]:
         """The cells that are holding up a shard, and for how many seconds at least. The oldest is first."""
@@ -123,6 +124,9 @@ class Scheduler:
         if not positions or self._is_overtime():
             return {}
         self._queue, self._postponed, self._split, self._running = deque(positions), [], {}, {}
+        # These are shared anew, since Dask gives up for good on a value if workers die while they load it.
+        self._shared_grid = self._workers.share(self._grid)
+        self._shared_groups: dict[int, Any] = {}
         needed = max(map(self._bytes_needed, positions))
         suspects: dict[int, KilledWorker] = {}
         while self._queue or self._postponed or self._split or self._awaited():

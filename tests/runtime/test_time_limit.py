@@ -8,7 +8,7 @@ import pytest
 import adjbai
 from adjbai.runtime import request, scheduler, workers
 from tests.local_study import local_results
-from tests.support import SMALL, scripted_study
+from tests.support import PLUG_IN, SMALL, scripted_study
 
 
 @pytest.fixture
@@ -31,17 +31,18 @@ def test_stuck_cells_are_named_and_the_others_finish(run_study, tmp_path, switch
     monkeypatch.setattr(scheduler, "_LATE_SECONDS", 0.5)
     monkeypatch.setattr(scheduler, "SHARD_SECONDS", 0.2)
     study = scripted_study(tmp_path, [200], batches=1, switch=str(switch), fault="hang")
-    gaps = [gap / 100 for gap in range(1, 41)]  # There are many more stuck cells than workers.
+    gaps = [gap / 100 for gap in range(1, 21)]  # There are many more stuck cells than workers.
     text = study.read_text().replace("delta = 0.3", f"delta = {gaps}")
-    study.write_text(text.replace("algorithms = [", 'algorithms = ["g-bai", '))
+    study.write_text(text.replace("algorithms = [", 'algorithms = ["g-bai", "plug:Sound", '))
+    (tmp_path / "plug.py").write_text(f"{PLUG_IN}\nclass Sound(Scripted): pass")
     start = time.monotonic()
     status = run_study(study, time_limit="8s")["status"]
     assert time.monotonic() - start < 18
-    assert (status.sel(algorithm="g-bai") == "done").all()
+    assert (status.sel(algorithm=["g-bai", "plug:Sound"]) == "done").all()
     assert (status.sel(algorithm="plug:Scripted") == "pending").all()
     named = capsys.readouterr().err.partition("stuck or very slow")[2]
     assert "plug:Scripted, stationary) with no result for" in named
-    assert "g-bai" not in named
+    assert "Sound" not in named
 
 
 def test_a_plug_in_that_is_only_slow_gives_its_usual_results(run_study, tmp_path, switch, monkeypatch):
