@@ -35,9 +35,18 @@ def test_stuck_cells_are_named_and_the_others_finish(run_study, tmp_path, switch
     text = study.read_text().replace("delta = 0.3", f"delta = {gaps}")
     study.write_text(text.replace("algorithms = [", 'algorithms = ["g-bai", "plug:Sound", '))
     (tmp_path / "plug.py").write_text(f"{PLUG_IN}\nclass Sound(Scripted): pass")
-    start = time.monotonic()
-    status = run_study(study, time_limit="8s")["status"]
-    assert time.monotonic() - start < 18
+    fill, limits = scheduler.Scheduler._fill, []
+
+    def fill_until_the_others_are_done(self, needed):
+        """Brings the limit forward, so that the test takes no longer than this machine needs."""
+        fill(self, needed)
+        if (self._writer.values("status") == "done").sum() == 2 * len(gaps) and self.late_cells():
+            self._deadline = time.monotonic()
+            limits.append(self._deadline)
+
+    monkeypatch.setattr(scheduler.Scheduler, "_fill", fill_until_the_others_are_done)
+    status = run_study(study, time_limit="1m")["status"]
+    assert time.monotonic() - limits[0] < 10
     assert (status.sel(algorithm=["g-bai", "plug:Sound"]) == "done").all()
     assert (status.sel(algorithm="plug:Scripted") == "pending").all()
     named = capsys.readouterr().err.partition("stuck or very slow")[2]
@@ -62,6 +71,7 @@ def test_a_plug_in_that_is_only_slow_gives_its_usual_results(run_study, tmp_path
     assert results["failures"].values.tolist() == expected["failures"].values.tolist()
 
 
+@pytest.mark.usefixtures("small_store")  # The workers have then started.
 def test_the_limit_holds_during_a_hull(run_study, tmp_path, never, monkeypatch, capsys):
     monkeypatch.setattr(workers, "GRACE_SECONDS", 1.0)
     monkeypatch.setattr(adjbai.ArmSet, "find_graph", lambda *_: never.wait())
@@ -70,6 +80,7 @@ def test_the_limit_holds_during_a_hull(run_study, tmp_path, never, monkeypatch, 
     assert r"The time limit came during the adjacency of big\x1b[2J." in capsys.readouterr().err
 
 
+@pytest.mark.usefixtures("small_store")
 def test_the_limit_holds_while_designs_are_queued(run_study, tmp_path, monkeypatch, capsys):
     submit = workers.Workers.submit
 
