@@ -12,9 +12,15 @@ from adjbai.inputs.table_options import ArmOptions, TableOptions
 Command = Callable[..., Any]
 
 _METAVARS = {"encoding": "NAME", "skip_rows": "N", "decimal": "[.|,]", "sheet": "NAME"}
+_METAVARS |= {"time_format": "FORMAT", "blank_rewards": "[zero|pending|drop]", "only": "ARM"}
 _TOLERANCE_HELP = (
     "Ignore errors in the arms up to this share of each column's range; 0 takes the numbers as given. "
     "By default, their last digit decides."
+)
+
+tolerance_flag = click.option("--tolerance", type=float, help=_TOLERANCE_HELP)
+assume_linear_flag = click.option(
+    "--assume-linear", is_flag=True, help="Trust that rewards are linear in the arms' features."
 )
 
 
@@ -31,15 +37,23 @@ def table_flags(model: type[TableOptions]) -> Callable[[Command], Command]:
             elif field.default == ():
                 settings |= {
                     "multiple": True,
-                    "metavar": "COLUMN",
+                    "metavar": _METAVARS.get(field.name, "COLUMN"),
                     "help": f"{description} Repeatable.",
                 }
             else:
                 settings["metavar"] = _METAVARS.get(field.name, "COLUMN")
+                settings |= {"multiple": True, "callback": at_most_once}
             function = click.option(f"--{flag}", **settings)(function)
         return function
 
     return decorate
+
+
+def at_most_once(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> str | None:
+    """Refuses a second value, where click would silently keep the last."""
+    if len(set(values)) > 1:
+        raise click.BadParameter(f"it takes one value, but was given {' and '.join(values)}")
+    return values[0] if values else None
 
 
 def take_options(arguments: dict[str, Any], model: type[TableOptions]) -> dict[str, Any]:
@@ -58,5 +72,4 @@ def with_arms(function: Command) -> Command:
         table = read_arms(arms, **take_options(arguments, ArmOptions))
         return function(table=replace(table, tolerance=tolerance), **arguments)
 
-    with_tolerance = click.option("--tolerance", type=float, help=_TOLERANCE_HELP)(read_then_run)
-    return click.argument("arms")(table_flags(ArmOptions)(with_tolerance))
+    return click.argument("arms")(table_flags(ArmOptions)(tolerance_flag(read_then_run)))

@@ -7,7 +7,8 @@ import pytest
 from openpyxl import Workbook
 
 from adjbai import InputError, read_arms
-from adjbai.inputs.logs import read_log, read_plan
+from adjbai.inputs.logs import read_log
+from adjbai.inputs.plans import read_plan
 from adjbai.inputs.sequences import read_theta
 
 READERS = {
@@ -56,13 +57,13 @@ def test_an_error_that_was_exported_to_text_is_no_name_level_or_comment(tmp_path
 
 def test_a_fault_in_an_unused_column_does_no_harm(tmp_path):
     rows = [["arm", "reward", "ratio"], ["A", 1, "#DIV/0!"], ["B", 0, "=1/2"]]
-    assert read_log(save(tmp_path / "log.xlsx", rows), ["A", "B"]).rewards.tolist() == [1, 0]
+    assert read_log(save(tmp_path / "log.xlsx", rows), ["A", "B"]).log.rewards.tolist() == [1, 0]
 
 
 def test_saved_results_are_read_but_a_placeholder_is_not(tmp_path):
     rows, path = [["arm", "reward"], ["A", 1], ["B", "=1-1"]], tmp_path / "log.xlsx"
     zero, calculated = (r"<v ?/>|<v></v>", "<v>0</v>"), (' fullCalcOnLoad="1"', "")
-    assert read_log(save(path, rows, [zero, calculated]), ["A", "B"]).rewards.tolist() == [1, 0]
+    assert read_log(save(path, rows, [zero, calculated]), ["A", "B"]).log.rewards.tolist() == [1, 0]
     with pytest.raises(InputError, match=r"row 3.*no saved result"):
         read_log(save(path, rows, [zero]), ["A", "B"])
 
@@ -70,4 +71,4 @@ def test_saved_results_are_read_but_a_placeholder_is_not(tmp_path):
 def test_formulas_that_give_empty_text_are_blank(tmp_path):
     rows = [["arm", "reward"], ["A", 1], ["B", 0], ['=""', '=""']]
     path = save(tmp_path / "log.xlsx", rows, [("><f>", ' t="str"><f>')])
-    assert read_log(path, ["A", "B"]).rewards.tolist() == [1, 0]
+    assert read_log(path, ["A", "B"]).log.rewards.tolist() == [1, 0]
