@@ -13,6 +13,7 @@ from adjbai.core.design.optimal import Design, optimal_design
 from adjbai.core.study.grid import Grid
 from adjbai.flows.progress import RunProgress, announce
 from adjbai.report.run_lines import note_lines
+from adjbai.runtime.arm_set_groups import GROUP_ARMS
 from adjbai.runtime.shards import error_row
 from adjbai.runtime.time_limit import TimeLimitReached
 from adjbai.runtime.workers import ClusterError, Workers
@@ -58,8 +59,11 @@ class Preparation:
         if len(lacking) <= _MOST_SEPARATE:
             return
 
-        def arm_set_of(label: str) -> ArmSet:
-            return stored.get(label) or self._grid.arm_sets[label].generate()
+        def if_small(label: str) -> ArmSet | None:
+            source = self._grid.arm_sets[label]
+            if len(stored.get(label) or source.numbers()) > GROUP_ARMS:
+                return None
+            return stored.get(label) or source.generate()
 
         def keep(label: str, arm_set: ArmSet) -> None:
             if label in stored:
@@ -68,7 +72,7 @@ class Preparation:
                 self._add_arm_set(label, arm_set)
 
         self._progress.activity = f"preparation of {len(lacking):,} arm sets"
-        stages.prepare_small_arm_sets(lacking, arm_set_of, self._grid.design_kinds, self._workers, keep)
+        stages.prepare_small_arm_sets(lacking, if_small, self._grid.design_kinds, self._workers, keep)
 
     def _with_hull(self, label: str) -> ArmSet | None:
         def on_part(done: int, parts: int) -> None:

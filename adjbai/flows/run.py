@@ -42,10 +42,11 @@ def run(request: Request) -> None:
     # A store that is busy or unsuitable is refused here, without the wait for Prefect and its server.
     with claim_store(request.location, request.grid.meanings()):
         pass
-    from adjbai.runtime.server import prefect_api
+    from adjbai.runtime.server import prefect_api, require_a_place_for_records
+
+    require_a_place_for_records()  # Where the home folder is read-only, the next import prints warnings.
+    from adjbai.flows.study import study_flow
 
     with prefect_api():
-        from adjbai.flows.study import study_flow
-
         # Prefect's validation would turn the loaded study into a plain string.
         study_flow.with_options(validate_parameters=False)(**request.parameters())

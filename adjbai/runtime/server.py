@@ -34,6 +34,12 @@ def private_folder() -> Path:
     return folder
 
 
+def require_a_place_for_records() -> None:
+    """Raises ``RunError`` if there is neither a configured server nor a folder for a private one."""
+    if not get_current_settings().api.url:
+        private_folder()
+
+
 class PrivateServer(Background):
     """With a ``port`` this is a full server with a UI. Without one, it only keeps the records of a run."""
 

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
-from itertools import islice
+from itertools import islice, takewhile
 
 import numpy as np
 import xarray as xr
@@ -15,7 +15,7 @@ from adjbai.core.arm_set import ArmSet
 from adjbai.core.design.optimal import Design
 from adjbai.core.study.grid import Grid
 from adjbai.report.summary import summarize
-from adjbai.runtime.arm_set_groups import GROUP_ARMS, small_groups
+from adjbai.runtime.arm_set_groups import small_groups
 from adjbai.runtime.scheduler import Scheduler
 from adjbai.runtime.shards import prepare_arm_sets
 from adjbai.runtime.workers import Workers
@@ -50,21 +50,19 @@ def solve_design(label: str, kind: str, solving: Future[Design], workers: Worker
 @stage(name="prepare arm sets", task_run_name="prepare small arm sets")
 def prepare_small_arm_sets(
     labels: list[str],
-    arm_set_of: Callable[[str], ArmSet],
+    if_small: Callable[[str], ArmSet | None],
     kinds: list[str],
     workers: Workers,
     on_prepared: Callable[[str, ArmSet], None],
 ) -> None:
     """Does the three tasks above for many arm sets at once. It leaves out large ones and any that fail."""
-    generated = ((label, arm_set_of(label)) for label in labels)
-    small = ((label, arm_set) for label, arm_set in generated if len(arm_set) <= GROUP_ARMS)
+    in_time = takewhile(lambda _: time.monotonic() < workers.deadline, labels)
+    small = ((label, arm_set) for label in in_time if (arm_set := if_small(label)))
     tasks = (partial(prepare_arm_sets, group, kinds) for group in small_groups(small))
     running: set[Future[dict[str, ArmSet]]] = set()
-    is_late = False
     while True:
         places = 2 * max(sum(workers.threads.values()), 1)  # For each thread, one group runs and one waits.
-        if not is_late:
-            running |= set(map(workers.submit, islice(tasks, max(places - len(running), 0))))
+        running |= set(map(workers.submit, islice(tasks, max(places - len(running), 0))))
         if not running:
             return
         for future in workers.wait(running):
@@ -72,7 +70,6 @@ def prepare_small_arm_sets(
             prepared = {} if future.exception() else future.result()
             for label, arm_set in prepared.items():
                 on_prepared(label, arm_set)
-        is_late = time.monotonic() > workers.deadline
 
 
 @stage(name="run trials", task_run_name="run trials")

@@ -6,7 +6,7 @@ from typing import Any, Self
 from pydantic import BaseModel, NonNegativeFloat
 
 from adjbai.core.arm_set import ArmSet
-from adjbai.core.arrays import as_arms
+from adjbai.core.arrays import Floats, as_arms
 from adjbai.core.component import Component
 from adjbai.core.errors import InputError
 from adjbai.core.geometry.families import FAMILIES
@@ -60,13 +60,16 @@ class ArmSource:
         return {key: value for key, value in meaning.items() if key not in names}
 
     def generate(self) -> ArmSet:
+        return ArmSet(self.numbers(), names=self.names, tolerance=self.tolerance)
+
+    def numbers(self) -> Floats:
+        """The arms alone, which come much sooner than a large ``ArmSet``."""
         try:
-            arms = as_arms(_function(self.family)(**self.family.options))
+            return as_arms(_function(self.family)(**self.family.options))
         except Exception as error:
             if isinstance(error, InputError) or ":" not in self.family.name:
                 raise
             raise InputError(f"{self.family.name} raised {type(error).__name__}: {error}") from error
-        return ArmSet(arms, names=self.names, tolerance=self.tolerance)
 
 
 def _function(family: Component) -> Any:
