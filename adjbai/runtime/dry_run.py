@@ -28,7 +28,7 @@ _FEWEST_SAMPLED = 12
 _TRIAL_SECONDS = 0.05  # Each sampled cell runs trials for this long.
 _PROGRESS_SECONDS = 5.0
 _STUCK_SECONDS = 30.0
-# What a run costs besides its computing, as the `workflow` benchmark measures it with a private server.
+# Roughly what a run with a private server costs besides its computing. The `workflow` benchmark checks them.
 _FIXED_SECONDS = 6.0
 _SECONDS_PER_ARM_SET = 0.003
 _SECONDS_PER_CELL = 0.0002
