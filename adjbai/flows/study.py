@@ -78,7 +78,7 @@ def _run(request: Request) -> State | None:
 
 def _report_unfinished_cells(writer: Writer, grid: Grid) -> None:
     """Says how many cells are pending, and raises an error if any has failed."""
-    positions = writer.positions(grid.labels).ravel()
+    positions = writer.listed_positions(grid)
     statuses = writer.values("status")[positions]
     if pending := np.count_nonzero(statuses == "pending"):
         announce(

@@ -1,5 +1,9 @@
 """Tables as CSV and LaTeX, in which users' names stay text."""
 
+from collections.abc import Iterable
+from itertools import repeat
+
+import numpy as np
 import pandas as pd
 
 from adjbai.inputs.tables.cells import protect
@@ -15,6 +19,7 @@ _LATEX = str.maketrans(
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
         "–": "--",
+        "†": r"\dag{}",
         "Δ": r"$\Delta$",
     }
 )
@@ -30,20 +35,26 @@ def as_csv(frame: pd.DataFrame) -> str:
     return frame.assign(**texts).astype(object).to_csv(index=False, lineterminator="\n")
 
 
-def as_latex(frame: pd.DataFrame) -> str:
-    """Writes a frame of text as a LaTeX table that may run over several pages."""
+def as_latex(frame: pd.DataFrame, bold: np.ndarray | None = None, comment: str = "") -> str:
+    """Writes a frame of text as a LaTeX table that may run over several pages. ``bold`` has its shape."""
 
-    def line(cells: list[str]) -> str:
+    def line(cells: list[str], marks: Iterable[bool] = repeat(False)) -> str:
         # Braces keep a leading [ or * from being read as an option of the line break before it.
-        return " & ".join(f"{{{cell.translate(_LATEX)}}}" for cell in cells) + r" \\"
+        commands = (r"\textbf" * mark for mark in marks)
+        texts = (
+            f"{command}{{{cell.translate(_LATEX)}}}" for cell, command in zip(cells, commands, strict=False)
+        )
+        return " & ".join(texts) + r" \\"
 
+    bold = np.zeros(frame.shape, bool) if bold is None else bold
     lines = [
+        *([f"% {comment}"] if comment else []),
         r"% Needs \usepackage{booktabs,longtable}.",
         r"\begingroup\scriptsize\setlength{\tabcolsep}{3pt}",
         rf"\begin{{longtable}}{{{'l' * frame.shape[1]}}}",
         rf"\toprule {line(list(frame.columns))} \midrule \endhead",
         r"\bottomrule \endfoot",
-        *map(line, frame.to_numpy().tolist()),
+        *map(line, frame.to_numpy().tolist(), bold.tolist()),
         r"\end{longtable}",
         r"\endgroup",
     ]

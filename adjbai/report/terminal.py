@@ -1,5 +1,7 @@
-"""The table of constants as a command prints it."""
+"""A study's errors, constants and findings as a command prints them, on about one screen."""
 
+import math
+import textwrap
 from collections import defaultdict
 
 import numpy as np
@@ -9,54 +11,116 @@ from rich.cells import cell_len
 from rich.console import Console
 
 from adjbai.core.study.fit import settled
-from adjbai.report.findings import EXPLANATION, findings
+from adjbai.core.study.pooling import pool
+from adjbai.report.findings import EXPLANATION, findings, is_about_constants
+from adjbai.report.rates import Pivot, Rates, pivot
 from adjbai.report.tables import LEGEND, constants_frame, display_frame
-from adjbai.report.text import printable
+from adjbai.report.text import evenly, printable, setting_name, three_digits
 
-_MOST_NOTES = 8
+_TABLE_LINES = 28  # for the rows and headings of all tables; the findings need the rest of a screen
+_LEAST_WIDTH = 100
+_MOST_NOTES = 2
+_NOTE_CHARACTERS = 220
+_CONSTANTS_LEGEND = (
+    "The constant c in exp(−c·T/H_Adjacent); larger is better. The paper proves c ≥ 1/36 for Adjacent-BAI, "
+    "and c ≤ 4 on its hard pair. ? is too uncertain to quote, and – could not be fitted."
+)
 
 
-def print_summary(results: xr.Dataset, summary: xr.Dataset, most_rows: int | None = None) -> None:
-    """Prints the explanation, a table for each environment, notes on unsettled rows, and the findings."""
+def print_summary(results: xr.Dataset, summary: xr.Dataset, in_full: bool = False) -> None:
+    """Prints the error rates, the constants if there are budgets enough for them, and last the findings."""
     console = Console(markup=False, highlight=False, emoji=False)
-    frame = constants_frame(summary)
-    shown = display_frame(frame.iloc[:most_rows])
-    columns = shown.columns.drop("environment")
-    widths = [max(map(cell_len, [column, *shown[column]])) for column in columns]
+    console.width = max(console.width, _LEAST_WIDTH) if not console.is_terminal else console.width
+    rates, frame, has_constants = Rates(results), constants_frame(summary), is_about_constants(results)
+    shows_constants = (
+        has_constants and settled(frame["constant"], frame["constant_low"], frame["constant_high"]).any()
+    )
+    lines = math.inf if in_full else _TABLE_LINES // (2 if shows_constants else 1)
 
-    def line(cells: list[str]) -> str:
-        padded = (cell + " " * (width - cell_len(cell)) for cell, width in zip(cells, widths, strict=True))
-        return "  ".join(padded).rstrip()
+    settings = int(rates.is_listed.any("algorithm").sum())
+    errors = rates.table(None if settings < lines else rates.telling_budget)
+    console.print(f"\n{rates.legend(errors, '*')}")
+    left_out = _print_pivot(console, errors, lines) or len(errors.text) < settings
+    if has_constants and in_full:
+        console.print(f"\n{EXPLANATION}")
+        shown = display_frame(frame)
+        _print_table(console, [list(shown.columns), *shown.to_numpy().tolist()])
+        console.print(LEGEND)
+    elif shows_constants:
+        pooled = pool(summary)
+        names = "listed", "constant", "constant_low", "constant_high"
+        console.print(f"\n{_CONSTANTS_LEGEND}")
+        left_out |= _print_pivot(console, pivot(pooled, pooled["listed"], _constant, *names), lines)
 
-    console.print(f"\n{EXPLANATION}")
-    # Lines are padded by hand: rich's tables cut numbers short on a narrow screen, and take 1 ms a row.
-    for environment, rows in shown.groupby("environment", sort=False):
-        console.out(f"\nEnvironment: {environment}\n{line(list(columns))}", style="bold")
-        console.out("\n".join(line(cells) for cells in rows[columns].to_numpy().tolist()))
-    if len(shown) < len(frame):
-        console.print(f"… and {len(frame) - len(shown):,} more rows; `adjbai summary` prints them all.")
-    console.print(f"\n{LEGEND}")
-
-    notes = _notes(frame)
-    for note in notes[:_MOST_NOTES]:
-        console.print(f"\n{printable(note)}")
-    if len(notes) > _MOST_NOTES:
-        console.print(
-            f"\n… and {len(notes) - _MOST_NOTES:,} more notes; see the verdicts in the report or in --json."
-        )
-    console.print("\n" + "\n".join(f"• {printable(finding)}" for finding in findings(results, summary)))
+    notes = _notes(frame, has_constants)
+    for note in notes if in_full else notes[:_MOST_NOTES]:
+        console.print(note if in_full else textwrap.shorten(note, _NOTE_CHARACTERS, placeholder=" …"))
+    if not in_full and (left_out or len(notes) > _MOST_NOTES):
+        console.print("This is a selection. The report and `adjbai summary --all` have the rest.")
+    console.print("\n" + "\n".join(f"• {printable(one)}" for one in findings(results, summary, rates)))
 
 
-def _notes(frame: pd.DataFrame) -> list[str]:
-    """The verdicts of the rows that violate a bound, and then of those without a settled constant."""
+def _constant(is_listed: bool, constant: float, low: float, high: float) -> str:
+    if math.isnan(constant):
+        return "–" * is_listed
+    return three_digits(constant) + "?" * (not settled(constant, low, high))
+
+
+def _print_pivot(console: Console, table: Pivot, lines: float) -> bool:
+    """Prints evenly spaced rows within so many lines, and returns whether it left anything out.
+
+    A label that all rows share goes above the table. Algorithms that do not fit beside the others go below.
+    """
+    if table.text.empty:
+        return False
+    columns, cells = list(table.text.columns), table.text.to_numpy()
+    cells = np.where(table.is_best, cells + "*", cells)
+    shared = [place for place in range(table.labels) if (cells[:, place] == cells[0, place]).all()]
+    labels = [place for place in range(table.labels) if place not in shared]
+    if shared:
+        console.out(", ".join(f"{columns[place]}: {cells[0, place]}" for place in shared))
+    widths = [2 + max(map(cell_len, {name, *column})) for name, column in zip(columns, cells.T, strict=True)]
+    room = max(console.width, _LEAST_WIDTH) + 2 - sum(widths[place] for place in labels)
+    blocks: list[list[int]] = [[]]
+    for place in range(table.labels, len(columns)):
+        if blocks[-1] and sum(widths[one] for one in [*blocks[-1], place]) > room:
+            blocks.append([])
+        blocks[-1].append(place)
+    shown = blocks[: int(min(lines / 4, len(blocks)))]  # a block is worth a heading and three rows at least
+    count = int(min(lines / len(shown) - 1, len(cells)))
+    rows = evenly(len(cells), count)
+    for block in shown:
+        places = [*labels, *block]
+        _print_table(console, [[columns[place] for place in places], *cells[rows][:, places].tolist()])
+    return count < len(cells) or len(shown) < len(blocks)
+
+
+def _print_table(console: Console, rows: list[list[str]]) -> None:
+    """Pads by hand, because rich's tables cut numbers short on a narrow screen, and take 1 ms a row."""
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    heading, *body = (
+        "  ".join(
+            cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)
+        ).rstrip()
+        for row in rows
+    )
+    console.out(heading, style="bold")
+    console.out("\n".join(body))
+
+
+def _notes(frame: pd.DataFrame, has_constants: bool) -> list[str]:
+    """The verdicts of the rows that violate a bound, then of those with no result or no settled constant."""
     violated = frame["bounds"] == "violated"
     unsettled = ~settled(frame["constant"], frame["constant_low"], frame["constant_high"])
+    wanting = unsettled if has_constants else frame["verdict"].str.startswith("No result")
     rows_by_verdict = defaultdict(list)
-    for row in pd.concat([frame[violated], frame[unsettled & ~violated]]).itertuples():
-        gap = "" if np.isnan(row.delta) else f", Δ = {row.delta:g}"
-        rows_by_verdict[row.verdict].append(f"{row.arm_set}{gap}, {row.algorithm}, {row.environment}")
+    for row in pd.concat([frame[violated], frame[wanting & ~violated]]).itertuples():
+        rows_by_verdict[row.verdict].append(row)
     notes = []
     for verdict, (first, *others) in rows_by_verdict.items():
+        name = setting_name(
+            {key: getattr(first, key) for key in ("arm_set", "delta", "algorithm", "environment")}
+        )
         more = f" (and {len(others):,} more)" if others else ""
-        notes.append(f"{first}{more}: {verdict}")
+        notes.append(printable(f"{name}{more}: {verdict}"))
     return notes

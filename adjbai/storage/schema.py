@@ -40,18 +40,22 @@ class Variable(NamedTuple):
 
 
 CELL_VARIABLES = {
-    "error": Variable(math.nan, "estimated probability of recommending an arm that is not the best"),
+    "error": Variable(
+        math.nan, "estimated probability of recommending an arm that is not within epsilon of the best"
+    ),
     "log_error": Variable(math.nan, "its natural logarithm; −inf when no error was seen"),
     "log_error_low": Variable(math.nan, "lower end of the 95% interval of log_error"),
     "log_error_high": Variable(math.nan, "upper end; the bound to quote when no error was seen"),
+    "regret": Variable(math.nan, "the mean simple regret; NaN where the method does not estimate it"),
+    "regret_low": Variable(math.nan, "lower end of its 95% interval"),
+    "regret_high": Variable(math.nan, "upper end"),
+    "best_arm": Variable("", "the name of the best arm"),
     "trials": Variable(0, "trials run"),
     "failures": Variable(0, "trials that ended in an error; under importance sampling, most of them"),
     "method": Variable("", "plain or importance"),
     "status": Variable("pending", f"one of {', '.join(STATUSES)}"),
     "note": Variable("", "why the cell is infeasible or failed"),
-    "revision": Variable(
-        NO_REVISION, "the revision of the code that computed it; −1 if no run has listed it"
-    ),
+    "revision": Variable(NO_REVISION, "the revision of the code that computed it; −1 if no study lists it"),
     "gap": Variable(math.nan, "the real min-gap"),
     "complexity": Variable(math.nan, "H_Adjacent at that gap"),
     "complexity_g": Variable(math.nan, "H_G at that gap"),
@@ -92,6 +96,7 @@ SUMMARY_VARIABLES = {
     "predicted_constant": _of_row(math.nan, "the large-deviation constant at the largest budget"),
     "guaranteed_constant": _of_row(math.nan, "Theorem 2's constant at the row's noise and norms"),
     "ceiling_constant": _of_row(math.nan, "Theorem 1's constant at the row's noise"),
+    "listed": _of_row(True, "whether some study has listed a cell of the row"),
     "points": _of_row(0, "budgets that the fit used"),
     "revision": _of_row(NO_REVISION, "the revision of the cells that were fitted; −1 if it is not known"),
     "theorem": _of_row("none", "which theorems apply: 1, 2, 1 and 2, or none"),

@@ -12,8 +12,6 @@ from adjbai.report.text import printable
 if TYPE_CHECKING:
     from adjbai.runtime.request import Request
 
-_MOST_ROWS = 200
-
 
 @click.command()
 @click.argument("study")
@@ -36,7 +34,7 @@ def command(
     report: bool,
     dry_run: bool,
 ) -> None:
-    """Run a study and print its constants. Only cells that the store lacks are computed."""
+    """Run a study and print its errors and constants. Only cells that the store lacks are computed."""
     from adjbai.flows.run import run
     from adjbai.runtime.request import Request
 
@@ -65,7 +63,7 @@ def _print_summary(store: str) -> None:
     from adjbai.report.terminal import print_summary
     from adjbai.storage.reader import open_results
 
-    print_summary(open_results(store), open_results(store, "summary"), _MOST_ROWS)
+    print_summary(open_results(store), open_results(store, "summary"))
 
 
 def _print_plan(request: "Request") -> None:
@@ -73,6 +71,7 @@ def _print_plan(request: "Request") -> None:
 
     found = plan(request, lambda activity: click.echo(f"Working on {printable(activity)}", err=True))
     sizes = " × ".join(f"{len(labels):,} {name}" for name, labels in request.grid.labels.items())
+    sizes = sizes if request.grid.listed.all() else f"among {sizes}"
     click.echo(f"Cells: {found.cells:,} ({sizes}), of which {found.to_run:,} are still to run")
     for notice in found.notices:
         click.echo(printable(notice))

@@ -1,0 +1,261 @@
+"""The figures against a swept value: the error, and the ratio of the two complexities."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
+from matplotlib.transforms import ScaledTranslation
+
+from adjbai.core.errors import InputError
+from adjbai.core.options import unknown
+from adjbai.core.study.budgets import budget_dimension
+from adjbai.core.study.labels import OPTION, option_names, split_label, without_option
+from adjbai.core.study.pooling import log_interval, pool, unpooled
+from adjbai.report.canvas import COLOURS, STYLE, as_text, curve_style, styled
+from adjbai.report.panels import Entry, Panels, Target
+from adjbai.report.text import HEADINGS, ROUNDED, evenly, setting_name, shortened
+from adjbai.report.ticks import linear_depth, logarithmic_depth, numeric_x
+
+UNSEEN: dict[str, Any] = {
+    "markerfacecolor": "none",
+    "markeredgewidth": 0.6,
+    "linestyle": "none",
+    "markersize": 4,
+}
+UNSEEN_ENTRY: Entry = ("hollow: only an upper limit", {"color": "#444444", "marker": "o", **UNSEEN})
+MOST_MARKERS = 30
+_MOST_PANELS = 9
+_MOST_CATEGORIES = 12
+_DEEP = np.log(1e-8)  # below this, an ordinary logarithmic axis would flatten the common errors
+_ENDS = ["centre", "low", "high"]
+
+
+@styled(STYLE)
+def sweep(
+    results: xr.Dataset,
+    x: str = "T",
+    y: Literal["error", "regret"] = "error",
+    *,
+    width: float | None = None,
+    ax: Target = None,
+) -> Figure:
+    """Plots the error, or the regret, against ``x``: "T", "delta", any swept option, or "algorithm".
+
+    Each algorithm has a curve with 95% intervals, and each setting of the other labels has a panel. With one
+    algorithm, the curves are the first other thing that varies. Random instances are pooled.
+
+    >>> import adjbai
+    >>> results = adjbai.open_results("instances.zarr")
+    >>> adjbai.figures.sweep(results, x="T", width=3.25).savefig("errors.pdf")
+    """
+    if y not in ("error", "regret"):
+        raise unknown("y", y, ["error", "regret"])
+    cells = unpooled(results) if x == "instance" else pool(results)
+    x = budget_dimension(cells) if x == "T" else x
+    template = cells["log_error"]
+    ends = [template.copy(data=end) for end in log_interval(cells, y)]
+    names = [*_ENDS, "actual_T_over_H"] if x == "T_over_H" else _ENDS
+    frame, others = _against(cells.assign(dict(zip(_ENDS, ends, strict=True))), x, names)
+    if x == "T_over_H":
+        frame["x"] = frame["actual_T_over_H"].fillna(frame["x"])
+    # An estimate that has no interval at all is not worth a mark.
+    is_drawn = (frame["low"] > -np.inf) | (frame["high"] < 0)
+    notes = [f"Not drawn: {(~is_drawn).sum():,} of {len(frame):,} cells, which have no estimate."] * (
+        not is_drawn.all()
+    )
+    if "T_over_H" in others:
+        notes.append(ROUNDED)
+    frame.loc[~is_drawn, _ENDS] = np.nan
+
+    varying = [name for name in ("algorithm", *others) if name in others and frame[name].nunique() > 1]
+    curve_by, panel_by = varying[:1], list(dict.fromkeys(name for name in varying if name not in varying[:1]))
+    frame["curve"] = _names(frame, curve_by or ["algorithm"] * ("algorithm" in others))
+    frame["panel"] = _names(frame, panel_by)
+    frame = _limited(frame, "panel", _MOST_PANELS, "settings", notes, _one_of_each_table(frame, panel_by))
+    frame = _limited(frame, "curve", len(COLOURS), "curves", notes)
+    if frame["x"].dtype.kind not in "iuf":
+        frame = _limited(frame, "x", _MOST_CATEGORIES, "values", notes)
+
+    entries = {name: (name, curve_style(index)) for index, name in enumerate(frame["curve"].unique())}
+    panels = Panels(frame["panel"].nunique(), width, ax)
+    for axes, (title, panel) in zip(panels.axes, frame.groupby("panel", sort=False), strict=True):
+        _draw_panel(panels, axes, panel, entries)
+        axes.set_title(panels.wrapped(title))
+        axes.set(xlabel=_heading(x), ylabel="P(error)" if y == "error" else "simple regret")
+    named = [entry for entry in entries.values() if entry[0]]
+    return panels.finish(panels.visible([*named, UNSEEN_ENTRY]), " ".join(notes))
+
+
+@styled(STYLE)
+def complexities(
+    results: xr.Dataset, x: str | None = None, *, width: float | None = None, ax: Target = None
+) -> Figure:
+    """Plots H_Adjacent/H_G against the arm sets' option ``x``, with a curve for each table (Eq. 15).
+
+    The ratio does not depend on the gap. By default ``x`` is the first numeric option that an arm set sweeps.
+
+    >>> import adjbai
+    >>> results = adjbai.open_results("shares.zarr")
+    >>> adjbai.figures.complexities(results, x="K").axes[0].lines[0].get_ydata().round(2)
+    array([2.  , 0.59])
+    """
+    cells = unpooled(results)
+    ratio = (cells["complexity"] / cells["complexity_g"]).where(cells["instances"] > 0)
+    ratio = ratio.max([name for name in ratio.dims if name != "arm_set"])
+    options = swept_numbers(ratio.to_dataset(name="ratio"))
+    if not options:
+        raise InputError("no arm set of these results sweeps a number, such as K = [8, 16, 32]")
+    if (x := x or options[0]) not in options:
+        raise unknown("option of an arm set", x, options)
+    frame, _ = _against(ratio.to_dataset(name="ratio"), x, ["ratio"])
+    frame["curve"], notes = [without_option(label, "instance") for label in frame["arm_set"]], list[str]()
+    frame = _limited(frame, "curve", len(COLOURS), "arm sets", notes)
+
+    panels, entries = Panels(1, width, ax), []
+    (axes,) = panels.axes
+    for index, (name, curve) in enumerate(frame.groupby("curve", sort=False)):
+        means = curve.groupby("x")["ratio"].mean()  # over the instances, if there are any
+        entries.append((name, curve_style(index)))
+        panels.plot(axes, means.index, means.to_numpy(), entries[-1:], **curve_style(index))
+    numeric_x(axes, frame["x"].to_numpy(float), panels.panel_width)
+    _positive_y(axes, frame["ratio"].to_numpy())
+    axes.set(xlabel=_heading(x), ylabel="$H_\\mathrm{Adjacent}$ / $H_\\mathrm{G}$")
+    return panels.finish(panels.visible(entries), " ".join(notes))
+
+
+def swept_numbers(results: xr.Dataset) -> list[str]:
+    """The options with several numeric values that are worth an axis, which seeds and instances are not."""
+    return [
+        name
+        for name in option_names(results)
+        if results[name].attrs[OPTION] not in ("instance", "seed")
+        and results[name].dtype.kind in "if"
+        and pd.Series(results[name].values.ravel()).nunique() > 1
+    ]
+
+
+def _against(cells: xr.Dataset, x: str, names: list[str]) -> tuple[pd.DataFrame, list[str]]:
+    """The listed cells that have a value of ``x``, and the columns of their labels without that value."""
+    dimensions = [str(name) for name in cells[names[0]].dims]
+    if x not in (known := [*dimensions, *option_names(cells)]):
+        raise unknown("x", x, known)
+    (along,) = cells[x].dims
+    cells = cells.assign(x=(along, cells[x].values))
+    frame = cells[["x", *names]].reset_coords(drop=True).to_dataframe(dimensions).reset_index()
+    if "status" in cells:
+        frame = frame[cells["status"].transpose(*dimensions).values.ravel() != "unlisted"]
+    frame = frame[frame["x"].notna() & (frame["x"] != "")].copy()
+    if frame.empty:
+        raise InputError(f"no cell of these results has a value of {x}")
+    if x == along:
+        return frame, [name for name in dimensions if name != x]
+    option = cells[x].attrs[OPTION]
+    frame[along] = frame[along].map({label: without_option(label, option) for label in frame[along].unique()})
+    return frame, dimensions
+
+
+def _names(frame: pd.DataFrame, columns: list[str]) -> Any:
+    if not columns:
+        return ""
+    groups = frame.groupby(columns, sort=False, dropna=False).ngroup().to_numpy()
+    firsts = frame[columns].iloc[np.unique(groups, return_index=True)[1]]
+    return shortened([setting_name(labels) for labels in firsts.to_dict("records")])[groups]
+
+
+def _one_of_each_table(frame: pd.DataFrame, columns: list[str]) -> list[str]:
+    """The last panel of each combination of tables, so that a long sweep does not crowd out the others."""
+    panels = frame.drop_duplicates("panel")
+    tables = panels[[name for name in columns if name in ("arm_set", "environment")]]
+    tables = tables.map(lambda label: split_label(label)[0])
+    return panels["panel"][~tables.duplicated(keep="last")].tolist() if tables.size else []
+
+
+def _limited(
+    frame: pd.DataFrame, column: str, most: int, plural: str, notes: list[str], preferred: Sequence[Any] = ()
+) -> pd.DataFrame:
+    """Keeps the preferred values of a column that has too many, then evenly spaced ones, and says so."""
+    values = frame[column].unique()
+    if len(values) <= most:
+        return frame
+    notes.append(f"Showing {most} of {len(values):,} {plural}.")
+    kept = list(np.array(preferred, object)[evenly(len(preferred), most)])
+    others = values[~pd.Index(values).isin(kept)]
+    return frame[frame[column].isin([*kept, *others[evenly(len(others), most - len(kept))]])]
+
+
+def _heading(x: str) -> str:
+    return "T / $H_\\mathrm{Adjacent}$" if x == "T_over_H" else as_text(HEADINGS.get(x, x))
+
+
+def _draw_panel(panels: Panels, axes: Axes, panel: pd.DataFrame, entries: dict[str, Entry]) -> None:
+    shown = np.where(panel["low"] > -np.inf, panel["centre"], panel["high"])
+    shown = shown[np.isfinite(shown)]
+    is_deep = len(shown) > 0 and shown.min() < _DEEP and shown.max() <= 0
+    height: Callable[[Any], Any] = np.asarray if is_deep else np.exp
+    categories = None if panel["x"].dtype.kind in "iuf" else list(panel["x"].unique())
+    curves = panel.groupby("curve", sort=False)
+    axes.set_xmargin(0.08)
+    for index, (name, curve) in enumerate(curves):
+        # Later curves have smaller markers, so that they do not hide an earlier one with which they coincide.
+        style: dict[str, Any] = entries[name][1] | {"markersize": 4 - 1.6 * index / len(curves)}
+        if categories is None:
+            curve = curve.sort_values("x")
+            x = curve["x"].to_numpy()
+        else:
+            x = np.array([categories.index(one) for one in curve["x"]]) + 0.6 * (
+                (index + 0.5) / len(curves) - 0.5
+            )
+            style["linestyle"] = "none"
+        centre, low, high = curve[_ENDS].to_numpy().T
+        seen, unseen, every = low > -np.inf, np.isneginf(low), max(1, len(x) // MOST_MARKERS)
+        panels.plot(
+            axes, x, height(np.where(seen, centre, np.nan)), [entries[name]], markevery=every, **style
+        )
+        axes.vlines(
+            x[seen][::every],
+            height(low[seen][::every]),
+            height(high[seen][::every]),
+            style["color"],
+            linewidth=0.6,
+        )
+        if unseen.any():
+            keys = [entries[name], UNSEEN_ENTRY]
+            line = panels.plot(axes, x[unseen], height(high[unseen]), keys, clip_on=False, **style | UNSEEN)
+            # With the same number of trials, all such limits coincide, so they stand side by side.
+            inches = (index - (len(curves) - 1) / 2) * min(0.05, 0.25 / len(curves))
+            line.set_transform(axes.transData + ScaledTranslation(inches, 0, axes.figure.dpi_scale_trans))
+    if categories is None:
+        numeric_x(axes, panel["x"].to_numpy(float), panels.panel_width)
+    else:
+        labels = [as_text(one, 22, lines=1) for one in categories]
+        axes.set_xticks(
+            range(len(labels)),
+            labels,
+            rotation=90 if len(labels) > 4 else 30,
+            ha="center" if len(labels) > 4 else "right",
+        )
+        axes.set_xlim(-0.5, len(labels) - 0.5)
+    if is_deep and shown.max() < shown.min() / 5:
+        linear_depth(axes, shown)
+    elif is_deep:
+        logarithmic_depth(axes, shown.min(), as_probabilities=True)
+    else:
+        _positive_y(axes, np.exp(shown))
+
+
+def _positive_y(axes: Axes, values: np.ndarray) -> None:
+    """A logarithmic axis if the values span more than a decade, and otherwise a linear one from 0."""
+    values = values[values > 0]
+    if len(values) and values.max() > 10 * values.min():
+        axes.set_yscale("log")
+        axes.set_ylim(values.min() / 2.5, values.max() * 1.6)
+        axes.yaxis.set_major_locator(LogLocator(numticks=6))
+        axes.yaxis.set_minor_locator(NullLocator())
+    else:
+        axes.set_ylim(bottom=0)
+        axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
