@@ -1,6 +1,7 @@
 """The ``study`` flow."""
 
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from adjbai.report.text import printable
 from adjbai.runtime.backlog import find_backlog
 from adjbai.runtime.request import ClusterClass, Request
 from adjbai.runtime.server import giving_up_on_a_lost_server
+from adjbai.runtime.time_limit import before
 from adjbai.storage.claim import claim_store
 from adjbai.storage.lock import StoreBusyError
 from adjbai.storage.writer import Writer
@@ -60,7 +62,8 @@ def _run(request: Request) -> State | None:
                 return Completed(name="Skipped", message=str(error))
             raise
         writer = Writer(claim)
-        writer.extend(request.grid, claim.meanings)
+        extend = partial(writer.extend, request.grid, claim.meanings)
+        before(request.deadline, extend, "the hulls and designs that T_over_H needs were solved")
         backlog = find_backlog(writer, request.grid)
         for notice in writer.notices:
             announce(notice)

@@ -62,15 +62,16 @@ def plan(request: Request, on_progress: Callable[[str], None]) -> Plan:
 class _Planner:
     def __init__(self, request: Request) -> None:
         self._request, self._grid = request, request.grid
-        self.activity = "reading the store"
+        self.activity = "the store and the budgets"
         self.plug_in_since: float | None = None
 
     def plan(self) -> Plan:
         request, grid, contents = self._request, self._grid, Contents(self._request.location)
-        contents.extend(grid, merged_meanings(request.location, grid.meanings()))
+        preparing: list[float] = []
+        with _timed(preparing):
+            contents.extend(grid, merged_meanings(request.location, grid.meanings()))
         backlog = [one for positions in find_backlog(contents, grid).values() for one in positions.tolist()]
         arm_sets, notices = contents.arm_sets, list(contents.notices)
-        preparing: list[float] = []
         for number, (label, source) in enumerate(grid.arm_sets.items(), 1):
             self.activity = f"the hull and designs of {label}, arm set {number:,} of {len(grid.arm_sets):,}"
             with _timed(preparing):

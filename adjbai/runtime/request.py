@@ -5,7 +5,6 @@ import os
 import pkgutil
 import time
 from collections.abc import Callable
-from concurrent.futures import wait
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,12 +12,12 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from adjbai.core.arrays import as_positive, as_whole
-from adjbai.core.errors import InputError, RunError, located
+from adjbai.core.errors import InputError, located
 from adjbai.core.limits import require_at_most
 from adjbai.core.study.grid import Grid
 from adjbai.core.study.model import Study
 from adjbai.inputs.study_file import StudyLike, load_study
-from adjbai.runtime.time_limit import GRACE_SECONDS, in_thread
+from adjbai.runtime.time_limit import before
 from adjbai.storage.location import Location, StoreLike
 
 _WORKERS_PER_CORE = 8  # A larger number is surely a typing mistake, and could exhaust the memory.
@@ -110,14 +109,9 @@ def as_seconds(limit: Any) -> float:
 
 def _load(study: StudyLike, deadline: float) -> Study:
     """Loading a study runs its plug-in files and generates its arm sets, which might never end."""
-    if math.isinf(deadline):
-        return load_study(study)
-    loading = in_thread(lambda: load_study(study))
-    if wait([loading], deadline + GRACE_SECONDS - time.monotonic()).not_done:
-        raise RunError(
-            "the time limit came while the study's plug-ins were loaded and its arm sets generated"
-        )
-    return loading.result()
+    return before(
+        deadline, lambda: load_study(study), "the study's plug-ins were loaded and its arm sets generated"
+    )
 
 
 def _address(text: str) -> str:

@@ -1,9 +1,13 @@
 """Keeping to a time limit while work that cannot be interrupted is running."""
 
+import math
 import threading
+import time
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from typing import TypeVar
+
+from adjbai.core.errors import RunError
 
 Result = TypeVar("Result")
 
@@ -27,3 +31,13 @@ def in_thread(work: Callable[[], Result]) -> Future[Result]:
 
     threading.Thread(target=run, daemon=True).start()
     return outcome
+
+
+def before(deadline: float, work: Callable[[], Result], doing: str) -> Result:
+    """Does work without which a run cannot begin. ``doing`` describes it in the error if the limit comes."""
+    if math.isinf(deadline):
+        return work()
+    outcome = in_thread(work)
+    if wait([outcome], deadline + GRACE_SECONDS - time.monotonic()).not_done:
+        raise RunError(f"the time limit came while {doing}; give the run more time")
+    return outcome.result()

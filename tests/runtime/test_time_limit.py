@@ -6,7 +6,7 @@ import time
 import pytest
 
 import adjbai
-from adjbai.runtime import request, scheduler, workers
+from adjbai.runtime import scheduler, time_limit, workers
 from tests.local_study import local_results
 from tests.support import PLUG_IN, SMALL, scripted_study
 
@@ -95,8 +95,16 @@ def test_the_limit_holds_while_designs_are_queued(run_study, tmp_path, monkeypat
     assert 0 < sum(len(one.designs) for one in adjbai.open_arm_sets(results).values()) < 20
 
 
+def test_the_limit_holds_while_budgets_in_units_of_h_are_found(run_study, tmp_path, never, monkeypatch):
+    monkeypatch.setattr(time_limit, "GRACE_SECONDS", 1.0)
+    monkeypatch.setattr(adjbai.ArmSet, "find_graph", lambda *_: never.wait())
+    study = {"T_over_H": [1, 2], "delta": 0.3, "arm_sets": SMALL["arm_sets"]}
+    with pytest.raises(adjbai.RunError, match="the time limit came while the hulls and designs"):
+        run_study(study, tmp_path / "out.zarr", time_limit="1s")
+
+
 def test_the_limit_holds_while_a_family_generates_its_arms(tmp_path, never, monkeypatch):
-    monkeypatch.setattr(request, "GRACE_SECONDS", 0.1)
+    monkeypatch.setattr(time_limit, "GRACE_SECONDS", 0.1)
     monkeypatch.setattr("adjbai.core.study.arm_source.ArmSource.generate", lambda _: never.wait())
     with pytest.raises(adjbai.RunError, match=r"the time limit came while .* arm sets generated"):
         adjbai.run_study(SMALL, tmp_path / "out.zarr", time_limit=0.1)
