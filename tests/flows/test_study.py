@@ -37,8 +37,9 @@ MIXED = {
 
 def assert_as_in_one_process(results, study):
     expected = local_results(study)
+    labels = {dimension: expected[dimension].values for dimension in expected.dims}
     for name, values in expected.items():
-        np.testing.assert_array_equal(results[name].sel(expected.coords), values, err_msg=name)
+        np.testing.assert_array_equal(results[name].sel(labels), values, err_msg=name)
 
 
 def test_cells_hold_what_one_process_computes_and_infeasible_ones_say_why(run_study, tmp_path):
