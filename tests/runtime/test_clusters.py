@@ -1,5 +1,7 @@
 """Clusters that the run did not start itself. The stack's own, used by most tests, is behind TLS."""
 
+import asyncio
+import inspect
 import shutil
 import subprocess
 import threading
@@ -12,6 +14,7 @@ from distributed import LocalCluster
 import adjbai
 from adjbai.runtime.request import Request
 from tests.support import (
+    LOOPBACK,
     SMALL,
     SMALL_FILE,
     Command,
@@ -22,7 +25,6 @@ from tests.support import (
     wait_for,
 )
 
-LOOPBACK = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
 WORKER_OPTIONS = ["--no-nanny", "--no-dashboard", "--host=127.0.0.1", "--dashboard-address=127.0.0.1:0"]
 
 # Two hosts on a private wire. The worker's cannot see the study's folder, nor the other's loopback.
@@ -87,6 +89,18 @@ def test_a_cluster_class_in_the_study_is_started_and_scaled(run_study, small_sto
     assert_same_stores(tmp_path / "out.zarr", small_store)
 
 
+def test_a_cluster_class_without_workers_gets_some(run_study, small_store, tmp_path):
+    cluster = {"class": "distributed.LocalCluster", "n_workers": 0, "processes": False}
+    run_study(SMALL | {"cluster": cluster | LOOPBACK}, tmp_path / "out.zarr")
+    assert_same_stores(tmp_path / "out.zarr", small_store)
+
+
+def test_an_adaptive_cluster_starts_from_no_workers(run_study, scheduler, small_store, tmp_path):
+    scheduler.adapt(minimum=0, maximum=1, interval="100ms", wait_count=100)
+    run_study(SMALL, tmp_path / "out.zarr", cluster=scheduler.scheduler_address)
+    assert_same_stores(tmp_path / "out.zarr", small_store)
+
+
 def test_a_cluster_class_gets_to_delete_its_key_files(stack, tmp_path):
     (tmp_path / "keyed.py").write_text(KEYED_CLUSTER)
     (tmp_path / "study.toml").write_text(f'{SMALL_FILE}cluster.class = "keyed.Cluster"')
@@ -100,10 +114,14 @@ def test_local_workers_keep_the_usual_memory_allocator(stack):
     assert [one.environ().get("MALLOC_TRIM_THRESHOLD_") for one in workers] == [None, None]
 
 
-def test_the_slurm_example_is_a_valid_study(monkeypatch):
-    monkeypatch.setattr("pkgutil.resolve_name", {"dask_jobqueue.SLURMCluster": dict}.__getitem__)
+def test_the_slurm_example_is_a_valid_study():
     request = Request(Path(__file__).parents[2] / "deploy" / "slurm.toml")
     assert request.workers % request.cluster.options["processes"] == 0
+
+
+def test_the_kubernetes_example_fits_the_signature_of_its_class():
+    request = Request(Path(__file__).parents[2] / "deploy" / "kubernetes.toml")
+    assert set(request.cluster.options) <= set(inspect.signature(request.cluster.create).parameters)
 
 
 @pytest.mark.parametrize(
@@ -147,6 +165,16 @@ def test_a_worker_with_other_code_is_named(run_study, scheduler, tmp_path):
     ):
         run_study(SMALL, tmp_path / "out.zarr", cluster=scheduler.scheduler_address)
     assert (adjbai.open_results(tmp_path / "out.zarr")["status"] == "pending").all()
+
+
+def test_a_scheduler_that_stops_answering_is_named(run_study, scheduler, tmp_path, monkeypatch):
+    async def silence(**_):
+        await asyncio.sleep(60)
+
+    scheduler.scheduler.handlers["ncores"] = silence
+    monkeypatch.setattr("adjbai.runtime.workers._SILENT_SECONDS", 0.5)
+    with pytest.raises(adjbai.RunError, match="has not answered for"):
+        run_study(SMALL, tmp_path / "out.zarr", cluster=scheduler.scheduler_address)
 
 
 def test_losing_the_scheduler_ends_the_run_and_keeps_its_work(run_study, tmp_path):
