@@ -12,6 +12,7 @@ import numpy as np
 
 import adjbai
 from adjbai.core.algorithms.catalogue import ALGORITHMS, PRESETS
+from adjbai.core.algorithms.steps.interface import Stepwise
 from benchmarks import Row
 from tests.oracles.errors import two_arms_two_halves, two_coins
 from tests.oracles.halving import halving_log_error
@@ -19,6 +20,11 @@ from tests.oracles.halving import halving_log_error
 INSTANCES = 48
 SOARE = np.vstack([np.eye(5), [np.cos(0.4), np.sin(0.4), 0, 0, 0]])
 FOUR_ARMS = np.array([[1, 0], [0.6, 0.8], [-0.3, 0.9], [-0.5, -0.6]])
+IN_PHASES = [
+    name
+    for name, kind in ALGORITHMS.items()
+    if name != "static" and not issubclass(kind, Stepwise)  # type: ignore[arg-type]
+]
 
 
 def timed(*arguments: Any, **options: Any) -> tuple[adjbai.Estimate, float]:
@@ -80,9 +86,9 @@ def against_exact_values() -> Iterator[Row]:
 
 
 def against_other_methods(wanted: float = 1e-5) -> Iterator[Row]:
-    """Every built-in algorithm, with and without drift. The drift is too mild to defeat any of them."""
+    """Every built-in algorithm in phases, with and without drift. The drift is too mild to defeat any of them."""
     mean, drift = np.array([0.9, 0.1]), np.array([-0.15, 0.25])
-    for name in [*PRESETS, *sorted(ALGORITHMS.keys() - {"static"})]:
+    for name in [*PRESETS, *IN_PHASES]:
         for label, theta in [("constant", mean), ("switch", [mean + drift, mean - drift])]:
             budget = 200
             for _ in range(2):  # ln P is nearly proportional to T

@@ -127,7 +127,10 @@ def _try(cell: Cell, stored: str, target: Trials) -> tuple[float, float]:
     spent: list[float] = []
     with _timed(spent):
         simulation = Simulation(cell)
-        scaled_budget, before = cell.budget / simulation.facts.complexity, simulation.resume(stored)
+        scaled_budget = cell.budget / simulation.facts.complexity
+        if simulation.tries_annealing:  # Its pilot alone would take too long here.
+            return simulation.annealing_seconds(target), scaled_budget
+        before = simulation.resume(stored)
     with _timed(spent):
         progress = simulation.advance(before, target, -np.inf)  # This batch may have to load its sampler.
     if not progress.is_finished(target):

@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 # Five errors in 4,096 trials is a P near 1e-3, which the default cap on plain trials still measures to 6%.
 _ENOUGH_ERRORS = 5
 _PILOT_BATCHES = (64, 192, 768, 3072)
-RARE_LOG_ERROR = math.log(_ENOUGH_ERRORS / sum(_PILOT_BATCHES))
 # A cell plays the algorithm 300,000 times or more, which would take ten minutes at this cost.
 SLOWEST_TRIAL_NANOSECONDS = 2e6
 _WITHIN_PLAIN_REACH = math.log(1e-5)  # the default cap then still sees ten errors

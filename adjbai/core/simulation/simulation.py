@@ -16,6 +16,7 @@ from adjbai.core.algorithms.catalogue import ALGORITHMS, needs_mean, parts_of, p
 from adjbai.core.algorithms.round_by_round import RoundByRound
 from adjbai.core.algorithms.static.algorithm import Static
 from adjbai.core.algorithms.static.orders import Plan
+from adjbai.core.algorithms.steps.interface import Stepwise
 from adjbai.core.arrays import Floats
 from adjbai.core.design.rounding import GUARANTEED_RATIO
 from adjbai.core.environments.kinds import Setting
@@ -26,7 +27,6 @@ from adjbai.core.geometry.adjacency import last_digit_units
 from adjbai.core.simulation.bandit import PilotBandit
 from adjbai.core.simulation.cell import Cell, Facts
 from adjbai.core.simulation.choice import (
-    RARE_LOG_ERROR,
     SLOWEST_TRIAL_NANOSECONDS,
     annealing_pays,
     errors_are_common,
@@ -135,24 +135,26 @@ class Simulation:
 
         return progress if progress.is_finished(target) else progress.absorb_until_finished(drawn(), target)
 
-    def seconds_per_trial(self, method: Method) -> float:
+    @property
+    def seconds_per_trial(self) -> float:
         """A rough cost, from operation counts."""
-        if method == "annealing":  # most of its effort goes to one sequence
-            return 1e-9 * _USUAL_PLAYS * self._plain[0].nanoseconds()
-        return 1e-9 * sum(sampler.nanoseconds() for sampler in self._direct_samplers)
+        return 1e-9 * sum(sampler.nanoseconds() for sampler in self._samplers)
+
+    def annealing_seconds(self, target: Trials) -> float:
+        """A rough cost of annealing the cell, without running a pilot."""
+        runs = RUNS_PER_EFFORT + len(self.instances)  # with a pilot for each sequence
+        trials = target.count or min(runs * PARTICLES, target.cap)
+        return 1e-9 * trials * _USUAL_PLAYS * self._plain[0].nanoseconds()
 
     def expected_seconds(self, target: Trials) -> float:
-        """A rough cost of the whole cell, without running a trial."""
+        """A rough cost of the whole cell by plain or importance sampling, without running a trial."""
         noise = self.cell.environment.noise
         exponent = self.cell.budget / self.facts.complexity / 2 / max(noise.noise, 0.1) ** 2
-        if self.cell.method == "annealing" or (self._may_anneal and exponent > -RARE_LOG_ERROR):
-            runs = RUNS_PER_EFFORT + len(self.instances)  # with a pilot for each sequence
-            return self.seconds_per_trial("annealing") * (target.count or min(runs * PARTICLES, target.cap))
-        method, relative_variance = self._direct_samplers[0].method, 2 * math.exp(min(exponent, 50))
-        if method == "importance":  # these values are usual for its weights
+        relative_variance = 2 * math.exp(min(exponent, 50))
+        if self.method == "importance":  # these values are usual for its weights
             relative_variance = 1 + 2 * math.sqrt(exponent) if noise.discrete else 0.25
         needed = relative_variance * (NORMAL_QUANTILE / target.precision) ** 2
-        return self.seconds_per_trial(method) * (target.count or min(needed, target.cap))
+        return self.seconds_per_trial * (target.count or min(needed, target.cap))
 
     @cached_property
     def facts(self) -> Facts:
@@ -215,33 +217,32 @@ class Simulation:
         return tilted if reliable else []
 
     @cached_property
-    def _direct_samplers(self) -> Sequence[Sampler]:
-        """The better of plain and importance sampling, which need no pilot."""
-        if self.cell.method == "importance" or (
-            self._tilted and importance_pays(self._tilted, self._plain, self.cell.environment.noise)
-        ):
-            return self._tilted
-        return self._plain
-
-    @property
-    def _may_anneal(self) -> bool:
-        """Whether ``auto`` considers annealing. Single rounds would make the tape too long."""
-        if self.cell.method != "auto" or self.cell.counted or self._tilted:
+    def tries_annealing(self) -> bool:
+        """Whether the cell runs annealing's pilots. Under ``auto``, some plain trials decide that."""
+        cell = self.cell
+        if cell.method != "auto":
+            return cell.method == "annealing"
+        if cell.counted or self._tilted or isinstance(self.algorithm, RoundByRound | Stepwise):
             return False
-        is_quick = self._plain[0].nanoseconds() <= SLOWEST_TRIAL_NANOSECONDS
-        return is_quick and not isinstance(self.algorithm, RoundByRound)
+        if self._plain[0].nanoseconds() > SLOWEST_TRIAL_NANOSECONDS:
+            return False
+        self._require_no_leak()
+        return not errors_are_common(self._plain, cell.stream(_CHOICE_STREAM))
 
     @cached_property
     def _samplers(self) -> Sequence[Sampler]:
-        if self.cell.method == "annealing":
+        cell = self.cell
+        if cell.method == "annealing":
             return self._annealing_samplers()
-        if self._may_anneal:
-            self._require_no_leak()
-            if not errors_are_common(self._plain, self.cell.stream(_CHOICE_STREAM)):
-                with suppress(InfeasibleError):  # plain trials then give at least a bound
-                    if annealing_pays(annealers := self._annealing_samplers()):
-                        return annealers
-        return self._direct_samplers
+        if self.tries_annealing:
+            with suppress(InfeasibleError):  # plain trials then give at least a bound
+                if annealing_pays(annealers := self._annealing_samplers()):
+                    return annealers
+        if cell.method == "importance" or (
+            self._tilted and importance_pays(self._tilted, self._plain, cell.environment.noise)
+        ):
+            return self._tilted
+        return self._plain
 
     def _annealing_samplers(self) -> "list[AnnealingSampler]":
         # The compiled draws load here, so that a cell without them never waits for numba.

@@ -3,6 +3,7 @@
 import numpy as np
 
 from adjbai.core.arrays import Bools, Floats, Ints
+from adjbai.core.environments.single_rounds import SingleRounds
 from adjbai.core.errors import InfeasibleError
 from adjbai.core.simulation.annealing import draws
 from adjbai.core.simulation.annealing.binning import Bin, Binning
@@ -42,6 +43,11 @@ class TapedBandit(Bandit):
             self.normals = np.c_[self.normals, self._rng.normal(0, self._scale, (self.trials, missing))]
             self.used = np.c_[self.used, np.zeros((self.trials, missing), bool)]
         return draws.Tape(self.normals, self.used, self._cursors, self.log_weights, slots, copies * every)
+
+    def _single_rounds(self) -> SingleRounds:
+        raise InfeasibleError(
+            'annealing cannot follow an algorithm that plays single rounds; use method "auto"'
+        )
 
     def _drawn_counts(self, rounds: Ints, weights: Floats, arms: Ints) -> Ints:
         return draws.multinomials(self._tape(arms), np.array(rounds), np.array(weights, order="C"))
