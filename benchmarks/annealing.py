@@ -86,7 +86,7 @@ def against_exact_values() -> Iterator[Row]:
 
 
 def against_other_methods(wanted: float = 1e-5) -> Iterator[Row]:
-    """Every built-in algorithm in phases, with and without drift. The drift is too mild to defeat any of them."""
+    """Every built-in algorithm that plays in phases, with no drift and with a mild one."""
     mean, drift = np.array([0.9, 0.1]), np.array([-0.15, 0.25])
     for name in [*PRESETS, *IN_PHASES]:
         for label, theta in [("constant", mean), ("switch", [mean + drift, mean - drift])]:
