@@ -21,11 +21,14 @@ from adjbai.inputs.tables.column import Column
 
 # Under these headings any values are times. `load_time` and the like are not: they may depend on the arm.
 _TIME_HEADING = re.compile(
-    r"(.* )?(timestamp|ts|datetime|date)|((event|exposure|assignment|visit) )?(time|day|week|month|hour)|t|dt"
-    r"|period|weekday"
+    r"(.* )?(time ?stamp|ts|date ?time|date)|t|dt|weekday"
+    r"|((event|exposure|assignment|visit|start|experiment|test|study) )?"
+    r"(date|time|day|week|month|hour|period)( (index|idx|num|number|key|id|of (day|week|experiment|test)))?"
+    r"|(day|week|hour)s since (start|launch)"
 )
-# Under these, numbers are times only if they could count from 1970.
-_EPOCH_HEADING = re.compile(r".*(time|date|epoch|unix|created|\bat\b|\bts\b).*")
+# Under these, numbers are times if they could count from 1970. Under others they must lie close together too.
+_EPOCH_HEADING = re.compile(r".*(time|\bdate|\bupdated$|epoch|unix|created|\bat\b|\bts\b).*")
+_LONGEST_EXPERIMENT = np.timedelta64(2 * 365, "D")  # random ids of ten digits would span decades
 _EPOCH_SECONDS = (9e8, 4e9)  # 1998 to 2096
 _TICKS_PER_SECOND = (1, 1e3, 1e6, 1e9)
 
@@ -33,8 +36,17 @@ _NUMERIC_DATE = re.compile(r"(\d{1,2})([-/.])(\d{1,2})\2(\d{4}|\d{2})(?=$|[ ,T])
 _DATE = re.compile(rf"{_NUMERIC_DATE.pattern}|\d{{4}}[-/.]\d\d?[-/.]\d|.*[A-Za-z]{{3}}.*\b\d{{4}}\b")
 _AM_OR_PM = re.compile(r"\d\d?:\d\d(:\d\d)?(\s?)[AP]M", re.IGNORECASE)
 _VERSION = re.compile(r"(\d\.\d+|\d+\.\d)\.\d\d")  # 1.2.10; a date of that kind is written 01.02.10
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_CLOCK = r"( \d\d?[:.]\d\d|T\d{4}).*"
+# Dates that are short or incomplete: 20260302, 2026-03, 2026-W10, 02-Mar-26, 2 Mar and Mar 2.
+_DATE_LABEL = re.compile(
+    rf"(20\d\d(-?(0[1-9]|1[0-2])[0-3]\d|-[01]\d|-?W\d\d)|\d\d?[- ]{_MONTH}([- ]\d\d)?|{_MONTH}[- ]\d\d?)"
+    rf"({_CLOCK})?",
+    re.IGNORECASE,
+)
 _MOST_SPELLINGS = 6  # in one column, as with and without seconds, or with several offsets from UTC
 _ROWS_JUDGED = 1000
+_FEW_BLANKS = 0.1  # the share of rows whose time may be lost by accident; more suggest a time of some outcome
 
 
 def find_times(columns: Iterable[Column], rewards: Floats, time_format: str | None) -> dict[str, Times]:
@@ -43,7 +55,7 @@ def find_times(columns: Iterable[Column], rewards: Floats, time_format: str | No
     for column in columns:
         blank = blank_cells(column, also=FAULTS)
         # A time that only some outcomes have, such as that of a sale, is no time of play.
-        if blank.all() or (blank.mean() > 0.1 and len(pd.unique(rewards[blank])) == 1):
+        if blank.all() or (blank.mean() > _FEW_BLANKS and len(pd.unique(rewards[blank])) == 1):
             continue
         times = _times_if_any(rows_of(column, ~blank) if blank.any() else column, time_format)
         if times is not None and blank.any():  # a row with no time joins the earliest
@@ -66,16 +78,31 @@ def _times_if_any(column: Column, time_format: str | None) -> Times | None:
         return read_times(
             column, time_format, f". To skip the column, use {LogOptions.spell('log_ignore', column.title)}"
         )
-    is_time = _TIME_HEADING.fullmatch(heading)
-    if not (is_time or _EPOCH_HEADING.fullmatch(heading)):
+    is_time = _TIME_HEADING.fullmatch(heading) or all(_DATE_LABEL.fullmatch(str(cell)) for cell in first)
+    if not is_time and (re.search(r"\b(user|uu|gu|u)?id$", heading) or not _are_unix_times(first, heading)):
         return None
     if pd.to_numeric(first, errors="coerce").notna().all():
         numbers = pd.to_numeric(column.cells, errors="coerce").to_numpy(np.float64)
         if np.isfinite(numbers).all():
             times = _from_1970(numbers)
             return times if is_time or times.dtype.kind == "M" else None
-    # Labels such as "week 1" or "14:05" still tell periods apart. They are ordered as they first appear.
-    return pd.factorize(column.cells)[0] if is_time else None
+    return _labelled_periods(column.cells) if is_time else None
+
+
+def _are_unix_times(cells: pd.Series, heading: str) -> bool:
+    times = _from_1970(pd.to_numeric(cells, errors="coerce").to_numpy(np.float64))
+    if times.dtype.kind != "M":
+        return False
+    return bool(_EPOCH_HEADING.fullmatch(heading) or np.ptp(times) < _LONGEST_EXPERIMENT)
+
+
+def _labelled_periods(cells: pd.Series) -> Times:
+    """Labels such as "week 1" or "14:05" still tell periods apart. They are ordered as they first appear.
+
+    A time of day after a date is cut off, since it would give nearly every row a period of its own.
+    """
+    codes, labels = pd.factorize(cells)
+    return pd.factorize(labels.astype("str").str.replace(_CLOCK, "", regex=True))[0][codes]
 
 
 def _is_date(text: str, time_format: str | None) -> bool:
@@ -139,10 +166,14 @@ def _plain_iso(texts: pd.Series) -> Times | None:
 
 
 def _from_1970(numbers: Floats) -> Times:
-    """The numbers as instants, if they are of the size of Unix times."""
+    """The numbers as instants, if they are of the size of Unix times. A few may be 0 or −1, for no time."""
+    is_known = numbers > 0
+    if is_known.mean() < 1 - _FEW_BLANKS:
+        return numbers
+    earliest = numbers.min(where=is_known, initial=np.inf)
     for per_second in _TICKS_PER_SECOND:
-        if _EPOCH_SECONDS[0] < numbers.min() / per_second and numbers.max() / per_second < _EPOCH_SECONDS[1]:
-            return (numbers * (1e6 / per_second)).astype("datetime64[us]")
+        if _EPOCH_SECONDS[0] < earliest / per_second and numbers.max() / per_second < _EPOCH_SECONDS[1]:
+            return (numbers.clip(min=earliest) * (1e6 / per_second)).astype("datetime64[us]")
     return numbers
 
 

@@ -299,6 +299,10 @@ def test_ordinary_other_columns_raise_no_question(read):
     table = {
         "user_id": rng.permutation(2000),
         "experiment_id": 7,
+        "candidate_id": 1_700_000_000 + rng.permutation(2000),
+        "hash": rng.integers(10**9, 4 * 10**9, 2000),
+        "paid_at": bought * 1_770_000_000,
+        "days_active": rng.poisson(3 + played),
         "variant_id": played + 100,
         "country": rng.choice([f"land {n}" for n in range(30)], 2000),
         "version": rng.choice(["1.2.10", "1.13.12"], 2000),
