@@ -314,3 +314,9 @@ def test_ordinary_other_columns_raise_no_question(read):
     }
     log = read(pd.DataFrame(table).to_csv())
     assert (log.played.tolist(), log.times) == (played.tolist(), {})
+
+
+def test_a_country_is_no_unit_in_a_log_that_is_sorted_by_arm():
+    countries = np.random.default_rng(0).choice(["fr", "de", "uk", "us"], 1000)
+    log = {"country": countries, "arm": np.repeat(NAMES[:2], 500), "reward": np.arange(1000) % 2}
+    assert read_log(log, NAMES).log.pulls(2).tolist() == [500, 500]
