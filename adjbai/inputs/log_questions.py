@@ -23,6 +23,7 @@ _COUNT_HEADING = re.compile(
 
 _ROWS_JUDGED_FOR_COUNTS = 10_000
 _TYPICAL_COUNT = 10  # one user rarely has so many visits, and a day's traffic rarely fewer
+_CLEARLY_MISSING = 10  # rows that were expected; chance gives none of them once in 20,000 logs
 
 # A sample of 1 row in 50 holds 1 in 2,500 of the pairs of rows, which is plenty where pairs matter.
 _LEAST_SAMPLE, _SAMPLED_ONE_IN = 200_000, 50
@@ -64,6 +65,9 @@ def _counts_rounds(column: Column, rewards: Floats) -> bool:
     known = np.isfinite(counts) & ~np.isnan(rewards)
     counts, rewards = counts[known], rewards[known]
     if known.mean() < 0.5 or (counts % 1).any() or counts.min() < 0:
+        return False
+    # By Poisson's law, totals that are 1 so often would also be 2 in about this many rows.
+    if np.isin(rewards, (0, 1)).all() and rewards.sum() * rewards.mean() / 2 > _CLEARLY_MISSING:
         return False
     could_be_successes = rewards.max() > 1 and not (rewards % 1).any() and (rewards <= counts).all()
     if _COUNT_HEADING.fullmatch(heading_key(column.title)):

@@ -320,3 +320,11 @@ def test_a_country_is_no_unit_in_a_log_that_is_sorted_by_arm():
     countries = np.random.default_rng(0).choice(["fr", "de", "uk", "us"], 1000)
     log = {"country": countries, "arm": np.repeat(NAMES[:2], 500), "reward": np.arange(1000) % 2}
     assert read_log(log, NAMES).log.pulls(2).tolist() == [500, 500]
+
+
+def test_many_pageviews_beside_rewards_that_never_pass_1_are_no_counts():
+    rng = np.random.default_rng(0)
+    log = {"pageviews": rng.poisson(14, 5000), "arm": rng.choice(NAMES, 5000)}
+    assert read_log(log | {"reward": rng.random(5000) < 0.1}, NAMES).log.counts is None
+    with pytest.raises(InputError, match="--count-column pageviews"):
+        read_log(log | {"reward": rng.binomial(log["pageviews"], 0.007)}, NAMES)
