@@ -46,11 +46,12 @@ def require_no_counts(log: Log, others: list[Column]) -> None:
             )
     if np.isin(rewards, (0, 1)).all():
         return
-    for heading, times in log.times.items():
-        table = log.take(slice(len(rewards)))
-        rows = table.totals(pd.factorize(times[: len(rewards)])[0], table.played.max() + 1, None)
+    table = log.take(slice(len(rewards)))
+    groupings = table.times | {column.title: column.cells.head(len(rewards)) for column in others}
+    for heading, values in groupings.items():
+        rows = table.totals(pd.factorize(values, use_na_sentinel=False)[0], table.played.max() + 1, None)
         rows = rows[:, rows.any(axis=0)]
-        # Random assignment would not give all arms equally many rows at nearly every time.
+        # Random assignment would not give all arms equally many rows at nearly every time or place.
         if min(rows.shape) > 1 and np.mean(np.ptp(rows, axis=1) == 0) >= 0.8 and rows.size >= 10:
             raise InputError(
                 f"every arm has equally many rows for each {heading!r}, as in a table of totals. If so, name "

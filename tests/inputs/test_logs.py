@@ -244,6 +244,7 @@ def daily(heading="visitors"):
         daily()[:2],
         daily("Besucher").drop(columns="date"),
         daily().drop(columns="visitors"),
+        daily().drop(columns=["visitors", "date"]).assign(region=np.repeat(list("abcdefghij"), 2)),
         daily().assign(reward=np.linspace(0.04, 0.06, 20)).drop(columns="date"),
         daily().assign(visitors=lambda table: table.visitors.map("{:,}".format)).drop(columns="date"),
         daily("n").assign(reward=[0, 0, 1, 1] * 5),
