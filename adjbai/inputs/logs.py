@@ -22,6 +22,7 @@ from adjbai.inputs.log_columns import (
     round_order,
     rows_of,
 )
+from adjbai.inputs.log_overlaps import require_no_overlap
 from adjbai.inputs.log_questions import require_no_counts, require_no_units
 from adjbai.inputs.rounds import Log, Rows, Times
 from adjbai.inputs.table_options import LogOptions
@@ -152,6 +153,8 @@ def _interpret(played: Ints, columns: _Columns, options: LogOptions) -> Log:
         require_no_counts(log, others)
 
     used = _used_rows(log, options)
+    if columns.count and not (columns.unit or options.distinct_rows):
+        require_no_overlap(log.take(used))
     if columns.unit:
         rows = np.arange(len(played))[used]
         log, first_rows = _by_unit(log.take(rows), rows_of(columns.unit, rows))

@@ -101,6 +101,7 @@ class LogOptions(TableOptions):
     )
     unit_column: Column | None = _option(None, "Rows with one value are one unit, such as a user.")
     single_rounds: bool = _option(False, "Each row is one round, whose arm was drawn for that row alone.")
+    distinct_rows: bool = _option(False, "No row of counts repeats or includes the rounds of another.")
     blank_rewards: Literal["zero", "pending", "drop"] | None = _option(None, "What a blank reward means.")
     only: Columns = _option((), "Keep only the rows of these arms.")
     log_ignore: Columns = _option((), "Columns of the log that are not to be checked as times or units.")

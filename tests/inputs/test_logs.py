@@ -329,3 +329,25 @@ def test_many_pageviews_beside_rewards_that_never_pass_1_are_no_counts():
     assert read_log(log | {"reward": rng.random(5000) < 0.1}, NAMES).log.counts is None
     with pytest.raises(InputError, match="--count-column pageviews"):
         read_log(log | {"reward": rng.binomial(log["pageviews"], 0.007)}, NAMES)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (
+            lambda table: table.assign(**table.groupby("arm")[["n", "reward"]].cumsum())[::-1],
+            "running totals",
+        ),
+        (
+            lambda table: pd.concat([table, table.groupby("arm")[["n", "reward"]].sum().reset_index()]),
+            "sum of",
+        ),
+        (lambda table: pd.concat([table, table[-4:]]), "copies"),
+    ],
+)
+def test_rounds_that_are_counted_twice_are_asked_about(read, change, cause):
+    assert read(daily("n").to_csv(index=False), count_column="n").counts.sum() == daily("n").n.sum()
+    table = change(daily("n"))
+    with pytest.raises(InputError, match=f"{cause}.*--distinct-rows"):
+        read(table.to_csv(index=False), count_column="n")
+    assert read(table.to_csv(index=False), count_column="n", distinct_rows=True).counts.sum() == table.n.sum()
