@@ -19,7 +19,7 @@ _ROUNDS_FOR_CYCLES = 1_000_000  # a cycle shows long before this
 
 
 class OrderFault(NamedTuple):
-    kind: Literal["in turn", "runs", "shares", "cycle"]
+    kind: Literal["in turn", "runs", "shares", "cycle", "copy"]
     cycle: int = 0  # its length in rounds
 
 
@@ -46,7 +46,7 @@ def order_fault(played: Ints) -> OrderFault | None:
     for cycle in sorted({*range(2, _LONGEST_CYCLE + 1), max(arms, 2)}):
         if _repeats_too_often(opening, opening_counts, cycle, FALSE_ALARM / _LONGEST_CYCLE):
             return OrderFault("cycle", cycle)
-    return None
+    return OrderFault("copy") if _repeats_too_often(played, counts, rounds // 2) else None
 
 
 def shares_change_with(log: Log, times: Times) -> bool:

@@ -31,6 +31,7 @@ _ORDER_FAULTS = {
     "runs": "the same arm follows itself far more often than chance allows",
     "shares": "the arms' shares change over time",
     "cycle": "the arms come round in a cycle of {} rounds",
+    "copy": "its second half repeats the arms of its first, as if it had been exported twice",
 }
 
 

@@ -29,6 +29,7 @@ _CLEARLY_MISSING = 10  # rows that were expected; chance gives none of them once
 _LEAST_SAMPLE, _SAMPLED_ONE_IN = 200_000, 50
 _HARMLESS_PAIRS = 0.001  # for each row; so few pairs add at most 0.2% to a variance
 _FEWEST_UNITS = 10  # a column with fewer values is more likely a kind of user than a user
+_MOST_COPIES = 20  # rows for each time; with more it is a period, and the check of the shares judges it
 _LOYALTY = 0.8  # on a scale from 0, where equal values share an arm by chance, to 1, where they always do
 
 _SINGLE = LogOptions.spell("single_rounds", True)
@@ -81,7 +82,7 @@ def _counts_rounds(column: Column, rewards: Floats) -> bool:
 def require_no_units(log: Log, others: list[Column]) -> None:
     """Refuses rows that seem to come in groups, such as one user's visits."""
     rows, size = len(log.played), max(_LEAST_SAMPLE, len(log.played) // _SAMPLED_ONE_IN)
-    if not others:
+    if not (others or log.times):
         return
     # Even a whole log is shuffled, or in one that is sorted by arm every value would seem to keep its arm.
     sample = np.random.default_rng(0).choice(rows, min(rows, size), replace=False)
@@ -100,6 +101,21 @@ def require_no_units(log: Log, others: list[Column]) -> None:
                 f"several rounds have the same value in column {column.title!r}. If each value was given one "
                 f"arm, as a user is, use {LogOptions.spell('unit_column', column.title)}; if not, "
                 f"{LogOptions.spell('log_ignore', column.title)}"
+            )
+    if log.counts is None:
+        _require_no_copies(log.take(sample))
+
+
+def _require_no_copies(log: Log) -> None:
+    """Where no column names the users, an exact time still gives away a copied row or a returning user."""
+    for heading, times in log.times.items():
+        instants = pd.factorize(times)[0]
+        is_exact = len(instants) < _MOST_COPIES * (instants.max() + 1)
+        if is_exact and _keep_their_arms(instants, log.played):
+            raise InputError(
+                f"rows with the same {heading!r} nearly always have the same arm. If they are copies, remove "
+                f"them; if they are one user's, use {LogOptions.spell('unit_column', 'COLUMN')}; if each "
+                f"is a round of its own, {_SINGLE}"
             )
 
 

@@ -280,3 +280,10 @@ def test_rounds_lost_from_one_arm_decide_nothing_but_an_early_stop_is_fine():
 def test_a_bad_confidence_is_refused(confidence):
     with pytest.raises(InputError, match="confidence"):
         adjbai.analyze(SQUARE, log_of("abcd"), confidence=confidence)
+
+
+def test_a_log_that_was_exported_twice_decides_nothing():
+    log = log_of(shuffled("abcd", 100)).drop(columns="round")
+    result = adjbai.analyze(SQUARE, pd.concat([log, log], ignore_index=True))
+    assert not result.decided
+    assert "exported twice" in result.warnings[0]

@@ -351,3 +351,14 @@ def test_rounds_that_are_counted_twice_are_asked_about(read, change, cause):
     with pytest.raises(InputError, match=f"{cause}.*--distinct-rows"):
         read(table.to_csv(index=False), count_column="n")
     assert read(table.to_csv(index=False), count_column="n", distinct_rows=True).counts.sum() == table.n.sum()
+
+
+@pytest.mark.parametrize("copied", [slice(None), slice(100)])
+def test_copied_rows_show_in_their_times(read, copied):
+    rng = np.random.default_rng(0)
+    times = pd.Timestamp(2026, 3, 2) + pd.to_timedelta(rng.integers(10**6, size=1000), unit="s")
+    table = pd.DataFrame({"ts": times, "arm": rng.choice(NAMES, 1000), "reward": rng.integers(2, size=1000)})
+    hourly = table.assign(ts=times.floor("h")).sort_values(["ts", "arm"])
+    assert len(read(hourly.to_csv(index=False)).played) == 1000
+    with pytest.raises(InputError, match=r"copies.*--single-rounds"):
+        read(pd.concat([table, table[copied]]).to_csv(index=False))
