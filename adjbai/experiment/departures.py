@@ -80,11 +80,18 @@ def departs_from(pulls: Ints, shares: Floats) -> bool:
 
 
 def even_shares_if_near(pulls: Ints) -> Floats | None:
-    """Equal shares for the arms that were played, if the pulls are so near them that they seem meant."""
-    if not pulls.any():
-        return None
-    even = (pulls > 0) / np.count_nonzero(pulls)
-    return even if np.abs(pulls / pulls.sum() - even).sum() / 2 < _NEARLY_EVEN else None
+    """Equal shares for the arms that were played, if the pulls are so near them that they seem meant.
+
+    One arm, such as a small holdout or a large control, may stand apart. It keeps the share that it has.
+    """
+    played = np.flatnonzero(pulls)
+    by_size = played[np.argsort(pulls[played])]
+    for group in (by_size, by_size[1:], by_size[:-1]):
+        if len(group) > 1 and np.abs(pulls[group] / pulls[group].mean() - 1).mean() / 2 < _NEARLY_EVEN:
+            shares = pulls / pulls.sum()
+            shares[group] = shares[group].mean()
+            return shares
+    return None
 
 
 def _too_many(pulls: Ints, shares: Floats) -> Bools:

@@ -156,9 +156,14 @@ class Findings:
             )
         if self.look.interim:
             notes.append("This is an interim look: its intervals are wider, so that they hold at all times.")
-        if checks.plan is None and checks.shares is None and checks.pulls.any():
+        is_even = checks.shares is not None and len(set(checks.shares[checks.pulls > 0])) == 1
+        if (
+            checks.plan is None
+            and not (checks.shares_given or is_even)
+            and np.count_nonzero(checks.pulls) > 1
+        ):
             notes.append(
-                "The arms' shares are far from even, so lost rounds cannot be noticed. To check for them, "
+                "The arms' shares are far from even, so lost rounds may go unnoticed. To check for them, "
                 f"give the intended shares, as in {_spell('split', '90,10')}."
             )
         if self.linear and self.linear is not self.decision and checks.random_order is not False:

@@ -287,3 +287,12 @@ def test_a_log_that_was_exported_twice_decides_nothing():
     result = adjbai.analyze(SQUARE, pd.concat([log, log], ignore_index=True))
     assert not result.decided
     assert "exported twice" in result.warnings[0]
+
+
+@pytest.mark.parametrize("third", [10_000, 400_000])
+@pytest.mark.parametrize(("second", "decided"), [(44_900, True), (43_000, False), (30_000, True)])
+def test_lost_rounds_show_beside_a_holdout_or_a_large_control(third, second, decided):
+    log = {"arm": ["A", "B", "C"], "n": [45_000, second, third], "reward": [4500, 5000, third // 20]}
+    result = adjbai.analyze(None, log, count_column="n")
+    assert result.decided == decided
+    assert "--split" in result.notes[0]
