@@ -18,7 +18,7 @@ from adjbai.experiment.schedule import draw_schedule, fresh_seed
 from adjbai.inputs.log_columns import LogSource
 from adjbai.inputs.logs import LogFile, read_log
 from adjbai.inputs.plans import read_plan
-from adjbai.inputs.rounds import EXPERIMENT_BUDGET
+from adjbai.inputs.rounds import EXPERIMENT_BUDGET, EXPERIMENT_MINIMIZES
 
 if TYPE_CHECKING:
     from adjbai.experiment.analysis import Analysis
@@ -95,7 +95,7 @@ def analyze(
     confidence: float = 0.95,
     interim: bool = False,
     assume_linear: bool = False,
-    minimize: bool = False,
+    minimize: bool | None = None,
     control: str | None = None,
     check_order: bool = True,
     factors: Sequence[str] | str = (),
@@ -110,7 +110,8 @@ def analyze(
 
     `plan`, or the arms' intended shares `split`, lets lost rounds be noticed. Set `interim` if you may look
     again. Turn `check_order` off only if random rounds were sorted afterwards. `plot` names a figure to
-    write. `log_options` are the fields of `LogOptions`, such as `reward_column` and `unit_column`.
+    write. `log_options` are the fields of `LogOptions`, such as `reward_column` and `unit_column`. Higher
+    rewards are better, unless `minimize` is set here or on the `Experiment` whose `log()` this is.
 
     >>> import adjbai, numpy as np, pandas as pd
     >>> arms = pd.DataFrame({"name": ["a", "b", "c"]})
@@ -128,6 +129,8 @@ def analyze(
     if isinstance(log, pd.DataFrame) and experiment_budget:
         log_options.setdefault("blank_rewards", "pending")
         interim = interim or len(log) < experiment_budget
+        if minimize is None and log_options.get("reward_column", "reward") == "reward":
+            minimize = log.attrs.get(EXPERIMENT_MINIMIZES)
 
     found = None if arms is None else experiment_arms(arms, assume_linear, log_options.get("encoding"))
     file = read_log(log, None if found is None else found.names, factors, **log_options)
@@ -146,7 +149,7 @@ def analyze(
         check_order=check_order,
         assume_linear=assume_linear,
         interim=interim,
-        minimize=minimize,
+        minimize=bool(minimize),
         control=control,
     )
     if plot is not None:

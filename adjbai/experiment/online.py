@@ -19,7 +19,7 @@ from adjbai.experiment.arms import Arms, ExperimentArms, experiment_arms
 from adjbai.experiment.estimators import Estimator, LinearFit, OwnMeans
 from adjbai.experiment.intervals import Samples
 from adjbai.experiment.schedule import draw_schedule, fresh_seed
-from adjbai.inputs.rounds import EXPERIMENT_BUDGET, Log, Schedule
+from adjbai.inputs.rounds import EXPERIMENT_BUDGET, EXPERIMENT_MINIMIZES, Log, Schedule
 from adjbai.inputs.tables.table import blaming
 from adjbai.inputs.whole_file import replacing
 
@@ -146,7 +146,7 @@ class Experiment:
         rewards = self._snapshot()
         arms = pd.Categorical.from_codes(self._schedule[: len(rewards)], pd.Index(self._arms.names))
         log = pd.DataFrame({"round": np.arange(1, len(rewards) + 1), "arm": arms, "reward": rewards})
-        log.attrs[EXPERIMENT_BUDGET] = self.budget
+        log.attrs = {EXPERIMENT_BUDGET: self.budget, EXPERIMENT_MINIMIZES: self.minimize}
         return log
 
     def save(self, path: str | PathLike[str]) -> None:

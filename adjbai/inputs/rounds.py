@@ -13,6 +13,7 @@ Rows = Ints | Bools | slice
 
 # `Experiment.log` puts its budget under this key of `DataFrame.attrs`, which marks NaN as a pending reward.
 EXPERIMENT_BUDGET = "experiment_budget"
+EXPERIMENT_MINIMIZES = "experiment_minimizes"  # and under this key, whether lower rewards are better
 _CUT_SAMPLE = 100_000  # rows; it places each cut to within 0.5% of the log
 
 

@@ -142,3 +142,12 @@ def test_a_file_of_format_1_goes_on_with_its_schedule(tmp_path):
     assert experiment.analyze().estimates.estimate.isna().tolist() == [False, True, True, False]
     low, _, _, high = estimates = experiment.analyze(assume_linear=True).estimates.estimate.tolist()
     assert estimates == pytest.approx(np.linspace(low, high, 4))
+
+
+def test_the_log_remembers_that_lower_is_better():
+    experiment = Experiment(ARMS, 200, seed=1, minimize=True)
+    while experiment.remaining:
+        round_, arm = experiment.next_arm()
+        experiment.record(round_, MEANS[arm])
+    assert adjbai.analyze(ARMS, experiment.log()).best == "d"
+    assert adjbai.analyze(ARMS, experiment.log(), minimize=False).best == "b"
