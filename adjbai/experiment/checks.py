@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from adjbai.core.arrays import Floats, Ints
 from adjbai.experiment.departures import Departures, departs_from, departures, even_shares_if_near
-from adjbai.experiment.order import OrderFault, counts_order_fault, order_fault, shares_change_with
+from adjbai.experiment.order import OrderFault, counts_order_fault, order_fault, shares_change_with, thins_out
 from adjbai.inputs.rounds import Log, Schedule
 
 
@@ -18,11 +18,12 @@ class Checks:
     shares: Floats | None  # what the pulls were tested against, if not against a plan
     shares_given: bool
     off_shares: bool
+    thins_out: bool
 
     @property
     def passed(self) -> bool:
         lost_rounds = self.off_shares or (self.plan is not None and bool(self.plan.underplayed))
-        return self.random_order is not False and not lost_rounds
+        return self.random_order is not False and not (lost_rounds or self.thins_out)
 
 
 def check_log(
@@ -45,4 +46,5 @@ def check_log(
         shares=shares,
         shares_given=split is not None,
         off_shares=shares is not None and departs_from(pulls, shares),
+        thins_out=thins_out(log.rounds),
     )

@@ -16,6 +16,7 @@ _MOST_CELLS = 1 << 22  # periods × arms, which bounds the memory
 _LEAST_EXPECTED = 10  # pulls in a cell, for Pearson's statistic to follow its χ² law far into the tail
 _LONGEST_CYCLE = 32
 _ROUNDS_FOR_CYCLES = 1_000_000  # a cycle shows long before this
+_LAST_ROWS = 100  # enough to reach that level even where four rows in five follow a skipped round
 
 
 class OrderFault(NamedTuple):
@@ -63,6 +64,15 @@ def counts_order_fault(log: Log) -> OrderFault | None:
     """For rows of counts with no times, the k-th rows of all arms are taken to cover the same period."""
     place_in_arm = pd.Series(log.played).groupby(log.played).cumcount().to_numpy()
     return OrderFault("shares") if shares_change_with(log, place_in_arm) else None
+
+
+def thins_out(rounds: Ints | None) -> bool:
+    """Whether the last rows skip more round numbers than the rest, as when pending rounds are left out."""
+    if rounds is None or len(rounds) < 2 or rounds[-1] - rounds[0] < len(rounds):
+        return False
+    skips = np.diff(rounds) > 1
+    last = skips[-_LAST_ROWS:]
+    return bool(bdtrc(last.sum() - 1, len(last), skips.mean()) < FALSE_ALARM)
 
 
 def _finest(arms: int, rounds: int) -> int:

@@ -143,6 +143,12 @@ class Findings:
             warnings.append(f"The log has fewer rounds of {arms} than the plan's shares give. {lost}")
         if checks.off_shares:
             warnings.append(f"{self._off_shares()} {lost}")
+        if checks.thins_out:
+            warnings.append(
+                "The log skips more rounds at its end than before, as if those with no reward yet were left "
+                "out. Early rewards may differ from late ones. Keep those rows, blank, and use "
+                f"{_spell('blank_rewards', 'pending')}, or end the log before the first of them."
+            )
         if checks.random_order is not False:  # otherwise drift alone explains a misfit
             warnings += self._misfit(self.decision)
         return warnings

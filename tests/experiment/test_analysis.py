@@ -296,3 +296,15 @@ def test_lost_rounds_show_beside_a_holdout_or_a_large_control(third, second, dec
     result = adjbai.analyze(None, log, count_column="n")
     assert result.decided == decided
     assert "--split" in result.notes[0]
+
+
+def test_rounds_that_are_left_out_while_pending_decide_nothing():
+    rng = np.random.default_rng(0)
+    plan = log_of(shuffled("ab", 5000))
+    log = plan.assign(reward=rng.random(10_000) < 0.1)
+    sold_early = log.reward & (rng.random(10_000) < np.where(log.arm == "b", 0.8, 0.2))
+    result = adjbai.analyze(None, log[(log.index < 6000) | sold_early], plan=plan)
+    assert (result.comparisons.low[0] > 0, result.decided) == (True, False)
+    assert "--blank-rewards pending" in result.warnings[-1]
+    for kept in (rng.random(10_000) < 0.8, (log.index < 9000) | (log.index > 9950)):  # by chance; an outage
+        assert adjbai.analyze(None, plan[kept], plan=plan).decided
