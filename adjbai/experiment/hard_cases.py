@@ -8,11 +8,13 @@ from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats
 from adjbai.core.design.variance import inverse_root
 from adjbai.core.environments.tight import leads, tight_edge
+from adjbai.core.environments.worst_drift.drift import drift_covariance
 from adjbai.experiment.base_level import level_direction
 
 _VERTICES_TRIED = 6  # each costs a linear program
 _CLEARLY_WORSE = 0.05  # in ln P; a smaller difference does not repay a second simulation
 _SWING_STEPS = 3  # each costs a linear program too
+_POWER = 64  # it shrinks an eigenvalue that is a tenth below the top one a thousandfold
 _FREE = (-np.inf, np.inf)
 
 
@@ -56,10 +58,11 @@ def worst_swing(arm_set: ArmSet, weights: Floats, influence: Floats) -> Floats:
     """
     if (together := level_direction(arm_set.arms)) is not None:
         return together
-    effects = arm_set.arms * influence[:, None]
-    covariance = np.atleast_2d(np.cov(effects, rowvar=False, aweights=weights, ddof=0))
+    covariance = drift_covariance(arm_set.arms, weights, influence)
     within = LinearConstraint(arm_set.arms[arm_set.graph.vertices], -1, 1)
-    swing = np.linalg.eigh(covariance)[1][:, -1]
+    # Power iteration from a fixed vector nears the top eigenvector, with no arbitrary sign or choice of ties.
+    start = np.random.default_rng(0).normal(size=len(covariance))
+    swing = np.linalg.matrix_power(covariance / (np.linalg.norm(covariance, 2) or 1), _POWER) @ start
     for _ in range(_SWING_STEPS):
         swing = milp(-covariance @ swing, constraints=within, bounds=_FREE).x
     return swing

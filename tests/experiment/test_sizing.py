@@ -77,6 +77,15 @@ def test_no_direction_of_drift_is_worse_where_arms_cannot_swing_together():
     assert (found * influence).var() == pytest.approx(worst, rel=1e-3)
 
 
+def test_the_worst_drift_does_not_depend_on_the_order_of_the_arms():
+    arms, rng = np.array(list(itertools.product([-0.5, 0.5], repeat=4))), np.random.default_rng(0)
+    weights, influence = np.full(len(arms), 1 / len(arms)), arms @ (arms[0] - arms[1]) / 3
+    expected = worst_swing(adjbai.ArmSet(arms), weights, influence)
+    for order in (rng.permutation(len(arms)) for _ in range(8)):
+        found = worst_swing(adjbai.ArmSet(arms[order]), weights, influence[order])
+        assert found == pytest.approx(expected, abs=1e-6)
+
+
 def test_the_budget_serves_whichever_arm_is_best():
     rng = np.random.default_rng(1)
     arms = adjbai.ArmSet(rng.normal(size=(15, 4)))
