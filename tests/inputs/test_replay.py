@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 from adjbai import InputError
+from adjbai.core.component import Component
+from adjbai.core.environments.environment import Environment
 from adjbai.core.environments.kinds import Setting
 from adjbai.core.study.grid import Grid
 from adjbai.inputs.study_file import load_study
@@ -86,7 +88,12 @@ def test_a_model_that_cannot_hold_the_log_is_named(load):
 
 @pytest.mark.parametrize(
     ("keys", "message"),
-    [({"periods": 200}, "fewer `periods`"), ({"arm_set": "page"}, "Did you mean"), ({"period": 3}, "period")],
+    [
+        ({"periods": 200}, "fewer `periods`"),
+        ({"arm_set": "page"}, "Did you mean"),
+        ({"period": 3}, "period"),
+        ({"kind": "replai"}, "Did you mean 'replay'"),
+    ],
 )
 def test_bad_keys_are_named(load, keys, message):
     with pytest.raises(InputError, match=message):
@@ -101,3 +108,8 @@ def test_a_log_of_numbered_arms_fits_a_family(tmp_path):
         '[environments.march]\nkind = "replay"\nlog = "log.csv"'
     )
     assert replayed(load_study(tmp_path / "study.toml"))[0].mean(axis=0) == pytest.approx([0, 1, 2], abs=0.1)
+
+
+def test_a_replay_outside_a_study_is_refused():
+    with pytest.raises(InputError, match="only in a study"):
+        Environment.parse(Component("replay", {"log": "log.csv"}))

@@ -17,7 +17,7 @@ from adjbai.core.environments.ranking import (
     unique_best,
 )
 from adjbai.core.errors import InfeasibleError, InputError
-from adjbai.core.options import Options, validated
+from adjbai.core.options import Options, unknown, validated
 
 # A user's function receives each of these for which it has a parameter.
 _OFFERED = ("arms", "T", "d", "delta")
@@ -32,6 +32,10 @@ class Environment:
     def options(kind: Component) -> Options:
         if kind.name in KINDS:
             return Options(KINDS[kind.name], supplied=1, shared=Noise)
+        if kind.name == "replay":
+            raise InputError("`replay` reads a log, so it works only in a study")
+        if not (kind.target or ":" in kind.name):
+            raise unknown("environment kind", kind.name, [*KINDS, "replay"])
         return Options(kind.resolve(KINDS, "environment kind"), supplied=_OFFERED, shared=Noise)
 
     @classmethod
