@@ -1,6 +1,6 @@
 """How the allowed probability of a wrong decision is shared among rivals and among looks at the data.
 
-Each function returns the tail probability for one end of one interval. docs/experiments.md derives them.
+Each function returns the tail probability for one end of one interval. docs/decisions.md derives them.
 """
 
 import math
