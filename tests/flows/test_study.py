@@ -52,6 +52,21 @@ def test_cells_hold_what_one_process_computes_and_infeasible_ones_say_why(run_st
     assert len(adjbai.open_arm_sets(results)["circle(K=12)"].graph.edges) == 12
 
 
+def test_a_replayed_log_gives_the_error_of_its_rates(run_study, tmp_path):
+    (tmp_path / "log.csv").write_text("arm,n,reward\n0,100000,50000\n1,100000,45000\n")
+    replay = {"kind": "replay", "log": str(tmp_path / "log.csv"), "count_column": "n"}
+    study = {
+        "T": [400],
+        "algorithms": ["uniform"],
+        "arm_sets": {"pages": {"family": "basis", "d": 2}},
+        "environments": {"march": replay},
+        "trials": {"count": 20_000},
+    }
+    results = run_study(study, tmp_path / "out.zarr")
+    # The lead of 0.05 is one standard error, since the noise is 0.5 and each arm gets 200 rounds.
+    assert results["error"].item() == pytest.approx(0.158, abs=0.01)
+
+
 def test_a_study_of_rounded_arms_stores_the_hull_of_the_library(run_study, tmp_path):
     turn = np.linalg.qr(np.random.default_rng(0).normal(size=(5, 5)))[0][:4]
     arms = ((np.indices([2] * 4).reshape(4, -1).T - 0.5) @ turn).round(6)
