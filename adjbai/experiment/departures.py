@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import betainc
 
 from adjbai.core.arrays import Bools, Floats, Ints
-from adjbai.experiment import wording
+from adjbai.core.errors import listed
 from adjbai.inputs.rounds import Log, Schedule
 
 # Lost rounds are a common fault and do much harm, so this test is keener than those of the order.
@@ -34,7 +34,19 @@ class Departures:
         return not self.to_come and self.unplanned <= _NEGLIGIBLE * self.planned
 
     def __str__(self) -> str:
-        return wording.departures(self)
+        if self.missing == self.to_come and not (self.changed or self.unplanned or self.underplayed):
+            if self.to_come:
+                done = self.planned - self.to_come
+                return f"The log follows the plan in {done:,} of its {self.planned:,} rounds."
+            if not self.pulls:
+                return f"The log follows the plan in all {self.planned:,} rounds."
+        first = "" if self.first is None else f", first in round {self.first:,}"
+        pulls = listed([f"{name} {change:+,}" for name, change in self.pulls.items()], 12)
+        return (
+            f"The log departs from the plan{first}. Of {self.planned:,} planned rounds, {self.changed:,} "
+            f"have another arm and {self.missing:,} are missing; {self.unplanned:,} were not planned. "
+            f"Pulls against it: {pulls or 'the same'}."
+        )
 
 
 def departures(log: Log, plan: Schedule, names: list[str]) -> Departures:

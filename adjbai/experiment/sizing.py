@@ -130,7 +130,7 @@ def size_experiment(
         simulated=simulated,
         to_decide=to_decide,
         to_decide_if_linear=if_linear,
-        notes=[wording.not_simulated(MAX_BUDGET)] if too_long else [],
+        notes=[f"Budgets above {MAX_BUDGET:,} rounds are not simulated."] if too_long else [],
     )
 
 

@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from adjbai.experiment.arms import ExperimentArms
     from adjbai.experiment.checks import Checks
     from adjbai.experiment.decision import Decision, Look
-    from adjbai.experiment.departures import Departures
     from adjbai.inputs.rounds import Log
 
 _spell = LogOptions.spell
@@ -47,27 +46,6 @@ def too_many_arms(arms: int, budget: int) -> str:
     return (
         f"T = {budget:,} is too small to play each of the {arms:,} arms. If rewards are linear in the arms' "
         f"features, {_ASSUME_LINEAR} plays only some of them"
-    )
-
-
-def not_simulated(limit: int) -> str:
-    return f"Budgets above {limit:,} rounds are not simulated."
-
-
-def departures(plan: "Departures") -> str:
-    if plan.missing == plan.to_come and not (plan.changed or plan.unplanned or plan.underplayed):
-        if plan.to_come:
-            return (
-                f"The log follows the plan in {plan.planned - plan.to_come:,} of its {plan.planned:,} rounds."
-            )
-        if not plan.pulls:
-            return f"The log follows the plan in all {plan.planned:,} rounds."
-    first = "" if plan.first is None else f", first in round {plan.first:,}"
-    pulls = listed([f"{name} {change:+,}" for name, change in plan.pulls.items()], 12)
-    return (
-        f"The log departs from the plan{first}. Of {plan.planned:,} planned rounds, {plan.changed:,} have "
-        f"another arm and {plan.missing:,} are missing; {plan.unplanned:,} were not planned. "
-        f"Pulls against it: {pulls or 'the same'}."
     )
 
 
