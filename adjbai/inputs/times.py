@@ -74,6 +74,8 @@ def _likeness_to_a_clock(times: Times) -> tuple[bool, bool, int]:
 def _times_if_any(column: Column, time_format: str | None) -> Times | None:
     heading = heading_key(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column.title))  # createdAt is "created at"
     first = column.cells.head(_ROWS_JUDGED)
+    if heading.endswith("version"):  # 2026.3.1 is then no date
+        return None
     if column.cells.dtype.kind == "M" or _is_date(str(first.iloc[0]).strip(), time_format):
         return read_times(
             column, time_format, f". To skip the column, use {LogOptions.spell('log_ignore', column.title)}"

@@ -307,6 +307,7 @@ def test_ordinary_other_columns_raise_no_question(read):
         "variant_id": played + 100,
         "country": rng.choice([f"land {n}" for n in range(30)], 2000),
         "version": rng.choice(["1.2.10", "1.13.12"], 2000),
+        "appVersion": ["2026.3.1", "2026.13.1"] * 1000,
         "pageviews": rng.poisson(3, 2000),
         "load_time": rng.normal(5 + played),
         "bought_at": np.where(bought, "2026-03-02 10:00", ""),
