@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from adjbai.core.arrays import Floats, Ints
 from adjbai.experiment.departures import Departures, departs_from, departures, even_shares_if_near
-from adjbai.experiment.order import OrderFault, counts_order_fault, order_fault, shares_change_with, thins_out
+from adjbai.experiment.order import OrderFault, order_fault, shares_change_with, thins_out
 from adjbai.inputs.rounds import Log, Schedule
 
 
@@ -33,8 +33,8 @@ def check_log(
     pulls, order = log.pulls(len(names)), None
     if check_order and log.counts is None:
         order = order_fault(log.played)
-    elif check_order and not log.times:
-        order = counts_order_fault(log)
+    elif check_order and not log.times and shares_change_with(log, log.clock):
+        order = OrderFault("shares")
     changing = [heading for heading, times in log.times.items() if shares_change_with(log, times)]
     shares = even_shares_if_near(pulls) if plan is None and split is None else split
     return Checks(

@@ -4,7 +4,6 @@ import math
 from typing import Literal, NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy.special import bdtrc, chdtrc, gammaln
 
 from adjbai.core.arrays import Floats, Ints
@@ -58,12 +57,6 @@ def shares_change_with(log: Log, times: Times) -> bool:
     periods = _finest(len(pulls), int(pulls.sum()))
     table = log.totals(log.periods(times, periods), len(pulls), log.counts)
     return _shares_change(np.pad(table, [(0, periods - len(table)), (0, 0)]))
-
-
-def counts_order_fault(log: Log) -> OrderFault | None:
-    """For rows of counts with no times, the k-th rows of all arms are taken to cover the same period."""
-    place_in_arm = pd.Series(log.played).groupby(log.played).cumcount().to_numpy()
-    return OrderFault("shares") if shares_change_with(log, place_in_arm) else None
 
 
 def thins_out(rounds: Ints | None) -> bool:

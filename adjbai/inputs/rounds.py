@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from adjbai.core.arrays import Bools, Floats, Ints
@@ -52,9 +53,14 @@ class Log(Schedule):
 
     @property
     def clock(self) -> Times:
-        """When each row was played: its round number, or else its first time, or else its position."""
+        """When each row was played: its round number, or else its first time, or else its position.
+
+        For counts with no times, the k-th rows of all arms are taken to cover the same period.
+        """
         if self.rounds is None and self.times:
             return next(iter(self.times.values()))
+        if self.counts is not None:
+            return pd.Series(self.played).groupby(self.played).cumcount().to_numpy() + 1
         return self.numbers
 
     @property

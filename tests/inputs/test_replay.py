@@ -113,3 +113,10 @@ def test_a_log_of_numbered_arms_fits_a_family(tmp_path):
 def test_a_replay_outside_a_study_is_refused():
     with pytest.raises(InputError, match="only in a study"):
         Environment.parse(Component("replay", {"log": "log.csv"}))
+
+
+def test_counts_with_no_times_are_cut_by_each_arms_own_rows(load):
+    rates = [0.3, 0.4, 0.5] + 0.1 * np.outer(WAVE, [1, 0, -1])
+    log = pd.DataFrame({"arm": np.repeat(list("ABC"), PERIODS), "n": 10**6})
+    study = load(log.assign(reward=(10**6 * rates.T.ravel()).round()), count_column="n")
+    assert replayed(study)[0] == pytest.approx(rates, abs=0.003)
