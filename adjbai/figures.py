@@ -1,9 +1,11 @@
 """Figures for papers and notebooks. Each takes a study's results and returns a matplotlib figure.
 
 A figure shows a limited number of labels on each dimension, and says so. Choose others with ``results.sel``.
+Each takes a ``width`` in inches, or draws into existing axes ``ax``, one for each of its panels.
 """
 
 from adjbai.report.figures import collapse, constants, errors
 from adjbai.report.hulls import hull, hulls
+from adjbai.report.sweeps import complexities, sweep
 
-__all__ = ["collapse", "constants", "errors", "hull", "hulls"]
+__all__ = ["collapse", "complexities", "constants", "errors", "hull", "hulls", "sweep"]

@@ -8,10 +8,13 @@ import numpy as np
 import xarray as xr
 
 from adjbai.core.bounds import LOWER_BOUND_CONSTANT, UPPER_BOUND_CONSTANT
-from adjbai.core.study.fit import settled
+from adjbai.core.errors import listed
+from adjbai.core.study.budgets import is_listed
+from adjbai.core.study.fit import LEAST_POINTS, settled
 from adjbai.core.study.one_revision import has_several_revisions
 from adjbai.core.study.summary import statuses
-from adjbai.report.text import as_fraction, differs
+from adjbai.report.rates import Rates
+from adjbai.report.text import as_fraction, differs, probability
 from adjbai.report.verdicts import left_out_arm_sets
 
 EXPLANATION = (
@@ -56,15 +59,22 @@ _THEOREMS = (
 )
 
 
-def findings(results: xr.Dataset, summary: xr.Dataset) -> list[str]:
+def is_about_constants(results: xr.Dataset) -> bool:
+    """Whether the study has budgets enough for a fit. If not, its report speaks of errors alone."""
+    return bool(is_listed(results).sum("T").max() >= LEAST_POINTS)
+
+
+def findings(results: xr.Dataset, summary: xr.Dataset, rates: Rates | None = None) -> list[str]:
     """Returns a few sentences about the whole study, the most important first."""
+    of_constants = []
+    if is_about_constants(results):
+        of_constants = [*(_against(summary, theorem) for theorem in _THEOREMS), _others(summary)]
+        of_constants += [_unsettled(summary), _scaling(summary)]
     parts = [
         _violations(summary),
         _revisions(results),
-        *(_against(summary, theorem) for theorem in _THEOREMS),
-        _others(summary),
-        _unsettled(summary),
-        _scaling(summary),
+        *of_constants,
+        _winners(rates or Rates(results)),
         _thin_edges(results),
         _cells(results),
     ]
@@ -87,6 +97,18 @@ def counted(number: int, noun: str) -> str:
 def _violations(summary: xr.Dataset) -> str:
     rows = int((summary["bounds"] == "violated").sum())
     return f"A bound of the paper is VIOLATED in {counted(rows, 'row')}; see the verdicts." if rows else ""
+
+
+def _winners(rates: Rates) -> str:
+    settings = int((rates.cells["log_error"].count("algorithm") > 1).sum())
+    if not settings:
+        return ""
+    wins = rates.is_best.sum([name for name in rates.is_best.dims if name != "algorithm"]).to_series()
+    wins = wins[wins > 0].sort_values(ascending=False, kind="stable")
+    if wins.empty:
+        return f"No algorithm errs significantly less than all the others ({counted(settings, 'setting')})."
+    named = listed([f"{name} in {count:,}" for name, count in wins.items()], 4)
+    return f"Significantly the lowest error, out of {counted(settings, 'setting')}: {named}."
 
 
 def _revisions(results: xr.Dataset) -> str:
@@ -130,7 +152,7 @@ def _others(summary: xr.Dataset) -> str:
 def _unsettled(summary: xr.Dataset) -> str:
     if summary["constant"].isnull().all():
         return "No constant could be fitted yet; each row's verdict says what is missing."
-    rows = int((~_settled(summary)).sum())
+    rows = int((~_settled(summary) & summary["listed"].values).sum())
     return (
         f"The constant is missing or too uncertain to quote in {counted(rows, 'row')}; see the verdicts."
         * (rows > 0)
@@ -140,7 +162,7 @@ def _unsettled(summary: xr.Dataset) -> str:
 def _scaling(summary: xr.Dataset) -> str:
     """The paper's main claim is about Adjacent-BAI, so other algorithms' rows are left out."""
     settings = summary["theorem"].isin(["2", "1 and 2"]).any("arm_set").values
-    if summary.sizes["arm_set"] < 2 or not settings.any():
+    if summary.sizes["arm_set"] < 2 or not settings.any() or not _settled(summary).any():
         return ""
     texts = summary["scaling"].values[settings]
     outcomes = Counter(text.partition(":")[0] for text in texts)
@@ -191,14 +213,3 @@ def _cells(results: xr.Dataset) -> str:
     estimated = results["log_error"].values[measured.values]
     reach = f" The smallest error measured is {probability(estimated.min())}." if len(estimated) else ""
     return f"Cells: {tally}.{reach}"
-
-
-def probability(log_value: float) -> str:
-    """Writes exp(``log_value``) with two digits, even where that is too small for a float."""
-    if not log_value < -700 or np.isinf(log_value):  # floats end near exp(−708)
-        return f"{np.exp(log_value):.2g}"
-    if log_value < -1e12:  # a float this large no longer holds the leading digits
-        return f"exp({log_value:.3g})"
-    # The 0.002 raises the power where the leading digits would round to 10.0.
-    power = np.floor(log_value / np.log(10) + 0.002)
-    return f"{np.exp(log_value - power * np.log(10)):.1f}e{power:.0f}"

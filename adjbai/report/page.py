@@ -1,23 +1,26 @@
 """A study's report: one self-contained page, and its figures and tables as files beside it."""
 
 import base64
-from collections.abc import Callable
+import re
+from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import cast
 
 import jinja2
 import xarray as xr
 
-from adjbai.core.arm_set import ArmSet
 from adjbai.core.errors import InputError
+from adjbai.core.study.budgets import is_listed
 from adjbai.core.study.grid import DIMENSIONS
 from adjbai.core.study.summary import with_all_dimensions
 from adjbai.inputs.whole_file import replacing
-from adjbai.report import figures, hulls
 from adjbai.report.canvas import Canvas
 from adjbai.report.export import as_csv, as_latex
-from adjbai.report.findings import EXPLANATION, findings
+from adjbai.report.findings import EXPLANATION, findings, is_about_constants
+from adjbai.report.rates import Rates
+from adjbai.report.selection import Subject, exhibits
 from adjbai.report.summary import summarize
 from adjbai.report.tables import LEGEND, constants_frame, display_frame, scaling_frame
 from adjbai.report.text import printable
@@ -26,53 +29,11 @@ from adjbai.storage.reader import open_arm_sets
 _PAGE = "index.html"
 _MARK = '<meta name="generator" content="adjbai">'
 _MOST_ROWS = 500
-_PIXELS_PER_INCH = 125
-
-
-class Subject(NamedTuple):
-    """What a report is about."""
-
-    results: xr.Dataset
-    summary: xr.Dataset
-    arm_sets: dict[str, ArmSet]
-
-
-def _collapse(subject: Subject) -> Canvas | None:
-    return figures.collapse(subject.results) if subject.results.sizes["arm_set"] > 1 else None
-
-
-def _hulls(subject: Subject) -> Canvas | None:
-    labels = [label for label in subject.results["arm_set"].values if label in subject.arm_sets]
-    return hulls.of_small({label: subject.arm_sets[label] for label in labels})
-
-
-# Each figure has a heading, a caption, and a function that draws it or returns None if there is none.
-_FIGURES: dict[str, tuple[str, str, Callable[[Subject], Canvas | None]]] = {
-    "constants": (
-        "The constants",
-        "Each fitted constant with its 95% interval, which is often narrower than the dot.",
-        lambda subject: figures.constants(subject.summary),
-    ),
-    "errors": (
-        "The error against the bounds",
-        "The slope of each curve is −c. A theorem's bound is drawn only for the cells that it speaks of.",
-        lambda subject: figures.errors(subject.results),
-    ),
-    "collapse": (
-        "Which complexity explains the error?",
-        "If H_Adjacent is the right measure, the curves coincide on the left and fan out on the right.",
-        _collapse,
-    ),
-    "hulls": (
-        "Arm sets and designs",
-        "A design's value is the largest variance among the directions that it cares for.",
-        _hulls,
-    ),
-}
-_FILES = [
-    *(f"{name}.{kind}" for name in _FIGURES for kind in ("png", "pdf")),
-    *("constants.csv", "constants.tex", "scaling.csv", "cells.csv"),
-]
+_PIXELS_PER_INCH = 150
+# Every report has these tables. Its other files are those that its page links to.
+_TABLES = ("constants.csv", "constants.tex", "scaling.csv", "cells.csv")
+_LINK = re.compile(r'<a href="([\w-]+\.(?:pdf|csv|tex))">')
+_SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])")
 
 
 def write_report(results: xr.Dataset, folder: Path | str) -> Path:
@@ -92,54 +53,96 @@ def write_report(results: xr.Dataset, folder: Path | str) -> Path:
 
 
 def write_files(subject: Subject, folder: Path | str) -> Path:
-    page, paths = Path(folder, _PAGE), [Path(folder, name) for name in (_PAGE, *_FILES)]
+    page = Path(folder, _PAGE)
     try:
-        if not (page.is_file() and _MARK.encode() in page.read_bytes()):
-            for path in filter(Path.exists, paths):
-                raise InputError(f"{path} is not part of a report; choose another folder")
-        contents = _contents(subject)
+        earlier, contents = _files_of_report(page), _contents(subject)
+        for name in contents.keys() - earlier:
+            if Path(folder, name).exists():
+                raise InputError(f"{Path(folder, name)} is not part of a report; choose another folder")
         page.parent.mkdir(parents=True, exist_ok=True)
-        for path in paths:
-            if path.name in contents:
-                with replacing(path) as file:
-                    file.write(contents[path.name])
-            else:
-                path.unlink(missing_ok=True)
+        for name in earlier - contents.keys():
+            Path(folder, name).unlink(missing_ok=True)
+        for name, content in contents.items():
+            with replacing(Path(folder, name)) as file:
+                file.write(content)
     except OSError as error:
         raise InputError(f"cannot write the report to {folder}: {error.strerror}") from error
     return page
 
 
+def first_figure(folder: Path) -> Path | None:
+    """The picture with which the report in this folder opens, if there is a report and it has one."""
+    pictures = [name for name in _links(folder / _PAGE) or () if name.endswith(".pdf")]
+    return (folder / pictures[0]).with_suffix(".png") if pictures else None
+
+
+def _links(page: Path) -> list[str] | None:
+    """None unless the page is a report's."""
+    text = page.read_text(encoding="utf-8", errors="replace") if page.is_file() else ""
+    return _LINK.findall(text) if _MARK in text else None
+
+
+def _files_of_report(page: Path) -> set[str]:
+    if (links := _links(page)) is None:
+        return set()
+    return {_PAGE, *_TABLES, *links, *(name.replace(".pdf", ".png") for name in links)}
+
+
 def _contents(subject: Subject) -> dict[str, bytes]:
-    results, summary = subject.results, subject.summary
-    constants, scaling = constants_frame(summary), scaling_frame(summary)
+    """The page comes first, so that the files of a report that was cut short are known to be its own."""
+    results, summary, rates = subject.results, subject.summary, Rates(subject.results)
+    constants, scaling, errors = constants_frame(summary), scaling_frame(summary), rates.table()
     shown = display_frame(constants)
+    cells = results.to_dataframe(DIMENSIONS)[is_listed(results).transpose(*DIMENSIONS).values.ravel()]
     files = {
+        "error-rates.csv": as_csv(rates.frame()).encode(),
+        "error-rates.tex": as_latex(errors.text, errors.is_best, rates.legend(errors, "Bold")).encode(),
         "constants.csv": as_csv(constants).encode(),
         "constants.tex": as_latex(shown).encode(),
         "scaling.csv": as_csv(scaling).encode(),
-        "cells.csv": as_csv(results.to_dataframe(DIMENSIONS).reset_index()).encode(),
+        "cells.csv": as_csv(cells.reset_index()).encode(),
     }
+    drawn = []
+    for name, heading, caption, picture in exhibits(subject, rates):
+        figure = cast(Canvas, picture)
+        figure.fix_layout()
+        files |= {f"{name}.{kind}": figure.encoded(kind) for kind in ("png", "pdf")}
+        image = base64.b64encode(files[f"{name}.png"]).decode()
+        drawn.append((name, heading, caption, image, round(_PIXELS_PER_INCH * figure.get_figwidth())))
+
+    # A row's columns already say how its constant compares with 1/36 and 4.
+    usual = r"The constant \S+ is \S+ times 1/36 and \S+ times 4\."
+    verdicts, notes = _with_notes(re.sub(usual, "", text) for text in constants["verdict"].iloc[:_MOST_ROWS])
+    scaling = scaling.iloc[:_MOST_ROWS]
+    across, notes_across = _with_notes(scaling["scaling"])
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("adjbai.report", ""), autoescape=True, finalize=printable
     )
-    template, found = templates.get_template("page.html"), findings(results, summary)
-    drawn = []
-    for name, (heading, caption, draw) in _FIGURES.items():
-        if figure := draw(subject):
-            figure.fix_layout()
-            files |= {f"{name}.{kind}": figure.encoded(kind) for kind in ("png", "pdf")}
-            image = base64.b64encode(files[f"{name}.png"]).decode()
-            drawn.append((name, heading, caption, image, round(_PIXELS_PER_INCH * figure.get_figwidth())))
-    page = template.render(
+    page = templates.get_template("page.html").render(
         title=Path(results.encoding.get("source", "study")).stem,
-        findings=found,
-        explanation=EXPLANATION,
+        findings=findings(results, summary, rates),
+        # A bound is checked at any number of budgets, so a violation needs its verdict even without a fit.
+        has_verdicts=is_about_constants(results) or (constants["bounds"] == "violated").any(),
+        explanation=EXPLANATION * is_about_constants(results),
         legend=LEGEND,
         figures=drawn,
+        errors=errors.rows(range(min(len(errors.text), _MOST_ROWS))),
+        error_rows=len(errors.text),
+        error_legend=rates.legend(errors, "Bold"),
         rows=len(shown),
-        constants=shown.assign(verdict=constants["verdict"]).iloc[:_MOST_ROWS],
-        scaling=scaling.iloc[:_MOST_ROWS],
+        constants=shown.iloc[:_MOST_ROWS].assign(verdict=verdicts),
+        notes=notes,
+        scaling=scaling.assign(scaling=across),
+        notes_across=notes_across,
         attributes=results.attrs,
     )
-    return files | {_PAGE: page.encode()}
+    return {_PAGE: page.encode()} | files
+
+
+def _with_notes(texts: Iterable[str]) -> tuple[list[str], list[str]]:
+    """Replaces each sentence that several rows share by a number, and returns those sentences too."""
+    rows = [[one.strip() for one in _SENTENCE_END.split(" ".join(text.split()))] for text in texts]
+    uses = Counter(sentence for row in rows for sentence in row if sentence)
+    notes = [sentence for sentence, count in uses.items() if count > 1]
+    numbers = {sentence: f"[{number}]" for number, sentence in enumerate(notes, start=1)}
+    return [" ".join(numbers.get(sentence, sentence) for sentence in row) for row in rows], notes

@@ -2,10 +2,17 @@
 
 import decimal
 import re
+from collections.abc import Mapping
 from typing import Any
+
+import numpy as np
+
+HEADINGS = {"arm_set": "arm set", "delta": "Δ", "T_over_H": "T/H"}
+ROUNDED = "Each arm set's T is rounded, so its T/H may be 13% off."
 
 # Control characters, line separators, marks that reorder text, and code points that UTF-8 cannot hold.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_LONG_NUMBER = re.compile(r"(?<==)-?[0-9]+\.[0-9]{6,}(?=[,)])")
 
 
 def escaped(character: str) -> str:
@@ -39,3 +46,44 @@ def as_fraction(constant: float) -> str:
 def differs(constant: Any, usual: float) -> Any:
     """Whether a bound's constant is known, and is not the paper's to the three digits that are shown."""
     return abs(constant / usual - 1) > 2e-3
+
+
+def probability(log_value: float) -> str:
+    """Writes exp(``log_value``) with two digits, even where that is too small for a float."""
+    if not log_value < -700 or np.isinf(log_value):  # floats end near exp(−708)
+        return f"{np.exp(log_value):.2g}"
+    if log_value < -1e12:  # a float this large no longer holds the leading digits
+        return f"exp({log_value:.3g})"
+    # The 0.002 raises the power where the leading digits would round to 10.0.
+    power = np.floor(log_value / np.log(10) + 0.002)
+    return f"{np.exp(log_value - power * np.log(10)):.1f}e{power:.0f}"
+
+
+def label_text(dimension: str, label: Any) -> str:
+    if dimension == "T":
+        return f"{label:,}"
+    if dimension in ("delta", "T_over_H"):
+        return "–" if np.isnan(label) else f"{label:.4g}"
+    return printable(label)
+
+
+def setting_name(labels: Mapping[Any, Any]) -> str:
+    """Labels of several dimensions in one line, such as "circle, T = 1,000, Δ = 0.1"."""
+    parts = []
+    for dimension, label in labels.items():
+        if isinstance(label, str):
+            parts.append(printable(label))
+        elif not np.isnan(label):
+            parts.append(f"{HEADINGS.get(dimension, dimension)} = {label_text(dimension, label)}")
+    return ", ".join(parts)
+
+
+def shortened(labels: list[str]) -> np.ndarray:
+    """With four digits of each long swept number, such as a range gives, if the labels then still differ."""
+    short = [_LONG_NUMBER.sub(lambda match: f"{float(f'{float(match[0]):.4g}'):g}", one) for one in labels]
+    return np.array(short if len(set(short)) == len(set(labels)) else labels, object)
+
+
+def evenly(count: int, most: int) -> np.ndarray:
+    """At most so many positions among ``count``, evenly spaced from the first to the last."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int)

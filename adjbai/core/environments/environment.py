@@ -4,7 +4,9 @@ import inspect
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Annotated, Any, Self
+
+from pydantic import Field
 
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.component import Component
@@ -23,20 +25,26 @@ from adjbai.core.options import Options, unknown, validated
 _OFFERED = ("arms", "T", "d", "delta")
 
 
+class _CommonKeys(Noise):
+    epsilon: Annotated[float, Field(ge=0)] = 0.0
+
+
 @dataclass(frozen=True)
 class Environment:
     kind: Component
     noise: Noise
+    epsilon: float = 0.0  # an arm within this of the best is no error
 
     @staticmethod
     def options(kind: Component) -> Options:
         if kind.name in KINDS:
-            return Options(KINDS[kind.name], supplied=1, shared=Noise)
+            return Options(KINDS[kind.name], supplied=1, shared=_CommonKeys)
         if kind.name == "replay":
             raise InputError("`replay` reads a log, so it works only in a study")
         if not (kind.target or ":" in kind.name):
             raise unknown("environment kind", kind.name, [*KINDS, "replay"])
-        return Options(kind.resolve(KINDS, "environment kind"), supplied=_OFFERED, shared=Noise)
+        shared = Noise if _has_own_epsilon(kind) else _CommonKeys
+        return Options(kind.resolve(KINDS, "environment kind"), supplied=_OFFERED, shared=shared)
 
     @classmethod
     def parse(cls, kind: Component) -> Self:
@@ -47,18 +55,22 @@ class Environment:
         if kind.name in KINDS and options.get("direction") is not None and not options["direction"].any():
             raise InputError("`direction` must not be all zeros")
         noise = {key: options.pop(key) for key in Noise.model_fields}
+        epsilon = 0.0 if _has_own_epsilon(kind) else options.pop("epsilon")
         kind, given = kind.with_options(options), kind.options
-        if noise["noise_kind"] == "bernoulli" and "baseline" not in given and not _has_own_theta(kind):
-            noise["baseline"] = 0.5  # the tight mean gives rewards on both sides of zero
-        return cls(kind, validated(Noise, noise))
+        if noise["noise_kind"] == "bernoulli" and "baseline" not in given and not _has_users_theta(kind):
+            noise["baseline"] = 0.5  # the tight mean and a random one give rewards on both sides of zero
+        return cls(kind, validated(Noise, noise), epsilon)
 
     @property
     def has_own_theta(self) -> bool:
-        return _has_own_theta(self.kind)
+        """Whether it has a θ without being told a gap."""
+        return self.kind.name == "random" or _has_users_theta(self.kind)
 
     @property
     def meaning(self) -> dict[str, Any]:
-        return self.kind.meaning | self.noise.model_dump()
+        return (
+            self.kind.meaning | self.noise.model_dump() | ({"epsilon": self.epsilon} if self.epsilon else {})
+        )
 
     def sequences(self, setting: Setting) -> Sequences:
         """The kind's sequences, scaled so that their min-gap is ``setting.delta`` where that is given."""
@@ -107,6 +119,13 @@ class Environment:
         return custom(setting, theta=function(**wanted, **self.kind.options))
 
 
-def _has_own_theta(kind: Component) -> bool:
-    """Whether the user gives θ or its mean. Otherwise the kind builds it from the gap Δ."""
+def _has_own_epsilon(kind: Component) -> bool:
+    """A user's function with a parameter of that name keeps it."""
+    if kind.name in KINDS:
+        return False
+    return "epsilon" in inspect.signature(kind.resolve(KINDS, "environment kind")).parameters
+
+
+def _has_users_theta(kind: Component) -> bool:
+    """Whether the user gives θ or its mean."""
     return kind.name == "custom" or kind.name not in KINDS or kind.options.get("mean") is not None
