@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from adjbai.experiment.arms import ExperimentArms
     from adjbai.experiment.checks import Checks
     from adjbai.experiment.decision import Decision, Look
-    from adjbai.experiment.departures import Departures
     from adjbai.inputs.rounds import Log
 
 _spell = LogOptions.spell
@@ -31,6 +30,7 @@ _ORDER_FAULTS = {
     "runs": "the same arm follows itself far more often than chance allows",
     "shares": "the arms' shares change over time",
     "cycle": "the arms come round in a cycle of {} rounds",
+    "copy": "its second half repeats the arms of its first, as if it had been exported twice",
 }
 
 
@@ -46,27 +46,6 @@ def too_many_arms(arms: int, budget: int) -> str:
     return (
         f"T = {budget:,} is too small to play each of the {arms:,} arms. If rewards are linear in the arms' "
         f"features, {_ASSUME_LINEAR} plays only some of them"
-    )
-
-
-def not_simulated(limit: int) -> str:
-    return f"Budgets above {limit:,} rounds are not simulated."
-
-
-def departures(plan: "Departures") -> str:
-    if plan.missing == plan.to_come and not (plan.changed or plan.unplanned or plan.underplayed):
-        if plan.to_come:
-            return (
-                f"The log follows the plan in {plan.planned - plan.to_come:,} of its {plan.planned:,} rounds."
-            )
-        if not plan.pulls:
-            return f"The log follows the plan in all {plan.planned:,} rounds."
-    first = "" if plan.first is None else f", first in round {plan.first:,}"
-    pulls = listed([f"{name} {change:+,}" for name, change in plan.pulls.items()], 12)
-    return (
-        f"The log departs from the plan{first}. Of {plan.planned:,} planned rounds, {plan.changed:,} have "
-        f"another arm and {plan.missing:,} are missing; {plan.unplanned:,} were not planned. "
-        f"Pulls against it: {pulls or 'the same'}."
     )
 
 
@@ -142,6 +121,12 @@ class Findings:
             warnings.append(f"The log has fewer rounds of {arms} than the plan's shares give. {lost}")
         if checks.off_shares:
             warnings.append(f"{self._off_shares()} {lost}")
+        if checks.thins_out:
+            warnings.append(
+                "The log skips more rounds at its end than before, as if those with no reward yet were left "
+                "out. Early rewards may differ from late ones. Keep those rows, blank, and use "
+                f"{_spell('blank_rewards', 'pending')}, or end the log before the first of them."
+            )
         if checks.random_order is not False:  # otherwise drift alone explains a misfit
             warnings += self._misfit(self.decision)
         return warnings
@@ -155,9 +140,14 @@ class Findings:
             )
         if self.look.interim:
             notes.append("This is an interim look: its intervals are wider, so that they hold at all times.")
-        if checks.plan is None and checks.shares is None and checks.pulls.any():
+        is_even = checks.shares is not None and len(set(checks.shares[checks.pulls > 0])) == 1
+        if (
+            checks.plan is None
+            and not (checks.shares_given or is_even)
+            and np.count_nonzero(checks.pulls) > 1
+        ):
             notes.append(
-                "The arms' shares are far from even, so lost rounds cannot be noticed. To check for them, "
+                "The arms' shares are far from even, so lost rounds may go unnoticed. To check for them, "
                 f"give the intended shares, as in {_spell('split', '90,10')}."
             )
         if self.linear and self.linear is not self.decision and checks.random_order is not False:

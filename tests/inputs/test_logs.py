@@ -244,6 +244,7 @@ def daily(heading="visitors"):
         daily()[:2],
         daily("Besucher").drop(columns="date"),
         daily().drop(columns="visitors"),
+        daily().drop(columns=["visitors", "date"]).assign(region=np.repeat(list("abcdefghij"), 2)),
         daily().assign(reward=np.linspace(0.04, 0.06, 20)).drop(columns="date"),
         daily().assign(visitors=lambda table: table.visitors.map("{:,}".format)).drop(columns="date"),
         daily("n").assign(reward=[0, 0, 1, 1] * 5),
@@ -299,9 +300,14 @@ def test_ordinary_other_columns_raise_no_question(read):
     table = {
         "user_id": rng.permutation(2000),
         "experiment_id": 7,
+        "candidate_id": 1_700_000_000 + rng.permutation(2000),
+        "hash": rng.integers(10**9, 4 * 10**9, 2000),
+        "paid_at": bought * 1_770_000_000,
+        "days_active": rng.poisson(3 + played),
         "variant_id": played + 100,
         "country": rng.choice([f"land {n}" for n in range(30)], 2000),
         "version": rng.choice(["1.2.10", "1.13.12"], 2000),
+        "appVersion": ["2026.3.1", "2026.13.1"] * 1000,
         "pageviews": rng.poisson(3, 2000),
         "load_time": rng.normal(5 + played),
         "bought_at": np.where(bought, "2026-03-02 10:00", ""),
@@ -310,3 +316,50 @@ def test_ordinary_other_columns_raise_no_question(read):
     }
     log = read(pd.DataFrame(table).to_csv())
     assert (log.played.tolist(), log.times) == (played.tolist(), {})
+
+
+def test_a_country_is_no_unit_in_a_log_that_is_sorted_by_arm():
+    countries = np.random.default_rng(0).choice(["fr", "de", "uk", "us"], 1000)
+    log = {"country": countries, "arm": np.repeat(NAMES[:2], 500), "reward": np.arange(1000) % 2}
+    assert read_log(log, NAMES).log.pulls(2).tolist() == [500, 500]
+
+
+def test_many_pageviews_beside_rewards_that_never_pass_1_are_no_counts():
+    rng = np.random.default_rng(0)
+    log = {"pageviews": rng.poisson(14, 5000), "arm": rng.choice(NAMES, 5000)}
+    assert read_log(log | {"reward": rng.random(5000) < 0.1}, NAMES).log.counts is None
+    with pytest.raises(InputError, match="--count-column pageviews"):
+        read_log(log | {"reward": rng.binomial(log["pageviews"], 0.007)}, NAMES)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (
+            lambda table: table.assign(**table.groupby("arm")[["n", "reward"]].cumsum())[::-1],
+            "running totals",
+        ),
+        (
+            lambda table: pd.concat([table, table.groupby("arm")[["n", "reward"]].sum().reset_index()]),
+            "sum of",
+        ),
+        (lambda table: pd.concat([table, table[-4:]]), "copies"),
+    ],
+)
+def test_rounds_that_are_counted_twice_are_asked_about(read, change, cause):
+    assert read(daily("n").to_csv(index=False), count_column="n").counts.sum() == daily("n").n.sum()
+    table = change(daily("n"))
+    with pytest.raises(InputError, match=f"{cause}.*--distinct-rows"):
+        read(table.to_csv(index=False), count_column="n")
+    assert read(table.to_csv(index=False), count_column="n", distinct_rows=True).counts.sum() == table.n.sum()
+
+
+@pytest.mark.parametrize("copied", [slice(None), slice(100)])
+def test_copied_rows_show_in_their_times(read, copied):
+    rng = np.random.default_rng(0)
+    times = pd.Timestamp(2026, 3, 2) + pd.to_timedelta(rng.integers(10**6, size=1000), unit="s")
+    table = pd.DataFrame({"ts": times, "arm": rng.choice(NAMES, 1000), "reward": rng.integers(2, size=1000)})
+    hourly = table.assign(ts=times.floor("h")).sort_values(["ts", "arm"])
+    assert len(read(hourly.to_csv(index=False)).played) == 1000
+    with pytest.raises(InputError, match=r"copies.*--single-rounds"):
+        read(pd.concat([table, table[copied]]).to_csv(index=False))

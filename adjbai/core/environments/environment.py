@@ -19,7 +19,7 @@ from adjbai.core.environments.ranking import (
     unique_best,
 )
 from adjbai.core.errors import InfeasibleError, InputError
-from adjbai.core.options import Options, validated
+from adjbai.core.options import Options, unknown, validated
 
 # A user's function receives each of these for which it has a parameter.
 _OFFERED = ("arms", "T", "d", "delta")
@@ -39,6 +39,10 @@ class Environment:
     def options(kind: Component) -> Options:
         if kind.name in KINDS:
             return Options(KINDS[kind.name], supplied=1, shared=_CommonKeys)
+        if kind.name == "replay":
+            raise InputError("`replay` reads a log, so it works only in a study")
+        if not (kind.target or ":" in kind.name):
+            raise unknown("environment kind", kind.name, [*KINDS, "replay"])
         shared = Noise if _has_own_epsilon(kind) else _CommonKeys
         return Options(kind.resolve(KINDS, "environment kind"), supplied=_OFFERED, shared=shared)
 
