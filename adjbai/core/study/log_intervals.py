@@ -74,6 +74,9 @@ class _Instances:
         self.centre = log_total - np.log(self.count)
         self.mean_high = np.logaddexp.reduce(highs) - np.log(self.count)
 
+        # The trials may have missed this much of the total, in the instances that saw no error.
+        self.unseen = np.where(is_zero, highs, -np.inf).max(axis=0) - log_total
+
         # Leaving out the only instance that saw an error must not leave exactly nothing.
         floor = np.logaddexp.reduce(np.where(is_zero, highs, -np.inf)) + np.log(_HALF_AN_ERROR / self.count)
         before = np.logaddexp.accumulate(np.concatenate([floor[None], centres[:-1]]))
@@ -107,9 +110,9 @@ def mean_of_instances(estimates: LogInterval) -> LogInterval:
     margin = np.where(instances.is_reliable, stdtrit(instances.freedom, 1 - _TAIL) * error, np.inf)
     # By Markov's inequality, an unbiased estimate is seldom far above its mean.
     below = np.where(instances.is_reliable, np.minimum(margin, -math.log(_TAIL)), np.inf)
-    centre = instances.centre
+    centre, above = instances.centre, np.maximum(margin, np.logaddexp(0, instances.unseen))
     return LogInterval(
-        centre, centre - below, np.where(np.isneginf(centre), instances.mean_high, centre + margin)
+        centre, centre - below, np.where(np.isneginf(centre), instances.mean_high, centre + above)
     )
 
 
@@ -128,6 +131,7 @@ def paired_ratio(first: LogInterval, second: LogInterval) -> Ratio:
     margin = stdtrit(freedom, 1 - _TAIL) * error
     paired = Ratio(centre, centre - margin, centre + margin, 2 * stdtr(freedom, -np.abs(centre) / error))
     usable = np.isfinite(centre) & top.is_reliable & bottom.is_reliable
+    usable &= np.logaddexp(0, np.maximum(top.unseen, bottom.unseen)) <= margin
     return Ratio(
         *np.where(usable, paired, independent_ratio(mean_of_instances(first), mean_of_instances(second)))
     )

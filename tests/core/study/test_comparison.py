@@ -107,3 +107,13 @@ def test_among_equal_algorithms_one_is_seldom_marked_best():
 def test_an_unknown_algorithm_is_named():
     with pytest.raises(adjbai.InputError, match="unknown algorithm 'z'"):
         adjbai.compare(counted([[[1, 2]]], 10), "a", "z")
+
+
+def test_an_instance_that_saw_no_error_may_still_carry_the_mean():
+    results = counted(np.full((10, 1, 2), [500, 5000]), 10**11, instances=True)
+    for name, values in counted([[[0]]], 1000).items():
+        results[name][0, :, :, 0] = values[0, :, :, 0]
+    pooled = adjbai.pool(results)
+    # An error of 0.001 in that instance would go unseen one time in three.
+    assert pooled["log_error_high"].sel(algorithm="a") > np.log(0.001 / 10)
+    assert adjbai.compare(pooled, "a", "b")["p_value"] > 0.05
