@@ -16,6 +16,9 @@ _TAIL = 0.025
 # With no error seen, the upper limit is −ln(0.025) errors. Half an error is the usual stand-in for none.
 _HALF_AN_ERROR = 0.5 / -math.log(_TAIL)
 _LARGEST_UNRELIABLE_SHARE = 0.05
+# In simulations, the least multiple at which the mean of log-normal errors with σ = 2 is covered.
+_SPACINGS_BEYOND_THE_HARDEST = 2
+_LEAST_FOR_A_TAIL = 4
 
 
 class LogInterval(NamedTuple):
@@ -103,7 +106,7 @@ def mean_of_instances(estimates: LogInterval) -> LogInterval:
     """The mean, with Student's interval on the jackknife of its logarithm.
 
     Errors differ between instances by orders of magnitude. Where one instance carries the mean, the jackknife
-    of the logarithm is large, and so the interval allows for harder instances that were not drawn.
+    of the logarithm is large, and so is the interval.
     """
     instances = _Instances(estimates)
     error = instances.standard_error(instances.left_out, instances.sampling_variance)
@@ -114,6 +117,26 @@ def mean_of_instances(estimates: LogInterval) -> LogInterval:
     return LogInterval(
         centre, centre - below, np.where(np.isneginf(centre), instances.mean_high, centre + above)
     )
+
+
+@np.errstate(all="ignore")
+def skewed_mean_of_instances(estimates: LogInterval, log_largest: float) -> LogInterval:
+    """The same, with an upper end that allows for harder instances than any that was drawn.
+
+    A kind of instance that n draws have all missed may have a share of 3.7/n. How much harder it is follows
+    from Hill's estimate of the tail's spacing, among the √n hardest. No value exceeds exp(``log_largest``).
+    """
+    mean, count = mean_of_instances(estimates), (~np.isnan(estimates.centre)).sum(axis=0)
+    hardest = np.fmax.reduce(estimates.centre)
+    half_an_error = np.minimum(estimates.high + math.log(_HALF_AN_ERROR), hardest)
+    descending = -np.sort(-np.where(np.isneginf(estimates.centre), half_an_error, estimates.centre), axis=0)
+    in_tail = np.minimum(np.maximum(np.sqrt(count).astype(int) + 1, _LEAST_FOR_A_TAIL), count - 1)
+    threshold = np.take_along_axis(descending, in_tail[None], axis=0)
+    spacing = np.fmax(descending - threshold, 0).sum(axis=0) / in_tail
+    harder = np.minimum(hardest + _SPACINGS_BEYOND_THE_HARDEST * spacing, log_largest)
+    missed = -math.log(_TAIL)
+    high = np.logaddexp(mean.centre + np.log(count), harder + math.log(missed)) - np.log(count + missed)
+    return mean._replace(high=np.fmax(mean.high, high))
 
 
 @np.errstate(all="ignore")

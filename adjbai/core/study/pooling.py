@@ -9,7 +9,7 @@ from adjbai.core.errors import InputError
 from adjbai.core.revisions import NO_REVISION
 from adjbai.core.study.budgets import by_relative_budget
 from adjbai.core.study.labels import with_options, without_option, without_options
-from adjbai.core.study.log_intervals import LogInterval, mean_of_instances
+from adjbai.core.study.log_intervals import LogInterval, mean_of_instances, skewed_mean_of_instances
 from adjbai.core.study.one_revision import finished_revisions, is_older
 from adjbai.core.study.summary import ROW_DIMENSIONS, statuses, with_all_dimensions
 
@@ -134,7 +134,11 @@ def _mean(table: xr.Dataset) -> xr.Dataset:
     mean = mean.assign(instances=count, revision=table["revision"].where(used, NO_REVISION).max("arm_set"))
 
     def averaged(name: str) -> list[xr.DataArray]:
-        ends = np.array(mean_of_instances(log_interval(numbers, name)))
+        estimates = log_interval(numbers, name)
+        if name == "constant":
+            ends = np.array(mean_of_instances(estimates))
+        else:
+            ends = np.array(skewed_mean_of_instances(estimates, 0 if name == "error" else np.inf))
         with np.errstate(over="ignore"):
             return [count.copy(data=end) for end in (ends if name == "error" else np.exp(ends))]
 

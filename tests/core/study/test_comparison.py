@@ -71,6 +71,20 @@ def test_pooled_intervals_cover_and_paired_tests_keep_their_level(instances, sha
     assert (adjbai.compare(pooled, "a", "b")["p_value"] < 0.05).mean() < LARGEST_RATE
 
 
+@pytest.mark.parametrize("instances", [5, 20, 50])
+def test_a_pooled_interval_covers_the_mean_of_log_normal_errors(instances):
+    rng, centre, deviation = np.random.default_rng(0), -11, 2
+    errors = rng.lognormal(centre, deviation, (instances, REPEATS, 1)).clip(max=1)
+    pooled = adjbai.pool(counted(rng.binomial(10**7, errors), 10**7, instances=True))
+    truth = centre + deviation**2 / 2
+    assert ((pooled["log_error_low"] > truth) | (pooled["log_error_high"] < truth)).mean() < LARGEST_RATE
+
+
+def test_instances_that_agree_give_a_narrow_interval():
+    pooled = adjbai.pool(counted(np.full((20, 1, 1), 1000), 10**6, instances=True))
+    assert pooled["log_error_high"] - pooled["log_error_low"] < 0.05
+
+
 @pytest.fixture
 def paired():
     rng = np.random.default_rng(0)
