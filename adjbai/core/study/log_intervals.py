@@ -114,9 +114,8 @@ def mean_of_instances(estimates: LogInterval) -> LogInterval:
     # By Markov's inequality, an unbiased estimate is seldom far above its mean.
     below = np.where(instances.is_reliable, np.minimum(margin, -math.log(_TAIL)), np.inf)
     centre, above = instances.centre, np.maximum(margin, np.logaddexp(0, instances.unseen))
-    return LogInterval(
-        centre, centre - below, np.where(np.isneginf(centre), instances.mean_high, centre + above)
-    )
+    if_none_seen = centre, centre, instances.mean_high
+    return LogInterval(*np.where(np.isneginf(centre), if_none_seen, (centre, centre - below, centre + above)))
 
 
 @np.errstate(all="ignore")

@@ -131,3 +131,10 @@ def test_an_instance_that_saw_no_error_may_still_carry_the_mean():
     # An error of 0.001 in that instance would go unseen one time in three.
     assert pooled["log_error_high"].sel(algorithm="a") > np.log(0.001 / 10)
     assert adjbai.compare(pooled, "a", "b")["p_value"] > 0.05
+
+
+def test_a_pooled_mean_with_no_error_seen_has_an_interval_and_is_drawn():
+    pooled = adjbai.pool(counted(np.zeros((10, 2, 1)), 1000, instances=True))
+    assert (pooled["log_error_low"] == -np.inf).all()
+    marks = [line.get_ydata() for line in adjbai.figures.sweep(pooled).axes[0].lines]
+    assert any(np.allclose(heights, 1 - 0.025 ** (1 / 1000)) for heights in marks)
