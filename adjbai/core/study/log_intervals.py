@@ -66,6 +66,12 @@ def _upper_end(top: LogInterval, bottom: LogInterval) -> tuple[Floats, Floats]:
     return np.where(np.isnan(end), np.inf, end), np.where(np.isnan(z), 0, z)
 
 
+def _without_zeros(estimates: LogInterval) -> Floats:
+    """The instances' centres, with half an error in place of none, but no more than the hardest one has."""
+    stand_in = np.minimum(estimates.high + math.log(_HALF_AN_ERROR), np.fmax.reduce(estimates.centre))
+    return np.where(np.isneginf(estimates.centre), stand_in, estimates.centre)
+
+
 class _Instances:
     """The mean of some instances' estimates, and how it moves when each one is left out."""
 
@@ -90,7 +96,8 @@ class _Instances:
         errors = np.where(is_zero, 0, shares * np.minimum(width / (2 * NORMAL_QUANTILE), 1))
         self.sampling_variance = (errors**2).sum(axis=0)
         # Satterthwaite's degrees of freedom, since a few hard instances may carry the whole mean.
-        self.freedom = np.maximum(1 / (shares**2).sum(axis=0) - 1, 1)
+        weights = np.where(self.present, np.exp(_without_zeros(estimates) - log_total), 0)
+        self.freedom = np.maximum(weights.sum(axis=0) ** 2 / (weights**2).sum(axis=0) - 1, 1)
         unreliable = np.where(np.isinf(width) & ~is_zero, shares, 0).sum(axis=0)
         self.is_reliable = (unreliable <= _LARGEST_UNRELIABLE_SHARE) & (self.count > 1)
 
@@ -127,8 +134,7 @@ def skewed_mean_of_instances(estimates: LogInterval, log_largest: float) -> LogI
     """
     mean, count = mean_of_instances(estimates), (~np.isnan(estimates.centre)).sum(axis=0)
     hardest = np.fmax.reduce(estimates.centre)
-    half_an_error = np.minimum(estimates.high + math.log(_HALF_AN_ERROR), hardest)
-    descending = -np.sort(-np.where(np.isneginf(estimates.centre), half_an_error, estimates.centre), axis=0)
+    descending = -np.sort(-_without_zeros(estimates), axis=0)
     in_tail = np.minimum(np.maximum(np.sqrt(count).astype(int) + 1, _LEAST_FOR_A_TAIL), count - 1)
     threshold = np.take_along_axis(descending, in_tail[None], axis=0)
     spacing = np.fmax(descending - threshold, 0).sum(axis=0) / in_tail

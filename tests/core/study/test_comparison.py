@@ -138,3 +138,12 @@ def test_a_pooled_mean_with_no_error_seen_has_an_interval_and_is_drawn():
     assert (pooled["log_error_low"] == -np.inf).all()
     marks = [line.get_ydata() for line in adjbai.figures.sweep(pooled).axes[0].lines]
     assert any(np.allclose(heights, 1 - 0.025 ** (1 / 1000)) for heights in marks)
+
+
+@pytest.mark.parametrize("errors", [0, 1, 2, 5])
+def test_a_few_stray_errors_do_not_hide_a_clear_winner(errors):
+    failures = np.full((50, 1, 2), [0, 25])
+    failures[:errors, :, 0] = 1
+    pooled = adjbai.pool(counted(failures, 500, instances=True))
+    assert is_clearly_best(pooled).sel(algorithm="a").all()
+    assert errors / 25_000 < np.exp(pooled["log_error_high"].sel(algorithm="a")) < 0.01
