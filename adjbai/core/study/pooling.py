@@ -150,6 +150,7 @@ def _mean(table: xr.Dataset) -> xr.Dataset:
     centre, low, high = averaged("error")
     _, regret_low, regret_high = averaged("regret")
     status = table["status"].isel(arm_set=0, drop=True).where(count == 0, "partial")
-    status = status.where(count < table.sizes["arm_set"], "done").where(is_listed, "unlisted")
+    finished = xr.where((table["status"] == "capped").any("arm_set"), "capped", "done")
+    status = status.where(count < table.sizes["arm_set"], finished).where(is_listed, "unlisted")
     errors = {"log_error": centre, "log_error_low": low, "log_error_high": high.clip(max=0)}
     return mean.assign(errors).assign(regret_low=regret_low, regret_high=regret_high, status=status)

@@ -147,3 +147,9 @@ def test_a_few_stray_errors_do_not_hide_a_clear_winner(errors):
     pooled = adjbai.pool(counted(failures, 500, instances=True))
     assert is_clearly_best(pooled).sel(algorithm="a").all()
     assert errors / 25_000 < np.exp(pooled["log_error_high"].sel(algorithm="a")) < 0.01
+
+
+def test_a_mean_with_a_capped_instance_is_capped(paired):
+    _, results = paired
+    results["status"][0, :, :, 0] = "capped"
+    assert adjbai.pool(results)["status"].isel(T=0).squeeze().values.tolist() == ["capped", "done"]
