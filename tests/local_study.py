@@ -22,6 +22,7 @@ def arm_set_of(source):
 
 def empty_results(grid):
     results = xr.Dataset(coords=grid.labels, attrs={"study": json.dumps(grid.study.description())})
+    results.attrs["budget_units"] = json.dumps(grid.budget_units)
     return with_options(
         results.assign({name: one.filled(results.sizes) for name, one in CELL_VARIABLES.items()})
     )

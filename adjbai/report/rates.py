@@ -12,7 +12,7 @@ import xarray as xr
 from adjbai.core.study.budgets import budget_dimension
 from adjbai.core.study.comparison import is_clearly_best
 from adjbai.core.study.pooling import pool
-from adjbai.report.text import HEADINGS, ROUNDED, label_text, printable, probability, shortened
+from adjbai.report.text import HEADINGS, label_text, printable, probability, rounding_note, shortened
 
 _WITHOUT_RESULT = {"pending": "not run", "unlisted": "", "damaged": "not valid"}
 _LEAST_FOR_DECIMALS = math.log(1e-3)
@@ -103,7 +103,7 @@ class Rates:
         if self.cells["instances"].max() > 1:
             parts.append("Random instances are averaged.")
         if self.budget == "T_over_H":
-            parts.append(ROUNDED)
+            parts.append(rounding_note(self.cells))
         if table.is_best.any():
             parts.append(f"{mark} is significantly below every other algorithm in its row (p < 0.05).")
         return " ".join([*parts, *(text for sign, text in _MARKS.items() if sign in written)])

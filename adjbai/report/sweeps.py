@@ -18,7 +18,7 @@ from adjbai.core.study.labels import OPTION, option_names, split_label, without_
 from adjbai.core.study.pooling import log_interval, pool, unpooled
 from adjbai.report.canvas import COLOURS, STYLE, as_text, curve_style, styled
 from adjbai.report.panels import Entry, Panels, Target
-from adjbai.report.text import HEADINGS, ROUNDED, evenly, setting_name, shortened
+from adjbai.report.text import HEADINGS, evenly, rounding_note, setting_name, shortened
 from adjbai.report.ticks import linear_depth, logarithmic_depth, numeric_x
 
 UNSEEN: dict[str, Any] = {
@@ -69,7 +69,7 @@ def sweep(
         not is_drawn.all()
     )
     if "T_over_H" in others:
-        notes.append(ROUNDED)
+        notes.append(rounding_note(cells))
     frame.loc[~is_drawn, _ENDS] = np.nan
 
     varying = [name for name in ("algorithm", *others) if name in others and frame[name].nunique() > 1]

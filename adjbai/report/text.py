@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import xarray as xr
 
 HEADINGS = {"arm_set": "arm set", "delta": "Δ", "T_over_H": "T/H"}
-ROUNDED = "Each arm set's T is rounded, so its T/H may be 13% off."
+_LARGEST_ROUNDING = 1.15  # of a budget to the ladder, as a ratio either way
 
 # Control characters, line separators, marks that reorder text, and code points that UTF-8 cannot hold.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -57,6 +58,14 @@ def probability(log_value: float) -> str:
     # The 0.002 raises the power where the leading digits would round to 10.0.
     power = np.floor(log_value / np.log(10) + 0.002)
     return f"{np.exp(log_value - power * np.log(10)):.1f}e{power:.0f}"
+
+
+def rounding_note(cells: xr.Dataset) -> str:
+    """How far the real T/H of pooled cells may be from their label."""
+    factor = float(np.exp(np.abs(np.log(cells["actual_T_over_H"] / cells["T_over_H"])).fillna(0).max()))
+    if factor > _LARGEST_ROUNDING:
+        return f"A cell's real T/H is off by a factor of up to {factor:.3g}; see actual_T_over_H."
+    return "Each arm set's T is rounded, so its T/H may be 13% off."
 
 
 def label_text(dimension: str, label: Any) -> str:

@@ -94,6 +94,7 @@ class Contents:
         groups[RESULTS].attrs = held.attrs | {
             schema.FORMAT_ATTRIBUTE: schema.FORMAT_VERSION,
             "study": json.dumps(grid.study.description(), ensure_ascii=False),
+            "budget_units": json.dumps(grid.budget_units, sort_keys=True, ensure_ascii=False),
             "meanings": json.dumps(meanings, sort_keys=True, ensure_ascii=False),
             "readings": json.dumps(readings, sort_keys=True, ensure_ascii=False),
             "versions": json.dumps({package: version(package) for package in _PACKAGES}),

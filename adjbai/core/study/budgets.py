@@ -69,7 +69,8 @@ def by_relative_budget(results: xr.Dataset) -> xr.Dataset:
     budgets = results["T"].where(is_listed(results).any("algorithm"))
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # where no cell has run
         complexity = results["complexity"].median(["T", "algorithm"]).fillna(budgets.min("T") / ratios[0])
-    wanted = xr.apply_ufunc(on_ladder, complexity * ratio)
+    unit = _recorded_units(results).where(results["delta"].isnull()).fillna(complexity)
+    wanted = xr.apply_ufunc(on_ladder, unit * ratio)
     distance = np.abs(np.log(budgets / wanted)).fillna(np.inf)
     found = distance.min("T") <= math.log(_WIDEST_STEP)
     nearest = distance.reduce(np.argmin, "T")
@@ -80,3 +81,12 @@ def by_relative_budget(results: xr.Dataset) -> xr.Dataset:
     absent |= {str(name): np.nan for name, values in aligned.items() if values.dtype.kind == "f"}
     blanked = {name: aligned[name].where(found, fill) for name, fill in absent.items()}
     return aligned.assign(blanked).transpose(*dimensions)
+
+
+def _recorded_units(results: xr.Dataset) -> xr.DataArray:
+    """The H that set the budgets of an own θ. The cells cannot tell it, since their gap may change with T."""
+    units = json.loads(results.attrs.get("budget_units", "{}"))
+    labels = {name: results[name].values.tolist() for name in ("arm_set", "environment")}
+    rows = [units.get(label, {}) for label in labels["arm_set"]]
+    values = [[row.get(name, np.nan) for name in labels["environment"]] for row in rows]
+    return xr.DataArray(values, {name: results[name].variable for name in labels}, list(labels))

@@ -51,6 +51,8 @@ class Grid:
         self.environments = self._parts(self._environment_entries(), Environment.options, Environment.parse)
         self._fitted: dict[tuple[str, str], Environment] = {}
         self._relative_budgets: dict[tuple[int, int, int], Ints] = {}  # by arm set, Δ and environment
+        # The H that ``T_over_H`` multiplies where θ has a gap of its own, by arm set and environment.
+        self.budget_units: dict[str, dict[str, float]] = {}
 
     def __len__(self) -> int:
         return int(self.listed.sum())
@@ -89,7 +91,9 @@ class Grid:
                 variance = arm_set.design("adjacent").value
                 for delta, (column, name) in product(self._deltas_of[label], enumerate(self.environments)):
                     gap = own_gap(arm_set, self._environment_for(label, name)) if math.isnan(delta) else delta
-                    rungs = on_ladder(ratios * variance / gap**2)
+                    if math.isnan(delta):
+                        self.budget_units.setdefault(label, {})[name] = variance / gap**2
+                    rungs = on_ladder(ratios * (variance / gap**2))
                     if rungs[-1] > MAX_BUDGET:
                         raise InputError(
                             f"at its gap of {gap:.3g}, T_over_H = {ratios[-1]:g} is past the limit of "

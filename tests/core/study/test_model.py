@@ -8,6 +8,7 @@ import adjbai
 from adjbai.core.study.grid import Grid
 from adjbai.inputs.study_file import load_study
 from adjbai.report.findings import findings
+from adjbai.report.rates import Rates
 from adjbai.report.tables import constants_frame
 from adjbai.runtime.dry_run import plan
 from adjbai.runtime.request import Request
@@ -180,3 +181,16 @@ def test_constants_are_compared_and_pooled(relative):
         np.log(constants[:, :, 0] / constants[:, :, 1]).drop_vars("algorithm", errors="ignore"),
     )
     np.testing.assert_allclose(adjbai.pool(summary)["constant"][0], constants[:4].mean("arm_set"))
+
+
+def test_budgets_keep_their_labels_where_the_gap_changes_with_the_budget(tmp_path):
+    # Within a part of its first period, the wave adds far more to the gap than it does over 10,000 rounds.
+    wave = {"kind": "sinusoid", "mean": [0.1, 0], "direction": [1, 0], "amplitude": 1, "period": 3000}
+    study = {"T_over_H": [1, 2, 4], "arm_sets": {"b": BASIS}, "environments": {"wave": wave}}
+    run_here(tmp_path / "out.zarr", study | {"trials": {"count": 256}})
+    results = adjbai.open_results(tmp_path / "out.zarr")
+    np.testing.assert_allclose(adjbai.pool(results)["error"].squeeze(), results["error"].squeeze())
+    last = adjbai.pool(results.isel(T=[-1]))["status"].squeeze()
+    assert last.values.tolist() == ["unlisted", "unlisted", "done"]
+    rates = Rates(results)
+    assert "off by a factor of up to" in rates.legend(rates.table(), "Bold")
