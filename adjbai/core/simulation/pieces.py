@@ -29,7 +29,7 @@ def environment(
 
     A constant θ has the shape (d,), and any other (T, d). Most kinds give one sequence. ``hard-pair`` and
     ``worst-drift`` are built against ``algorithm`` and may give several, of which a study reports the worst.
-    ``options`` are the keys that the kind takes in a study file.
+    ``options`` are the keys that the kind takes in a study file. No file is read, so there is no ``replay``.
 
     >>> import adjbai
     >>> X = adjbai.family("basis", d=2)
@@ -37,6 +37,11 @@ def environment(
     >>> theta.shape, round(float(abs((X[0] - X[1]) @ theta.mean(axis=0))), 6)
     ((1000, 2), 0.1)
     """
+    if kind == "replay" or {"file", "function"} & options.keys():
+        raise InputError(
+            "only a study reads a `replay` log, a `file` or a `function`; "
+            "use run_study, or give the rows of θ as `theta` of the kind 'custom'"
+        )
     arm_set, budget = as_arm_set(X), as_budget(T)
     parsed = Environment.parse(Component(kind, as_options(options)))
     parsed.check({"X": arm_set}, [budget], has_delta=delta is not None)

@@ -141,3 +141,9 @@ def test_a_long_array_of_weights_is_taken_as_numbers():
     X = adjbai.family("circle", K=np.int64(100))
     found = adjbai.error_probability(X, [1, 0], 1000, {"name": "static", "weights": np.ones(100)}, trials=10)
     assert found.allocation == pytest.approx(np.full(100, 0.01))
+
+
+@pytest.mark.parametrize("kind, options", [("replay", {"log": "log.csv"}), ("custom", {"file": "theta.csv"})])
+def test_an_environment_that_needs_a_file_points_to_a_study(kind, options):
+    with pytest.raises(adjbai.InputError, match="only a study reads"):
+        adjbai.environment(kind, np.eye(2), 100, **options)
