@@ -37,8 +37,9 @@ MIXED = {
 
 def assert_as_in_one_process(results, study):
     expected = local_results(study)
+    labels = {dimension: expected[dimension].values for dimension in expected.dims}
     for name, values in expected.items():
-        np.testing.assert_array_equal(results[name].sel(expected.coords), values, err_msg=name)
+        np.testing.assert_array_equal(results[name].sel(labels), values, err_msg=name)
 
 
 def test_cells_hold_what_one_process_computes_and_infeasible_ones_say_why(run_study, tmp_path):
@@ -139,6 +140,38 @@ def test_a_hull_found_on_the_cluster_is_the_one_found_here(run_study, tmp_path, 
     np.testing.assert_array_equal(stored.graph.edges, adjbai.adjacency(stored.arms).edges)
 
 
+def test_many_small_arm_sets_share_one_task_and_give_the_same_results(run_study, tmp_path, monkeypatch):
+    from adjbai.tasks import stages
+
+    alone, solve = [], stages.solve_design
+    monkeypatch.setattr(stages, "solve_design", lambda *given: alone.append(given[0]) or solve(*given))
+    small = {"family": "sphere", "K": 8, "d": 3, "seed": list(range(30))}
+    study = SMALL | {"T": [400], "arm_sets": {"small": small, "large": {"family": "circle", "K": 201}}}
+    run_study(study | {"algorithms": "adjacent-bai"}, tmp_path / "out.zarr")
+    assert_as_in_one_process(run_study(study, tmp_path / "out.zarr"), study)
+    assert alone == ["large", "large"]  # Each run solves one design.
+
+
+def test_a_run_and_a_dry_run_say_once_that_rounding_was_dropped(run_study, stack, tmp_path, capsys):
+    from click.testing import CliRunner
+    from prefect.logging.handlers import APILogHandler
+
+    from adjbai.cli import main
+
+    turn = np.linalg.qr(np.random.default_rng(0).normal(size=(4, 4)))[0]
+    arms = ((np.indices([2] * 4).reshape(4, -1).T - 0.5) @ turn).round(6)
+    study = tmp_path / "study.toml"
+    study.write_text(f'T = 300\ndelta = 0.1\narm_sets."cube\\u001b".arms = {arms.tolist()}')
+    note = r"Arm set 'cube\x1b': The numbers look rounded to 6 decimals"
+    assert CliRunner().invoke(main, ["run", str(study), "--dry-run"]).output.count(note) == 1
+    for _ in ("found", "stored"):
+        run_study(study)
+        assert capsys.readouterr().err.count(note) == 1
+    APILogHandler().flush()
+    logs = stack.api.post("/logs/filter", json={"sort": "TIMESTAMP_DESC"}).json()
+    assert sum(log["message"].startswith(note) for log in logs) == 2
+
+
 def test_a_finished_study_needs_no_cluster_and_writes_nothing(run_study, small_store):
     before = {path: path.stat().st_mtime_ns for path in small_store.rglob("zarr.json")}
     run_study(SMALL, small_store, cluster="tcp://127.0.0.1:0")
@@ -236,6 +269,14 @@ def test_a_design_that_fails_ends_only_the_cells_that_need_it(run_study, tmp_pat
     ).all()
 
 
+def test_even_the_shortest_time_limit_advances_and_the_runs_add_up(run_study, tmp_path):
+    study = scripted_study(tmp_path, [100, 200], batches=30, pause=0.03)
+    first = run_study(study, time_limit="1ms")
+    assert (first["status"] == "pending").all()
+    assert 0 < first["trials"].sum() < run_study(study, time_limit=0.001)["trials"].sum() < 60 * BATCH
+    assert_as_in_one_process(run_study(study, time_limit="1h30m"), study)
+
+
 def test_a_killed_worker_changes_no_result(run_study, tmp_path):
     switch = tmp_path / "switch"
     switch.touch()
@@ -250,18 +291,15 @@ def test_a_killed_worker_changes_no_result(run_study, tmp_path):
 def test_a_cell_that_always_kills_its_worker_fails_alone(run_study, tmp_path):
     switch = tmp_path / "switch"
     switch.touch()
-    study = scripted_study(tmp_path, list(range(100, 300, 10)), batches=1, switch=str(switch), fault="die")
-    with pytest.raises(adjbai.RunError, match=r"1 of 20 cells failed.*T = 200.*killed each worker"):
+    study = scripted_study(
+        tmp_path, list(range(100, 300, 10)), batches=1, switch=str(switch), fault="segfault"
+    )
+    with pytest.raises(
+        adjbai.RunError, match=r"1 of 20 cells failed.*T = 200.*killed each worker.*SIGSEGV"
+    ) as raised:
         run_study(study)
+    assert "memory" not in str(raised.value)
     assert (adjbai.open_results(tmp_path / "study.zarr")["status"].drop_sel(T=200) == "done").all()
-
-
-def test_even_the_shortest_time_limit_advances_and_the_runs_add_up(run_study, tmp_path):
-    study = scripted_study(tmp_path, [100, 200], batches=30, pause=0.03)
-    first = run_study(study, time_limit="1ms")
-    assert (first["status"] == "pending").all()
-    assert 0 < first["trials"].sum() < run_study(study, time_limit=0.001)["trials"].sum() < 60 * BATCH
-    assert_as_in_one_process(run_study(study, time_limit="1h30m"), study)
 
 
 def test_an_interrupt_that_lands_in_a_destructor_still_stops_the_run(run_study, tmp_path, monkeypatch):
@@ -349,3 +387,15 @@ def test_a_run_measures_the_arms_means_and_logs_how_it_read_them(run_study, stac
     APILogHandler().flush()
     logs = stack.api.post("/logs/filter", json={"sort": "TIMESTAMP_DESC"}).json()
     assert f"Environment 'real': {reading}" in [log["message"] for log in logs]
+
+
+def test_a_plug_in_that_cannot_be_compiled_is_reported_to_the_user(stack, tmp_path):
+    study = scripted_study(tmp_path, [10], batches=1)
+    (tmp_path / "plug.py").write_text(
+        "import adjbai\n"
+        "class Scripted(adjbai.Stepwise):\n"
+        "    start = lambda self: {}\n"
+        "    choose = recommend = lambda *_: 0\n"
+        "    update = lambda *_: None\n"
+    )
+    assert "Scripted runs as Python" in run("run", study, "--no-report", env=stack.env).err
