@@ -9,8 +9,15 @@ import pandas as pd
 from adjbai.inputs.tables.cells import protect
 from adjbai.report.text import printable
 
+# pdfLaTeX stops at these unless they are set as mathematics. The other Greek letters look like Latin ones.
+_SYMBOLS = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ≤≥≈∞√"
+_COMMANDS = (
+    "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon "
+    "varphi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega leq geq approx infty surd"
+)
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
+    | {symbol: f"$\\{command}$" for symbol, command in zip(_SYMBOLS, _COMMANDS.split(), strict=True)}
     | {
         "\\": r"\textbackslash{}",
         "~": r"\textasciitilde{}",
@@ -20,7 +27,7 @@ _LATEX = str.maketrans(
         "|": r"\textbar{}",
         "–": "--",
         "†": r"\dag{}",
-        "Δ": r"$\Delta$",
+        "−": "$-$",
     }
 )
 

@@ -4,10 +4,12 @@ import itertools
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
 import adjbai
+from adjbai.report.export import as_latex
 from adjbai.report.terminal import print_summary
 from benchmarks.reports import made_up_results
 from tests.local_study import local_results
@@ -115,3 +117,8 @@ def test_the_legend_leaves_out_a_bound_that_is_off_the_plot(large):
         return [text.get_text() for text in adjbai.figures.errors(results).legends[0].texts]
 
     assert "Theorem 1's lower bound" in legend(-50) and "Theorem 1's lower bound" not in legend(-1e6)
+
+
+def test_greek_letters_in_a_label_are_mathematics_in_latex():
+    latex = as_latex(pd.DataFrame({"ε-greedy": ["Δ≥ω"]}))
+    assert latex.isascii() and r"{$\varepsilon$-greedy}" in latex and r"{$\Delta$$\geq$$\omega$}" in latex
