@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from adjbai.inputs.tables.cells import protect
+from adjbai.report.rates import Pivot
 from adjbai.report.text import printable
 
+_CHARACTERS_PER_LINE = 120  # of \scriptsize text, in 6.5 inches
 # pdfLaTeX stops at these unless they are set as mathematics. The other Greek letters look like Latin ones.
 _SYMBOLS = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ≤≥≈∞√"
 _COMMANDS = (
@@ -66,3 +68,13 @@ def as_latex(frame: pd.DataFrame, bold: np.ndarray | None = None, comment: str =
         r"\endgroup",
     ]
     return "\n".join(lines) + "\n"
+
+
+def rates_as_latex(table: Pivot, comment: str) -> str:
+    """Algorithms that do not fit the page beside the others go into further tables."""
+    widths = [1 + max(map(len, {str(name), *column})) for name, column in table.text.items()]
+    labels = list(range(table.labels))
+    # Very long labels overflow the page in any case, and must not leave a table for each algorithm.
+    room = max(_CHARACTERS_PER_LINE - sum(widths[: table.labels]), _CHARACTERS_PER_LINE // 3)
+    parts = ([*labels, *block] for block in table.blocks(widths, room))
+    return "\n".join(as_latex(table.text.iloc[:, part], table.is_best[:, part], comment) for part in parts)

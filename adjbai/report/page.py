@@ -17,7 +17,7 @@ from adjbai.core.study.grid import DIMENSIONS
 from adjbai.core.study.summary import with_all_dimensions
 from adjbai.inputs.whole_file import replacing
 from adjbai.report.canvas import Canvas
-from adjbai.report.export import as_csv, as_latex
+from adjbai.report.export import as_csv, as_latex, rates_as_latex
 from adjbai.report.findings import EXPLANATION, findings, is_about_constants
 from adjbai.report.rates import Rates
 from adjbai.report.selection import Subject, exhibits
@@ -96,7 +96,7 @@ def _contents(subject: Subject) -> dict[str, bytes]:
     cells = results.to_dataframe(DIMENSIONS)[is_listed(results).transpose(*DIMENSIONS).values.ravel()]
     files = {
         "error-rates.csv": as_csv(rates.frame()).encode(),
-        "error-rates.tex": as_latex(errors.text, errors.is_best, rates.legend(errors, "Bold")).encode(),
+        "error-rates.tex": rates_as_latex(errors, rates.legend(errors, "Bold")).encode(),
         "constants.csv": as_csv(constants).encode(),
         "constants.tex": as_latex(shown).encode(),
         "scaling.csv": as_csv(scaling).encode(),

@@ -33,6 +33,15 @@ class Pivot(NamedTuple):
     def rows(self, positions: Sequence[int] | np.ndarray) -> "Pivot":
         return Pivot(self.text.iloc[list(positions)], self.is_best[list(positions)], self.labels)
 
+    def blocks(self, widths: Sequence[int], room: int) -> list[list[int]]:
+        """The algorithms' columns, in groups that fit the room. ``widths`` has one for every column."""
+        blocks: list[list[int]] = [[]]
+        for place in range(self.labels, len(widths)):
+            if blocks[-1] and sum(widths[one] for one in [*blocks[-1], place]) > room:
+                blocks.append([])
+            blocks[-1].append(place)
+        return blocks
+
 
 def pivot(cells: xr.Dataset, is_listed: xr.DataArray, show: Callable[..., str], *names: str) -> Pivot:
     """Applies ``show`` to these variables in each cell. Rows that no study has listed are left out."""

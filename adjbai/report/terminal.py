@@ -81,11 +81,7 @@ def _print_pivot(console: Console, table: Pivot, lines: float) -> bool:
         console.out(", ".join(f"{columns[place]}: {cells[0, place]}" for place in shared))
     widths = [2 + max(map(cell_len, {name, *column})) for name, column in zip(columns, cells.T, strict=True)]
     room = max(console.width, _LEAST_WIDTH) + 2 - sum(widths[place] for place in labels)
-    blocks: list[list[int]] = [[]]
-    for place in range(table.labels, len(columns)):
-        if blocks[-1] and sum(widths[one] for one in [*blocks[-1], place]) > room:
-            blocks.append([])
-        blocks[-1].append(place)
+    blocks = table.blocks(widths, room)
     shown = blocks[: int(min(lines / 4, len(blocks)))]  # a block is worth a heading and three rows at least
     count = int(min(lines / len(shown) - 1, len(cells)))
     rows = evenly(len(cells), count)

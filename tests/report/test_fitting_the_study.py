@@ -9,7 +9,8 @@ import pytest
 from matplotlib.figure import Figure
 
 import adjbai
-from adjbai.report.export import as_latex
+from adjbai.report.export import as_latex, rates_as_latex
+from adjbai.report.rates import Rates
 from adjbai.report.terminal import print_summary
 from benchmarks.reports import made_up_results
 from tests.local_study import local_results
@@ -122,3 +123,12 @@ def test_the_legend_leaves_out_a_bound_that_is_off_the_plot(large):
 def test_greek_letters_in_a_label_are_mathematics_in_latex():
     latex = as_latex(pd.DataFrame({"ε-greedy": ["Δ≥ω"]}))
     assert latex.isascii() and r"{$\varepsilon$-greedy}" in latex and r"{$\Delta$$\geq$$\omega$}" in latex
+
+
+def test_many_algorithms_are_split_into_tables_that_fit_a_page():
+    names = [f"algorithm-{letter}" for letter in "abcdefghijklmn"]
+    algorithms = [{"name": "uniform", "label": name} for name in names]
+    study = {"T": 50, "delta": 0.1, "arm_sets": {"b": {"family": "basis", "d": 2}}, "trials": {"count": 16}}
+    latex = rates_as_latex(Rates(local_results(study | {"algorithms": algorithms})).table(), "")
+    headings = [re.findall(r"algorithm-\w", line) for line in latex.splitlines() if "toprule" in line]
+    assert len(headings) == 2 and [*headings[0], *headings[1]] == names
