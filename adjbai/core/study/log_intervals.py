@@ -88,6 +88,7 @@ class _Instances:
 
         # Leaving out the only instance that saw an error must not leave exactly nothing.
         floor = np.logaddexp.reduce(np.where(is_zero, highs, -np.inf)) + np.log(_HALF_AN_ERROR / self.count)
+        floor = np.minimum(floor, log_total - math.log(2))  # a higher one would hide how the others differ
         before = np.logaddexp.accumulate(np.concatenate([floor[None], centres[:-1]]))
         after = np.logaddexp.accumulate(np.concatenate([np.full_like(centres[:1], -np.inf), centres[:0:-1]]))
         self.left_out = np.logaddexp(before, after[::-1]) - log_total

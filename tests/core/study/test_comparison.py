@@ -153,3 +153,10 @@ def test_a_mean_with_a_capped_instance_is_capped(paired):
     _, results = paired
     results["status"][0, :, :, 0] = "capped"
     assert adjbai.pool(results)["status"].isel(T=0).squeeze().values.tolist() == ["capped", "done"]
+
+
+def test_an_instance_without_an_error_does_not_hide_how_the_others_differ():
+    results = counted(np.reshape([0, 10, 10, 10, 10**5], (5, 1, 1)), 10**12, instances=True)
+    results["log_error_high"][0] = np.log(0.01)
+    pooled = adjbai.pool(results)
+    assert pooled["log_error_low"] < pooled["log_error"] - 1
