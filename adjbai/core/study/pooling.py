@@ -53,7 +53,7 @@ def unpooled(results: xr.Dataset) -> xr.Dataset:
     """The variables and dimensions that ``pool`` gives, with each instance as an arm set of its own."""
     if "constant" not in results and "log_error" not in results:
         raise InputError("expected a study's results or their summary")
-    cells = with_all_dimensions(results)
+    cells = with_all_dimensions(results.compute())
     order = [name for name in ("arm_set", "T", "T_over_H", *ROW_DIMENSIONS[1:]) if name in cells.dims]
     cells = without_options(cells).transpose(*order, ...)
     if "instances" not in cells:

@@ -190,6 +190,7 @@ def test_budgets_keep_their_labels_where_the_gap_changes_with_the_budget(tmp_pat
     run_here(tmp_path / "out.zarr", study | {"trials": {"count": 256}})
     results = adjbai.open_results(tmp_path / "out.zarr")
     np.testing.assert_allclose(adjbai.pool(results)["error"].squeeze(), results["error"].squeeze())
+    xr.testing.assert_equal(adjbai.pool(xr.open_zarr(tmp_path / "out.zarr")), adjbai.pool(results))
     last = adjbai.pool(results.isel(T=[-1]))["status"].squeeze()
     assert last.values.tolist() == ["unlisted", "unlisted", "done"]
     rates = Rates(results)
