@@ -18,7 +18,7 @@ _WITHOUT_RESULT = {"pending": "not run", "unlisted": "", "damaged": "not valid"}
 _LEAST_FOR_DECIMALS = math.log(1e-3)
 _MARKS = {
     "<": "< is an upper limit (95%), where no error was seen.",
-    "?": "? has no reliable interval.",
+    "?": "? has no reliable interval, or may be 100 times as large.",
     "†": "† is the mean of only some instances.",
 }
 
@@ -125,5 +125,5 @@ def _rate(status: str, centre: float, low: float, high: float) -> str:
         text = "?" if high == 0 else f"<{probability(high)}"
     else:
         text = f"{math.exp(centre):#.3g}" if centre >= _LEAST_FOR_DECIMALS else probability(centre)
-        text += "?" * math.isinf(low)
+        text += "?" * (math.isinf(low) or high - centre > math.log(100))
     return text + "†" * (status == "partial")

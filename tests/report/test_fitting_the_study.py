@@ -13,6 +13,7 @@ from adjbai.report.export import as_latex, rates_as_latex
 from adjbai.report.rates import Rates
 from adjbai.report.terminal import print_summary
 from benchmarks.reports import made_up_results
+from tests.core.study.test_comparison import counted
 from tests.local_study import local_results
 
 WAVE = {"kind": "switch", "amplitude": [0, 0.5, 1, 2.5, 5, 9], "at": [0.3, 0.5]}
@@ -132,3 +133,9 @@ def test_many_algorithms_are_split_into_tables_that_fit_a_page():
     latex = rates_as_latex(Rates(local_results(study | {"algorithms": algorithms})).table(), "")
     headings = [re.findall(r"algorithm-\w", line) for line in latex.splitlines() if "toprule" in line]
     assert len(headings) == 2 and [*headings[0], *headings[1]] == names
+
+
+@pytest.mark.parametrize("failures, text", [([90, 100, 110], "0.0001"), ([1, 2, 297], "0.0001?")])
+def test_a_mean_that_one_instance_carries_is_marked_as_unsure(failures, text):
+    results = counted(np.reshape(failures, (3, 1, 1)), 10**6, instances=True)
+    assert Rates(results).table().text["a"].item() == text
