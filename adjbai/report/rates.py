@@ -16,10 +16,11 @@ from adjbai.report.text import HEADINGS, label_text, printable, probability, rou
 
 _WITHOUT_RESULT = {"pending": "not run", "unlisted": "", "damaged": "not valid"}
 _LEAST_FOR_DECIMALS = math.log(1e-3)
+PARTIAL = "† is the mean of only some instances."
 _MARKS = {
     "<": "< is an upper limit (95%), where no error was seen.",
     "?": "? has no reliable interval, or may be 100 times as large.",
-    "†": "† is the mean of only some instances.",
+    "†": PARTIAL,
 }
 
 

@@ -68,6 +68,8 @@ def sweep(
     notes = [f"Not drawn: {(~is_drawn).sum():,} of {len(frame):,} cells, which have no estimate."] * (
         not is_drawn.all()
     )
+    if (cells["status"] == "partial").any():
+        notes.append("Some means lack the instances that have no result.")
     if "T_over_H" in others:
         notes.append(rounding_note(cells))
     frame.loc[~is_drawn, _ENDS] = np.nan

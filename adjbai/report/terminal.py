@@ -11,9 +11,9 @@ from rich.cells import cell_len
 from rich.console import Console
 
 from adjbai.core.study.fit import settled
-from adjbai.core.study.pooling import pool
+from adjbai.core.study.pooling import pool, tables_of
 from adjbai.report.findings import EXPLANATION, findings, is_about_constants
-from adjbai.report.rates import Pivot, Rates, pivot
+from adjbai.report.rates import PARTIAL, Pivot, Rates, pivot
 from adjbai.report.tables import LEGEND, constants_frame, display_frame
 from adjbai.report.text import evenly, printable, setting_name, three_digits
 
@@ -48,8 +48,10 @@ def print_summary(results: xr.Dataset, summary: xr.Dataset, in_full: bool = Fals
         console.print(LEGEND)
     elif shows_constants:
         pooled = pool(summary)
-        names = "listed", "constant", "constant_low", "constant_high"
-        console.print(f"\n{_CONSTANTS_LEGEND}")
+        sizes = xr.DataArray([len(rows) for rows in tables_of(summary).values()], dims="arm_set")
+        pooled["is_partial"] = (pooled["instances"] > 0) & (pooled["instances"] < sizes)
+        names = "listed", "is_partial", "constant", "constant_low", "constant_high"
+        console.print(f"\n{_CONSTANTS_LEGEND}" + f" {PARTIAL}" * bool(pooled["is_partial"].any()))
         left_out |= _print_pivot(console, pivot(pooled, pooled["listed"], _constant, *names), lines)
 
     notes = _notes(frame, has_constants)
@@ -60,10 +62,10 @@ def print_summary(results: xr.Dataset, summary: xr.Dataset, in_full: bool = Fals
     console.print("\n" + "\n".join(f"• {printable(one)}" for one in findings(results, summary, rates)))
 
 
-def _constant(is_listed: bool, constant: float, low: float, high: float) -> str:
+def _constant(is_listed: bool, is_partial: bool, constant: float, low: float, high: float) -> str:
     if math.isnan(constant):
         return "–" * is_listed
-    return three_digits(constant) + "?" * (not settled(constant, low, high))
+    return three_digits(constant) + "?" * (not settled(constant, low, high)) + "†" * is_partial
 
 
 def _print_pivot(console: Console, table: Pivot, lines: float) -> bool:

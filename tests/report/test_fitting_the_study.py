@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 import adjbai
 from adjbai.report.export import as_latex, rates_as_latex
@@ -139,3 +140,13 @@ def test_many_algorithms_are_split_into_tables_that_fit_a_page():
 def test_a_mean_that_one_instance_carries_is_marked_as_unsure(failures, text):
     results = counted(np.reshape(failures, (3, 1, 1)), 10**6, instances=True)
     assert Rates(results).table().text["a"].item() == text
+
+
+def test_a_mean_of_only_some_instances_says_so_in_the_constants_and_the_figure(capsys):
+    arm_sets = {"b": {"family": "basis", "d": 2, "instances": 3}}
+    results = local_results({"T": [4000, 8000, 16_000, 32_000], "delta": 0.1, "arm_sets": arm_sets})
+    results["status"][0] = "infeasible"
+    print_summary(results, adjbai.summarize(results))
+    assert re.search(r"^0\.\d{3}†$", capsys.readouterr().out.partition("The constant c")[2], re.MULTILINE)
+    texts = adjbai.figures.sweep(results).findobj(Text)
+    assert any("Some means lack" in text.get_text() for text in texts)
