@@ -66,6 +66,23 @@ def test_the_first_store_holds_the_right_numbers_and_gives_a_report(tmp_path):
     assert files_of(store) == files
 
 
+def test_a_released_store_gains_the_coordinates_of_its_sweeps(tmp_path):
+    store = released_store("format-1-swept", tmp_path)  # written by version 0.2.0
+    old, read = xr.open_zarr(store).load(), adjbai.open_results(store)
+    assert "amplitude" not in old.coords
+    with claim_store(Location(store), {}) as claim:
+        Writer(claim).commit()
+    for results in (read, xr.open_zarr(store)):
+        np.testing.assert_equal(results["K"].values, [np.nan, 4, 12])
+        assert results["design"].values.tolist() == ["g", "xy"]
+        errors = results["error"].set_index(environment=["amplitude", "period"]).unstack()
+        np.testing.assert_array_equal(
+            errors.sel(amplitude=0.25, period=20),
+            old["error"].sel(environment="wave(amplitude=0.25, period=20)"),
+        )
+    assert xr.open_zarr(store, group="summary")["period"].values.tolist() == [20, 50, 20, 50]
+
+
 def test_a_migration_cut_short_at_any_write_leaves_the_old_store_or_the_new(tmp_path, monkeypatch):
     store, replace, moments = released_store("format-1", tmp_path), Path.replace, []
     old, replaced = adjbai.open_results(store), itertools.count()
