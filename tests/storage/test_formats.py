@@ -67,7 +67,7 @@ def test_the_first_store_holds_the_right_numbers_and_gives_a_report(tmp_path):
 
 
 def test_a_released_store_gains_the_coordinates_of_its_sweeps(tmp_path):
-    store = released_store("format-1-swept", tmp_path)  # written by version 0.2.0
+    store = released_store("format-1-swept", tmp_path)  # written by the code of version 0.2.0
     old, read = xr.open_zarr(store).load(), adjbai.open_results(store)
     assert "amplitude" not in old.coords
     with claim_store(Location(store), {}) as claim:

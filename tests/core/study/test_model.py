@@ -148,7 +148,7 @@ def test_each_arm_set_gets_budgets_in_units_of_its_own_complexity(relative):
     results = adjbai.open_results(relative)
     ratios = (results["T"] / results["complexity"]).transpose("arm_set", "algorithm", ...).values
     assert ratios[~np.isnan(ratios)].reshape(10, 3) == pytest.approx(np.tile([2, 8, 32], (10, 1)), rel=0.14)
-    found = plan(Request(RELATIVE, str(relative)))
+    found = plan(Request(RELATIVE, str(relative)), lambda _: None)
     assert (found.cells, found.to_run) == (30, 0)
 
 
