@@ -62,7 +62,8 @@ def probability(log_value: float) -> str:
 
 def rounding_note(cells: xr.Dataset) -> str:
     """How far the real T/H of pooled cells may be from their label."""
-    factor = float(np.exp(np.abs(np.log(cells["actual_T_over_H"] / cells["T_over_H"])).fillna(0).max()))
+    ratios = (cells["actual_T_over_H"] / cells["T_over_H"]).fillna(1)
+    factor = max(float(ratios.max()), 1 / float(ratios.min()))
     if factor > _LARGEST_ROUNDING:
         return f"A cell's real T/H is off by a factor of up to {factor:.3g}; see actual_T_over_H."
     return "Each arm set's T is rounded, so its T/H may be 13% off."
