@@ -1,5 +1,6 @@
 """Means over a study's random instances."""
 
+import json
 from collections import defaultdict
 
 import numpy as np
@@ -36,8 +37,9 @@ def pool(results: xr.Dataset) -> xr.Dataset:
     source = without_options(unpooled(results))
     tables = tables_of(source)
     ordinary = [label for label, rows in tables.items() if not has_instances(source, label, rows)]
+    budgets = json.loads(results.attrs.get("study", "{}")).get("T", [])
     means = [
-        _mean(source.isel(arm_set=rows)).expand_dims(arm_set=np.array([label], object))
+        _mean(source.isel(arm_set=rows), budgets).expand_dims(arm_set=np.array([label], object))
         for label, rows in tables.items()
         if has_instances(source, label, rows)
     ]
@@ -124,9 +126,12 @@ def _constants(summary: xr.Dataset) -> xr.Dataset:
     return numbers.assign(instances=summary["constant"].notnull().astype(int))
 
 
-def _mean(table: xr.Dataset) -> xr.Dataset:
-    # Instances that lack a cell have budgets of their own, so the others are not a fair sample of them.
-    is_listed = (table["listed"] if "constant" in table else table["status"] != "unlisted").all("arm_set")
+def _mean(table: xr.Dataset, shared_budgets: list[int]) -> xr.Dataset:
+    listed = table["listed"] if "constant" in table else table["status"] != "unlisted"
+    is_listed = listed.any("arm_set")
+    if "T" in table.dims:
+        # A budget from an earlier ``T_over_H`` belongs to a few instances, which are not a fair sample.
+        is_listed &= listed.all("arm_set") | table["T"].isin(shared_budgets)
     numbers = of_one_revision(table).where(is_listed)
     used = numbers["constant" if "constant" in table else "log_error"].notnull()
     count = used.sum("arm_set")

@@ -195,3 +195,14 @@ def test_budgets_keep_their_labels_where_the_gap_changes_with_the_budget(tmp_pat
     assert last.values.tolist() == ["unlisted", "unlisted", "done"]
     rates = Rates(results)
     assert "off by a factor of up to" in rates.legend(rates.table(), "Bold")
+
+
+def test_an_algorithm_added_with_fewer_instances_has_a_partial_mean(tmp_path):
+    for instances, algorithm in [(3, "uniform"), (2, "g-bai")]:
+        changes = {"arm_sets": {"b": BASIS | {"instances": instances}}, "algorithms": [algorithm]}
+        run_here(tmp_path / "out.zarr", STUDY | changes)
+    results = adjbai.open_results(tmp_path / "out.zarr")
+    pooled = adjbai.pool(results).sel(algorithm="g-bai").squeeze()
+    assert (pooled["status"], pooled["instances"]) == ("partial", 2)
+    assert pooled["error"] == pytest.approx(results["error"].sel(algorithm="g-bai").mean().item())
+    assert adjbai.pool(adjbai.summarize(results))["listed"].all()
