@@ -4,12 +4,17 @@ import itertools
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 import adjbai
+from adjbai.report.export import as_latex, rates_as_latex
+from adjbai.report.rates import Rates
 from adjbai.report.terminal import print_summary
 from benchmarks.reports import made_up_results
+from tests.core.study.test_comparison import counted
 from tests.local_study import local_results
 
 WAVE = {"kind": "switch", "amplitude": [0, 0.5, 1, 2.5, 5, 9], "at": [0.3, 0.5]}
@@ -115,3 +120,33 @@ def test_the_legend_leaves_out_a_bound_that_is_off_the_plot(large):
         return [text.get_text() for text in adjbai.figures.errors(results).legends[0].texts]
 
     assert "Theorem 1's lower bound" in legend(-50) and "Theorem 1's lower bound" not in legend(-1e6)
+
+
+def test_greek_letters_in_a_label_are_mathematics_in_latex():
+    latex = as_latex(pd.DataFrame({"ε-greedy": ["Δ≥ω"]}))
+    assert latex.isascii() and r"{$\varepsilon$-greedy}" in latex and r"{$\Delta$$\geq$$\omega$}" in latex
+
+
+def test_many_algorithms_are_split_into_tables_that_fit_a_page():
+    names = [f"algorithm-{letter}" for letter in "abcdefghijklmn"]
+    algorithms = [{"name": "uniform", "label": name} for name in names]
+    study = {"T": 50, "delta": 0.1, "arm_sets": {"b": {"family": "basis", "d": 2}}, "trials": {"count": 16}}
+    latex = rates_as_latex(Rates(local_results(study | {"algorithms": algorithms})).table(), "")
+    headings = [re.findall(r"algorithm-\w", line) for line in latex.splitlines() if "toprule" in line]
+    assert len(headings) == 2 and [*headings[0], *headings[1]] == names
+
+
+@pytest.mark.parametrize("failures, text", [([90, 100, 110], "0.0001"), ([1, 2, 297], "0.0001?")])
+def test_a_mean_that_one_instance_carries_is_marked_as_unsure(failures, text):
+    results = counted(np.reshape(failures, (3, 1, 1)), 10**6, instances=True)
+    assert Rates(results).table().text["a"].item() == text
+
+
+def test_a_mean_of_only_some_instances_says_so_in_the_constants_and_the_figure(capsys):
+    arm_sets = {"b": {"family": "basis", "d": 2, "instances": 3}}
+    results = local_results({"T": [4000, 8000, 16_000, 32_000], "delta": 0.1, "arm_sets": arm_sets})
+    results["status"][0] = "infeasible"
+    print_summary(results, adjbai.summarize(results))
+    assert re.search(r"^0\.\d{3}†$", capsys.readouterr().out.partition("The constant c")[2], re.MULTILINE)
+    texts = adjbai.figures.sweep(results).findobj(Text)
+    assert any("Some means lack" in text.get_text() for text in texts)

@@ -16,6 +16,9 @@ _TAIL = 0.025
 # With no error seen, the upper limit is −ln(0.025) errors. Half an error is the usual stand-in for none.
 _HALF_AN_ERROR = 0.5 / -math.log(_TAIL)
 _LARGEST_UNRELIABLE_SHARE = 0.05
+# In simulations, the least multiple at which the mean of log-normal errors with σ = 2 is covered.
+_SPACINGS_BEYOND_THE_HARDEST = 2
+_LEAST_FOR_A_TAIL = 4
 
 
 class LogInterval(NamedTuple):
@@ -63,6 +66,12 @@ def _upper_end(top: LogInterval, bottom: LogInterval) -> tuple[Floats, Floats]:
     return np.where(np.isnan(end), np.inf, end), np.where(np.isnan(z), 0, z)
 
 
+def _without_zeros(estimates: LogInterval) -> Floats:
+    """The instances' centres, with half an error in place of none, but no more than the hardest one has."""
+    stand_in = np.minimum(estimates.high + math.log(_HALF_AN_ERROR), np.fmax.reduce(estimates.centre))
+    return np.where(np.isneginf(estimates.centre), stand_in, estimates.centre)
+
+
 class _Instances:
     """The mean of some instances' estimates, and how it moves when each one is left out."""
 
@@ -74,8 +83,12 @@ class _Instances:
         self.centre = log_total - np.log(self.count)
         self.mean_high = np.logaddexp.reduce(highs) - np.log(self.count)
 
+        # The trials may have missed this much of the total, in the instances that saw no error.
+        self.unseen = np.where(is_zero, highs, -np.inf).max(axis=0) - log_total
+
         # Leaving out the only instance that saw an error must not leave exactly nothing.
         floor = np.logaddexp.reduce(np.where(is_zero, highs, -np.inf)) + np.log(_HALF_AN_ERROR / self.count)
+        floor = np.minimum(floor, log_total - math.log(2))  # a higher one would hide how the others differ
         before = np.logaddexp.accumulate(np.concatenate([floor[None], centres[:-1]]))
         after = np.logaddexp.accumulate(np.concatenate([np.full_like(centres[:1], -np.inf), centres[:0:-1]]))
         self.left_out = np.logaddexp(before, after[::-1]) - log_total
@@ -84,7 +97,8 @@ class _Instances:
         errors = np.where(is_zero, 0, shares * np.minimum(width / (2 * NORMAL_QUANTILE), 1))
         self.sampling_variance = (errors**2).sum(axis=0)
         # Satterthwaite's degrees of freedom, since a few hard instances may carry the whole mean.
-        self.freedom = np.maximum(1 / (shares**2).sum(axis=0) - 1, 1)
+        weights = np.where(self.present, np.exp(_without_zeros(estimates) - log_total), 0)
+        self.freedom = np.maximum(weights.sum(axis=0) ** 2 / (weights**2).sum(axis=0) - 1, 1)
         unreliable = np.where(np.isinf(width) & ~is_zero, shares, 0).sum(axis=0)
         self.is_reliable = (unreliable <= _LARGEST_UNRELIABLE_SHARE) & (self.count > 1)
 
@@ -100,17 +114,35 @@ def mean_of_instances(estimates: LogInterval) -> LogInterval:
     """The mean, with Student's interval on the jackknife of its logarithm.
 
     Errors differ between instances by orders of magnitude. Where one instance carries the mean, the jackknife
-    of the logarithm is large, and so the interval allows for harder instances that were not drawn.
+    of the logarithm is large, and so is the interval.
     """
     instances = _Instances(estimates)
     error = instances.standard_error(instances.left_out, instances.sampling_variance)
     margin = np.where(instances.is_reliable, stdtrit(instances.freedom, 1 - _TAIL) * error, np.inf)
     # By Markov's inequality, an unbiased estimate is seldom far above its mean.
     below = np.where(instances.is_reliable, np.minimum(margin, -math.log(_TAIL)), np.inf)
-    centre = instances.centre
-    return LogInterval(
-        centre, centre - below, np.where(np.isneginf(centre), instances.mean_high, centre + margin)
-    )
+    centre, above = instances.centre, np.maximum(margin, np.logaddexp(0, instances.unseen))
+    if_none_seen = centre, centre, instances.mean_high
+    return LogInterval(*np.where(np.isneginf(centre), if_none_seen, (centre, centre - below, centre + above)))
+
+
+@np.errstate(all="ignore")
+def skewed_mean_of_instances(estimates: LogInterval, log_largest: float) -> LogInterval:
+    """The same, with an upper end that allows for harder instances than any that was drawn.
+
+    A kind of instance that n draws have all missed may have a share of 3.7/n. How much harder it is follows
+    from Hill's estimate of the tail's spacing, among the √n hardest. No value exceeds exp(``log_largest``).
+    """
+    mean, count = mean_of_instances(estimates), (~np.isnan(estimates.centre)).sum(axis=0)
+    hardest = np.fmax.reduce(estimates.centre)
+    descending = -np.sort(-_without_zeros(estimates), axis=0)
+    in_tail = np.minimum(np.maximum(np.sqrt(count).astype(int) + 1, _LEAST_FOR_A_TAIL), count - 1)
+    threshold = np.take_along_axis(descending, in_tail[None], axis=0)
+    spacing = np.fmax(descending - threshold, 0).sum(axis=0) / in_tail
+    harder = np.minimum(hardest + _SPACINGS_BEYOND_THE_HARDEST * spacing, log_largest)
+    missed = -math.log(_TAIL)
+    high = np.logaddexp(mean.centre + np.log(count), harder + math.log(missed)) - np.log(count + missed)
+    return mean._replace(high=np.fmax(mean.high, high))
 
 
 @np.errstate(all="ignore")
@@ -128,6 +160,7 @@ def paired_ratio(first: LogInterval, second: LogInterval) -> Ratio:
     margin = stdtrit(freedom, 1 - _TAIL) * error
     paired = Ratio(centre, centre - margin, centre + margin, 2 * stdtr(freedom, -np.abs(centre) / error))
     usable = np.isfinite(centre) & top.is_reliable & bottom.is_reliable
+    usable &= np.logaddexp(0, np.maximum(top.unseen, bottom.unseen)) <= margin
     return Ratio(
         *np.where(usable, paired, independent_ratio(mean_of_instances(first), mean_of_instances(second)))
     )

@@ -71,6 +71,20 @@ def test_pooled_intervals_cover_and_paired_tests_keep_their_level(instances, sha
     assert (adjbai.compare(pooled, "a", "b")["p_value"] < 0.05).mean() < LARGEST_RATE
 
 
+@pytest.mark.parametrize("instances", [5, 20, 50])
+def test_a_pooled_interval_covers_the_mean_of_log_normal_errors(instances):
+    rng, centre, deviation = np.random.default_rng(0), -11, 2
+    errors = rng.lognormal(centre, deviation, (instances, REPEATS, 1)).clip(max=1)
+    pooled = adjbai.pool(counted(rng.binomial(10**7, errors), 10**7, instances=True))
+    truth = centre + deviation**2 / 2
+    assert ((pooled["log_error_low"] > truth) | (pooled["log_error_high"] < truth)).mean() < LARGEST_RATE
+
+
+def test_instances_that_agree_give_a_narrow_interval():
+    pooled = adjbai.pool(counted(np.full((20, 1, 1), 1000), 10**6, instances=True))
+    assert pooled["log_error_high"] - pooled["log_error_low"] < 0.05
+
+
 @pytest.fixture
 def paired():
     rng = np.random.default_rng(0)
@@ -107,3 +121,42 @@ def test_among_equal_algorithms_one_is_seldom_marked_best():
 def test_an_unknown_algorithm_is_named():
     with pytest.raises(adjbai.InputError, match="unknown algorithm 'z'"):
         adjbai.compare(counted([[[1, 2]]], 10), "a", "z")
+
+
+def test_an_instance_that_saw_no_error_may_still_carry_the_mean():
+    results = counted(np.full((10, 1, 2), [500, 5000]), 10**11, instances=True)
+    for name, values in counted([[[0]]], 1000).items():
+        results[name][0, :, :, 0] = values[0, :, :, 0]
+    pooled = adjbai.pool(results)
+    # An error of 0.001 in that instance would go unseen one time in three.
+    assert pooled["log_error_high"].sel(algorithm="a") > np.log(0.001 / 10)
+    assert adjbai.compare(pooled, "a", "b")["p_value"] > 0.05
+
+
+def test_a_pooled_mean_with_no_error_seen_has_an_interval_and_is_drawn():
+    pooled = adjbai.pool(counted(np.zeros((10, 2, 1)), 1000, instances=True))
+    assert (pooled["log_error_low"] == -np.inf).all()
+    marks = [line.get_ydata() for line in adjbai.figures.sweep(pooled).axes[0].lines]
+    assert any(np.allclose(heights, 1 - 0.025 ** (1 / 1000)) for heights in marks)
+
+
+@pytest.mark.parametrize("errors", [0, 1, 2, 5])
+def test_a_few_stray_errors_do_not_hide_a_clear_winner(errors):
+    failures = np.full((50, 1, 2), [0, 25])
+    failures[:errors, :, 0] = 1
+    pooled = adjbai.pool(counted(failures, 500, instances=True))
+    assert is_clearly_best(pooled).sel(algorithm="a").all()
+    assert errors / 25_000 < np.exp(pooled["log_error_high"].sel(algorithm="a")) < 0.01
+
+
+def test_a_mean_with_a_capped_instance_is_capped(paired):
+    _, results = paired
+    results["status"][0, :, :, 0] = "capped"
+    assert adjbai.pool(results)["status"].isel(T=0).squeeze().values.tolist() == ["capped", "done"]
+
+
+def test_an_instance_without_an_error_does_not_hide_how_the_others_differ():
+    results = counted(np.reshape([0, 10, 10, 10, 10**5], (5, 1, 1)), 10**12, instances=True)
+    results["log_error_high"][0] = np.log(0.01)
+    pooled = adjbai.pool(results)
+    assert pooled["log_error_low"] < pooled["log_error"] - 1
