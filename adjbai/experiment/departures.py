@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import betainc
 
 from adjbai.core.arrays import Bools, Floats, Ints
-from adjbai.experiment import wording
+from adjbai.core.errors import listed
 from adjbai.inputs.rounds import Log, Schedule
 
 # Lost rounds are a common fault and do much harm, so this test is keener than those of the order.
@@ -34,7 +34,19 @@ class Departures:
         return not self.to_come and self.unplanned <= _NEGLIGIBLE * self.planned
 
     def __str__(self) -> str:
-        return wording.departures(self)
+        if self.missing == self.to_come and not (self.changed or self.unplanned or self.underplayed):
+            if self.to_come:
+                done = self.planned - self.to_come
+                return f"The log follows the plan in {done:,} of its {self.planned:,} rounds."
+            if not self.pulls:
+                return f"The log follows the plan in all {self.planned:,} rounds."
+        first = "" if self.first is None else f", first in round {self.first:,}"
+        pulls = listed([f"{name} {change:+,}" for name, change in self.pulls.items()], 12)
+        return (
+            f"The log departs from the plan{first}. Of {self.planned:,} planned rounds, {self.changed:,} "
+            f"have another arm and {self.missing:,} are missing; {self.unplanned:,} were not planned. "
+            f"Pulls against it: {pulls or 'the same'}."
+        )
 
 
 def departures(log: Log, plan: Schedule, names: list[str]) -> Departures:
@@ -80,11 +92,18 @@ def departs_from(pulls: Ints, shares: Floats) -> bool:
 
 
 def even_shares_if_near(pulls: Ints) -> Floats | None:
-    """Equal shares for the arms that were played, if the pulls are so near them that they seem meant."""
-    if not pulls.any():
-        return None
-    even = (pulls > 0) / np.count_nonzero(pulls)
-    return even if np.abs(pulls / pulls.sum() - even).sum() / 2 < _NEARLY_EVEN else None
+    """Equal shares for the arms that were played, if the pulls are so near them that they seem meant.
+
+    One arm, such as a small holdout or a large control, may stand apart. It keeps the share that it has.
+    """
+    played = np.flatnonzero(pulls)
+    by_size = played[np.argsort(pulls[played])]
+    for group in (by_size, by_size[1:], by_size[:-1]):
+        if len(group) > 1 and np.abs(pulls[group] / pulls[group].mean() - 1).mean() / 2 < _NEARLY_EVEN:
+            shares = pulls / pulls.sum()
+            shares[group] = shares[group].mean()
+            return shares
+    return None
 
 
 def _too_many(pulls: Ints, shares: Floats) -> Bools:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from adjbai.core.arrays import Bools, Floats, Ints
@@ -13,6 +14,7 @@ Rows = Ints | Bools | slice
 
 # `Experiment.log` puts its budget under this key of `DataFrame.attrs`, which marks NaN as a pending reward.
 EXPERIMENT_BUDGET = "experiment_budget"
+EXPERIMENT_MINIMIZES = "experiment_minimizes"  # and under this key, whether lower rewards are better
 _CUT_SAMPLE = 100_000  # rows; it places each cut to within 0.5% of the log
 
 
@@ -51,9 +53,14 @@ class Log(Schedule):
 
     @property
     def clock(self) -> Times:
-        """When each row was played: its round number, or else its first time, or else its position."""
+        """When each row was played: its round number, or else its first time, or else its position.
+
+        For counts with no times, the k-th rows of all arms are taken to cover the same period.
+        """
         if self.rounds is None and self.times:
             return next(iter(self.times.values()))
+        if self.counts is not None:
+            return pd.Series(self.played).groupby(self.played).cumcount().to_numpy() + 1
         return self.numbers
 
     @property

@@ -12,14 +12,15 @@ import xarray as xr
 from adjbai.core.study.budgets import budget_dimension
 from adjbai.core.study.comparison import is_clearly_best
 from adjbai.core.study.pooling import pool
-from adjbai.report.text import HEADINGS, ROUNDED, label_text, printable, probability, shortened
+from adjbai.report.text import HEADINGS, label_text, printable, probability, rounding_note, shortened
 
 _WITHOUT_RESULT = {"pending": "not run", "unlisted": "", "damaged": "not valid"}
 _LEAST_FOR_DECIMALS = math.log(1e-3)
+PARTIAL = "† is the mean of only some instances."
 _MARKS = {
     "<": "< is an upper limit (95%), where no error was seen.",
-    "?": "? has no reliable interval.",
-    "†": "† is the mean of only some instances.",
+    "?": "? has no reliable interval, or may be 100 times as large.",
+    "†": PARTIAL,
 }
 
 
@@ -32,6 +33,15 @@ class Pivot(NamedTuple):
 
     def rows(self, positions: Sequence[int] | np.ndarray) -> "Pivot":
         return Pivot(self.text.iloc[list(positions)], self.is_best[list(positions)], self.labels)
+
+    def blocks(self, widths: Sequence[int], room: int) -> list[list[int]]:
+        """The algorithms' columns, in groups that fit the room. ``widths`` has one for every column."""
+        blocks: list[list[int]] = [[]]
+        for place in range(self.labels, len(widths)):
+            if blocks[-1] and sum(widths[one] for one in [*blocks[-1], place]) > room:
+                blocks.append([])
+            blocks[-1].append(place)
+        return blocks
 
 
 def pivot(cells: xr.Dataset, is_listed: xr.DataArray, show: Callable[..., str], *names: str) -> Pivot:
@@ -103,7 +113,7 @@ class Rates:
         if self.cells["instances"].max() > 1:
             parts.append("Random instances are averaged.")
         if self.budget == "T_over_H":
-            parts.append(ROUNDED)
+            parts.append(rounding_note(self.cells))
         if table.is_best.any():
             parts.append(f"{mark} is significantly below every other algorithm in its row (p < 0.05).")
         return " ".join([*parts, *(text for sign, text in _MARKS.items() if sign in written)])
@@ -116,5 +126,5 @@ def _rate(status: str, centre: float, low: float, high: float) -> str:
         text = "?" if high == 0 else f"<{probability(high)}"
     else:
         text = f"{math.exp(centre):#.3g}" if centre >= _LEAST_FOR_DECIMALS else probability(centre)
-        text += "?" * math.isinf(low)
+        text += "?" * (math.isinf(low) or high - centre > math.log(100))
     return text + "†" * (status == "partial")

@@ -137,6 +137,15 @@ def test_counts_give_what_their_single_rounds_give():
         ("seen", lambda times: times),
         ("seen", lambda times: times.strftime("%d %b %Y")),
         ("createdAt", lambda times: times.as_unit("ms").astype("int64")),
+        ("first_seen", lambda times: times.as_unit("s").astype("int64")),
+        ("created_at", lambda times: times.as_unit("s").astype("int64") * (np.arange(len(times)) % 50 > 0)),
+        ("ds", lambda times: times.strftime("%Y%m%d").astype(int)),
+        ("enrolled", lambda times: times.strftime("%Y%m%dT%H%M%SZ")),
+        ("enrolled", lambda times: times.strftime("%d-%b-%y %H:%M")),
+        ("enrolled", lambda times: times.strftime("%b %d")),
+        ("cohort", lambda times: times.strftime("%G-W%V")),
+        ("experiment_day", lambda times: times.day),
+        ("day_index", lambda times: times.day),
         ("day", lambda times: times.day),
         ("week", lambda times: "week " + (times.day // 7).astype(str)),
     ],
@@ -271,3 +280,31 @@ def test_rounds_lost_from_one_arm_decide_nothing_but_an_early_stop_is_fine():
 def test_a_bad_confidence_is_refused(confidence):
     with pytest.raises(InputError, match="confidence"):
         adjbai.analyze(SQUARE, log_of("abcd"), confidence=confidence)
+
+
+def test_a_log_that_was_exported_twice_decides_nothing():
+    log = log_of(shuffled("abcd", 100)).drop(columns="round")
+    result = adjbai.analyze(SQUARE, pd.concat([log, log], ignore_index=True))
+    assert not result.decided
+    assert "exported twice" in result.warnings[0]
+
+
+@pytest.mark.parametrize("third", [10_000, 400_000])
+@pytest.mark.parametrize(("second", "decided"), [(44_900, True), (43_000, False), (30_000, True)])
+def test_lost_rounds_show_beside_a_holdout_or_a_large_control(third, second, decided):
+    log = {"arm": ["A", "B", "C"], "n": [45_000, second, third], "reward": [4500, 5000, third // 20]}
+    result = adjbai.analyze(None, log, count_column="n")
+    assert result.decided == decided
+    assert "--split" in result.notes[0]
+
+
+def test_rounds_that_are_left_out_while_pending_decide_nothing():
+    rng = np.random.default_rng(0)
+    plan = log_of(shuffled("ab", 5000))
+    log = plan.assign(reward=rng.random(10_000) < 0.1)
+    sold_early = log.reward & (rng.random(10_000) < np.where(log.arm == "b", 0.8, 0.2))
+    result = adjbai.analyze(None, log[(log.index < 6000) | sold_early], plan=plan)
+    assert (result.comparisons.low[0] > 0, result.decided) == (True, False)
+    assert "--blank-rewards pending" in result.warnings[-1]
+    for kept in (rng.random(10_000) < 0.8, (log.index < 9000) | (log.index > 9950)):  # by chance; an outage
+        assert adjbai.analyze(None, plan[kept], plan=plan).decided

@@ -1,5 +1,6 @@
 """Means over a study's random instances."""
 
+import json
 from collections import defaultdict
 
 import numpy as np
@@ -9,7 +10,7 @@ from adjbai.core.errors import InputError
 from adjbai.core.revisions import NO_REVISION
 from adjbai.core.study.budgets import by_relative_budget
 from adjbai.core.study.labels import with_options, without_option, without_options
-from adjbai.core.study.log_intervals import LogInterval, mean_of_instances
+from adjbai.core.study.log_intervals import LogInterval, mean_of_instances, skewed_mean_of_instances
 from adjbai.core.study.one_revision import finished_revisions, is_older
 from adjbai.core.study.summary import ROW_DIMENSIONS, statuses, with_all_dimensions
 
@@ -36,8 +37,9 @@ def pool(results: xr.Dataset) -> xr.Dataset:
     source = without_options(unpooled(results))
     tables = tables_of(source)
     ordinary = [label for label, rows in tables.items() if not has_instances(source, label, rows)]
+    budgets = json.loads(results.attrs.get("study", "{}")).get("T", [])
     means = [
-        _mean(source.isel(arm_set=rows)).expand_dims(arm_set=np.array([label], object))
+        _mean(source.isel(arm_set=rows), budgets).expand_dims(arm_set=np.array([label], object))
         for label, rows in tables.items()
         if has_instances(source, label, rows)
     ]
@@ -53,7 +55,7 @@ def unpooled(results: xr.Dataset) -> xr.Dataset:
     """The variables and dimensions that ``pool`` gives, with each instance as an arm set of its own."""
     if "constant" not in results and "log_error" not in results:
         raise InputError("expected a study's results or their summary")
-    cells = with_all_dimensions(results)
+    cells = with_all_dimensions(results.compute())
     order = [name for name in ("arm_set", "T", "T_over_H", *ROW_DIMENSIONS[1:]) if name in cells.dims]
     cells = without_options(cells).transpose(*order, ...)
     if "instances" not in cells:
@@ -124,9 +126,12 @@ def _constants(summary: xr.Dataset) -> xr.Dataset:
     return numbers.assign(instances=summary["constant"].notnull().astype(int))
 
 
-def _mean(table: xr.Dataset) -> xr.Dataset:
-    # Instances that lack a cell have budgets of their own, so the others are not a fair sample of them.
-    is_listed = (table["listed"] if "constant" in table else table["status"] != "unlisted").all("arm_set")
+def _mean(table: xr.Dataset, shared_budgets: list[int]) -> xr.Dataset:
+    listed = table["listed"] if "constant" in table else table["status"] != "unlisted"
+    is_listed = listed.any("arm_set")
+    if "T" in table.dims:
+        # A budget from an earlier ``T_over_H`` belongs to a few instances, which are not a fair sample.
+        is_listed &= listed.all("arm_set") | table["T"].isin(shared_budgets)
     numbers = of_one_revision(table).where(is_listed)
     used = numbers["constant" if "constant" in table else "log_error"].notnull()
     count = used.sum("arm_set")
@@ -134,7 +139,11 @@ def _mean(table: xr.Dataset) -> xr.Dataset:
     mean = mean.assign(instances=count, revision=table["revision"].where(used, NO_REVISION).max("arm_set"))
 
     def averaged(name: str) -> list[xr.DataArray]:
-        ends = np.array(mean_of_instances(log_interval(numbers, name)))
+        estimates = log_interval(numbers, name)
+        if name == "constant":
+            ends = np.array(mean_of_instances(estimates))
+        else:
+            ends = np.array(skewed_mean_of_instances(estimates, 0 if name == "error" else np.inf))
         with np.errstate(over="ignore"):
             return [count.copy(data=end) for end in (ends if name == "error" else np.exp(ends))]
 
@@ -146,6 +155,7 @@ def _mean(table: xr.Dataset) -> xr.Dataset:
     centre, low, high = averaged("error")
     _, regret_low, regret_high = averaged("regret")
     status = table["status"].isel(arm_set=0, drop=True).where(count == 0, "partial")
-    status = status.where(count < table.sizes["arm_set"], "done").where(is_listed, "unlisted")
+    finished = xr.where((table["status"] == "capped").any("arm_set"), "capped", "done")
+    status = status.where(count < table.sizes["arm_set"], finished).where(is_listed, "unlisted")
     errors = {"log_error": centre, "log_error_low": low, "log_error_high": high.clip(max=0)}
     return mean.assign(errors).assign(regret_low=regret_low, regret_high=regret_high, status=status)

@@ -8,6 +8,7 @@ import adjbai
 from adjbai.core.study.grid import Grid
 from adjbai.inputs.study_file import load_study
 from adjbai.report.findings import findings
+from adjbai.report.rates import Rates
 from adjbai.report.tables import constants_frame
 from adjbai.runtime.dry_run import plan
 from adjbai.runtime.request import Request
@@ -147,7 +148,7 @@ def test_each_arm_set_gets_budgets_in_units_of_its_own_complexity(relative):
     results = adjbai.open_results(relative)
     ratios = (results["T"] / results["complexity"]).transpose("arm_set", "algorithm", ...).values
     assert ratios[~np.isnan(ratios)].reshape(10, 3) == pytest.approx(np.tile([2, 8, 32], (10, 1)), rel=0.14)
-    found = plan(Request(RELATIVE, str(relative)))
+    found = plan(Request(RELATIVE, str(relative)), lambda _: None)
     assert (found.cells, found.to_run) == (30, 0)
 
 
@@ -180,3 +181,28 @@ def test_constants_are_compared_and_pooled(relative):
         np.log(constants[:, :, 0] / constants[:, :, 1]).drop_vars("algorithm", errors="ignore"),
     )
     np.testing.assert_allclose(adjbai.pool(summary)["constant"][0], constants[:4].mean("arm_set"))
+
+
+def test_budgets_keep_their_labels_where_the_gap_changes_with_the_budget(tmp_path):
+    # Within a part of its first period, the wave adds far more to the gap than it does over 10,000 rounds.
+    wave = {"kind": "sinusoid", "mean": [0.1, 0], "direction": [1, 0], "amplitude": 1, "period": 3000}
+    study = {"T_over_H": [1, 2, 4], "arm_sets": {"b": BASIS}, "environments": {"wave": wave}}
+    run_here(tmp_path / "out.zarr", study | {"trials": {"count": 256}})
+    results = adjbai.open_results(tmp_path / "out.zarr")
+    np.testing.assert_allclose(adjbai.pool(results)["error"].squeeze(), results["error"].squeeze())
+    xr.testing.assert_equal(adjbai.pool(xr.open_zarr(tmp_path / "out.zarr")), adjbai.pool(results))
+    last = adjbai.pool(results.isel(T=[-1]))["status"].squeeze()
+    assert last.values.tolist() == ["unlisted", "unlisted", "done"]
+    rates = Rates(results)
+    assert "off by a factor of up to" in rates.legend(rates.table(), "Bold")
+
+
+def test_an_algorithm_added_with_fewer_instances_has_a_partial_mean(tmp_path):
+    for instances, algorithm in [(3, "uniform"), (2, "g-bai")]:
+        changes = {"arm_sets": {"b": BASIS | {"instances": instances}}, "algorithms": [algorithm]}
+        run_here(tmp_path / "out.zarr", STUDY | changes)
+    results = adjbai.open_results(tmp_path / "out.zarr")
+    pooled = adjbai.pool(results).sel(algorithm="g-bai").squeeze()
+    assert (pooled["status"], pooled["instances"]) == ("partial", 2)
+    assert pooled["error"] == pytest.approx(results["error"].sel(algorithm="g-bai").mean().item())
+    assert adjbai.pool(adjbai.summarize(results))["listed"].all()
