@@ -12,6 +12,7 @@ It then goes on beside its worker's other shards, and cells with that plug-in wa
 import math
 import pickle
 import time
+import warnings
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
@@ -257,7 +258,9 @@ class Scheduler:
     def _receive_bundle(self, positions: list[int], outcomes: list[Outcome]) -> None:
         self._queue.extendleft(reversed(positions[len(outcomes) :]))
         self._bundle = min(4 * max(len(outcomes), 1), _LARGEST_BUNDLE)
-        for position, (row, seconds_per_trial) in zip(positions, outcomes, strict=False):
+        for position, (row, seconds_per_trial, warning) in zip(positions, outcomes, strict=False):
+            if warning:
+                warnings.warn(warning, stacklevel=1)
             self._record(position, row)
             if row["status"] == "pending":
                 self._seconds_per_trial[position] = max(seconds_per_trial, 1e-12)

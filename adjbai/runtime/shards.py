@@ -37,6 +37,7 @@ _prepared: WeakKeyDictionary[Grid, dict[str, Simulation]] = WeakKeyDictionary()
 class Outcome(NamedTuple):
     row: Row
     seconds_per_trial: float = 0.0  # The scheduler uses this measurement to split an unfinished cell.
+    warning: Warning | None = None  # Nobody sees a worker's own warnings, so the driver repeats this one.
 
 
 class Drawn(NamedTuple):
@@ -97,7 +98,8 @@ def _advance_cell(
     row = facts | progress_row(progress, target)
     if row["status"] == "pending":
         _keep_simulation(grid, key, simulation)
-    return Outcome(row, (time.monotonic() - ready) / max(progress.trials - before, 1))
+    seconds_per_trial = (time.monotonic() - ready) / max(progress.trials - before, 1)
+    return Outcome(row, seconds_per_trial, fallback_warning(simulation.algorithm))
 
 
 def draw_batches(
@@ -134,16 +136,7 @@ def _take_simulation(grid: Grid, arm_set: ArmSet, key: Key) -> Simulation:
     simulation = kept.pop(repr(key), None)
     if bytes_needed(grid, key):  # The scheduler has allowed for one large cell in each thread.
         kept.clear()
-    return simulation or _new_simulation(grid, arm_set, key)
-
-
-def _new_simulation(grid: Grid, arm_set: ArmSet, key: Key) -> Simulation:
-    simulation = Simulation(grid.cell(arm_set, *key))
-    if warning := fallback_warning(simulation.algorithm):
-        from distributed import warn
-
-        warn(warning)  # Nobody sees a worker's own warnings, so Dask repeats this one in the driver.
-    return simulation
+    return simulation or Simulation(grid.cell(arm_set, *key))
 
 
 def _keep_simulation(grid: Grid, key: Key, simulation: Simulation) -> None:

@@ -45,6 +45,6 @@ def test_a_run_needs_only_that_folder_even_with_cp1252_and_a_foreign_base_path(r
     read_only["prefix"] += ["env", f"PREFECT_HOME={home['PREFECT_HOME']}"]
     read_only["env"] |= {"PYTHONIOENCODING": "cp1252", "PREFECT_SERVER_API_BASE_PATH": "/elsewhere/api"}
     printed = run("run", "study.toml", "--workers", 1, encoding="cp1252", **read_only).out
-    assert r"gap \u0394" in printed
+    assert r"\u0394: 0.3" in printed
     assert "Report: " in printed
     assert (tmp_path / "study-report" / "index.html").is_file()

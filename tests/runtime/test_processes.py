@@ -143,7 +143,7 @@ def test_a_plain_script_needs_no_main_guard_and_its_records_outlive_the_private_
         assert command.finish().out.split() == ["started", "done"]
         assert not command.err
         assert not command.family()
-    assert (tmp_path / "out-report" / "index.html").read_text().count("<img") == 3
+    assert (tmp_path / "out-report" / "index.html").read_text().count("<img") == 4
     (database,) = Path(home["PREFECT_HOME"], "adjbai").glob("*.db")
     assert database.parent.stat().st_mode & 0o077 == 0
     with closing(sqlite3.connect(database)) as records:
