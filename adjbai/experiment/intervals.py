@@ -13,10 +13,11 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import betaincinv, stdtrit
+from scipy.special import stdtrit
 
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.errors import InputError
+from adjbai.core.quantiles import beta_quantile
 from adjbai.inputs.rounds import Log
 
 _WIDEST_RANGE = 1e100  # of rewards, so that their squares neither overflow nor vanish
@@ -97,7 +98,7 @@ def _margin_below(counts: Ints, means: Floats, squares: Floats, tail: float) -> 
     centre = (means * counts / (counts + 1)).clip(min=1e-100)
     variance = (squares + centre * means.clip(min=1e-100)) / (counts + 1) / (counts + 2)
     size = centre * (1 - centre) / variance - 1
-    return (means - betaincinv(centre * size, (1 - centre) * size, tail)).clip(min=0)
+    return (means - beta_quantile(centre * size, (1 - centre) * size, tail)).clip(min=0)
 
 
 def weighted_sum_limits(weights: Floats, means: Floats, margins: Floats) -> Floats:

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
-from scipy.special import betaincinv, ndtri
+from scipy.special import ndtri
 
 from adjbai.core.arrays import Floats
+from adjbai.core.quantiles import beta_quantile
 from adjbai.core.simulation.runs import Run, pool, pool_regret
 from adjbai.core.simulation.weighted_sum import WeightedSum
 
@@ -162,10 +163,10 @@ class Tally:
 
     def _clopper_pearson(self, lower_tail: float) -> tuple[float, float, float]:
         failures, successes = self.failures, self.trials - self.failures
-        high = math.log(betaincinv(failures + 1, successes, 0.975)) if successes else 0.0
+        high = math.log(beta_quantile(failures + 1, successes, 0.975)) if successes else 0.0
         if not failures:
             return -math.inf, -math.inf, high
-        low = math.log(betaincinv(failures, successes + 1, lower_tail))
+        low = math.log(beta_quantile(failures, successes + 1, lower_tail))
         return math.log(failures / self.trials), low, high
 
     def _weighted_mean(self, lower_tail: float) -> tuple[float, float, float]:

@@ -4,9 +4,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaincinv
 
 from adjbai.core.arrays import Floats
+from adjbai.core.quantiles import beta_quantile
 
 
 class WeightedSum(NamedTuple):
@@ -74,4 +74,4 @@ def _beta_quantile(total: float, of_squares: float, count: int, level: float) ->
     if variance <= 0 or mean >= 1:
         return mean
     size = mean * (1 - mean) / variance - 1
-    return float(betaincinv(mean * size, (1 - mean) * size, level))
+    return float(beta_quantile(mean * size, (1 - mean) * size, level))

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from scipy.special import gammaincinv
 
 import adjbai
 from adjbai.core.simulation.tally import Tally, worst
@@ -200,3 +201,10 @@ def test_a_tilt_too_steep_to_sample_is_not_used():
 def test_one_untrusted_sequence_leaves_the_pair_imprecise():
     trusted, untrusted = Tally.of_weights(np.full(1000, -900.0)), Tally.of_weights(np.array([-901.0]))
     assert worst([tally.estimate("importance") for tally in (trusted, untrusted)]).precision == np.inf
+
+
+@pytest.mark.parametrize("failures", [998, 999, 1000, 1001])
+def test_the_interval_of_a_rare_count_is_poissons(failures):
+    found = Tally(10**10, failures).estimate("plain")
+    ends = 1e10 * np.exp([found.log_error_low, found.log_error_high])
+    assert ends == pytest.approx(gammaincinv([failures, failures + 1], [0.025, 0.975]), rel=1e-5)
