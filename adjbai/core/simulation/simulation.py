@@ -250,7 +250,8 @@ class Simulation:
 
         self._require_no_leak()
         streams = partial(self.cell.stream, _ROUTE_STREAM)
-        return annealing_samplers(self.instances, self.algorithm, self._plain, streams)
+        is_plugin = self.cell.algorithm.name not in ALGORITHMS
+        return annealing_samplers(self.instances, self.algorithm, self._plain, streams, is_plugin)
 
     def _require_no_leak(self) -> None:
         if self.cell.algorithm.name not in ALGORITHMS:

@@ -10,6 +10,7 @@ from adjbai.core.algorithms.base import pick_best
 from adjbai.core.errors import InfeasibleError
 from adjbai.core.simulation.annealing import moves
 from adjbai.core.simulation.annealing.binning import Binning
+from adjbai.core.simulation.annealing.cross_check import shifted_log_error
 from adjbai.core.simulation.annealing.quantiles import binomial_at, hypergeometric_at
 from adjbai.core.simulation.annealing.taped_bandit import TapedBandit
 from adjbai.core.simulation.bandit import Bandit
@@ -175,6 +176,41 @@ def test_errors_that_rest_on_the_algorithms_own_luck_get_no_interval():
     found = adjbai.error_probability(PAIR, [0.2, 0], 20_000, OwnNoise, method="annealing")
     assert found.precision == math.inf and "own random numbers" in found.note
     assert adjbai.error_probability(PAIR, [0.2, 0], 20_000, OwnNoise, max_trials=1000).method == "plain"
+
+
+class Slipping(adjbai.Algorithm):
+    def run(self, bandit, rng):
+        sums = bandit.play([self.budget // 2] * 2).sums
+        return np.where(rng.random(bandit.trials) < 1e-4, 1, sums.argmax(axis=1))
+
+
+def test_an_error_that_plain_trials_show_is_not_annealed_away():
+    found = adjbai.error_probability(PAIR, [0.2, 0], 20_000, Slipping)
+    assert found.method == "plain" and found.error == pytest.approx(1e-4, rel=0.4)
+
+
+class Unanimous(adjbai.Algorithm):
+    """Stops early if 16 looks agree. That is its likeliest way to err, but is rare under any noise."""
+
+    def run(self, bandit, rng):
+        votes = sum(bandit.play([100, 100]).sums.argmax(axis=1) for _ in range(16))
+        goes_on = votes % 16 > 0
+        sums = bandit.play(np.outer(goes_on * bandit.remaining // 2, [1, 1])).sums
+        return np.where(goes_on, sums.argmax(axis=1), votes // 16)
+
+
+def test_a_way_to_err_that_annealing_misses_gives_only_a_bound():
+    found = adjbai.error_probability(PAIR, [0.2, 0], 40_000, Unanimous, max_trials=2000)
+    assert found.log_error_low < 16 * log_ndtr(-math.sqrt(2)) < found.log_error_high
+    with pytest.raises(InfeasibleError, match="misses a way"):
+        adjbai.error_probability(PAIR, [0.2, 0], 40_000, Unanimous, method="annealing")
+
+
+def test_shifted_trials_are_unbiased():
+    cell = simulation(PAIR, "custom", 400, theta=np.array(HALVES), noise=0.7, method="importance")
+    rng = np.random.default_rng(0)
+    found = np.exp([shifted_log_error(cell.instances[0], cell.algorithm, rng) for _ in range(100)])
+    assert found.mean() == pytest.approx(cell.finish(Trials(precision=0.01)).estimate.error, rel=0.2)
 
 
 def progress_of(logs):

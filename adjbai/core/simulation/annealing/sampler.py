@@ -11,6 +11,8 @@ import numpy as np
 
 from adjbai.core.algorithms.base import Algorithm
 from adjbai.core.arrays import Floats, Ints
+from adjbai.core.errors import InfeasibleError
+from adjbai.core.simulation.annealing.cross_check import plain_log_error, shifted_log_error
 from adjbai.core.simulation.annealing.particles import Player
 from adjbai.core.simulation.annealing.pilot import Route, begin, descend, find_route
 from adjbai.core.simulation.annealing.population import Population
@@ -24,6 +26,7 @@ _MOST_SWEEPS = 4  # further effort goes into more particles
 # A sequence is plainly not the worst if its pilot's ln P is below another's by this much. That is several
 # times the standard deviation of a run that is trusted.
 _MARGIN, _RELATIVE_MARGIN = 3.0, 0.05
+_CHECK_MARGIN = 5.0  # beside the relative margin; an unbiased estimate is so high less than once in 100 times
 
 
 class AnnealingSampler:
@@ -87,13 +90,28 @@ def annealing_samplers(
     algorithm: Algorithm,
     plain: Sequence[PlainSampler],
     stream: Callable[[int], np.random.Generator],
+    is_plugin: bool,
 ) -> list[AnnealingSampler]:
-    """Runs a pilot for each sequence. Only those that may have the largest error get runs."""
+    """Runs a pilot for each sequence. Only those that may have the largest error get runs.
+
+    Raises ``InfeasibleError`` if other trials show far more errors than the pilots do.
+    """
     players = [Player(instance, algorithm) for instance in instances]
     routes, hopeless = [], -math.inf
     for index, player in enumerate(players):
         routes.append(find_route(player, stream(index), hopeless))
         hopeless = max(hopeless, routes[-1].log_error * (1 + _RELATIVE_MARGIN) - _MARGIN)
+    largest = max(route.log_error for route in routes)
+    for index, (instance, sampler) in enumerate(zip(instances, plain, strict=True)):
+        rng = stream(len(instances) + index)
+        shown = shifted_log_error(instance, algorithm, rng)
+        if is_plugin:  # this check is slower, and no built-in algorithm errs by a rare toss of its own coin
+            shown = max(shown, plain_log_error(sampler, rng))
+        if shown > largest * (1 - _RELATIVE_MARGIN) + _CHECK_MARGIN:
+            raise InfeasibleError(
+                f"annealing misses a way in which this algorithm errs: it finds ln P near {largest:.0f}, "
+                f'but other trials show about {shown:.0f} or more; use method "plain"'
+            )
     return [
         AnnealingSampler(player, sampler, route, route.log_error > hopeless)
         for player, sampler, route in zip(players, plain, routes, strict=True)
