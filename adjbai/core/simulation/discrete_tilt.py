@@ -80,9 +80,11 @@ def solve_discrete_tilt(
         if negligible or high == steepest:
             return high, shifts, found[1], negligible
         low, high = high, min(2 * high, steepest)
-    if at(low)[0] >= 0:  # the gap is lost in rounding
+    # Where only a tie is an error, the lead ends within rounding of 0, and its sign can change between calls.
+    leads = {low: at(low)[0], high: found[0]}
+    if leads[low] >= 0:  # the gap is lost in rounding
         return low, shifts, 0.0, False
-    eta = brentq(lambda eta: at(eta)[0], low, high, xtol=1e-7 * high)
+    eta = brentq(lambda eta: leads[eta] if eta in leads else at(eta)[0], low, high, xtol=1e-7 * high)
     _, rate, balanced = at(eta)
     if rate < GAUSSIAN_RATE * lengths.sum():
         rate = -eta * at(0.0)[0] / 2

@@ -275,6 +275,12 @@ def test_tilted_coins_match_their_exact_error_and_constant(chances):
     assert facts.predicted_constant / facts.complexity == pytest.approx(chernoff, rel=1e-4)
 
 
+@pytest.mark.parametrize("budget", [20, 40, 100])
+def test_an_error_that_needs_every_reward_at_its_worst(budget):
+    found = adjbai.error_probability(PAIR, [2, 0], budget, noise_kind="rademacher")
+    assert found.log_error == pytest.approx((budget + 1) * math.log(0.5), abs=0.3)  # the last half is the tie
+
+
 @pytest.mark.parametrize("algorithm", ["adjacent-bai", "g-bai"])
 @pytest.mark.parametrize("noise_kind", ["rademacher", "bernoulli"])
 @pytest.mark.parametrize("theta", [WAVE[::40], WAVE], ids=["few", "smooth"])
