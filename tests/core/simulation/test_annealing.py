@@ -10,7 +10,7 @@ from adjbai.core.algorithms.base import pick_best
 from adjbai.core.errors import InfeasibleError
 from adjbai.core.simulation.annealing import moves
 from adjbai.core.simulation.annealing.binning import Binning
-from adjbai.core.simulation.annealing.cross_check import shifted_log_error
+from adjbai.core.simulation.annealing.cross_check import ShiftedBandit, shifted_log_error
 from adjbai.core.simulation.annealing.quantiles import binomial_at, hypergeometric_at
 from adjbai.core.simulation.annealing.taped_bandit import TapedBandit
 from adjbai.core.simulation.bandit import Bandit
@@ -199,18 +199,24 @@ class Unanimous(adjbai.Algorithm):
         return np.where(goes_on, sums.argmax(axis=1), votes // 16)
 
 
-def test_a_way_to_err_that_annealing_misses_gives_only_a_bound():
-    found = adjbai.error_probability(PAIR, [0.2, 0], 40_000, Unanimous, max_trials=2000)
-    assert found.log_error_low < 16 * log_ndtr(-math.sqrt(2)) < found.log_error_high
+@pytest.mark.parametrize("noise_kind", ["gaussian", "rademacher", "bernoulli"])
+def test_a_way_to_err_that_annealing_misses_is_refused(noise_kind):
+    theta = [0.55, 0.45] if noise_kind == "bernoulli" else [0.2, 0]
     with pytest.raises(InfeasibleError, match="misses a way"):
-        adjbai.error_probability(PAIR, [0.2, 0], 40_000, Unanimous, method="annealing")
+        adjbai.error_probability(PAIR, theta, 40_000, Unanimous, method="annealing", noise_kind=noise_kind)
 
 
-def test_shifted_trials_are_unbiased():
-    cell = simulation(PAIR, "custom", 400, theta=np.array(HALVES), noise=0.7, method="importance")
-    rng = np.random.default_rng(0)
-    found = np.exp([shifted_log_error(cell.instances[0], cell.algorithm, rng) for _ in range(100)])
-    assert found.mean() == pytest.approx(cell.finish(Trials(precision=0.01)).estimate.error, rel=0.2)
+@pytest.mark.parametrize("noise_kind", ["gaussian", "rademacher", "bernoulli"])
+def test_shifted_trials_are_unbiased(noise_kind):
+    theta = np.array([0.3, 0.2] if noise_kind == "bernoulli" else HALVES)
+    cell = simulation(PAIR, "custom", 100, theta=theta, noise_kind=noise_kind, method="plain")
+    (instance,), rng = cell.instances, np.random.default_rng(0)
+    expected = cell.finish(Trials(precision=0.01)).estimate.error
+    bandit = ShiftedBandit(instance, np.tile([-0.05, 0.04], (100_000, 1)), rng)
+    erred = instance.is_error[cell.algorithm.run(bandit, rng)]
+    assert np.mean(erred * np.exp(bandit.log_weights)) == pytest.approx(expected, rel=0.03)
+    # The longest shifts hardly ever add their share, so a single estimate is usually somewhat low.
+    assert 0.4 < math.exp(shifted_log_error(instance, cell.algorithm, rng)) / expected < 2
 
 
 def progress_of(logs):

@@ -102,12 +102,14 @@ def annealing_samplers(
         routes.append(find_route(player, stream(index), hopeless))
         hopeless = max(hopeless, routes[-1].log_error * (1 + _RELATIVE_MARGIN) - _MARGIN)
     largest = max(route.log_error for route in routes)
+    allowed = largest * (1 - _RELATIVE_MARGIN) + _CHECK_MARGIN
     for index, (instance, sampler) in enumerate(zip(instances, plain, strict=True)):
         rng = stream(len(instances) + index)
         shown = shifted_log_error(instance, algorithm, rng)
-        if is_plugin:  # this check is slower, and no built-in algorithm errs by a rare toss of its own coin
-            shown = max(shown, plain_log_error(sampler, rng))
-        if shown > largest * (1 - _RELATIVE_MARGIN) + _CHECK_MARGIN:
+        # Plain trials take longer, and no built-in algorithm errs by a rare toss of its own coin.
+        if is_plugin and shown <= allowed:
+            shown = plain_log_error(sampler, rng)
+        if shown > allowed:
             raise InfeasibleError(
                 f"annealing misses a way in which this algorithm errs: it finds ln P near {largest:.0f}, "
                 f'but other trials show about {shown:.0f} or more; use method "plain"'
