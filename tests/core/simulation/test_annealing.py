@@ -152,6 +152,12 @@ def test_with_epsilon_the_regret_counts_the_forgiven_arms():
     assert found.regret == pytest.approx(0.001 * math.exp(halving_log_error(means, 6000)), rel=0.15)
 
 
+def test_an_error_near_one_keeps_an_interval():
+    theta = [[-1, 1, 1, 1], [9, 0, 0, 0]]  # the best arm is dropped before it becomes good
+    found = adjbai.error_probability(np.eye(4), theta, 3000, "sequential-halving", method="annealing")
+    assert found.log_error_high == 0 and -0.02 < found.log_error_low < math.log(0.05) / found.trials
+
+
 class Tossing(adjbai.Algorithm):
     """Spends all of its budget or a quarter, by its own coin, with a call for each group of trials."""
 

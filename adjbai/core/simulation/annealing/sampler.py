@@ -64,7 +64,8 @@ class AnnealingSampler:
 
     def _anneal(self, population: Population, sweeps: int) -> float:
         """Follows the route, and returns the variance of ln P that the particles show."""
-        variance = (1 - self.route.common_error) / population.size
+        # Even if every trial of the pilot erred, a few of the run's may not.
+        variance = max(1 - self.route.common_error, 1 / population.size) / population.size
         for level in self.route.levels:
             population.cool(level.scale)
             descend(population, level, sweeps)
