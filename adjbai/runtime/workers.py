@@ -68,9 +68,16 @@ class Workers:
         self, function: Callable[..., Any], *arguments: Any, on: str | None = None, **options: Any
     ) -> Future[Any]:
         """``on`` is the worker to prefer. Shared values may be among the ``arguments``."""
-        placement = {"workers": [on], "allow_other_workers": True} if on else {}
-        executor = self._client.get_executor(pure=False, **placement)
-        return executor.submit(call, function, *arguments, **options)
+        placement: Any = {"workers": [on], "allow_other_workers": True} if on else {}
+        return self._outcome_of(
+            self._client.submit(call, function, *arguments, pure=False, **placement, **options)
+        )
+
+    def _outcome_of(self, task: distributed.Future) -> Future[Any]:
+        outcome: Future[Any] = Future()
+        loop: Any = self._client.loop
+        loop.add_callback(_fetch, task, outcome)
+        return outcome
 
     def listen(self, handler: Callable[..., None]) -> str:
         """Returns a new topic. Another thread calls ``handler`` with the items of each event under it."""
@@ -177,13 +184,25 @@ class Workers:
             return
         if not self._request or self._request.done():
             # An adaptive cluster starts a worker only when a task is waiting.
-            self._request = self._client.get_executor(pure=False).submit(int)
+            self._request = self._outcome_of(self._client.submit(int, pure=False))
         if is_checked and now - self._last_seen > self._patience:
             raise ClusterError(
                 f"the Dask cluster at {self._address} has had no workers for {self._patience:g} s"
                 f"{self.absence}; start some, or wait longer by setting DASK_ADJBAI__WORKER_TIMEOUT "
                 "(such as 10m)"
             )
+
+
+async def _fetch(task: distributed.Future, outcome: Future[Any]) -> None:
+    """Dask's own executor does this too, but if fetching fails, it prints a traceback and never ends."""
+    try:
+        outcome.set_result(await task)
+    except BaseException as error:
+        if task.cancelled():
+            outcome.cancel()
+            outcome.set_running_or_notify_cancel()  # This wakes whoever waits for it.
+        else:
+            outcome.set_exception(error)
 
 
 def _require_same_code(who: str, answer: object) -> None:
