@@ -30,7 +30,7 @@ from adjbai.runtime.memory import bytes_needed, threads_with_room
 from adjbai.runtime.shards import Drawn, Outcome, advance_cells, draw_batches, progress_row
 from adjbai.runtime.split_cell import SplitCell
 from adjbai.runtime.time_limit import TimeLimitReached
-from adjbai.runtime.watch import Watch, plug_ins, watched
+from adjbai.runtime.watch import Watch, can_be_set_aside, plug_ins, watched
 from adjbai.runtime.workers import Workers
 from adjbai.storage.schema import Key, Row
 from adjbai.storage.writer import Writer
@@ -173,8 +173,8 @@ class Scheduler:
         if shard.positions:
             self._receive_bundle(shard.positions, outcomes)
         shard.positions = [position]
-        if doubted := self._plug_ins(position):
-            shard.is_set_aside = True
+        if can_be_set_aside(self._grid, self._writer.key(position)):
+            shard.is_set_aside, doubted = True, self._plug_ins(position)
             # The longer wait keeps a plug-in that is only slow from piling up threads on the workers.
             self._patience = max(self._patience, 2 * shard.patience)
             self._postponed += [one for one in self._queue if self._plug_ins(one) == doubted]

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from distributed import get_worker, secede
 
 from adjbai.core.study.grid import Grid
+from adjbai.runtime.memory import bytes_needed
 from adjbai.runtime.time_limit import in_thread
 from adjbai.storage.schema import Key
 
@@ -28,11 +29,16 @@ def plug_ins(grid: Grid, key: Key) -> tuple[str, ...]:
     return tuple(name for name in names if ":" in name)
 
 
+def can_be_set_aside(grid: Grid, key: Key) -> bool:
+    """A large cell keeps its place however late it is, since the next would not fit in memory beside it."""
+    return bool(plug_ins(grid, key)) and not bytes_needed(grid, key)
+
+
 def watched(work: Callable[..., Any], watch: Watch, grid: Grid, *arguments: Any) -> Any:
     """Returns ``work(grid, *arguments, on_cell=...)``, which calls ``on_cell`` as it begins each cell.
 
     A late shard sends an event with its number and the outcomes of its earlier cells, and goes on running.
-    If its current cell has a plug-in, the worker takes other shards meanwhile.
+    If its current cell can be set aside, the worker takes other shards meanwhile.
     """
     begun: list[tuple[Key, list[Any], int]] = []
 
@@ -43,7 +49,7 @@ def watched(work: Callable[..., Any], watch: Watch, grid: Grid, *arguments: Any)
     if wait([result], watch.seconds).not_done and begun:
         key, outcomes, earlier = begun[-1]
         get_worker().log_event(watch.topic, [watch.shard, pickle.dumps(outcomes[:earlier])])
-        if plug_ins(grid, key):
+        if can_be_set_aside(grid, key):
             sys.setswitchinterval(_SWITCH_SECONDS)
             secede()
     return result.result()

@@ -10,7 +10,7 @@ from adjbai.core.simulation.simulation import Simulation
 from adjbai.runtime import memory, scheduler
 from adjbai.runtime.memory import Room, threads_with_room
 from adjbai.runtime.request import Request
-from tests.support import LOOPBACK, SMALL
+from tests.support import LOOPBACK, SMALL, scripted_study
 
 RAMP = SMALL | {"environments": {"ramp": {"kind": "ramp"}, "calm": {"kind": "stationary"}}}
 
@@ -57,6 +57,23 @@ def test_cells_that_fill_the_machine_run_one_at_a_time(run_study, tmp_path, monk
     assert (run_study(RAMP, tmp_path / "out.zarr")["status"] == "done").all()
     assert {count for environment, count in at_once if environment == "ramp"} == {1}
     assert max(count for environment, count in at_once if environment == "calm") > 1
+
+
+def test_a_large_cell_with_a_slow_plug_in_keeps_its_place(run_study, tmp_path, monkeypatch):
+    at_once, send = [], scheduler.Scheduler._send
+
+    def counted(self, *given):
+        send(self, *given)
+        at_once.append(len(self._running))
+
+    monkeypatch.setattr(memory, "_BYTES_PER_ROUND", 10**15)
+    monkeypatch.setattr(scheduler, "_LATE_SECONDS", 0.1)
+    monkeypatch.setattr(scheduler, "SHARD_SECONDS", 0.1)
+    monkeypatch.setattr(scheduler.Scheduler, "_send", counted)
+    study = scripted_study(tmp_path, [100, 200], batches=1, pause=1.0)
+    study.write_text(f'{study.read_text()}environments.ramp.kind = "ramp"\n')
+    assert (run_study(study)["status"] == "done").all()
+    assert at_once == [1, 1]
 
 
 def test_a_cell_past_every_workers_limit_fails_alone_and_says_so(run_study, tmp_path):
