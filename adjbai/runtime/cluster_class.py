@@ -23,6 +23,10 @@ class MadeCluster:
         if given.submits_jobs:
             own_workers = options.pop("n_workers", None)  # The class would submit these jobs unchecked.
             workers = workers or own_workers
+        if (
+            given.create is LocalCluster
+        ):  # Its dashboard, which has no password, would be open to the network.
+            options.setdefault("dashboard_address", "127.0.0.1:0")
         try:
             self.cluster: Any = given.create(**options)
         except (TypeError, ValueError) as error:

@@ -5,6 +5,7 @@ import inspect
 import shutil
 import subprocess
 import threading
+from contextlib import closing
 from pathlib import Path
 
 import dask.config
@@ -12,7 +13,8 @@ import pytest
 from distributed import LocalCluster
 
 import adjbai
-from adjbai.runtime.request import Request
+from adjbai.runtime.cluster_class import MadeCluster
+from adjbai.runtime.request import ClusterClass, Request
 from tests.support import (
     LOOPBACK,
     SMALL,
@@ -93,6 +95,11 @@ def test_a_cluster_class_without_workers_gets_some(run_study, small_store, tmp_p
     cluster = {"class": "distributed.LocalCluster", "n_workers": 0, "processes": False}
     run_study(SMALL | {"cluster": cluster | LOOPBACK}, tmp_path / "out.zarr")
     assert_same_stores(tmp_path / "out.zarr", small_store)
+
+
+def test_a_local_cluster_class_keeps_its_dashboard_on_loopback():
+    with closing(MadeCluster(ClusterClass(LocalCluster, {"n_workers": 0}), None, print)) as made:
+        assert made.cluster.scheduler.http_server.address == "127.0.0.1"
 
 
 def test_an_adaptive_cluster_starts_from_no_workers(run_study, scheduler, small_store, tmp_path):
