@@ -26,6 +26,7 @@ from adjbai.storage.meanings import merged_meanings
 _SAMPLING_SECONDS = 4.0
 _FEWEST_SAMPLED = 12
 _TRIAL_SECONDS = 0.05  # Each sampled cell runs trials for this long.
+_SLOW_BATCH_SECONDS = 5.0  # Loading a sampler is a small part of such a batch, so it is timed only once.
 _PROGRESS_SECONDS = 5.0
 _STUCK_SECONDS = 30.0
 # Roughly what a run with a private server costs besides its computing. The `workflow` benchmark checks them.
@@ -133,7 +134,7 @@ def _try(cell: Cell, stored: str, target: Trials) -> tuple[float, float]:
         before = simulation.resume(stored)
     with _timed(spent):
         progress = simulation.advance(before, target, -np.inf)  # This batch may have to load its sampler.
-    if not progress.is_finished(target):
+    if not progress.is_finished(target) and spent[-1] < _SLOW_BATCH_SECONDS:
         before = progress
         with _timed(spent):
             progress = simulation.advance(before, target, time.monotonic() + _TRIAL_SECONDS)

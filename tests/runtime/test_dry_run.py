@@ -18,6 +18,17 @@ def test_the_estimate_follows_the_time_that_trials_take_and_progress_is_shown(tm
     assert "the cell (basis, T = 200, Δ = 0.3, plug:Scripted, stationary)" in shown
 
 
+def test_a_slow_batch_is_run_once_and_gives_the_estimate(tmp_path, monkeypatch):
+    batches, run = [], dry_run.Simulation.run
+    monkeypatch.setattr(dry_run.Simulation, "run", lambda self, one: batches.append(one) or run(self, one))
+    monkeypatch.setattr(dry_run, "_SLOW_BATCH_SECONDS", 0.1)
+    study = scripted_study(tmp_path, [100], batches=1000, pause=0.3)
+    assert (
+        150 < dry_run.plan(Request(study), lambda _: None).core_seconds < 3000
+    )  # The cell sleeps for 300 s.
+    assert len(batches) == 1
+
+
 @pytest.mark.parametrize(
     ("fault", "message"), [("hang", "is its plug-in stuck"), ("raise", "the switch is on")]
 )
