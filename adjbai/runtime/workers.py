@@ -51,7 +51,7 @@ class Workers:
         self.threads: dict[str, int] = {}  # The keys are the workers' addresses.
         self.rooms: dict[str, Room] = {}  # So are these, in the order in which the workers joined.
         self.absence = ""  # This says why there is no worker, if the batch system has told.
-        self._last_seen = self._last_look = self._last_answer = time.monotonic()
+        self._last_seen = self._last_usable = self._last_look = self._last_answer = time.monotonic()
         self._has_had_workers, self._busy_seconds = False, 0.0
         self._request: Future[Any] | None = None
         try:
@@ -145,6 +145,9 @@ class Workers:
             if self._client.status != "running":
                 raise OSError("the connection closed")
             threads = self._client.nthreads(callback_timeout=_ANSWER_SECONDS)
+            if threads and time.monotonic() - self._last_usable < _SILENT_SECONDS:
+                # A cell that crashes is run again at once, and can kill each new worker before it answers.
+                self._last_seen = time.monotonic()
             identities = self._ask([one for one in threads if one not in self.threads], *_ASK_IDENTITY)
             for address, answer in identities.items():
                 _require_same_code(f"the worker at {address}", answer)
@@ -180,7 +183,7 @@ class Workers:
         reason = self._keep(self._busy_seconds)
         self.absence = f" ({reason})" if reason else ""
         if threads:
-            self._last_seen, self._has_had_workers = now, True
+            self._last_seen, self._last_usable, self._has_had_workers = now, now, True
             return
         if not self._request or self._request.done():
             # An adaptive cluster starts a worker only when a task is waiting.

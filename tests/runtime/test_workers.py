@@ -1,4 +1,4 @@
-"""A task's future always ends, and quietly, whatever happens while its result is being fetched."""
+"""Waiting for a cluster ends, neither too soon nor with a traceback, whatever happens to it."""
 
 import asyncio
 import math
@@ -55,3 +55,13 @@ def test_work_that_the_scheduler_drops_ends_the_run(client):
     client.cancel([Future(key, client) for key in list(client.futures)])
     with pytest.raises(ClusterError, match="dropped this run's work"):
         workers.result(future)
+
+
+def test_workers_that_die_before_they_answer_prolong_the_wait_but_not_for_ever(client, monkeypatch):
+    monkeypatch.setattr(Workers, "_ask", lambda *_: {})
+    monkeypatch.setattr("adjbai.runtime.workers._SILENT_SECONDS", 1.5)
+    start = time.monotonic()
+    workers = Workers(client, 0.1, math.inf, on_wait=lambda: None, keep=lambda _: "")
+    with pytest.raises(ClusterError, match="has had no workers"):
+        workers.await_first()
+    assert time.monotonic() - start > 1
