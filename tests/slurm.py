@@ -32,14 +32,12 @@ KillWait=1
 NodeName=localhost NodeAddr=127.0.0.1 CPUs=16 RealMemory=64000
 PartitionName=main Nodes=localhost Default=YES State=UP
 """
-# A study's table for this SLURM, without the size of its jobs.
+# A study's table for this SLURM, without the size of its jobs. It leaves TLS to the default.
 CLUSTER = """
 [cluster]
 class = "dask_jobqueue.SLURMCluster"
 memory = "2GB"
-security = true
-shared_temp_directory = "."
-scheduler_options = { host = "127.0.0.1", dashboard_address = "127.0.0.1:0" }
+scheduler_options = { host = "127.0.0.1" }
 worker_extra_args = ["--no-dashboard", "--host=127.0.0.1", "--dashboard-address=127.0.0.1:0"]
 """
 

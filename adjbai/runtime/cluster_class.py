@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import dask.config
 from dask.system import CPU_COUNT
 from distributed import LocalCluster
 
@@ -13,6 +14,7 @@ from adjbai.runtime.request import ClusterClass
 _SECONDS_PER_NEW_WORKER = 20.0  # Starting a worker takes a few seconds, which is then a small share.
 _MOST_WORKERS = 100  # A sweep should not take more of a shared cluster unless the study asks for it.
 _CLOSING_SECONDS = 30
+_PRIVATE_DASHBOARD = {"dashboard_address": "127.0.0.1:0"}  # Dask would serve it to all, with no password.
 
 
 class MadeCluster:
@@ -23,10 +25,9 @@ class MadeCluster:
         if given.submits_jobs:
             own_workers = options.pop("n_workers", None)  # The class would submit these jobs unchecked.
             workers = workers or own_workers
-        if (
-            given.create is LocalCluster
-        ):  # Its dashboard, which has no password, would be open to the network.
-            options.setdefault("dashboard_address", "127.0.0.1:0")
+            options = _closed_to_others(given.create, options)
+        if given.create is LocalCluster:
+            options = _PRIVATE_DASHBOARD | options
         try:
             self.cluster: Any = given.create(**options)
         except (TypeError, ValueError) as error:
@@ -60,3 +61,15 @@ class MadeCluster:
             self.cluster.close(timeout=_CLOSING_SECONDS)
         except TimeoutError:
             raise RunError("the batch system did not answer, so the run's jobs may still be queued") from None
+
+
+def _closed_to_others(create: Any, options: dict[str, Any]) -> dict[str, Any]:
+    """Left to itself, dask-jobqueue lets anyone who can reach the scheduler run code as this user."""
+    configured = f"jobqueue.{options.get('config_name') or create.job_cls.config_name}"
+    scheduler = options.get("scheduler_options", dask.config.get(f"{configured}.scheduler-options", {}))
+    folder = dask.config.get(f"{configured}.shared-temp-directory", None) or "."
+    closed = {"shared_temp_directory": folder} | options
+    closed["scheduler_options"] = _PRIVATE_DASHBOARD | scheduler
+    # The class takes None, and not False, for no TLS. A study that names a protocol has made its own choice.
+    closed["security"] = options.get("security", "protocol" not in options) or None
+    return closed
