@@ -30,7 +30,7 @@ _SLOW_BATCH_SECONDS = 5.0  # Loading a sampler is a small part of such a batch, 
 _PROGRESS_SECONDS = 5.0
 _STUCK_SECONDS = 30.0
 # Roughly what a run with a private server costs besides its computing. The `workflow` benchmark checks them.
-_FIXED_SECONDS = 6.0
+_FIXED_SECONDS = 8.0
 _SECONDS_PER_ARM_SET = 0.003
 _SECONDS_PER_CELL = 0.0002
 

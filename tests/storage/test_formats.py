@@ -134,7 +134,7 @@ def write_as_a_later_release(store, group, dataset):
 LATER = {
     "remorse": ("", lambda cells: cells.assign(remorse=cells["error"] / 2)),
     "volume": ("", lambda cells: cells.assign_coords(volume=("arm_set", [8.0, 16.0]))),
-    "later_constant": ("summary", lambda summary: summary.assign(stationary_constant=summary["points"])),
+    "later_constant": ("summary", lambda summary: summary.assign(later_constant=summary["points"])),
     "recommended": ("shares", lambda _: xr.Dataset({"recommended": ("arm", [0.25, 0.75])})),
     "width": ("arm_sets", lambda packed: packed.assign_coords(design=["adjacent", "xy", "width"])),
     "tallies": ("progress", lambda group: group.map(lambda one: one.str.replace('"failures"', '"regret"'))),
