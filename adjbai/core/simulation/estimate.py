@@ -68,8 +68,8 @@ def error_probability(
     cell = cell_with_theta(
         X, theta, T, algorithm, {"noise": noise, "noise_kind": noise_kind, "epsilon": epsilon}
     )
-    cell = replace(cell, seed=as_whole(seed, "seed", least=0), method=target.method, shares=True)
-    cell = replace(cell, counted=bool(target.count))
+    seed = as_whole(seed, "seed", least=0)
+    cell = replace(cell, seed=seed, method=target.method, shares=True, counted=bool(target.count))
     return Simulation(cell).finish(target).full_estimate
 
 

@@ -65,7 +65,7 @@ class Order:
         return bandit.play(plan.pulls, plan.support)
 
     def schedule(self, plan: Plan, rng: np.random.Generator) -> Ints:
-        """The arm of each round, for one real experiment."""
+        """The arm of each round, for one real experiment. The plan must have fixed counts."""
         return rng.permutation(np.repeat(plan.support, plan.pulls))
 
 
@@ -95,9 +95,6 @@ class Independent(Order):
 
     def play(self, bandit: "Bandit", plan: Plan) -> "Pulls":
         return bandit.draw(plan.weights[plan.support], plan.budget, plan.support)
-
-    def schedule(self, plan: Plan, rng: np.random.Generator) -> Ints:
-        return rng.choice(plan.support, plan.budget, p=plan.weights[plan.support])
 
 
 ORDERS: dict[str, Order] = {"shuffled": Order(), "blocked": Blocked(), "independent": Independent()}
