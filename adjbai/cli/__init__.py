@@ -31,7 +31,9 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             return None
-        return importlib.import_module(f"{commands.__name__}.{cmd_name}").command
+        command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
+        command.name = cmd_name  # click names a command after its function, and the manual prints that name
+        return command
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -57,6 +57,7 @@ class ArmSet:
 
     @property
     def graph(self) -> Adjacency:
+        """The vertices and edges of the arms' convex hull."""
         return self.find_graph(map)
 
     def find_graph(self, mapper: Mapper) -> Adjacency:
@@ -82,6 +83,7 @@ class ArmSet:
         return [f"The numbers look rounded to {digits}, so the {lost}. A tolerance of 0 takes them as given."]
 
     def design(self, kind: str) -> Design:
+        """The optimal design of the kind "adjacent", "xy" or "g". It is solved once, and then kept."""
         if kind not in self.designs:
             require_design_size(len(self), self.rank)  # before the hull, which takes long on such a set
             graph = self.graph if kind == "adjacent" else self._graph

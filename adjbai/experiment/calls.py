@@ -110,7 +110,7 @@ def analyze(
 
     `plan`, or the arms' intended shares `split`, lets lost rounds be noticed. Set `interim` if you may look
     again. Turn `check_order` off only if random rounds were sorted afterwards. `plot` names a figure to
-    write. `log_options` are the fields of `LogOptions`, such as `reward_column` and `unit_column`. Higher
+    write. `log_options` say how to read the log, such as `reward_column` and `unit_column`. Higher
     rewards are better, unless `minimize` is set here or on the `Experiment` whose `log()` this is.
 
     >>> import adjbai, numpy as np, pandas as pd

@@ -83,6 +83,7 @@ class Experiment:
         return (np.flatnonzero(np.isnan(self._snapshot())) + 1).tolist()
 
     def next_arm(self) -> Assignment:
+        """Hands out the next round: its number `round`, from 1, and the name of its `arm`."""
         with self._lock:
             if not self.remaining:
                 raise InfeasibleError(f"all {self.budget:,} rounds have been handed out")
@@ -90,7 +91,7 @@ class Experiment:
             return Assignment(self._assigned, self._arms.names[self._schedule.item(self._assigned - 1)])
 
     def record(self, round: int, reward: float) -> None:
-        """Recording the same reward again changes nothing, so a retried message is harmless."""
+        """Takes a round's reward. Recording it again changes nothing, so a retried message is harmless."""
         # The general checks would take most of this call's time, so plain numbers skip them.
         if type(round) is not int or round < 1:
             round = as_whole(round, "round")
@@ -175,6 +176,7 @@ class Experiment:
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
+        """Reads an experiment that `save` wrote."""
         with blaming(path):
             try:
                 with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as saved:

@@ -55,7 +55,7 @@ class Budget:
     complexity: float  # H_Adjacent
     theorem: int  # Theorem 2's guarantee for picking the best arm
     simulated: dict[str, Needed]  # for the designs adjacent, uniform and g, which agree if there is no model
-    to_decide: int  # for the analysis to prove the winner with probability DECISION_POWER
+    to_decide: int  # for the analysis to prove the winner 80% of the time
     to_decide_if_linear: int | None  # the same under the linear model; None if that model is not available
     notes: list[str]
 

@@ -53,8 +53,8 @@ class ArmTable:
 def read_arms(source: Source, **options: Any) -> ArmTable:
     """Reads a table with one row for each arm, from a file, a DataFrame or an array.
 
-    Numeric columns become features and text columns become factors. `options` are the fields of
-    `ArmOptions`, such as `name_column` and `ignore`. A table that could be read in two ways raises an
+    Numeric columns become features and text columns become factors. `options` say how to read
+    the table, such as `name_column` and `ignore`. A table that could be read in two ways raises an
     `InputError` that names the option to give.
 
     >>> import pandas as pd

@@ -57,6 +57,7 @@ class Algorithm(ABC):
         """The row of the recommended arm in each of ``bandit.trials`` trials."""
 
     def require_budget(self, least: int, reason: str) -> None:
+        """Raises ``InfeasibleError`` if T is below ``least``. ``reason`` names what needs that many."""
         if self.budget < least:
             raise InfeasibleError(f"T = {self.budget} is too small: {reason} needs T ≥ {least}")
 

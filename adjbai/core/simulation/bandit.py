@@ -62,6 +62,7 @@ class Bandit:
 
     @property
     def remaining(self) -> Ints:
+        """The rounds that each trial has left."""
         return self.budget - self._clock
 
     def play(self, counts: ArrayLike, arms: ArrayLike | None = None, block: int = 0) -> Pulls:
