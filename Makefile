@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install run quick test lint bench
+.PHONY: install run quick test lint docs bench
 
 install: .venv/.installed
 
@@ -30,6 +30,9 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/.installed-dev
+	$(BIN)/mkdocs build
 
 bench: .venv/.installed-dev
 	$(BIN)/python -m benchmarks

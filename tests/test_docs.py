@@ -1,12 +1,17 @@
 """The manual's examples run as they stand, and its links lead somewhere."""
 
 import re
+import shutil
+import subprocess
 import tomllib
 from pathlib import Path
 
 import pytest
 
+import adjbai
 from adjbai.inputs.study_file import load_study
+from tests.storage.support import MIXED_STUDY, released_store, run_here
+from tests.walkthrough import agree, follow
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -16,13 +21,71 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
 
 
-# The pages on experiments, plug-ins and results need files or servers, and are run with those features.
+# These pages need files or servers. Those on experiments and plug-ins are run with their features' tests.
+RUN_APART = {"comparing.md", "experiments.md", "plugins.md", "results.md", "tutorial.md"}
+
+
 @pytest.mark.parametrize(
-    "page", ["README.md", *(f"docs/{n}.md" for n in ("designs", "geometry", "methods", "paper"))]
+    "page",
+    [page for page in PAGES if page.name not in RUN_APART and blocks(page, "python")],
+    ids=lambda page: page.name,
 )
-def test_python_examples_run(page):
-    assert blocks(page, "python")
+def test_python_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     exec("\n".join(blocks(page, "python")), {})
+
+
+def test_the_examples_on_reading_results_run(tmp_path, monkeypatch):
+    """The page's first example starts a run, and is among the tests of the flows."""
+    _, *examples = blocks("docs/results.md", "python")
+    study = {
+        "T": [100, 200, 400],
+        "delta": 0.3,
+        "algorithms": ["adjacent-bai", "p1-rage"],
+        "arm_sets": {"circle": {"family": "circle", "K": [4, 8]}},
+        "environments": {"wave": {"kind": "sinusoid", "amplitude": [0.1, 0.2], "period": [10, 20]}},
+        "trials": {"count": 50, "shares": True},
+    }
+    for name in ("new", "revised"):
+        (tmp_path / name).mkdir()
+    run_here(tmp_path / "new" / "study.zarr", study)
+    old_store = released_store("format-1-mixed", tmp_path).rename(tmp_path / "revised" / "study.zarr")
+    run_here(old_store, MIXED_STUDY, most_cells=0)
+    for example in examples:
+        monkeypatch.chdir(tmp_path / ("revised" if "superseded" in example else "new"))
+        exec(example, {"adjbai": adjbai, "results": adjbai.open_results("study.zarr")})
+
+
+def test_the_tutorial_ends_in_a_document(stack, tmp_path):
+    follow(ROOT / "docs" / "tutorial.md", tmp_path, stack.env)
+    assert (tmp_path / "errors.pdf").is_file()
+    assert r"\textbf" in (tmp_path / "study-report" / "error-rates.tex").read_text(encoding="utf-8")
+    if shutil.which("pdflatex"):
+        subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], cwd=tmp_path, check=True, input=b"")
+
+
+def test_the_comparison_on_random_instances_ends_in_a_table(stack, tmp_path):
+    follow(ROOT / "docs" / "comparing.md", tmp_path, stack.env)
+    assert "$T/H$ & adjacent-bai & gse" in (tmp_path / "means.tex").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("printed", "agrees"),
+    [
+        ("calm 2,000 0.00051* 2e-22", True),
+        ("calm 2,000 0.00046 5e-23", False),
+        ("calm 2,500 0.00046* 5e-23", False),
+        ("calm 2,000 0.0012* 5e-23", False),
+        ("calm 2,000 0.00046* 5e-20", False),
+    ],
+)
+def test_shown_output_may_differ_only_by_sampling_error(printed, agrees):
+    assert agree("calm  2,000  0.00046*  5e-23", printed) == agrees
+
+
+def test_the_reference_lists_every_public_name():
+    page = (ROOT / "docs" / "python.md").read_text(encoding="utf-8")
+    assert sorted(re.findall(r"(?m)^::: adjbai\.(\w+)$", page)) == sorted(adjbai.__all__)
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/studies.md"])
