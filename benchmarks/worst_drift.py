@@ -7,7 +7,7 @@ import numpy as np
 
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.environments.noise import Noise
-from adjbai.core.environments.worst_drift.sequences import Opponent, worst_sequences
+from adjbai.core.environments.worst_drift.sequences import Opponent, worst_drifts
 from adjbai.core.geometry.families import FAMILIES
 from benchmarks import Row
 
@@ -26,7 +26,7 @@ def seconds(arm_set: ArmSet, delta: float) -> float:
     """Against equal weights on all arms, the costliest design."""
     opponent = Opponent(np.full(len(arm_set), 1 / len(arm_set)))
     start = time.perf_counter()
-    worst_sequences(arm_set, 10_000, delta, Noise(), opponent)
+    worst_drifts(arm_set, delta, Noise(), opponent)
     return time.perf_counter() - start
 
 

@@ -8,6 +8,7 @@ import xarray as xr
 
 from adjbai.core.errors import InfeasibleError
 from adjbai.core.revisions import cell_revision
+from adjbai.core.simulation.adversary.row import find_attacks, needs_search
 from adjbai.core.simulation.simulation import Simulation
 from adjbai.core.study.grid import Grid
 from adjbai.core.study.labels import with_options
@@ -22,6 +23,7 @@ def arm_set_of(source):
 
 def empty_results(grid):
     results = xr.Dataset(coords=grid.labels, attrs={"study": json.dumps(grid.study.description())})
+    results.attrs["meanings"] = json.dumps(grid.meanings())
     results.attrs["budget_units"] = json.dumps(grid.budget_units)
     return with_options(
         results.assign({name: one.filled(results.sizes) for name, one in CELL_VARIABLES.items()})
@@ -38,6 +40,9 @@ def local_results(study):
         key = [labels[position] for labels, position in zip(axes, index, strict=True)]
         cell = grid.cell(arm_sets[key[0]], *key)
         try:
+            if cell.attacks is None and needs_search(cell.algorithm, cell.environment):
+                grid.keep_attacks(key, find_attacks(cell))
+                cell = grid.cell(arm_sets[key[0]], *key)
             simulation, target = Simulation(cell), grid.study.trials
             row = asdict(simulation.facts) | progress_row(simulation.finish(target), target)
         except InfeasibleError as error:

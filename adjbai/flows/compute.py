@@ -3,6 +3,8 @@
 import numpy as np
 
 from adjbai.core.errors import listed
+from adjbai.core.study.grid import Grid
+from adjbai.flows.adversaries import run_searches
 from adjbai.flows.preparation import Preparation
 from adjbai.flows.progress import RunProgress, announce
 from adjbai.report.run_lines import cell_name
@@ -10,7 +12,10 @@ from adjbai.runtime.cluster import connected_workers
 from adjbai.runtime.interrupts import dropped_interrupts, hangup_as_interrupt
 from adjbai.runtime.request import Request
 from adjbai.runtime.scheduler import Scheduler
+from adjbai.runtime.searches import sort_by_search
 from adjbai.runtime.time_limit import TimeLimitReached
+from adjbai.runtime.watch import plug_ins
+from adjbai.runtime.workers import Workers
 from adjbai.storage.writer import Writer
 from adjbai.tasks import stages
 
@@ -43,20 +48,38 @@ def compute(request: Request, writer: Writer, backlog: dict[str, np.ndarray]) ->
             workers.await_first()
             try:
                 runnable = Preparation(request.grid, writer, workers, progress).run(backlog)
+                scheduler = Scheduler(workers, writer, request.grid, progress.advance)
+                _run_cells(runnable.tolist(), scheduler, request.grid, writer, workers, progress)
             except TimeLimitReached:
                 announce(
-                    f"The time limit came during the {progress.activity}. "
-                    "The next run keeps the finished hulls and designs, and begins the others anew."
+                    f"The time limit came during the {progress.activity}. The next run keeps the finished "
+                    "hulls, designs and searches, and begins the others anew."
                 )
                 return
-            progress.activity = "running trials"
-            scheduler = Scheduler(workers, writer, request.grid, progress.advance)
-            stages.run_trials(scheduler, runnable)
             if late := scheduler.late_cells():
                 announce(
                     "These cells were stuck or very slow when the time limit came, and stay pending: "
                     f"{_described(late, writer, most=5)}"
                 )
+
+
+def _run_cells(
+    positions: list[int],
+    scheduler: Scheduler,
+    grid: Grid,
+    writer: Writer,
+    workers: Workers,
+    progress: RunProgress,
+) -> None:
+    """Cells that wait for a search run last, and those of plug-ins last of all, since a plug-in may hang."""
+    others, searches = sort_by_search(writer, grid, positions)
+    progress.activity = "running trials"
+    stages.run_trials(scheduler, others)
+    for has_plug_in in (False, True):
+        group = [search for search in searches if bool(plug_ins(grid, search.key)) == has_plug_in]
+        if ready := run_searches(group, grid, writer, workers, progress):
+            progress.activity = "running trials"
+            stages.run_trials(scheduler, ready)
 
 
 def _described(late: dict[int, float], writer: Writer, most: int) -> str:

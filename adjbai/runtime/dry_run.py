@@ -17,6 +17,7 @@ from adjbai.core.simulation.simulation import Simulation
 from adjbai.report.run_lines import cell_name, note_lines
 from adjbai.runtime.backlog import find_backlog
 from adjbai.runtime.request import Request
+from adjbai.runtime.searches import recall, sort_by_search
 from adjbai.runtime.shards import error_row
 from adjbai.runtime.time_limit import in_thread
 from adjbai.runtime.watch import plug_ins
@@ -87,6 +88,12 @@ class _Planner:
         complexities = variances[rows] / np.take(grid.deltas, gaps) ** 2
         complexities = np.fmax(complexities, contents.values("complexity")[contents.listed_positions(grid)])
         scaled = (np.take(grid.budgets, budgets) / complexities).tolist()
+
+        for search in sort_by_search(contents, grid, backlog)[1]:
+            cell = grid.cell(arm_sets[search.key[0]], *search.key)
+            if not recall(contents, grid, search, cell):
+                preparing.append(cell.environment.kind.options["seconds"])
+                grid.keep_attacks(search.key, ())  # The cells are tried on the other sequences alone.
 
         costs, infeasible, stored = [], [], contents.values("progress")
         deadline = time.monotonic() + _SAMPLING_SECONDS

@@ -120,7 +120,8 @@ def draw_batches(
 def progress_row(progress: Progress, target: Trials) -> Row:
     estimate = progress.full_estimate
     state = {"status": progress.status(target), "progress": progress.to_json()}
-    return vars(estimate) | {"error": estimate.error, "best_arm": progress.best_arm} | state
+    of_sequence = {"best_arm": progress.best_arm, "sequence": progress.recipe}
+    return vars(estimate) | {"error": estimate.error} | of_sequence | state
 
 
 def error_row(error: BaseException) -> Row:

@@ -114,6 +114,19 @@ class Workers:
             pass
         return future.result()
 
+    def as_completed(self, tasks: Iterator[Callable[[], Any]]) -> Iterator[tuple[int, Future[Any]]]:
+        """Yields each task's number and future as it ends. For each thread, one task runs and one waits."""
+        numbered = enumerate(tasks)
+        running: dict[Future[Any], int] = {}
+        while True:
+            places = 2 * max(sum(self.threads.values()), 1)
+            for number, task in islice(numbered, max(places - len(running), 0)):
+                running[self.submit(task)] = number
+            if not running:
+                return
+            for future in self.wait(running):
+                yield running.pop(future), future
+
     def direct(self, work: Callable[[Mapper], Any], on_part: Callable[[int, int], None]) -> Any:
         """Calls ``work`` in the driver, and gives it a ``map`` function that runs on the cluster.
 

@@ -50,6 +50,9 @@ CELL_VARIABLES = {
     "regret_low": Variable(math.nan, "lower end of its 95% interval"),
     "regret_high": Variable(math.nan, "upper end"),
     "best_arm": Variable("", "the name of the best arm"),
+    "sequence": Variable(
+        "", "under an adversary, its sequence of most errors as JSON, which sequence_of reads"
+    ),
     "trials": Variable(0, "trials run"),
     "failures": Variable(
         0, "trials that ended in an error; under importance sampling or annealing, most or all"
@@ -74,7 +77,10 @@ CELL_VARIABLES = {
     "predicted_constant": Variable(math.nan, "the large-deviation constant, for non-adaptive algorithms"),
 }
 
-PROGRESS_VARIABLES = {"progress": Variable("", "the cell's tallies as JSON, from which a later run resumes")}
+PROGRESS_VARIABLES = {
+    "progress": Variable("", "the cell's tallies as JSON, from which a later run resumes"),
+    "search": Variable("", "what the adversary's search found as JSON, so that no later run repeats it"),
+}
 
 SUPERSEDED_DIMENSIONS = ("revision", *DIMENSIONS)
 SUPERSEDED_VARIABLES = {

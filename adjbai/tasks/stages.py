@@ -1,24 +1,30 @@
 """The stages of a study as Prefect tasks. They run in the driver and hand the computing to Dask."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from functools import partial
-from itertools import islice, takewhile
+from itertools import takewhile
+from typing import TypeVar
 
-import numpy as np
 import xarray as xr
 from prefect import get_run_logger, task
 from prefect.cache_policies import NO_CACHE
 
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.design.optimal import Design
+from adjbai.core.environments.adversary.attack import Attack
+from adjbai.core.simulation.adversary.row import find_attacks
+from adjbai.core.simulation.cell import Cell
 from adjbai.core.study.grid import Grid
 from adjbai.report.summary import summarize
 from adjbai.runtime.arm_set_groups import small_groups
 from adjbai.runtime.scheduler import Scheduler
 from adjbai.runtime.shards import prepare_arm_sets
 from adjbai.runtime.workers import Workers
+
+Item = TypeVar("Item")
+Searching = Future[tuple[Attack, ...]]
 
 # The store is the only memory, so Prefect keeps no results.
 stage = partial(task, cache_policy=NO_CACHE, persist_result=False)
@@ -56,28 +62,32 @@ def prepare_small_arm_sets(
     on_prepared: Callable[[str, ArmSet], None],
 ) -> None:
     """Does the three tasks above for many arm sets at once. It leaves out large ones and any that fail."""
-    in_time = takewhile(lambda _: time.monotonic() < workers.deadline, labels)
-    small = ((label, arm_set) for label in in_time if (arm_set := if_small(label)))
+    small = ((label, arm_set) for label in _in_time(labels, workers) if (arm_set := if_small(label)))
     tasks = (partial(prepare_arm_sets, group, kinds) for group in small_groups(small))
-    running: set[Future[dict[str, ArmSet]]] = set()
-    while True:
-        places = 2 * max(sum(workers.threads.values()), 1)  # For each thread, one group runs and one waits.
-        running |= set(map(workers.submit, islice(tasks, max(places - len(running), 0))))
-        if not running:
-            return
-        for future in workers.wait(running):
-            running.remove(future)
-            prepared = {} if future.exception() else future.result()
-            for label, arm_set in prepared.items():
-                on_prepared(label, arm_set)
+    for _, future in workers.as_completed(tasks):
+        prepared = {} if future.exception() else future.result()
+        for label, arm_set in prepared.items():
+            on_prepared(label, arm_set)
+
+
+@stage(name="search for attacks", task_run_name="search for the adversary's attacks")
+def search_for_attacks(cells: list[Cell], workers: Workers, on_end: Callable[[int, Searching], None]) -> None:
+    """``on_end`` gets the number of each cell whose search has ended. None is begun after the deadline."""
+    tasks = (partial(find_attacks, cell) for cell in _in_time(cells, workers))
+    for number, future in workers.as_completed(tasks):
+        on_end(number, future)
 
 
 @stage(name="run trials", task_run_name="run trials")
-def run_trials(scheduler: Scheduler, positions: np.ndarray) -> None:
-    scheduler.run(positions.tolist())
+def run_trials(scheduler: Scheduler, positions: list[int]) -> None:
+    scheduler.run(positions)
     get_run_logger().info("%d shards", scheduler.shards)
 
 
 @stage(name="fit", task_run_name="fit constants")
 def fit_constants(results: xr.Dataset) -> xr.Dataset:
     return summarize(results)
+
+
+def _in_time(items: list[Item], workers: Workers) -> Iterator[Item]:
+    return takewhile(lambda _: time.monotonic() < workers.deadline, items)

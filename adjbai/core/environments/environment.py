@@ -3,7 +3,7 @@
 import inspect
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Self
 
 from pydantic import Field
@@ -23,6 +23,7 @@ from adjbai.core.options import Options, unknown, validated
 
 # A user's function receives each of these for which it has a parameter.
 _OFFERED = ("arms", "T", "d", "delta")
+_JUST_BEYOND = 1 + 1e-5  # this exceeds the error of a computed gap
 
 
 class _CommonKeys(Noise):
@@ -72,9 +73,13 @@ class Environment:
             self.kind.meaning | self.noise.model_dump() | ({"epsilon": self.epsilon} if self.epsilon else {})
         )
 
+    def gap_for(self, delta: float) -> float:
+        """An adversary gains nothing from a rival that ε forgives, so it widens the gap to just beyond ε."""
+        return max(delta, self.epsilon * _JUST_BEYOND) if self.kind.name == "adversary" else delta
+
     def sequences(self, setting: Setting) -> Sequences:
         """The kind's sequences, scaled so that their min-gap is ``setting.delta`` where that is given."""
-        sequences = self._unscaled(setting)
+        sequences = self._unscaled(replace(setting, delta=self.gap_for(setting.delta)))
         if math.isnan(setting.delta) or not self.has_own_theta:
             return sequences
         return tuple(one.scaled(setting.delta / rank_arms(setting.arm_set, one).gap) for one in sequences)

@@ -22,6 +22,7 @@ class ThetaSequence:
     directions: Floats  # (R, d)
     profile: Floats  # (S, R)
     lengths: Ints  # (S,)
+    recipe: str = ""  # a short text from which it can be built again, if it has one
 
     @classmethod
     def constant(cls, theta: Floats, budget: int) -> Self:

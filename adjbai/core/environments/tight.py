@@ -60,6 +60,12 @@ def leads(arm_set: ArmSet, vertex: int, without: int = -1) -> Floats:
     return arm_set.arms[vertex] - arm_set.arms[neighbours[neighbours != without]]
 
 
+def with_min_gap(mean: Floats, rows: Floats, delta: float) -> Floats:
+    """A mean near this one whose least lead is ``delta``. Smaller leads come back to exactly that value."""
+    mean = mean + least_norm(rows, delta - rows @ mean)
+    return mean * delta / (rows @ mean).min()
+
+
 def shortest_mean(arm_set: ArmSet, best: int) -> Floats:
     """The shortest θ under which this vertex leads every other by at least 1."""
     rows = leads(arm_set, best)

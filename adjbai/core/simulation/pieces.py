@@ -27,8 +27,9 @@ def environment(
 ) -> list[Floats]:
     """The parameter sequences of an environment kind, each as ``error_probability`` takes it.
 
-    A constant θ has the shape (d,), and any other (T, d). Most kinds give one sequence. ``hard-pair`` and
-    ``worst-drift`` are built against ``algorithm`` and may give several, of which a study reports the worst.
+    A constant θ has the shape (d,), and any other (T, d). Most kinds give one sequence. ``hard-pair``,
+    ``worst-drift`` and ``adversary`` are built against ``algorithm`` and may give several, of which a study
+    reports the worst.
     ``options`` are the keys that the kind takes in a study file. No file is read, so there is no ``replay``.
 
     >>> import adjbai
@@ -47,7 +48,7 @@ def environment(
     parsed.check({"X": arm_set}, [budget], has_delta=delta is not None)
     gap = math.nan if delta is None else as_scale(delta, "delta")
     simulation = Simulation(Cell(arm_set, budget, gap, as_algorithm(algorithm), parsed, method="plain"))
-    return [_as_array(instance.sequence) for instance in simulation.instances]
+    return [as_array(instance.sequence) for instance in simulation.instances]
 
 
 def exact_constant(
@@ -76,7 +77,7 @@ def exact_constant(
     raise InfeasibleError("the exact constant was not found, since the noise is too small beside the drift")
 
 
-def _as_array(sequence: ThetaSequence) -> Floats:
+def as_array(sequence: ThetaSequence) -> Floats:
     if len(sequence.lengths) == 1:
         return sequence.mean.copy()
     require_at_most(sequence.budget * len(sequence.base), MAX_SEQUENCE_ENTRIES, "numbers in θ (T × d)")

@@ -58,6 +58,7 @@ class Progress:
     batches: int = 0
     rest: Tallies = ()  # of a last batch that the cap cut short; a higher cap runs it again in full
     best_arms: tuple[str, ...] = ()  # the name of each sequence's best arm
+    recipes: tuple[str, ...] = ()  # of the sequences, if they are an adversary's
 
     @property
     def trials(self) -> int:
@@ -76,6 +77,10 @@ class Progress:
     @property
     def best_arm(self) -> str:
         return self.best_arms[self._worst_sequence]
+
+    @property
+    def recipe(self) -> str:
+        return self.recipes[self._worst_sequence] if self.recipes else ""
 
     @property
     def has_shares(self) -> bool:
@@ -172,12 +177,14 @@ class Progress:
 
     def to_json(self) -> str:
         state = {field.name: getattr(self, field.name) for field in fields(self)}
+        if not self.recipes:  # only an adversary's cells have any
+            del state["recipes"]
         return json.dumps(state, separators=(",", ":"), default=Tally.to_data)
 
     @classmethod
     def from_json(cls, text: str) -> Self:
         state = json.loads(text)
-        state["best_arms"] = tuple(state.get("best_arms", ()))
+        state |= {key: tuple(state.get(key, ())) for key in ("best_arms", "recipes")}
         return cls(**state | {key: tuple(map(Tally.from_data, state[key])) for key in ("tallies", "rest")})
 
     def _size(self, number: int) -> int:

@@ -19,11 +19,13 @@ from adjbai.core.algorithms.static.orders import Plan
 from adjbai.core.algorithms.steps.interface import Stepwise
 from adjbai.core.arrays import Floats
 from adjbai.core.design.rounding import GUARANTEED_RATIO
+from adjbai.core.environments.adversary.attack import Attack
 from adjbai.core.environments.kinds import Setting
 from adjbai.core.environments.sequence import ThetaSequence, halves
 from adjbai.core.environments.worst_drift.sequences import Opponent
 from adjbai.core.errors import InfeasibleError, RunError
 from adjbai.core.geometry.adjacency import last_digit_units
+from adjbai.core.simulation.adversary.row import find_attacks, needs_search
 from adjbai.core.simulation.bandit import PilotBandit
 from adjbai.core.simulation.cell import Cell, Facts
 from adjbai.core.simulation.choice import (
@@ -61,7 +63,8 @@ class Simulation:
     def __init__(self, cell: Cell) -> None:
         self.cell, self._parts = cell, parts_of(cell.algorithm)
         noise = cell.environment.noise
-        setting = Setting(cell.arm_set, cell.budget, cell.delta, noise, self._first_half, self._opponent)
+        against = self._first_half, self._opponent, self._attacks
+        setting = Setting(cell.arm_set, cell.budget, cell.delta, noise, *against)
         sequences, epsilon = cell.environment.sequences(setting), cell.environment.epsilon
         self.instances = [Instance(cell.arm_set, one, noise, epsilon) for one in sequences]
         self.gap = min(instance.ranking.gap for instance in self.instances)
@@ -89,13 +92,15 @@ class Simulation:
 
     def start(self) -> Progress:
         first, largest = _batch_sizes(self._samplers)
-        return Progress(
-            self.method, first, largest, (Tally(),) * len(self._samplers), best_arms=self._best_arms
-        )
+        return self._described(Progress(self.method, first, largest, (Tally(),) * len(self._samplers)))
 
-    @property
-    def _best_arms(self) -> tuple[str, ...]:
-        return tuple(self.cell.arm_set.names[instance.ranking.best] for instance in self.instances)
+    def _described(self, progress: Progress) -> Progress:
+        names, instances = self.cell.arm_set.names, self.instances
+        return replace(
+            progress,
+            best_arms=tuple(names[one.ranking.best] for one in instances),
+            recipes=tuple(one.sequence.recipe for one in instances if one.sequence.recipe),
+        )
 
     def resume(self, stored: str) -> Progress:
         """The progress that ``stored`` holds as JSON, or the start if it is empty."""
@@ -107,7 +112,7 @@ class Simulation:
                 f"its stored trials come from {progress.method} sampling, and cannot be added to trials from "
                 f"{self.method} sampling, which it now needs; give it a new label or a new store"
             )
-        return replace(progress, best_arms=self._best_arms)
+        return self._described(progress)
 
     def run(self, batch: Batch) -> Tallies:
         if batch.number == 0:
@@ -265,6 +270,12 @@ class Simulation:
         independent = self._parts.is_linear and not order.fixes_counts
         weights = design.weights if design.needs_mean else design.weights(self.cell.arm_set)
         return Opponent(weights, independent, order.unevenness)
+
+    def _attacks(self) -> tuple[Attack, ...]:
+        cell = self.cell
+        if cell.attacks is None and needs_search(cell.algorithm, cell.environment):
+            return find_attacks(cell)
+        return cell.attacks or ()
 
     def _first_half(self) -> tuple[Floats, Floats | None]:
         """The algorithm's expected allocation over the first half under θ = 0, and its design, if any."""

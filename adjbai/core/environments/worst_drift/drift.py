@@ -22,9 +22,25 @@ class Drift(NamedTuple):
 
         The line runs along ``direction``, and the point on that side comes first.
         """
-        ahead, behind = reach(mean, direction, radius), reach(mean, -direction, radius)
-        split = min(max(behind / (ahead + behind), LEAST_SPLIT), 1 - LEAST_SPLIT) if ahead + behind else 0.5
-        return cls(mean, (ahead + behind) * direction, split).within(radius)
+        return cls.there_and_back(mean, reach(mean, direction, radius) * direction, radius)
+
+    @classmethod
+    def there_and_back(cls, mean: Floats, shift: Floats, radius: float, back: float = 1.0) -> Self:
+        """θ is ``mean + shift`` first, and then makes up for it on the other side of the mean.
+
+        The second θ lies the share ``back`` of the way to the ball's surface.
+        """
+        behind = back * reach(mean, -shift, radius)
+        split = min(max(behind / (1 + behind), LEAST_SPLIT), 1 - LEAST_SPLIT)
+        return cls(mean, (1 + behind) * shift, split).within(radius)
+
+    @classmethod
+    def of(cls, sequence: ThetaSequence) -> Self:
+        """The drift of a sequence that has at most two segments."""
+        if len(sequence.lengths) == 1:
+            return cls.still(sequence.mean)
+        step = (sequence.profile[0] - sequence.profile[1]) @ sequence.directions
+        return cls(sequence.mean, step, float(sequence.lengths[0] / sequence.budget))
 
     @classmethod
     def still(cls, mean: Floats) -> Self:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from adjbai.core.arrays import Floats
-from adjbai.core.environments.tight import least_norm
+from adjbai.core.environments.tight import with_min_gap
 
 _LOG_STEP_RANGE = (-3.0, 1.0)  # a step changes each gap by between 5% and 270%, as a standard deviation
 _SHARES = (0.45, 0.2, 0.15, 0.1, 0.1)  # of the tries, by round; a basin is harder to find than to descend
@@ -41,6 +41,4 @@ def _nearby_mean(climber: Climber, delta: float, rng: np.random.Generator) -> Fl
     _, mean, leads = climber
     changes = np.exp(rng.uniform(*_LOG_STEP_RANGE)) * rng.normal(size=len(leads))
     mean = mean + np.linalg.lstsq(leads / (leads @ mean)[:, None], changes)[0]
-    # Gaps that fell below Δ come back to exactly Δ, which is where the minima often lie.
-    mean = mean + least_norm(leads, delta - leads @ mean)
-    return mean * delta / (leads @ mean).min()
+    return with_min_gap(mean, leads, delta)

@@ -1,4 +1,4 @@
-"""The sequences of ``worst-drift`` for each kind of algorithm and noise."""
+"""The drifts of ``worst-drift`` for each kind of algorithm and noise."""
 
 from collections.abc import Callable
 from functools import lru_cache
@@ -27,39 +27,36 @@ class Opponent(NamedTuple):
     unevenness: float = 1.0  # the share that its order keeps of the variance which drift adds under a shuffle
 
 
-def worst_sequences(
-    arm_set: ArmSet, budget: int, delta: float, noise: Noise, opponent: Opponent | None
-) -> tuple[ThetaSequence, ...]:
-    """One or two sequences against an ``opponent``, and five against an adaptive algorithm (None).
+def worst_drifts(arm_set: ArmSet, delta: float, noise: Noise, opponent: Opponent | None) -> tuple[Drift, ...]:
+    """One or two drifts against an ``opponent``, and five against an adaptive algorithm (None).
 
     Two of the five are Adjacent-BAI's worst drift, with its segments in both orders. Two more have a segment
     in which the best arm looks worst, first or last. In the fifth, the first segment favours the closest
     rival.
     """
-    radius = _radius(arm_set, noise)
+    radius = largest_norm(arm_set, noise)
     design, independent, unevenness = opponent or Opponent(arm_set.design("adjacent").weights)
     hashable = design if callable(design) else design.tobytes()
-    found = _worst_drifts(arm_set, delta, noise, hashable, independent, unevenness)
+    found = _searched(arm_set, delta, noise, hashable, independent, unevenness)
     if opponent:
-        return tuple(drift.sequence(budget, radius) for drift in found)
+        return found
     worst = found[0]
     mean = delta * tight_edge(arm_set).mean
     mean = mean if mean @ mean < radius**2 else worst.mean
-    best, rival, _ = rank_arms(arm_set, ThetaSequence.constant(mean, budget))
+    best, rival, _ = rank_arms(arm_set, ThetaSequence.constant(mean, 1))
     reversal = Drift.chord(mean, -mean, radius)  # −θ̄ reverses the ranking of the arms
     rival_ahead = Drift.chord(mean, arm_set.arms[rival] - arm_set.arms[best], radius)
-    drifts = worst, worst.swapped(), reversal, reversal.swapped(), rival_ahead
-    return tuple(drift.sequence(budget, radius) for drift in drifts)
+    return worst, worst.swapped(), reversal, reversal.swapped(), rival_ahead
 
 
-def _radius(arm_set: ArmSet, noise: Noise) -> float:
+def largest_norm(arm_set: ArmSet, noise: Noise) -> float:
     """The bound on ‖θ_t‖. It is 1, or less where success probabilities would otherwise leave [0, 1]."""
     largest = min(noise.baseline, 1 - noise.baseline) / np.linalg.norm(arm_set.arms, axis=1).max()
     return min(1.0, float(largest)) if noise.bernoulli else 1.0
 
 
 @lru_cache(maxsize=1024)  # a study goes through all rows of an arm set before it moves to the next T
-def _worst_drifts(
+def _searched(
     arm_set: ArmSet,
     delta: float,
     noise: Noise,
@@ -79,7 +76,7 @@ def _worst_drifts(
         independent=independent,
         unevenness=unevenness,
     )
-    search = Search(arm_set, delta, _radius(arm_set, noise), randomness)
+    search = Search(arm_set, delta, largest_norm(arm_set, noise), randomness)
     if callable(design):
         return (search.against_oracle(design),)
     return search.against_design(np.frombuffer(design))

@@ -1,0 +1,1 @@
+"""The search for the sequence under which a given algorithm errs most."""

@@ -1,0 +1,89 @@
+"""The search: a tournament among likely attacks, and then CMA-ES (Hansen 2016) from the winner."""
+
+import math
+
+import numpy as np
+from cmaes import CMA
+
+from adjbai.core.arm_set import ArmSet
+from adjbai.core.arrays import Floats
+from adjbai.core.environments.adversary.attack import EVERY_ROUND, Attack
+from adjbai.core.environments.tight import leads, with_min_gap
+from adjbai.core.environments.worst_drift.drift import Drift, reach
+from adjbai.core.simulation.adversary.judge import Judge
+
+# The shares of the time.
+_FOR_SPEED, _FOR_TOURNAMENT, _FOR_DESCENT = 0.04, 0.36, 0.6
+_SURVIVORS = 1 / 3  # of a round of the tournament
+_POPULATION, _GENERATIONS = 40, 30  # a large population averages the noise of the counts
+_FIRST_STEP = 0.2  # of CMA-ES, as a share of each parameter's range
+_SIGNIFICANT = 3.0  # standard errors
+
+
+def search(judge: Judge, arm_set: ArmSet, starts: list[Attack], seconds: float, seed: int) -> list[Attack]:
+    """The attack that CMA-ES ends with, and the one that it began from.
+
+    The search sees only a small T. A sharp feature of the start, such as an exact tie, may matter more at a
+    large one, so the start is kept too.
+    """
+    if _needs_every_round(judge, starts, _FOR_SPEED * seconds):
+        starts = [attack._replace(pieces=EVERY_ROUND) for attack in starts]
+    winner, error = _tournament(judge, starts, _FOR_TOURNAMENT * seconds)
+    if error == 1:
+        return [winner]
+    return [_descend(judge, arm_set, winner, _FOR_DESCENT * seconds, seed), winner]
+
+
+def _needs_every_round(judge: Judge, starts: list[Attack], seconds: float) -> bool:
+    """Whether the algorithm cancels a slower swing, as blocks do. The fastest makes trials cost more."""
+    swinging = [attack for attack in starts if attack.swing.any()][:1]
+    if not swinging:
+        return False
+    (slower, fastest), trials = judge.errors([*swinging, swinging[0]._replace(pieces=EVERY_ROUND)], seconds)
+    return bool(fastest - slower > _SIGNIFICANT * math.sqrt((fastest + slower) / trials))
+
+
+def _tournament(judge: Judge, attacks: list[Attack], seconds: float) -> tuple[Attack, float]:
+    """Successive halving, which here keeps a third. Returns the winner and its last share of errors."""
+    rounds = max(math.ceil(math.log(len(attacks), 1 / _SURVIVORS)), 1)
+    for _ in range(rounds):
+        errors, _ = judge.errors(attacks, seconds / rounds)
+        kept = np.argsort(-errors, kind="stable")[: math.ceil(_SURVIVORS * len(attacks))]
+        attacks = [attacks[index] for index in kept]
+        judge.adjust(errors[kept].mean())
+    return attacks[0], float(errors[kept[0]])
+
+
+def _descend(judge: Judge, arm_set: ArmSet, start: Attack, seconds: float, seed: int) -> Attack:
+    around = _Neighbourhood(arm_set, start)
+    optimiser = CMA(np.zeros(around.size), _FIRST_STEP, seed=seed, population_size=_POPULATION)
+    for _ in range(_GENERATIONS):
+        points = [optimiser.ask() for _ in range(_POPULATION)]
+        errors, _ = judge.errors([around.attack(point) for point in points], seconds / _GENERATIONS)
+        optimiser.tell(list(zip(points, -errors, strict=True)))
+        judge.adjust(errors.mean())
+    # The best count of a generation is mostly luck. The centre of the population averages that out.
+    return around.attack(optimiser.mean)
+
+
+class _Neighbourhood:
+    """Turns any vector into an attack within the bounds, and the zero vector into the start."""
+
+    def __init__(self, arm_set: ArmSet, start: Attack) -> None:
+        self._start, mean = start, start.drift.mean
+        self._leads = leads(arm_set, arm_set.best_vertex(mean))
+        self._gap = float((self._leads @ mean).min())
+        self.size = 3 * len(mean) + 1
+
+    def attack(self, point: Floats) -> Attack:
+        start, radius = self._start, self._start.radius
+        of_mean, of_shift, of_swing = np.split(point[:-1], 3)
+        mean = start.drift.mean + np.linalg.norm(start.drift.mean) * of_mean
+        mean = with_min_gap(mean, self._leads, self._gap)
+        if np.linalg.norm(mean) >= radius:
+            mean = start.drift.mean
+        shift = start.drift.thetas[0] - start.drift.mean + radius * of_shift
+        shift *= min(1.0, reach(mean, shift, radius))
+        back = min(1.0, math.exp(2 * point[-1]))
+        drift = Drift.there_and_back(mean, shift, radius, back)
+        return start._replace(drift=drift, swing=1.5 * start.swing + radius * of_swing)
