@@ -1,8 +1,6 @@
 """The manual's examples run as they stand, and its links lead somewhere."""
 
 import re
-import shutil
-import subprocess
 import tomllib
 from pathlib import Path
 
@@ -21,7 +19,8 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
 
 
-# These pages need files or servers. Those on experiments and plug-ins are run with their features' tests.
+# These pages need files or servers. Those on experiments and plug-ins are run with their features' tests,
+# and .ci/wheel follows the tutorial in a fresh installation.
 RUN_APART = {"comparing.md", "experiments.md", "plugins.md", "results.md", "tutorial.md"}
 
 
@@ -54,14 +53,6 @@ def test_the_examples_on_reading_results_run(tmp_path, monkeypatch):
     for example in examples:
         monkeypatch.chdir(tmp_path / ("revised" if "superseded" in example else "new"))
         exec(example, {"adjbai": adjbai, "results": adjbai.open_results("study.zarr")})
-
-
-def test_the_tutorial_ends_in_a_document(stack, tmp_path):
-    follow(ROOT / "docs" / "tutorial.md", tmp_path, stack.env)
-    assert (tmp_path / "errors.pdf").is_file()
-    assert r"\textbf" in (tmp_path / "study-report" / "error-rates.tex").read_text(encoding="utf-8")
-    if shutil.which("pdflatex"):
-        subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], cwd=tmp_path, check=True, input=b"")
 
 
 def test_the_comparison_on_random_instances_ends_in_a_table(stack, tmp_path):
