@@ -10,7 +10,7 @@ from adjbai.core.environments.kinds import KINDS
 # Covers every cell, hull and design. Raise it too for a change in a sampler, or in the choice of sampler.
 EVERYTHING = 1
 # By the names in the catalogue's ALGORITHMS, where "static" stands for all its presets. The others are at 0.
-ALGORITHMS: dict[str, int] = {}
+ALGORITHMS: dict[str, int] = {"adjacent-p1": 1}
 # By the names in KINDS, where "custom" includes a user's function. The others are at 0.
 ENVIRONMENTS: dict[str, int] = {}
 

@@ -1,4 +1,4 @@
-"""The part of the ``study`` flow that lets the adversary search, and then runs the cells that waited for it."""
+"""The part of the ``study`` flow that runs the adversary's searches."""
 
 from adjbai.core.simulation.adversary.row import as_stored
 from adjbai.core.study.grid import Grid

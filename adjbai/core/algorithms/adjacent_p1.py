@@ -4,7 +4,6 @@ The paper's section 7 asks whether adjacency helps a stationary problem too. Thi
 no theorem covers it.
 """
 
-import math
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import numpy as np
@@ -21,16 +20,26 @@ from adjbai.core.design.variance import inverse_root, reweighed
 if TYPE_CHECKING:
     from adjbai.core.simulation.bandit import Bandit
 
-_STEPS = 12  # updates of the design; the estimated gaps are too rough to repay more
+# The design is only improved by a few updates in each phase, since the estimated gaps change little.
+_STEPS = 3
+_FRESH_SHARE = 0.05  # of equal weights is mixed in before them, so that no arm's weight has died out
 _NUMBERS_AT_ONCE = 1 << 14  # an array of this size fits in the processor's cache
+_GROWTH = 1.4  # phase p of P ends after the share (p/P)^_GROWTH of the rounds, so aiming begins early
+
+Share = Annotated[float, Field(gt=0, le=1)]
 
 
 class AdjacentP1(Algorithm):
-    """The first of its equal phases plays the Adjacent design, and each later one the share ``safety`` of it.
+    """Its first phase plays the Adjacent design, and each later one a *safe share* of it.
 
     The other pulls follow Proposition 1's design for the estimated best arm, with each estimated gap raised
     by ``caution`` standard errors at unit noise. The estimate is the mean of the phases' least-squares
     estimates, weighted by their lengths, which is unbiased for θ̄ under any sequence.
+
+    Drift within ‖θ_t‖ ≤ ``theta_norm`` can undo a short θ in the last few rounds, but a long one only over
+    half of all rounds, and the algorithm notices that. So the safe share falls from ``safety`` to
+    ``least_safety`` as the estimate's length grows to ``theta_norm``. It rises again when a phase contradicts
+    the estimate.
     """
 
     designs = ("adjacent",)
@@ -39,58 +48,74 @@ class AdjacentP1(Algorithm):
         self,
         problem: Problem,
         *,
-        safety: Annotated[float, Field(gt=0, le=1)] = 0.6,
-        phases: Annotated[int, Field(ge=1, le=1000)] = 10,
+        safety: Share = 0.75,
+        least_safety: Share = 0.33,
+        theta_norm: Annotated[float, Field(gt=0)] = 1.0,
+        phases: Annotated[int, Field(ge=1, le=1000)] = 12,
         caution: Annotated[float, Field(gt=0)] = 2.0,
-        order: Literal["blocked", "shuffled"] = "blocked",
+        order: Literal["blocked", "shuffled"] = "shuffled",
     ) -> None:
         super().__init__(problem)
         arm_set, rank = self.arm_set, self.arm_set.rank
         self.require_budget(rank, f"estimating {rank} dimensions")
-        self.caution = caution
+        self.safety, self.least_safety = safety, min(least_safety, safety)
+        self.theta_norm, self.caution = theta_norm, caution
         weights = DESIGNS["adjacent"].weights(arm_set)
-        # A phase is long enough for its safe share to hold a design that has the same A.
-        needed = min(int(np.count_nonzero(weights)), matrix_entries(rank))
-        self.phases = max(1, min(phases, int(self.budget * safety) // needed))
-        self._length, rest = divmod(self.budget, self.phases)
-        first, safe = (
-            DESIGNS["adjacent"].rounded(Problem(arm_set, rounds), weights).counts
-            for rounds in (self._length + rest, max(rank, math.ceil(safety * self._length)))
+        # A phase is long enough for its least safe share to hold a design that has the same A.
+        needed = min(int(np.count_nonzero(weights)), matrix_entries(rank)) / self.least_safety
+        self.phases = max(1, min(phases, int((self.budget / needed) ** (1 / _GROWTH))))
+        ends = self.budget * (np.arange(self.phases + 1) / self.phases) ** _GROWTH
+        self._lengths = np.diff(ends.round().astype(np.int64))
+        fixed_rounds = [self._lengths[0], *np.ceil(self.least_safety * self._lengths[1:]).clip(min=rank)]
+        fixed = np.array(
+            [DESIGNS["adjacent"].rounded(Problem(arm_set, int(one)), weights).counts for one in fixed_rounds]
         )
         # An arm inside the hull tells less than the vertices around it.
-        useful = np.union1d(arm_set.graph.vertices, np.flatnonzero(first + safe))
+        useful = np.union1d(arm_set.graph.vertices, np.flatnonzero(fixed.sum(axis=0) + weights))
         self._rows = arm_set.canonical_rows[np.isin(arm_set.canonical_rows, useful)]
         self._places = np.zeros(len(arm_set), np.int64)  # each useful arm's position in `_rows`
         self._places[self._rows] = np.arange(len(self._rows))
         self._vertices = self._places[arm_set.graph.vertices]
-        self._first, self._safe = first[self._rows], safe[self._rows]
+        self._safe_design, self._fixed = weights[self._rows], fixed[:, self._rows]
         self._points = arm_set.coordinates[self._rows] @ inverse_root(arm_set.coordinates, weights)
+        # This turns an estimate into the shortest θ, in the arms' own units, that gives the same gaps.
+        arms, points = (one - one.mean(axis=0) for one in (arm_set.arms[self._rows], self._points))
+        self._to_shortest = np.linalg.lstsq(arms, points, rcond=1e-9)[0].T
         self._information = Information(self._points)
-        self._block_size = block_size(self._first) if order == "blocked" else 0
+        self._block_size = block_size(self._fixed[0]) if order == "blocked" else 0
 
     def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
         points, candidates = self._points, self._points[self._vertices]
-        totals, covariance, played = np.zeros((bandit.trials, points.shape[1])), np.zeros(1), 0
-        counts = self._first[None]
-        for phase in range(self.phases):
-            if phase:
+        totals = latest = np.zeros((bandit.trials, points.shape[1]))
+        aims, covariance, played = np.full((bandit.trials, len(points)), 1 / len(points)), np.zeros(1), 0
+        for rounds, fixed in zip(self._lengths.tolist(), self._fixed, strict=True):
+            counts, open_rounds = fixed[None], rounds - fixed.sum()
+            if open_rounds:
+                safe = self._safe_share(totals / played, latest)[:, None]
                 leaders = self._vertices[pick_best(totals @ candidates.T, rng)]
-                counts = self._aim(leaders, totals / played, covariance / played**2, rng)
-            rounds = int(counts[0].sum())
+                aims = self._aimed(aims, safe, leaders, totals / played, covariance / played**2)
+                weights = (safe - self.least_safety) * self._safe_design + (1 - safe) * aims
+                counts = fixed + _rounded(weights, open_rounds, rng)
             sums = bandit.play(counts, self._rows, self._block_size).sums
             inverses = self._information.inverses(counts)
-            totals += rounds * np.matvec(inverses, sums @ points)
+            latest = np.matvec(inverses, sums @ points)
+            totals = totals + rounds * latest
             covariance = covariance + rounds**2 * inverses
             played += rounds
         return self.arm_set.graph.vertices[pick_best(totals @ candidates.T, rng)]
 
-    def _aim(self, leaders: Ints, thetas: Floats, covariance: Floats, rng: np.random.Generator) -> Ints:
-        """A phase's pulls: the safe ones, and others that lower the largest variance/gap² of a neighbour."""
-        points, free = self._points, self._length - self._safe.sum()
-        if not free:
-            return self._safe[None]
+    def _safe_share(self, overall: Floats, latest: Floats) -> Floats:
+        """The overall estimate's length counts only as far as the latest phase's estimate bears it out."""
+        overall, latest = overall @ self._to_shortest, latest @ self._to_shortest
+        length = np.linalg.norm(overall, axis=1).clip(min=np.finfo(float).tiny)
+        steady = np.minimum(length, np.vecdot(overall, latest) / length) / self.theta_norm
+        return (self.safety - steady * (self.safety - self.least_safety)).clip(self.least_safety, 1)
+
+    def _aimed(self, aims: Floats, safe: Floats, leaders: Ints, thetas: Floats, covariance: Floats) -> Floats:
+        """Moves each trial's shares of the free pulls to lower the largest variance/gap² of a neighbour."""
+        points = self._points
         rivals, is_rival = self._rivals(leaders)
-        weights = np.empty((len(leaders), len(points)))
+        aims = (1 - _FRESH_SHARE) * aims + _FRESH_SHARE / len(points)
         covariance = np.broadcast_to(covariance, (len(leaders), *covariance.shape[1:]))
         step = max(1, _NUMBERS_AT_ONCE // points.shape[1] // max(rivals.shape[1], points.shape[1]))
         for start in range(0, len(leaders), step):
@@ -98,22 +123,18 @@ class AdjacentP1(Algorithm):
             edges = (points[leaders[trials], None] - points[rivals[trials]]).mT.copy()
             errors = np.sqrt(_column_products(covariance[trials] @ edges, edges))
             edges /= (np.vecmat(thetas[trials], edges).clip(0) + self.caution * errors)[:, None]
-            weights[trials] = self._design(edges, is_rival[trials], free)
-        # Rounding the cumulative sums with one random offset gives each arm its share on average.
-        cumulative = np.floor(free * weights.cumsum(axis=1) + rng.random((len(leaders), 1))).clip(max=free)
-        cumulative[:, -1] = free
-        return self._safe + np.diff(cumulative.astype(np.int64), prepend=0)
+            aims[trials] = self._updated(aims[trials], safe[trials], edges, is_rival[trials])
+        return aims
 
-    def _design(self, edges: Floats, is_rival: Bools, free: int) -> Floats:
-        """The shares of the free pulls in each trial, by a few multiplicative updates."""
-        information, arms = self._information, len(self._points)
-        weights, duals = np.full((len(edges), arms), 1 / arms), is_rival.astype(np.float64)
+    def _updated(self, aims: Floats, safe: Floats, edges: Floats, is_rival: Bools) -> Floats:
+        """A few multiplicative updates, which count the safe pulls in."""
+        information, duals = self._information, is_rival.astype(np.float64)
         for _ in range(_STEPS):
-            solved = information.inverses(self._safe + free * weights) @ edges
+            solved = information.inverses(safe * self._safe_design + (1 - safe) * aims) @ edges
             duals = reweighed(duals, _column_products(solved, edges))
             gains = information.quadratic_forms((solved * duals[:, None]) @ solved.mT)
-            weights = reweighed(weights, np.sqrt(gains.clip(0)))
-        return weights
+            aims = reweighed(aims, np.sqrt(gains.clip(0)))
+        return aims
 
     def _rivals(self, leaders: Ints) -> tuple[Ints, Bools]:
         """Each leader's neighbours, repeated to fill rows of one length, and which entries are no repeats."""
@@ -126,7 +147,14 @@ class AdjacentP1(Algorithm):
 
     def nanoseconds(self) -> float:
         arms, rank = self._points.shape
-        return self.phases * _STEPS * (500 + 8 * rank**2 + arms * (8 + 2 * rank + rank**2 / 4))
+        return self.phases * (_STEPS + 2) * (400 + 8 * rank**2 + arms * (8 + 2 * rank + rank**2 / 4))
+
+
+def _rounded(weights: Floats, rounds: int, rng: np.random.Generator) -> Ints:
+    """Rounding the cumulative sums with one random offset gives each arm its share on average."""
+    cumulative = weights.cumsum(axis=1)
+    ends = np.floor(rounds * cumulative / cumulative[:, -1:] + rng.random((len(weights), 1))).clip(max=rounds)
+    return np.diff(ends.astype(np.int64), prepend=0)
 
 
 def _column_products(first: Floats, second: Floats) -> Floats:

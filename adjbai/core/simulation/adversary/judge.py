@@ -1,4 +1,4 @@
-"""Compares attacks by plain trials, at a budget T at which the algorithm's errors are common enough to count."""
+"""Compares attacks by plain trials, at a budget T at which errors are common enough to count."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -21,7 +21,7 @@ _FIRST_EFFORT = 5.0  # in units of H_Adjacent at unit noise; Adjacent-BAI then h
 _GREATEST_GROWTH = 4.0  # of T in one step
 _MOST_GROWTH = 256  # of T in all; an error that is still common then is taken to stay so
 _LEAST_TRIAL_NANOSECONDS = 4e4  # a plug-in's cost is not known, so no trial counts for less than this
-_FEWEST_TRIALS = 16
+_MOST_TRIAL_NANOSECONDS = 2e6  # T stops growing here, or a search would have too few trials
 _NUMBERS_AT_ONCE = 1 << 17
 
 
@@ -43,21 +43,24 @@ class Judge:
         self._algorithm = self._prepared(math.ceil(first))
         self._largest_budget = min(_MOST_GROWTH * self._algorithm.budget, MAX_BUDGET)
 
+    def affordable(self, attack: Attack, seconds: float) -> int:
+        """How many trials of such an attack take this long."""
+        return int(1e9 * seconds / _nanoseconds(self._sampler(attack)))
+
     def errors(self, attacks: Sequence[Attack], seconds: float) -> tuple[Floats, int]:
         """Each attack's share of errors, and the number of trials that each of them got."""
         samplers = [self._sampler(attack) for attack in attacks]
-        cost = sum(max(sampler.nanoseconds(), _LEAST_TRIAL_NANOSECONDS) for sampler in samplers)
-        trials = max(int(1e9 * seconds / cost), _FEWEST_TRIALS)
+        trials = max(int(1e9 * seconds / sum(map(_nanoseconds, samplers))), 1)
         return np.array([self._failures(sampler, trials) for sampler in samplers]) / trials, trials
 
-    def adjust(self, error: float) -> None:
+    def adjust(self, attack: Attack, error: float) -> None:
         """Moves T towards the value at which an attack that now has this error would have the wanted one."""
         # At 1/2 an algorithm guesses between two arms, and from there ln P falls about in proportion to T.
         depth = -math.log(min(max(2 * error, 1e-9), 1 - 1e-9))
-        factor = min(max(-math.log(2 * _WANTED_ERROR) / depth, 1 / 2), _GREATEST_GROWTH)
-        self._algorithm = self._prepared(
-            min(math.ceil(factor * self._algorithm.budget), self._largest_budget)
-        )
+        room = max(_MOST_TRIAL_NANOSECONDS / _nanoseconds(self._sampler(attack)), 1)
+        factor = min(max(-math.log(2 * _WANTED_ERROR) / depth, 1 / 2), _GREATEST_GROWTH, room)
+        budget = min(math.ceil(factor * self._algorithm.budget), self._largest_budget)
+        self._algorithm = self._prepared(budget)
 
     def _prepared(self, budget: int) -> Algorithm:
         """The algorithm at this budget, or at a larger one if it needs more rounds."""
@@ -79,3 +82,7 @@ class Judge:
         batch = max(_NUMBERS_AT_ONCE // sampler.numbers_per_trial, 1)
         sizes = (min(batch, trials - done) for done in range(0, trials, batch))
         return sum(sampler.run(size, self._rng).failures for size in sizes)
+
+
+def _nanoseconds(sampler: PlainSampler) -> float:
+    return max(sampler.nanoseconds(), _LEAST_TRIAL_NANOSECONDS)

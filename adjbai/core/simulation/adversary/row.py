@@ -31,7 +31,7 @@ def find_attacks(cell: Cell) -> tuple[Attack, ...]:
     arm_set, environment, rng = cell.arm_set, cell.environment, _without_budget(cell).stream()
     gap, radius = environment.gap_for(cell.delta), largest_norm(arm_set, environment.noise)
     drifts = worst_drifts(arm_set, gap, environment.noise, opponent=None)
-    candidates = starts(arm_set, gap, radius) + [Attack.slow(drift, radius) for drift in drifts]
+    candidates = [Attack.slow(drift, radius) for drift in drifts] + starts(arm_set, gap, radius)
 
     def prepare_for(budget: int) -> Algorithm:
         return prepare(cell.algorithm, Problem(arm_set, budget))

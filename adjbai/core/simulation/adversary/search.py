@@ -16,12 +16,15 @@ from adjbai.core.simulation.adversary.judge import Judge
 _FOR_SPEED, _FOR_TOURNAMENT, _FOR_DESCENT = 0.04, 0.36, 0.6
 _SURVIVORS = 1 / 3  # of a round of the tournament
 _POPULATION, _GENERATIONS = 40, 30  # a large population averages the noise of the counts
+_FEWEST_TRIALS = 50  # for one count; with fewer to spare, fewer attacks are tried
+_BEATEN = 0.99  # no search can do much more harm than such a share of errors
 _FIRST_STEP = 0.2  # of CMA-ES, as a share of each parameter's range
+_OVERSHOOT = 1.5  # a swing that is too long is shortened, so most steps keep it on the ball's surface
 _SIGNIFICANT = 3.0  # standard errors
 
 
 def search(judge: Judge, arm_set: ArmSet, starts: list[Attack], seconds: float, seed: int) -> list[Attack]:
-    """The attack that CMA-ES ends with, and the one that it began from.
+    """The attack that CMA-ES ends with, and the one that it began from. The likeliest ``starts`` come first.
 
     The search sees only a small T. A sharp feature of the start, such as an exact tie, may matter more at a
     large one, so the start is kept too.
@@ -29,7 +32,7 @@ def search(judge: Judge, arm_set: ArmSet, starts: list[Attack], seconds: float, 
     if _needs_every_round(judge, starts, _FOR_SPEED * seconds):
         starts = [attack._replace(pieces=EVERY_ROUND) for attack in starts]
     winner, error = _tournament(judge, starts, _FOR_TOURNAMENT * seconds)
-    if error == 1:
+    if error >= _BEATEN:
         return [winner]
     return [_descend(judge, arm_set, winner, _FOR_DESCENT * seconds, seed), winner]
 
@@ -46,28 +49,30 @@ def _needs_every_round(judge: Judge, starts: list[Attack], seconds: float) -> bo
 def _tournament(judge: Judge, attacks: list[Attack], seconds: float) -> tuple[Attack, float]:
     """Successive halving, which here keeps a third. Returns the winner and its last share of errors."""
     rounds = max(math.ceil(math.log(len(attacks), 1 / _SURVIVORS)), 1)
+    attacks = attacks[: max(judge.affordable(attacks[-1], seconds / rounds) // _FEWEST_TRIALS, 1)]
     for _ in range(rounds):
         errors, _ = judge.errors(attacks, seconds / rounds)
         kept = np.argsort(-errors, kind="stable")[: math.ceil(_SURVIVORS * len(attacks))]
         attacks = [attacks[index] for index in kept]
-        judge.adjust(errors[kept].mean())
+        judge.adjust(attacks[0], errors[kept].mean())
     return attacks[0], float(errors[kept[0]])
 
 
 def _descend(judge: Judge, arm_set: ArmSet, start: Attack, seconds: float, seed: int) -> Attack:
     around = _Neighbourhood(arm_set, start)
     optimiser = CMA(np.zeros(around.size), _FIRST_STEP, seed=seed, population_size=_POPULATION)
-    for _ in range(_GENERATIONS):
+    generations = min(judge.affordable(start, seconds) // (_POPULATION * _FEWEST_TRIALS), _GENERATIONS)
+    for _ in range(generations):
         points = [optimiser.ask() for _ in range(_POPULATION)]
-        errors, _ = judge.errors([around.attack(point) for point in points], seconds / _GENERATIONS)
+        errors, _ = judge.errors([around.attack(point) for point in points], seconds / generations)
         optimiser.tell(list(zip(points, -errors, strict=True)))
-        judge.adjust(errors.mean())
+        judge.adjust(start, errors.mean())
     # The best count of a generation is mostly luck. The centre of the population averages that out.
-    return around.attack(optimiser.mean)
+    return around.attack(optimiser.mean) if generations else start
 
 
 class _Neighbourhood:
-    """Turns any vector into an attack within the bounds, and the zero vector into the start."""
+    """Turns any vector into an attack within the bounds, and the zero vector into about the start."""
 
     def __init__(self, arm_set: ArmSet, start: Attack) -> None:
         self._start, mean = start, start.drift.mean
@@ -84,6 +89,6 @@ class _Neighbourhood:
             mean = start.drift.mean
         shift = start.drift.thetas[0] - start.drift.mean + radius * of_shift
         shift *= min(1.0, reach(mean, shift, radius))
-        back = min(1.0, math.exp(2 * point[-1]))
+        back = math.exp(min(point[-1], 0.0))
         drift = Drift.there_and_back(mean, shift, radius, back)
-        return start._replace(drift=drift, swing=1.5 * start.swing + radius * of_swing)
+        return start._replace(drift=drift, swing=_OVERSHOOT * start.swing + radius * of_swing)
