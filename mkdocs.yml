@@ -11,6 +11,7 @@ nav:
   - Tasks:
       - plugins.md
       - comparing.md
+      - adversary.md
       - reports.md
       - experiments.md
       - deployment.md

@@ -27,6 +27,7 @@ from .core.simulation.pieces import exact_constant as exact_constant
 from .core.simulation.tally import Estimate as Estimate
 from .core.study.comparison import compare as compare
 from .core.study.pooling import pool as pool
+from .core.study.sequences import sequence_of as sequence_of
 from .experiment.analysis import Analysis as Analysis
 from .experiment.calls import analyze as analyze
 from .experiment.calls import assign as assign

@@ -1,8 +1,9 @@
 """Adjacent-P1's exponents beside P1-RAGE's, on twenty instances that played no part in its design.
 
 An exponent is z²/2T, where P(error) = Φ(−z). That removes most of the factor in front of the exponential.
-With θ constant and of length 1, it is given as a share of the oracle's. Under the algorithm's own adversary,
-with Δ = 0.05, it is given as a share of Adjacent-BAI's. This takes about an hour.
+Each P comes from one pilot of annealing, which gives the exponent to about 3%. With θ constant and of length
+1, the exponent is a share of the oracle's. Under the attacks that a search finds, with Δ = 0.05, it is a
+share of Adjacent-BAI's under its worst drift. This takes about half an hour.
 """
 
 import math
@@ -17,16 +18,16 @@ from scipy.stats import gmean
 import adjbai
 from adjbai.core.component import Component
 from adjbai.core.environments.environment import Environment
+from adjbai.core.simulation.annealing.particles import Player
+from adjbai.core.simulation.annealing.pilot import find_route
 from adjbai.core.simulation.cell import Cell
 from adjbai.core.simulation.estimate import as_algorithm
-from adjbai.core.simulation.progress import Trials
 from adjbai.core.simulation.simulation import Simulation
 from benchmarks import Row
 
 ALGORITHMS = ["p1-rage", "adjacent-p1"]
-GAP, SEARCH_SECONDS = 0.05, 30.0
+GAP, SEARCH_SECONDS = 0.05, 20.0
 STATIONARY_DEPTH, ADVERSARIAL_DEPTH = 50, 30  # the exponent × T of the oracle, and of Adjacent-BAI
-TARGET = Trials(precision=0.25)
 
 # `soare` has its usual θ = e₁, and the others a random one.
 FAMILIES: list[tuple[str, dict[str, Any]]] = [
@@ -52,10 +53,13 @@ def shares(arm_set: adjbai.ArmSet, yardstick: str, depth: float, kind: str, **ke
     """Each algorithm's exponent as a share of the yardstick's, which is known exactly."""
     facts = simulation(arm_set, 10**6, yardstick, kind, **keys).facts
     budget = depth * facts.complexity / facts.predicted_constant
-    estimates = (
-        simulation(arm_set, budget, name, kind, **keys).finish(TARGET).estimate for name in ALGORITHMS
-    )
-    return [float(ndtri_exp(estimate.log_error)) ** 2 / 2 / depth for estimate in estimates]
+    found = []
+    for name in ALGORITHMS:
+        cell, rng = simulation(arm_set, budget, name, kind, **keys), np.random.default_rng(0)
+        # The search's two attacks come first. The other sequences took part in its tournament.
+        routes = [find_route(Player(instance, cell.algorithm), rng) for instance in cell.instances[:2]]
+        found.append(float(ndtri_exp(max(route.log_error for route in routes))) ** 2 / 2 / depth)
+    return found
 
 
 def described(stationary: list[float], adversarial: list[float]) -> str:

@@ -28,6 +28,14 @@ STUDIES = {
         "environments": {"any": {"kind": "random"}},
         "trials": {"count": 500},
     },
+    "adversary.zarr": {
+        "T": [1000, 2000, 4000],
+        "delta": 0.1,
+        "algorithms": ["adjacent-bai", "sequential-halving"],
+        "arm_sets": {"three": {"family": "basis", "d": 3}},
+        "environments": {"calm": {"kind": "stationary"}, "enemy": {"kind": "adversary", "seconds": 0.5}},
+        "trials": {"count": 500},
+    },
     "shares.zarr": {
         "T": 1000,
         "delta": 0.1,

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.study.fit import settled
-from adjbai.report import figures, hulls, sweeps
+from adjbai.report import adversaries, figures, hulls, sweeps
 from adjbai.report.findings import is_about_constants
 from adjbai.report.rates import Rates
 from adjbai.report.text import HEADINGS, setting_name
@@ -42,7 +42,7 @@ def exhibits(subject: Subject, rates: Rates) -> Iterator[Exhibit]:
         is_settled = settled(summary["constant"], summary["constant_low"], summary["constant_high"])
         mostly_settled = is_settled.sum() > summary["listed"].sum() / 2
         parts.insert(0 if mostly_settled else 1, _of_constants(subject))
-    yield from chain(*parts)
+    yield from chain(*parts, _of_adversaries(subject))
     options = [name for name in sweeps.swept_numbers(rates.cells) if rates.cells[name].dims == ("arm_set",)]
     for name in options[:_MOST_SWEEPS]:
         caption = "Below 1, the paper's complexity is smaller than the one of a G-optimal design (Eq. 15)."
@@ -65,6 +65,18 @@ def _of_constants(subject: Subject) -> Iterator[Exhibit]:
         )
         heading = "Which complexity explains the error?"
         yield Exhibit("collapse", heading, caption, figures.collapse(subject.results))
+
+
+def _of_adversaries(subject: Subject) -> Iterator[Exhibit]:
+    results = subject.results
+    environments = adversaries.frontier_environments(results)
+    if all(environments) and is_about_constants(results):
+        caption = f"Further up and to the right is better. {_INTERVALS}"
+        figure = adversaries.of_frontier(subject.summary, environments, adversaries.oracles(results))
+        yield Exhibit("frontier", "What adapting gains and risks", caption, figure)
+    if sequences := adversaries.of_sequences(results, subject.arm_sets):
+        caption = "The sequence of most errors that was found against each algorithm. A worse one may exist."
+        yield Exhibit("adversary", "What the adversary does", caption, sequences)
 
 
 def _of_sweeps(rates: Rates) -> Iterator[Exhibit]:

@@ -41,3 +41,16 @@ def test_a_faulty_plug_in_is_named(tmp_path, monkeypatch, fault, message):
     with pytest.raises(adjbai.RunError, match=f"T = 200.*{message}"):
         dry_run.plan(Request(study), lambda _: None)
     switch.unlink()
+
+
+def test_a_search_is_counted_once_for_its_row_and_is_not_run(tmp_path):
+    study = {
+        "T": [100, 200],
+        "delta": 0.3,
+        "algorithms": ["adjacent-bai", "sequential-halving", "gse"],
+        "arm_sets": {"basis": {"family": "basis", "d": 3}},
+        "environments": {"enemy": {"kind": "adversary", "seconds": 10_000}},
+    }
+    assert dry_run.plan(Request(study, tmp_path / "out.zarr"), print).core_seconds == pytest.approx(
+        2e4, rel=0.01
+    )

@@ -146,19 +146,35 @@ def test_adjacent_p1_beats_p1_rage_on_the_stationary_instance():
     assert estimate.log_error_high < np.log(rates[1])
 
 
-def test_adjacent_p1_keeps_its_safe_share_and_spends_the_budget():
-    cell = simulation(soare(3, 0.1), "stationary", 1003, algorithm="adjacent-p1", mean=[9.0, 0, 0])
+def phases_of_adjacent_p1(thetas, budget):
+    """Each phase's pulls as shares of its rounds and of the Adjacent design, by phase, trial and arm."""
+    cell = simulation(soare(3, 0.1), "custom", budget, algorithm="adjacent-p1", theta=thetas)
     bandit, phases = Bandit(cell.instances[0], 50, rng := np.random.default_rng(0)), []
     play = bandit.play
     bandit.play = lambda counts, rows, *rest: (
-        phases.append(counts[:, rows.argsort()]) or play(counts, rows, *rest)
+        phases.append(np.broadcast_to(counts[:, rows.argsort()], (50, 4))) or play(counts, rows, *rest)
     )
     cell.algorithm.run(bandit, rng)
     assert not bandit.remaining.any()
     design = cell.cell.arm_set.design("adjacent").weights
-    assert all((counts >= np.floor(0.6 * counts[0].sum() * design) - 1).all() for counts in phases)
+    return (np.array(phases) / np.sum(phases, axis=2, keepdims=True))[..., design > 0] / design[design > 0]
+
+
+def test_adjacent_p1_is_bold_only_while_theta_is_long_and_steady():
+    long, short = np.array([1.3, 0, 0]), np.array([0.05, 0, 0])
+    bold, careful = (phases_of_adjacent_p1(theta, 1_000_003) for theta in (long, short))
+    assert bold.min() > 0.33 - 1e-3 and bold[-1].min() < 0.4
+    assert careful.min() > 0.7
     # Arm 1 measures the difference between the two leaders.
-    assert phases[-1][:, 1].mean() > 1.5 * design[1] * phases[-1][0].sum()
+    assert bold[-1, :, 1].mean() > 1.5
+    # The last three phases come after the drift has turned, while the running mean still points the old way.
+    misled = phases_of_adjacent_p1([long, 0.1 * long - long], 1_000_003)
+    assert misled[5].min() < 0.4 and misled[-3:].min() > 0.99
+
+
+@pytest.mark.parametrize("budget", [3, 4, 11, 37, 150, 1003])
+def test_adjacent_p1_spends_a_small_budget_and_can_estimate_in_every_phase(budget):
+    assert (phases_of_adjacent_p1([1.0, 0, 0], budget) > 0).sum(axis=2).min() >= 3
 
 
 @pytest.mark.parametrize("order", ["blocked", "shuffled"])

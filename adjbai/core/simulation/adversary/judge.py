@@ -2,18 +2,20 @@
 
 import math
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from adjbai.core.algorithms.base import Algorithm
 from adjbai.core.arm_set import ArmSet
-from adjbai.core.arrays import Floats
+from adjbai.core.arrays import Floats, Ints
 from adjbai.core.environments.adversary.attack import Attack
 from adjbai.core.environments.environment import Environment
 from adjbai.core.errors import InfeasibleError
 from adjbai.core.limits import MAX_BUDGET
+from adjbai.core.simulation.bandit import Bandit
 from adjbai.core.simulation.instance import Instance
-from adjbai.core.simulation.plain import PlainSampler
+from adjbai.core.simulation.plain import PlainSampler, recommendations
 
 # A count of errors says most about the variance of a normal estimate when about this share of trials err.
 _WANTED_ERROR = 0.04
@@ -23,6 +25,14 @@ _MOST_GROWTH = 256  # of T in all; an error that is still common then is taken t
 _LEAST_TRIAL_NANOSECONDS = 4e4  # a plug-in's cost is not known, so no trial counts for less than this
 _MOST_TRIAL_NANOSECONDS = 2e6  # T stops growing here, or a search would have too few trials
 _NUMBERS_AT_ONCE = 1 << 17
+
+
+class Errors(NamedTuple):
+    """The shares of the trials that erred, with an entry for each attack."""
+
+    total: Floats
+    to_one_arm: Floats  # of those that recommended the most usual wrong arm
+    trials: int
 
 
 class Judge:
@@ -45,19 +55,19 @@ class Judge:
 
     def affordable(self, attack: Attack, seconds: float) -> int:
         """How many trials of such an attack take this long."""
-        return int(1e9 * seconds / _nanoseconds(self._sampler(attack)))
+        return int(1e9 * seconds / self._nanoseconds(attack))
 
-    def errors(self, attacks: Sequence[Attack], seconds: float) -> tuple[Floats, int]:
-        """Each attack's share of errors, and the number of trials that each of them got."""
-        samplers = [self._sampler(attack) for attack in attacks]
-        trials = max(int(1e9 * seconds / sum(map(_nanoseconds, samplers))), 1)
-        return np.array([self._failures(sampler, trials) for sampler in samplers]) / trials, trials
+    def errors(self, attacks: Sequence[Attack], seconds: float) -> Errors:
+        """Shares the time among the attacks, so that each gets the same number of trials."""
+        trials = max(int(1e9 * seconds / sum(map(self._nanoseconds, attacks))), 1)
+        shares = np.array([self._wrong_recommendations(attack, trials) for attack in attacks]) / trials
+        return Errors(shares.sum(axis=1), shares.max(axis=1), trials)
 
     def adjust(self, attack: Attack, error: float) -> None:
         """Moves T towards the value at which an attack that now has this error would have the wanted one."""
         # At 1/2 an algorithm guesses between two arms, and from there ln P falls about in proportion to T.
         depth = -math.log(min(max(2 * error, 1e-9), 1 - 1e-9))
-        room = max(_MOST_TRIAL_NANOSECONDS / _nanoseconds(self._sampler(attack)), 1)
+        room = max(_MOST_TRIAL_NANOSECONDS / self._nanoseconds(attack), 1)
         factor = min(max(-math.log(2 * _WANTED_ERROR) / depth, 1 / 2), _GREATEST_GROWTH, room)
         budget = min(math.ceil(factor * self._algorithm.budget), self._largest_budget)
         self._algorithm = self._prepared(budget)
@@ -73,16 +83,20 @@ class Judge:
                     raise
                 budget *= 2
 
-    def _sampler(self, attack: Attack) -> PlainSampler:
+    def _instance(self, attack: Attack) -> Instance:
         sequence, environment = attack.sequence(self._algorithm.budget), self._environment
-        instance = Instance(self._arm_set, sequence, environment.noise, environment.epsilon)
-        return PlainSampler(instance, self._algorithm)
+        return Instance(self._arm_set, sequence, environment.noise, environment.epsilon)
 
-    def _failures(self, sampler: PlainSampler, trials: int) -> int:
-        batch = max(_NUMBERS_AT_ONCE // sampler.numbers_per_trial, 1)
-        sizes = (min(batch, trials - done) for done in range(0, trials, batch))
-        return sum(sampler.run(size, self._rng).failures for size in sizes)
+    def _nanoseconds(self, attack: Attack) -> float:
+        return max(
+            PlainSampler(self._instance(attack), self._algorithm).nanoseconds(), _LEAST_TRIAL_NANOSECONDS
+        )
 
-
-def _nanoseconds(sampler: PlainSampler) -> float:
-    return max(sampler.nanoseconds(), _LEAST_TRIAL_NANOSECONDS)
+    def _wrong_recommendations(self, attack: Attack, trials: int) -> Ints:
+        """How often each arm is recommended in error."""
+        instance, counts = self._instance(attack), np.zeros(len(self._arm_set), np.int64)
+        batch = max(_NUMBERS_AT_ONCE // len(counts), 1)
+        for done in range(0, trials, batch):
+            bandit = Bandit(instance, min(batch, trials - done), self._rng)
+            counts += np.bincount(recommendations(self._algorithm, bandit, self._rng), minlength=len(counts))
+        return counts * instance.is_error

@@ -20,6 +20,7 @@ _FEWEST_TRIALS = 50  # for one count; with fewer to spare, fewer attacks are tri
 _BEATEN = 0.99  # no search can do much more harm than such a share of errors
 _FIRST_STEP = 0.2  # of CMA-ES, as a share of each parameter's range
 _OVERSHOOT = 1.5  # a swing that is too long is shortened, so most steps keep it on the ball's surface
+_MOST_RIVALS = 4  # however many rivals tie, the total error stays within this multiple of the wanted one
 _SIGNIFICANT = 3.0  # standard errors
 
 
@@ -42,7 +43,9 @@ def _needs_every_round(judge: Judge, starts: list[Attack], seconds: float) -> bo
     swinging = [attack for attack in starts if attack.swing.any()][:1]
     if not swinging:
         return False
-    (slower, fastest), trials = judge.errors([*swinging, swinging[0]._replace(pieces=EVERY_ROUND)], seconds)
+    (slower, fastest), _, trials = judge.errors(
+        [*swinging, swinging[0]._replace(pieces=EVERY_ROUND)], seconds
+    )
     return bool(fastest - slower > _SIGNIFICANT * math.sqrt((fastest + slower) / trials))
 
 
@@ -51,7 +54,7 @@ def _tournament(judge: Judge, attacks: list[Attack], seconds: float) -> tuple[At
     rounds = max(math.ceil(math.log(len(attacks), 1 / _SURVIVORS)), 1)
     attacks = attacks[: max(judge.affordable(attacks[-1], seconds / rounds) // _FEWEST_TRIALS, 1)]
     for _ in range(rounds):
-        errors, _ = judge.errors(attacks, seconds / rounds)
+        errors = judge.errors(attacks, seconds / rounds).total
         kept = np.argsort(-errors, kind="stable")[: math.ceil(_SURVIVORS * len(attacks))]
         attacks = [attacks[index] for index in kept]
         judge.adjust(attacks[0], errors[kept].mean())
@@ -59,14 +62,19 @@ def _tournament(judge: Judge, attacks: list[Attack], seconds: float) -> tuple[At
 
 
 def _descend(judge: Judge, arm_set: ArmSet, start: Attack, seconds: float, seed: int) -> Attack:
+    """Maximises the errors to a single arm.
+
+    Far in the tail only the likeliest rival counts. The total at a small T would favour a sequence that helps
+    several rivals a little over one that helps one of them most.
+    """
     around = _Neighbourhood(arm_set, start)
     optimiser = CMA(np.zeros(around.size), _FIRST_STEP, seed=seed, population_size=_POPULATION)
     generations = min(judge.affordable(start, seconds) // (_POPULATION * _FEWEST_TRIALS), _GENERATIONS)
     for _ in range(generations):
         points = [optimiser.ask() for _ in range(_POPULATION)]
-        errors, _ = judge.errors([around.attack(point) for point in points], seconds / generations)
-        optimiser.tell(list(zip(points, -errors, strict=True)))
-        judge.adjust(start, errors.mean())
+        errors = judge.errors([around.attack(point) for point in points], seconds / generations)
+        optimiser.tell(list(zip(points, -errors.to_one_arm, strict=True)))
+        judge.adjust(start, max(errors.to_one_arm.mean(), errors.total.mean() / _MOST_RIVALS))
     # The best count of a generation is mostly luck. The centre of the population averages that out.
     return around.attack(optimiser.mean) if generations else start
 

@@ -1,0 +1,208 @@
+"""The figures of an adversary: the sequences that it chose, and what each algorithm keeps against it."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from adjbai.core.arm_set import ArmSet
+from adjbai.core.environments.adversary.attack import Attack
+from adjbai.core.environments.ranking import rank_arms
+from adjbai.core.environments.sequence import ThetaSequence
+from adjbai.core.errors import InputError, listed
+from adjbai.core.options import unknown
+from adjbai.core.study.labels import without_option, without_options
+from adjbai.core.study.summary import with_all_dimensions
+from adjbai.report.canvas import COLOURS, STYLE, as_text, curve_style, styled
+from adjbai.report.panels import Entry, Panels, Target
+from adjbai.report.summary import summarize
+from adjbai.report.text import evenly, printable, setting_name
+from adjbai.storage.reader import open_arm_sets
+
+_MOST_SEQUENCES, _MOST_SETTINGS, _MOST_OTHER_ARMS = 12, 6, 30
+_ROW = ["algorithm", "arm_set", "delta", "environment"]
+_BEST: Entry = ("best arm", {"color": COLOURS[0], "linewidth": 1.4, "zorder": 3})
+_RIVAL: Entry = (
+    "runner-up",
+    {"color": COLOURS[1], "linewidth": 1.4, "linestyle": (0, (3, 1.5)), "zorder": 3},
+)
+_OTHERS: Entry = ("other arms", {"color": "#aaaaaa", "linewidth": 0.6})
+_SWING: Entry = ("range of a fast swing", {"color": COLOURS[0], "linewidth": 6, "alpha": 0.15})
+_FRONTIER: Entry = ("frontier, without the oracle", {"color": "#777777", "linestyle": ":", "zorder": 1})
+_CONSTANT_KINDS = ("stationary", "random")
+
+
+def adversary(results: xr.Dataset, *, width: float | None = None, ax: Target = None) -> Figure:
+    """Draws each arm's mean reward over time under the adversary's sequence, at each row's largest T.
+
+    >>> results = adjbai.open_results("adversary.zarr")
+    >>> adjbai.figures.adversary(results).savefig("adversary.pdf")
+    """
+    if figure := of_sequences(results, open_arm_sets(results), width, ax):
+        return figure
+    raise InputError("these results have no cell of the kind 'adversary' that has run")
+
+
+@styled(STYLE)
+def of_sequences(
+    results: xr.Dataset, arm_sets: Mapping[str, ArmSet], width: float | None = None, ax: Target = None
+) -> Figure | None:
+    if "sequence" not in results or not results["sequence"].values.any():
+        return None
+    recipes = without_options(with_all_dimensions(results))["sequence"].to_series()
+    cells = recipes[recipes != ""].reset_index().sort_values("T", kind="stable")
+    rows = cells[cells["arm_set"].isin(arm_sets)].drop_duplicates(_ROW, keep="last").sort_index()
+    if rows.empty:
+        return None
+    shown = rows.iloc[evenly(len(rows), _MOST_SEQUENCES)]
+    varying = [name for name in _ROW if name == "algorithm" or shown[name].nunique() > 1]
+    panels = Panels(len(shown), width, ax, aspect=0.7, least_width=1.6, most_columns=4)
+    for axes, (_, row) in zip(panels.axes, shown.iterrows(), strict=True):
+        _draw_attack(panels, axes, arm_sets[row["arm_set"]], Attack.from_json(row["sequence"]))
+        title = panels.wrapped(setting_name(row[varying].to_dict()))
+        axes.set(title=title, xlabel="t / T", ylabel="mean reward", xlim=(0, 1))
+    has_swing = any(axes.collections for axes in panels.axes)
+    note = f"Showing {len(shown)} of {len(rows):,} sequences." * (len(shown) < len(rows))
+    return panels.finish(panels.visible([_BEST, _RIVAL, _OTHERS]) + [_SWING] * has_swing, note)
+
+
+def _draw_attack(panels: Panels, axes: Axes, arm_set: ArmSet, attack: Attack) -> None:
+    best, rival, _ = rank_arms(arm_set, ThetaSequence.constant(attack.drift.mean, 1))
+    times = [0, attack.drift.split, attack.drift.split, 1]
+    means = np.repeat(arm_set.arms @ attack.drift.thetas.T, 2, axis=1)
+    swings = np.outer(arm_set.arms @ attack.swing, np.repeat(attack.swing_sizes, 2))
+    others = np.setdiff1d(arm_set.graph.vertices, [best, rival])
+    for arm in others[evenly(len(others), _MOST_OTHER_ARMS)]:
+        panels.plot(axes, times, means[arm], [_OTHERS], **_OTHERS[1])
+    for arm, entry in (best, _BEST), (rival, _RIVAL):
+        panels.plot(axes, times, means[arm], [entry], **entry[1])
+        if np.abs(swings[arm]).max() > 1e-3 * attack.radius:
+            band = means[arm] - swings[arm], means[arm] + swings[arm]
+            axes.fill_between(times, *band, color=entry[1]["color"], alpha=_SWING[1]["alpha"], linewidth=0)
+
+
+def frontier(
+    results: xr.Dataset,
+    stationary: str | None = None,
+    adversary: str | None = None,
+    *,
+    width: float | None = None,
+    ax: Target = None,
+) -> Figure:
+    """Plots each algorithm's constant with θ constant against its constant under its own adversary.
+
+    ``stationary`` and ``adversary`` are the labels of two environments, by default the first of each kind.
+    An error that falls more slowly than exponentially is drawn at 0. Each random instance has its own mark.
+
+    >>> results = adjbai.open_results("adversary.zarr")
+    >>> adjbai.figures.frontier(results).savefig("frontier.pdf")
+    """
+    labels = np.atleast_1d(results["environment"].values).tolist()
+    first_stationary, first_adversary = frontier_environments(results)
+    pair = stationary or first_stationary, adversary or first_adversary
+    for label in pair:
+        if label is None:
+            raise InputError(
+                "the frontier needs an environment with a constant θ and one of the kind 'adversary'; "
+                "to use others, give their labels as `stationary` and `adversary`"
+            )
+        if label not in labels:
+            raise unknown("environment", label, labels)
+    return of_frontier(summarize(results), pair, oracles(results), width, ax)
+
+
+def frontier_environments(results: xr.Dataset) -> tuple[str | None, str | None]:
+    """The labels of the first environment whose θ is constant, and of the first adversary."""
+    kinds = {label: meaning.get("name") for label, meaning in _meanings(results, "environment").items()}
+    stationary = (label for label, kind in kinds.items() if kind in _CONSTANT_KINDS)
+    adversaries = (label for label, kind in kinds.items() if kind == "adversary")
+    return next(stationary, None), next(adversaries, None)
+
+
+def oracles(results: xr.Dataset) -> list[str]:
+    """The labels of the algorithms that are told θ̄."""
+    meanings = _meanings(results, "algorithm").items()
+    return [label for label, one in meanings if (one.get("name"), one.get("design")) == ("static", "oracle")]
+
+
+def _meanings(results: xr.Dataset, dimension: str) -> dict[str, dict[str, Any]]:
+    stored = json.loads(results.attrs.get("meanings", "{}")).get(dimension, {})
+    return {label: stored.get(label, {}) for label in np.atleast_1d(results[dimension].values).tolist()}
+
+
+@styled(STYLE)
+def of_frontier(
+    summary: xr.Dataset,
+    environments: tuple[str | None, str | None],
+    told: list[str],
+    width: float | None = None,
+    ax: Target = None,
+) -> Figure:
+    points, notes = _points(summary, environments)
+    algorithms = points["algorithm"].unique()
+    settings = points.groupby(["table", "delta"], dropna=False, sort=False)
+    kept = [list(settings)[index] for index in evenly(settings.ngroups, _MOST_SETTINGS)]
+    if len(kept) < settings.ngroups or len(algorithms) > len(COLOURS):
+        notes.append(
+            f"Showing {len(kept)} of {settings.ngroups:,} settings, and "
+            f"{min(len(algorithms), len(COLOURS))} of {len(algorithms):,} algorithms."
+        )
+    entries = {
+        name: (name, curve_style(index) | {"linestyle": "none", "markersize": 4.5, "clip_on": False})
+        for index, name in enumerate(algorithms[: len(COLOURS)])
+    }
+    panels = Panels(len(kept), width, ax, aspect=0.9)
+    for axes, ((table, gap), setting) in zip(panels.axes, kept, strict=True):
+        for name, entry in entries.items():
+            _draw_points(panels, axes, setting[setting["algorithm"] == name], entry)
+        if setting["arm_set"].nunique() == 1:
+            _draw_frontier(panels, axes, setting[~setting["algorithm"].isin(told)].dropna(subset=["x", "y"]))
+        largest = setting[["x", "y"]].max().fillna(0)
+        axes.set(xlim=(0, 1.1 * largest["x"] or 1), ylim=(0, 1.1 * largest["y"] or 1))
+        title = panels.wrapped(setting_name({"arm_set": table, "delta": gap}))
+        axes.set(title=title, xlabel="c with θ constant", ylabel="c under its own adversary")
+    return panels.finish(panels.visible([*entries.values(), _FRONTIER]), " ".join(notes))
+
+
+def _points(summary: xr.Dataset, environments: tuple[str | None, ...]) -> tuple[pd.DataFrame, list[str]]:
+    """A row for each algorithm and setting, with x, y and their intervals, and a note of the missing ones."""
+    summary = without_options(with_all_dimensions(summary))
+    is_zero = summary["decay"].isin(["none", "power"])
+    columns = {
+        axis + end: summary["constant" + end].where(~is_zero, 0).sel(environment=label, drop=True)
+        for axis, label in zip("xy", environments, strict=True)
+        for end in ("", "_low", "_high")
+    }
+    is_listed = summary["listed"].sel(environment=list(set(environments))).any("environment")
+    points = xr.Dataset(columns | {"listed": is_listed}).to_dataframe().reset_index()
+    points = points[points["listed"]].assign(table=lambda rows: rows["arm_set"].map(_table))
+    missing = points[points[["x", "y"]].isna().any(axis=1)]
+    names = listed(missing["algorithm"].unique().tolist(), show=printable)
+    note = f"Not drawn: {len(missing):,} of {len(points):,} points, which lack a constant ({names})."
+    return points, [as_text(note, 400)] * (not missing.empty)
+
+
+def _table(label: str) -> str:
+    return without_option(label, "instance")
+
+
+def _draw_points(panels: Panels, axes: Axes, points: pd.DataFrame, entry: Entry) -> None:
+    points, colour = points.dropna(subset=["x", "y"]), entry[1]["color"]
+    if points.empty:  # an empty line that is not clipped would upset the layout
+        return
+    axes.hlines(points["y"], points["x_low"], points["x_high"], colour, linewidth=0.6)
+    axes.vlines(points["x"], points["y_low"], points["y_high"], colour, linewidth=0.6)
+    panels.plot(axes, points["x"], points["y"], [entry], **entry[1])
+
+
+def _draw_frontier(panels: Panels, axes: Axes, points: pd.DataFrame) -> None:
+    """Joins the algorithms that no other beats in both respects."""
+    points = points.sort_values(["x", "y"], ascending=False)
+    unbeaten = points[points["y"] > points["y"].cummax().shift(fill_value=-np.inf)]
+    if len(unbeaten) > 1:
+        panels.plot(axes, unbeaten["x"], unbeaten["y"], [_FRONTIER], **_FRONTIER[1])

@@ -1,0 +1,69 @@
+"""An adversary in a study, on a real Prefect server and Dask cluster."""
+
+import numpy as np
+import pytest
+
+import adjbai
+from tests.flows.test_study import assert_as_in_one_process
+
+# It writes down each budget that it is run at, and ignores the second half of the rounds.
+PLUG_IN = """
+import adjbai
+
+
+class Hasty(adjbai.Algorithm):
+    def __init__(self, problem, log: str, broken: bool = False):
+        super().__init__(problem)
+        self.log, self.broken = log, broken
+
+    def run(self, bandit, rng):
+        if self.broken:
+            raise ZeroDivisionError("it is broken")
+        with open(self.log, "a") as file:
+            print(self.budget, file=file)
+        return bandit.play([self.budget // 6] * 3).sums.argmax(axis=1)
+"""
+
+
+def study_file(folder, budgets, broken):
+    (folder / "hasty.py").write_text(PLUG_IN)
+    (folder / "study.toml").write_text(f"""
+T = {budgets}
+delta = [0.1, 2.0]
+algorithms = [
+    "adjacent-bai", "sequential-halving",
+    {{ name = "hasty:Hasty", label = "hasty", log = "{folder / "log.txt"}" }},
+    {{ name = "hasty:Hasty", label = "other", log = "{folder / "other.txt"}", broken = {broken} }},
+]
+trials.count = 300
+arm_sets.basis = {{ family = "basis", d = 3 }}
+environments.enemy = {{ kind = "adversary", seconds = 0.5 }}
+""")
+    return folder / "study.toml"
+
+
+def test_a_row_has_one_search_which_later_runs_reuse(run_study, tmp_path):
+    with pytest.raises(adjbai.RunError, match="it is broken"):
+        run_study(study_file(tmp_path, [1201, 2401], "true"), tmp_path / "out.zarr")
+    statuses = adjbai.open_results(tmp_path / "out.zarr")["status"]
+    assert (statuses.sel(delta=2.0) == "infeasible").all()
+    assert (statuses.sel(delta=0.1, algorithm="other") == "failed").all()
+    assert (statuses.sel(delta=0.1).drop_sel(algorithm="other") == "done").all()
+    assert set(np.loadtxt(tmp_path / "log.txt")) > {1201, 2401}
+
+    (tmp_path / "log.txt").unlink()
+    study = study_file(tmp_path, [1201, 2401, 4801], "false")
+    results = run_study(study, tmp_path / "out.zarr", report=True)
+    assert {budget for budget in np.loadtxt(tmp_path / "log.txt") if budget > 1000} == {4801}
+    assert_as_in_one_process(results, study)
+    assert "adversary.pdf" in (tmp_path / "out-report" / "index.html").read_text()
+
+    # Another algorithm on the stored sequence shows that only the hasty one is fooled by it.
+    cell = results.sel(T=4801, delta=0.1, algorithm="hasty")
+    theta = adjbai.sequence_of(cell)
+    assert cell["error"].item() > 0.99
+    assert theta[:2400].mean(axis=0).argmax() != theta.mean(axis=0).argmax()
+    assert str(theta.mean(axis=0).argmax()) == cell["best_arm"].item()
+    assert adjbai.error_probability(np.eye(3), theta).error < 0.05
+    with pytest.raises(adjbai.InputError, match="one label of T"):
+        adjbai.sequence_of(results.sel(delta=0.1, algorithm="hasty"))

@@ -1,0 +1,55 @@
+"""The frontier and the adversary's sequences show the numbers that the results hold."""
+
+import numpy as np
+import pytest
+
+import adjbai
+from adjbai.report.adversaries import of_sequences
+from tests.local_study import local_results
+
+
+@pytest.fixture(scope="module")
+def results():
+    return local_results(
+        {
+            "T": [40_000, 80_000, 160_000],
+            "delta": 0.1,
+            "algorithms": [
+                "adjacent-bai",
+                "oracle",
+                "sequential-halving",
+                {"name": "static", "weights": [9, 9, 2]},
+            ],
+            "arm_sets": {"three": {"family": "basis", "d": 3}},
+            "environments": {
+                "calm": {"kind": "stationary", "mean": [1.0, 0.7, 0.0]},
+                "enemy": {"kind": "adversary", "seconds": 0.5},
+            },
+            "trials": {"precision": 0.2},
+        }
+    )
+
+
+def test_the_frontier_has_each_algorithms_two_constants(results):
+    *marks, line = adjbai.figures.frontier(results).axes[0].lines
+    constants = adjbai.summarize(results)["constant"].squeeze().transpose("algorithm", "environment").values
+    assert np.isnan(constants[2, 1])  # the error stays at 1, which is drawn at 0
+    np.testing.assert_allclose([mark.get_xydata()[0] for mark in marks], np.nan_to_num(constants))
+    # The oracle would beat all the others.
+    np.testing.assert_allclose(line.get_xydata(), np.nan_to_num(constants)[[3, 0]])
+
+
+def test_the_frontier_names_what_it_lacks(results):
+    with pytest.raises(adjbai.InputError, match="constant θ"):
+        adjbai.figures.frontier(results.sel(environment=["enemy"]))
+    with pytest.raises(adjbai.InputError, match="unknown environment 'clam'"):
+        adjbai.figures.frontier(results, stationary="clam")
+
+
+def test_the_drawn_means_average_to_the_gap(results):
+    figure = of_sequences(results, {"three": adjbai.ArmSet(np.eye(3))})
+    assert [axes.get_title().replace("\n", "") for axes in figure.axes] == list(results["algorithm"].values)
+    for axes in figure.axes:
+        best, rival = (np.trapezoid(*line.get_xydata().T[::-1]) for line in axes.lines[-2:])
+        assert best - rival == pytest.approx(0.1)
+    assert of_sequences(results.sel(environment=["calm"]), {}) is None
