@@ -2,15 +2,20 @@
 
 import logging
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack, suppress
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
 from llvmlite import ir
 from numba.core import cgutils
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.event import install_timer
 from numba.extending import intrinsic, overload, register_jitable
+
+from adjbai.core.compile_notice import noticed_if_long
+from adjbai.core.fingerprint import fingerprint
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -18,6 +23,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _EXACT: Any = {"error_model": "numpy"}
 # Sums may be reordered and multiplications fused with them, so that loops can use vector instructions.
 _REORDERED: Any = _EXACT | {"fastmath": {"reassoc", "contract"}}
+_TURN_SECONDS = 60  # no kernel takes a tenth of this to compile, so its process must have been stopped
 
 
 def compiled(function: Function) -> Function:
@@ -36,6 +42,15 @@ def callable_from_compiled(function: Function, allocates: bool = True) -> Functi
     If it ``allocates`` no array, numba need not count references to its arguments, which is faster.
     """
     return register_jitable(_nrt=allocates, no_cfunc_wrapper=True, **_REORDERED)(function)
+
+
+def part_of_caller(function: Function) -> Function:
+    """Copies the function into its compiled caller before compiling, and so takes on the caller's options.
+
+    numba otherwise optimises a function on its own, and again in each kernel that calls it.
+    """
+    part: Any = numba.njit(inline="always", **_EXACT)(function)
+    return part
 
 
 def vectorised_in_memory(function: Function) -> Function:
@@ -150,11 +165,45 @@ def timing_the_compiler(on_end: Callable[[float], None]) -> AbstractContextManag
 
 
 def _kernel(function: Function, options: dict[str, Any]) -> Any:
+    settings = options | {"nogil": True, "no_cfunc_wrapper": True}
     try:
-        return numba.njit(cache=True, nogil=True, **options)(function)
+        kernel = numba.njit(cache=True, **settings)(function)
     except RuntimeError:  # Neither the package's folder nor the home folder can be written.
         _say_that_nothing_is_kept()
-        return numba.njit(nogil=True, **options)(function)
+        return numba.njit(**settings)(function)
+    if not numba.config.DISABLE_JIT:
+        _take_turns(kernel)
+    return kernel
+
+
+def _take_turns(kernel: Any) -> None:
+    """Of the processes that miss the kernel in their cache folder, one compiles it, and the rest load that.
+
+    numba's ``compile`` looks in the cache, and after a miss it compiles and saves. It has no hook in between.
+    """
+    compile_or_load, load, turn = kernel.compile, kernel._cache.load_overload, ExitStack()
+
+    def load_or_take_turn(*arguments: Any) -> Any:
+        if (found := load(*arguments)) is not None:
+            return found
+        turn.enter_context(noticed_if_long())
+        with suppress(OSError):  # After a timeout, or in a folder without locks, this process compiles too.
+            turn.enter_context(_lock_of(kernel))
+        return load(*arguments)
+
+    def compile_and_end_turn(types: Any) -> Any:
+        with global_compiler_lock, turn:
+            # numba would compile another version for each whole number that a caller passes as a constant.
+            return compile_or_load(tuple(map(numba.types.unliteral, types)))
+
+    kernel._cache.load_overload, kernel.compile = load_or_take_turn, compile_and_end_turn
+
+
+def _lock_of(kernel: Any) -> AbstractContextManager[Any]:
+    import filelock  # a process that compiles nothing need not load it
+
+    name = fingerprint([kernel.__module__, kernel.__qualname__])[:16]
+    return filelock.FileLock(Path(kernel.stats.cache_path, f"{name}.lock"), timeout=_TURN_SECONDS)
 
 
 @cache

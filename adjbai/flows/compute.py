@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from adjbai.core.compile_notice import tell_once
 from adjbai.core.errors import listed
 from adjbai.flows.preparation import Preparation
 from adjbai.flows.progress import RunProgress, announce
@@ -31,6 +32,8 @@ def compute(request: Request, writer: Writer, backlog: dict[str, np.ndarray]) ->
         def on_wait() -> None:
             raise_dropped()
             writer.commit_if_due()
+            if workers.has_compiled.is_set():
+                tell_once(announce)
             if not workers.threads:
                 progress.delay = f"waiting for workers{workers.absence}"
             elif scheduler and (late := scheduler.late_cells()):

@@ -4,14 +4,16 @@ import hashlib
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
+from distributed import get_worker
 from threadpoolctl import threadpool_limits
 
+from adjbai.core import compile_notice
 from adjbai.core.algorithms.steps.interface import fallback_warning
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.errors import InfeasibleError, InputError, RunError
@@ -21,6 +23,7 @@ from adjbai.core.study.grid import Grid
 from adjbai.runtime.memory import bytes_needed
 from adjbai.storage.schema import Key, Row
 
+COMPILING_TOPIC = "adjbai-compiling"  # A worker sends this event when it has long waited for numba.
 _KEPT_SIMULATIONS = 4
 _LONGEST_NOTE = 500
 
@@ -49,7 +52,7 @@ OnCell = Callable[[Key, list[Outcome]], None]  # It gets the cell that begins, a
 
 
 def call(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
-    _use_one_blas_thread()
+    _set_up_worker()
     return function(*arguments, **options)
 
 
@@ -147,6 +150,7 @@ def _keep_simulation(grid: Grid, key: Key, simulation: Simulation) -> None:
 
 
 @cache
-def _use_one_blas_thread() -> None:
+def _set_up_worker() -> None:
     # Dask already fills the cores, and the number of threads can change a sum's last digit.
     threadpool_limits(1)
+    compile_notice.listeners.append(partial(get_worker().log_event, COMPILING_TOPIC, []))

@@ -3,6 +3,7 @@
 import concurrent.futures
 import pickle
 import pkgutil
+import threading
 import time
 import uuid
 from collections import deque
@@ -18,7 +19,7 @@ from adjbai.core.errors import RunError
 from adjbai.core.geometry.adjacency import Mapper
 from adjbai.runtime.deaths import cause_of_death
 from adjbai.runtime.memory import Room, room
-from adjbai.runtime.shards import IDENTITY, call
+from adjbai.runtime.shards import COMPILING_TOPIC, IDENTITY, call
 from adjbai.runtime.time_limit import GRACE_SECONDS, TimeLimitReached, in_thread
 
 _POLL_SECONDS = 0.2
@@ -54,6 +55,8 @@ class Workers:
         self._last_seen = self._last_usable = self._last_look = self._last_answer = time.monotonic()
         self._has_had_workers, self._busy_seconds = False, 0.0
         self._request: Future[Any] | None = None
+        self.has_compiled = compiled = threading.Event()  # It is set once a worker has long waited for numba.
+        client.subscribe_topic(COMPILING_TOPIC, lambda _: compiled.set())
         try:
             answer = client.run_on_scheduler(*_ASK_IDENTITY)
         except (ImportError, AttributeError) as error:

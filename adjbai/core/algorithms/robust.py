@@ -48,15 +48,30 @@ class _P1(_HalfG):
     def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
         totals = self.draw(bandit, self.g_design, 1)
         for played in range(1, self.budget, self.length):
-            design, records = np.zeros_like(totals), np.zeros((bandit.trials, 1))
-            for active in self.eliminate(totals / played, rng):
-                open_trials = np.flatnonzero(active.sum(axis=1) > 1)
-                if not len(open_trials):
-                    break
-                design[open_trials] += self.subsets.xy(active[open_trials])
-                records[open_trials] += 1
-            totals += self.draw(bandit, design / records, min(self.length, self.budget - played))
+            design = self._mean_design(self.eliminate(totals / played, rng), bandit.trials)
+            totals += self.draw(bandit, design, min(self.length, self.budget - played))
         return self.rows[pick_best(totals, rng)]
+
+    def _mean_design(self, steps: Iterator[Bools], trials: int) -> Floats:
+        """The mean of λ(S) over each trial's steps in which S has several arms."""
+        total, latest = np.zeros((2, trials, len(self.rows)))
+        records, sizes = np.zeros((2, trials), np.int64)
+        for active in steps:
+            previous_sizes, sizes = sizes, active.sum(axis=1)
+            is_open = sizes > 1
+            if not is_open.any():
+                break
+            # Many steps drop no arm, and need no new design.
+            has_shrunk = sizes != previous_sizes
+            latest[has_shrunk & ~is_open] = 0
+            if len(changed := np.flatnonzero(has_shrunk & is_open)):
+                latest[changed] = self.designs_for(active[changed])
+            total += latest
+            records += is_open
+        return total / records[:, None]
+
+    def designs_for(self, subsets: Bools) -> Floats:
+        return self.subsets.xy(subsets)
 
     @abstractmethod
     def eliminate(self, estimates: Floats, rng: np.random.Generator) -> Iterator[Bools]:
@@ -69,6 +84,10 @@ class P1Rage(_P1):
     def __init__(self, problem: Problem, *, m: Annotated[int, Field(ge=1, le=1000)] = 15) -> None:
         super().__init__(problem)
         self.m = m
+
+    def designs_for(self, subsets: Bools) -> Floats:
+        """Rough designs are enough, since no step compares their values, and G gets half the weight."""
+        return self.subsets.rough_xy(subsets)
 
     def eliminate(self, estimates: Floats, rng: np.random.Generator) -> Iterator[Bools]:
         gaps = estimates.max(axis=1, keepdims=True) - estimates

@@ -12,6 +12,7 @@ Result = TypeVar("Result")
 
 CACHE_BYTES = 1 << 24  # the size of each cache
 _ENTRY_BYTES = 600  # Python's overhead for each entry
+_MANY_TRIALS = 200  # about where sorting overtakes hashing
 
 
 class BySubset(Generic[Result]):
@@ -27,7 +28,11 @@ class BySubset(Generic[Result]):
     def __call__(self, subsets: Bools) -> tuple[list[Result], Ints]:
         """Returns the results for the distinct rows, and the position of each row's result."""
         packed = np.ascontiguousarray(np.packbits(subsets, axis=1))
+        rows = packed.view(f"V{packed.shape[1]}").ravel()
+        if packed.shape[1] <= 8 and len(packed) >= _MANY_TRIALS:
+            # As whole numbers, many short rows are sorted sooner than they are hashed one by one.
+            distinct, which = np.unique(rows.astype("V8").view(np.uint64), return_inverse=True)
+            return list(map(self._cached, distinct.view("V8").astype(rows.dtype).tolist())), which
         seen: dict[bytes, int] = {}
-        keys = packed.view(f"V{packed.shape[1]}").ravel().tolist()
-        which = np.array([seen.setdefault(key, len(seen)) for key in keys])
+        which = np.array([seen.setdefault(key, len(seen)) for key in rows.tolist()])
         return list(map(self._cached, seen)), which

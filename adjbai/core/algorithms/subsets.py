@@ -17,6 +17,7 @@ from adjbai.core.arrays import Bools, Floats, Ints
 from adjbai.core.design.directions import Differences, Directions
 from adjbai.core.design.optimal import CERTIFIED_GAP, Design, optimal_design
 from adjbai.core.design.span import whiten
+from adjbai.core.design.support import matrix_entries
 from adjbai.core.design.variance import whitened
 
 # Values within this factor count as equal, since exact ties between design values are common.
@@ -26,6 +27,9 @@ _NEAR_COPIES = 1e-5  # arms this close, in whitened coordinates, lose digits whe
 # These numbers of arms get the compiled solver. Fewer have too few subsets to repay compiling, and more have
 # too many pairs to scan them all.
 QUICK_ARMS = range(9, 2_501)
+_LARGE_SUPPORT = (
+    50  # where a design can need more arms, a rough one takes under half the time of an exact one
+)
 _UNCACHED_ARMS = 18  # with this many arms or more, few subsets come up twice
 _MISSES_PER_ARM = 3.4  # each arm fewer divides the expected cache misses by this; it only sizes the batches
 
@@ -45,6 +49,7 @@ class SubsetDesigns:
     def __init__(self, points: Floats) -> None:
         self.points = points
         self._xy = BySubset(self._solve_xy, 8 * len(self.points))
+        self._rough_xy = BySubset(self._solve_rough_xy, 8 * len(self.points))
         self._g = BySubset(self._solve_g, 8 * len(self.points))
         self._brackets = BySubset(_Bracket, 8 * len(self.points))
         self._is_quick = len(self.points) in QUICK_ARMS
@@ -53,6 +58,14 @@ class SubsetDesigns:
         """λ(S) for each subset. It has equal weights if S is one arm."""
         designs, which = self._xy(subsets)
         return np.array([design.weights for design in designs])[which]
+
+    def rough_xy(self, subsets: Bools) -> Floats:
+        """Like ``xy``, but if designs are large, their values are only within 0.1% of ρ(S)."""
+        arms, rank = self.points.shape
+        if min(arms, matrix_entries(rank)) <= _LARGE_SUPPORT or not self._is_quick:
+            return self.xy(subsets)
+        weights, which = self._rough_xy(subsets)
+        return np.array(weights)[which]
 
     def rho(self, subsets: Bools) -> Floats:
         """ρ(S) for each subset."""
@@ -115,6 +128,12 @@ class SubsetDesigns:
             return Design(np.full(len(self.points), 1 / len(self.points)), 0.0, 0.0)
         found = self._quickly(self.points, self._shifted(members), paired=True)
         return found or optimal_design(self.points, directions=self.differences(members), tolerance=0)
+
+    def _solve_rough_xy(self, members: Ints) -> Floats:
+        from adjbai.core.design.quick import rough_design
+
+        found = rough_design(self.points, self._shifted(members)) if len(members) > 1 else None
+        return (found or self._solve_xy(members)).weights
 
     def _solve_g(self, members: Ints) -> Floats:
         weights, spanned = np.zeros(len(self.points)), whitened(self.points[members], np.ones(len(members)))

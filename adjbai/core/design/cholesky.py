@@ -1,4 +1,4 @@
-"""Cholesky factors from LAPACK. In compiled code, the loops in ``compiled_path`` replace these calls."""
+"""Cholesky factors from LAPACK, without the checks that make SciPy's wrappers slow on small matrices."""
 
 import numpy as np
 from scipy.linalg import lapack

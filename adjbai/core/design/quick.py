@@ -1,14 +1,16 @@
 """Certified designs in a fraction of a millisecond, for algorithms that need several in every trial.
 
-A rough design tells which arms and directions matter, so one or two small interior point solves finish it.
+Multiplicative updates tell which arms and directions matter, so one or two small interior point solves do.
 The arms have orthonormal columns. The directions are the rows of ``targets`` or, if ``paired``, their
 differences.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from adjbai.core.arrays import Floats, Ints
-from adjbai.core.design.compiled_path import follow_path
+from adjbai.core.design.compiled_path import follow_path, follow_path_from
 from adjbai.core.design.directions import Listed, all_pairs
 from adjbai.core.design.entropy import greatest_entropy, is_unique
 from adjbai.core.design.multiplicative import approximate, review, scan
@@ -17,8 +19,22 @@ from adjbai.core.design.solver import CERTIFIED_GAP, TARGET, Proof, binding_rows
 from adjbai.core.design.support import matrix_entries, without_small_weights
 from adjbai.core.design.variance import inverse_root, spanning_arms
 
+ROUGH_GAP = 1e-3  # a rough design's value is proved to be within this share of the optimum
 _ROUNDS = 20  # after so many solves, the caller's general solver takes over
-_NEARLY = 0.995  # an arm or direction this near to the worst joins the working set too, which saves a round
+_NEARLY = 0.97  # an arm or direction this near to the worst joins the working set too, which saves a round
+_ROUGHLY = 0.8  # the same for the first working set, since the updates leave variances off by some percent
+_ROUGHLY_TIED = 0.95  # after the updates, directions that tie at the optimum are about this close
+_PARTNERS = 6  # so many of a target's pairs may join the first working set; half as many cost more rounds
+_SMALL_ROOT = 100.0  # if A⁻¹ has a root with smaller entries, the ridge in `review` changes no variance
+
+
+class _Found(NamedTuple):
+    weights: Floats
+    root: Floats  # of A⁻¹
+    low: float  # a lower bound on the optimum
+    gains: Floats
+    directions: Floats  # the last working set
+    duals: Floats
 
 
 def quick_bounds(arms: Floats, targets: Floats, limit: float) -> tuple[float, float]:
@@ -26,23 +42,62 @@ def quick_bounds(arms: Floats, targets: Floats, limit: float) -> tuple[float, fl
     return approximate(arms, targets, True, 4 * _scans(arms), limit, CERTIFIED_GAP)[:2]
 
 
+def rough_design(arms: Floats, targets: Floats) -> Design | None:
+    """A design for paired targets within ROUGH_GAP, or None in the rare case that it cannot be certified."""
+    found = _search(arms, targets, True, 0.7 * ROUGH_GAP, ROUGH_GAP)
+    if found is None:
+        return None
+    value = _value(arms, targets, True, found.weights, found)
+    return (
+        Design(found.weights, value, min(found.low, value)) if found.low >= value * (1 - ROUGH_GAP) else None
+    )
+
+
 def quick_design(arms: Floats, targets: Floats, paired: bool) -> Design | None:
     """The optimal design of greatest entropy, or None in the rare case that it cannot be certified."""
+    found = _search(arms, targets, paired, TARGET / 2, CERTIFIED_GAP / 10)
+    if found is None:
+        return None
+    for cutoff in (1e-4, 1e-7):
+        weights = without_small_weights(found.weights, cutoff)
+        value = _value(arms, targets, paired, weights, found)
+        if found.low >= value * (1 - CERTIFIED_GAP):
+            break
+    else:
+        return None
+    solved = found.directions @ found.root @ found.root.T
+    proof = Proof(found.low, found.gains, binding_rows(solved, found.duals))
+    if not is_unique(arms, weights, proof):
+        listed = all_pairs(targets) if paired else Listed(targets)
+        weights = greatest_entropy(arms, listed, weights, proof, follow_path)
+        value = listed.worst(arms, weights)
+    return Design(weights, value, min(found.low, value))
+
+
+def _search(arms: Floats, targets: Floats, paired: bool, tolerance: float, gap: float) -> _Found | None:
+    """Solves to ``tolerance`` on ever better working sets, until the whole problem is within ``gap``."""
     rank = arms.shape[1]
     # The working set of arms has about twice as many places as a design can need.
     capacity = 2 * matrix_entries(rank) + 12
-    _, _, weights, directions, duals = approximate(arms, targets, paired, _scans(arms), np.nan, 0.02)
+    low, _, weights, root, directions, duals = approximate(arms, targets, paired, _scans(arms), np.nan, 0.02)
     spanning = spanning_arms(arms, rank, weights)
-    directions = directions[_heavy(duals, 0.003, 3 * capacity)]
     chosen = np.zeros(len(arms), bool)
-    chosen[_heavy(weights, 0.02, capacity)] = chosen[spanning] = True
+    chosen[_heavy(weights, 1e-3, capacity)] = chosen[spanning] = True
+    # A design has at most about as many binding directions as arms.
+    new, variances = scan(targets, paired, root, _ROUGHLY * low, _PARTNERS)
+    ranked, room = (-variances).argsort(), np.count_nonzero(chosen) + 10
+    if len(ranked) > room and variances[ranked[room]] > _ROUGHLY_TIED * variances[ranked[0]]:
+        # Where so many tie, the ranks are arbitrary, but the updates have found a balanced choice.
+        directions = directions[_heavy(duals, 0.003, 3 * capacity)]
+    else:
+        directions = new[ranked[:room]]
     for _ in range(_ROUNDS):
-        weights = np.zeros(len(arms))
-        weights[chosen], duals, _ = follow_path(arms[chosen], directions, TARGET / 2, False, 0.0)
-        checked = review(arms, targets, paired, weights, directions, duals, _NEARLY)
-        low, value, gains, solved, new, variances = checked
-        if low >= value * (1 - CERTIFIED_GAP / 10):
-            break
+        start, weights = weights[chosen], np.zeros(len(arms))
+        weights[chosen], duals, _ = follow_path_from(start, arms[chosen], directions, tolerance)
+        low, gains, root, worst = review(arms, weights, directions, duals)
+        new, variances = scan(targets, paired, root, _NEARLY * worst, _PARTNERS // 2)
+        if low >= variances.max(initial=worst) * (1 - gap):
+            return _Found(weights, root, low, gains, directions, duals)
         # Both working sets stay within a few times the capacity, so a search that fails costs little.
         joining = shortlist(gains * ~chosen, gains[chosen].max() * _NEARLY, capacity // 2)
         if np.count_nonzero(chosen) + len(joining) > capacity:
@@ -52,38 +107,31 @@ def quick_design(arms: Floats, targets: Floats, paired: bool) -> Design | None:
         if len(directions) > 3 * capacity:
             directions = directions[_heavy(duals, 1e-6, 3 * capacity)]
         directions = np.concatenate([directions, new[shortlist(variances, 0, capacity)]])
-    else:
-        return None
-    for cutoff in (1e-4, 1e-7):
-        cleaned = without_small_weights(weights, cutoff)
-        value = review(arms, targets, paired, cleaned, directions, duals, 1.0)[1]
-        if paired:  # a G design is never near singular
-            # The ridge in `review` reveals directions outside A's range, but it understates the variance
-            # between near-copies that both have weight. So the value is checked again without it.
-            root, inside = np.zeros((rank, rank)), inverse_root(arms, cleaned)
-            root[:, : inside.shape[1]] = inside
-            value = scan(targets, paired, root, value)[1]
-        if low >= value * (1 - CERTIFIED_GAP):
-            break
-    else:
-        return None
-    proof = Proof(low, gains, binding_rows(solved, duals))
-    if not is_unique(arms, cleaned, proof):
-        listed = all_pairs(targets) if paired else Listed(targets)
-        cleaned = greatest_entropy(arms, listed, cleaned, proof, follow_path)
-        value = listed.worst(arms, cleaned)
-    return Design(cleaned, value, min(low, value))
+    return None
+
+
+def _value(arms: Floats, targets: Floats, paired: bool, weights: Floats, found: _Found) -> float:
+    """The worst variance under weights that are near those ``found``."""
+    _, _, root, worst = review(arms, weights, found.directions, found.duals)
+    value = scan(targets, paired, root, worst, 1)[1].max(initial=worst)
+    if np.abs(root).max() < _SMALL_ROOT:
+        return value
+    # The ridge in `review` reveals directions outside A's range, but it understates the variance between
+    # near-copies that both have weight. So the value is checked again without it.
+    root, inside = np.zeros_like(root), inverse_root(arms, weights)
+    root[:, : inside.shape[1]] = inside
+    return scan(targets, paired, root, value, 1)[1].max(initial=value)
 
 
 def _scans(arms: Floats) -> int:
-    """The number of scans for the rough design. It grows with the support, as the exact solve's cost does."""
+    """The number of scans for the first weights. It grows with the support, as an exact solve's cost does."""
     count, rank = arms.shape
-    return 2 + min(count, matrix_entries(rank)) // (2 * rank)
+    return 2 + 2 * min(count, matrix_entries(rank)) // (3 * rank)
 
 
 def _heavy(shares: Floats, least: float, capacity: int) -> Ints:
     """The positions of shares above ``least`` times a typical one, or an even sample if they are many."""
-    heavy = np.flatnonzero(shares > least * (shares @ shares))
+    heavy = (shares > least * (shares @ shares)).nonzero()[0]
     if len(heavy) <= capacity:
         return heavy
     totals = np.sqrt(shares[heavy]).cumsum()

@@ -94,7 +94,7 @@ def blocked_segment_sums(
     starts: Ints,
     means: Floats,
     ends: Ints,
-    bernoulli: bool,
+    coins: np.random.Generator | None,
     size: int,
 ) -> Floats:
     """Works like ``segment_sums``, but in permuted blocks of ``size`` rounds. Its cost does not grow with T.
@@ -116,6 +116,6 @@ def blocked_segment_sums(
                 pulls = part_of_block(rng, dealt, spare, cuts, urn, opened, room)
             for arm in range(arms):
                 mean = means[segment, arm]
-                sums[trial, arm] += rng.binomial(pulls[arm], mean) if bernoulli else pulls[arm] * mean
+                sums[trial, arm] += pulls[arm] * mean if coins is None else coins.binomial(pulls[arm], mean)
                 clock += pulls[arm]
     return sums

@@ -93,7 +93,7 @@ class Instance:
         from adjbai.core.simulation.segments import segment_sums
 
         if by_segment:
-            table = rng, counts, starts, means, sequence.ends, bernoulli
+            table = rng, counts, starts, means, sequence.ends, rng if bernoulli else None
             return blocked_segment_sums(*table, block) if block else segment_sums(*table)
         rounds = rng, counts, starts, base, *self.drift_by_round(loadings, counts.sum()), bernoulli
         sums = blocked_round_sums(*rounds, block) if block else round_sums(*rounds)

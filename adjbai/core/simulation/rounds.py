@@ -132,10 +132,11 @@ def round_sums(
     stretch = max(_CACHED_NUMBERS // profile.shape[1], 32 * len(base)) if together > 1 else len(profile)
     orders, rounds = np.empty((together, len(profile) + 3), np.int32), np.zeros(together, np.int64)
     for first in range(0, len(counts), together):
-        trials = min(together, len(counts) - first)
+        trials, longest = min(together, len(counts) - first), 0
         for one in range(trials):
             rounds[one] = shuffle_into(rng, counts[first + one], orders[one])
-        for begin in range(0, rounds.max(), stretch):
+            longest = max(longest, rounds[one])
+        for begin in range(0, longest, stretch):
             for one in range(trials):
                 order = orders[one, begin : min(begin + stretch, rounds[one])]
                 played = profile[starts[first + one] + begin :]

@@ -66,11 +66,11 @@ def segment_sums(
     starts: Ints,
     means: Floats,
     ends: Ints,
-    bernoulli: bool,
+    coins: np.random.Generator | None,
 ) -> Floats:
     """Each arm's sum of mean rewards, or of 0/1 draws, when row i of ``counts`` is played from ``starts[i]``.
 
-    ``means`` is (segment, arm).
+    ``means`` is (segment, arm). ``coins`` makes the 0/1 draws. With None, numba need not compile those.
     """
     sums = np.zeros(counts.shape)
     left = np.empty(counts.shape[1], np.int64)
@@ -94,6 +94,6 @@ def segment_sums(
                 left[arm] -= pulls
                 room -= pulls
                 mean = means[segment, arm]
-                sums[trial, arm] += rng.binomial(pulls, mean) if bernoulli else pulls * mean
+                sums[trial, arm] += pulls * mean if coins is None else coins.binomial(pulls, mean)
             segment += 1
     return sums

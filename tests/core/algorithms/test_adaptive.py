@@ -258,6 +258,32 @@ def test_the_cache_is_bounded_and_changes_nothing(name, monkeypatch, solver):
     assert max(cache._cached.cache_info().currsize for cache in (designs._xy, designs._g)) == 3
 
 
+@pytest.mark.parametrize("arms", [3, 8, 9, 64, 65])
+@pytest.mark.parametrize("trials", [5, 300])
+def test_each_trial_gets_the_result_of_its_own_subset(arms, trials):
+    rng = np.random.default_rng(0)
+    rows = (rng.random((20, arms)) < 0.3)[rng.integers(20, size=trials)]
+    found, which = subset_cache.BySubset(tuple, 8)(rows)
+    assert [found[one] for one in which] == [tuple(np.flatnonzero(row)) for row in rows]
+    assert len(set(found)) == len(found)
+
+
+def test_rough_designs_depend_on_neither_the_row_order_nor_the_other_trials():
+    rng, arms = np.random.default_rng(0), sphere(60, 10)
+    gaps = rng.normal(size=(6, 10)) @ arms.T
+
+    def designs(order, trials):
+        subsets.shared.cache_clear()
+        algorithm = prepare(as_algorithm("p1-rage"), adjbai.Problem(adjbai.ArmSet(arms[order]), 300))
+        active = (gaps[trials] > 0)[:, order[algorithm.rows]]
+        rough, exact = algorithm.designs_for(active), algorithm.subsets.xy(active)
+        assert 1e-5 < np.abs(rough - exact).max() < 0.01
+        return rough[:, order[algorithm.rows].argsort()]
+
+    together = designs(np.arange(60), np.arange(6))
+    np.testing.assert_array_equal(designs(rng.permutation(60), [4, 1]), together[[4, 1]])
+
+
 @pytest.mark.parametrize("method", ["plain", "annealing"])
 def test_a_rare_error_ends_capped_with_a_bound(method):
     cell, target = simulation(np.eye(3), "stationary", 5000, 0.5, "p1-rage", method), Trials(max=500)

@@ -3,7 +3,8 @@ import pytest
 
 from adjbai.core.algorithms.subsets import QUICK_ARMS, SubsetDesigns
 from adjbai.core.design import compiled_path, interior_point, quick
-from adjbai.core.design.quick import quick_bounds, quick_design
+from adjbai.core.design.optimal import optimal_design
+from adjbai.core.design.quick import quick_bounds, quick_design, rough_design
 from adjbai.core.design.span import whiten
 from adjbai.core.geometry import families
 from tests.oracles.design import differences, elfving_value, sdp_value, worst_variance
@@ -47,9 +48,23 @@ def test_a_g_design_has_the_value_d(name):
     assert worst_variance(arms, design.weights, arms) == pytest.approx(arms.shape[1], rel=1e-6)
 
 
-def test_compiling_does_not_change_the_path():
+@pytest.mark.parametrize("arms", [*SETS.values(), families.sphere(90, 12), families.top_k(11, 2)])
+def test_a_rough_design_is_certified_to_a_thousandth(arms):
+    arms, rng = whiten(arms).coordinates, np.random.default_rng(0)
+    for size in np.geomspace(2, len(arms), 8).astype(int):
+        targets = arms[np.argsort(arms @ rng.normal(size=arms.shape[1]))[:size]]
+        design, directions = rough_design(arms, targets - targets[0]), differences(targets)
+        assert design.weights.min() >= 0 and design.weights.sum() == pytest.approx(1)
+        assert design.value == pytest.approx(worst_variance(arms, design.weights, directions), rel=1e-7)
+        optimum = optimal_design(arms, directions=directions, sparse=True).value
+        assert design.value * (1 - 1e-3) <= design.lower_bound <= optimum * (1 + 1e-9)
+
+
+@pytest.mark.parametrize("tolerance", [1e-1, 1e-3, 1e-9])  # the looser ones stop on the way
+@pytest.mark.parametrize(("careful", "price"), [(False, 0.0), (True, 0.0), (False, 1e-3)])
+def test_compiling_does_not_change_the_path(tolerance, careful, price):
     rng = np.random.default_rng(0)
-    problem = rng.normal(size=(30, 4)), rng.normal(size=(9, 4)), 1e-9, False, 0.0
+    problem = rng.normal(size=(30, 4)), rng.normal(size=(9, 4)), tolerance, careful, price
     for plain, compiled in zip(
         interior_point.follow_path(*problem), compiled_path.follow_path(*problem), strict=True
     ):
@@ -57,8 +72,13 @@ def test_compiling_does_not_change_the_path():
 
 
 def test_working_sets_stay_small_where_thousands_of_arms_and_pairs_tie(monkeypatch):
-    sizes, solve = [], quick.follow_path
-    monkeypatch.setattr(quick, "follow_path", lambda *a: sizes.append(len(a[0]) + len(a[1])) or solve(*a))
+    sizes = []
+
+    def measured(solve, first):
+        return lambda *given: sizes.append(len(given[first]) + len(given[first + 1])) or solve(*given)
+
+    monkeypatch.setattr(quick, "follow_path", measured(quick.follow_path, 0))
+    monkeypatch.setattr(quick, "follow_path_from", measured(quick.follow_path_from, 1))
     arms = whiten(families.sphere(2000, 3)).coordinates
     for size in (1300, 1500, 1900):
         targets = arms[np.argsort(arms[:, 0])[:size]]

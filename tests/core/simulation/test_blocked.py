@@ -72,7 +72,7 @@ def test_the_samplers_follow_the_schedule(counts, size, lengths):
     batch, starts, ones = np.tile(counts, (20_000, 1)), np.full(20_000, start), np.ones((len(counts), 1))
     if lengths:
         sums = blocked_segment_sums(
-            rng, batch, starts, levels[:, None] * ones.T, np.cumsum(lengths), False, size
+            rng, batch, starts, levels[:, None] * ones.T, np.cumsum(lengths), None, size
         )
     else:
         sums = blocked_round_sums(rng, batch, starts, 0 * ones[:, 0], ones, by_round[:, None], False, size)
