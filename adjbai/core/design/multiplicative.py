@@ -86,7 +86,7 @@ def _keep_outer_rows(mapped: Floats, rows: Ints, floor: float) -> tuple[int, flo
     return count, floor
 
 
-@part_of_caller
+@vectorised
 def _distances(points: Floats, origin: Floats) -> Floats:
     distances = np.empty(len(points))
     for row in range(len(points)):
@@ -97,28 +97,14 @@ def _distances(points: Floats, origin: Floats) -> Floats:
     return distances
 
 
-@part_of_caller
-def _ridged_root(arms: Floats, weights: Floats) -> Floats:
+def ridged_root(arms: Floats, weights: Floats) -> Floats:
+    """W with WWᵀ = (A(w) + ridge·I)⁻¹. A direction that A cannot estimate gets a huge, finite variance."""
     root, failed = inverse_root(arms, weights, _RIDGE)
     assert not failed
     return root
 
 
-@part_of_caller
-def _gains_and_bound(
-    arms: Floats, root: Floats, mapped: Floats, variances: Floats, duals: Floats
-) -> tuple[Floats, float]:
-    """Each arm's gain, and the lower bound that follows. ``mapped`` is directions @ ``root``.
-
-    The duals sum to 1.
-    """
-    gains, mean_variance = (
-        row_products(product(arms, second_moment(product(mapped, root.T), duals)), arms),
-        0.0,
-    )
-    for row in range(len(duals)):
-        mean_variance += duals[row] * variances[row]
-    return gains, mean_variance**2 / largest(gains)
+_ridged_root = part_of_caller(ridged_root)
 
 
 @vectorised
@@ -147,7 +133,11 @@ def approximate(
         for row in range(len(duals)):
             duals[row] = (duals[row] + _LEAST) * variances[row]
         duals = normalised(duals)
-        gains, bound = _gains_and_bound(arms, root, mapped, variances, duals)
+        solved, mean_variance = product(mapped, root.T), 0.0  # the rows A⁻¹y
+        gains = row_products(product(arms, second_moment(solved, duals)), arms)
+        for row in range(len(duals)):
+            mean_variance += duals[row] * variances[row]
+        bound = mean_variance**2 / largest(gains)
         low = max(low, bound)
         if step == last_step or high < limit or low > limit or low > high * (1 - gap):
             break
@@ -175,21 +165,3 @@ def _renewed(directions: Floats, duals: Floats, new: Floats) -> tuple[Floats, Fl
             joined[kept + row, axis] = new[row, axis]
         joined_duals[kept + row] = 1 / max(kept, len(new))
     return joined[: kept + len(new)], joined_duals[: kept + len(new)]
-
-
-@vectorised
-def review(
-    arms: Floats, weights: Floats, directions: Floats, duals: Floats
-) -> tuple[float, Floats, Floats, float]:
-    """Checks an interior point solution on some ``directions`` against all arms.
-
-    Returns a lower bound, each arm's gain, a root of A⁻¹, and the worst variance among these directions.
-    """
-    root = _ridged_root(arms, weights)
-    mapped = product(directions, root)
-    variances, shares = row_products(mapped, mapped), np.empty(len(duals))
-    worst = largest(variances)
-    for row in range(len(duals)):
-        shares[row] = duals[row] * (worst / variances[row]) ** 2
-    gains, bound = _gains_and_bound(arms, root, mapped, variances, normalised(shares))
-    return bound, gains, root, worst

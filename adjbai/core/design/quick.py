@@ -5,7 +5,6 @@ The arms have orthonormal columns. The directions are the rows of ``targets`` or
 differences.
 """
 
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,11 +12,11 @@ from adjbai.core.arrays import Floats, Ints
 from adjbai.core.design.compiled_path import follow_path, follow_path_from
 from adjbai.core.design.directions import Listed, all_pairs
 from adjbai.core.design.entropy import greatest_entropy, is_unique
-from adjbai.core.design.multiplicative import approximate, review, scan
+from adjbai.core.design.multiplicative import approximate, ridged_root, scan
 from adjbai.core.design.optimal import Design
-from adjbai.core.design.solver import CERTIFIED_GAP, TARGET, Proof, binding_rows, shortlist
+from adjbai.core.design.solver import CERTIFIED_GAP, TARGET, Proof, proof_from, shortlist
 from adjbai.core.design.support import matrix_entries, without_small_weights
-from adjbai.core.design.variance import inverse_root, spanning_arms
+from adjbai.core.design.variance import inverse_root, spanning_arms, squared_norms
 
 ROUGH_GAP = 1e-3  # a rough design's value is proved to be within this share of the optimum
 _ROUNDS = 20  # after so many solves, the caller's general solver takes over
@@ -25,16 +24,7 @@ _NEARLY = 0.97  # an arm or direction this near to the worst joins the working s
 _ROUGHLY = 0.8  # the same for the first working set, since the updates leave variances off by some percent
 _ROUGHLY_TIED = 0.95  # after the updates, directions that tie at the optimum are about this close
 _PARTNERS = 6  # so many of a target's pairs may join the first working set; half as many cost more rounds
-_SMALL_ROOT = 100.0  # if A⁻¹ has a root with smaller entries, the ridge in `review` changes no variance
-
-
-class _Found(NamedTuple):
-    weights: Floats
-    root: Floats  # of A⁻¹
-    low: float  # a lower bound on the optimum
-    gains: Floats
-    directions: Floats  # the last working set
-    duals: Floats
+_SMALL_ROOT = 100.0  # if A⁻¹ has a root with smaller entries, the ridge of `ridged_root` changes no variance
 
 
 def quick_bounds(arms: Floats, targets: Floats, limit: float) -> tuple[float, float]:
@@ -47,10 +37,9 @@ def rough_design(arms: Floats, targets: Floats) -> Design | None:
     found = _search(arms, targets, True, 0.7 * ROUGH_GAP, ROUGH_GAP)
     if found is None:
         return None
-    value = _value(arms, targets, True, found.weights, found)
-    return (
-        Design(found.weights, value, min(found.low, value)) if found.low >= value * (1 - ROUGH_GAP) else None
-    )
+    weights, proof = found
+    value = _value(arms, targets, True, weights, proof.bound)
+    return Design(weights, value, proof.bound) if proof.bound >= value * (1 - ROUGH_GAP) else None
 
 
 def quick_design(arms: Floats, targets: Floats, paired: bool) -> Design | None:
@@ -58,23 +47,24 @@ def quick_design(arms: Floats, targets: Floats, paired: bool) -> Design | None:
     found = _search(arms, targets, paired, TARGET / 2, CERTIFIED_GAP / 10)
     if found is None:
         return None
+    solution, proof = found
     for cutoff in (1e-4, 1e-7):
-        weights = without_small_weights(found.weights, cutoff)
-        value = _value(arms, targets, paired, weights, found)
-        if found.low >= value * (1 - CERTIFIED_GAP):
+        weights = without_small_weights(solution, cutoff)
+        value = _value(arms, targets, paired, weights, proof.bound)
+        if proof.bound >= value * (1 - CERTIFIED_GAP):
             break
     else:
         return None
-    solved = found.directions @ found.root @ found.root.T
-    proof = Proof(found.low, found.gains, binding_rows(solved, found.duals))
     if not is_unique(arms, weights, proof):
         listed = all_pairs(targets) if paired else Listed(targets)
         weights = greatest_entropy(arms, listed, weights, proof, follow_path)
         value = listed.worst(arms, weights)
-    return Design(weights, value, min(found.low, value))
+    return Design(weights, value, min(proof.bound, value))
 
 
-def _search(arms: Floats, targets: Floats, paired: bool, tolerance: float, gap: float) -> _Found | None:
+def _search(
+    arms: Floats, targets: Floats, paired: bool, tolerance: float, gap: float
+) -> tuple[Floats, Proof] | None:
     """Solves to ``tolerance`` on ever better working sets, until the whole problem is within ``gap``."""
     rank = arms.shape[1]
     # The working set of arms has about twice as many places as a design can need.
@@ -94,12 +84,13 @@ def _search(arms: Floats, targets: Floats, paired: bool, tolerance: float, gap: 
     for _ in range(_ROUNDS):
         start, weights = weights[chosen], np.zeros(len(arms))
         weights[chosen], duals, _ = follow_path_from(start, arms[chosen], directions, tolerance)
-        low, gains, root, worst = review(arms, weights, directions, duals)
+        root = ridged_root(arms, weights)
+        proof, worst = proof_from(arms, directions, root, duals), squared_norms(directions @ root).max()
         new, variances = scan(targets, paired, root, _NEARLY * worst, _PARTNERS // 2)
-        if low >= variances.max(initial=worst) * (1 - gap):
-            return _Found(weights, root, low, gains, directions, duals)
+        if proof.bound >= variances.max(initial=worst) * (1 - gap):
+            return weights, proof
         # Both working sets stay within a few times the capacity, so a search that fails costs little.
-        joining = shortlist(gains * ~chosen, gains[chosen].max() * _NEARLY, capacity // 2)
+        joining = shortlist(proof.gains * ~chosen, proof.gains[chosen].max() * _NEARLY, capacity // 2)
         if np.count_nonzero(chosen) + len(joining) > capacity:
             chosen.fill(False)
             chosen[_heavy(weights, 1e-3, 2 * capacity)] = True
@@ -110,13 +101,13 @@ def _search(arms: Floats, targets: Floats, paired: bool, tolerance: float, gap: 
     return None
 
 
-def _value(arms: Floats, targets: Floats, paired: bool, weights: Floats, found: _Found) -> float:
-    """The worst variance under weights that are near those ``found``."""
-    _, _, root, worst = review(arms, weights, found.directions, found.duals)
-    value = scan(targets, paired, root, worst, 1)[1].max(initial=worst)
+def _value(arms: Floats, targets: Floats, paired: bool, weights: Floats, bound: float) -> float:
+    """The worst variance under these weights, which cannot be below ``bound``."""
+    root = ridged_root(arms, weights)
+    value = scan(targets, paired, root, bound, 1)[1].max(initial=bound)
     if np.abs(root).max() < _SMALL_ROOT:
         return value
-    # The ridge in `review` reveals directions outside A's range, but it understates the variance between
+    # The ridge of `ridged_root` reveals directions outside A's range, but it understates the variance between
     # near-copies that both have weight. So the value is checked again without it.
     root, inside = np.zeros_like(root), inverse_root(arms, weights)
     root[:, : inside.shape[1]] = inside

@@ -47,11 +47,6 @@ class Solution(NamedTuple):
     working: Ints  # the numbers of the directions that the search ended with
 
 
-def binding_rows(solved: Floats, duals: Floats) -> Floats:
-    """``Proof.binding``, from A⁻¹y and the dual of each direction y."""
-    return solved[duals > _BINDING * duals.max()]
-
-
 def equal_weights(arms: Floats, directions: Listed) -> Solution:
     """Equal weights on whitened arms, with a bound that proves them optimal if the set is symmetric."""
     count, rank = arms.shape
@@ -125,7 +120,7 @@ def _search(arms: Floats, directions: Listed, working: Ints, ceiling: float | No
         weights[candidates] = found.weights
         root, kernel = root_and_kernel(arms, weights)
         numbers, variances = directions.scan(root, kernel)
-        latest = _proof(arms, vectors, root, found.duals)
+        latest = proof_from(arms, vectors, root, found.duals)
         proof, gains = stronger(proof, latest), latest.gains
         if variances.max() < value:
             best, value = weights, float(variances.max())
@@ -142,7 +137,7 @@ def _search(arms: Floats, directions: Listed, working: Ints, ceiling: float | No
                 # bound. A rougher solution has no weights that small.
                 rough = interior_point.solve(points[candidates], vectors @ basis, _ROUGH)
                 root = inverse_root(arms[candidates], rough.weights)
-                proof = stronger(proof, _proof(arms, vectors, root, rough.duals))
+                proof = stronger(proof, proof_from(arms, vectors, root, rough.duals))
             break
         capacity = growth + 2 * entries
         candidates, dropped_arms = _renew(
@@ -154,7 +149,7 @@ def _search(arms: Floats, directions: Listed, working: Ints, ceiling: float | No
     return Solution(best, value, proof, working)
 
 
-def _proof(arms: Floats, vectors: Floats, root: Floats, duals: Floats) -> Proof:
+def proof_from(arms: Floats, vectors: Floats, root: Floats, duals: Floats) -> Proof:
     """Computes each arm's gain, here as how fast it raises the duals' mean of the precisions 1/yᵀA⁻¹y.
 
     Precisions are concave and homogeneous in the weights, so no design's least precision exceeds the largest
@@ -163,7 +158,7 @@ def _proof(arms: Floats, vectors: Floats, root: Floats, duals: Floats) -> Proof:
     points, mapped = arms @ root, vectors @ root
     scaled = mapped.T / squared_norms(mapped)
     gains = np.vecdot(points @ ((scaled * duals) @ scaled.T), points)
-    return Proof(float(1 / gains.max()), gains, binding_rows(scaled.T, duals) @ root.T)
+    return Proof(float(1 / gains.max()), gains, scaled.T[duals > _BINDING * duals.max()] @ root.T)
 
 
 def _growth(rank: int) -> int:
