@@ -42,28 +42,29 @@ def stores(tmp_path_factory):
     folder = tmp_path_factory.mktemp("stores")
     for name, study in STUDIES.items():
         run_here(folder / name, study)
+    released_store("format-1", folder).rename(folder / "study.zarr")
     return folder
 
 
 @pytest.fixture
-def scratch_folder(tmp_path, monkeypatch, stores):
-    """The working folder, with the files that the examples read."""
-    shutil.copytree(stores, tmp_path, dirs_exist_ok=True)
-    released_store("format-1", tmp_path).rename(tmp_path / "study.zarr")
+def scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def run_examples(name):
+def run_examples(name, stores=()):
     """Runs the examples of a function, or of a class and its methods. They may use ``adjbai`` unimported."""
     docstrings = doctest.DocTestFinder().find(operator.attrgetter(name)(adjbai), globs={"adjbai": adjbai})
+    for store in stores:  # A store has hundreds of files, so only those that an example names are copied.
+        if any(store.name in example.source for docstring in docstrings for example in docstring.examples):
+            shutil.copytree(store, store.name)
     outcomes = [doctest.DocTestRunner().run(docstring) for docstring in docstrings]
     assert any(outcome.attempted for outcome in outcomes), f"adjbai.{name} has no example"
     assert not any(outcome.failed for outcome in outcomes)
 
 
 @pytest.mark.parametrize("name", [name for name in public_names() if name != "run_study"])
-def test_the_example_runs(name, scratch_folder):
-    run_examples(name)
+def test_the_example_runs(name, scratch_folder, stores):
+    run_examples(name, stores.iterdir())
 
 
 def test_the_example_that_needs_a_server_runs(run_study, scratch_folder, monkeypatch):

@@ -1,10 +1,9 @@
 """Certified designs in a fraction of a millisecond, for algorithms that need several in every trial.
 
-Multiplicative updates tell which arms and directions matter, so one or two small interior point solves do.
+Multiplicative updates tell which arms and directions matter. One or two small interior point solves follow.
 The arms have orthonormal columns. The directions are the rows of ``targets`` or, if ``paired``, their
 differences.
 """
-
 
 import numpy as np
 
