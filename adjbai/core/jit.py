@@ -165,13 +165,13 @@ def timing_the_compiler(on_end: Callable[[float], None]) -> AbstractContextManag
 
 
 def _kernel(function: Function, options: dict[str, Any]) -> Any:
-    settings = options | {"nogil": True, "no_cfunc_wrapper": True}
+    settings: Any = options | {"nogil": True, "no_cfunc_wrapper": True}
     try:
         kernel = numba.njit(cache=True, **settings)(function)
     except RuntimeError:  # Neither the package's folder nor the home folder can be written.
         _say_that_nothing_is_kept()
         return numba.njit(**settings)(function)
-    if not numba.config.DISABLE_JIT:
+    if kernel is not function:  # With NUMBA_DISABLE_JIT, numba returns the function itself.
         _take_turns(kernel)
     return kernel
 

@@ -213,7 +213,7 @@ def _fill_hessian(
 def _cholesky(matrix: Floats) -> tuple[Floats, bool]:
     """The lower factor, and whether it failed because the matrix is not positive definite."""
     try:
-        return np.linalg.cholesky(matrix), False
+        return np.linalg.cholesky(matrix), False  # type: ignore[return-value]  # it keeps the dtype
     except Exception:  # numba cannot catch a narrower class
         return matrix, True
 
