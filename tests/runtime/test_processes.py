@@ -19,6 +19,7 @@ from click.testing import CliRunner
 from dask.system import CPU_COUNT
 
 from adjbai.cli import main
+from adjbai.core.compile_notice import NOTICE
 from adjbai.storage.claim import claim_store
 from adjbai.storage.location import Location
 from tests.support import (
@@ -141,7 +142,7 @@ def test_a_plain_script_needs_no_main_guard_and_its_records_outlive_the_private_
     )
     with Command(script, module=None, env=home, cwd=tmp_path) as command:
         assert command.finish().out.split() == ["started", "done"]
-        assert not command.err
+        assert command.err in ("", f"{NOTICE}\n")  # The workers compile if numba's cache is empty.
         assert not command.family()
     assert (tmp_path / "out-report" / "index.html").read_text().count("<img") == 4
     (database,) = Path(home["PREFECT_HOME"], "adjbai").glob("*.db")
