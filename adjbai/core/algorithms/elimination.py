@@ -24,10 +24,28 @@ from adjbai.core.design.variance import readout, whitened
 if TYPE_CHECKING:
     from adjbai.core.simulation.bandit import Bandit
 
+_PLAN_CACHES = 3  # room for all 14,811 sets that halving can leave of 16 unrelated arms
+
 
 class _Plan(NamedTuple):
     counts: Ints
     readout: Floats  # the matrix that turns the played arms' reward sums into θ̂
+
+
+def _read_out(sums: Floats, played: Bools, readouts: list[Floats], which: Ints) -> Floats:
+    """Each trial's θ̂, where trial i follows plan ``which[i]``, which pulls the arms ``played[which[i]]``.
+
+    The plans' readouts are stacked. A sparse matrix then holds each trial's sums in its own plan's columns,
+    so that one product serves all trials, however many plans they follow.
+    """
+    if len(readouts) == 1:
+        return sums[:, played[0]] @ readouts[0]
+    from scipy.sparse import csr_array  # slow to import, and only needed here
+
+    stacked, entries = np.concatenate(readouts), played[which]
+    columns = (played.cumsum().reshape(played.shape) - 1)[which]
+    row_starts = np.append(0, played.sum(axis=1)[which].cumsum())
+    return csr_array((sums[entries], columns[entries], row_starts), (len(sums), len(stacked))) @ stacked
 
 
 class _Elimination(SubsetAlgorithm):
@@ -41,17 +59,15 @@ class _Elimination(SubsetAlgorithm):
             return _Plan(counts, readout(self.points[counts > 0], counts[counts > 0].astype(float)))
 
         arms, rank = self.points.shape
-        return BySubset(plan, 8 * arms * (1 + rank))
+        return BySubset(plan, 8 * arms * (1 + rank), _PLAN_CACHES)
 
     def estimate(self, bandit: "Bandit", plans: BySubset[_Plan], active: Bools) -> Floats:
         """Plays one phase. Of the estimated rewards, only differences between active arms mean anything."""
         found, which = plans(active)
-        sums = bandit.play(np.array([plan.counts for plan in found])[which], self.rows).sums
-        thetas = np.empty((len(active), self.points.shape[1]))
-        groups = np.split(which.argsort(), np.bincount(which).cumsum()[:-1])
-        for plan, trials in zip(found, groups, strict=True):
-            thetas[trials] = sums[trials][:, plan.counts > 0] @ plan.readout
-        return thetas @ self.points.T
+        counts = np.array([plan.counts for plan in found])
+        sums = bandit.play(counts[which], self.rows).sums
+        readouts = [plan.readout for plan in found]
+        return _read_out(sums, counts > 0, readouts, which) @ self.points.T
 
     def xy_counts(self, rounds: int, active: Bools) -> Ints:
         """λ(S), rounded to so many pulls."""

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from adjbai.core.algorithms.base import Algorithm, Problem, phases_to_one, places
+from adjbai.core.algorithms.base import Algorithm, Problem, phases_to_one, pick_best, places
 from adjbai.core.arrays import Ints
 
 if TYPE_CHECKING:
@@ -68,9 +68,14 @@ class SuccessiveRejects(Algorithm):
     def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
         active = np.ones((bandit.trials, len(self.arm_set)), bool)
         sums = np.zeros(active.shape)  # the active arms have equal pulls, so sums rank as means do
+        trials, left = np.arange(bandit.trials), len(self.arm_set)
         for extra_pulls, kept in zip(self._extra_pulls, self._kept, strict=True):
             sums += bandit.play(active * extra_pulls).sums
-            active = places(sums, rng, active) < kept
+            if kept == left - 1:  # the usual case, which needs no sorting
+                active[trials, pick_best(np.where(active, -sums, -np.inf), rng)] = False
+            else:
+                active = places(sums, rng, active) < kept
+            left = kept
         return active.argmax(axis=1)
 
     def nanoseconds(self) -> float:

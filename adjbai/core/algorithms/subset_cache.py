@@ -15,10 +15,13 @@ _ENTRY_BYTES = 600  # Python's overhead for each entry
 
 
 class BySubset(Generic[Result]):
-    """Caches a function of a subset's members. The function must depend on nothing else."""
+    """Caches a function of a subset's members. The function must depend on nothing else.
 
-    def __init__(self, function: Callable[[Ints], Result], result_bytes: int) -> None:
-        @lru_cache(max(CACHE_BYTES // (result_bytes + _ENTRY_BYTES), 1))
+    It takes as much memory as so many ``caches`` of the usual size.
+    """
+
+    def __init__(self, function: Callable[[Ints], Result], result_bytes: int, caches: int = 1) -> None:
+        @lru_cache(max(caches * CACHE_BYTES // (result_bytes + _ENTRY_BYTES), 1))
         def cached(bits: bytes) -> Result:
             return function(np.flatnonzero(np.unpackbits(np.frombuffer(bits, np.uint8))))
 

@@ -108,7 +108,9 @@ class Bandit:
 
     def _rows(self, arms: ArrayLike | None) -> Ints:
         every = len(self._instance.arm_set)
-        rows = np.arange(every) if arms is None else np.asarray(arms)
+        if arms is None:
+            return np.arange(every)
+        rows = np.asarray(arms)
         if rows.ndim != 1 or rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= every:
             raise ValueError(f"arms must be one list of row numbers from 0 to {every - 1}")
         return rows
