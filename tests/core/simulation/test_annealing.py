@@ -108,11 +108,11 @@ def test_a_trial_reads_its_tape_whatever_the_others_play():
     )
 
 
-@pytest.mark.parametrize("move", dict.fromkeys(moves.schedule(20)), ids=lambda move: move.__name__)
+@pytest.mark.parametrize("move", dict.fromkeys(moves.schedule(0, 2)), ids=lambda move: move.__name__)
 def test_each_move_keeps_the_normal_law(move):
     rng = np.random.default_rng(0)
     centres = np.array([[3.0, 1.0, 0.1, 0.0], [-2.0, 0.0, 2.0, 0.0]])
-    guides = moves.Guides(centres, centres != 0, np.log([5, 1]))
+    guides = moves.Guides(centres, centres != 0, np.abs(centres) > 0.5, np.log([5, 1]))
     normals = first = rng.standard_normal((20_000, 4))
     for _ in range(8):
         moved, rows = moves.propose(move, normals, guides, 1.5, rng)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from adjbai.core.errors import InfeasibleError
-from adjbai.core.simulation.annealing.moves import Guides, Move, schedule
+from adjbai.core.simulation.annealing.moves import MOVES_PER_LEVEL, Guides, Move, schedule
 from adjbai.core.simulation.annealing.particles import Player
 from adjbai.core.simulation.annealing.population import Population
 from adjbai.core.simulation.runs import PARTICLES
@@ -23,19 +23,21 @@ _SCALE_FACTOR = 1.3  # between the scales that are tried for the beginning
 _SCALES = 45  # the largest is 10⁵, at which ln P would be about −10¹⁰
 
 # The constants below affect only the speed and the variance.
-_WEIGHT_DEVIATION = 0.6  # of the log-weights of one level
+_WEIGHT_DEVIATION = 0.6  # of the log-weights of one level, at a density of 1
 _STAGE_FACTOR = 1.4  # the scale falls by this factor between two measurements of the variance
 _GUIDE_FACTOR = 1.08  # and by this one between two clusterings
 _ACCEPTED_SHARE = 0.3  # at which the steps' lengths aim, of what a step of length 0 would get
 _LONGEST_STEP = 3.0  # nearly every tape then draws its numbers anew
-_FEWEST_MOVES, _MOST_MOVES = 5, 20  # in a level
-_WANTED_VARIANCE = 12.0  # of ln P, times the particles, for each factor e in the scale
+# Levels lie denser where ln P gains more variance, which is counted per particle and per factor e in the
+# scale. Each pair is a variance to aim at, and the greatest density that is spent on it. The first is cheap
+# insurance against losing a way to err, and beyond the second the runs would often disagree.
+_VARIANCE_AIMS = (8.0, 2.0), (40.0, 4.0)
 
 
 class Level(NamedTuple):
+    number: int
     scale: float
     guides: Guides  # in units of the noise at scale 1
-    moves: int
     steps: dict[Move, float]
     measures: bool  # whether the variance is measured after it
 
@@ -53,7 +55,7 @@ class Route(NamedTuple):
     @property
     def plays(self) -> float:
         """The times that a run plays the algorithm, for each of its particles."""
-        return 1 / self.common_error + sum(level.moves for level in self.levels)
+        return 1 / self.common_error + MOVES_PER_LEVEL * len(self.levels)
 
 
 def begin(
@@ -68,7 +70,7 @@ def begin(
 def descend(population: Population, level: Level, sweeps: int = 1) -> dict[Move, float]:
     """Makes the level's moves, and returns the share of the particles that each kind of move changed."""
     guides = level.guides.fitted(1 / level.scale, level.guides.centres.shape[1])
-    moves = schedule(level.moves * sweeps)
+    moves = schedule(level.number, sweeps)
     return {move: population.move(move, guides, level.steps.get(move, 1.0)) for move in moves}
 
 
@@ -82,19 +84,17 @@ def find_route(player: Player, rng: np.random.Generator, hopeless: float = -math
     levels: list[Level] = []
     steps: dict[Move, float] = defaultdict(lambda: 1.0)
     scale = measured_at = first_scale
-    clustered_at, moves, variance = math.inf, _FEWEST_MOVES, 1 / PARTICLES
+    clustered_at, density, variance = math.inf, 1.0, 1 / PARTICLES
     repeated = _repeated_share(pair)
     while scale > 1 and _log_error(pair) > hopeless:
-        scale = _next_scale(pair[0])
+        scale = _next_scale(pair[0], density)
         for population in pair:
             population.cool(scale)
         if clustered_at > _GUIDE_FACTOR * scale:
-            clustered_at, guides, borrowed = (
-                scale,
-                _guides(pair, rng),
-                [_guides([one], rng) for one in pair[::-1]],
-            )
-        level = Level(scale, guides, moves, dict(steps), scale == 1 or measured_at > _STAGE_FACTOR * scale)
+            clustered_at, guides = scale, _guides(pair, rng)
+            borrowed = [_guides([one], rng) for one in reversed(pair)]
+        measures = scale == 1 or measured_at > _STAGE_FACTOR * scale
+        level = Level(len(levels), scale, guides, dict(steps), measures)
         levels.append(level)
         for population, others in zip(pair, borrowed, strict=True):
             for move, accepted in descend(population, level._replace(guides=others)).items():
@@ -104,8 +104,8 @@ def find_route(player: Player, rng: np.random.Generator, hopeless: float = -math
         if level.measures:
             gained = np.mean([population.take_variance() * population.size for population in pair])
             variance += gained / PARTICLES
-            moves, measured_at = _next_moves(moves, gained / math.log(measured_at / scale)), scale
-            repeated = _repeated_share(pair)
+            density = _next_density(density, gained / math.log(measured_at / scale))
+            measured_at, repeated = scale, _repeated_share(pair)
     return Route(first_scale, common_error, levels, _log_error(pair), variance, repeated)
 
 
@@ -119,17 +119,16 @@ def _first_scale(player: Player, rng: np.random.Generator) -> tuple[float, float
     raise InfeasibleError("annealing finds no noise so large that errors are common")
 
 
-def _next_scale(population: Population) -> float:
+def _next_scale(population: Population, density: float) -> float:
     # A log-weight is the step in ln(scale) times a sum of squares. Each square adds 2 to its variance, and
     # the walls of the corner add a little more.
     deviation = math.sqrt(2 * population.particles.used.sum(axis=1).mean() + 8)
-    return max(population.scale * math.exp(-_WEIGHT_DEVIATION / deviation), 1.0)
+    return max(population.scale * math.exp(-_WEIGHT_DEVIATION / density / deviation), 1.0)
 
 
-def _next_moves(moves: int, variance: float) -> int:
-    if variance > _WANTED_VARIANCE:
-        return min(2 * moves, _MOST_MOVES)
-    return max(moves // 2, _FEWEST_MOVES) if variance < _WANTED_VARIANCE / 2 else moves
+def _next_density(density: float, variance: float) -> float:
+    """The variance is about inversely proportional to the density."""
+    return max(1.0, *(min(density * variance / aim, most) for aim, most in _VARIANCE_AIMS))
 
 
 def _guides(populations: list[Population], rng: np.random.Generator) -> Guides:

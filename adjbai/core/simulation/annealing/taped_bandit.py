@@ -88,6 +88,8 @@ class TapedBandit(Bandit):
         return sums
 
     def _sums_in(self, group: Bin, counts: Ints, arms: Ints, starts: Ints) -> Floats:
+        if group.is_constant and not self._instance.noise.bernoulli:
+            return counts * group.floor[arms]
         rest = np.zeros(counts.shape)
         if not group.is_constant:
             rest = group.rest.shuffled_sums(self._rng, counts, arms, starts)
