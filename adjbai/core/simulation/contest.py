@@ -123,7 +123,7 @@ class Contest:
 
         noise = self.instance.noise
         coins = Coins.of(noise, self.means(bins))
-        # A 0/1 reward in a random round of a bin has the bin's mean as its chance, so the order adds nothing.
+        # A 0/1 reward in a random round of a bin has the bin's mean as its chance, which covers the order too.
         variances = self._within(bins) * (not noise.bernoulli)
 
         def solve(j: int, least_rate: float) -> tuple[float, Floats, float, bool]:
@@ -148,10 +148,16 @@ class Contest:
         return [found[j] for j in range(len(found))]
 
     def _within(self, bins: Bins) -> Floats:
-        """The variance of each lead that comes from the order within bins."""
+        """The variance of each lead that comes from the order within bins.
+
+        Drift that moves the lead alike whichever arm is played adds none. With 0/1 rewards it counts all the
+        same, since tosses at the bin's mean chance vary by that much more than the real ones do.
+        """
         per_arm = ((self._loadings @ bins.scatter) * self._loadings).sum(axis=1)
-        common = (self.influence * self.shares) @ self._loadings
-        spread = (self.influence**2 * self.shares) @ per_arm - ((common @ bins.scatter) * common).sum(axis=1)
+        spread = (self.influence**2 * self.shares) @ per_arm
+        if not self.instance.noise.bernoulli:
+            common = (self.influence * self.shares) @ self._loadings
+            spread -= ((common @ bins.scatter) * common).sum(axis=1)
         return spread.clip(min=0)
 
 
