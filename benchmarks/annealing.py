@@ -6,6 +6,7 @@ No constant of the method was tuned on the random instances here.
 import math
 import time
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,11 @@ def timed(*arguments: Any, **options: Any) -> tuple[adjbai.Estimate, float]:
 
 def shown(found: adjbai.Estimate) -> str:
     return f"{found.log_error:.2f} ({found.log_error_low:.2f} to {found.log_error_high:.2f})"
+
+
+def compared(found: adjbai.Estimate, other: adjbai.Estimate) -> str:
+    overlap = found.log_error_low <= other.log_error_high and other.log_error_low <= found.log_error_high
+    return f"{shown(found)} against {shown(other)}{'' if overlap else '; THEY DISAGREE'}"
 
 
 def halving_means(kind: int, rng: np.random.Generator) -> list[float]:
@@ -100,16 +106,39 @@ def against_other_methods(wanted: float = 1e-5) -> Iterator[Row]:
             method = "importance" if name in PRESETS and name != "adjacent-blocked" else "plain"
             plain_trials = 1_000_000 if "p1" in name else 4_000_000  # the former are ten times slower
             other, its_seconds = timed(FOUR_ARMS, theta, budget, name, method=method, max_trials=plain_trials)
-            overlap = (
-                found.log_error_low <= other.log_error_high and other.log_error_low <= found.log_error_high
-            )
-            remark = f"{shown(found)} against {shown(other)}{'' if overlap else '; THEY DISAGREE'}"
-            yield Row(f"{name}, {label}", seconds, method, its_seconds, remark)
+            yield Row(f"{name}, {label}", seconds, method, its_seconds, compared(found, other))
+
+
+def drifting_chances(kind: int, rng: np.random.Generator) -> tuple[str, np.ndarray, int]:
+    """A name, the chances (segment, arm) of three unrelated arms, and T."""
+    phases = np.linspace(0, 2 * np.pi, 4000)[:, None] * rng.integers(1, 4) + rng.uniform(0, 2 * np.pi, 3)
+    if kind == 0:
+        return "waves", rng.uniform(0.55, 0.65) - np.array([0, 0.2, 0.22]) + 0.25 * np.sin(phases), 4000
+    if kind == 1:
+        return "waves that touch 0", [rng.uniform(0.12, 0.2), 0.03, 0.02] * (1 + np.sin(phases)), 4000
+    if kind == 2:
+        return "jumps in every round", [0.65, 0.45, 0.4] + rng.uniform(-0.3, 0.3, (4000, 3)), 4000
+    return "100 periods", [0.053, 0.05, 0.049] * (1 + rng.uniform(-0.4, 0.4, (100, 1))), 10_000_000
+
+
+def against_importance_sampling() -> Iterator[Row]:
+    """0/1 rewards whose chances keep changing, for which no exact value is at hand."""
+    for number in range(12):
+        label, chances, budget = drifting_chances(number % 4, np.random.default_rng([2028, number]))
+        name = ("adjacent-bai", "g-bai", "adjacent-bai")[number // 4]
+        case = partial(timed, np.eye(3), chances, budget, name, noise_kind="bernoulli", seed=number)
+        (found, seconds), (other, its_seconds) = (
+            case(method="annealing"),
+            case(method="importance", precision=0.1),
+        )
+        yield Row(f"{name}, 0/1 rewards, {label}", seconds, "importance", its_seconds, compared(found, other))
 
 
 def speeds() -> Iterator[Row]:
     e1, lead = SOARE[0], 0.2 * np.eye(16)[0]
-    wave = np.sin(np.linspace(0, 2 * np.pi, 10_000))[:, None] * 0.5 * (SOARE[5] - e1) / 0.4
+    sine = np.sin(np.linspace(0, 2 * np.pi, 10_000))[:, None]
+    wave = 1.25 * e1 + sine * 0.5 * (SOARE[5] - e1) / 0.4
+    chances = [0.62, 0.35, 0.3, 0.3, 0.25, 0.25] + sine * [0.2, -0.2, 0.1, 0, -0.1, 0.15]
     coins = {"noise_kind": "bernoulli"}
     cases: list[tuple[str, np.ndarray, Any, int, dict[str, Any]]] = [
         ("adjacent-bai", np.eye(4), [0.12, 0.06, 0.06, 0.05], 80_000, coins),
@@ -120,11 +149,14 @@ def speeds() -> Iterator[Row]:
         ("peace-xy", SOARE, e1, 64_000, {}),
         ("p1-rage", SOARE, e1, 46_000, {}),
         ("adjacent-p1", SOARE, e1, 28_000, {}),
-        ("p1-rage", SOARE, 1.25 * e1 + wave, 10_000, {}),
+        ("p1-rage", SOARE, wave, 10_000, {}),
+        ("p1-rage", SOARE, wave, 10_000, {"noise_kind": "rademacher"}),
+        ("p1-rage", np.eye(6), chances, 10_000, coins),
+        ("sequential-halving", np.eye(6), chances, 10_000, coins),
     ]
     for name, arms, theta, budget, options in cases:
         found, seconds = timed(arms, theta, budget, name, **options)
-        kind = "smooth drift" if np.ndim(theta) == 2 else options.get("noise_kind", "gaussian")
+        kind = options.get("noise_kind", "gaussian") + (", smooth drift" if np.ndim(theta) == 2 else "")
         yield Row(f"{name}, {len(arms)} arms, {kind}", seconds, remark=f"{shown(found)}, {found.method}")
 
 
@@ -133,4 +165,5 @@ def run() -> Iterator[Row]:
         timed(np.eye(2), [[0.6, 0.2], [0.5, 0.3]], 400, method=method, trials=256, noise_kind="bernoulli")
     yield from against_exact_values()
     yield from against_other_methods()
+    yield from against_importance_sampling()
     yield from speeds()

@@ -30,7 +30,7 @@ def blocked_round_sums(
 
 
 @compiled
-def _take(rng: np.random.Generator, urn: Ints, sample: int) -> Ints:
+def take(rng: np.random.Generator, urn: Ints, sample: int) -> Ints:
     """Removes a random sample from the urn, and returns its counts."""
     taken, total = np.zeros(len(urn), np.int64), urn.sum()
     for kind in range(len(urn)):
@@ -81,10 +81,10 @@ def part_of_block(
 ) -> Ints:
     """Takes up to ``room`` pulls from the ``opened`` block. If that is empty, the next block is opened."""
     if not opened.sum():
-        block = pulls_in_blocks(dealt, cuts, _take(rng, urn, 1)) if urn.sum() else spare
+        block = pulls_in_blocks(dealt, cuts, take(rng, urn, 1)) if urn.sum() else spare
         for arm in range(len(opened)):
             opened[arm] = block[arm]
-    return _take(rng, opened, min(room, opened.sum()))
+    return take(rng, opened, min(room, opened.sum()))
 
 
 @compiled
@@ -111,7 +111,7 @@ def blocked_segment_sums(
             segment = np.searchsorted(ends, clock, "right")
             room, unplayed = ends[segment] - clock, urn.sum()
             if not opened.sum() and unplayed and room >= size:
-                pulls = pulls_in_blocks(dealt, cuts, _take(rng, urn, min(room // size, unplayed)))
+                pulls = pulls_in_blocks(dealt, cuts, take(rng, urn, min(room // size, unplayed)))
             else:
                 pulls = part_of_block(rng, dealt, spare, cuts, urn, opened, room)
             for arm in range(arms):

@@ -88,12 +88,13 @@ def test_a_tape_of_standard_normals_gives_the_plain_bandit(theta, noise_kind, bl
         values = np.c_[first, second][::2]
         return np.c_[values, values**2, values * np.roll(values, 1, axis=1)]
 
-    taped = TapedBandit(Binning(instance), np.empty((trials, 0)), 1.0, rng)
+    taped = TapedBandit(Binning(instance), np.empty((trials, 0)), 1.0, rng, weighs_pooling=True)
     found, expected = features(taped), features(Bandit(instance, trials, rng))
     weights = np.exp(taped.log_weights[::2])
-    assert weights.mean() == pytest.approx(1, abs=0.005)
-    error = np.sqrt((found.var(axis=0) + expected.var(axis=0)) / len(found))
-    assert (np.abs(np.average(found, 0, weights) - expected.mean(axis=0)) <= 4.5 * error).all()
+    assert weights.mean() == pytest.approx(1, abs=max(0.005, 4.5 * stats.sem(weights)))
+    average = np.average(found, 0, weights)
+    error = np.hypot(stats.sem(weights[:, None] * (found - average)), stats.sem(expected))
+    assert (np.abs(average - expected.mean(axis=0)) <= 4.5 * error).all()
 
 
 def test_a_trial_reads_its_tape_whatever_the_others_play():

@@ -10,8 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from adjbai.core.arrays import Bools, Floats, Ints
-from adjbai.core.jit import compiled
-from adjbai.core.shuffling import permuted_blocks
+from adjbai.core.jit import compiled, inlined
 from adjbai.core.simulation.annealing.quantiles import binomial_at, hypergeometric_at
 from adjbai.core.simulation.blocked import deal, part_of_block, pulls_in_blocks
 
@@ -46,43 +45,43 @@ def gaussian_sums(tape: Tape, counts: Ints) -> Floats:
     return sums
 
 
+@inlined
+def binomial(tape: Tape, trial: int, arm: int, tosses: int, chance: float) -> int:
+    """The successes that one slot of the trial's present step stands for."""
+    if chance >= 1:
+        return tosses
+    if not (tosses and chance > 0):
+        return 0
+    normal = _read(tape.normals, tape.used, trial, tape.cursors[trial] + tape.slots[arm])
+    successes, log_weight = binomial_at(normal, tosses, chance)
+    tape.log_weights[trial] += log_weight
+    return successes
+
+
 @compiled
 def binomials(tape: Tape, counts: Ints, chances: Floats) -> Ints:
-    """The successes in ``counts`` tosses. Each column has its own chance."""
-    normals, used, cursors, log_weights, slots, step = tape
+    """The successes in ``counts`` tosses, where ``chances`` is (trial, arm) too."""
     successes = np.zeros(counts.shape, np.int64)
     for trial in range(len(counts)):
-        start = cursors[trial]
-        for arm in range(len(slots)):
-            if chances[arm] >= 1:
-                successes[trial, arm] = counts[trial, arm]
-            elif counts[trial, arm] and chances[arm] > 0:
-                normal = _read(normals, used, trial, start + slots[arm])
-                successes[trial, arm], log_weight = binomial_at(normal, counts[trial, arm], chances[arm])
-                log_weights[trial] += log_weight
-                cursors[trial] = start + step
+        for arm in range(len(tape.slots)):
+            successes[trial, arm] = binomial(tape, trial, arm, counts[trial, arm], chances[trial, arm])
+        tape.cursors[trial] += tape.step * (counts[trial].sum() > 0)
     return successes
 
 
 @compiled
 def multinomials(tape: Tape, rounds: Ints, weights: Floats) -> Ints:
     """Each arm's count is binomial, given the counts of the arms before it."""
-    normals, used, cursors, log_weights, slots, step = tape
-    counts, onward = np.zeros(weights.shape, np.int64), np.zeros(len(slots) + 1)
+    arms = len(tape.slots)
+    counts, onward = np.zeros(weights.shape, np.int64), np.zeros(arms + 1)
     for trial in range(len(rounds)):
-        for arm in range(len(slots) - 1, -1, -1):
+        for arm in range(arms - 1, -1, -1):
             onward[arm] = onward[arm + 1] + weights[trial, arm]
         left = rounds[trial]
-        for arm in range(len(slots)):
-            chance = weights[trial, arm] / onward[arm]
-            if chance >= 1:
-                counts[trial, arm] = left
-            elif left and chance > 0:
-                normal = _read(normals, used, trial, cursors[trial] + slots[arm])
-                counts[trial, arm], log_weight = binomial_at(normal, left, chance)
-                log_weights[trial] += log_weight
+        for arm in range(arms):
+            counts[trial, arm] = binomial(tape, trial, arm, left, weights[trial, arm] / onward[arm])
             left -= counts[trial, arm]
-        cursors[trial] += step * (rounds[trial] > 0)
+        tape.cursors[trial] += tape.step * (rounds[trial] > 0)
     return counts
 
 
@@ -144,31 +143,3 @@ def blocked_tables(tape: Tape, rng: np.random.Generator, counts: Ints, rooms: In
                     tables[segment, trial, arm] += pulls[arm]
                     room -= pulls[arm]
     return tables
-
-
-@compiled
-def blocked_first_tosses(
-    rng: np.random.Generator,
-    counts: Ints,
-    starts: Ints,
-    size: int,
-    bins: Ints,
-    means: Floats,
-    floors: Floats,
-) -> tuple[Floats, Ints]:
-    """The first of the two tosses that ``Bin`` describes, for 0/1 rewards in permuted blocks.
-
-    ``bins`` and ``means`` have a row per round, and ``floors`` has one per bin. This returns the successes
-    (trial, arm) and the failures (bin, trial, arm).
-    """
-    successes = np.zeros(counts.shape)
-    failures = np.zeros((len(floors), len(counts), counts.shape[1]), np.int64)
-    for trial in range(len(counts)):
-        for offset, arm in enumerate(permuted_blocks(rng, counts[trial], size)):
-            clock = starts[trial] + offset
-            floor = floors[bins[clock], arm]
-            if rng.random() * (1 - floor) < means[clock, arm] - floor:
-                successes[trial, arm] += 1
-            else:
-                failures[bins[clock], trial, arm] += 1
-    return successes, failures

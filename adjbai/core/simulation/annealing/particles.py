@@ -12,6 +12,7 @@ from adjbai.core.simulation.instance import Instance
 from adjbai.core.simulation.plain import recommendations
 
 _TRIALS_AT_ONCE = 1024  # which bounds the memory
+_MOST_REPLAYS = 64  # a tape that errs in half of its plays then always errs again
 
 
 class Particles(NamedTuple):
@@ -41,7 +42,34 @@ class Player:
         self.instance, self._algorithm, self._binning = instance, algorithm, Binning(instance)
 
     def play(self, normals: Floats, scale: float, rng: np.random.Generator) -> Particles:
-        bandit = TapedBandit(self._binning, normals * scale, scale, rng)
+        return self._play(normals, scale, rng, weighs_pooling=False)
+
+    def fully_weighted(self, errors: Particles, scale: float, rng: np.random.Generator) -> Particles:
+        """The same erring tapes, with the weights of pooled tosses among their ``log_corrections``.
+
+        Each tape is played with those weights until it errs again. That draws the algorithm's own random
+        numbers from their law given an error. A tape that never errs again takes the others' mean weight.
+        """
+        if not self._binning.pools_tosses:
+            return errors
+        waiting = np.ones(len(errors.erred), bool)
+        log_weights, recommended = errors.log_corrections.copy(), errors.recommended.copy()
+        for _ in range(_MOST_REPLAYS):
+            played = self._play(errors.normals[waiting], scale, rng, weighs_pooling=True)
+            rows = np.flatnonzero(waiting)[played.erred]
+            log_weights[rows] = played.log_corrections[played.erred]
+            recommended[rows] = played.recommended[played.erred]
+            waiting[rows] = False
+            if not waiting.any():
+                break
+        if not waiting.all():
+            log_weights[waiting] = np.logaddexp.reduce(log_weights[~waiting]) - np.log(np.sum(~waiting))
+        return errors._replace(log_corrections=log_weights, recommended=recommended)
+
+    def _play(
+        self, normals: Floats, scale: float, rng: np.random.Generator, weighs_pooling: bool
+    ) -> Particles:
+        bandit = TapedBandit(self._binning, normals * scale, scale, rng, weighs_pooling)
         chosen = recommendations(self._algorithm, bandit, rng)
         erred = self.instance.is_error[chosen]
         return Particles(bandit.normals / scale, bandit.used, erred, bandit.log_weights, chosen)

@@ -54,12 +54,17 @@ class AnnealingSampler:
         run = Run(-math.inf, trials, variance=0.0, repeated_share=1.0, regret=instance.regrets.max())
         if population := begin(self._player, route.scale, route.common_error, trials // sweeps, rng):
             variance = self._anneal(population, sweeps)
-            particles = slice(population.size)
-            chosen[particles] = population.particles.recommended
-            log_weights[particles] = population.log_weights + population.particles.log_corrections
-            log_error = float(np.logaddexp.reduce(log_weights))
-            regret = float(np.exp(log_weights - log_error) @ instance.regrets[chosen])
-            run = Run(log_error, trials, variance, population.repeated_share(), regret)
+            errors, particles = (
+                self._player.fully_weighted(population.particles, 1.0, rng),
+                slice(population.size),
+            )
+            chosen[particles] = errors.recommended
+            log_weights[particles] = population.log_weights + errors.log_corrections
+            if (log_error := float(np.logaddexp.reduce(log_weights))) > -math.inf:
+                shares = np.exp(log_weights - log_error)
+                variance += max(float(shares @ shares) - 1 / population.size, 0.0)  # from the corrections
+                regret = float(shares @ instance.regrets[chosen])
+                run = Run(log_error, trials, variance, population.repeated_share(), regret)
         return self._tally(run, chosen, log_weights + math.log(trials), rng)
 
     def _anneal(self, population: Population, sweeps: int) -> float:

@@ -5,7 +5,7 @@ import numpy as np
 from adjbai.core.arrays import Bools, Floats, Ints
 from adjbai.core.environments.single_rounds import SingleRounds
 from adjbai.core.errors import InfeasibleError
-from adjbai.core.simulation.annealing import draws
+from adjbai.core.simulation.annealing import draws, pooled_tosses
 from adjbai.core.simulation.annealing.binning import Bin, Binning
 from adjbai.core.simulation.bandit import Bandit
 
@@ -16,12 +16,20 @@ LONGEST_TAPE = 8192
 class TapedBandit(Bandit):
     """With standard normal numbers and the weights exp(``log_weights``), it has the law of ``Bandit``.
 
-    If the tape is too short, it is extended by new numbers of standard deviation ``scale``.
+    If the tape is too short, it is extended by new numbers of standard deviation ``scale``. The weights of
+    ``pooled_tosses`` are costly, so they are left out unless the bandit ``weighs_pooling``.
     """
 
-    def __init__(self, binning: Binning, normals: Floats, scale: float, rng: np.random.Generator) -> None:
+    def __init__(
+        self,
+        binning: Binning,
+        normals: Floats,
+        scale: float,
+        rng: np.random.Generator,
+        weighs_pooling: bool = False,
+    ) -> None:
         super().__init__(binning.instance, len(normals), rng)
-        self._binning, self._scale = binning, scale
+        self._binning, self._scale, self._weighs_pooling = binning, scale, weighs_pooling
         self.normals = normals
         self.used: Bools = np.zeros(normals.shape, bool)
         self.log_weights = np.zeros(self.trials)
@@ -64,7 +72,7 @@ class TapedBandit(Bandit):
             return sums
         if noise.gaussian:
             return sums + noise.noise * draws.gaussian_sums(self._tape(arms), counts)
-        heads = draws.binomials(self._tape(arms), counts, np.full(len(arms), 0.5))
+        heads = draws.binomials(self._tape(arms), counts, np.full(counts.shape, 0.5))
         return sums + noise.noise * (2.0 * heads - counts)
 
     def _binned_sums(self, counts: Ints, arms: Ints, starts: Ints, block: int) -> Floats:
@@ -88,25 +96,35 @@ class TapedBandit(Bandit):
         return sums
 
     def _sums_in(self, group: Bin, counts: Ints, arms: Ints, starts: Ints) -> Floats:
-        if group.is_constant and not self._instance.noise.bernoulli:
-            return counts * group.floor[arms]
-        rest = np.zeros(counts.shape)
-        if not group.is_constant:
-            rest = group.rest.shuffled_sums(self._rng, counts, arms, starts)
         if self._instance.noise.bernoulli:
-            return rest + draws.binomials(self._tape(arms), counts - rest.astype(np.int64), group.floor[arms])
-        return rest + counts * group.floor[arms]
+            return self._successes_in(group, counts, arms, starts).astype(float)
+        if group.is_constant:
+            return counts * group.first_means[arms]
+        return group.instance.shuffled_sums(self._rng, counts, arms, starts)
+
+    def _successes_in(self, group: Bin, counts: Ints, arms: Ints, starts: Ints) -> Ints:
+        if group.is_constant:
+            return draws.binomials(self._tape(arms), counts, np.full(counts.shape, group.first_means[arms]))
+        pooled = group.means_between(starts, starts + counts.sum(axis=1), arms).clip(0, 1)
+        successes = draws.binomials(self._tape(arms), counts, pooled)
+        if self._weighs_pooling:
+            sequence = group.instance.sequence
+            rounds = np.array(starts), self._chances(sequence.profile, arms), sequence.ends
+            self.log_weights += pooled_tosses.shuffled_log_weights(
+                self._rng, counts, successes, pooled, *rounds
+            )
+        return successes
 
     def _blocked_round_sums(self, counts: Ints, arms: Ints, starts: Ints, block: int) -> Floats:
         """Blocks cancel most of the drift, so their order is left to ``rng``."""
         instance, binning = self._instance, self._binning
         if not instance.noise.bernoulli:
             return instance.shuffled_sums(self._rng, counts, arms, starts, block)
-        means = instance.base[arms] + instance.sequence.round_profile @ instance.loadings[arms].T
-        floors = np.array([one.floor[arms] for one in binning.bins])
-        sums, failures = draws.blocked_first_tosses(
-            self._rng, counts, np.array(starts), block, binning.bin_of_round, means, floors
+        tape = self._tape(arms, len(binning.bins))
+        rounds = binning.bin_of_round, self._chances(instance.sequence.round_profile, arms)
+        return pooled_tosses.blocked_successes(
+            tape, self._rng, counts, np.array(starts), block, *rounds, self._weighs_pooling
         )
-        for index in np.flatnonzero(failures.any(axis=(1, 2))):
-            sums += draws.binomials(self._tape(arms), failures[index], floors[index])
-        return sums
+
+    def _chances(self, profile: Floats, arms: Ints) -> Floats:
+        return (self._instance.base[arms] + profile @ self._instance.loadings[arms].T).clip(0, 1)
