@@ -29,7 +29,8 @@ def find_backlog(contents: Contents, grid: Grid) -> dict[str, np.ndarray]:
         except TypeError as error:
             raise later_version_error(contents.location, "its cells have tallies of a new kind") from error
         if status != statuses[position]:
-            contents.record(position, {"status": status, "note": ""})
+            note = "" if status == "pending" else Progress.from_json(stored).estimate.note
+            contents.record(position, {"status": status, "note": note})
     grid_positions = contents.positions(grid.labels)
     pending = (contents.values("status")[grid_positions] == "pending") & grid.listed
     return {

@@ -1,6 +1,7 @@
 """The functions that Dask workers run. They need neither Prefect, nor the store, nor the study's files."""
 
 import hashlib
+import pickle
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -38,6 +39,7 @@ class Outcome(NamedTuple):
     row: Row
     seconds_per_trial: float = 0.0  # The scheduler uses this measurement to split an unfinished cell.
     warning: Warning | None = None  # Nobody sees a worker's own warnings, so the driver repeats this one.
+    pilots: bytes = b""  # An unfinished cell's `Pilots`, pickled so that the driver need not load numba.
 
 
 class Drawn(NamedTuple):
@@ -67,17 +69,20 @@ def prepare_arm_sets(arm_sets: Mapping[str, ArmSet], kinds: list[str]) -> dict[s
 def advance_cells(
     grid: Grid,
     arm_sets: Mapping[str, ArmSet],
-    cells: list[tuple[Key, str]],
+    cells: list[tuple[Key, str, bytes]],
     seconds: float,
     on_cell: OnCell,
 ) -> list[Outcome]:
-    """Runs cells on from their stored progress until the time is up. Those not reached get no outcome."""
+    """Runs cells on from their stored progress until the time is up. Those not reached get no outcome.
+
+    Each cell is its key, its progress, and the ``pilots`` of its last outcome.
+    """
     outcomes: list[Outcome] = []
     deadline = time.monotonic() + seconds
-    for key, stored in cells:
+    for key, stored, pilots in cells:
         on_cell(key, outcomes)
         try:
-            outcomes.append(_advance_cell(grid, arm_sets[key[0]], key, stored, deadline, seconds))
+            outcomes.append(_advance_cell(grid, arm_sets[key[0]], key, stored, pilots, deadline, seconds))
         except (Exception, SystemExit) as error:
             outcomes.append(Outcome(error_row(error)))
         if time.monotonic() >= deadline:
@@ -86,29 +91,31 @@ def advance_cells(
 
 
 def _advance_cell(
-    grid: Grid, arm_set: ArmSet, key: Key, stored: str, deadline: float, seconds: float
+    grid: Grid, arm_set: ArmSet, key: Key, stored: str, pilots: bytes, deadline: float, seconds: float
 ) -> Outcome:
     target, begun = grid.study.trials, time.monotonic()
-    simulation = _take_simulation(grid, arm_set, key)
+    simulation = _take_simulation(grid, arm_set, key, pilots)
     facts, progress = vars(simulation.facts), simulation.resume(stored)
     ready, before = time.monotonic(), progress.tallies[0].trials
     # A cell that was slow to prepare gets as long again for its trials.
     until = max(deadline, ready + min(ready - begun, seconds))
     progress = simulation.advance(progress, target, until)
     row = facts | progress_row(progress, target)
-    if row["status"] == "pending":
-        _keep_simulation(grid, key, simulation)
     seconds_per_trial = (time.monotonic() - ready) / max(progress.trials - before, 1)
-    return Outcome(row, seconds_per_trial, fallback_warning(simulation.algorithm))
+    outcome = Outcome(row, seconds_per_trial, fallback_warning(simulation.algorithm))
+    if row["status"] != "pending":
+        return outcome
+    _keep_simulation(grid, key, simulation)
+    return outcome._replace(pilots=pickle.dumps(simulation.pilots) if simulation.pilots else b"")
 
 
 def draw_batches(
-    grid: Grid, arm_sets: Mapping[str, ArmSet], key: Key, batches: list[Batch], on_cell: OnCell
+    grid: Grid, arm_sets: Mapping[str, ArmSet], key: Key, pilots: bytes, batches: list[Batch], on_cell: OnCell
 ) -> Drawn | Row:
     """Runs some batches of a cell that several workers share. If the cell fails, this returns its row."""
     on_cell(key, [])
     try:
-        simulation = _take_simulation(grid, arm_sets[key[0]], key)
+        simulation = _take_simulation(grid, arm_sets[key[0]], key, pilots)
         start = time.monotonic()
         tallies = [simulation.run(batch) for batch in batches]
     except (Exception, SystemExit) as error:
@@ -130,14 +137,17 @@ def error_row(error: BaseException) -> Row:
     return {"status": status, "note": reason[:_LONGEST_NOTE].encode(errors="replace").decode()}
 
 
-def _take_simulation(grid: Grid, arm_set: ArmSet, key: Key) -> Simulation:
+def _take_simulation(grid: Grid, arm_set: ArmSet, key: Key, pilots: bytes) -> Simulation:
     """Removes the cell from the cache while it is in use, so that no two threads run it at once."""
     # The cache holds the key as text, because a gap of NaN would not equal itself.
     kept = _prepared.get(grid, {})
     simulation = kept.pop(repr(key), None)
     if bytes_needed(grid, key):  # The scheduler has allowed for one large cell in each thread.
         kept.clear()
-    return simulation or Simulation(grid.cell(arm_set, *key))
+    if simulation is None:
+        simulation = Simulation(grid.cell(arm_set, *key))
+        simulation.pilots = pickle.loads(pilots) if pilots else None
+    return simulation
 
 
 def _keep_simulation(grid: Grid, key: Key, simulation: Simulation) -> None:

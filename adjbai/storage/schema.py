@@ -59,7 +59,9 @@ CELL_VARIABLES = {
     ),
     "method": Variable("", "plain, importance or annealing"),
     "status": Variable("pending", f"one of {', '.join(STATUSES)}"),
-    "note": Variable("", "why the cell is infeasible or failed, or why annealing gives no interval"),
+    "note": Variable(
+        "", "why the cell is infeasible or failed, or why annealing gives no interval or was not used"
+    ),
     "revision": Variable(NO_REVISION, "the revision of the code that computed it; −1 if no study lists it"),
     "gap": Variable(math.nan, "the real min-gap"),
     "complexity": Variable(math.nan, "H_Adjacent at that gap"),

@@ -77,7 +77,7 @@ def run_here(store, study, most_cells=math.inf):
                     writer.commit()
                     return writer.notices
                 arm_set = writer.arm_sets.get(label) or arm_set_of(grid.arm_sets[label])
-                cell = writer.key(position), writer.values("progress")[position]
+                cell = writer.key(position), writer.values("progress")[position], b""
                 (outcome,) = advance_cells(grid, {label: arm_set}, [cell], 1e9, lambda *_: None)
                 writer.record(position, outcome.row)
                 writer.record_arm_set(label, arm_set)

@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from adjbai.core.environments.noise import Noise
+from adjbai.core.errors import InfeasibleError
 from adjbai.core.simulation.importance import ImportanceSampler
 from adjbai.core.simulation.plain import PlainSampler
-from adjbai.core.simulation.runs import LEAST_REPEATED_SHARE, LOG_SHARE, PARTICLES
+from adjbai.core.simulation.runs import LEAST_REPEATED_SHARE, LOG_SHARE, PARTICLES, UNSTEERED
 
 if TYPE_CHECKING:
     from adjbai.core.simulation.annealing.sampler import AnnealingSampler
@@ -51,7 +52,7 @@ def annealing_pays(samplers: Sequence["AnnealingSampler"]) -> bool:
     routes = [sampler.route for sampler in samplers if sampler.contends]
     worst = max(routes, key=lambda route: route.log_error)
     if min(route.repeated_share for route in routes) < LEAST_REPEATED_SHARE:
-        return False  # the runs would give no interval, while plain trials give at least a bound
+        raise InfeasibleError(UNSTEERED)  # the runs would give no interval
     if worst.log_error < _WITHIN_PLAIN_REACH:
         return True
     tolerance = max(1.0, -LOG_SHARE * worst.log_error)

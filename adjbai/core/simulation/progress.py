@@ -59,6 +59,8 @@ class Progress:
     rest: Tallies = ()  # of a last batch that the cap cut short; a higher cap runs it again in full
     best_arms: tuple[str, ...] = ()  # the name of each sequence's best arm
     recipes: tuple[str, ...] = ()  # of the sequences, if they are an adversary's
+    note: str = ""  # why `auto` could not anneal
+    set_aside: str = ""  # the JSON of the cell's progress under another method
 
     @property
     def trials(self) -> int:
@@ -67,7 +69,8 @@ class Progress:
     @cached_property
     def estimate(self) -> Estimate:
         """The error alone, which is all that the stopping rule needs. Needs at least one trial."""
-        return worst(self._estimates)
+        found = worst(self._estimates)
+        return replace(found, note=self.note) if self.note else found
 
     @property
     def full_estimate(self) -> Estimate:
@@ -163,6 +166,11 @@ class Progress:
                 return replace(self, tallies=tallies, batches=self.batches + len(batches), rest=())
         return self.absorb_until_finished(zip(batches, drawn, strict=True), target)
 
+    def switched(self, start: "Progress") -> "Progress":
+        """The progress under the method of ``start``. Each method's trials are kept for a switch back."""
+        earlier = Progress.from_json(self.set_aside) if self.set_aside else start
+        return replace(earlier, set_aside=replace(self, set_aside="").to_json())
+
     def trials_wanted(self, target: Trials) -> int:
         """A guess at the number of trials at which the cell will stop, for planning shards."""
         if target.count:
@@ -177,8 +185,9 @@ class Progress:
 
     def to_json(self) -> str:
         state = {field.name: getattr(self, field.name) for field in fields(self)}
-        if not self.recipes:  # only an adversary's cells have any
-            del state["recipes"]
+        for name in ("recipes", "note", "set_aside"):  # most cells have none of these
+            if not state[name]:
+                del state[name]
         return json.dumps(state, separators=(",", ":"), default=Tally.to_data)
 
     @classmethod

@@ -24,10 +24,11 @@ LEAST_REPEATED_SHARE = 0.08
 
 _TOO_FEW = f"annealing needs at least {_LEAST_RUNS * PARTICLES:,} trials for an interval"
 _DISAGREE = "the runs of annealing disagree, so the estimate may be far too low"
-_UNSTEERED = (
+UNSTEERED = (
     "the errors depend on the algorithm's own random numbers or on the order of single rounds, which "
-    "annealing cannot steer, so the estimate may be far too low"
+    "annealing cannot steer"
 )
+_UNSTEERED = f"{UNSTEERED}, so the estimate may be far too low"
 
 
 class Run(NamedTuple):

@@ -3,10 +3,9 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -46,6 +45,7 @@ from adjbai.core.simulation.stationary import stationary_complexity
 from adjbai.core.simulation.tally import NORMAL_QUANTILE, Method, Tally
 
 if TYPE_CHECKING:
+    from adjbai.core.simulation.annealing.pilot import Route
     from adjbai.core.simulation.annealing.sampler import AnnealingSampler
 
 _FIRST_BATCH_NANOSECONDS = 5e5
@@ -57,11 +57,19 @@ _USUAL_PLAYS = 400  # of the algorithm, for each trial of annealing
 _SLACK = 1 + 1e-9
 
 
+class Pilots(NamedTuple):
+    """What annealing's pilots found. They can take seconds, so one worker hands this on to the next."""
+
+    routes: "tuple[Route, ...]" = ()  # one for each sequence, or none if the cell is not annealed
+    obstacle: str = ""  # why it cannot be
+
+
 class Simulation:
     """Runs the batches of one cell. Creating it raises ``InfeasibleError`` if the cell cannot run."""
 
     def __init__(self, cell: Cell) -> None:
         self.cell, self._parts = cell, parts_of(cell.algorithm)
+        self.pilots: Pilots | None = None  # until they have run
         noise = cell.environment.noise
         against = self._first_half, self._opponent, self._attacks
         setting = Setting(cell.arm_set, cell.budget, cell.delta, noise, *against)
@@ -96,8 +104,10 @@ class Simulation:
 
     def _described(self, progress: Progress) -> Progress:
         names, instances = self.cell.arm_set.names, self.instances
+        obstacle = self.pilots.obstacle if self.pilots else ""
         return replace(
             progress,
+            note=obstacle and f"these are plain trials, because {obstacle}",
             best_arms=tuple(names[one.ranking.best] for one in instances),
             recipes=tuple(one.sequence.recipe for one in instances if one.sequence.recipe),
         )
@@ -106,7 +116,8 @@ class Simulation:
         """The progress that ``stored`` holds as JSON, or the start if it is empty."""
         progress = Progress.from_json(stored) if stored else self.start()
         if progress.method != self.method and "annealing" in (progress.method, self.method):
-            return self.start()  # under `auto`, adding or removing `count` switches between the two
+            # Under `auto`, adding or removing `count` switches between the two.
+            progress = progress.switched(self.start())
         if progress.method != self.method:
             raise RunError(
                 f"its stored trials come from {progress.method} sampling, and cannot be added to trials from "
@@ -130,7 +141,7 @@ class Simulation:
         """Runs batches until the cell is finished or ``time.monotonic()`` has passed the deadline."""
         if self.cell.shares and not progress.has_shares:
             # The same random numbers give the same trials again, and this time their shares are counted.
-            progress = self.finish(Trials(count=progress.trials))
+            progress = replace(self.finish(Trials(count=progress.trials)), set_aside=progress.set_aside)
 
         def drawn() -> Iterator[tuple[Batch, Tallies]]:
             for batch in progress.upcoming(target):
@@ -221,42 +232,64 @@ class Simulation:
             )
         return tilted if reliable else []
 
+    @property
+    def _may_anneal(self) -> bool:
+        """Whether ``auto`` has a use for annealing, if errors turn out to be rare."""
+        in_phases = not isinstance(self.algorithm, RoundByRound | Stepwise)
+        return self.cell.method == "auto" and in_phases and not (self.cell.counted or self._tilted)
+
+    @property
+    def _is_slow(self) -> bool:
+        return self._plain[0].nanoseconds() > SLOWEST_TRIAL_NANOSECONDS
+
     @cached_property
     def tries_annealing(self) -> bool:
         """Whether the cell runs annealing's pilots. Under ``auto``, some plain trials decide that."""
-        cell = self.cell
-        if cell.method != "auto":
-            return cell.method == "annealing"
-        if cell.counted or self._tilted or isinstance(self.algorithm, RoundByRound | Stepwise):
-            return False
-        if self._plain[0].nanoseconds() > SLOWEST_TRIAL_NANOSECONDS:
+        if not self._may_anneal:
+            return self.cell.method == "annealing"
+        if self._is_slow:
             return False
         self._require_no_leak()
-        return not errors_are_common(self._plain, cell.stream(_CHOICE_STREAM))
+        return not errors_are_common(self._plain, self.cell.stream(_CHOICE_STREAM))
 
     @cached_property
     def _samplers(self) -> Sequence[Sampler]:
         cell = self.cell
-        if cell.method == "annealing":
-            return self._annealing_samplers()
-        if self.tries_annealing:
-            with suppress(InfeasibleError):  # plain trials then give at least a bound
-                if annealing_pays(annealers := self._annealing_samplers()):
-                    return annealers
+        if self.pilots and self.pilots.routes:
+            return self._annealing_samplers(self.pilots.routes)
+        if self._may_anneal and self._is_slow:
+            self.pilots = Pilots(obstacle='a trial is so slow that only method "annealing" anneals the cell')
+        if not self.pilots and self.tries_annealing and (annealers := self._run_pilots()):
+            return annealers
         if cell.method == "importance" or (
             self._tilted and importance_pays(self._tilted, self._plain, cell.environment.noise)
         ):
             return self._tilted
         return self._plain
 
-    def _annealing_samplers(self) -> "list[AnnealingSampler]":
+    def _run_pilots(self) -> "list[AnnealingSampler]":
+        """Sets ``pilots``. Under ``auto`` this returns no samplers if annealing fails or does not pay."""
+        self._require_no_leak()
+        try:
+            annealers = self._annealing_samplers()
+            if self.cell.method == "auto" and not annealing_pays(annealers):
+                annealers = []
+        except InfeasibleError as error:
+            if self.cell.method != "auto":
+                raise
+            reason, _, _advice = str(error).partition(";")
+            self.pilots = Pilots(obstacle=reason)
+            return []  # plain trials give at least a bound
+        self.pilots = Pilots(tuple(annealer.route for annealer in annealers))
+        return annealers
+
+    def _annealing_samplers(self, routes: "Sequence[Route]" = ()) -> "list[AnnealingSampler]":
         # The compiled draws load here, so that a cell without them never waits for numba.
         from adjbai.core.simulation.annealing.sampler import annealing_samplers
 
-        self._require_no_leak()
         streams = partial(self.cell.stream, _ROUTE_STREAM)
         is_plugin = self.cell.algorithm.name not in ALGORITHMS
-        return annealing_samplers(self.instances, self.algorithm, self._plain, streams, is_plugin)
+        return annealing_samplers(self.instances, self.algorithm, self._plain, streams, is_plugin, routes)
 
     def _require_no_leak(self) -> None:
         if self.cell.algorithm.name not in ALGORITHMS:

@@ -36,7 +36,7 @@ class Estimate:
     trials: int
     failures: int
     method: Method
-    note: str = ""  # why annealing gives no interval, if it gives none
+    note: str = ""  # why annealing gives no interval, or why "auto" could not anneal
     regret: float = math.nan  # the mean simple regret: how far the recommended arm's mean is below the best
     regret_low: float = math.nan
     regret_high: float = math.nan

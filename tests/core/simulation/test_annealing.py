@@ -182,7 +182,8 @@ class OwnNoise(adjbai.Algorithm):
 def test_errors_that_rest_on_the_algorithms_own_luck_get_no_interval():
     found = adjbai.error_probability(PAIR, [0.2, 0], 20_000, OwnNoise, method="annealing")
     assert found.precision == math.inf and "own random numbers" in found.note
-    assert adjbai.error_probability(PAIR, [0.2, 0], 20_000, OwnNoise, max_trials=1000).method == "plain"
+    found = adjbai.error_probability(PAIR, [0.2, 0], 20_000, OwnNoise, max_trials=1000)
+    assert found.method == "plain" and "plain trials, because the errors depend" in found.note
 
 
 class Slipping(adjbai.Algorithm):
@@ -194,6 +195,7 @@ class Slipping(adjbai.Algorithm):
 def test_an_error_that_plain_trials_show_is_not_annealed_away():
     found = adjbai.error_probability(PAIR, [0.2, 0], 20_000, Slipping)
     assert found.method == "plain" and found.error == pytest.approx(1e-4, rel=0.4)
+    assert "annealing misses a way" in found.note and "use method" not in found.note
 
 
 class Unanimous(adjbai.Algorithm):
@@ -270,12 +272,27 @@ def test_single_rounds_are_refused_and_not_left_off_the_tape():
         adjbai.error_probability(PAIR, [0.2, 0], 100, "ucb-e", method="annealing")
 
 
-def test_counted_trials_give_way_to_annealing_when_the_count_is_removed():
-    cell = simulation(PAIR, "stationary", 20_000, 0.2, "sequential-halving")
-    plain = simulation(PAIR, "stationary", 20_000, 0.2, "sequential-halving", "plain").finish(
-        Trials(count=100)
+def test_auto_says_why_it_could_not_anneal_and_only_then():
+    def note(theta, budget, **options):
+        return adjbai.error_probability(PAIR, theta, budget, "sequential-halving", **options).note
+
+    assert note([0.2, 0], 200) == note([0.2, 0], 20_000, trials=500) == ""
+    assert "no noise so large" in note([0.2, 0], 20_000, noise=0, max_trials=500)
+    ramp = np.linspace([0.2, 0], [0.3, 0], 1_100_000)
+    assert "slow" in note(ramp, None, max_trials=2)
+
+
+def test_adding_and_removing_a_count_loses_no_trials():
+    free, counted = (
+        simulation(PAIR, "stationary", 20_000, 0.2, "sequential-halving", counted=one)
+        for one in (False, True)
     )
-    assert cell.resume(plain.to_json()) == cell.start()
+    annealed = free.finish(Trials(max=512))
+    plain = counted.advance(counted.resume(annealed.to_json()), Trials(count=700))
+    assert plain.estimate == counted.finish(Trials(count=700)).estimate and plain.method == "plain"
+    again = free.resume(plain.to_json())
+    assert again.tallies == annealed.tallies and again.batches == 2
+    assert counted.resume(free.advance(again, Trials()).to_json()).estimate == plain.estimate
 
 
 @pytest.mark.parametrize("chances", [(0.12, 0.06, 10_000), (0.9, 0.2, 40), (0.002, 0.0005, 30_000)])

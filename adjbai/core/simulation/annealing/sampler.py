@@ -97,30 +97,47 @@ def annealing_samplers(
     plain: Sequence[PlainSampler],
     stream: Callable[[int], np.random.Generator],
     is_plugin: bool,
+    routes: Sequence[Route] = (),
 ) -> list[AnnealingSampler]:
-    """Runs a pilot for each sequence. Only those that may have the largest error get runs.
+    """Runs a pilot for each sequence, unless their ``routes`` are known.
 
-    Raises ``InfeasibleError`` if other trials show far more errors than the pilots do.
+    Only the sequences that may have the largest error get runs.
     """
     players = [Player(instance, algorithm) for instance in instances]
-    routes, hopeless = [], -math.inf
-    for index, player in enumerate(players):
-        routes.append(find_route(player, stream(index), hopeless))
-        hopeless = max(hopeless, routes[-1].log_error * (1 + _RELATIVE_MARGIN) - _MARGIN)
-    largest = max(route.log_error for route in routes)
-    allowed = largest * (1 - _RELATIVE_MARGIN) + _CHECK_MARGIN
-    for index, (instance, sampler) in enumerate(zip(instances, plain, strict=True)):
-        rng = stream(len(instances) + index)
-        shown = shifted_log_error(instance, algorithm, rng)
-        # Plain trials take longer, and no built-in algorithm errs by a rare toss of its own coin.
-        if is_plugin and shown <= allowed:
-            shown = plain_log_error(sampler, rng)
-        if shown > allowed:
-            raise InfeasibleError(
-                f"annealing misses a way in which this algorithm errs: it finds ln P near {largest:.0f}, "
-                f'but other trials show about {shown:.0f} or more; use method "plain"'
-            )
+    if not routes:
+        routes = []
+        for index, player in enumerate(players):
+            routes.append(find_route(player, stream(index), _hopeless(routes)))
+        largest = max(route.log_error for route in routes)
+        for index, (instance, sampler) in enumerate(zip(instances, plain, strict=True)):
+            _cross_check(largest, instance, algorithm, sampler, stream(len(instances) + index), is_plugin)
     return [
-        AnnealingSampler(player, sampler, route, route.log_error > hopeless)
+        AnnealingSampler(player, sampler, route, route.log_error > _hopeless(routes))
         for player, sampler, route in zip(players, plain, routes, strict=True)
     ]
+
+
+def _hopeless(routes: Sequence[Route]) -> float:
+    """A sequence whose ln P is below this is plainly not the worst."""
+    return max((route.log_error for route in routes), default=-math.inf) * (1 + _RELATIVE_MARGIN) - _MARGIN
+
+
+def _cross_check(
+    found: float,
+    instance: Instance,
+    algorithm: Algorithm,
+    plain: PlainSampler,
+    rng: np.random.Generator,
+    is_plugin: bool,
+) -> None:
+    """Raises ``InfeasibleError`` if other trials show a far larger ln P than the pilots have ``found``."""
+    allowed = found * (1 - _RELATIVE_MARGIN) + _CHECK_MARGIN
+    shown = shifted_log_error(instance, algorithm, rng)
+    # Plain trials take longer, and no built-in algorithm errs by a rare toss of its own coin.
+    if is_plugin and shown <= allowed:
+        shown = plain_log_error(plain, rng)
+    if shown > allowed:
+        raise InfeasibleError(
+            f"annealing misses a way in which this algorithm errs: it finds ln P near {found:.0f}, "
+            f'but other trials show about {shown:.0f} or more; use method "plain"'
+        )
