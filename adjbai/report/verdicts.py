@@ -8,7 +8,7 @@ import numpy as np
 from adjbai.core.bounds import LOWER_BOUND_CONSTANT, UPPER_BOUND_CONSTANT
 from adjbai.core.errors import listed
 from adjbai.core.limits import MAX_BUDGET
-from adjbai.core.study.fit import LEAST_POINTS, settled
+from adjbai.core.study.fit import LEAST_POINTS, WANTED_PRECISION, precise, settled
 from adjbai.core.study.row import Row
 from adjbai.core.study.scaling import Spread
 from adjbai.report.text import as_fraction, differs, interval
@@ -45,6 +45,11 @@ def verdict(row: Row, constant: float, low: float, high: float, decay: str) -> s
         sentences.append(_missing_points(row))
     elif settled(constant, low, high):
         sentences.append(_multiples(row, constant))
+        if row.needs_deep_points and not precise(constant, low, high):
+            sentences.append(
+                f"It lies between {interval(low, high, 'and')}, which is not yet ±{WANTED_PRECISION:.0%}."
+            )
+            sentences.append(_advice(row))
     elif low > 0 or row.is_seen_to_fall:
         sentences.append(f"These budgets leave the constant unsettled, between {interval(low, high, 'and')}.")
         sentences.append(_advice(row))
@@ -101,6 +106,8 @@ def _multiples(row: Row, constant: float) -> str:
 def _left_out(row: Row) -> Iterator[str]:
     if len(row.untrusted):
         yield f"Left out (annealing gives no interval; see the cell's note): T = {listed(row.untrusted)}."
+    if len(row.not_annealed):
+        yield f"Left out (annealing was not possible; see the cell's note): T = {listed(row.not_annealed)}."
     for status, meaning in _STATUSES.items():
         cells = {budget: note for budget, (its_status, note) in row.missing.items() if its_status == status}
         if cells:

@@ -95,6 +95,33 @@ def test_the_advised_budgets_give_a_constant(budgets, method):
     assert summary["constant_low"].item() < 0.5 < summary["constant_high"].item()
 
 
+def test_the_advised_budgets_give_an_annealed_row_its_constant_to_three_percent():
+    study = {"delta": 0.1, "arm_sets": {"b": {"family": "basis", "d": 3}}, "algorithms": "sequential-halving"}
+    study["trials"], budgets = {"precision": 0.2}, [5_000, 10_000, 40_000]
+    advice = summarize(local_results(study | {"T": budgets}))["verdict"].item()
+    added = [int(number) for number in re.search(r"not yet ±3%. Add T = (.*)\.", advice)[1].split(", ")]
+    results = local_results(study | {"T": budgets + added})
+    summary, exact = summarize(results), halving_exponent([0.1, 0, 0]) * results["complexity"].max().item()
+    assert (
+        0.97 * exact < summary["constant_low"].item() < exact < summary["constant_high"].item() < 1.03 * exact
+    )
+    assert "Add T" not in summary["verdict"].item()
+
+
+def test_a_verdict_names_the_cells_that_could_not_be_annealed():
+    study = {
+        "T": [100, 200],
+        "delta": 0.1,
+        "arm_sets": {"b": {"family": "basis", "d": 2}},
+        "trials": {"max": 99},
+    }
+    study |= {"algorithms": "sequential-halving", "environments": {"e": {"kind": "stationary", "noise": 0}}}
+    assert (
+        "not possible; see the cell's note): T = 100, 200."
+        in summarize(local_results(study))["verdict"].item()
+    )
+
+
 def test_arm_sets_outside_the_assumptions_do_not_refute_the_main_claim():
     study = {"T": [10**4, 10**5, 10**6], "delta": 0.1, "arm_sets": {"c": {"family": "circle", "K": [8, 32]}}}
     summary = summarize(local_results(study | {"environments": {"pair": {"kind": "hard-pair"}}}))

@@ -15,6 +15,7 @@ from adjbai.core.simulation.tally import NORMAL_QUANTILE
 
 LEAST_POINTS = 3  # two for the line, and one to show how well it fits
 LARGEST_ERROR = 0.4  # nearer to a coin toss, z says little about the exponent
+WANTED_PRECISION = 0.03  # of a constant that has no prediction; a verdict says which T reach it
 HOPELESS_EFFORT = 50  # at this T/H, Adjacent-BAI errs about once in 10¹² trials without drift
 # Five observed errors give an interval this wide in ln P. With fewer, only the runs that happened to see more
 # errors than expected would give a point, which would bias the fit.
@@ -54,6 +55,15 @@ def usable(log_error: Floats, low: Floats, high: Floats) -> Bools:
 def settled(constant: Any, low: Any, high: Any) -> Any:
     """Whether a constant is known to about a quarter, and so can be quoted without its interval."""
     return high - low < constant / 2
+
+
+def precise(constant: float, low: float, high: float) -> bool:
+    return (high - low) / 2 <= WANTED_PRECISION * constant
+
+
+def rounding_share(dimension: Floats | int, budget: Floats) -> Floats:
+    """How far whole numbers of pulls may change an exponent: by a pull on each arm that a design needs."""
+    return dimension * (dimension + 1) / 2 / budget
 
 
 def exponent(log_error: Floats) -> Floats:
@@ -108,11 +118,16 @@ def fit_constant(
     line = _Regression(effort, sampling_error**2 + intercept_error**2, used)
     slope = np.where((line.points >= LEAST_POINTS) & _has_range(effort, used), line.slope(y), np.nan)
 
-    margin = _sampling_margin(line, y) + _intercept_bias(line, intercept_error)
-    margin += _rounding_margin(slope, rounding, used)
+    # Sampling and rounding scatter the points independently. The biases are rival accounts of one bend in the
+    # curve, so only the largest counts. `python -m benchmarks fit` measures how often the interval then holds.
+    margin = np.hypot(_sampling_margin(line, y), _rounding_margin(slope, rounding, used))
+    from_intercept = _intercept_bias(line, intercept_error)
+    from_shift = np.where(gaussian, 0, _shifted_constant(line, effort, y) - slope)
     from_corner = np.where(gaussian, 0, _corner_bias(line, effort, y, neighbours))
-    lowest = slope - margin - np.maximum(_near_tie_bias(line, effort, neighbours), from_corner)
-    highest = slope + margin + np.where(gaussian, 0, _non_gaussian_bias(line, slope, log_error))
+    from_tail = np.where(gaussian, 0, _non_gaussian_bias(line, slope, log_error))
+    downward = from_intercept, _near_tie_bias(line, effort, neighbours), from_corner, -from_shift
+    lowest = slope - margin - np.max(downward, axis=0)
+    highest = slope + margin + np.max([from_intercept, from_tail, from_shift], axis=0)
     slower = np.where(gaussian, "", _slower_decay(effort, log_error, low, high))
     decay = np.where(slower != "", slower, np.where(lowest > 0, "exponential", ""))
     # A probability cannot grow exponentially, so c is never negative.
@@ -196,6 +211,14 @@ def _corner_bias(line: _Regression, effort: Floats, y: Floats, neighbours: Float
     """
     others = np.where(line.used, np.minimum(neighbours - 1, np.sqrt(y) / 2), 0).max(axis=-1)
     return others / 2 * line.slope(np.log(effort))
+
+
+def _shifted_constant(line: _Regression, effort: Floats, y: Floats) -> Floats:
+    """The constant if z is straight in √T but misses the origin, so that ln P has a term in √T.
+
+    A rule has such a term if it shifts a comparison by some standard errors, as a confidence bound does.
+    """
+    return (line.slope(np.sqrt(y)) / line.slope(np.sqrt(effort))) ** 2
 
 
 def _non_gaussian_bias(line: _Regression, slope: Floats, log_error: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """The results of one arm set, Δ, algorithm and environment at all budgets, set against the paper's bounds."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,6 +14,7 @@ _USUAL_CONSTANT = 0.5  # Adjacent-BAI's, without drift and at unit noise
 
 # The values of c·T/H at which to suggest new budgets.
 _EXPONENTS_FOR_RARE_ERRORS = (25, 50, 100)  # far in the tail, where the fit is best
+_EXPONENTS_FOR_ANNEALING = (200, 400)  # the interval is then about ±3% even if the tail is not Gaussian
 _EXPONENTS_FOR_PLAIN = (3, 5, 7)  # errors that 10⁵ plain trials can measure
 _EXPONENTS_FOR_MANY_TRIALS = (8, 10, 12)  # errors that need about 10⁷
 
@@ -36,6 +38,7 @@ class Row:
     ceiling_constant: Floats
     predicted_constant: Floats
     method: np.ndarray
+    note: np.ndarray
     missing: dict[int, tuple[str, str]]  # the status and the note of each budget that has no result
 
     @cached_property
@@ -77,6 +80,16 @@ class Row:
     def untrusted(self) -> Ints:
         """The budgets at which annealing gives no interval."""
         return self.T[(self.method == "annealing") & np.isinf(self.log_error_low)]
+
+    @property
+    def not_annealed(self) -> Ints:
+        """The budgets at which ``auto`` fell back on plain trials, and these give the fit no point."""
+        return self.T[(self.method == "plain") & (self.note != "") & ~self.is_point & ~self.is_too_common]
+
+    @property
+    def needs_deep_points(self) -> bool:
+        """Whether the fit alone gives the constant, and annealing can give it points far in the tail."""
+        return math.isnan(self.predicted) and "annealing" in self.method[self.is_point]
 
     @property
     def reaches_rare_errors(self) -> bool:
@@ -128,7 +141,14 @@ class Row:
         guess = self._guessed_constant()
         if guess is None:
             return []
-        if self.reaches_rare_errors:
+        exponents: Iterable[float]
+        if self.needs_deep_points:
+            # A row that is this deep already needs at least twice its depth.
+            deepest = exponent(self.log_error[self.is_point]).max()
+            exponents = np.multiply(
+                _EXPONENTS_FOR_ANNEALING, max(2 * deepest / _EXPONENTS_FOR_ANNEALING[0], 1)
+            )
+        elif self.reaches_rare_errors:
             exponents = _EXPONENTS_FOR_RARE_ERRORS
         else:
             exponents = _EXPONENTS_FOR_MANY_TRIALS if self.needs_many_trials else _EXPONENTS_FOR_PLAIN

@@ -7,7 +7,7 @@ import xarray as xr
 
 from adjbai.core.errors import InputError
 from adjbai.core.study.budgets import is_listed
-from adjbai.core.study.fit import fit_constant, settled
+from adjbai.core.study.fit import fit_constant, rounding_share, settled
 from adjbai.core.study.grid import DIMENSIONS
 from adjbai.core.study.one_revision import finished_revisions, is_older, with_revision_variable
 from adjbai.core.study.row import Row
@@ -37,8 +37,7 @@ def fit_rows(results: xr.Dataset) -> tuple[xr.Dataset, np.ndarray, np.ndarray]:
     fitted_revision = revisions.max("T").transpose(*ROW_DIMENSIONS)
     sizes = {dimension: results.sizes[dimension] for dimension in (*ROW_DIMENSIONS, "T")}
     cells = {
-        name: results.variables[name].set_dims(sizes).values
-        for name in [*_ROW_VARIABLES, "status", "note", "gap"]
+        name: results.variables[name].set_dims(sizes).values for name in [*_ROW_VARIABLES, "status", "gap"]
     }
 
     finished = (cells["status"] == "done") | (cells["status"] == "capped")
@@ -50,7 +49,7 @@ def fit_rows(results: xr.Dataset) -> tuple[xr.Dataset, np.ndarray, np.ndarray]:
         cells["log_error_high"],
         cells["neighbours"],
         gaussian=~np.isnan(cells["predicted_constant"]).all(axis=-1),
-        rounding=dimension**2 / cells["T"],
+        rounding=rounding_share(dimension, cells["T"]),
     )
     rows = _rows(cells, finished)
     exclusions = np.vectorize(exclusion, [object])(rows, settled(fit.constant, fit.low, fit.high))

@@ -72,6 +72,14 @@ def test_sequential_halving_gets_its_exact_exponent_to_three_percent(means):
     assert fit.decay == "exponential"
 
 
+@pytest.mark.parametrize("shift", [-1, -0.3, 0.3, 1])
+@pytest.mark.parametrize("last", [25, 100, 1600])
+def test_a_term_in_the_root_of_t_leaves_the_constant_inside_the_interval(shift, last):
+    effort = np.geomspace(last / 8, last, 5)
+    fit = fit_adaptive(effort, log_ndtr(shift - np.sqrt(effort)), neighbours=1)
+    assert fit.low < 0.5 < fit.high
+
+
 @pytest.mark.parametrize("first, last", [(1, 10), (2, 60), (10, 700)])
 def test_a_bent_exponential_is_not_called_a_power(first, last):
     means = [0.2] + [0] * 15
