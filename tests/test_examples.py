@@ -11,6 +11,7 @@ from nbclient import NotebookClient
 
 from adjbai.core.study.grid import Grid
 from adjbai.inputs.study_file import load_study
+from tests.oracles.halving import halving_exponent
 from tests.support import run
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -31,7 +32,15 @@ def test_the_quickstart_reaches_the_tail_and_finds_a_half(quickstart):
     summary = xr.open_zarr(folder / "quickstart.zarr", group="summary").load()
     calm = summary.sel(algorithm="adjacent-bai", environment="stationary")
     assert ((calm["constant_low"] < 0.5) & (calm["constant_high"] > 0.5)).all()
-    np.testing.assert_allclose(summary["constant"], summary["predicted_constant"], rtol=0.02)
+    static, halving = (
+        summary.drop_sel(algorithm="sequential-halving"),
+        summary.sel(algorithm="sequential-halving"),
+    )
+    np.testing.assert_allclose(static["constant"], static["predicted_constant"], rtol=0.02)
+    assert (halving["decay"].sel(environment="worst-drift") == "none").all()
+    basis = halving.sel(arm_set="basis", environment="stationary")
+    exact = halving_exponent([0.1, 0, 0, 0, 0]) * 2 * 5 / 0.1**2  # H = 2d/Δ² for d unrelated arms
+    assert basis["constant_low"].item() < exact < basis["constant_high"].item()
     assert "1/36" in printed
     assert (folder / "quickstart-report" / "hulls.pdf").is_file()
 

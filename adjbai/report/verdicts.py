@@ -47,7 +47,7 @@ def verdict(row: Row, constant: float, low: float, high: float, decay: str) -> s
         sentences.append(_multiples(row, constant))
         if row.needs_deep_points and not precise(constant, low, high):
             sentences.append(
-                f"It lies between {interval(low, high, 'and')}, which is not yet ±{WANTED_PRECISION:.0%}."
+                f"It lies between {interval(low, high, 'and')}, so it is not yet known to ±{WANTED_PRECISION:.0%}."
             )
             sentences.append(_advice(row))
     elif low > 0 or row.is_seen_to_fall:

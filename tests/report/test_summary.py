@@ -99,7 +99,9 @@ def test_the_advised_budgets_give_an_annealed_row_its_constant_to_three_percent(
     study = {"delta": 0.1, "arm_sets": {"b": {"family": "basis", "d": 3}}, "algorithms": "sequential-halving"}
     study["trials"], budgets = {"precision": 0.2}, [5_000, 10_000, 40_000]
     advice = summarize(local_results(study | {"T": budgets}))["verdict"].item()
-    added = [int(number) for number in re.search(r"not yet ±3%. Add T = (.*)\.", advice)[1].split(", ")]
+    added = [
+        int(number) for number in re.search(r"not yet known to ±3%. Add T = (.*)\.", advice)[1].split(", ")
+    ]
     results = local_results(study | {"T": budgets + added})
     summary, exact = summarize(results), halving_exponent([0.1, 0, 0]) * results["complexity"].max().item()
     assert (
