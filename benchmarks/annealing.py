@@ -5,7 +5,7 @@ No constant of the method was tuned on the random instances here.
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -17,8 +17,8 @@ from adjbai.core.algorithms.steps.interface import Stepwise
 from benchmarks import Row
 from tests.oracles.errors import two_arms_two_halves, two_coins
 from tests.oracles.halving import halving_log_error
+from tests.oracles.rejects import rejects_log_error
 
-INSTANCES = 48
 SOARE = np.vstack([np.eye(5), [np.cos(0.4), np.sin(0.4), 0, 0, 0]])
 FOUR_ARMS = np.array([[1, 0], [0.6, 0.8], [-0.3, 0.9], [-0.5, -0.6]])
 IN_PHASES = [
@@ -76,19 +76,31 @@ def exact_case(number: int, wanted: float) -> tuple[dict[str, Any], float]:
     return case, halving_log_error(means, budget)
 
 
-def against_exact_values() -> Iterator[Row]:
+def rejects_case(number: int, wanted: float) -> tuple[dict[str, Any], float]:
+    """The same for Successive Rejects. Each of its phases is a way to err, and these compete."""
+    rng = np.random.default_rng([2029, number])
+    means, budget = [0.0, *-rng.uniform(0.14, 0.3, rng.integers(3, 9))], 10_000
+    for _ in range(2):
+        budget = math.ceil(budget * wanted / rejects_log_error(means, budget))
+    case = {"X": np.eye(len(means)), "theta": means, "T": budget, "algorithm": "successive-rejects"}
+    return case, rejects_log_error(means, budget)
+
+
+def against_exact_values(
+    case_of: Callable[[int, float], tuple[dict[str, Any], float]], count: int
+) -> Iterator[Row]:
     accurate = covered = refused = 0
     seconds = 0.0
-    for number, wanted in enumerate(-np.geomspace(4, 300, INSTANCES) * math.log(10)):
-        case, exact = exact_case(number, wanted)
+    for number, wanted in enumerate(-np.geomspace(4, 300, count) * math.log(10)):
+        case, exact = case_of(number, wanted)
         found, spent = timed(**case, method="annealing", seed=number)
         accurate += abs(found.log_error - exact) <= max(0.3, -0.01 * exact)
         covered += found.log_error_low <= exact <= found.log_error_high
         refused, seconds = refused + bool(found.note), seconds + spent
-        name = f"{case.get('algorithm', 'adjacent-bai')}, {len(case['X'])} arms, kind {number % 6}"
+        name = f"{case.get('algorithm', 'adjacent-bai')}, {len(case['X'])} arms, instance {number}"
         yield Row(name, spent, remark=f"{shown(found)}; exactly {exact:.2f}")
     counts = f"{accurate} within max(0.3, 1%), {covered} covered, {refused} without an interval"
-    yield Row(f"all {INSTANCES} instances", seconds, remark=counts)
+    yield Row(f"all {count} instances", seconds, remark=counts)
 
 
 def against_other_methods(wanted: float = 1e-5) -> Iterator[Row]:
@@ -163,7 +175,8 @@ def speeds() -> Iterator[Row]:
 def run() -> Iterator[Row]:
     for method in ("annealing", "importance"):  # loads the compiled code
         timed(np.eye(2), [[0.6, 0.2], [0.5, 0.3]], 400, method=method, trials=256, noise_kind="bernoulli")
-    yield from against_exact_values()
+    yield from against_exact_values(exact_case, 48)
+    yield from against_exact_values(rejects_case, 32)
     yield from against_other_methods()
     yield from against_importance_sampling()
     yield from speeds()

@@ -20,6 +20,7 @@ from adjbai.core.simulation.tally import Tally
 from tests.cells import simulation
 from tests.oracles.errors import two_arms_two_halves, two_coins
 from tests.oracles.halving import halving_log_error
+from tests.oracles.rejects import rejects_log_error
 
 PAIR, HALVES = np.eye(2), [[0.8, 0.6], [-0.6, -0.8]]
 
@@ -135,6 +136,12 @@ def test_sequential_halving_matches_its_exact_error(means, budget):
     assert 0.999 * (means[0] - means[1]) < found.regret / found.error < 1.001 * np.ptp(means)
     assert found.recommended[1:].sum() == pytest.approx(found.error, rel=0.5, abs=0)
     assert found.allocation.argmax() == 0 and found.allocation.sum() == pytest.approx(1)
+
+
+def test_successive_rejects_matches_its_exact_error_where_its_phases_compete():
+    means = [0, -0.2, -0.225, -0.24, -0.265, -0.28, -0.295]
+    found = adjbai.error_probability(np.eye(7), means, 75_000, "successive-rejects")
+    assert_close(found, rejects_log_error(means, 75_000))
 
 
 def test_drift_and_coins_match_their_exact_errors():

@@ -29,9 +29,12 @@ _GUIDE_FACTOR = 1.08  # and by this one between two clusterings
 _ACCEPTED_SHARE = 0.3  # at which the steps' lengths aim, of what a step of length 0 would get
 _LONGEST_STEP = 3.0  # nearly every tape then draws its numbers anew
 # Levels lie denser where ln P gains more variance, which is counted per particle and per factor e in the
-# scale. Each pair is a variance to aim at, and the greatest density that is spent on it. The first is cheap
-# insurance against losing a way to err, and beyond the second the runs would often disagree.
-_VARIANCE_AIMS = (8.0, 2.0), (40.0, 4.0)
+# scale. A way to err that has a share p of the particles varies 1/p times as much, and is easily lost.
+_WANTED_VARIANCE = 4.0
+_GREATEST_DENSITY = 4.0
+# A long tape has many costly levels. It gets more than so many for each factor e, and more than this density,
+# only if the variance is so large that the runs would often disagree.
+_AFFORDABLE_LEVELS, _AFFORDABLE_DENSITY, _TOLERABLE_VARIANCE = 45, 2.0, 40.0
 
 
 class Level(NamedTuple):
@@ -84,10 +87,10 @@ def find_route(player: Player, rng: np.random.Generator, hopeless: float = -math
     levels: list[Level] = []
     steps: dict[Move, float] = defaultdict(lambda: 1.0)
     scale = measured_at = first_scale
-    clustered_at, density, variance = math.inf, 1.0, 1 / PARTICLES
+    clustered_at, density, variance = math.inf, _AFFORDABLE_DENSITY, 1 / PARTICLES
     repeated = _repeated_share(pair)
     while scale > 1 and _log_error(pair) > hopeless:
-        scale = _next_scale(pair[0], density)
+        scale = max(scale * math.exp(-1 / (density * _levels_per_factor_e(pair[0]))), 1.0)
         for population in pair:
             population.cool(scale)
         if clustered_at > _GUIDE_FACTOR * scale:
@@ -104,7 +107,8 @@ def find_route(player: Player, rng: np.random.Generator, hopeless: float = -math
         if level.measures:
             gained = np.mean([population.take_variance() * population.size for population in pair])
             variance += gained / PARTICLES
-            density = _next_density(density, gained / math.log(measured_at / scale))
+            rate = density * gained / math.log(measured_at / scale)
+            density = _next_density(rate, _levels_per_factor_e(pair[0]))
             measured_at, repeated = scale, _repeated_share(pair)
     return Route(first_scale, common_error, levels, _log_error(pair), variance, repeated)
 
@@ -119,16 +123,17 @@ def _first_scale(player: Player, rng: np.random.Generator) -> tuple[float, float
     raise InfeasibleError("annealing finds no noise so large that errors are common")
 
 
-def _next_scale(population: Population, density: float) -> float:
+def _levels_per_factor_e(population: Population) -> float:
+    """At a density of 1."""
     # A log-weight is the step in ln(scale) times a sum of squares. Each square adds 2 to its variance, and
     # the walls of the corner add a little more.
-    deviation = math.sqrt(2 * population.particles.used.sum(axis=1).mean() + 8)
-    return max(population.scale * math.exp(-_WEIGHT_DEVIATION / density / deviation), 1.0)
+    return math.sqrt(2 * population.particles.used.sum(axis=1).mean() + 8) / _WEIGHT_DEVIATION
 
 
-def _next_density(density: float, variance: float) -> float:
-    """The variance is about inversely proportional to the density."""
-    return max(1.0, *(min(density * variance / aim, most) for aim, most in _VARIANCE_AIMS))
+def _next_density(variance: float, levels: float) -> float:
+    """Both arguments are for a density of 1. The variance falls about as 1/density."""
+    affordable = max(_AFFORDABLE_LEVELS / levels, _AFFORDABLE_DENSITY, variance / _TOLERABLE_VARIANCE)
+    return max(min(variance / _WANTED_VARIANCE, affordable, _GREATEST_DENSITY), 1.0)
 
 
 def _guides(populations: list[Population], rng: np.random.Generator) -> Guides:
