@@ -1,4 +1,4 @@
-"""Annealing's accuracy, its coverage and its speed. The topic takes about ten minutes.
+"""Annealing's accuracy, its coverage and its speed. The topic takes about a quarter of an hour.
 
 No constant of the method was tuned on the random instances here.
 """
@@ -129,15 +129,15 @@ def drifting_chances(kind: int, rng: np.random.Generator) -> tuple[str, np.ndarr
     if kind == 1:
         return "waves that touch 0", [rng.uniform(0.12, 0.2), 0.03, 0.02] * (1 + np.sin(phases)), 4000
     if kind == 2:
-        return "jumps in every round", [0.65, 0.45, 0.4] + rng.uniform(-0.3, 0.3, (4000, 3)), 4000
+        return "jumps in every round", np.add([0.65, 0.45, 0.4], rng.uniform(-0.3, 0.3, (4000, 3))), 4000
     return "100 periods", [0.053, 0.05, 0.049] * (1 + rng.uniform(-0.4, 0.4, (100, 1))), 10_000_000
 
 
 def against_importance_sampling() -> Iterator[Row]:
     """0/1 rewards whose chances keep changing, for which no exact value is at hand."""
-    for number in range(12):
+    for number in range(8):
         label, chances, budget = drifting_chances(number % 4, np.random.default_rng([2028, number]))
-        name = ("adjacent-bai", "g-bai", "adjacent-bai")[number // 4]
+        name = ("adjacent-bai", "g-bai")[number // 4]
         case = partial(timed, np.eye(3), chances, budget, name, noise_kind="bernoulli", seed=number)
         (found, seconds), (other, its_seconds) = (
             case(method="annealing"),

@@ -46,9 +46,8 @@ def verdict(row: Row, constant: float, low: float, high: float, decay: str) -> s
     elif settled(constant, low, high):
         sentences.append(_multiples(row, constant))
         if row.needs_deep_points and not precise(constant, low, high):
-            sentences.append(
-                f"It lies between {interval(low, high, 'and')}, so it is not yet known to ±{WANTED_PRECISION:.0%}."
-            )
+            ends = interval(low, high, "and")
+            sentences.append(f"It lies between {ends}, so it is not yet known to ±{WANTED_PRECISION:.0%}.")
             sentences.append(_advice(row))
     elif low > 0 or row.is_seen_to_fall:
         sentences.append(f"These budgets leave the constant unsettled, between {interval(low, high, 'and')}.")

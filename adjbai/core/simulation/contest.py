@@ -123,7 +123,7 @@ class Contest:
 
         noise = self.instance.noise
         coins = Coins.of(noise, self.means(bins))
-        # A 0/1 reward in a random round of a bin has the bin's mean as its chance, which covers the order too.
+        # A 0/1 reward in a random round of a bin has the bin's mean as its chance, which covers the order.
         variances = self._within(bins) * (not noise.bernoulli)
 
         def solve(j: int, least_rate: float) -> tuple[float, Floats, float, bool]:

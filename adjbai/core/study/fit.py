@@ -119,7 +119,7 @@ def fit_constant(
     slope = np.where((line.points >= LEAST_POINTS) & _has_range(effort, used), line.slope(y), np.nan)
 
     # Sampling and rounding scatter the points independently. The biases are rival accounts of one bend in the
-    # curve, so only the largest counts. `python -m benchmarks fit` measures how often the interval then holds.
+    # curve, so only the largest counts. `python -m benchmarks fit` measures the coverage.
     margin = np.hypot(_sampling_margin(line, y), _rounding_margin(slope, rounding, used))
     from_intercept = _intercept_bias(line, intercept_error)
     from_shift = np.where(gaussian, 0, _shifted_constant(line, effort, y) - slope)

@@ -71,7 +71,7 @@ def test_weights_give_pooled_tosses_their_exact_law(segments, block):
         return (np.abs(found - exact.ravel()) <= 4.5 * error + 2e-4).all()
 
     assert len(binning.bins) == 1 and agrees(np.exp(taped.log_weights))
-    assert block and segments == 35 or not agrees(1)  # blocks over few segments pool nothing
+    assert (block and segments == 35) or not agrees(1)  # blocks over few segments pool nothing
 
 
 def mirrored(segments):

@@ -55,8 +55,8 @@ class Guides(NamedTuple):
     def fitted(self, factor: float, length: int) -> "Guides":
         """The guides in other units, for a tape that may have grown since they were found."""
         padding = (0, 0), (0, length - self.centres.shape[1])
-        centres, used, needed = (np.pad(one, padding) for one in (self.centres, self.used, self.needed))
-        return Guides(factor * centres, used, needed, self.log_sizes)
+        used, needed = np.pad(self.used, padding), np.pad(self.needed, padding)
+        return Guides(factor * np.pad(self.centres, padding), used, needed, self.log_sizes)
 
     def log_chances(self, normals: Floats) -> Floats:
         """The log-probability (guide, tape) that each tape picks each guide."""
@@ -131,7 +131,7 @@ def everywhere(tapes: Aimed, step: float, rng: np.random.Generator) -> Proposal:
 
 def where_free(tapes: Aimed, step: float, rng: np.random.Generator) -> Proposal:
     """Moves only the numbers that the error does not seem to need."""
-    return Proposal(_crank_nicolson(tapes, step * ~tapes.guides.needed, rng))
+    return Proposal(_crank_nicolson(tapes, np.where(tapes.guides.needed, 0.0, step), rng))
 
 
 def schedule(level: int, sweeps: int) -> list[Move]:

@@ -155,7 +155,7 @@ def blocked_successes(
 ) -> Floats:
     """Each arm's successes in permuted blocks, whose order comes from ``rng``.
 
-    ``bins`` and ``means`` have a row for each round. If it ``weighs``, the tape's weights take in the pooling.
+    ``bins`` and ``means`` have a row for each round. With ``weighs``, this adds the pooling's weights.
     """
     successes, shape = np.zeros(counts.shape), (bins.max() + 1, counts.shape[1])
     for trial in range(len(counts)):
