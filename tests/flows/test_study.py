@@ -96,6 +96,17 @@ def test_a_heavy_cell_split_over_workers_stops_where_one_process_does(
     assert len(ranges) > 3
 
 
+def test_an_annealed_cell_split_over_workers_equals_one_process(run_study, tmp_path, monkeypatch):
+    from adjbai.runtime import scheduler
+
+    monkeypatch.setattr(scheduler, "_SHORTEST_SHARD_SECONDS", 0.01)
+    study = {"T": 3000, "delta": 0.2, "algorithms": "sequential-halving"}
+    study["arm_sets"] = {"basis": {"family": "basis", "d": 3}}
+    results = run_study(study, tmp_path / "out.zarr")
+    assert results["method"].item() == "annealing"
+    assert_as_in_one_process(results, study)
+
+
 def test_one_local_worker_gives_the_same_store_as_two_also_under_an_event_loop(
     run_study, small_store, tmp_path
 ):
