@@ -20,6 +20,7 @@ from adjbai.core.simulation.tally import Tally
 from tests.cells import simulation
 from tests.oracles.errors import two_arms_two_halves, two_coins
 from tests.oracles.halving import halving_log_error
+from tests.oracles.rejects import rejects_log_error
 
 PAIR, HALVES = np.eye(2), [[0.8, 0.6], [-0.6, -0.8]]
 
@@ -88,12 +89,13 @@ def test_a_tape_of_standard_normals_gives_the_plain_bandit(theta, noise_kind, bl
         values = np.c_[first, second][::2]
         return np.c_[values, values**2, values * np.roll(values, 1, axis=1)]
 
-    taped = TapedBandit(Binning(instance), np.empty((trials, 0)), 1.0, rng)
+    taped = TapedBandit(Binning(instance), np.empty((trials, 0)), 1.0, rng, weighs_pooling=True)
     found, expected = features(taped), features(Bandit(instance, trials, rng))
     weights = np.exp(taped.log_weights[::2])
-    assert weights.mean() == pytest.approx(1, abs=0.005)
-    error = np.sqrt((found.var(axis=0) + expected.var(axis=0)) / len(found))
-    assert (np.abs(np.average(found, 0, weights) - expected.mean(axis=0)) <= 4.5 * error).all()
+    assert weights.mean() == pytest.approx(1, abs=max(0.005, 4.5 * stats.sem(weights)))
+    average = np.average(found, 0, weights)
+    error = np.hypot(stats.sem(weights[:, None] * (found - average)), stats.sem(expected))
+    assert (np.abs(average - expected.mean(axis=0)) <= 4.5 * error).all()
 
 
 def test_a_trial_reads_its_tape_whatever_the_others_play():
@@ -108,11 +110,11 @@ def test_a_trial_reads_its_tape_whatever_the_others_play():
     )
 
 
-@pytest.mark.parametrize("move", dict.fromkeys(moves.schedule(20)), ids=lambda move: move.__name__)
+@pytest.mark.parametrize("move", dict.fromkeys(moves.schedule(0, 2)), ids=lambda move: move.__name__)
 def test_each_move_keeps_the_normal_law(move):
     rng = np.random.default_rng(0)
     centres = np.array([[3.0, 1.0, 0.1, 0.0], [-2.0, 0.0, 2.0, 0.0]])
-    guides = moves.Guides(centres, centres != 0, np.log([5, 1]))
+    guides = moves.Guides(centres, centres != 0, np.abs(centres) > 0.5, np.log([5, 1]))
     normals = first = rng.standard_normal((20_000, 4))
     for _ in range(8):
         moved, rows = moves.propose(move, normals, guides, 1.5, rng)
@@ -134,6 +136,12 @@ def test_sequential_halving_matches_its_exact_error(means, budget):
     assert 0.999 * (means[0] - means[1]) < found.regret / found.error < 1.001 * np.ptp(means)
     assert found.recommended[1:].sum() == pytest.approx(found.error, rel=0.5, abs=0)
     assert found.allocation.argmax() == 0 and found.allocation.sum() == pytest.approx(1)
+
+
+def test_successive_rejects_matches_its_exact_error_where_its_phases_compete():
+    means = [0, -0.2, -0.225, -0.24, -0.265, -0.28, -0.295]
+    found = adjbai.error_probability(np.eye(7), means, 75_000, "successive-rejects")
+    assert_close(found, rejects_log_error(means, 75_000))
 
 
 def test_drift_and_coins_match_their_exact_errors():
@@ -181,7 +189,8 @@ class OwnNoise(adjbai.Algorithm):
 def test_errors_that_rest_on_the_algorithms_own_luck_get_no_interval():
     found = adjbai.error_probability(PAIR, [0.2, 0], 20_000, OwnNoise, method="annealing")
     assert found.precision == math.inf and "own random numbers" in found.note
-    assert adjbai.error_probability(PAIR, [0.2, 0], 20_000, OwnNoise, max_trials=1000).method == "plain"
+    found = adjbai.error_probability(PAIR, [0.2, 0], 20_000, OwnNoise, max_trials=1000)
+    assert found.method == "plain" and "plain trials, because the errors depend" in found.note
 
 
 class Slipping(adjbai.Algorithm):
@@ -193,6 +202,7 @@ class Slipping(adjbai.Algorithm):
 def test_an_error_that_plain_trials_show_is_not_annealed_away():
     found = adjbai.error_probability(PAIR, [0.2, 0], 20_000, Slipping)
     assert found.method == "plain" and found.error == pytest.approx(1e-4, rel=0.4)
+    assert "annealing misses a way" in found.note and "use method" not in found.note
 
 
 class Unanimous(adjbai.Algorithm):
@@ -269,12 +279,27 @@ def test_single_rounds_are_refused_and_not_left_off_the_tape():
         adjbai.error_probability(PAIR, [0.2, 0], 100, "ucb-e", method="annealing")
 
 
-def test_counted_trials_give_way_to_annealing_when_the_count_is_removed():
-    cell = simulation(PAIR, "stationary", 20_000, 0.2, "sequential-halving")
-    plain = simulation(PAIR, "stationary", 20_000, 0.2, "sequential-halving", "plain").finish(
-        Trials(count=100)
+def test_auto_says_why_it_could_not_anneal_and_only_then():
+    def note(theta, budget, **options):
+        return adjbai.error_probability(PAIR, theta, budget, "sequential-halving", **options).note
+
+    assert note([0.2, 0], 200) == note([0.2, 0], 20_000, trials=500) == ""
+    assert "no noise so large" in note([0.2, 0], 20_000, noise=0, max_trials=500)
+    ramp = np.linspace([0.2, 0], [0.3, 0], 1_100_000)
+    assert "slow" in note(ramp, None, max_trials=2)
+
+
+def test_adding_and_removing_a_count_loses_no_trials():
+    free, counted = (
+        simulation(PAIR, "stationary", 20_000, 0.2, "sequential-halving", counted=one)
+        for one in (False, True)
     )
-    assert cell.resume(plain.to_json()) == cell.start()
+    annealed = free.finish(Trials(max=512))
+    plain = counted.advance(counted.resume(annealed.to_json()), Trials(count=700))
+    assert plain.estimate == counted.finish(Trials(count=700)).estimate and plain.method == "plain"
+    again = free.resume(plain.to_json())
+    assert again.tallies == annealed.tallies and again.batches == 2
+    assert counted.resume(free.advance(again, Trials()).to_json()).estimate == plain.estimate
 
 
 @pytest.mark.parametrize("chances", [(0.12, 0.06, 10_000), (0.9, 0.2, 40), (0.002, 0.0005, 30_000)])
