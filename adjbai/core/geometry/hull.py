@@ -25,7 +25,9 @@ from adjbai.core.geometry.rays import (
     EXTREME,
     FAINT,
     FAINT_RANGE,
+    FIRST_SCANNED,
     FLAG_BITS,
+    NO_HINTS,
     THIN,
     THIN_ANGLE,
     UNDECIDED,
@@ -34,6 +36,7 @@ from adjbai.core.geometry.rays import (
     Verdicts,
     classify,
 )
+from adjbai.core.geometry.tilting import Tilting
 from adjbai.core.geometry.vertex_limit import longest_first, most_vertices, refuse_plain_excess, require_few
 
 Mapper = Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]]
@@ -43,6 +46,7 @@ QHULL_SIZES = {3: range(300, 2**62), 4: range(500, 200_001), 5: range(1500, 50_0
 ROUNDING_GAP = 100  # rounding is recognised as such only when real features are this many times larger
 CHUNK_WORK = 2_000_000  # a chunk with this many vertices² × dimension takes about half a second
 PLAINLY_MANY = 30  # chance does not leave this many doubtful or faint features in one part of the search
+DENSELY_MANY = 10_000  # with more points that rounding leaves in doubt, finding the nearest ones saves time
 
 
 class Graph(NamedTuple):
@@ -165,10 +169,14 @@ def _search(frame: Frame, standard: Standard, mapper: Mapper) -> Graph:
     # A pair is usually tested from just one of its vertices. It is tested from the other too if one is barely
     # a vertex, since its thin edges do not look thin from there. Under a tolerance all pairs are, since each
     # vertex must keep enough edges to span its cone.
-    ask_again = (vertex_verdicts & THIN > 0) | (standard.noise > standard.close)
+    is_tolerant = standard.noise > standard.close
+    ask_again = (vertex_verdicts & THIN > 0) | is_tolerant
     points = frame.points[vertices]
     noise = max(standard.noise, standard.close, standard.precision, standard.doubt)
-    work = partial(_test_pairs, points, axes, ask_again, PlainEdges(points, noise), standard)
+    plain_edges = PlainEdges(points, noise)
+    # Under a tolerance, the order in which rays are tried decides borderline edges, so it is left alone.
+    tilting = None if is_tolerant else Tilting(points, plain_edges.clearance)
+    work = partial(_test_pairs, points, axes, ask_again, plain_edges, tilting, standard)
     chunk_count = min(len(vertices) ** 2 * max(rank, 10) // CHUNK_WORK + 1, 256)
     chunks = [np.arange(first, len(vertices), chunk_count) for first in range(chunk_count)]
     parts, undecided = [], 0
@@ -213,6 +221,8 @@ def _vertices(
     for rule in (standard._replace(close=0.0, angle=0.0, doubt=0.0), standard._replace(angle=1.0)):
         asked = np.ones(len(members), dtype=bool) if known is None else ~known[members]
         cones = _lifted(points, np.array([0, len(members)]), members, asked)
+        if known is not None and standard.doubt and np.count_nonzero(asked) > DENSELY_MANY:
+            cones = cones._replace(hints=_nearest(points[members], asked))
         verdicts, normals = classify(cones, rule, most_vertices(rank) if known is None else len(members))
         _stop_if_unclear(verdicts, verdicts, standard)
         kept = (verdicts > 0) | ~asked
@@ -230,17 +240,36 @@ def _vertices(
     return candidates[members[order]], verdicts[order], _inward(normals[members[order]])
 
 
+def _nearest(points: Floats, asked: Bools) -> Ints:
+    """The points nearest to each asked one. On a densely sampled surface, they decide if it is a vertex."""
+    from scipy.spatial import KDTree
+
+    return KDTree(points).query(points[asked], FIRST_SCANNED)[1]
+
+
 def _test_pairs(
-    points: Floats, axes: Floats, ask_again: Bools, plain_edges: PlainEdges, standard: Standard, tails: Ints
+    points: Floats,
+    axes: Floats,
+    ask_again: Bools,
+    plain_edges: PlainEdges,
+    tilting: Tilting | None,
+    standard: Standard,
+    tails: Ints,
 ) -> tuple[Ints, Verdicts]:
     """Tests the pairs (tail, head) for these tails. Returns those that may be edges, with verdicts."""
     everyone, others = np.arange(len(points)), np.arange(len(points) - 1)
     asked = ((everyone > tails[:, None]) | ask_again) & (everyone != tails[:, None])
     plain = np.array(list(map(plain_edges.at, tails, asked)))
+    hints = NO_HINTS
+    if tilting and tilting.pays:
+        rows, heads = np.nonzero(asked & ~plain)
+        proved, nearest = tilting.search(np.column_stack([tails[rows], heads]))
+        plain[rows[proved], heads[proved]] = True
+        hints = nearest - (nearest > tails[rows[~proved], None])  # a cone's members skip its own tail
     heads = others + (others >= tails[:, None])
     asked, plain = (np.take_along_axis(one, heads, axis=1).ravel() for one in (asked, plain))
     starts = np.arange(len(tails) + 1) * len(others)
-    cones = Cones(points, points[tails], axes[tails], starts, heads.ravel(), asked & ~plain)
+    cones = Cones(points, points[tails], axes[tails], starts, heads.ravel(), asked & ~plain, hints)
     verdicts, _ = classify(cones, standard)
     verdicts[plain] = EXTREME
     found = np.flatnonzero(verdicts)

@@ -17,7 +17,7 @@ class PlainEdges:
     """The points must lie in the unit ball. Distances up to ``noise`` count as zero."""
 
     def __init__(self, points: Floats, noise: float) -> None:
-        self._points, self._clearance = points, max(_CLEARANCE, 10 * noise)
+        self._points, self.clearance = points, max(_CLEARANCE, 10 * noise)
         self._applies = points.shape[1] >= _LEAST_DIMENSION and len(points) > _ALIGNED + 1
         if self._applies:
             gram = points @ points.T
@@ -47,5 +47,5 @@ class PlainEdges:
         elsewhere = (1 - shares) * self._overlaps[tail, 0] + shares * self._overlaps[heads, 0]
         leads = own - shares**2 * squares - np.max([near_tail, near_head, elsewhere], axis=0)
         # The normal is at most 1 long, so no edge is nearer than lead · length / 2 to the cone of the others.
-        plain[heads] = (shares >= 0) & (shares <= 1) & (leads * np.sqrt(squares) / 2 > self._clearance)
+        plain[heads] = (shares >= 0) & (shares <= 1) & (leads * np.sqrt(squares) / 2 > self.clearance)
         return plain

@@ -30,6 +30,8 @@ FLAG_BITS = 6
 FAINT_RANGE = 10  # rounding explains no feature in this range, so their number shows what chance gives
 THIN_ANGLE = 1e-4  # in radians; an edge this close to the cone of the others is reported as hair-thin
 INTERPRETED_STEPS = 700_000  # about as long as numba takes to load
+FIRST_SCANNED = 64  # a scan tries this many rays before the rest
+NO_HINTS = np.zeros((0, 0), np.int64)
 
 
 class Standard(NamedTuple):
@@ -53,6 +55,8 @@ class Cones(NamedTuple):
     starts: Ints
     members: Ints
     asked: Bools  # like `members`: whether to test that ray
+    # For each asked ray in turn, the positions in its cone of the rays to try first. This affects only speed.
+    hints: Ints = NO_HINTS
 
 
 _interpreted_steps = 0
@@ -77,7 +81,8 @@ def classify(cones: Cones, standard: Standard, most: int = 2**62) -> tuple[Verdi
 def _compiled() -> Callable[..., None]:
     from adjbai.core.jit import callable_from_compiled, vectorised
 
-    for helper in (_judge, _scan, _swap, _enter, _leave, _project_out, _image_length, _inside_for_certain):
+    steps = (_judge, _scan, _swap, _enter, _leave, _project_out, _residual)
+    for helper in (*steps, _image_length, _inside_for_certain):
         callable_from_compiled(helper, allocates=False)
     return vectorised(_classify)
 
@@ -87,10 +92,11 @@ def _classify(
 ) -> None:
     """Fills in `verdicts` and `normals`.
 
-    The columns of `rays` are reordered as it goes. The first `front` have won a scan, and those from `live`
-    on are known to be inside. `entry_at` and `place_of` map columns to the cone's members and back.
+    The columns of `rays` are reordered as it goes. The first `front` have won a scan or were hinted at, and
+    those from `live` on are known to be inside. `entry_at` and `place_of` map columns to the cone's members
+    and back.
     """
-    points, apexes, axes, starts, members, asked = cones
+    points, apexes, axes, starts, members, asked, hints = cones
     precision = standard.precision
     d = points.shape[1]
     # Each column holds a ray scaled to height 1 along the axis, and then the height that it had.
@@ -98,6 +104,7 @@ def _classify(
     scores = np.empty(widest)
     entry_at, place_of = np.empty(widest, np.int64), np.empty(widest, np.int64)
     basis, triangle, work = np.empty((d, d)), np.empty((d, d + 2)), np.empty((4, d))
+    tested = 0
     for cone in range(len(starts) - 1):
         start, count = starts[cone], starts[cone + 1] - starts[cone]
         lowest = math.inf
@@ -124,6 +131,14 @@ def _classify(
                 front -= 1
                 _swap(rays, entry_at, place_of, place_of[k], front)
             _swap(rays, entry_at, place_of, place_of[k], live)
+            for rank in range(hints.shape[1]):  # the hinted rays move to the first columns
+                hint = hints[tested, rank]
+                if front <= place_of[hint] < live:
+                    _swap(rays, entry_at, place_of, place_of[hint], front)
+                    front += 1
+                if rank < place_of[hint] < live:
+                    _swap(rays, entry_at, place_of, place_of[hint], rank)
+            tested += 1
             verdict, front = _judge(
                 rays, entry_at, place_of, front, live, axis, lowest, standard, scores, basis, triangle, work
             )
@@ -164,9 +179,9 @@ def _judge(
     length = math.sqrt(length)
     active, flags, faint = 0, 0, FAINT_RANGE * doubt
     for _ in range(100 + 30 * d):
-        for c in range(d):
-            residual[c] = target[c]
-        distance = _project_out(basis, active, residual, scratch) if active < d else 0.0
+        distance = _residual(basis, active, target, coordinates, residual) if active < d else 0.0
+        if 0 < distance < 1e-3 * length:  # so much has cancelled that rounding error would turn it
+            distance = _project_out(basis, active, residual, scratch)
         # Moving each point by δ moves the residual by up to δ times the sum of the weights.
         mass = 0.0
         for k in range(active):
@@ -200,7 +215,7 @@ def _judge(
                 break
             if scanned == live:
                 return flags + (EXTREME if proved > precision else UNDECIDED), front
-            stop = min(front, 2 * scanned + 64) if scanned < front else live
+            stop = min(front, 2 * scanned + FIRST_SCANNED) if scanned < front else live
             k = _scan(rays, residual, scanned, stop, scores)
             if scores[k] > best:
                 best, winner = scores[k], k
@@ -270,6 +285,18 @@ def _project_out(basis: Floats, active: int, vector: Floats, parts: Floats) -> f
         if left > 0.01 * removed:  # only cancellation calls for a second pass
             break
     return math.sqrt(left)
+
+
+def _residual(basis: Floats, active: int, target: Floats, coordinates: Floats, residual: Floats) -> float:
+    """Fills in the target less its parts along the first `active` rows, and returns the length left."""
+    total = 0.0
+    for c in range(len(target)):
+        value = target[c]
+        for k in range(active):
+            value -= coordinates[k] * basis[k, c]
+        residual[c] = value
+        total += value**2
+    return math.sqrt(total)
 
 
 def _image_length(matrix: Floats, vector: Floats) -> float:

@@ -22,7 +22,9 @@ from adjbai.core.geometry.families import (
     sphere,
     top_k,
 )
+from adjbai.core.geometry.pairwise import face_margin
 from adjbai.core.geometry.plain_edges import PlainEdges
+from adjbai.core.geometry.tilting import Tilting
 from tests.oracles import geometry as oracle
 from tests.oracles.geometry import exact_graph, grid, rotation
 
@@ -357,3 +359,44 @@ def test_plain_edges_are_what_the_ray_test_finds(tolerance, monkeypatch):
         slow = adjacency(arms, tolerance=tolerance)
         assert np.array_equal(quick.edges, slow.edges) and np.array_equal(quick.thin, slow.thin)
     assert sum(map(np.sum, passed)) > 5000
+
+
+def many_dimensional_sets():
+    rng = np.random.default_rng(0)
+    scattered = rng.normal(size=(160, 14))
+    # Two squares: the diagonals of the flat one are no edges, and those of the bent one are hair-thin.
+    for first, bend in [(0, 0), (4, 1e-6)]:
+        corners = np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) @ rng.integers(-2, 3, (2, 14))
+        scattered[first : first + 4] = corners + rng.integers(-9, 10, 14)
+        scattered[first] += bend * rng.normal(size=14)
+    half = sphere(80, 12)
+    return {
+        "sphere": sphere(170, 11),
+        "with squares": scattered,
+        "opposite pairs": np.vstack([half, -half]),
+        "zeros and ones": rng.integers(0, 2, (180, 13)),
+        "skewed": rng.exponential(size=(170, 15)),
+        "six decimals": gaussian(170, 14).round(6),
+    }
+
+
+@pytest.mark.parametrize("name", many_dimensional_sets())
+def test_tilted_planes_and_hints_change_no_answer(name, monkeypatch):
+    arms, proofs, search = many_dimensional_sets()[name], [], Tilting.search
+    monkeypatch.setattr(Tilting, "search", lambda *given: proofs.append(search(*given)) or proofs[-1])
+    quick = adjacency(arms)
+    assert sum(proved.sum() for proved, _ in proofs) > 1000 and sum(len(hints) for _, hints in proofs) > 10
+    monkeypatch.setattr(hull, "Tilting", lambda *_: None)
+    slow = adjacency(arms)
+    assert np.array_equal(quick.edges, slow.edges) and np.array_equal(quick.thin, slow.thin)
+
+
+def test_the_doubtful_pairs_of_a_sphere_agree_with_linear_programs():
+    """Pairs at an angle of about 110° are as often edges as not."""
+    arms = sphere(250, 12)
+    edges = set(map(tuple, adjacency(arms).edges.tolist()))
+    pairs = np.argwhere(np.triu(np.abs(arms @ arms.T + 0.4) < 0.1))[::25].tolist()
+    centred = arms - arms.mean(axis=0)
+    expected = [face_margin(centred[pair], np.delete(centred, pair, axis=0)) > 0 for pair in pairs]
+    assert [tuple(pair) in edges for pair in pairs] == expected
+    assert 0.2 < np.mean(expected) < 0.8

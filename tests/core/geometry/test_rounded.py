@@ -144,3 +144,14 @@ def test_dimensions_that_fade_gradually_are_real():
 def test_linear_programs_drop_the_same_edges():
     arms = (cube(3) @ rotation(3, np.random.default_rng(0))).round(5)
     assert adjacency(arms, method="lp").edges.tolist() == adjacency(cube(3)).edges.tolist()
+
+
+def test_trying_the_nearest_points_first_changes_no_hull(monkeypatch):
+    box = (grid(*[np.linspace(-1, 1, 15)] * 3) @ rotation(3, np.random.default_rng(0))).round(5)
+    ball = (0.015 * sphere(2000, 3)).round(4)
+    expected, calls, nearest = adjacency(ball), [], hull._nearest
+    monkeypatch.setattr(hull, "DENSELY_MANY", hull.FIRST_SCANNED)
+    monkeypatch.setattr(hull, "_nearest", lambda *given: calls.append(given) or nearest(*given))
+    assert len(adjacency(box).edges) == 12 and calls
+    calls.clear()
+    assert np.array_equal(adjacency(ball).edges, expected.edges) and calls
