@@ -142,15 +142,18 @@ def _farthest_by_tree(points: Floats, squares: Floats, queries: Floats) -> Ints:
     return tree.query(np.column_stack([-queries, np.zeros(len(queries))]))[1]
 
 
+def require_in_span(directions: Directions, span: Span) -> None:
+    if not isinstance(directions, Differences) and (missed := span.misses(directions)).any():
+        raise InfeasibleError(
+            f"direction {missed.argmax()} (from 0) is no combination of the arms, so nothing estimates it"
+        )
+
+
 def in_span(directions: Directions, span: Span) -> Listed:
     """The directions in the span's coordinates."""
+    require_in_span(directions, span)
     points = span.coordinates
     if not isinstance(directions, Differences):
-        missed = span.misses(directions)
-        if missed.any():
-            raise InfeasibleError(
-                f"direction {missed.argmax()} (from 0) is no combination of the arms, so nothing estimates it"
-            )
         return Listed(span.express(directions))
     if directions.pairs is not None:
         return _Pairs(points, directions.pairs)

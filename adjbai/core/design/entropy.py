@@ -104,6 +104,15 @@ def _candidates(problem: _Problem, proof: Proof) -> Iterator[Floats]:
     tied, nearly_tied = slacks <= _TIED, slacks <= _NEARLY_TIED
     yield nearly_tied / np.count_nonzero(nearly_tied)
 
+    # The methods below are slow on many arms, and often only copies of arms leave a choice.
+    if _MOST_ARMS < np.count_nonzero(nearly_tied) <= matrix_entries(arms.shape[1]):
+        rows = np.flatnonzero(nearly_tied)
+        _, firsts, copy_of = np.unique(_first_copies(arms[rows]), return_index=True, return_inverse=True)
+        if _fixes_weights(arms[rows[firsts]], proof, _NEARLY_TIED):
+            shared = np.zeros(len(arms))
+            shared[rows] = (np.bincount(copy_of, problem.optimum[rows]) / np.bincount(copy_of))[copy_of]
+            yield shared
+
     # Where the binding directions span the tied arms, all optimal designs have the same A.
     responses = np.linalg.svdvals(arms[tied] @ np.asarray(np.linalg.qr(proof.binding, mode="r")).T)
     equal = tied.astype(np.float64)
@@ -120,6 +129,12 @@ def _candidates(problem: _Problem, proof: Proof) -> Iterator[Floats]:
         if len(sample) < len(rows) and (even := rebalanced(arms, equal, weights)) is not None:
             yield even
         yield weights
+
+
+def _first_copies(arms: Floats) -> Ints:
+    """For each arm x, the first that is x or −x but for rounding error. Such arms add the same to A."""
+    squares = squared_norms(arms)
+    return (np.abs(arms @ arms.T) >= (1 - 1e-12) * np.maximum.outer(squares, squares)).argmax(axis=1)
 
 
 def _without_idle_arms(problem: _Problem, rows: Ints, price: float) -> Floats:

@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 
 from adjbai.core.arrays import Floats, as_arms, as_finite, as_scale
 from adjbai.core.design.canonical import canonical_order, reordered
-from adjbai.core.design.directions import Differences, Directions, Listed, in_span
+from adjbai.core.design.determinant import greatest_determinant
+from adjbai.core.design.directions import Differences, Directions, Listed, in_span, require_in_span
 from adjbai.core.design.entropy import greatest_entropy, greatest_entropy_within, is_unique
 from adjbai.core.design.solver import CERTIFIED_GAP, Proof, equal_weights, is_solved, sparse_solution
 from adjbai.core.design.span import onto_span, whiten
@@ -80,8 +81,8 @@ def optimal_design(
     """
     given, tolerance = as_arms(arms), tolerance_for(graph, tolerance)
     arms = flatten(given, tolerance)
-    span = whiten(arms)
-    require_design_size(*span.coordinates.shape)
+    if min(len(arms), matrix_entries(arms.shape[1])) > MAX_SUPPORT:  # the rank may still be low enough
+        require_design_size(*whiten(arms).coordinates.shape)
     if directions is None and graph is None and kind in (None, "adjacent"):
         graph = adjacency(given, tolerance=tolerance)
     if directions is None:
@@ -92,13 +93,14 @@ def optimal_design(
         directions = _as_vectors(directions, arms.shape[1])
         if arms is not given:
             directions = onto_span(directions, arms)
-    targets = in_span(directions, span)  # before sorting, so that an error names the caller's row
     if sparse:
-        return _solve(span.coordinates, targets, sparse=True)[0]
+        span = whiten(arms)
+        return _solve(span.coordinates, in_span(directions, span), kind, sparse=True)[0]
     order = canonical_order(arms)
     span = whiten(arms[order])
+    require_in_span(directions, span)  # before sorting, so that an error names the caller's row
     targets = in_span(reordered(directions, order), span)
-    design, proof = _solve(span.coordinates, targets, sparse=False)
+    design, proof = _solve(span.coordinates, targets, kind, sparse=False)
     # Directions that are no differences of arms have any scale, so an arm's own length stands in for theirs.
     variance = design.value if isinstance(directions, Differences) else 1.0
     units = last_digit_units(given, graph, tolerance)
@@ -110,10 +112,13 @@ def optimal_design(
     return replace(design, weights=design.weights[np.argsort(order)])
 
 
-def _solve(arms: Floats, directions: Listed, sparse: bool) -> tuple[Design, Proof]:
+def _solve(arms: Floats, directions: Listed, kind: str | None, sparse: bool) -> tuple[Design, Proof]:
     equal = equal_weights(arms, directions)
     is_done = is_solved(equal) and not sparse
-    weights, value, proof, _ = equal if is_done else sparse_solution(arms, directions, equal)
+    found = equal if is_done else None
+    if kind == "g" and not is_solved(equal):
+        found = greatest_determinant(arms)
+    weights, value, proof, _ = found or sparse_solution(arms, directions, equal)
     if not proof.bound >= value * (1 - CERTIFIED_GAP):
         raise RunError(
             f"the design could not be certified: the optimum lies between {proof.bound:.9g} and {value:.9g}"

@@ -20,7 +20,8 @@ from adjbai.core.errors import InputError
 CERTIFIED_GAP = 1e-6  # every design's value is proved to be within this share of the optimum
 TARGET = 1e-9  # the solver aims for this smaller gap, so that ties between directions can be recognised
 _ROUGH = 3e-7  # the gap of a second solve, for when the first proves too little
-_PRICE_OF_SPARSITY = 1e-8  # how far dropping small weights may raise the value
+PRICE_OF_SPARSITY = 1e-8  # how far dropping small weights may raise the value
+CUTOFFS = (1e-4, 1e-6, 1e-8, 1e-11, 0)  # weights below these shares of the largest are tried in turn as small
 _MOST_SYMMETRIC = 5_000  # with more arms, a search is quicker than reducing equal weights to few arms
 _BINDING = 1e-4  # a share of the largest dual; those that should be zero are far below it
 
@@ -77,9 +78,9 @@ def sparse_solution(arms: Floats, directions: Listed, equal: Solution) -> Soluti
     """An optimal design on few arms, given the result of ``equal_weights``."""
     is_start = is_solved(equal) and len(arms) <= _MOST_SYMMETRIC
     found = equal if is_start else _search(arms, directions, equal.working)
-    for cutoff in (1e-4, 1e-6, 1e-8, 1e-11, 0):
+    for cutoff in CUTOFFS:
         weights, value = _sparsen(arms, directions, found, cutoff)
-        if value <= found.value * (1 + _PRICE_OF_SPARSITY):
+        if value <= found.value * (1 + PRICE_OF_SPARSITY):
             break
     return found._replace(weights=weights, value=value)
 
@@ -87,7 +88,7 @@ def sparse_solution(arms: Floats, directions: Listed, equal: Solution) -> Soluti
 def _sparsen(arms: Floats, directions: Listed, found: Solution, cutoff: float) -> tuple[Floats, float]:
     """Reduces the support and drops weights below ``cutoff``. If that raises the value, it solves again."""
     weights, value, _, working = found
-    ceiling = value * (1 + _PRICE_OF_SPARSITY)
+    ceiling = value * (1 + PRICE_OF_SPARSITY)
     sparse = without_small_weights(reduce_support(arms, without_small_weights(weights, cutoff)), cutoff)
     while True:
         sparse_value = directions.worst(arms, sparse)
