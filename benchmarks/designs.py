@@ -1,4 +1,4 @@
-"""Optimal designs beside CVXPY with Clarabel on the compact SDP, and the cost of rounding."""
+"""Optimal designs beside CVXPY with Clarabel on the compact SDP, large designs, and the tight mean."""
 
 import subprocess
 import sys
@@ -9,10 +9,11 @@ from statistics import geometric_mean
 
 import numpy as np
 
-from adjbai import adjacency, optimal_design
+from adjbai import ArmSet, adjacency, optimal_design
 from adjbai.core.arrays import Floats
 from adjbai.core.design.directions import Differences
 from adjbai.core.design.rounding import allocate
+from adjbai.core.environments.tight import tight_edge
 from adjbai.core.geometry import families
 from benchmarks import Row, best_time
 from tests.oracles.design import differences, sdp_value
@@ -65,6 +66,23 @@ def compare(name: str, arms: Floats, kind: str) -> Row:
     return Row(f"{kind} design, {name}", seconds, "CVXPY, Clarabel", baseline, remark)
 
 
+def multiplicative_g_design(arms: Floats) -> Floats:
+    """Titterington's algorithm, the usual one for a G design too large for an SDP, to a gap of 1e-6."""
+    weights = np.full(len(arms), 1 / len(arms))
+    while True:
+        variances = np.vecdot(arms @ np.linalg.inv((arms.T * weights) @ arms), arms)
+        if variances.max() <= arms.shape[1] * (1 + 1e-6):
+            return weights
+        weights *= variances / arms.shape[1]
+
+
+def tight_mean_row(name: str, arms: Floats) -> Row:
+    """A study finds the tight mean once for each arm set, after the hull and the Adjacent design."""
+    arm_set = ArmSet(arms)
+    before = best_time(partial(arm_set.design, "adjacent"), 1)
+    return Row(f"tight mean, {name}", best_time(partial(tight_edge, arm_set), 1), "hull and design", before)
+
+
 def run() -> Iterator[Row]:
     rows = []
     for case in cases():
@@ -87,9 +105,16 @@ def run() -> Iterator[Row]:
         seconds = best_time(partial(optimal_design, families.sphere(count, dimension), "xy"), 1)
         yield Row(f"xy design, sphere {count:,} × {dimension}", seconds)
 
+    arms = families.sphere(5000, 400)
+    seconds = best_time(partial(optimal_design, arms, "g"), 1)
+    baseline = best_time(partial(multiplicative_g_design, arms), 1)
+    yield Row("g design, sphere 5,000 × 400", seconds, "multiplicative updates in NumPy", baseline)
+    yield tight_mean_row("basis, d = 500", families.basis(500))
+    yield tight_mean_row("Gaussian 2,000 × 100", families.gaussian(2000, 100))
+
     arms = families.gaussian(30, 5)
     edges, weights = Differences(adjacency(arms).edges), optimal_design(arms).weights
-    for budget in (5, 10, 25, 10**9):
+    for budget in (10, 10**9):
         work = partial(allocate, arms, weights, budget, edges)
         remark = f"ratio in Eq. 36: {work().ratio:.3f}"
         yield Row(f"rounding, Gaussian 30 × 5, T = {budget:,}", best_time(work, 10), remark=remark)

@@ -9,7 +9,8 @@ from adjbai.core.arrays import Floats, Ints, in_chunks
 from adjbai.core.design.canonical import tie_ranks
 from adjbai.core.design.variance import squared_norms, whitened
 
-_ENTRIES_AT_ONCE = 1 << 17  # an edge × arm table of this size fits in the processor's cache
+_ENTRIES_AT_ONCE = 1 << 16  # a few edge × arm tables of this size fit in the processor's cache
+_LARGEST_TABLE = 1 << 24  # entries of an arm × arm table, which take 130 MB
 
 
 def both_ways(edges: Ints) -> Ints:
@@ -22,10 +23,12 @@ def distinct_edges(arm_set: ArmSet, weights: Floats, edges: Ints) -> Ints:
     Edges count as symmetric if they agree in all of their invariants, which no rotation changes. The
     invariants also order the classes. Within a class, the edge with the greatest coordinates is taken.
     """
-    invariants = [*_hull_invariants(arm_set, edges), *_design_invariants(arm_set, weights, edges)]
-    classes = np.column_stack([-tie_ranks(values) for values in invariants])
+    classes = np.zeros(len(edges), dtype=np.int64)
+    for values in (*_hull_invariants(arm_set, edges), *_design_invariants(arm_set, weights, edges)):
+        if (ranks := tie_ranks(values)).any():  # each invariant splits the classes, greatest value first
+            classes = np.unique(classes * len(edges) - ranks, return_inverse=True)[1]
     by_coordinates = np.lexsort(coordinate_ranks(arm_set.arms)[edges].T[::-1])
-    firsts = np.unique(classes[by_coordinates], axis=0, return_index=True)[1]
+    firsts = np.unique(classes[by_coordinates], return_index=True)[1]
     return edges[by_coordinates[firsts]]
 
 
@@ -41,8 +44,15 @@ def influences(arm_set: ArmSet, weights: Floats, edges: Ints) -> Iterator[tuple[
     """
     points = whitened(arm_set.coordinates, weights)
     played = points[weights > 0]
+    table = points @ played.T if _table_pays(edges, weights) else None
     for part in in_chunks(edges, max(_ENTRIES_AT_ONCE // max(played.shape), 1)):
-        yield part, (points[part[:, 1]] - points[part[:, 0]]) @ played.T
+        best, rival = part.T
+        yield part, (points[rival] - points[best]) @ played.T if table is None else table[rival] - table[best]
+
+
+def _table_pays(edges: Ints, weights: Floats) -> bool:
+    """Whether to compute a row for each arm once, and not again for each of its edges."""
+    return len(edges) > 2 * len(weights) and len(weights) * np.count_nonzero(weights) <= _LARGEST_TABLE
 
 
 def _hull_invariants(arm_set: ArmSet, edges: Ints) -> Floats:
@@ -51,7 +61,8 @@ def _hull_invariants(arm_set: ArmSet, edges: Ints) -> Floats:
     degrees, spreads, to_centre = np.zeros(len(arms)), np.zeros(len(arms)), np.zeros(arms.shape)
     for vertex in np.unique(edges):
         steps = arms[arm_set.graph.neighbours(vertex)] - arms[vertex]
-        degrees[vertex], spreads[vertex], to_centre[vertex] = len(steps), np.sum(steps**2), steps.mean(axis=0)
+        degrees[vertex], spreads[vertex] = len(steps), np.vdot(steps, steps)
+        to_centre[vertex] = steps.mean(axis=0)
     at_vertices = np.array([degrees, spreads, squared_norms(to_centre), squared_norms(arms)])
     along = []
     for part in in_chunks(edges, _ENTRIES_AT_ONCE // arms.shape[1]):
@@ -66,12 +77,16 @@ def _design_invariants(arm_set: ArmSet, weights: Floats, edges: Ints) -> Floats:
     arms, shares = arm_set.arms, weights[weights > 0]
     centred = arms - arms.mean(axis=0)
     sizes, played = squared_norms(centred), centred[weights > 0]
+    sized_shares = shares * squared_norms(arms[weights > 0])
+
+    def remoteness(vertices: Ints) -> Floats:
+        """Each played arm's share, times the fourth power of its distance from each vertex."""
+        return shares * (sizes[vertices, None] - 2 * centred[vertices] @ played.T + sizes[weights > 0]) ** 2
+
+    table = remoteness(np.arange(len(arms))) if _table_pays(edges, weights) else None
     found = []
     for part, influence in influences(arm_set, weights, edges):
         squares = influence**2
-        rows = [squares @ shares, squares**2 @ shares, squares @ (shares * squared_norms(arms[weights > 0]))]
-        for vertices in part.T:
-            squared_distances = sizes[vertices, None] - 2 * centred[vertices] @ played.T + sizes[weights > 0]
-            rows.append((squares * squared_distances**2) @ shares)
-        found.append(rows)
+        at_ends = [np.vecdot(squares, remoteness(ends) if table is None else table[ends]) for ends in part.T]
+        found.append([squares @ shares, squares**2 @ shares, squares @ sized_shares, *at_ends])
     return np.hstack(found)

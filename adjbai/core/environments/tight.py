@@ -13,6 +13,8 @@ from adjbai.core.environments.symmetry import both_ways, distinct_edges
 from adjbai.core.errors import InfeasibleError
 from adjbai.core.geometry.adjacency import last_digit_units
 
+_LEAST_BATCH = 200  # smaller batches of rows take more rounds, which are hardly quicker
+
 
 class TightEdge(NamedTuple):
     best: int
@@ -26,6 +28,20 @@ def least_norm(rows: Floats, bounds: Floats) -> Floats:
     rows, bounds = rows / sizes[:, None], bounds / sizes
     if not (bounds > 0).any():
         return np.zeros(rows.shape[1])
+    # At most one row for each dimension binds, so the rows join in batches, those violated most first.
+    batch = max(_LEAST_BATCH, 2 * rows.shape[1])
+    if len(rows) <= 3 * batch:
+        return _least_norm_of_few(rows, bounds)
+    working, shortfalls = np.zeros(len(rows), dtype=bool), bounds
+    while True:
+        working[np.argsort(-shortfalls)[:batch]] = True
+        theta = _least_norm_of_few(rows[working], bounds[working])
+        shortfalls = np.where(working, -np.inf, bounds - rows @ theta)
+        if not shortfalls.max() > 1e-12 * np.linalg.norm(theta):
+            return theta
+
+
+def _least_norm_of_few(rows: Floats, bounds: Floats) -> Floats:
     system = np.vstack([rows.T, bounds / bounds.max()])
     active = _non_negative_fit(system, np.r_[np.zeros(rows.shape[1]), 1.0]) > 1e-12
     # Solving on the active rows keeps the digits that the dual's residual loses when θ is long.

@@ -1,11 +1,13 @@
 import math
 
+import cvxpy as cp
 import numpy as np
 import pytest
 from scipy.optimize import minimize
 
 import adjbai
 from adjbai.core.environments.sequence import ThetaSequence
+from adjbai.core.environments.tight import least_norm
 from adjbai.core.geometry.families import FAMILIES
 from adjbai.core.simulation.progress import Trials
 from tests.cells import simulation
@@ -61,6 +63,16 @@ def test_the_tight_mean_is_the_shortest_on_a_worst_edge(name):
     cell = simulation(arms, "stationary", 1000, 0.1)
     assert cell.facts.theta_norm == pytest.approx(0.1 * min(norms), rel=1e-4)
     assert cell.facts.predicted_constant == pytest.approx(0.5, rel=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_least_norm_under_many_constraints(seed):
+    rng = np.random.default_rng(seed)
+    rows = rng.normal(size=(900, 12)) if seed % 2 else rng.integers(-1, 2, (900, 12)).astype(float)
+    rows[:, 0] = np.abs(rows[:, 0]) + 0.3  # so that a long θ along this axis meets every bound
+    bounds, theta = rng.uniform(-0.5, 1, 900) if seed < 2 else np.ones(900), cp.Variable(12)
+    cp.Problem(cp.Minimize(cp.sum_squares(theta)), [rows @ theta >= bounds]).solve(cp.CLARABEL)
+    np.testing.assert_allclose(least_norm(rows, bounds), theta.value, atol=1e-5)
 
 
 @pytest.mark.parametrize("d, k", [(8, 3), (10, 5), (12, 4)])

@@ -10,6 +10,7 @@ from scipy.stats import ortho_group
 import adjbai
 from adjbai import paper
 from adjbai.core.component import Component
+from adjbai.core.environments import symmetry
 from adjbai.core.environments.environment import Environment
 from adjbai.core.environments.symmetry import both_ways, distinct_edges
 from adjbai.core.environments.tight import tight_edge
@@ -87,6 +88,16 @@ def test_edges_fall_into_their_orbits(name, classes):
     arm_set = adjbai.ArmSet(ARM_SETS[name])
     weights = np.full(len(arm_set), 1 / len(arm_set))
     assert len(distinct_edges(arm_set, weights, both_ways(arm_set.graph.edges))) == classes
+
+
+@pytest.mark.parametrize("name", ["box", "simplex", "permutohedron"])
+def test_tables_by_arm_give_the_same_edges_in_the_same_order(name, monkeypatch):
+    arm_set = adjbai.ArmSet(ARM_SETS[name])
+    given = arm_set, arm_set.design("adjacent").weights, both_ways(arm_set.graph.edges)
+    assert symmetry._table_pays(given[2], given[1])
+    with_tables = distinct_edges(*given)
+    monkeypatch.setattr(symmetry, "_LARGEST_TABLE", 0)
+    assert np.array_equal(distinct_edges(*given), with_tables)
 
 
 @pytest.mark.parametrize("name", ARM_SETS)
