@@ -205,7 +205,7 @@ def _holds_numbers(column: Column) -> bool:
 
 def _looks_like_ids(values: Floats, is_first: bool) -> bool:
     """Whether the values count the rows in any order or, in the first column, rise or are all large."""
-    is_whole = values.min() >= 0 and values.max() >= 2 and not (values % 1).any()
+    is_whole = values.min() >= 0 and values.max() >= 2 and (values == np.rint(values)).all()
     if not is_whole or len(np.unique(values)) < len(values):
         return False
     counts_rows = np.ptp(values) == len(values) - 1 and (is_first or len(values) > 2)
@@ -249,8 +249,8 @@ def _is_close(odd: str, usual: str) -> bool:
 
 def _names(column: Column, all_rows: bool) -> list[str]:
     codes, names = column.coded
-    if len(set(names)) < len(codes):
-        at = int(pd.Index(names)[codes].duplicated().argmax())
+    if len(names) < len(codes):
+        at = int(pd.Index(codes).duplicated().argmax())
         advice = f"Names must differ; if the column is a factor, use {_spell('factors', column.title)}"
         raise column.complaint(at, f"a second arm is named {names[codes[at]]!r}. {advice}")
     advice = f"Delete the row or, if it is an arm, use {_spell('all_rows', True)}"

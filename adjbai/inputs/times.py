@@ -16,7 +16,7 @@ from adjbai.core.names import heading_key
 from adjbai.inputs.log_columns import blank_cells, rows_of
 from adjbai.inputs.rounds import Times
 from adjbai.inputs.table_options import LogOptions
-from adjbai.inputs.tables.cells import FAULTS
+from adjbai.inputs.tables.cells import FAULTS, MONTH
 from adjbai.inputs.tables.column import Column
 
 # Under these headings any values are times. `load_time` and the like are not: they may depend on the arm.
@@ -36,11 +36,10 @@ _NUMERIC_DATE = re.compile(r"(\d{1,2})([-/.])(\d{1,2})\2(\d{4}|\d{2})(?=$|[ ,T])
 _DATE = re.compile(rf"{_NUMERIC_DATE.pattern}|\d{{4}}[-/.]\d\d?[-/.]\d|.*[A-Za-z]{{3}}.*\b\d{{4}}\b")
 _AM_OR_PM = re.compile(r"\d\d?:\d\d(:\d\d)?(\s?)[AP]M", re.IGNORECASE)
 _VERSION = re.compile(r"(\d\.\d+|\d+\.\d)\.\d\d")  # 1.2.10; a date of that kind is written 01.02.10
-_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _CLOCK = r"( \d\d?[:.]\d\d|T\d{4}).*"
 # Dates that are short or incomplete: 20260302, 2026-03, 2026-W10, 02-Mar-26, 2 Mar and Mar 2.
 _DATE_LABEL = re.compile(
-    rf"(20\d\d(-?(0[1-9]|1[0-2])[0-3]\d|-[01]\d|-?W\d\d)|\d\d?[- ]{_MONTH}([- ]\d\d)?|{_MONTH}[- ]\d\d?)"
+    rf"(20\d\d(-?(0[1-9]|1[0-2])[0-3]\d|-[01]\d|-?W\d\d)|\d\d?[- ]{MONTH}([- ]\d\d)?|{MONTH}[- ]\d\d?)"
     rf"({_CLOCK})?",
     re.IGNORECASE,
 )

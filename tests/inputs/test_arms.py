@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from adjbai import InputError, read_arms
+from adjbai.inputs.tables import delimited
 
 ARMS = [[1, 0], [0, 1], [-1, 0.25], [0.5, -0.75]]
 NAMES = ["A", "B", "C", "D"]
@@ -306,3 +307,25 @@ def test_an_arm_named_like_a_summary_or_the_header_has_a_way_in(read, text):
     with pytest.raises(InputError, match=r"row 3.*--all-rows"):
         read(text)
     assert read(text, all_rows=True).names == text.split()[1:]
+
+
+@pytest.mark.parametrize("separator", ",;|\t")
+@pytest.mark.parametrize("block", [1, 7, 1 << 18])
+def test_a_single_space_before_a_quoted_cell_is_skipped(read, monkeypatch, separator, block):
+    monkeypatch.setattr(delimited, "_BLOCK", block)
+    for text in ('x,name\n0.5,an arm\n1.5, "b,c"\n', 'name,x\nan arm,0.5\n "b,c",1.5\n'):
+        table = read(text.replace(",", separator))
+        assert table.names == ["an arm", f"b{separator}c"] and table.arms.tolist() == [[0.5], [1.5]]
+
+
+@pytest.mark.parametrize("first, second", [("a b", "a b "), ("caf\u00e9", "cafe\u0301"), ("a", "a\u00a0")])
+def test_names_that_differ_only_in_spacing_or_unicode_form_are_repeats(read, first, second):
+    with pytest.raises(InputError, match=f"row 4, column 'name': a second arm is named '{first}'"):
+        read(f"name,x\n{first},0.5\nother,0.25\n{second},1.5\n")
+
+
+def test_numbers_are_read_to_the_last_bit(read):
+    rng = np.random.default_rng(0)
+    arms = rng.normal(size=(500, 3)) * 10.0 ** rng.integers(-30, 30, (500, 3))
+    rows = [f"arm {at},{','.join(map(repr, arm))}\n" for at, arm in enumerate(arms.tolist())]
+    assert np.array_equal(read("name,x,y,z\n" + "".join(rows)).arms, arms)

@@ -27,10 +27,10 @@ FAULTS[UNCALCULATED] = (
 )
 
 _ARM = "(arm|variant|variation|treatment)"
-_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 # What a spreadsheet takes for a formula, a truth value, a number, a time or a date.
 _SPREADSHEET_VALUE = re.compile(
-    rf"[-=+@'].*|true|false|[$€£(]?[\d.,][-+\d.,:/ e%)]*([ap]m)?|\d+[- ]{_MONTH}[-\d ]*|{_MONTH}[- ]?\d+",
+    rf"[-=+@'].*|true|false|[$€£(]?[\d.,][-+\d.,:/ e%)]*([ap]m)?|\d+[- ]{MONTH}[-\d ]*|{MONTH}[- ]?\d+",
     re.IGNORECASE | re.DOTALL,
 )
 _PLAIN_INTEGER = re.compile(r"0|[1-9]\d{0,10}")  # Excel shows longer ones as 1E+11

@@ -50,7 +50,13 @@ class Column:
         else:
             # Cells of mixed or unhashable types, such as lists, are compared as texts.
             codes, distinct = pd.factorize(self.cells.map(str) if self.cells.dtype == object else self.cells)
-        return codes, [unicodedata.normalize("NFC", str(text)).strip() for text in distinct.tolist()]
+        if isinstance(distinct.dtype, pd.StringDtype) and _are_clean(distinct):
+            return codes, distinct.tolist()
+        texts = [unicodedata.normalize("NFC", str(text)).strip() for text in distinct.tolist()]
+        if len(set(texts)) < len(texts):  # as with "A" and "A "
+            merged, distinct = pd.factorize(pd.Index(texts))
+            return merged.astype(codes.dtype)[codes], distinct.tolist()
+        return codes, texts
 
     def first_with(self, code: int) -> int:
         return int((self.coded[0] == code).argmax())
@@ -99,3 +105,8 @@ class Column:
         values = np.empty(len(is_text))
         values[is_text], values[~is_text] = np.array(parsed)[codes], self.cells[~is_text]
         return values
+
+
+def _are_clean(texts: pd.Index) -> bool:
+    """Whether no text needs normalising or stripping. Checking is far quicker than doing either."""
+    return bool(texts.str.isascii().all() and texts.str.strip().equals(texts))

@@ -15,7 +15,8 @@ from adjbai.inputs.table_options import TableOptions
 from adjbai.inputs.tables.layout import Layout, split_rows
 from adjbai.inputs.tables.text import Text, encoding_of, open_text
 
-_BLOCK = 1 << 16  # characters that are read at once in the first pass
+_BLOCK = 1 << 18  # characters that are read at once in the first pass
+_BEFORE_A_CELL = "\r\n\t,;|\ufeff".encode()  # a line break, a separator or a byte-order mark
 
 
 def read_rows(
@@ -28,7 +29,7 @@ def read_rows(
     decimal: str,
 ) -> pd.DataFrame:
     """The rows that are not blank, indexed by row number. pandas infers the dtypes that `kinds` omits."""
-    lines, has_spaces = _survey(text, options, max_rows)
+    lines, is_padded = _survey(text, options, max_rows)
     places = range(max(layout.width, layout.widest) + 1)  # spare columns catch cells beyond the last heading
     unwanted = set(places) - set(wanted)
     # One byte shows whether a cell is empty. Arrow's strings are read without a Python object for each cell.
@@ -48,7 +49,7 @@ def read_rows(
                 skiprows=skipped if layout.comments else layout.start,  # a list rules out parallel reading
                 dtype=dtypes,
                 skip_blank_lines=False,
-                skipinitialspace=has_spaces,  # pandas is a quarter faster without this
+                skipinitialspace=is_padded,  # pandas is a quarter faster without this
                 keep_default_na=False,
                 na_values=[""],
             )
@@ -70,16 +71,20 @@ def read_rows(
 
 
 def _survey(text: Text, options: TableOptions, max_rows: int) -> tuple[int, bool]:
-    """The number of lines, and whether any holds a space. A file far past the limit is refused early."""
-    breaks, ending, has_spaces = 0, "\n", False
+    """The number of lines, and whether a cell may start with a space. It refuses far too many lines early."""
+    breaks, ending, is_padded = 0, "\n", False
     with open_text(text, options) as file:
         while block := file.read(_BLOCK):
-            # NumPy counts three times as fast as str.count.
-            breaks += int(np.count_nonzero(np.frombuffer(block.encode(), np.uint8) == ord("\n")))
-            ending, has_spaces = block[-1], has_spaces or " " in block
+            # NumPy searches several times as fast as the methods of str.
+            codes = np.frombuffer((ending + block).encode(), np.uint8)
+            breaks += int(np.count_nonzero(codes == ord("\n"))) - (ending == "\n")
+            if not is_padded and " " in block:
+                before_spaces = codes[np.flatnonzero(codes[1:] == ord(" "))].tobytes()
+                is_padded = any(mark in before_spaces for mark in _BEFORE_A_CELL)
+            ending = block[-1]
             if breaks > 2 * max_rows:  # the factor leaves room for blank lines
                 raise InputError(f"too many rows: the limit is {max_rows:,}")
-    return breaks + (ending != "\n"), has_spaces
+    return breaks + (ending != "\n"), is_padded
 
 
 def _require_sound_rows(text: Text, options: TableOptions, layout: Layout, check_quotes: bool) -> None:
