@@ -52,7 +52,7 @@ def influences(arm_set: ArmSet, weights: Floats, edges: Ints) -> Iterator[tuple[
 
 def _table_pays(edges: Ints, weights: Floats) -> bool:
     """Whether to compute a row for each arm once, and not again for each of its edges."""
-    return len(edges) > 2 * len(weights) and len(weights) * np.count_nonzero(weights) <= _LARGEST_TABLE
+    return len(edges) > 2 * len(weights) and len(weights) * int(np.count_nonzero(weights)) <= _LARGEST_TABLE
 
 
 def _hull_invariants(arm_set: ArmSet, edges: Ints) -> Floats:

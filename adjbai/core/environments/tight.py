@@ -45,7 +45,7 @@ def _least_norm_of_few(rows: Floats, bounds: Floats) -> Floats:
     system = np.vstack([rows.T, bounds / bounds.max()])
     active = _non_negative_fit(system, np.r_[np.zeros(rows.shape[1]), 1.0]) > 1e-12
     # Solving on the active rows keeps the digits that the dual's residual loses when θ is long.
-    return np.linalg.lstsq(rows[active], bounds[active], rcond=1e-13)[0]
+    return np.linalg.lstsq(rows[active], bounds[active], rcond=1e-13)[0].astype(np.float64, copy=False)
 
 
 def _non_negative_fit(system: Floats, target: Floats) -> Floats:
