@@ -6,14 +6,12 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from functools import partial
-from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import adjbai
-from adjbai.inputs.sequences import read_theta
 from benchmarks import Row, best_time
 
 VARIANTS = Path(__file__).parents[1] / "examples" / "variants.csv"
@@ -65,29 +63,7 @@ def run() -> Iterator[Row]:
         yield Row(
             f"adjbai analyze, {LARGE:,} rows of Parquet", ours, "pandas read_parquet, NumPy lstsq", script
         )
-        yield from _readers(folder)
     yield Row("Experiment: 100,000 next_arm and record calls", best_time(_serve))
-
-
-def _readers(folder: Path) -> Iterator[Row]:
-    """Each reader at a usual size and at ten times that, beside the library call that it rests on."""
-    formats = {
-        "csv": (20_000, "pandas read_csv", pd.read_csv),
-        "xlsx": (1_000, "pandas read_excel", pd.read_excel),
-        "npy": (20_000, "NumPy load", np.load),
-    }
-    readers = {"arms": adjbai.read_arms, "θ": read_theta}
-    for (suffix, (usual, baseline, load)), scale, what in product(formats.items(), (1, 10), readers):
-        rows, path = usual * scale, folder / f"table.{suffix}"
-        table = pd.DataFrame(np.random.default_rng(0).normal(size=(rows, 10)).round(6)).add_prefix("x")
-        if suffix == "npy":
-            np.save(path, table.to_numpy().copy())
-        else:
-            if what == "arms":
-                table.insert(0, "name", [f"arm {row}" for row in range(rows)])
-            (table.to_csv if suffix == "csv" else table.to_excel)(path, index=False)
-        ours, theirs = (best_time(partial(read, path), 2) for read in (readers[what], load))
-        yield Row(f"reading {what}, {rows:,} × 10, .{suffix}", ours, baseline, theirs)
 
 
 def _seconds(folder: Path, repeats: int, *arguments: object) -> float:
