@@ -44,9 +44,9 @@ def vectorised_in_memory(function: Function) -> Function:
     return kernel
 
 
-def inlined(function: Function) -> Function:
+def inlined(function: Function, allocates: bool = True) -> Function:
     """Like ``callable_from_compiled``, but the function's code is copied into each compiled caller."""
-    return register_jitable(forceinline=True, no_cfunc_wrapper=True, **_REORDERED)(function)
+    return register_jitable(_nrt=allocates, forceinline=True, no_cfunc_wrapper=True, **_REORDERED)(function)
 
 
 @intrinsic
@@ -62,7 +62,10 @@ def without_reference_counts(_: Any, kind: Any) -> Any:
             array = context.make_array(kind)(context, builder, value)
             array.meminfo = array.meminfo.type(None)
             return array._getvalue()
-        parts: Any = kind if isinstance(kind, numba.types.BaseTuple) else ()
+        if not isinstance(kind, numba.types.BaseTuple):
+            context.nrt.incref(builder, kind, value)  # A string or a generator is still owned, and released.
+            return value
+        parts: Any = kind
         for place, part in enumerate(parts):
             inner = disowned(context, builder, part, builder.extract_value(value, place))
             value = builder.insert_value(value, inner, place)

@@ -16,7 +16,6 @@ from adjbai.core.algorithms.catalogue import ALGORITHMS, needs_mean, parts_of, p
 from adjbai.core.algorithms.round_by_round import RoundByRound
 from adjbai.core.algorithms.static.algorithm import Static
 from adjbai.core.algorithms.static.orders import Plan
-from adjbai.core.algorithms.steps.interface import Stepwise
 from adjbai.core.arrays import Floats
 from adjbai.core.design.rounding import GUARANTEED_RATIO
 from adjbai.core.environments.adversary.attack import Attack
@@ -227,7 +226,7 @@ class Simulation:
         cell = self.cell
         if cell.method != "auto":
             return cell.method == "annealing"
-        if cell.counted or self._tilted or isinstance(self.algorithm, RoundByRound | Stepwise):
+        if cell.counted or self._tilted or isinstance(self.algorithm, RoundByRound):
             return False
         if self._plain[0].nanoseconds() > SLOWEST_TRIAL_NANOSECONDS:
             return False

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from adjbai.core import jit
-from adjbai.core.algorithms.steps.loop import Loop, Steps, borrowed, loop_of
+from adjbai.core.algorithms.steps.loop import Feed, Loop, Steps, borrowed, loop_of
 from adjbai.core.algorithms.steps.ties import random_argmax
 from adjbai.core.algorithms.steps.vectors import add_scaled, vecmat
 from adjbai.core.arrays import Floats
@@ -65,15 +65,18 @@ def _borrowed(state: Any) -> Any:
 
 
 @cache
-def compiled_loop(steps: Steps, is_built_in: bool) -> Loop:
+def compiled_loop(steps: Steps, feed: Feed, is_built_in: bool) -> Loop:
     """Only built-in algorithms are kept on disk. A plug-in may have no file, or call code that changes."""
     for function in (random_argmax, *steps):
         _make_callable(function)
-    loop = loop_of(steps)
+    for function in feed:
+        _make_callable(function, allocates=False)
+    loop = loop_of(steps, feed)
     if not is_built_in:
         return jit.vectorised_in_memory(loop)
     # numba names its files after the function, and sees changes only in that function's own source file.
-    paths = [Path(jit.__file__), *sorted(Path(__file__).parent.glob("*.py"))]
+    folders = {Path(__file__).parent, Path(inspect.getfile(feed.draw)).parent}
+    paths = [Path(jit.__file__), *sorted(path for folder in folders for path in folder.glob("*.py"))]
     sources = [path.read_text(encoding="utf-8") for path in paths]
     loop.__qualname__ = f"{steps.choose.__qualname__}_{fingerprint(sources)[:8]}"
     return jit.vectorised(loop)
@@ -92,13 +95,13 @@ def compile_failure(loop: Loop, state_types: str, *arguments: Any) -> str | None
     return _failures.get(key)
 
 
-def _make_callable(function: Callable[..., Any]) -> None:
+def _make_callable(function: Callable[..., Any], allocates: bool = True) -> None:
     """Lets compiled code call the function, and those that it uses from its own module or this folder."""
     if function in _known or not inspect.isfunction(function):
         return
     _known.add(function)
-    jit.inlined(function)
+    jit.inlined(function, allocates)
     names = inspect.getclosurevars(function)
     for used in filter(inspect.isfunction, [*names.globals.values(), *names.nonlocals.values()]):
         if used.__module__ == function.__module__ or str(used.__module__).startswith(f"{__package__}."):
-            _make_callable(used)
+            _make_callable(used, allocates)

@@ -17,13 +17,32 @@ class Steps(NamedTuple):
     recommend: Callable[[Any, np.random.Generator], int]
 
 
+class Feed(NamedTuple):
+    """How the loop gets its random numbers from ``draws``. Both functions must be in numba's subset."""
+
+    before_step: Callable[..., None]  # (draws, trial, t, rng), before `choose`, and `recommend` at t = T
+    draw: Callable[..., float]  # (draws, trial, t, row, rng), for the reward of a pull
+
+
+def _do_nothing(draws: Floats, trial: int, t: int, rng: np.random.Generator) -> None:
+    pass
+
+
+def _look_up(draws: Floats, trial: int, t: int, row: int, rng: np.random.Generator) -> float:
+    return draws[trial, t]
+
+
+FROM_TABLE = Feed(_do_nothing, _look_up)  # `draws` has a row for each trial and a column for each round
+
+
 def borrowed(state: Any) -> Any:
     """The state itself. Compiled code gets it without reference counts, which would slow every round."""
     return state
 
 
-def loop_of(steps: Steps) -> Loop:
+def loop_of(steps: Steps, feed: Feed) -> Loop:
     choose, update, recommend = steps
+    before_step, draw_for = feed
 
     def play_trials(
         owned_state: Any,
@@ -31,35 +50,40 @@ def loop_of(steps: Steps) -> Loop:
         first_memory: tuple[np.ndarray, ...],
         rows: Ints,
         rounds: SingleRounds,
-        draws: Floats,
+        owned_draws: Any,
         rng: np.random.Generator,
+        trials: Ints,
         pulled: Ints,
         chosen: Ints,
     ) -> None:
-        """Plays a trial for each row of ``draws``, and writes its rows into ``pulled`` and ``chosen``.
+        """Plays the trials with these numbers, and writes their rows into ``pulled`` and ``chosen``.
 
+        If the pulls are not wanted, ``pulled`` may have a single row, which each trial overwrites.
         ``memory`` holds the bytes of the state's arrays, which each trial first resets to ``first_memory``.
         """
-        state = borrowed(owned_state)
+        state, draws = borrowed(owned_state), borrowed(owned_draws)
         base, loadings, profile, ends, bernoulli, baseline = rounds
-        for trial in range(len(draws)):
+        budget = pulled.shape[1]
+        for trial in trials:
             for part in range(len(memory)):
                 used, first = memory[part], first_memory[part]
                 for byte in range(len(used)):
                     used[byte] = first[byte]
-            segment = 0
-            for t in range(draws.shape[1]):
+            segment, record = 0, trial % len(pulled)
+            for t in range(budget):
+                before_step(draws, trial, t, rng)
                 arm = choose(state, t, rng)
                 if not 0 <= arm < len(rows):
                     raise ValueError("`choose` must return a row number of the arm set")
-                row = pulled[trial, t] = rows[arm]
+                row = pulled[record, t] = rows[arm]
                 while t >= ends[segment]:
                     segment += 1
                 mean = base[trial, row]
                 for axis in range(loadings.shape[1]):
                     mean += loadings[row, axis] * profile[segment, axis]
-                draw = draws[trial, t]
+                draw = draw_for(draws, trial, t, row, rng)
                 update(state, arm, (draw < mean) - baseline if bernoulli else mean + draw)
+            before_step(draws, trial, budget, rng)
             best = recommend(state, rng)
             if not 0 <= best < len(rows):
                 raise ValueError("`recommend` must return a row number of the arm set")

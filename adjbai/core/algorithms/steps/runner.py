@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from adjbai.core.algorithms.copies import reseeded
-from adjbai.core.algorithms.steps.loop import Loop, Steps, loop_of
+from adjbai.core.algorithms.steps.loop import FROM_TABLE, Feed, Loop, Steps, loop_of
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.environments.single_rounds import SingleRounds
 
@@ -19,7 +19,7 @@ _NO_TRIALS = SingleRounds(np.empty((0, 0)), np.empty((0, 0)), np.empty((0, 0)), 
 
 class Runner:
     def __init__(self, name: str, steps: Steps, state: Any, rows: Ints, budget: int, compiled: bool) -> None:
-        self._steps, self._state, self._rows = steps, state, np.array(rows)
+        self._steps, self._state, self._rows, self._budget = steps, state, np.array(rows), budget
         self._is_built_in = all(str(step.__module__).startswith(f"{__package__}.") for step in steps)
         if not self._is_built_in:
             self._rehearse(budget)
@@ -35,21 +35,31 @@ class Runner:
 
     def play(self, rounds: SingleRounds, draws: Floats, rng: np.random.Generator) -> tuple[Ints, Ints]:
         """For each row of ``draws``, the rows that a trial pulled and the row that it recommended."""
-        pulled, chosen = np.empty(draws.shape, np.int64), np.empty(len(draws), np.int64)
-        if self.is_compiled:
-            self._compiled_loop()(*self._resettable_state(), self._rows, rounds, draws, rng, pulled, chosen)
-            return pulled, chosen
-        loop = loop_of(self._steps)
-        for trial in range(len(draws)):
-            state, one = reseeded(deepcopy(self._state), rng), slice(trial, trial + 1)
-            own_rounds = rounds._replace(base=rounds.base[one])
-            loop(state, (), (), self._rows, own_rounds, draws[one], rng, pulled[one], chosen[one])
-        return pulled, chosen
+        pulled = np.empty(draws.shape, np.int64)
+        return pulled, self._play(rounds, FROM_TABLE, draws, rng, pulled)
 
-    def _compiled_loop(self) -> Loop:
+    def recommendations(self, rounds: SingleRounds, feed: Feed, draws: Any, rng: np.random.Generator) -> Ints:
+        """The same with another feed, and without the pulls."""
+        rounds = rounds._replace(base=np.array(rounds.base, order="C"))
+        return self._play(rounds, feed, draws, rng, np.empty((1, self._budget), np.int64))
+
+    def _play(
+        self, rounds: SingleRounds, feed: Feed, draws: Any, rng: np.random.Generator, pulled: Ints
+    ) -> Ints:
+        trials, chosen = np.arange(len(rounds.base)), np.empty(len(rounds.base), np.int64)
+        arguments = self._rows, rounds, draws, rng
+        if self.is_compiled:
+            self._compiled_loop(feed)(*self._resettable_state(), *arguments, trials, pulled, chosen)
+            return chosen
+        loop = loop_of(self._steps, feed)
+        for one in trials[:, None]:
+            loop(reseeded(deepcopy(self._state), rng), (), (), *arguments, one, pulled, chosen)
+        return chosen
+
+    def _compiled_loop(self, feed: Feed = FROM_TABLE) -> Loop:
         from adjbai.core.algorithms.steps.compiling import compiled_loop
 
-        return compiled_loop(self._steps, self._is_built_in)
+        return compiled_loop(self._steps, feed, self._is_built_in)
 
     def _resettable_state(self) -> tuple[Any, tuple[np.ndarray, ...], tuple[np.ndarray, ...]]:
         """A copy of the state, its arrays as bytes, and copies of those bytes."""
@@ -67,8 +77,8 @@ class Runner:
                 return (
                     f"the state holds a {type(part).__name__}, and may hold only arrays, numbers and tuples"
                 )
-        draws, pulled, chosen = np.empty((0, 0)), np.empty((0, 0), np.int64), np.empty(0, np.int64)
-        arguments = self._rows, _NO_TRIALS, draws, np.random.default_rng(0), pulled, chosen
+        draws, pulled, trials = np.empty((0, 0)), np.empty((0, 0), np.int64), np.empty(0, np.int64)
+        arguments = self._rows, _NO_TRIALS, draws, np.random.default_rng(0), trials, pulled, trials
         types = [(np.asarray(part).dtype, np.ndim(part)) for part in _parts(self._state)]
         return compile_failure(self._compiled_loop(), repr(types), *self._resettable_state(), *arguments)
 

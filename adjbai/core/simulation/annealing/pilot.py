@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from adjbai.core.arrays import Floats
 from adjbai.core.errors import InfeasibleError
 from adjbai.core.simulation.annealing.moves import Guides, Move, schedule
 from adjbai.core.simulation.annealing.particles import Player
@@ -49,6 +50,7 @@ class Route(NamedTuple):
     log_error: float  # rough
     variance: float  # of ln P in a run of ``PARTICLES`` particles
     repeated_share: float
+    tapes: Floats  # some that err at the last level
 
     @property
     def plays(self) -> float:
@@ -106,7 +108,8 @@ def find_route(player: Player, rng: np.random.Generator, hopeless: float = -math
             variance += gained / PARTICLES
             moves, measured_at = _next_moves(moves, gained / math.log(measured_at / scale)), scale
             repeated = _repeated_share(pair)
-    return Route(first_scale, common_error, levels, _log_error(pair), variance, repeated)
+    tapes = pair[0].particles.normals
+    return Route(first_scale, common_error, levels, _log_error(pair), variance, repeated, tapes)
 
 
 def _first_scale(player: Player, rng: np.random.Generator) -> tuple[float, float]:

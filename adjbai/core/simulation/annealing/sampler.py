@@ -10,12 +10,16 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from adjbai.core.algorithms.base import Algorithm
+from adjbai.core.algorithms.steps.interface import Stepwise
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.errors import InfeasibleError
 from adjbai.core.simulation.annealing.cross_check import plain_log_error, shifted_log_error
 from adjbai.core.simulation.annealing.particles import Player
 from adjbai.core.simulation.annealing.pilot import Route, begin, descend, find_route
 from adjbai.core.simulation.annealing.population import Population
+from adjbai.core.simulation.annealing.steps.cross_check import step_log_error
+from adjbai.core.simulation.annealing.steps.pilot import find_step_route
+from adjbai.core.simulation.annealing.steps.player import StepPlayer
 from adjbai.core.simulation.instance import Instance
 from adjbai.core.simulation.outcomes import tally_of
 from adjbai.core.simulation.plain import PlainSampler
@@ -97,16 +101,20 @@ def annealing_samplers(
 
     Raises ``InfeasibleError`` if other trials show far more errors than the pilots do.
     """
-    players = [Player(instance, algorithm) for instance in instances]
-    routes, hopeless = [], -math.inf
-    for index, player in enumerate(players):
-        routes.append(find_route(player, stream(index), hopeless))
+    players, routes, hopeless = [], [], -math.inf
+    for index, instance in enumerate(instances):
+        player, route = _pilot(instance, algorithm, stream(index), hopeless)
+        players.append(player)
+        routes.append(route)
         hopeless = max(hopeless, routes[-1].log_error * (1 + _RELATIVE_MARGIN) - _MARGIN)
     largest = max(route.log_error for route in routes)
     allowed = largest * (1 - _RELATIVE_MARGIN) + _CHECK_MARGIN
-    for index, (instance, sampler) in enumerate(zip(instances, plain, strict=True)):
+    for index, (player, sampler) in enumerate(zip(players, plain, strict=True)):
         rng = stream(len(instances) + index)
-        shown = shifted_log_error(instance, algorithm, rng)
+        if isinstance(player, StepPlayer):
+            shown = step_log_error(player, largest, rng)
+        else:
+            shown = shifted_log_error(player.instance, algorithm, rng)
         # Plain trials take longer, and no built-in algorithm errs by a rare toss of its own coin.
         if is_plugin and shown <= allowed:
             shown = plain_log_error(sampler, rng)
@@ -119,3 +127,12 @@ def annealing_samplers(
         AnnealingSampler(player, sampler, route, route.log_error > hopeless)
         for player, sampler, route in zip(players, plain, routes, strict=True)
     ]
+
+
+def _pilot(
+    instance: Instance, algorithm: Algorithm, rng: np.random.Generator, hopeless: float
+) -> tuple[Player, Route]:
+    if isinstance(algorithm, Stepwise):
+        return find_step_route(instance, algorithm, rng, hopeless)
+    player = Player(instance, algorithm)
+    return player, find_route(player, rng, hopeless)

@@ -46,7 +46,7 @@ class TapedBandit(Bandit):
 
     def _single_rounds(self) -> SingleRounds:
         raise InfeasibleError(
-            'annealing cannot follow an algorithm that plays single rounds; use method "auto"'
+            'annealing follows single rounds only in a `Stepwise` algorithm; use method "auto"'
         )
 
     def _drawn_counts(self, rounds: Ints, weights: Floats, arms: Ints) -> Ints:

@@ -1,0 +1,1 @@
+"""Rare errors of step algorithms."""
