@@ -11,6 +11,8 @@ import pickle
 import random
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from copy import deepcopy
+from functools import partial
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -47,6 +49,14 @@ class Copier:
 
     def shared_data_changed(self) -> bool:
         return self._checksums != list(map(_checksum, self._read_only))
+
+
+def copier_of(root: Any) -> Callable[[], Any]:
+    """Makes deep copies in which each view of an array still shares that array's memory."""
+    try:
+        return _Pickled(root).load
+    except Exception:  # `deepcopy` follows some rules of a class's own that pickle does not.
+        return partial(deepcopy, root)
 
 
 def reseeded(root: Any, rng: np.random.Generator, skipped: Iterable[Any] = ()) -> Any:

@@ -14,6 +14,7 @@ import numpy as np
 
 from adjbai.core.algorithms.base import Algorithm
 from adjbai.core.algorithms.round_by_round import RoundByRound, staged_trial
+from adjbai.core.algorithms.steps.interface import Stepwise
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.environments.noise import Noise
 from adjbai.core.environments.sequence import ThetaSequence
@@ -71,6 +72,8 @@ def _batches(algorithm: Algorithm) -> Iterator[list[int]]:
     """Yields the answers of one batch: at first, and after each batch of rivals."""
 
     def play(payoffs: Floats | None = None) -> list[int]:
+        if isinstance(algorithm, Stepwise):
+            algorithm._runner.restart(algorithm.start())  # All trials would share a random draw in `start`.
         return recommendations(algorithm, _CoinBandit(algorithm, payoffs), np.random.default_rng(0)).tolist()
 
     first = play()

@@ -183,6 +183,44 @@ def test_a_generator_in_the_state_differs_between_trials():
     assert 60 < sum(chosen_by(tossing)) < 140
 
 
+def test_a_fault_late_in_a_trial_is_named():
+    late = variant(choose=lambda sums, t, rng: int(sums[t // 2000] > 0))
+    with pytest.raises(IndexError, match="out of bounds"):
+        adjbai.error_probability(np.eye(2), [0.1, 0], 5000, late)
+
+
+def test_a_random_draw_in_start_is_refused():
+    unseeded = np.random.default_rng(0)
+    drawing = variant(start=lambda self: 3 * unseeded.normal(size=2), compiled=False)
+    with pytest.raises(adjbai.InputError, match="from `rng` alone"):
+        adjbai.error_probability(np.eye(2), [0.1, 0], 20, drawing, trials=100)
+
+
+class WithViews(adjbai.Stepwise):
+    """Learns through a table, and answers from a view of its column. Its state also has a string."""
+
+    def start(self):
+        table = np.zeros((2, 3))
+        return table, table[:, 1], "sums"
+
+    @staticmethod
+    def choose(state, t, rng):
+        return arm_of(t)
+
+    @staticmethod
+    def update(state, arm, reward):
+        state[0][arm, 1] += reward
+
+    @staticmethod
+    def recommend(state, rng):
+        return adjbai.random_argmax(state[1], rng) if state[2] == "sums" else 0
+
+
+@pytest.mark.parametrize("compiled", [True, False])
+def test_a_view_in_the_state_stays_a_view(compiled):
+    assert chosen_by(type("Variant", (WithViews,), {"compiled": compiled})) == chosen_by(InTurn)
+
+
 SOURCE = """
 import numpy as np
 import adjbai

@@ -264,9 +264,14 @@ def test_auto_anneals_only_rare_errors_and_never_a_count():
         method(20_000, noise=0, method="annealing")
 
 
+class Pulling(adjbai.Algorithm):
+    def run(self, bandit, rng):
+        return (bandit.pull(1) > bandit.pull(0)).astype(int)
+
+
 def test_single_rounds_are_refused_and_not_left_off_the_tape():
     with pytest.raises(InfeasibleError, match="single rounds"):
-        adjbai.error_probability(PAIR, [0.2, 0], 100, "ucb-e", method="annealing")
+        adjbai.error_probability(PAIR, [0.2, 0], 100, Pulling, method="annealing")
 
 
 def test_counted_trials_give_way_to_annealing_when_the_count_is_removed():

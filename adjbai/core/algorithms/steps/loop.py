@@ -20,15 +20,15 @@ class Steps(NamedTuple):
 class Feed(NamedTuple):
     """How the loop gets its random numbers from ``draws``. Both functions must be in numba's subset."""
 
-    before_step: Callable[..., None]  # (draws, trial, t, rng), before `choose`, and `recommend` at t = T
-    draw: Callable[..., float]  # (draws, trial, t, row, rng), for the reward of a pull
+    before_step: Callable[..., None]  # (draws, trial, t), before `choose`, and before `recommend` at t = T
+    draw: Callable[..., float]  # (draws, trial, t, row), for the reward of a pull
 
 
-def _do_nothing(draws: Floats, trial: int, t: int, rng: np.random.Generator) -> None:
+def _do_nothing(draws: Floats, trial: int, t: int) -> None:
     pass
 
 
-def _look_up(draws: Floats, trial: int, t: int, row: int, rng: np.random.Generator) -> float:
+def _look_up(draws: Floats, trial: int, t: int, row: int) -> float:
     return draws[trial, t]
 
 
@@ -71,7 +71,7 @@ def loop_of(steps: Steps, feed: Feed) -> Loop:
                     used[byte] = first[byte]
             segment, record = 0, trial % len(pulled)
             for t in range(budget):
-                before_step(draws, trial, t, rng)
+                before_step(draws, trial, t)
                 arm = choose(state, t, rng)
                 if not 0 <= arm < len(rows):
                     raise ValueError("`choose` must return a row number of the arm set")
@@ -81,9 +81,9 @@ def loop_of(steps: Steps, feed: Feed) -> Loop:
                 mean = base[trial, row]
                 for axis in range(loadings.shape[1]):
                     mean += loadings[row, axis] * profile[segment, axis]
-                draw = draw_for(draws, trial, t, row, rng)
+                draw = draw_for(draws, trial, t, row)
                 update(state, arm, (draw < mean) - baseline if bernoulli else mean + draw)
-            before_step(draws, trial, budget, rng)
+            before_step(draws, trial, budget)
             best = recommend(state, rng)
             if not 0 <= best < len(rows):
                 raise ValueError("`recommend` must return a row number of the arm set")

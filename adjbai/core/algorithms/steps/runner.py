@@ -2,27 +2,30 @@
 
 import warnings
 from collections.abc import Iterator
-from copy import deepcopy
 from numbers import Number
 from typing import Any
 
 import numpy as np
 
-from adjbai.core.algorithms.copies import reseeded
+from adjbai.core.algorithms.copies import copier_of, reseeded
 from adjbai.core.algorithms.steps.loop import FROM_TABLE, Feed, Loop, Steps, loop_of
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.environments.single_rounds import SingleRounds
 
-_REHEARSED_ROUNDS = 200  # the default budget of `check_algorithm`, which so rehearses whole trials
+_REHEARSED_ROUNDS = 20_000  # about 0.2 s
 _NO_TRIALS = SingleRounds(np.empty((0, 0)), np.empty((0, 0)), np.empty((0, 0)), np.empty(0, np.int64))
+
+_rehearsed: set[tuple[Steps, int, str]] = set()  # with the budget and the state's outline
 
 
 class Runner:
     def __init__(self, name: str, steps: Steps, state: Any, rows: Ints, budget: int, compiled: bool) -> None:
-        self._steps, self._state, self._rows, self._budget = steps, state, np.array(rows), budget
+        self._steps, self._rows, self._budget = steps, np.array(rows), budget
+        self.restart(state)
         self._is_built_in = all(str(step.__module__).startswith(f"{__package__}.") for step in steps)
-        if not self._is_built_in:
+        if not self._is_built_in and (key := (steps, budget, _outline(state))) not in _rehearsed:
             self._rehearse(budget)
+            _rehearsed.add(key)
         obstacle = self._obstacle_to_compiling() if compiled and not self._is_built_in else None
         self.warning: RuntimeWarning | None = None
         if obstacle:
@@ -32,6 +35,10 @@ class Runner:
             )
             warnings.warn(self.warning, stacklevel=1)
         self.is_compiled = compiled and not obstacle
+
+    def restart(self, state: Any) -> None:
+        """Sets the state with which each trial begins."""
+        self._state, self._new_state = state, copier_of(state)
 
     def play(self, rounds: SingleRounds, draws: Floats, rng: np.random.Generator) -> tuple[Ints, Ints]:
         """For each row of ``draws``, the rows that a trial pulled and the row that it recommended."""
@@ -53,7 +60,7 @@ class Runner:
             return chosen
         loop = loop_of(self._steps, feed)
         for one in trials[:, None]:
-            loop(reseeded(deepcopy(self._state), rng), (), (), *arguments, one, pulled, chosen)
+            loop(reseeded(self._new_state(), rng), (), (), *arguments, one, pulled, chosen)
         return chosen
 
     def _compiled_loop(self, feed: Feed = FROM_TABLE) -> Loop:
@@ -63,10 +70,11 @@ class Runner:
 
     def _resettable_state(self) -> tuple[Any, tuple[np.ndarray, ...], tuple[np.ndarray, ...]]:
         """A copy of the state, its arrays as bytes, and copies of those bytes."""
-        state = deepcopy(self._state)
+        state = self._new_state()
         arrays = [part for part in _parts(state) if isinstance(part, np.ndarray)] or [np.empty(0)]
-        memory = tuple(array.ravel("K").view(np.uint8) for array in arrays)
-        return state, memory, deepcopy(memory)
+        owners = [array.base if isinstance(array.base, np.ndarray) else array for array in arrays]
+        memory = tuple(owner.ravel("K").view(np.uint8) for owner in owners)
+        return state, memory, tuple(part.copy() for part in memory)
 
     def _obstacle_to_compiling(self) -> str | None:
         from adjbai.core.algorithms.steps.compiling import compile_failure
@@ -83,8 +91,8 @@ class Runner:
         return compile_failure(self._compiled_loop(), repr(types), *self._resettable_state(), *arguments)
 
     def _rehearse(self, budget: int) -> None:
-        """Plays the start of one trial as Python, on coin tosses, since compiled code checks no index."""
-        state, rng = deepcopy(self._state), np.random.default_rng(0)
+        """Plays one trial, or its start, as Python, on coin tosses, since compiled code checks no index."""
+        state, rng = self._new_state(), np.random.default_rng(0)
         choose, update, recommend = self._steps
         try:
             with np.errstate(all="ignore"):
@@ -107,6 +115,13 @@ class Runner:
                 f"`{function}` must return a row number from 0 to {len(self._rows) - 1}, not {arm!r}"
             )
         return int(arm)
+
+
+def _outline(state: Any) -> str:
+    """The state's shapes and numbers, which decide most of the indices that a trial uses."""
+    return repr(
+        [part if isinstance(part, Number) else getattr(part, "shape", None) for part in _parts(state)]
+    )
 
 
 def _parts(state: Any) -> Iterator[Any]:

@@ -132,7 +132,8 @@ def annealing_samplers(
 def _pilot(
     instance: Instance, algorithm: Algorithm, rng: np.random.Generator, hopeless: float
 ) -> tuple[Player, Route]:
-    if isinstance(algorithm, Stepwise):
+    # A subclass with its own `run` may do more than its steps say.
+    if isinstance(algorithm, Stepwise) and type(algorithm).run is Stepwise.run:
         return find_step_route(instance, algorithm, rng, hopeless)
     player = Player(instance, algorithm)
     return player, find_route(player, rng, hopeless)

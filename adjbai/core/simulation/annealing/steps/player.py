@@ -71,9 +71,14 @@ class StepPlayer(Player):
             left=np.zeros(arms, np.int64),
             begun=np.zeros(arms, np.int64),
         )
-        chosen = self._runner.recommendations(
-            self.instance.single_rounds(trials), FROM_STREAMS, streams, own.rng
-        )
+        rounds = self.instance.single_rounds(trials)
+        try:
+            with np.errstate(all="ignore"):
+                chosen = self._runner.recommendations(rounds, FROM_STREAMS, streams, own.rng)
+        except (ArithmeticError, AssertionError, LookupError, ValueError) as error:
+            raise InfeasibleError(
+                f'the algorithm fails on the extreme rewards of annealing ({error!r}); use method "plain"'
+            ) from error
         used = streams.used.reshape(normals.shape)
         return Particles(normals, used, self.instance.is_error[chosen], streams.log_weights, chosen)
 

@@ -44,7 +44,7 @@ class Streams(NamedTuple):
     begun: Ints  # (arms,): the stretches that have begun
 
 
-def _before_step(streams: Streams, trial: int, t: int, rng: np.random.Generator) -> None:
+def _before_step(streams: Streams, trial: int, t: int) -> None:
     if t == 0:
         for row in range(len(streams.left)):
             streams.left[row] = streams.begun[row] = 0
@@ -52,7 +52,7 @@ def _before_step(streams: Streams, trial: int, t: int, rng: np.random.Generator)
         make_next_uniform(streams.own_words, streams.coins.uniforms[trial])
 
 
-def _next_draw(streams: Streams, trial: int, t: int, row: int, rng: np.random.Generator) -> float:
+def _next_draw(streams: Streams, trial: int, t: int, row: int) -> float:
     if not streams.left[row]:
         _begin_stretch(streams, trial, row)
     streams.left[row] -= 1

@@ -1,0 +1,136 @@
+"""Rare errors of step algorithms."""
+
+import math
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import adjbai
+from adjbai.core.simulation.annealing.steps.generators import OpenGenerator, make_next_uniform, reseed
+from adjbai.core.simulation.annealing.steps.player import StepPlayer
+from adjbai.core.simulation.progress import Batch, Trials
+from adjbai.core.simulation.runs import run_size
+from tests.cells import simulation
+from tests.oracles.errors import two_coins
+from tests.oracles.halving import halving_log_error
+from tests.oracles.step_plugins import GivingUp, Halving, giving_up_log_errors
+
+pytestmark = pytest.mark.filterwarnings("error:.*runs as Python")
+
+PAIR = np.eye(2)
+WAVE = 0.45 + 0.3 * np.c_[np.sin(np.arange(90) / 9), np.cos(np.arange(90) / 5), np.linspace(-1, 1, 90)]
+
+
+def assert_close(found, exact):
+    assert found.method == "annealing" and found.log_error_low > -np.inf
+    assert abs(found.log_error - exact) < max(0.3, 0.01 * -exact)
+
+
+def test_a_generator_can_be_set():
+    rng, words = OpenGenerator.seeded_by(np.random.default_rng(0))
+    for uniform in (0.0, 2.0**-53, 0.625, 1 - 2.0**-53):
+        make_next_uniform(words, uniform)
+        assert rng.random() == uniform
+    reseed(words, np.uint64(7))
+    assert words.tolist() == rng.bit_generator.state["state"]["state"].tolist()
+
+
+@pytest.mark.parametrize("noise_kind", ["gaussian", "rademacher", "bernoulli"])
+@pytest.mark.parametrize("theta", [WAVE[:1], WAVE[::45], WAVE], ids=["constant", "switch", "smooth"])
+def test_a_tape_of_standard_normals_gives_plain_trials(theta, noise_kind):
+    noise = {"noise_kind": noise_kind} | ({"baseline": 0.1} if noise_kind == "bernoulli" else {"noise": 0.7})
+    cell = simulation(np.eye(3), "custom", 90, algorithm="ucb-e", theta=theta, shares=True, **noise)
+    player, rng, trials = StepPlayer(cell.instances[0], cell.algorithm, 0.2), np.random.default_rng(0), 10_000
+    played = player.play(np.empty((trials, 0)), 1.0, rng)
+    found = np.bincount(played.recommended, np.exp(played.log_corrections), 3) / trials
+    expected = cell._plain[0].run(trials, rng).outcomes["recommended"].shares()
+    assert (np.abs(found - expected) <= 4 * np.sqrt((found + expected + 1e-4) / trials)).all()
+    assert found.max() < 0.99
+
+
+@pytest.mark.parametrize("noise_kind", ["gaussian", "rademacher", "bernoulli"])
+@pytest.mark.parametrize("look", [1, 23, 50])
+def test_a_sum_that_ends_inside_a_stretch_has_its_law(look, noise_kind):
+    laws = {
+        "gaussian": stats.norm(0.5 * look, math.sqrt(look)),
+        "rademacher": stats.binom(look, 0.5),
+        "bernoulli": stats.binom(look, 0.5),
+    }
+    level = laws[noise_kind].ppf(0.2) + 0.25
+    limit = 2 * level - 0.5 * look if noise_kind == "rademacher" else level
+    algorithm = {"name": GivingUp, "look": look, "limit": float(limit)}
+    cell = simulation(
+        PAIR, "custom", 600, algorithm=algorithm, theta=np.array([0.5, 0]), noise_kind=noise_kind
+    )
+    player = StepPlayer(cell.instances[0], cell.algorithm, 0.3)
+    played = player.play(np.empty((8000, 0)), 1.0, np.random.default_rng(0))
+    assert look == 1 or look not in player.lengths.cumsum()
+    found = np.mean(played.erred * np.exp(played.log_corrections))
+    assert found == pytest.approx(laws[noise_kind].cdf(level), abs=0.02)
+
+
+def test_sequential_halving_in_steps_matches_its_exact_error():
+    means = [3, 0.6, 0, 0]
+    assert_close(adjbai.error_probability(np.eye(4), means, 160, Halving), halving_log_error(means, 160))
+
+
+def test_coins_match_their_exact_error():
+    found = adjbai.error_probability(PAIR, [0.85, 0.15], 200, Halving, noise_kind="bernoulli")
+    assert_close(found, two_coins(0.85, 0.15, 100))
+
+
+def test_an_early_and_a_late_way_to_err_both_count():
+    options = {"look": 2, "limit": -12.0}
+    early, late = giving_up_log_errors(1.5, 200, **options)
+    found = adjbai.error_probability(PAIR, [1.5, 0], 200, {"name": GivingUp, **options})
+    assert abs(early - late) < 0.1
+    assert_close(found, np.logaddexp(early, late))
+
+
+def test_workers_and_resumed_runs_agree():
+    def cell():
+        return simulation(PAIR, "stationary", 100, 2.0, "ucb-e")
+
+    one, other, target = cell(), cell(), Trials(precision=0.2)
+    first = other.start().absorb(Batch(0, run_size(0)), other.run(Batch(0, run_size(0))))
+    assert other.advance(other.resume(first.to_json()), target) == one.finish(target)
+    assert first.method == "annealing"
+
+
+def test_errors_that_rest_on_the_algorithms_own_draws_are_refused():
+    arguments = PAIR, [0.9, 0.1], 150, "p1"
+    with pytest.raises(adjbai.InfeasibleError, match="own random numbers"):
+        adjbai.error_probability(*arguments, noise_kind="bernoulli", method="annealing")
+    assert adjbai.error_probability(*arguments, noise_kind="bernoulli", max_trials=1000).method == "plain"
+
+
+class Slipping(Halving):
+    """Plain trials would hardly ever see this coin, and yet it is the likeliest way to err."""
+
+    @staticmethod
+    def recommend(state, rng):
+        return 1 if rng.random() < 1e-10 else state[0].argmax()
+
+
+class Fragile(Halving):
+    compiled = False
+
+    @staticmethod
+    def update(state, arm, reward):
+        assert abs(reward) < 12
+        state[0][arm] += reward
+
+
+class Overruling(Halving):
+    def run(self, bandit, rng):
+        return 0 * super().run(bandit, rng)
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "reason"),
+    [(Slipping, "misses a way"), (Fragile, "extreme rewards"), (Overruling, "single rounds")],
+)
+def test_what_annealing_cannot_follow_is_refused(algorithm, reason):
+    with pytest.raises(adjbai.InfeasibleError, match=reason):
+        adjbai.error_probability(PAIR, [5, 0], 20, algorithm, method="annealing")
