@@ -19,7 +19,7 @@ from tests.oracles.step_plugins import GivingUp, Halving, giving_up_log_errors
 pytestmark = pytest.mark.filterwarnings("error:.*runs as Python")
 
 PAIR = np.eye(2)
-WAVE = 0.45 + 0.3 * np.c_[np.sin(np.arange(90) / 9), np.cos(np.arange(90) / 5), np.linspace(-1, 1, 90)]
+WAVE = 0.45 + 0.15 * np.c_[np.sin(np.arange(90) / 9), np.cos(np.arange(90) / 5), np.linspace(-1, 1, 90)]
 
 
 def assert_close(found, exact):
@@ -37,7 +37,7 @@ def test_a_generator_can_be_set():
 
 
 @pytest.mark.parametrize("noise_kind", ["gaussian", "rademacher", "bernoulli"])
-@pytest.mark.parametrize("theta", [WAVE[:1], WAVE[::45], WAVE], ids=["constant", "switch", "smooth"])
+@pytest.mark.parametrize("theta", [np.array([0.45, 0.5, 0.35]), WAVE[::45], WAVE], ids=["constant", "switch", "smooth"])
 def test_a_tape_of_standard_normals_gives_plain_trials(theta, noise_kind):
     noise = {"noise_kind": noise_kind} | ({"baseline": 0.1} if noise_kind == "bernoulli" else {"noise": 0.7})
     cell = simulation(np.eye(3), "custom", 90, algorithm="ucb-e", theta=theta, shares=True, **noise)
@@ -71,13 +71,13 @@ def test_a_sum_that_ends_inside_a_stretch_has_its_law(look, noise_kind):
 
 
 def test_sequential_halving_in_steps_matches_its_exact_error():
-    means = [3, 0.6, 0, 0]
-    assert_close(adjbai.error_probability(np.eye(4), means, 160, Halving), halving_log_error(means, 160))
+    means = [5.5, 1.1, 0, 0]
+    assert_close(adjbai.error_probability(np.eye(4), means, 48, Halving), halving_log_error(means, 48))
 
 
 def test_coins_match_their_exact_error():
-    found = adjbai.error_probability(PAIR, [0.85, 0.15], 200, Halving, noise_kind="bernoulli")
-    assert_close(found, two_coins(0.85, 0.15, 100))
+    found = adjbai.error_probability(PAIR, [0.9, 0.1], 100, Halving, noise_kind="bernoulli")
+    assert_close(found, two_coins(0.9, 0.1, 50))
 
 
 def test_an_early_and_a_late_way_to_err_both_count():
@@ -99,7 +99,7 @@ def test_workers_and_resumed_runs_agree():
 
 
 def test_errors_that_rest_on_the_algorithms_own_draws_are_refused():
-    arguments = PAIR, [0.9, 0.1], 150, "p1"
+    arguments = PAIR, [0.9, 0.1], 100, "p1"
     with pytest.raises(adjbai.InfeasibleError, match="own random numbers"):
         adjbai.error_probability(*arguments, noise_kind="bernoulli", method="annealing")
     assert adjbai.error_probability(*arguments, noise_kind="bernoulli", max_trials=1000).method == "plain"

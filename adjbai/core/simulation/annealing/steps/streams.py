@@ -101,9 +101,10 @@ def _fill_with_uniforms(numbers: Floats, normals: Floats, cuts: Floats, rng: np.
             count, correction = binomial_at(normals[cell], count, (high - low) / (1 - low))
             log_weight += correction
         for _ in range(count):  # the inside-out form of the Fisher–Yates shuffle
-            place = int(rng.random() * (filled + 1))
+            point = rng.random() * (filled + 1)  # Its whole part and its fraction are independent.
+            place = int(point)
             numbers[filled] = numbers[place]
-            numbers[place] = low + (high - low) * rng.random()
+            numbers[place] = low + (high - low) * (point - place)
             filled += 1
         low = high
     return log_weight
