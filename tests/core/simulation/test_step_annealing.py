@@ -9,6 +9,7 @@ from scipy import stats
 import adjbai
 from adjbai.core.simulation.annealing.steps.generators import OpenGenerator, make_next_uniform, reseed
 from adjbai.core.simulation.annealing.steps.player import StepPlayer
+from adjbai.core.simulation.annealing.steps.streams import _exact_binomial_at
 from adjbai.core.simulation.progress import Batch, Trials
 from adjbai.core.simulation.runs import run_size
 from tests.cells import simulation
@@ -27,6 +28,14 @@ def assert_close(found, exact):
     assert abs(found.log_error - exact) < max(0.3, 0.01 * -exact)
 
 
+@pytest.mark.parametrize("normal", [-9.0, -1.3, -0.01, 0.4, 2.5, 9.0])
+def test_few_tosses_have_their_exact_quantiles(normal):
+    for tosses, chance in [(0, 0.5), (1, 0.1), (7, 0.5), (24, 0.9), (24, 1e-12)]:
+        count, law = _exact_binomial_at(normal, tosses, chance), stats.binom(tosses, chance)
+        assert law.cdf(count - 1) <= stats.norm.cdf(normal) <= law.cdf(count)
+        assert law.sf(count) <= stats.norm.sf(normal) <= law.sf(count - 1)
+
+
 def test_a_generator_can_be_set():
     rng, words = OpenGenerator.seeded_by(np.random.default_rng(0))
     for uniform in (0.0, 2.0**-53, 0.625, 1 - 2.0**-53):
@@ -37,7 +46,9 @@ def test_a_generator_can_be_set():
 
 
 @pytest.mark.parametrize("noise_kind", ["gaussian", "rademacher", "bernoulli"])
-@pytest.mark.parametrize("theta", [np.array([0.45, 0.5, 0.35]), WAVE[::45], WAVE], ids=["constant", "switch", "smooth"])
+@pytest.mark.parametrize(
+    "theta", [np.array([0.45, 0.5, 0.35]), WAVE[::45], WAVE], ids=["constant", "switch", "smooth"]
+)
 def test_a_tape_of_standard_normals_gives_plain_trials(theta, noise_kind):
     noise = {"noise_kind": noise_kind} | ({"baseline": 0.1} if noise_kind == "bernoulli" else {"noise": 0.7})
     cell = simulation(np.eye(3), "custom", 90, algorithm="ucb-e", theta=theta, shares=True, **noise)
@@ -103,6 +114,14 @@ def test_errors_that_rest_on_the_algorithms_own_draws_are_refused():
     with pytest.raises(adjbai.InfeasibleError, match="own random numbers"):
         adjbai.error_probability(*arguments, noise_kind="bernoulli", method="annealing")
     assert adjbai.error_probability(*arguments, noise_kind="bernoulli", max_trials=1000).method == "plain"
+
+
+def test_coins_under_strong_smooth_drift_are_refused():
+    """Runs would give about −11.9 for ln P here, where 4·10⁶ plain trials give −10.9."""
+    wave = np.outer(np.sin(np.linspace(0, 4 * np.pi, 100)), [0.15, -0.15, 0.075, 0])
+    theta = np.array([0.75, 0.25, 0.25, 0.25]) + wave
+    with pytest.raises(adjbai.InfeasibleError, match="drift so much"):
+        adjbai.error_probability(np.eye(4), theta, None, "ucb-e", method="annealing", noise_kind="bernoulli")
 
 
 class Slipping(Halving):

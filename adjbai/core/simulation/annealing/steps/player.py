@@ -16,6 +16,8 @@ from adjbai.core.simulation.instance import Instance
 
 
 _EARLY_GROWTH = 3.0  # times the coarseness; it limits a stretch as a share of the pulls before it
+# In a stretch of 0/1 or ± rewards. A larger scale would not make a single unlucky toss more likely than ½.
+_FEWEST_TOSSES = 6
 # A run's time grows with the square of the numbers that a trial reads. This is about 60 arms.
 _MOST_READ = 1024
 
@@ -28,12 +30,13 @@ class StepPlayer(Player):
 
     def __init__(self, instance: Instance, algorithm: Stepwise, coarseness: float) -> None:
         super().__init__(instance, algorithm)
-        self._runner, self._scatter = algorithm._runner, Scatter.of(instance)
-        self.lengths = _stretches(algorithm.budget, len(instance.arm_set), coarseness)
-        self.shape = len(instance.arm_set), len(self.lengths), self._scatter.cuts.shape[1] - 1
+        self._runner, self.scatter = algorithm._runner, Scatter.of(instance)
+        shortest = _FEWEST_TOSSES if instance.noise.discrete else 1
+        self.lengths = _stretches(algorithm.budget, len(instance.arm_set), coarseness, shortest)
+        self.shape = len(instance.arm_set), len(self.lengths), self.scatter.cuts.shape[1] - 1
         # The stretches beyond an even share of the budget add little work, since few arms reach them.
         even_share = self.lengths.cumsum() <= algorithm.budget / len(instance.arm_set)
-        if self._scatter.widths.sum() * even_share.sum() > _MOST_READ:
+        if self.scatter.widths.sum() * even_share.sum() > _MOST_READ:
             raise InfeasibleError(
                 f"a trial has too many arms for annealing, which follows at most {_MOST_READ:,} sums of a "
                 "step algorithm's rewards"
@@ -58,7 +61,7 @@ class StepPlayer(Player):
         """The tapes and ``seeds`` fix each arm's noise. The algorithm's own numbers come from ``rng``."""
         trials, arms, own = len(normals), self.shape[0], OpenGenerator.seeded_by(rng)
         streams = Streams(
-            scatter=self._scatter,
+            scatter=self.scatter,
             lengths=self.lengths,
             normals=np.multiply(normals, scale, order="C").reshape(trials, *self.shape),
             used=np.zeros((trials, *self.shape), bool),
@@ -83,11 +86,11 @@ class StepPlayer(Player):
         return Particles(normals, used, self.instance.is_error[chosen], streams.log_weights, chosen)
 
 
-def _stretches(budget: int, arms: int, coarseness: float) -> Ints:
+def _stretches(budget: int, arms: int, coarseness: float, shortest: int) -> Ints:
     """Short stretches come first, since an algorithm may give an arm up after a few unlucky pulls."""
     lengths, pulls = [], 0
     while pulls < budget:
         longest = coarseness * min(_EARLY_GROWTH * pulls, math.sqrt(pulls * budget / arms))
-        lengths.append(min(max(int(longest), 1), budget - pulls))
+        lengths.append(min(max(int(longest), shortest), budget - pulls))
         pulls += lengths[-1]
     return np.array(lengths)

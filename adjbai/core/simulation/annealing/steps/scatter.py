@@ -13,7 +13,7 @@ _MOST_CUTS = 3  # for an arm; each makes the tape longer
 _SAMPLED_ROUNDS = 1024  # which show how an arm's mean varies
 # Means that differ by less share a cut. The tape then still decides about 97% of a fair coin's variance.
 _CLOSE_MEANS = 0.03
-_CERTAIN = 1e-12  # a mean this near to 0 or 1 needs no cut
+_DIGITS = 12  # beyond these, means differ only by rounding
 
 
 class Scatter(NamedTuple):
@@ -28,16 +28,19 @@ class Scatter(NamedTuple):
     noise: float
     widths: Ints  # (arms,): how many cuts each arm has; 1 under Gaussian noise
     cuts: Floats  # (arms, most cuts + 1), rising, and filled up with 1
+    is_rough: bool  # whether some levels lie between the cuts
 
     @classmethod
     def of(cls, instance: Instance) -> Self:
         noise = instance.noise
-        levels = _bernoulli_cuts(instance) if noise.bernoulli else [np.array([0.5])] * len(instance.base)
+        chances = _sampled_means(instance) if noise.bernoulli else np.full((len(instance.base), 1), 0.5)
+        levels = list(map(_cuts_for, chances))
+        is_rough = any(len(np.unique(one)) > _MOST_CUTS for one in chances)
         widths = np.array([len(one) for one in levels])
         cuts = np.ones((len(levels), max(widths.max(), 1) + 1))
         for row, one in zip(cuts, levels, strict=True):
             row[: len(one)] = one
-        return cls(not noise.discrete, noise.bernoulli, float(noise.noise), widths, cuts)
+        return cls(not noise.discrete, noise.bernoulli, float(noise.noise), widths, cuts, is_rough)
 
 
 @compiled
@@ -47,14 +50,17 @@ def as_draw(number: float, gaussian: bool, bernoulli: bool, noise: float) -> flo
     return number if bernoulli else math.copysign(noise, 0.5 - number)
 
 
-def _bernoulli_cuts(instance: Instance) -> list[Floats]:
-    """Each arm's cuts are evenly spaced quantiles of its means over the rounds."""
+def _sampled_means(instance: Instance) -> Floats:
+    """The means (arm, round) in evenly spaced rounds."""
     sequence = instance.sequence
     rounds = (np.arange(_SAMPLED_ROUNDS) + 0.5) / _SAMPLED_ROUNDS * sequence.budget
     profile = sequence.profile[sequence.ends.searchsorted(rounds, "right")]
-    cuts = []
-    for means in (instance.base + profile @ instance.loadings.T).T:
+    return (instance.base + profile @ instance.loadings.T).T.round(_DIGITS)
+
+
+def _cuts_for(means: Floats) -> Floats:
+    """All values of one arm's mean if they are few, and otherwise evenly spaced quantiles."""
+    if len(np.unique(means)) > _MOST_CUTS:
         count = min(1 + int(np.ptp(means) / _CLOSE_MEANS), _MOST_CUTS)
-        levels = np.unique(np.quantile(means, (np.arange(count) + 0.5) / count, method="inverted_cdf"))
-        cuts.append(levels[(levels > _CERTAIN) & (levels < 1 - _CERTAIN)])
-    return cuts
+        means = np.quantile(means, (np.arange(count) + 0.5) / count, method="inverted_cdf")
+    return np.unique(means[(means > 0) & (means < 1)])

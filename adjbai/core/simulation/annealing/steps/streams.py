@@ -21,6 +21,10 @@ from adjbai.core.simulation.annealing.quantiles import binomial_at
 from adjbai.core.simulation.annealing.steps.generators import OpenGenerator, make_next_uniform, reseed
 from adjbai.core.simulation.annealing.steps.scatter import Scatter, as_draw
 
+# The weights of saddlepoint quantiles vary most for few tosses, and a trial has many short stretches. With
+# this many tosses and a chance of 1e-12, a probability still does not underflow.
+_FEW_TOSSES = 24
+
 
 class Coins(NamedTuple):
     """For each trial, a step in which the algorithm's first uniform number is given."""
@@ -97,7 +101,9 @@ def _fill_with_uniforms(numbers: Floats, normals: Floats, cuts: Floats, rng: np.
     filled, low, log_weight = 0, 0.0, 0.0
     for cell in range(len(normals) + 1):
         high, count = cuts[cell], len(numbers) - filled
-        if cell < len(normals) and count:
+        if cell < len(normals) and count <= _FEW_TOSSES:
+            count = _exact_binomial_at(normals[cell], count, (high - low) / (1 - low))
+        elif cell < len(normals):
             count, correction = binomial_at(normals[cell], count, (high - low) / (1 - low))
             log_weight += correction
         for _ in range(count):  # the inside-out form of the Fisher–Yates shuffle
@@ -108,3 +114,15 @@ def _fill_with_uniforms(numbers: Floats, normals: Floats, cuts: Floats, rng: np.
             filled += 1
         low = high
     return log_weight
+
+
+@compiled
+def _exact_binomial_at(normal: float, tosses: int, chance: float) -> int:
+    """The quantile at Φ(``normal``). It adds up probabilities from the nearer end, which keeps their digits."""
+    counted, other = (1 - chance, chance) if normal > 0 else (chance, 1 - chance)
+    count, mass = 0, other**tosses
+    rest = 0.5 * math.erfc(abs(normal) / math.sqrt(2)) - mass
+    while rest > 0 and count < tosses:
+        mass *= (tosses - count) / (count + 1) * counted / other
+        count, rest = count + 1, rest - mass
+    return tosses - count if normal > 0 else count
