@@ -36,7 +36,7 @@ class Halving(adjbai.Stepwise):
 
 
 class GivingUp(Halving):
-    """Pulls two arms in turn. It recommends arm 1 if arm 0's first ``look`` rewards sum to below ``limit``."""
+    """Pulls two arms in turn, and recommends arm 1 if arm 0's first ``look`` rewards sum below ``limit``."""
 
     def __init__(self, problem, *, look: int, limit: float):
         super().__init__(problem)

@@ -14,7 +14,6 @@ from adjbai.core.simulation.annealing.steps.scatter import Scatter
 from adjbai.core.simulation.annealing.steps.streams import FROM_STREAMS, Coins, Streams
 from adjbai.core.simulation.instance import Instance
 
-
 _EARLY_GROWTH = 3.0  # times the coarseness; it limits a stretch as a share of the pulls before it
 # In a stretch of 0/1 or ± rewards. A larger scale would not make a single unlucky toss more likely than ½.
 _FEWEST_TOSSES = 6

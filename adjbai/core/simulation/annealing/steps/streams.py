@@ -118,7 +118,7 @@ def _fill_with_uniforms(numbers: Floats, normals: Floats, cuts: Floats, rng: np.
 
 @compiled
 def _exact_binomial_at(normal: float, tosses: int, chance: float) -> int:
-    """The quantile at Φ(``normal``). It adds up probabilities from the nearer end, which keeps their digits."""
+    """The quantile at Φ(``normal``). It adds up probabilities from the nearer end, for precision."""
     counted, other = (1 - chance, chance) if normal > 0 else (chance, 1 - chance)
     count, mass = 0, other**tosses
     rest = 0.5 * math.erfc(abs(normal) / math.sqrt(2)) - mass
