@@ -15,7 +15,6 @@ from adjbai.core.algorithms.catalogue import ALGORITHMS, needs_mean, parts_of, p
 from adjbai.core.algorithms.round_by_round import RoundByRound
 from adjbai.core.algorithms.static.algorithm import Static
 from adjbai.core.algorithms.static.orders import Plan
-from adjbai.core.algorithms.steps.interface import Stepwise
 from adjbai.core.arrays import Floats
 from adjbai.core.design.rounding import GUARANTEED_RATIO
 from adjbai.core.environments.adversary.attack import Attack
@@ -235,8 +234,8 @@ class Simulation:
     @property
     def _may_anneal(self) -> bool:
         """Whether ``auto`` has a use for annealing, if errors turn out to be rare."""
-        in_phases = not isinstance(self.algorithm, RoundByRound | Stepwise)
-        return self.cell.method == "auto" and in_phases and not (self.cell.counted or self._tilted)
+        is_batched = not isinstance(self.algorithm, RoundByRound)
+        return self.cell.method == "auto" and is_batched and not (self.cell.counted or self._tilted)
 
     @property
     def _is_slow(self) -> bool:

@@ -39,7 +39,7 @@ class Player:
     """Plays one algorithm on one instance, with tapes whose standard deviation is ``scale``."""
 
     def __init__(self, instance: Instance, algorithm: Algorithm) -> None:
-        self.instance, self._algorithm, self._binning = instance, algorithm, Binning(instance)
+        self.instance, self.algorithm, self._binning = instance, algorithm, Binning(instance)
 
     def play(self, normals: Floats, scale: float, rng: np.random.Generator) -> Particles:
         return self._play(normals, scale, rng, weighs_pooling=False)
@@ -70,7 +70,7 @@ class Player:
         self, normals: Floats, scale: float, rng: np.random.Generator, weighs_pooling: bool
     ) -> Particles:
         bandit = TapedBandit(self._binning, normals * scale, scale, rng, weighs_pooling)
-        chosen = recommendations(self._algorithm, bandit, rng)
+        chosen = recommendations(self.algorithm, bandit, rng)
         erred = self.instance.is_error[chosen]
         return Particles(bandit.normals / scale, bandit.used, erred, bandit.log_weights, chosen)
 

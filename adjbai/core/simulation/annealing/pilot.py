@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from adjbai.core.arrays import Floats
 from adjbai.core.errors import InfeasibleError
 from adjbai.core.simulation.annealing.moves import MOVES_PER_LEVEL, Guides, Move, schedule
 from adjbai.core.simulation.annealing.particles import Player
@@ -54,6 +55,8 @@ class Route(NamedTuple):
     log_error: float  # rough
     variance: float  # of ln P in a run of ``PARTICLES`` particles
     repeated_share: float
+    tapes: Floats  # some that err at the last level
+    coarseness: float | None = None  # of the tape, if the algorithm is played step by step
 
     @property
     def plays(self) -> float:
@@ -110,7 +113,8 @@ def find_route(player: Player, rng: np.random.Generator, hopeless: float = -math
             rate = density * gained / math.log(measured_at / scale)
             density = _next_density(rate, _levels_per_factor_e(pair[0]))
             measured_at, repeated = scale, _repeated_share(pair)
-    return Route(first_scale, common_error, levels, _log_error(pair), variance, repeated)
+    tapes = pair[0].particles.normals
+    return Route(first_scale, common_error, levels, _log_error(pair), variance, repeated, tapes)
 
 
 def _first_scale(player: Player, rng: np.random.Generator) -> tuple[float, float]:

@@ -10,12 +10,16 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from adjbai.core.algorithms.base import Algorithm
+from adjbai.core.algorithms.steps.interface import Stepwise
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.errors import InfeasibleError
 from adjbai.core.simulation.annealing.cross_check import plain_log_error, shifted_log_error
 from adjbai.core.simulation.annealing.particles import Player
 from adjbai.core.simulation.annealing.pilot import Route, begin, descend, find_route
 from adjbai.core.simulation.annealing.population import Population
+from adjbai.core.simulation.annealing.steps.cross_check import step_log_error
+from adjbai.core.simulation.annealing.steps.pilot import find_step_route
+from adjbai.core.simulation.annealing.steps.player import StepPlayer
 from adjbai.core.simulation.instance import Instance
 from adjbai.core.simulation.outcomes import tally_of
 from adjbai.core.simulation.plain import PlainSampler
@@ -103,14 +107,15 @@ def annealing_samplers(
 
     Only the sequences that may have the largest error get runs.
     """
-    players = [Player(instance, algorithm) for instance in instances]
-    if not routes:
-        routes = []
-        for index, player in enumerate(players):
-            routes.append(find_route(player, stream(index), _hopeless(routes)))
+    is_new, routes = not routes, list(routes)
+    if is_new:
+        for index, instance in enumerate(instances):
+            routes.append(_pilot(instance, algorithm, stream(index), _hopeless(routes)))
+    players = [_player(instance, algorithm, route) for instance, route in zip(instances, routes, strict=True)]
+    if is_new:
         largest = max(route.log_error for route in routes)
-        for index, (instance, sampler) in enumerate(zip(instances, plain, strict=True)):
-            _cross_check(largest, instance, algorithm, sampler, stream(len(instances) + index), is_plugin)
+        for index, (player, sampler) in enumerate(zip(players, plain, strict=True)):
+            _cross_check(largest, player, sampler, stream(len(instances) + index), is_plugin)
     return [
         AnnealingSampler(player, sampler, route, route.log_error > _hopeless(routes))
         for player, sampler, route in zip(players, plain, routes, strict=True)
@@ -122,17 +127,28 @@ def _hopeless(routes: Sequence[Route]) -> float:
     return max((route.log_error for route in routes), default=-math.inf) * (1 + _RELATIVE_MARGIN) - _MARGIN
 
 
+def _pilot(instance: Instance, algorithm: Algorithm, rng: np.random.Generator, hopeless: float) -> Route:
+    # A subclass with its own `run` may do more than its steps say.
+    if isinstance(algorithm, Stepwise) and type(algorithm).run is Stepwise.run:
+        return find_step_route(instance, algorithm, rng, hopeless)
+    return find_route(Player(instance, algorithm), rng, hopeless)
+
+
+def _player(instance: Instance, algorithm: Algorithm, route: Route) -> Player:
+    if isinstance(algorithm, Stepwise) and route.coarseness:
+        return StepPlayer(instance, algorithm, route.coarseness)
+    return Player(instance, algorithm)
+
+
 def _cross_check(
-    found: float,
-    instance: Instance,
-    algorithm: Algorithm,
-    plain: PlainSampler,
-    rng: np.random.Generator,
-    is_plugin: bool,
+    found: float, player: Player, plain: PlainSampler, rng: np.random.Generator, is_plugin: bool
 ) -> None:
     """Raises ``InfeasibleError`` if other trials show a far larger ln P than the pilots have ``found``."""
     allowed = found * (1 - _RELATIVE_MARGIN) + _CHECK_MARGIN
-    shown = shifted_log_error(instance, algorithm, rng)
+    if isinstance(player, StepPlayer):
+        shown = step_log_error(player, found, rng)
+    else:
+        shown = shifted_log_error(player.instance, player.algorithm, rng)
     # Plain trials take longer, and no built-in algorithm errs by a rare toss of its own coin.
     if is_plugin and shown <= allowed:
         shown = plain_log_error(plain, rng)
