@@ -146,7 +146,7 @@ class Contents:
         """Moves these cells and arm sets to the superseded groups. One commit saves both ends of the move."""
         groups, moved = self._current(), {}
         if len(positions):
-            cells = groups[RESULTS].assign(progress=groups[PROGRESS]["progress"].variable)
+            cells = groups[RESULTS].assign({name: one.variable for name, one in groups[PROGRESS].items()})
             moved[SUPERSEDED] = superseded.with_cells(self._group(SUPERSEDED), cells, positions)
             for group in _CELL_GROUPS:
                 fills = {name: (positions, one.fill) for name, one in schema.GROUPS[group].items()}

@@ -16,6 +16,7 @@ from adjbai.storage.claim import claim_store
 from adjbai.storage.commit import Committer
 from adjbai.storage.location import Location
 from adjbai.storage.lock import locked
+from adjbai.storage.migration import completed
 from adjbai.storage.writer import Writer
 from tests.storage.support import STUDY, command, files_of, released_store, run_here, writing
 
@@ -51,7 +52,9 @@ def test_a_released_store_opens_whole_and_loses_nothing_when_it_is_written(name,
     assert "is whole" in command("verify", store).output
     for group in groups:
         assert_holds(store, group, written[group])
-        xr.testing.assert_equal(xr.open_zarr(store, group=group), adjbai.open_results(store, group))
+        # A variable that is newer than the store is not written until some cell changes.
+        on_disk = completed(xr.open_zarr(store, group=group), group)
+        xr.testing.assert_equal(on_disk, adjbai.open_results(store, group))
 
 
 def test_the_first_store_holds_the_right_numbers_and_gives_a_report(tmp_path):

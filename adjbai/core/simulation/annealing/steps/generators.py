@@ -40,5 +40,5 @@ def make_next_uniform(words: NDArray[np.uint64], uniform: float) -> None:
     """
     others = words[1] + words[3]
     low_bits = (words[0] + others) & np.uint64(2**_LOW_BITS - 1)
-    top_bits = np.uint64(min(np.int64(uniform * 2.0**53), 2**53 - 1)) << np.uint64(_LOW_BITS)
+    top_bits = np.uint64(min(int(uniform * 2.0**53), 2**53 - 1)) << np.uint64(_LOW_BITS)
     words[0] = (top_bits | low_bits) - others
