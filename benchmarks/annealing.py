@@ -160,7 +160,7 @@ def speeds() -> Iterator[Row]:
         ("od-linbai", np.eye(16), lead, 800_000, {}),
         ("peace-xy", SOARE, e1, 64_000, {}),
         ("p1-rage", SOARE, e1, 46_000, {}),
-        ("adjacent-p1", SOARE, e1, 28_000, {}),
+        ("adjacent-p1", SOARE, e1, 23_000, {}),
         ("p1-rage", SOARE, wave, 10_000, {}),
         ("p1-rage", SOARE, wave, 10_000, {"noise_kind": "rademacher"}),
         ("p1-rage", np.eye(6), chances, 10_000, coins),

@@ -25,6 +25,9 @@ _STEPS = 3
 _FRESH_SHARE = 0.05  # of equal weights is mixed in before them, so that no arm's weight has died out
 _NUMBERS_AT_ONCE = 1 << 14  # an array of this size fits in the processor's cache
 _GROWTH = 1.4  # phase p of P ends after the share (p/P)^_GROWTH of the rounds, so aiming begins early
+# The first phase has this share of the first two. Were it shorter, the likeliest way to err would be bad luck
+# in it, which aims the second phase at the wrong arms.
+_FIRST_SHARE = 0.55
 
 Share = Annotated[float, Field(gt=0, le=1)]
 
@@ -65,6 +68,8 @@ class AdjacentP1(Algorithm):
         needed = min(int(np.count_nonzero(weights)), matrix_entries(rank)) / self.least_safety
         self.phases = max(1, min(phases, int((self.budget / needed) ** (1 / _GROWTH))))
         ends = self.budget * (np.arange(self.phases + 1) / self.phases) ** _GROWTH
+        if self.phases > 1:
+            ends[1] = _FIRST_SHARE * ends[2]
         self._lengths = np.diff(ends.round().astype(np.int64))
         fixed_rounds = [self._lengths[0], *np.ceil(self.least_safety * self._lengths[1:]).clip(min=rank)]
         fixed = np.array(
