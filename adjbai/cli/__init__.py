@@ -13,7 +13,7 @@ import click
 
 from adjbai.cli import commands
 from adjbai.core.errors import InputError, RunError
-from adjbai.report.text import printable
+from adjbai.report.escaping import printable
 
 
 class _Commands(click.Group):

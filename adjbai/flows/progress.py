@@ -13,7 +13,7 @@ from prefect.artifacts import create_progress_artifact, update_progress_artifact
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from adjbai.report.text import printable
+from adjbai.report.escaping import printable
 
 _PREFECT_SECONDS = 3.0
 _LINE_SECONDS = 20.0  # A line goes to Prefect's log this often, and to the output if it cannot show a bar.

@@ -15,8 +15,8 @@ from adjbai.flows.compute import compute
 from adjbai.flows.folder import deployment_folder, require_lasting_folder
 from adjbai.flows.progress import announce
 from adjbai.flows.summary import fit_and_report
+from adjbai.report.escaping import printable
 from adjbai.report.run_lines import cell_name, note_lines
-from adjbai.report.text import printable
 from adjbai.runtime.backlog import find_backlog
 from adjbai.runtime.request import ClusterClass, Request
 from adjbai.runtime.server import giving_up_on_a_lost_server

@@ -9,8 +9,8 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import LayoutEngine
 
+from adjbai.report.escaping import printable
 from adjbai.report.fonts import drawable
-from adjbai.report.text import printable
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart, and five more.
 COLOURS = [

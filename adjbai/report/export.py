@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from adjbai.inputs.tables.cells import protect
+from adjbai.report.escaping import printable
 from adjbai.report.rates import Pivot
-from adjbai.report.text import printable
 
 _CHARACTERS_PER_LINE = 120  # of \scriptsize text, in 6.5 inches
 # pdfLaTeX stops at these unless they are set as mathematics. The other Greek letters look like Latin ones.

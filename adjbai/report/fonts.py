@@ -4,7 +4,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
 from matplotlib.text import Text
 
-from adjbai.report.text import escaped
+from adjbai.report.escaping import escaped
 
 # The usual ones on Linux, macOS and Windows.
 _FALLBACKS = [

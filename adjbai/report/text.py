@@ -8,22 +8,11 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from adjbai.report.escaping import printable
+
 HEADINGS = {"arm_set": "arm set", "delta": "Δ", "T_over_H": "T/H"}
 _LARGEST_ROUNDING = 1.15  # of a budget to the ladder, as a ratio either way
-
-# Control characters, line separators, marks that reorder text, and code points that UTF-8 cannot hold.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _LONG_NUMBER = re.compile(r"(?<==)-?[0-9]+\.[0-9]{6,}(?=[,)])")
-
-
-def escaped(character: str) -> str:
-    r"""The character as Python would write it in ASCII, such as ``\x1b``."""
-    return character.encode("unicode_escape").decode()
-
-
-def printable(value: Any) -> str:
-    """Escapes control characters. Dropping them could make two labels look the same."""
-    return _UNPRINTABLE.sub(lambda match: escaped(match[0]), str(value))
 
 
 def interval(low: float, high: float, word: str = "to") -> str:

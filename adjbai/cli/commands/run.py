@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from adjbai.core.errors import PartialRunError
-from adjbai.report.text import printable
+from adjbai.report.escaping import printable
 
 if TYPE_CHECKING:
     from adjbai.runtime.request import Request
