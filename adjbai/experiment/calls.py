@@ -6,6 +6,7 @@ instead. An `ArmSet` is taken as it is.
 
 from collections.abc import Sequence
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -153,9 +154,9 @@ def analyze(
         control=control,
     )
     if plot is not None:
-        from adjbai.experiment.plot import write_plot
+        from adjbai.experiment.plot import draw
 
-        write_plot(plot, result, file.log)
+        draw(result, file.log).write(Path(plot))
     return result
 
 

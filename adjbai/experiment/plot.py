@@ -1,33 +1,17 @@
 """The figure of an analysis: each arm's estimate with its interval, and its mean over time."""
 
-from os import PathLike
-from pathlib import Path
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-from adjbai.core.errors import InputError
 from adjbai.experiment.analysis import Analysis
 from adjbai.inputs.rounds import Log
-from adjbai.inputs.tables.table import blaming
-from adjbai.inputs.whole_file import replacing
 from adjbai.report.canvas import COLOURS, STYLE, Canvas, as_text, styled
 
-_KINDS = ("png", "pdf", "svg")
 _MOST_ARMS = 30
 _MOST_PERIODS = 28  # enough to show the days of four weeks
 _PULLS_PER_POINT = 200  # on average; with fewer, the lines would show little but noise
 _GREY = "#999999"
-
-
-def write_plot(path: str | PathLike[str], result: Analysis, log: Log) -> None:
-    with blaming(path):
-        kind = Path(path).suffix.lower().removeprefix(".")
-        if kind not in _KINDS:
-            raise InputError("the name of a figure must end in .png, .pdf or .svg")
-        with replacing(Path(path)) as file:
-            file.write(draw(result, log).encoded(kind))
 
 
 @styled(STYLE)

@@ -1,14 +1,18 @@
-"""What the figures share: a style, colours, and users' labels as plain text."""
+"""What the figures share: a style, colours, file formats, and users' labels as plain text."""
 
 import io
 import re
 import textwrap
+from pathlib import Path
 from typing import Any, cast
 
 import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import LayoutEngine
 
+from adjbai.core.errors import InputError
+from adjbai.inputs.tables.table import blaming
+from adjbai.inputs.whole_file import replacing
 from adjbai.report.escaping import printable
 from adjbai.report.fonts import drawable
 
@@ -70,6 +74,12 @@ class Canvas(Figure):
         self.savefig(buffer, format=kind, dpi=dpi, **_OPTIONS.get(kind, {}))
         return buffer.getvalue()
 
+    def write(self, path: Path) -> None:
+        """Replaces the file in one step, in the format that its name gives."""
+        picture = self.encoded(figure_format(path))
+        with blaming(path), replacing(path) as file:
+            file.write(picture)
+
     def fix_layout(self) -> None:
         """Places the panels once. Otherwise each file would draw the figure an extra time to place them."""
         self.set_dpi(DOTS_PER_INCH)
@@ -79,6 +89,12 @@ class Canvas(Figure):
 
     def _repr_png_(self) -> bytes:
         return self.encoded("png", dpi=130)
+
+
+def figure_format(path: Path) -> str:
+    if (kind := path.suffix.lower().removeprefix(".")) not in ("png", "pdf", "svg"):
+        raise InputError(f"{path}: the name of a figure must end in .png, .pdf or .svg")
+    return kind
 
 
 def curve_style(index: int) -> dict[str, Any]:

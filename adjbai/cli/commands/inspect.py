@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, cast
 import click
 
 from adjbai.cli.arm_options import with_arms
-from adjbai.core.errors import InputError, listed
+from adjbai.core.errors import listed
 
 if TYPE_CHECKING:
     from adjbai.core.arm_set import ArmSet
@@ -38,12 +38,15 @@ def command(
 
     delta = as_positive(delta, "--delta")
     budget = None if budget is None else as_budget(budget)
-    if plot and plot.suffix.lower() not in (".png", ".pdf", ".svg"):
-        raise InputError(f"{plot}: the name of the picture must end in .png, .pdf or .svg")
+    if plot:
+        from adjbai.report.canvas import Canvas, figure_format
+        from adjbai.report.hulls import hull
+
+        figure_format(plot)  # A wrong name is refused before the hull is computed.
     arm_set = ArmSet(table.arms, names=table.names, tolerance=table.tolerance)
     found = inspect(arm_set, delta, budget)
     if plot:
-        _draw(arm_set, plot)
+        cast(Canvas, hull(arm_set)).write(plot)
     if as_json:
         record = _record(arm_set, found) | {"delta": delta, "read_as": table.description}
         click.echo(json.dumps(record, allow_nan=False))
@@ -55,17 +58,6 @@ def command(
         _remarks(arm_set, found),
     ]
     click.echo("\n\n".join([f"Read {table.description}", *arm_set.notes, *map("\n".join, parts)]))
-
-
-def _draw(arm_set: "ArmSet", path: Path) -> None:
-    from adjbai.inputs.tables.table import blaming
-    from adjbai.inputs.whole_file import replacing
-    from adjbai.report.canvas import Canvas
-    from adjbai.report.hulls import hull
-
-    picture = cast(Canvas, hull(arm_set)).encoded(path.suffix.lower()[1:])
-    with blaming(path), replacing(path) as file:
-        file.write(picture)
 
 
 def _record(arm_set: "ArmSet", found: "Inspection") -> dict[str, Any]:
