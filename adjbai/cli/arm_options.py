@@ -1,4 +1,4 @@
-"""Command-line options made from the models in `inputs.table_options`."""
+"""The options of the commands that read arms. Most are made from the models in `inputs.table_options`."""
 
 import functools
 from collections.abc import Callable
@@ -19,6 +19,7 @@ _TOLERANCE_HELP = (
 )
 
 tolerance_flag = click.option("--tolerance", type=float, help=_TOLERANCE_HELP)
+json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON alone.")
 assume_linear_flag = click.option(
     "--assume-linear", is_flag=True, help="Trust that rewards are linear in the arms' features."
 )

@@ -17,6 +17,7 @@ from adjbai.experiment.estimators import Estimator, LinearFit, OwnMeans
 from adjbai.experiment.intervals import Samples
 from adjbai.inputs.log_columns import find_arm
 from adjbai.inputs.rounds import Log, Schedule
+from adjbai.report.records import records
 
 
 @dataclass(frozen=True)
@@ -58,12 +59,8 @@ class Analysis:
 
     def to_dict(self) -> dict[str, Any]:
         """The same as JSON data, with None for a missing estimate or an endless interval."""
-        tables = {name: value for name, value in vars(self).items() if isinstance(value, pd.DataFrame)}
-        plain = {
-            name: table.astype(object).replace([np.nan, np.inf, -np.inf], None).to_dict("records")
-            for name, table in tables.items()
-        }
-        return vars(self) | plain | {"plan": self.plan and asdict(self.plan)}
+        tables = {name: records(one) for name, one in vars(self).items() if isinstance(one, pd.DataFrame)}
+        return vars(self) | tables | {"plan": self.plan and asdict(self.plan)}
 
 
 def analyse(

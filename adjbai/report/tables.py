@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import pandas as pd
 import xarray as xr
@@ -34,12 +33,6 @@ def scaling_frame(summary: xr.Dataset) -> pd.DataFrame:
     across = summary[["spread_adjacent", "spread_g", "scaling"]].reset_coords(drop=True)
     frame = across.assign(arm_sets=summary["listed"].sum("arm_set").variable).to_dataframe().reset_index()
     return frame[frame.pop("arm_sets") > 1]
-
-
-def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
-    """Returns JSON data, with null for NaN and infinity. ``to_json`` would cut digits off small numbers."""
-    known = frame.notna() & ~frame.isin([-math.inf, math.inf])
-    return frame.astype(object).where(known, None).to_dict("records")
 
 
 def display_frame(frame: pd.DataFrame) -> pd.DataFrame:

@@ -7,7 +7,8 @@ import re
 import xarray as xr
 from prefect.artifacts import create_image_artifact, create_table_artifact
 
-from adjbai.report.tables import constants_frame, records
+from adjbai.report.records import records
+from adjbai.report.tables import constants_frame
 from adjbai.storage.location import Location
 
 _MOST_ROWS = 500

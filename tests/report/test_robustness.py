@@ -12,7 +12,8 @@ import adjbai
 from adjbai.cli import main
 from adjbai.report import fonts
 from adjbai.report.findings import findings
-from adjbai.report.tables import constants_frame, records
+from adjbai.report.records import records
+from adjbai.report.tables import constants_frame
 from adjbai.report.terminal import print_summary
 from tests.local_study import local_results
 from tests.report.synthetic import synthetic_results

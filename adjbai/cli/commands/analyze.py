@@ -4,7 +4,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from adjbai.cli.arm_options import assume_linear_flag, at_most_once, table_flags, take_options, tolerance_flag
+from adjbai.cli.arm_options import (
+    assume_linear_flag,
+    at_most_once,
+    json_flag,
+    table_flags,
+    take_options,
+    tolerance_flag,
+)
 from adjbai.inputs.table_options import ArmOptions, LogOptions
 
 if TYPE_CHECKING:
@@ -40,7 +47,7 @@ _ROWS_SHOWN = 20
     flag_value="analysis.png",
     help="Draw the estimates, and the means over time, in this .png, .pdf or .svg.  [default: analysis.png]",
 )
-@click.option("--json", "as_json", is_flag=True, help="Print JSON alone.")
+@json_flag
 @table_flags(LogOptions)
 @table_flags(ArmOptions)
 @tolerance_flag

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from adjbai.cli.arm_options import assume_linear_flag, with_arms
+from adjbai.cli.arm_options import assume_linear_flag, json_flag, with_arms
 
 if TYPE_CHECKING:
     from adjbai.experiment.sizing import Budget
@@ -23,7 +23,7 @@ _DESIGNS = {"adjacent": "Adjacent-BAI", "uniform": "Equal allocation", "g": "G d
 )
 @assume_linear_flag
 @click.option("--seed", type=int, default=0, show_default=True, help="Seed of the simulation.")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON alone.")
+@json_flag
 def command(table: "ArmTable", as_json: bool, **flags: Any) -> None:
     """Find how many rounds an experiment on ARMS needs."""
     from adjbai.experiment.arms import experiment_arms

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import click
 
-from adjbai.cli.arm_options import with_arms
+from adjbai.cli.arm_options import json_flag, with_arms
 from adjbai.core.errors import listed
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ _TITLES = {"adjacent": "Adjacent", "xy": "XY", "g": "G", "uniform": "Equal share
 )
 @click.option("--budget", type=float, metavar="T", help="Also round the Adjacent design to T pulls.")
 @click.option("--plot", type=click.Path(path_type=Path), metavar="FILE", help="Draw it: .png, .pdf or .svg.")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON alone.")
+@json_flag
 def command(
     table: "ArmTable",
     delta: float,
