@@ -9,13 +9,12 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from adjbai.core.arrays import Floats, as_finite
 from adjbai.core.errors import InputError, listed
 from adjbai.experiment.arms import Arms, arms_of_log, experiment_arms
-from adjbai.experiment.schedule import draw_schedule, fresh_seed
+from adjbai.experiment.schedule import as_frame, draw_schedule, given_or_fresh
 from adjbai.inputs.log_columns import LogSource
 from adjbai.inputs.logs import LogFile, read_log
 from adjbai.inputs.plans import read_plan
@@ -79,10 +78,8 @@ def assign(
     >>> adjbai.assign(doses, 600, seed=1, assume_linear=True).arm.value_counts(sort=False).to_dict()
     {'low': 300, 'mid': 0, 'high': 300}
     """
-    found, seed = experiment_arms(arms, assume_linear, encoding), fresh_seed() if seed is None else seed
-    schedule = draw_schedule(found, budget, seed, blocks, assume_linear)
-    played = pd.Categorical.from_codes(schedule, pd.Index(found.names))
-    plan = pd.DataFrame({"round": np.arange(1, len(schedule) + 1), "arm": played})
+    found, seed = experiment_arms(arms, assume_linear, encoding), given_or_fresh(seed)
+    plan = as_frame(draw_schedule(found, budget, seed, blocks, assume_linear), found.names)
     plan.attrs["seed"] = seed
     return plan
 

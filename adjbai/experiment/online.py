@@ -18,7 +18,7 @@ from adjbai.experiment.analysis import Analysis, analyse
 from adjbai.experiment.arms import Arms, ExperimentArms, experiment_arms
 from adjbai.experiment.estimators import Estimator, LinearFit, OwnMeans
 from adjbai.experiment.intervals import Samples
-from adjbai.experiment.schedule import draw_schedule, fresh_seed
+from adjbai.experiment.schedule import as_frame, draw_schedule, given_or_fresh
 from adjbai.inputs.rounds import EXPERIMENT_BUDGET, EXPERIMENT_MINIMIZES, Log, Schedule
 from adjbai.inputs.tables.table import blaming
 from adjbai.inputs.whole_file import replacing
@@ -59,7 +59,7 @@ class Experiment:
         minimize: bool = False,
         encoding: str | None = None,
     ) -> None:
-        found, seed = experiment_arms(arms, assume_linear, encoding), fresh_seed() if seed is None else seed
+        found, seed = experiment_arms(arms, assume_linear, encoding), given_or_fresh(seed)
         schedule = draw_schedule(found, budget, seed, blocks, assume_linear)
         self.assume_linear, self.minimize = bool(assume_linear), bool(minimize)
         self._begin(found, as_whole(seed, "seed", 0), schedule, np.empty(0))
@@ -145,8 +145,7 @@ class Experiment:
     def log(self) -> pd.DataFrame:
         """The columns `round`, `arm` and `reward` of every round handed out. A pending reward is NaN."""
         rewards = self._snapshot()
-        arms = pd.Categorical.from_codes(self._schedule[: len(rewards)], pd.Index(self._arms.names))
-        log = pd.DataFrame({"round": np.arange(1, len(rewards) + 1), "arm": arms, "reward": rewards})
+        log = as_frame(self._schedule[: len(rewards)], self._arms.names).assign(reward=rewards)
         log.attrs = {EXPERIMENT_BUDGET: self.budget, EXPERIMENT_MINIMIZES: self.minimize}
         return log
 

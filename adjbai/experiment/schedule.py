@@ -3,6 +3,7 @@
 import secrets
 
 import numpy as np
+import pandas as pd
 
 from adjbai.core.algorithms.base import Problem
 from adjbai.core.algorithms.static.designs import DESIGNS
@@ -17,9 +18,9 @@ from adjbai.experiment.arms import ExperimentArms
 _LEAST_BLOCK = 20
 
 
-def fresh_seed() -> int:
+def given_or_fresh(seed: int | None) -> int:
     """A fixed default would give two experiments on the same traffic the same order, and confound them."""
-    return secrets.randbelow(10**9)
+    return secrets.randbelow(10**9) if seed is None else seed
 
 
 def draw_schedule(
@@ -37,3 +38,9 @@ def draw_schedule(
     return order.schedule(
         order.plan(Problem(arms.arm_set, budget), design, design.weights(arms.arm_set)), rng
     )
+
+
+def as_frame(schedule: Ints, names: list[str]) -> pd.DataFrame:
+    """The columns `round`, from 1, and `arm`."""
+    played = pd.Categorical.from_codes(schedule, pd.Index(names))
+    return pd.DataFrame({"round": np.arange(1, len(schedule) + 1), "arm": played})

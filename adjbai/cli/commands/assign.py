@@ -35,10 +35,10 @@ def command(
 
     from adjbai.experiment.arms import experiment_arms
     from adjbai.experiment.decision import LEAST_ROUNDS
-    from adjbai.experiment.schedule import draw_schedule, fresh_seed
+    from adjbai.experiment.schedule import draw_schedule, given_or_fresh
     from adjbai.inputs.plans import write_plan
 
-    seed = fresh_seed() if seed is None else seed
+    seed = given_or_fresh(seed)
     arms = experiment_arms(table, assume_linear)
     schedule = draw_schedule(arms, budget, seed, blocks, assume_linear)
     write_plan(out, schedule, table.names, force)
