@@ -19,11 +19,10 @@ from adjbai.core.study.summary import has_estimate, with_all_dimensions
 from adjbai.report.canvas import COLOURS, MARKERS, STYLE, as_text, curve_style, styled
 from adjbai.report.panels import PAGE, Entry, Panels, Target
 from adjbai.report.summary import summarize
-from adjbai.report.sweeps import MOST_MARKERS, UNSEEN, UNSEEN_ENTRY
+from adjbai.report.sweeps import EFFORTS, MOST_MARKERS, UNSEEN, UNSEEN_ENTRY
 from adjbai.report.text import evenly, shortened
 from adjbai.report.ticks import linear_x, logarithmic_depth, logarithmic_x, spaced
 
-EFFORTS = {"complexity": "T / $H_\\mathrm{Adjacent}$", "complexity_g": "T / $H_\\mathrm{G}$"}
 _MOST = {"arm_set": 10, "delta": 3, "algorithm": len(COLOURS), "environment": 6}
 _PLURALS = {"arm_set": "arm sets", "delta": "gaps", "algorithm": "algorithms", "environment": "environments"}
 _TICKS = {1 / 256: "1/256", 1 / 36: "1/36", 1 / 8: "1/8", 1 / 2: "1/2", 4: "4", 16: "16", 64: "64"}

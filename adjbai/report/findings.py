@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from adjbai.core.bounds import LOWER_BOUND_CONSTANT, UPPER_BOUND_CONSTANT
@@ -81,8 +82,9 @@ def findings(results: xr.Dataset, summary: xr.Dataset, rates: Rates | None = Non
     return [part for part in parts if part]
 
 
-def _settled(summary: xr.Dataset) -> np.ndarray:
-    return settled(summary["constant"], summary["constant_low"], summary["constant_high"]).values
+def is_settled(rows: xr.Dataset | pd.DataFrame) -> np.ndarray:
+    """Whether each row of a summary, or of its table, has a constant that can be quoted."""
+    return settled(rows["constant"], rows["constant_low"], rows["constant_high"]).values
 
 
 def _span(values: np.ndarray, show: Callable[[float], str] = "{:.3g}".format) -> str:
@@ -122,7 +124,7 @@ def _revisions(results: xr.Dataset) -> str:
 
 def _against(summary: xr.Dataset, theorem: _Theorem) -> str:
     """The settled constants of the rows that a theorem speaks of, as multiples of each row's own bound."""
-    rows = _settled(summary) & summary["theorem"].isin([theorem.number, "1 and 2"]).values
+    rows = is_settled(summary) & summary["theorem"].isin([theorem.number, "1 and 2"]).values
     constants, limits = summary["constant"].values[rows], summary[theorem.variable].values[rows]
     adjusted, unknown = differs(limits, theorem.usual), np.isnan(limits)  # unknown in some stores of 0.2
     parts = []
@@ -142,7 +144,7 @@ def _against(summary: xr.Dataset, theorem: _Theorem) -> str:
 
 
 def _others(summary: xr.Dataset) -> str:
-    constants = summary["constant"].values[_settled(summary) & (summary["theorem"] == "none").values]
+    constants = summary["constant"].values[is_settled(summary) & (summary["theorem"] == "none").values]
     if not len(constants):
         return ""
     rows = counted(len(constants), "row")
@@ -152,7 +154,7 @@ def _others(summary: xr.Dataset) -> str:
 def _unsettled(summary: xr.Dataset) -> str:
     if summary["constant"].isnull().all():
         return "No constant could be fitted yet; each row's verdict says what is missing."
-    rows = int((~_settled(summary) & summary["listed"].values).sum())
+    rows = int((~is_settled(summary) & summary["listed"].values).sum())
     return (
         f"The constant is missing or too uncertain to quote in {counted(rows, 'row')}; see the verdicts."
         * (rows > 0)
@@ -162,7 +164,7 @@ def _unsettled(summary: xr.Dataset) -> str:
 def _scaling(summary: xr.Dataset) -> str:
     """The paper's main claim is about Adjacent-BAI, so other algorithms' rows are left out."""
     settings = summary["theorem"].isin(["2", "1 and 2"]).any("arm_set").values
-    if summary.sizes["arm_set"] < 2 or not settings.any() or not _settled(summary).any():
+    if summary.sizes["arm_set"] < 2 or not settings.any() or not is_settled(summary).any():
         return ""
     texts = summary["scaling"].values[settings]
     outcomes = Counter(text.partition(":")[0] for text in texts)

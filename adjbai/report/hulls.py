@@ -1,5 +1,6 @@
 """Pictures of arm sets: the hull's edges, and where each design puts its weight."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -43,17 +44,20 @@ def hulls(results: xr.Dataset | str, *, width: float | None = None, ax: Target =
     >>> import adjbai
     >>> adjbai.figures.hulls("study.zarr").savefig("hulls.pdf")
     """
-    from adjbai.storage.reader import open_arm_sets
+    from adjbai.storage.reader import open_arm_sets  # `hull` alone should not wait for zarr to load
 
     stored = open_arm_sets(results)
     labels = stored if isinstance(results, str) else np.atleast_1d(results["arm_set"].values)
-    if figure := of_small({label: stored[label] for label in labels if label in stored}, width, ax):
+    if figure := of_small(stored, labels, width, ax):
         return figure
     raise InputError("no arm set of this study has a hull of three dimensions or fewer")
 
 
-def of_small(arm_sets: dict[str, ArmSet], width: float | None = None, ax: Target = None) -> Figure | None:
-    small = {label: arm_set for label, arm_set in arm_sets.items() if _dimension(arm_set) <= 3}
+def of_small(
+    stored: dict[str, ArmSet], labels: Iterable[str], width: float | None = None, ax: Target = None
+) -> Figure | None:
+    """Draws those of the labelled arm sets that have at most three dimensions, if there are any."""
+    small = {label: stored[label] for label in labels if label in stored and _dimension(stored[label]) <= 3}
     note = f"Showing {_MOST_ARM_SETS} of {len(small):,} arm sets." * (len(small) > _MOST_ARM_SETS)
     return _draw(dict(list(small.items())[:_MOST_ARM_SETS]), note, width, ax) if small else None
 

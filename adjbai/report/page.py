@@ -92,11 +92,11 @@ def _contents(subject: Subject) -> dict[str, bytes]:
     """The page comes first, so that the files of a report that was cut short are known to be its own."""
     results, summary, rates = subject.results, subject.summary, Rates(subject.results)
     constants, scaling, errors = constants_frame(summary), scaling_frame(summary), rates.table()
-    shown = display_frame(constants)
+    shown, error_legend = display_frame(constants), rates.legend(errors, "Bold")
     cells = results.to_dataframe(DIMENSIONS)[is_listed(results).transpose(*DIMENSIONS).values.ravel()]
     files = {
         "error-rates.csv": as_csv(rates.frame()).encode(),
-        "error-rates.tex": rates_as_latex(errors, rates.legend(errors, "Bold")).encode(),
+        "error-rates.tex": rates_as_latex(errors, error_legend).encode(),
         "constants.csv": as_csv(constants).encode(),
         "constants.tex": as_latex(shown).encode(),
         "scaling.csv": as_csv(scaling).encode(),
@@ -126,9 +126,9 @@ def _contents(subject: Subject) -> dict[str, bytes]:
         explanation=EXPLANATION * is_about_constants(results),
         legend=LEGEND,
         figures=drawn,
-        errors=errors.rows(range(min(len(errors.text), _MOST_ROWS))),
+        errors=errors.head(_MOST_ROWS),
         error_rows=len(errors.text),
-        error_legend=rates.legend(errors, "Bold"),
+        error_legend=error_legend,
         rows=len(shown),
         constants=shown.iloc[:_MOST_ROWS].assign(verdict=verdicts),
         notes=notes,

@@ -32,8 +32,8 @@ class Pivot(NamedTuple):
     is_best: np.ndarray  # of the table's shape
     labels: int
 
-    def rows(self, positions: Sequence[int] | np.ndarray) -> "Pivot":
-        return Pivot(self.text.iloc[list(positions)], self.is_best[list(positions)], self.labels)
+    def head(self, rows: int) -> "Pivot":
+        return Pivot(self.text.head(rows), self.is_best[:rows], self.labels)
 
     def blocks(self, widths: Sequence[int], room: int) -> list[list[int]]:
         """The algorithms' columns, in groups that fit the room. ``widths`` has one for every column."""

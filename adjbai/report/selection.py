@@ -8,9 +8,8 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from adjbai.core.arm_set import ArmSet
-from adjbai.core.study.fit import settled
 from adjbai.report import adversaries, figures, hulls, sweeps
-from adjbai.report.findings import is_about_constants
+from adjbai.report.findings import is_about_constants, is_settled
 from adjbai.report.rates import Rates
 from adjbai.report.text import HEADINGS, setting_name
 
@@ -38,9 +37,7 @@ def exhibits(subject: Subject, rates: Rates) -> Iterator[Exhibit]:
     results = subject.results
     parts = [_of_sweeps(rates)]
     if is_about_constants(results):
-        summary = subject.summary
-        is_settled = settled(summary["constant"], summary["constant_low"], summary["constant_high"])
-        mostly_settled = is_settled.sum() > summary["listed"].sum() / 2
+        mostly_settled = is_settled(subject.summary).sum() > subject.summary["listed"].sum() / 2
         parts.insert(0 if mostly_settled else 1, _of_constants(subject))
     yield from chain(*parts, _of_adversaries(subject))
     options = [name for name in sweeps.swept_numbers(rates.cells) if rates.cells[name].dims == ("arm_set",)]
@@ -48,8 +45,7 @@ def exhibits(subject: Subject, rates: Rates) -> Iterator[Exhibit]:
         caption = "Below 1, the paper's complexity is smaller than the one of a G-optimal design (Eq. 15)."
         figure = sweeps.complexities(rates.cells, name)
         yield Exhibit(f"complexities-{_file_name(name)}", f"H_Adjacent/H_G against {name}", caption, figure)
-    labels = [label for label in results["arm_set"].values if label in subject.arm_sets]
-    if small := hulls.of_small({label: subject.arm_sets[label] for label in labels}):
+    if small := hulls.of_small(subject.arm_sets, results["arm_set"].values):
         caption = "A design's value is the largest variance among the directions that it cares for."
         yield Exhibit("hulls", "Arm sets and designs", caption, small)
 

@@ -21,6 +21,7 @@ from adjbai.report.panels import Entry, Panels, Target
 from adjbai.report.text import HEADINGS, evenly, rounding_note, setting_name, shortened
 from adjbai.report.ticks import linear_depth, logarithmic_depth, numeric_x
 
+EFFORTS = {"complexity": "T / $H_\\mathrm{Adjacent}$", "complexity_g": "T / $H_\\mathrm{G}$"}
 UNSEEN: dict[str, Any] = {
     "markerfacecolor": "none",
     "markeredgewidth": 0.6,
@@ -74,8 +75,9 @@ def sweep(
         notes.append(rounding_note(cells))
     frame.loc[~is_drawn, _ENDS] = np.nan
 
-    varying = [name for name in ("algorithm", *others) if name in others and frame[name].nunique() > 1]
-    curve_by, panel_by = varying[:1], list(dict.fromkeys(name for name in varying if name not in varying[:1]))
+    algorithm_first = sorted(others, key=lambda name: name != "algorithm")
+    varying = [name for name in algorithm_first if frame[name].nunique() > 1]
+    curve_by, panel_by = varying[:1], varying[1:]
     frame["curve"] = _names(frame, curve_by or ["algorithm"] * ("algorithm" in others))
     frame["panel"] = _names(frame, panel_by)
     frame = _limited(frame, "panel", _MOST_PANELS, "settings", notes, _one_of_each_table(frame, panel_by))
@@ -191,7 +193,7 @@ def _limited(
 
 
 def _heading(x: str) -> str:
-    return "T / $H_\\mathrm{Adjacent}$" if x == "T_over_H" else as_text(HEADINGS.get(x, x))
+    return EFFORTS["complexity"] if x == "T_over_H" else as_text(HEADINGS.get(x, x))
 
 
 def _draw_panel(panels: Panels, axes: Axes, panel: pd.DataFrame, entries: dict[str, Entry]) -> None:

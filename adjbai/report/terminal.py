@@ -13,7 +13,7 @@ from rich.console import Console
 from adjbai.core.study.fit import settled
 from adjbai.core.study.pooling import pool, tables_of
 from adjbai.report.escaping import printable
-from adjbai.report.findings import EXPLANATION, findings, is_about_constants
+from adjbai.report.findings import EXPLANATION, findings, is_about_constants, is_settled
 from adjbai.report.rates import PARTIAL, Pivot, Rates, pivot
 from adjbai.report.tables import LEGEND, constants_frame, display_frame
 from adjbai.report.text import evenly, setting_name, three_digits
@@ -33,9 +33,7 @@ def print_summary(results: xr.Dataset, summary: xr.Dataset, in_full: bool = Fals
     console = Console(markup=False, highlight=False, emoji=False)
     console.width = max(console.width, _LEAST_WIDTH) if not console.is_terminal else console.width
     rates, frame, has_constants = Rates(results), constants_frame(summary), is_about_constants(results)
-    shows_constants = (
-        has_constants and settled(frame["constant"], frame["constant_low"], frame["constant_high"]).any()
-    )
+    shows_constants = has_constants and is_settled(frame).any()
     lines = math.inf if in_full else _TABLE_LINES // (2 if shows_constants else 1)
 
     settings = int(rates.is_listed.any("algorithm").sum())
@@ -110,8 +108,7 @@ def _print_table(console: Console, rows: list[list[str]]) -> None:
 def _notes(frame: pd.DataFrame, has_constants: bool) -> list[str]:
     """The verdicts of the rows that violate a bound, then of those with no result or no settled constant."""
     violated = frame["bounds"] == "violated"
-    unsettled = ~settled(frame["constant"], frame["constant_low"], frame["constant_high"])
-    wanting = unsettled if has_constants else frame["verdict"].str.startswith("No result")
+    wanting = ~is_settled(frame) if has_constants else frame["verdict"].str.startswith("No result")
     rows_by_verdict = defaultdict(list)
     for row in pd.concat([frame[violated], frame[wanting & ~violated]]).itertuples():
         rows_by_verdict[row.verdict].append(row)
