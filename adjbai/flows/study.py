@@ -22,7 +22,7 @@ from adjbai.runtime.request import ClusterClass, Request
 from adjbai.runtime.server import giving_up_on_a_lost_server
 from adjbai.runtime.time_limit import before
 from adjbai.storage.claim import claim_store
-from adjbai.storage.lock import StoreBusyError
+from adjbai.storage.location import StoreBusyError
 from adjbai.storage.writer import Writer
 
 

@@ -8,8 +8,7 @@ from adjbai.core.errors import InputError, PartialRunError
 from adjbai.flows.folder import deployment_folder
 from adjbai.storage.claim import claim_store
 from adjbai.storage.contents import Contents
-from adjbai.storage.location import Location
-from adjbai.storage.lock import StoreBusyError
+from adjbai.storage.location import Location, StoreBusyError
 from adjbai.storage.root import read_root
 from adjbai.storage.writer import Writer
 from adjbai.tasks.publish import publish

@@ -53,9 +53,9 @@ class Drawn(NamedTuple):
 OnCell = Callable[[Key, list[Outcome]], None]  # It gets the cell that begins, and the outcomes so far.
 
 
-def call(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+def call(function: Callable[..., Any], *arguments: Any) -> Any:
     _set_up_worker()
-    return function(*arguments, **options)
+    return function(*arguments)
 
 
 def prepare_arm_sets(arm_sets: Mapping[str, ArmSet], kinds: list[str]) -> dict[str, ArmSet]:

@@ -67,14 +67,10 @@ class Workers:
         """Makes an argument that each worker receives once. Unlike scattered data, it survives any worker."""
         return self._client.submit(pickle.loads, pickle.dumps(value), pure=False)
 
-    def submit(
-        self, function: Callable[..., Any], *arguments: Any, on: str | None = None, **options: Any
-    ) -> Future[Any]:
+    def submit(self, function: Callable[..., Any], *arguments: Any, on: str | None = None) -> Future[Any]:
         """``on`` is the worker to prefer. Shared values may be among the ``arguments``."""
         placement: Any = {"workers": [on], "allow_other_workers": True} if on else {}
-        return self._outcome_of(
-            self._client.submit(call, function, *arguments, pure=False, **placement, **options)
-        )
+        return self._outcome_of(self._client.submit(call, function, *arguments, pure=False, **placement))
 
     def _outcome_of(self, task: distributed.Future) -> Future[Any]:
         outcome: Future[Any] = Future()

@@ -126,9 +126,11 @@ class Contents:
     def record(self, position: int, row: Row) -> None:
         self._rows[position] = self._rows.get(position, {}) | row
 
-    def record_revisions(self, positions: np.ndarray, revisions: np.ndarray) -> None:
-        results = self._current()[RESULTS]
-        self._replace({RESULTS: _with_values(results, {"revision": (positions, revisions)})})
+    def record_revisions(self, revisions: np.ndarray) -> None:
+        """Sets the revision of every cell, by flat position."""
+        self._replace(
+            {RESULTS: _with_values(self._current()[RESULTS], {"revision": (slice(None), revisions)})}
+        )
 
     def record_arm_set(self, label: str, arm_set: ArmSet) -> None:
         self._new_arm_sets[label] = StoredArmSet(label, arm_set_revision(), arm_set)

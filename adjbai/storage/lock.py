@@ -11,8 +11,6 @@ from adjbai.core.errors import InputError
 from adjbai.storage.lease import Lease
 from adjbai.storage.location import Location, StoreBusyError, make_folder, sync_folders
 
-__all__ = ["LOCK", "Lock", "StoreBusyError", "locked"]
-
 LOCK = ".adjbai-lock"
 
 

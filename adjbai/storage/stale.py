@@ -40,7 +40,7 @@ def supersede_stale(contents: Contents, grid: Grid) -> None:
         contents.notices.append(_notice(stored[is_stale], stale_arm_sets))
     recorded = np.where(is_begun, contents.values("revision"), NO_REVISION)
     recorded[positions] = wanted
-    contents.record_revisions(np.arange(len(recorded)), recorded)
+    contents.record_revisions(recorded)
 
 
 def _notice(cell_revisions: np.ndarray, arm_sets: list[str]) -> str:

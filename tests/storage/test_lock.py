@@ -15,7 +15,7 @@ from s3fs.errors import translate_boto_error
 import adjbai
 from adjbai.storage import lease, lock
 from adjbai.storage.claim import claim_store
-from adjbai.storage.location import Location, StoreError
+from adjbai.storage.location import Location, StoreBusyError, StoreError
 from tests.storage.support import stamp, stamp_of, writing
 
 on_s3 = pytest.mark.parametrize("store", ["s3"], indirect=True)
@@ -24,7 +24,7 @@ on_s3 = pytest.mark.parametrize("store", ["s3"], indirect=True)
 def test_a_second_writer_is_refused_before_and_after_the_first_commit(store):
     with writing(store) as writer:
         for number in (1, 2):
-            with pytest.raises(lock.StoreBusyError, match="another run is writing"), writing(store):
+            with pytest.raises(StoreBusyError, match="another run is writing"), writing(store):
                 pass
             stamp(writer, number)
     with writing(store) as writer:
@@ -36,16 +36,16 @@ def test_a_lease_held_elsewhere_lapses_and_its_holder_can_no_longer_commit(store
     with writing(store) as stalled:
         stamp(stalled, 1)
         monkeypatch.setattr(lease, "_process_table", lambda: "another machine")
-        with pytest.raises(lock.StoreBusyError, match="lapses within 60 s"), writing(store):
+        with pytest.raises(StoreBusyError, match="lapses within 60 s"), writing(store):
             pass
         monkeypatch.setattr(lease, "LEASE_SECONDS", 1.5)
         time.sleep(2.5)
         with writing(store) as successor:
             stamp(successor, 2)
-            with pytest.raises(lock.StoreBusyError):
+            with pytest.raises(StoreBusyError):
                 stamp(stalled, 3)
             time.sleep(2.5)  # by now only its renewals keep the successor's lease
-            with pytest.raises(lock.StoreBusyError), writing(store):
+            with pytest.raises(StoreBusyError), writing(store):
                 pass
     assert stamp_of(xr.open_zarr(store)) == 2
 
@@ -130,7 +130,7 @@ def test_without_flock_a_second_writer_is_refused_and_a_clean_run_leaves_no_lock
         with writing(store) as writer:
             for number in (1, 2):
                 with (
-                    pytest.raises(lock.StoreBusyError, match="sure that none is, delete"),
+                    pytest.raises(StoreBusyError, match="sure that none is, delete"),
                     writing(store),
                 ):
                     pass
@@ -144,10 +144,10 @@ def test_without_flock_the_lock_file_of_a_copied_store_is_named(tmp_path, reques
     store = tmp_path / "out.zarr"
     with writing(store) as writer:
         stamp(writer, 1)
-        with pytest.raises(lock.StoreBusyError, match=r"out\.zarr; wait"), writing(store):
+        with pytest.raises(StoreBusyError, match=r"out\.zarr; wait"), writing(store):
             pass
     request.getfixturevalue("no_flock")
-    with pytest.raises(lock.StoreBusyError, match=f"delete {store / lock.LOCK}"), writing(store):
+    with pytest.raises(StoreBusyError, match=f"delete {store / lock.LOCK}"), writing(store):
         pass
     (store / lock.LOCK).unlink()
     with writing(store) as writer:
@@ -195,7 +195,7 @@ def test_a_new_store_stays_locked_while_it_gets_its_name_also_after_an_interrupt
     with writing(store) as writer:
         with pytest.raises(KeyboardInterrupt):
             stamp(writer, 1)
-        with pytest.raises(lock.StoreBusyError), writing(store):
+        with pytest.raises(StoreBusyError), writing(store):
             pass
         stamp(writer, 2)
     assert stamp_of(adjbai.open_results(store)) == 2

@@ -19,7 +19,8 @@ def nightly_options(command: Callable[..., None]) -> Callable[..., None]:
 @nightly_options
 def command(nightly: str | None, cron: str | None, time_limit: str | None) -> None:
     """Register the deployments on your Prefect server. Their relative paths will start in this folder."""
-    from adjbai.flows.deployments import WORK_POOL, Nightly, register
+    from adjbai.flows.deployments import Nightly, register
+    from adjbai.runtime.stack import WORK_POOL
 
     register(Nightly(nightly, cron, time_limit).checked())
     click.echo("Registered study/on-demand, study/nightly and summary/on-demand.")
