@@ -94,8 +94,8 @@ class LinearFit:
     def misfits(self) -> Ints:
         """The played arms whose own average lies too far from the model's value, the farthest first.
 
-        If there are none, and rewards stop at zero as sales do, these are the arms that a model with no
-        intercept puts below zero.
+        If there are none, the model has no intercept and the lowest reward is zero, as with sales, this
+        returns the arms whose mean the model puts clearly below zero.
         """
         samples, coordinates = self._samples, self._arm_set.coordinates
         tail = _MISFIT_FALSE_ALARM / (2 * len(samples.arms))

@@ -23,7 +23,7 @@ from adjbai.inputs.rounds import EXPERIMENT_BUDGET, EXPERIMENT_MINIMIZES, Log, S
 from adjbai.inputs.tables.table import blaming
 from adjbai.inputs.whole_file import replacing
 
-_FORMAT = 2  # format 1 has the same arrays, but says of itself only `format`, `seed` and `names`
+_FORMAT = 2  # format 1 has the same arrays, but its `about` holds only `format`, `seed` and `names`
 
 
 class Assignment(NamedTuple):

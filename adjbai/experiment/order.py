@@ -15,7 +15,7 @@ _MOST_CELLS = 1 << 22  # periods × arms, which bounds the memory
 _LEAST_EXPECTED = 10  # pulls in a cell, for Pearson's statistic to follow its χ² law far into the tail
 _LONGEST_CYCLE = 32
 _ROUNDS_FOR_CYCLES = 1_000_000  # a cycle shows long before this
-_LAST_ROWS = 100  # enough to reach that level even where four rows in five follow a skipped round
+_LAST_ROWS = 100  # enough to reach FALSE_ALARM even where four rows in five follow a skipped round
 
 
 class OrderFault(NamedTuple):

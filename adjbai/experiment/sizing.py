@@ -29,7 +29,7 @@ _LARGEST_EXACT = 10**12  # rounds of one arm; beta quantiles lose accuracy beyon
 
 @dataclass(frozen=True)
 class Needed:
-    """The rounds after which one design picks a wrong arm no more often than asked. None: see the notes."""
+    """The rounds after which a design picks a wrong arm no more often than asked, or None if too many."""
 
     stationary: int | None
     worst_drift: int | None
@@ -183,9 +183,8 @@ def _rounds_to_decide(arms: int, rewards: Rewards) -> int:
     deviations = np.sqrt(means * (1 - means)) if binary else np.full(2, rewards.noise)
 
     def is_enough(pulls: int) -> bool:
-        reach = (
-            -ndtri(1 / (arms * pulls + 1)) * rewards.noise
-        )  # of the most extreme of so many normal rewards
+        # The most extreme of so many normal rewards lies about this far from its mean.
+        reach = -ndtri(1 / (arms * pulls + 1)) * rewards.noise
         lowest, highest = (0.0, 1.0) if binary else (-reach, rewards.delta + reach)
         expected = Samples(
             np.arange(2), np.full(2, float(pulls)), means, pulls * deviations**2, lowest, highest, binary
@@ -195,9 +194,8 @@ def _rounds_to_decide(arms: int, rewards: Rewards) -> int:
             margin = -ndtri(tail) * math.hypot(*errors)
         else:
             margin = float(difference_margin(*expected.own_margins(tail), 0, 1))
-        return _log_miss(rewards.delta - margin, errors[0], errors[1], arms - 1) <= math.log(
-            1 - DECISION_POWER
-        )
+        log_miss = _log_miss(rewards.delta - margin, errors[0], errors[1], arms - 1)
+        return log_miss <= math.log(1 - DECISION_POWER)
 
     return max(arms * _least(is_enough), LEAST_ROUNDS if binary else arms * LEAST_ROUNDS)
 

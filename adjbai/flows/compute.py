@@ -1,4 +1,4 @@
-"""The part of the ``study`` flow that fills a store: arm sets, hulls, designs and trials, in that order."""
+"""The part of the ``study`` flow that fills a store: hulls and designs first, then searches and trials."""
 
 import numpy as np
 

@@ -22,7 +22,7 @@ def run_study(
     ``study`` is a file, or a mapping with the same keys. ``store`` is a path or an s3:// URL, by default
     STUDY.zarr beside the file. ``cluster`` is a Dask scheduler's address; without one, ``workers`` local
     processes do the work, by default one per core. After ``time_limit`` (such as ``"2h"``, or seconds) the
-    remaining cells stay pending for the next run. ``report`` writes STUDY-report/ beside a local store.
+    remaining cells stay pending for the next run. ``report`` writes STORE-report/ beside a local store.
 
     If any cell fails, this raises ``RunError``. The other cells are in the store all the same.
 

@@ -84,7 +84,7 @@ def require_no_units(log: Log, others: list[Column]) -> None:
     rows, size = len(log.played), max(_LEAST_SAMPLE, len(log.played) // _SAMPLED_ONE_IN)
     if not (others or log.times):
         return
-    # Even a whole log is shuffled, or in one that is sorted by arm every value would seem to keep its arm.
+    # A short log is shuffled too. If it were sorted by arm, every value would seem to keep its arm.
     sample = np.random.default_rng(0).choice(rows, min(rows, size), replace=False)
     for column in others:
         units = pd.factorize(column.cells.iloc[sample])[0]

@@ -44,7 +44,7 @@ STYLE: Any = {
     "legend.handlelength": 2.8,  # long enough to show the dashes
     "legend.columnspacing": 1.2,
     "legend.labelspacing": 0.3,
-    "axes.titley": 1.0,  # or each drawing measures all ticks again, in case one is in the title's way
+    "axes.titley": 1.0,  # a fixed place saves measuring all ticks again each time the title is drawn
     "axes.spines.top": False,
     "axes.spines.right": False,
     "lines.linewidth": 0.9,
@@ -53,7 +53,7 @@ STYLE: Any = {
     "text.usetex": False,
     "mathtext.default": "regular",  # each further font takes a PDF a tenth of a second to embed
     "pdf.fonttype": 42,  # journals refuse Type 3 fonts
-    "ps.fonttype": 42,  # or a PDF embeds its font once more for signs such as − and Δ
+    "ps.fonttype": 42,  # otherwise a PDF embeds its font once more for signs such as − and Δ
 }
 _OPTIONS: Any = {
     "png": {"pil_kwargs": {"compress_level": 3}},  # half the time, for a tenth more bytes

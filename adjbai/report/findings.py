@@ -126,7 +126,8 @@ def _against(summary: xr.Dataset, theorem: _Theorem) -> str:
     """The settled constants of the rows that a theorem speaks of, as multiples of each row's own bound."""
     rows = is_settled(summary) & summary["theorem"].isin([theorem.number, "1 and 2"]).values
     constants, limits = summary["constant"].values[rows], summary[theorem.variable].values[rows]
-    adjusted, unknown = differs(limits, theorem.usual), np.isnan(limits)  # unknown in some stores of 0.2
+    # Some stores that release 0.2 wrote do not hold the bound's constant.
+    adjusted, unknown = differs(limits, theorem.usual), np.isnan(limits)
     parts = []
     for group, remark in [
         (~adjusted & ~unknown, ""),

@@ -57,7 +57,7 @@ class _Shard:
     seconds: float = 0.0
     patience: float = 0.0
     late_since: float = 0.0  # Once the shard is late, its last cell has been running at least since then.
-    skipped: int = 0  # This many cells came before that one.
+    skipped: int = 0  # This many cells of a late shard had ended before the one that holds it up.
     is_set_aside: bool = False  # Such a shard takes no place on its worker.
 
 

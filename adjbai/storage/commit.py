@@ -47,7 +47,7 @@ class Committer:
                 self._lock.destination.write({UNFINISHED: b""})
             self._lock.destination.write(chunks)
         self.make_current(root)
-        # A swept option's name can change as a study grows. Tools that skip the root must not find it.
+        # A swept option may be renamed as a study grows. Tools that skip the root would see the old one.
         with self._location.explaining("write"):
             for path in old.nodes.keys() - root.nodes.keys() if old else ():
                 self._lock.destination.remove(f"{path}/{ROOT}")

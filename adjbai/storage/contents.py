@@ -66,7 +66,7 @@ class Contents:
 
     @property
     def changed(self) -> bool:
-        """Since the store was opened."""
+        """Whether anything has changed since the store was opened."""
         return self._current() is not self._opened
 
     @property
@@ -88,7 +88,7 @@ class Contents:
             group: extended(self._groups.get(group), schema.GROUPS[group], labels) for group in _CELL_GROUPS
         }
         for dimension, label in redefined(json.loads(held.attrs.get("meanings", "{}")), meanings):
-            for name in ("status", "note"):  # it has no trials, and why it had none no longer holds
+            for name in ("status", "note"):  # such a label has no trials, and its old failure is void
                 groups[RESULTS][name].loc[{dimension: label}] = schema.CELL_VARIABLES[name].fill
         readings = grid.study.readings_after(json.loads(held.attrs.get("readings", "{}")))
         groups[RESULTS].attrs = held.attrs | {
@@ -103,13 +103,13 @@ class Contents:
         self._replace(groups)
 
     def positions(self, labels: Mapping[str, Any]) -> np.ndarray:
-        """Of the cells at every combination of these labels, in an array with an axis per dimension."""
+        """The positions of the cells at every combination of these labels, with an axis per dimension."""
         results = self._groups[RESULTS]
         indexes = [results.indexes[name].get_indexer(labels[name]) for name in DIMENSIONS]
         return np.asarray(np.ravel_multi_index(np.ix_(*indexes), results["status"].shape))
 
     def listed_positions(self, grid: Grid) -> np.ndarray:
-        """Of the cells that the study lists, in the study's order."""
+        """The positions of the cells that the study lists, in the study's order."""
         return self.positions(grid.labels)[grid.listed]
 
     def key(self, position: int) -> Key:

@@ -61,7 +61,7 @@ def prepare_small_arm_sets(
     workers: Workers,
     on_prepared: Callable[[str, ArmSet], None],
 ) -> None:
-    """Does the three tasks above for many arm sets at once. It leaves out large ones and any that fail."""
+    """Finds the hulls and designs of many arm sets at once. It leaves out large ones and any that fail."""
     small = ((label, arm_set) for label in _in_time(labels, workers) if (arm_set := if_small(label)))
     tasks = (partial(prepare_arm_sets, group, kinds) for group in small_groups(small))
     for _, future in workers.as_completed(tasks):
@@ -72,7 +72,7 @@ def prepare_small_arm_sets(
 
 @stage(name="search for attacks", task_run_name="search for the adversary's attacks")
 def search_for_attacks(cells: list[Cell], workers: Workers, on_end: Callable[[int, Searching], None]) -> None:
-    """``on_end`` gets the number of each cell whose search has ended. None is begun after the deadline."""
+    """``on_end`` gets the number of each cell as its search ends. No search begins after the deadline."""
     tasks = (partial(find_attacks, cell) for cell in _in_time(cells, workers))
     for number, future in workers.as_completed(tasks):
         on_end(number, future)

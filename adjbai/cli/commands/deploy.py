@@ -1,5 +1,3 @@
-"""``adjbai deploy``"""
-
 from collections.abc import Callable
 
 import click

@@ -1,5 +1,3 @@
-"""``adjbai run``"""
-
 import signal
 from collections import Counter
 from typing import TYPE_CHECKING

@@ -1,5 +1,3 @@
-"""``adjbai stack``"""
-
 import shlex
 import signal
 from contextlib import suppress

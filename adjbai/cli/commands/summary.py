@@ -1,5 +1,3 @@
-"""``adjbai summary``"""
-
 import json
 
 import click

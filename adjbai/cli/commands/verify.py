@@ -1,5 +1,3 @@
-"""``adjbai verify``"""
-
 from typing import TYPE_CHECKING
 
 import click

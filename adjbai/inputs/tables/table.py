@@ -155,7 +155,7 @@ class Table:
         The columns in `text` keep their spelling, so 007 is not 7. It maps each to a pandas dtype: "str",
         or "category" if the cells repeat much.
         """
-        # Other columns prove nothing: a version 1.2 must not turn the reward 1,250 into thousands.
+        # Only these numbers settle the decimal mark, or a version 1.2 would decide what 1,250 means.
         decimal = self._options.decimal or self._decimal_in({*wanted} - {*text})
         if isinstance(self._content, pd.DataFrame):
             frame = self._content.set_axis(range(self._layout.width), axis=1).reset_index(drop=True)
