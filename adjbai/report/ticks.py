@@ -67,15 +67,23 @@ def logarithmic_depth(axes: Axes, deepest: float, as_probabilities: bool) -> Non
     """Makes a y axis of ln P logarithmic itself, so that an error of 1e-300 leaves room for one of 0.01."""
     unit = _LN_10 if as_probabilities else 1.0
     axes.set_yscale("symlog", linthresh=unit, linscale=0.5)
-    axes.set_ylim(1.25 * deepest, 0.15 * unit)
-    decades = math.ceil(math.log10(max(-deepest / unit, 1)))
-    depths = np.outer(
-        10.0 ** np.arange(0, decades + 1, decades // 7 + 1), [1, 3] if decades <= 3 else [1]
-    ).ravel()
-    depths = depths[depths * unit <= -1.25 * deepest]
+    depths = _depth_ticks(max(-deepest / unit, 1))
+    axes.set_ylim(min(1.25 * deepest, -depths[-1] * unit), 0.15 * unit)
     labels = [f"$10^{{-{depth:g}}}$" if as_probabilities else f"−{depth:g}" for depth in depths]
     axes.set_yticks([0, *-depths * unit], ["1" if as_probabilities else "0", *labels])
     axes.yaxis.set_minor_locator(NullLocator())
+
+
+def _depth_ticks(deepest: float) -> Floats:
+    """Round numbers from 1. The last is ``deepest`` rounded up to one digit, so no point lies beyond it."""
+    decades = math.ceil(math.log10(deepest))
+    powers = 10.0 ** np.arange(0, decades + 1, decades // 7 + 1)
+    depths = np.outer(powers, [1, 3] if decades <= 3 else [1]).ravel()
+    step = 10.0 ** (decades - 1)
+    last = math.ceil(deepest / step) * step
+    # A label needs an eighth of the axis, which has about half a decade more above its tick at 1.
+    room = (math.log10(last) + 0.5) / 8
+    return np.append(depths[np.log10(last / depths) >= room], last)
 
 
 def _unevenness(values: Floats) -> float:

@@ -150,3 +150,19 @@ def test_a_mean_of_only_some_instances_says_so_in_the_constants_and_the_figure(c
     assert re.search(r"^0\.\d{3}†$", capsys.readouterr().out.partition("The constant c")[2], re.MULTILINE)
     texts = adjbai.figures.sweep(results).findobj(Text)
     assert any("Some means lack" in text.get_text() for text in texts)
+
+
+@pytest.mark.parametrize("power", [8.5, 10.1, 22.3, 39, 101, 550, 3500, 2e5])
+def test_the_error_axis_has_a_tick_below_the_smallest_error(swept, power):
+    results = swept.sel(environment=swept["at"] == 0.5, algorithm=["gse"])
+    log_errors = results["log_error"] * 0 - np.log(10) * (0.1 + (power - 0.1) * results["amplitude"] / 9)
+    results = results.assign(log_error=log_errors, log_error_low=log_errors, log_error_high=log_errors)
+    figure = adjbai.figures.sweep(results, "amplitude", width=2.2)
+    figure.draw_without_rendering()
+    (axes,) = figure.axes
+    lowest = axes.get_yticklabels()[-1]
+    labelled = float(re.fullmatch(r"\$10\^\{-(.*)\}\$", lowest.get_text())[1])
+    assert power <= labelled <= 2 * power
+    assert axes.get_ylim()[0] <= lowest.get_position()[1] == pytest.approx(-labelled * np.log(10))
+    boxes = [label.get_window_extent() for label in axes.get_yticklabels()]
+    assert not any(one.overlaps(other) for one, other in itertools.pairwise(boxes))
