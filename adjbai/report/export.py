@@ -1,7 +1,7 @@
 """Tables as CSV and LaTeX, in which users' names stay text."""
 
-from collections.abc import Iterable
-from itertools import repeat
+import re
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,8 @@ from adjbai.report.escaping import printable
 from adjbai.report.rates import Pivot
 
 _CHARACTERS_PER_LINE = 120  # of \scriptsize text, in 6.5 inches
+_POWER_CHARACTERS = 3  # 6.9 × 10⁻⁷ is about this much wider than 6.9e-07
+_WITH_POWER = re.compile(r"(-?[0-9.]+)e([-+]?[0-9]+)")
 # pdfLaTeX stops at these unless they are set as mathematics. The other Greek letters look like Latin ones.
 _SYMBOLS = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ≤≥≈∞√"
 _COMMANDS = (
@@ -45,16 +47,18 @@ def as_csv(frame: pd.DataFrame) -> str:
     return frame.assign(**texts).astype(object).to_csv(index=False, lineterminator="\n")
 
 
-def as_latex(frame: pd.DataFrame, bold: np.ndarray | None = None, comment: str = "") -> str:
-    """Writes a frame of text as a LaTeX table that may run over several pages. ``bold`` has its shape."""
+def as_latex(
+    frame: pd.DataFrame, names: Collection[str] = (), bold: np.ndarray | None = None, comment: str = ""
+) -> str:
+    """Writes a frame of text as a LaTeX table that may run over several pages. ``bold`` has its shape.
 
-    def line(cells: list[str], marks: Iterable[bool] = repeat(False)) -> str:
-        # Braces keep a leading [ or * from being read as an option of the line break before it.
-        commands = (r"\textbf" * mark for mark in marks)
-        texts = (
-            f"{command}{{{cell.translate(_LATEX)}}}" for cell, command in zip(cells, commands, strict=False)
-        )
-        return " & ".join(texts) + r" \\"
+    The columns ``names`` hold users' labels. In the others, a number such as 6.9e-07 is set as mathematics.
+    """
+    is_name = frame.columns.isin(names).tolist()
+    headings = " & ".join(_cell(heading, is_name=True, is_bold=False) for heading in frame.columns)
+
+    def line(cells: list[str], marks: list[bool]) -> str:
+        return " & ".join(map(_cell, cells, is_name, marks)) + r" \\"
 
     bold = np.zeros(frame.shape, bool) if bold is None else bold
     lines = [
@@ -62,7 +66,7 @@ def as_latex(frame: pd.DataFrame, bold: np.ndarray | None = None, comment: str =
         r"% Needs \usepackage{booktabs,longtable}.",
         r"\begingroup\scriptsize\setlength{\tabcolsep}{3pt}",
         rf"\begin{{longtable}}{{{'l' * frame.shape[1]}}}",
-        rf"\toprule {line(list(frame.columns))} \midrule \endhead",
+        rf"\toprule {headings} \\ \midrule \endhead",
         r"\bottomrule \endfoot",
         *map(line, frame.to_numpy().tolist(), bold.tolist()),
         r"\end{longtable}",
@@ -71,11 +75,27 @@ def as_latex(frame: pd.DataFrame, bold: np.ndarray | None = None, comment: str =
     return "\n".join(lines) + "\n"
 
 
+def _cell(text: str, is_name: bool, is_bold: bool) -> str:
+    text = text.translate(_LATEX)
+    if not is_name and _WITH_POWER.search(text):
+        text = _WITH_POWER.sub(lambda number: rf"${number[1]} \times 10^{{{int(number[2])}}}$", text)
+        text = r"\boldmath" * is_bold + text  # \textbf alone leaves mathematics as it is
+    # Braces keep a leading [ or * from being read as an option of the line break before it.
+    return r"\textbf" * is_bold + f"{{{text}}}"
+
+
+def _width(text: str) -> int:
+    return len(text) + _POWER_CHARACTERS * len(_WITH_POWER.findall(text))
+
+
 def rates_as_latex(table: Pivot, comment: str) -> str:
     """Algorithms that do not fit the page beside the others go into further tables."""
-    widths = [1 + max(map(len, {str(name), *column})) for name, column in table.text.items()]
+    widths = [1 + max(map(_width, {str(name), *column})) for name, column in table.text.items()]
     labels = list(range(table.labels))
     # Very long labels overflow the page in any case, and must not leave a table for each algorithm.
     room = max(_CHARACTERS_PER_LINE - sum(widths[: table.labels]), _CHARACTERS_PER_LINE // 3)
     parts = ([*labels, *block] for block in table.blocks(widths, room))
-    return "\n".join(as_latex(table.text.iloc[:, part], table.is_best[:, part], comment) for part in parts)
+    names = "environment", "arm set"
+    return "\n".join(
+        as_latex(table.text.iloc[:, part], names, table.is_best[:, part], comment) for part in parts
+    )

@@ -98,7 +98,7 @@ def _contents(subject: Subject) -> dict[str, bytes]:
         "error-rates.csv": as_csv(rates.frame()).encode(),
         "error-rates.tex": rates_as_latex(errors, error_legend).encode(),
         "constants.csv": as_csv(constants).encode(),
-        "constants.tex": as_latex(shown).encode(),
+        "constants.tex": as_latex(shown, ("environment", "arm set", "algorithm")).encode(),
         "scaling.csv": as_csv(scaling).encode(),
         "cells.csv": as_csv(cells.reset_index()).encode(),
     }

@@ -11,7 +11,7 @@ from matplotlib.text import Text
 
 import adjbai
 from adjbai.report.export import as_latex, rates_as_latex
-from adjbai.report.rates import Rates
+from adjbai.report.rates import Pivot, Rates
 from adjbai.report.terminal import print_summary
 from benchmarks.reports import made_up_results
 from tests.core.study.test_comparison import counted
@@ -125,6 +125,24 @@ def test_the_legend_leaves_out_a_bound_that_is_off_the_plot(large):
 def test_greek_letters_in_a_label_are_mathematics_in_latex():
     latex = as_latex(pd.DataFrame({"ε-greedy": ["Δ≥ω"]}))
     assert latex.isascii() and r"{$\varepsilon$-greedy}" in latex and r"{$\Delta$$\geq$$\omega$}" in latex
+
+
+@pytest.mark.parametrize(
+    "text, is_best, latex",
+    [
+        ("6.9e-07", False, r"{$6.9 \times 10^{-7}$}"),
+        ("5e-23", True, r"\textbf{\boldmath$5 \times 10^{-23}$}"),
+        ("<3.7e-06†", False, r"{\textless{}$3.7 \times 10^{-6}$\dag{}}"),
+        ("1.2e-400?", False, r"{$1.2 \times 10^{-400}$?}"),
+        ("exp(-1.5e+13)", False, r"{exp($-1.5 \times 10^{13}$)}"),
+        ("0.0123", True, r"\textbf{0.0123}"),
+    ],
+)
+def test_powers_of_ten_are_mathematics_in_latex_but_labels_stay_text(text, is_best, latex):
+    frame = pd.DataFrame({"arm set": ["2e-05"], "Δ": ["1e-05"], "a(rate=1e-09)": [text]})
+    table = rates_as_latex(Pivot(frame, np.array([[False, False, is_best]]), labels=2), "")
+    assert r"\toprule {arm set} & {$\Delta$} & {a(rate=1e-09)} \\ \midrule" in table
+    assert rf"{{2e-05}} & {{$1 \times 10^{{-5}}$}} & {latex} \\" in table
 
 
 def test_many_algorithms_are_split_into_tables_that_fit_a_page():
