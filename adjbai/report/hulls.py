@@ -1,6 +1,7 @@
 """Pictures of arm sets: the hull's edges, and where each design puts its weight."""
 
 from collections.abc import Iterable
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,9 @@ def hull(arms: Arms, title: str = "", *, width: float | None = None, ax: Target 
     return _draw({title: arm_set}, "", width, ax)
 
 
-def hulls(results: xr.Dataset | str, *, width: float | None = None, ax: Target = None) -> Figure:
+def hulls(
+    results: xr.Dataset | str | PathLike[str], *, width: float | None = None, ax: Target = None
+) -> Figure:
     """Draws a study's hulls of at most three dimensions, with the designs that the study used.
 
     >>> import adjbai
@@ -47,7 +50,7 @@ def hulls(results: xr.Dataset | str, *, width: float | None = None, ax: Target =
     from adjbai.storage.reader import open_arm_sets  # `hull` alone should not wait for zarr to load
 
     stored = open_arm_sets(results)
-    labels = stored if isinstance(results, str) else np.atleast_1d(results["arm_set"].values)
+    labels = np.atleast_1d(results["arm_set"].values) if isinstance(results, xr.Dataset) else stored
     if figure := of_small(stored, labels, width, ax):
         return figure
     raise InputError("no arm set of this study has a hull of three dimensions or fewer")

@@ -10,6 +10,7 @@ from adjbai.report.findings import findings
 from adjbai.report.terminal import print_summary
 from adjbai.report.text import probability
 from tests.local_study import local_results
+from tests.storage.support import released_store
 
 HOSTILE = "=1+1 <script>[red]$\\nosuch{x}$ 50% a_b & #1"
 
@@ -128,3 +129,9 @@ def test_hair_thin_edges_are_named_until_a_tolerance_removes_them(keys):
     )
     assert (found["complexity"].item() * 0.01 == pytest.approx(4, rel=1e-4)) == bool(keys)
     assert any("hair-thin" in text for text in findings(found, adjbai.summarize(found))) != bool(keys)
+
+
+def test_the_hulls_of_a_store_are_drawn_from_its_path_too(tmp_path):
+    store = released_store("format-2", tmp_path)
+    by_path, by_results = (adjbai.figures.hulls(one) for one in (store, adjbai.open_results(store)))
+    assert [axes.get_title() for axes in by_path.axes] == [axes.get_title() for axes in by_results.axes]
