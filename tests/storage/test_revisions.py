@@ -152,7 +152,8 @@ def test_a_migrated_store_ends_like_a_new_one_and_its_old_results_can_still_be_f
             *(xr.open_zarr(one, group=group) for one in (store, tmp_path / "new.zarr"))
         )
     kept = adjbai.open_results(store, "superseded")
-    xr.testing.assert_equal(kept.sel(revision=0, drop=True).drop_vars("progress"), old.drop_vars("revision"))
+    kept_cells = kept.sel(revision=0, drop=True).drop_vars(["progress", "search"])
+    xr.testing.assert_equal(kept_cells, old.drop_vars("revision"))
     xr.testing.assert_equal(adjbai.summarize(kept), adjbai.summarize(old))
     with pytest.raises(adjbai.InputError, match="revisions 0, 7; choose one"):
         adjbai.summarize(kept.reindex(revision=[0, 7]))
