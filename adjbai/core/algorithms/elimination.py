@@ -82,14 +82,15 @@ class _Elimination(SubsetAlgorithm):
         weights = optimal_design(self.points, directions=directions, tolerance=0).weights
         return allocate(self.points, weights, rounds, directions).counts
 
-    def keep_the_best(
-        self, bandit: "Bandit", plans: BySubset[_Plan], survivors: list[int], rng: np.random.Generator
-    ) -> Ints:
-        """Plays a phase for each number of ``survivors``, and returns the row of the last arm left."""
-        active = self.all_arms(bandit.trials)
-        for kept in survivors:
-            active = estimated_places(self.estimate(bandit, plans, active), rng, active) < kept
-        return self.rows[active.argmax(axis=1)]
+    def g_counts(self, rounds: int, active: Bools) -> Ints:
+        """The G design of the active arms, rounded to so many pulls."""
+        design = self.subsets.g(active[None])[0]
+        if needs_no_check(design, rounds, self.arm_set.rank):
+            return round_design(design, rounds)
+        counts = np.zeros(len(active), np.int64)
+        spanned = whitened(self.points[active], np.ones(active.sum()))
+        counts[active] = allocate(spanned, design[active], rounds, spanned).counts
+        return counts
 
 
 class PeaceXY(_Elimination):
@@ -115,75 +116,70 @@ class PeaceXY(_Elimination):
         return self.rows[estimated_places(estimates, rng, active).argmin(axis=1)]
 
 
-class LinearExploration(_Elimination):
+class _SetSurvivors(_Elimination):
+    """Each phase keeps a number of arms that is set in advance."""
+
+    def set_phases(self, start: int, factor: int = 2) -> None:
+        """Phase r keeps the best ⌈start/factorʳ⌉ arms, until one is left."""
+        self.solves = self.phases = phases_to_one(start, factor)
+        self.survivors = [math.ceil(start / factor**phase) for phase in range(1, self.phases + 1)]
+        self._plans = self.plans(self.counts)
+
+    @abstractmethod
+    def counts(self, active: Bools) -> Ints:
+        """A phase's pulls."""
+
+    def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
+        active = self.all_arms(bandit.trials)
+        for kept in self.survivors:
+            active = estimated_places(self.estimate(bandit, self._plans, active), rng, active) < kept
+        return self.rows[active.argmax(axis=1)]
+
+
+class LinearExploration(_SetSurvivors):
     """Alieva et al. (2021): equal phases, each of which plays λ(S) and keeps the better half of S."""
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        self.solves = phases = phases_to_one(len(self.rows))
-        self.require_phases(phases)
-        self.survivors = [math.ceil(len(self.rows) / 2**phase) for phase in range(1, phases + 1)]
-        self._plans = self.plans(partial(self.xy_counts, self.budget // phases))
+        self.set_phases(len(self.rows))
+        self.require_phases(self.phases)
 
-    def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
-        return self.keep_the_best(bandit, self._plans, self.survivors, rng)
+    def counts(self, active: Bools) -> Ints:
+        return self.xy_counts(self.budget // self.phases, active)
 
 
-class _GElimination(_Elimination):
-    """Each phase plays the G design of the active arms, and keeps a set number of them."""
-
-    def __init__(self, problem: Problem) -> None:
-        super().__init__(problem)
-        self.survivors: list[int] = []
-        self._plans = self.plans(lambda active: self.counts(active, self.subsets.g(active[None])[0]))
-
-    @abstractmethod
-    def counts(self, active: Bools, design: Floats) -> Ints:
-        """A phase's pulls, given the G design of the active arms."""
-
-    def rounded(self, active: Bools, design: Floats, rounds: int) -> Ints:
-        if needs_no_check(design, rounds, self.arm_set.rank):
-            return round_design(design, rounds)
-        counts = np.zeros(len(active), np.int64)
-        spanned = whitened(self.points[active], np.ones(active.sum()))
-        counts[active] = allocate(spanned, design[active], rounds, spanned).counts
-        return counts
-
-    def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
-        return self.keep_the_best(bandit, self._plans, self.survivors, rng)
-
-
-class ODLinBAI(_GElimination):
-    """Yang and Tan (2022): phase r keeps ⌈d/2ʳ⌉ arms."""
+class ODLinBAI(_SetSurvivors):
+    """Yang and Tan (2022): phase r plays the G design of the active arms, and keeps ⌈d/2ʳ⌉ of them."""
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
         arms, rank = self.points.shape
-        self.solves = phases = phases_to_one(rank)
-        self.survivors = [math.ceil(rank / 2**phase) for phase in range(1, phases + 1)]
+        self.set_phases(rank)
         # Rounding up costs each phase less than one pull per weighted arm.
         self._most_weighted = min(arms, matrix_entries(rank))
         reserve = self._most_weighted + sum(self.survivors[:-1])
         self.require_budget(reserve + 1, "rounding each phase's design up")
-        self._length = (self.budget - reserve) / phases
+        self._length = (self.budget - reserve) / self.phases
 
-    def counts(self, active: Bools, design: Floats) -> Ints:
+    def counts(self, active: Bools) -> Ints:
+        design = self.subsets.g(active[None])[0]
         if np.count_nonzero(design) <= self._most_weighted:
             return np.ceil(self._length * design * (1 - 1e-12)).astype(np.int64)
         # The first design can have more arms than the reserve covers. It is then rounded efficiently, with
         # the reserve added to its rounds.
-        return self.rounded(active, design, int(self._length) + self._most_weighted)
+        return self.g_counts(int(self._length) + self._most_weighted, active)
 
 
-class GSE(_GElimination):
-    """Generalized Successive Elimination (Azizi et al. 2022): each phase keeps one arm in ``eta``."""
+class GSE(_SetSurvivors):
+    """Generalized Successive Elimination (Azizi et al. 2022): equal phases of G designs.
+
+    Each phase keeps one arm in ``eta``.
+    """
 
     def __init__(self, problem: Problem, *, eta: Annotated[int, Field(ge=2)] = 2) -> None:
         super().__init__(problem)
-        self.solves = phases = phases_to_one(len(self.rows), eta)
-        self.require_phases(phases)
-        self.survivors = [math.ceil(len(self.rows) / eta**phase) for phase in range(1, phases + 1)]
-        self._length = self.budget // phases
+        self.set_phases(len(self.rows), eta)
+        self.require_phases(self.phases)
 
-    def counts(self, active: Bools, design: Floats) -> Ints:
-        return self.rounded(active, design, self._length)
+    def counts(self, active: Bools) -> Ints:
+        return self.g_counts(self.budget // self.phases, active)

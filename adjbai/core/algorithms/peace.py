@@ -58,7 +58,7 @@ class Peace(SubsetAlgorithm):
         return self.gamma(subsets) <= limits
 
     def _solve(self, members: Ints) -> Width:
-        return least_width(self.points, self.points[members] - self.points[members[0]])
+        return least_width(self.points, self.subsets.shifted(members))
 
     def _round(self, members: Ints) -> Ints:
         if len(members) == 1:

@@ -100,7 +100,7 @@ class SubsetDesigns:
         for row in np.flatnonzero((low <= limits) & ~within).tolist():
             bracket, limit = brackets[which[row]], float(limits[row])
             if bracket.low <= limit < bracket.high:
-                below, above = quick_bounds(self.points, self._shifted(bracket.members), limit / _MARGIN)
+                below, above = quick_bounds(self.points, self.shifted(bracket.members), limit / _MARGIN)
                 bracket.low = max(bracket.low, below / _MARGIN)
                 bracket.high = min(bracket.high, above * _MARGIN)
             if bracket.low <= limit < bracket.high:
@@ -126,13 +126,13 @@ class SubsetDesigns:
     def _solve_xy(self, members: Ints) -> Design:
         if len(members) == 1:
             return Design(np.full(len(self.points), 1 / len(self.points)), 0.0, 0.0)
-        found = self._quickly(self.points, self._shifted(members), paired=True)
+        found = self._quickly(self.points, self.shifted(members), paired=True)
         return found or optimal_design(self.points, directions=self.differences(members), tolerance=0)
 
     def _solve_rough_xy(self, members: Ints) -> Floats:
         from adjbai.core.design.quick import rough_design
 
-        found = rough_design(self.points, self._shifted(members)) if len(members) > 1 else None
+        found = rough_design(self.points, self.shifted(members)) if len(members) > 1 else None
         return (found or self._solve_xy(members)).weights
 
     def _solve_g(self, members: Ints) -> Floats:
@@ -145,7 +145,7 @@ class SubsetDesigns:
             weights[members] = found.weights
         return weights
 
-    def _shifted(self, members: Ints) -> Floats:
+    def shifted(self, members: Ints) -> Floats:
         """The members less the first one, so that differences of near-copies keep their digits."""
         return self.points[members] - self.points[members[0]]
 

@@ -24,7 +24,7 @@ class Runner:
         self.restart(state)
         self._is_built_in = all(str(step.__module__).startswith(f"{__package__}.") for step in steps)
         if not self._is_built_in and (key := (steps, budget, _outline(state))) not in _rehearsed:
-            self._rehearse(budget)
+            self._rehearse()
             _rehearsed.add(key)
         obstacle = self._obstacle_to_compiling() if compiled and not self._is_built_in else None
         self.warning: RuntimeWarning | None = None
@@ -90,19 +90,19 @@ class Runner:
         types = [(np.asarray(part).dtype, np.ndim(part)) for part in _parts(self._state)]
         return compile_failure(self._compiled_loop(), repr(types), *self._resettable_state(), *arguments)
 
-    def _rehearse(self, budget: int) -> None:
+    def _rehearse(self) -> None:
         """Plays one trial, or its start, as Python, on coin tosses, since compiled code checks no index."""
         state, rng = self._new_state(), np.random.default_rng(0)
         choose, update, recommend = self._steps
         try:
             with np.errstate(all="ignore"):
-                for t in range(min(budget, _REHEARSED_ROUNDS)):
+                for t in range(min(self._budget, _REHEARSED_ROUNDS)):
                     arm = self._checked(choose(state, t, rng), "choose")
                     if update(state, arm, float(rng.random() < 0.5)) is not None:
                         raise TypeError(
                             "`update` must change the state's arrays in place, and return nothing"
                         )
-                if budget <= _REHEARSED_ROUNDS:
+                if self._budget <= _REHEARSED_ROUNDS:
                     self._checked(recommend(state, rng), "recommend")
         except (ArithmeticError, AssertionError, ValueError):
             pass  # A plug-in may reject made-up rewards. If it has a real fault, real trials will report it.
