@@ -68,11 +68,8 @@ def greatest_entropy_within(
     ceiling = proof.bound * (1 + doubt)
     weights = tied / np.count_nonzero(tied)
     if directions.worst(arms, weights) > ceiling:
-        rows, problem = np.flatnonzero(tied), _Problem(arms, directions, optimum, interior_point.follow_path)
-        sample = np.union1d(rows[:_MOST_ARMS], np.flatnonzero(optimum))
-        weights = _without_idle_arms(problem, sample, _PRICE_PER_DOUBT * doubt)
-        if len(sample) < len(rows) and (even := rebalanced(arms, tied.astype(float), weights)) is not None:
-            weights = even
+        problem = _Problem(arms, directions, optimum, interior_point.follow_path)
+        weights = next(_at_price(problem, np.flatnonzero(tied), _PRICE_PER_DOUBT * doubt, tied.astype(float)))
     is_more_even = _entropy(weights) > _entropy(optimum) + _CLEARLY_MORE_EVEN
     return weights if is_more_even and directions.worst(arms, weights) <= ceiling else optimum
 
@@ -122,13 +119,17 @@ def _candidates(problem: _Problem, proof: Proof) -> Iterator[Floats]:
         yield even
 
     for price in _PRICES:
-        rows = np.flatnonzero(slacks <= max(price, _TIED))
-        # The canonical order is shuffled, so its first arms are an even sample.
-        sample = np.union1d(rows[:_MOST_ARMS], np.flatnonzero(problem.optimum))
-        weights = _without_idle_arms(problem, sample, price)
-        if len(sample) < len(rows) and (even := rebalanced(arms, equal, weights)) is not None:
-            yield even
-        yield weights
+        yield from _at_price(problem, np.flatnonzero(slacks <= max(price, _TIED)), price, equal)
+
+
+def _at_price(problem: _Problem, rows: Ints, price: float, prior: Floats) -> Iterator[Floats]:
+    """Yields the design on ``rows``. If only a sample was solved, the same A near ``prior`` comes first."""
+    # The canonical order is shuffled, so its first arms are an even sample.
+    sample = np.union1d(rows[:_MOST_ARMS], np.flatnonzero(problem.optimum))
+    weights = _without_idle_arms(problem, sample, price)
+    if len(sample) < len(rows) and (even := rebalanced(problem.arms, prior, weights)) is not None:
+        yield even
+    yield weights
 
 
 def _first_copies(arms: Floats) -> Ints:

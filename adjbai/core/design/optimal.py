@@ -37,16 +37,15 @@ class Design:
     lower_bound: float
 
 
-def directions_of(arms: Floats, kind: str, graph: Adjacency | None = None) -> Directions:
-    """The directions that a kind of design is for."""
+def directions_of(arms: Floats, kind: str, graph: Adjacency | None) -> Directions:
+    """The directions that a kind of design is for. Only the Adjacent design needs the ``graph``."""
     if not isinstance(kind, str) or kind not in DESIGN_KINDS:
         raise InputError(f"unknown design {kind!r}; choose from {', '.join(DESIGN_KINDS)}")
     if kind == "g":
         return arms
     if kind == "xy":
         return Differences()
-    if graph is None:
-        graph = adjacency(arms)
+    assert graph is not None
     if len(graph.representative) != len(arms):
         raise InputError(
             f"graph is the adjacency of {len(graph.representative)} arms, not of these {len(arms)}"

@@ -12,6 +12,7 @@ import numpy as np
 
 from adjbai.core.algorithms.base import Algorithm
 from adjbai.core.arrays import Floats, Ints
+from adjbai.core.design.variance import squared_norms
 from adjbai.core.simulation.bandit import Bandit
 from adjbai.core.simulation.discrete_tilt import Coins
 from adjbai.core.simulation.instance import Instance
@@ -64,8 +65,8 @@ def shifted_log_error(instance: Instance, algorithm: Algorithm, rng: np.random.G
     points = instance.arm_set.coordinates
     differences = points[instance.is_error] - points[instance.ranking.best]
     # Each row is the shortest change of θ that makes one rival tie with the best arm.
-    ties = differences * (instance.regrets[instance.is_error] / np.vecdot(differences, differences))[:, None]
-    closest = ties[np.argsort(np.vecdot(ties, ties))[:_RIVALS]] @ points.T
+    ties = differences * (instance.regrets[instance.is_error] / squared_norms(differences))[:, None]
+    closest = ties[np.argsort(squared_norms(ties))[:_RIVALS]] @ points.T
     log_weights = []
     for _ in range(_SHIFTED_BATCHES):
         bandit = ShiftedBandit(instance, _SHIFTS[:, None] * rng.choice(closest, _TRIALS_AT_ONCE), rng)

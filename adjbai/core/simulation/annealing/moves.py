@@ -12,6 +12,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from adjbai.core.arrays import Bools, Floats, Ints
+from adjbai.core.design.variance import squared_norms
 from adjbai.core.jit import compiled
 
 # These constants affect only the speed. They were chosen on Sequential Halving, Successive Rejects and Peace.
@@ -43,7 +44,7 @@ class Guides(NamedTuple):
         points = normals * used
         seeds, nearest = [int(rng.integers(len(points)))], np.full(len(points), np.inf)
         for _ in range(max(_CLUSTERS) - 1):
-            nearest = np.minimum(nearest, _squares(points - points[seeds[-1]]))
+            nearest = np.minimum(nearest, squared_norms(points - points[seeds[-1]]))
             seeds.append(int(nearest.argmax()))
         members = np.vstack([_clusters(points, points[seeds[:count]]) for count in _CLUSTERS])
         sizes = members.sum(axis=1)
@@ -60,7 +61,7 @@ class Guides(NamedTuple):
 
     def log_chances(self, normals: Floats) -> Floats:
         """The log-probability (guide, tape) that each tape picks each guide."""
-        offsets = self.log_sizes - _squares(self.centres) / (2 * _GUIDE_VARIANCE)
+        offsets = self.log_sizes - squared_norms(self.centres) / (2 * _GUIDE_VARIANCE)
         scores = self.centres @ normals.T / _GUIDE_VARIANCE + offsets[:, None]
         scores -= scores.max(axis=0)
         return scores - np.log(np.exp(scores).sum(axis=0))
@@ -101,7 +102,7 @@ def from_tip(tapes: Aimed, step: float, rng: np.random.Generator) -> Proposal:
     normals, guides, picked = tapes
     needed = guides.used & guides.needed
     walls = needed.sum(axis=1)[picked] * rng.uniform(0.4, 1.3, len(picked))
-    shrinkage = walls / np.maximum(_squares(guides.centres)[picked], walls + 1e-100)
+    shrinkage = walls / np.maximum(squared_norms(guides.centres)[picked], walls + 1e-100)
     tips = guides.centres[picked]
     tips *= 1 - shrinkage[:, None]
     return _stretch(normals, tips, needed[picked], rng)
@@ -110,9 +111,9 @@ def from_tip(tapes: Aimed, step: float, rng: np.random.Generator) -> Proposal:
 def along(tapes: Aimed, step: float, rng: np.random.Generator) -> Proposal:
     """Walks along the guide. Behind a single wall, the tapes lie within about 1/|guide| of it."""
     normals, centres = tapes.normals, tapes.guides.centres[tapes.picked]
-    shifts = step * rng.standard_normal(len(normals)) / (1 + _squares(centres))
+    shifts = step * rng.standard_normal(len(normals)) / (1 + squared_norms(centres))
     moved = normals + shifts[:, None] * centres
-    return Proposal(moved, (_squares(normals) - _squares(moved)) / 2)
+    return Proposal(moved, (squared_norms(normals) - squared_norms(moved)) / 2)
 
 
 def across(tapes: Aimed, step: float, rng: np.random.Generator) -> Proposal:
@@ -120,7 +121,7 @@ def across(tapes: Aimed, step: float, rng: np.random.Generator) -> Proposal:
     moved = _crank_nicolson(tapes, np.full(tapes.guides.centres.shape, step), rng)
     centres = tapes.guides.centres[tapes.picked]
     overlap = np.vecdot(moved, centres) - np.vecdot(tapes.normals, centres)
-    centres *= (overlap / _squares(centres).clip(min=1e-100))[:, None]
+    centres *= (overlap / squared_norms(centres).clip(min=1e-100))[:, None]
     return Proposal(moved - centres)
 
 
@@ -156,7 +157,7 @@ def propose(
 def _clusters(points: Floats, centres: Floats) -> Bools:
     """The members (cluster, point) after a few steps of Lloyd's algorithm from these centres."""
     for _ in range(_LLOYD_STEPS):
-        labels = (points @ centres.T - _squares(centres) / 2).argmax(axis=1)
+        labels = (points @ centres.T - squared_norms(centres) / 2).argmax(axis=1)
         members = np.unique(labels)[:, None] == labels
         centres = members / members.sum(axis=1, keepdims=True) @ points
     return members
@@ -166,7 +167,7 @@ def _stretch(normals: Floats, origins: Floats, moving: Bools, rng: np.random.Gen
     """Changes the distance from ``origins`` in the ``moving`` numbers, and keeps the direction."""
     offsets, dimension = normals - origins, np.count_nonzero(moving, axis=1).clip(min=1)
     offsets *= moving
-    distance = np.sqrt(_squares(offsets)).clip(min=1e-100)
+    distance = np.sqrt(squared_norms(offsets)).clip(min=1e-100)
     slope = np.vecdot(origins, offsets) / distance
     # The distance r has the density r^(dimension − 1)·exp(−r²/2 − slope·r), which is nearly this normal one.
     mode = (np.sqrt(slope**2 + 4 * dimension) - slope) / 2
@@ -201,7 +202,3 @@ def _stepped(rng: np.random.Generator, normals: Floats, steps: Floats, rows: Int
             step = min(factors[tape] * steps[rows[tape], place], 1.0)
             moved[tape, place] = math.sqrt(1 - step**2) * normals[tape, place] + step * rng.standard_normal()
     return moved
-
-
-def _squares(rows: Floats) -> Floats:
-    return np.vecdot(rows, rows)
