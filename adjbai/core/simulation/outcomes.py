@@ -1,6 +1,7 @@
 """From the arms that trials recommend to their tally: errors, simple regret and shares."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -28,22 +29,18 @@ def tally_of(
     With ``shares``, the tally also counts each arm's recommendations, and keeps ``pulls``, the total of each
     arm's pulls without any weights, if that is known.
     """
-    trials, arms = chosen.shape[-1], len(instance.arm_set)
+    trials, regrets = chosen.shape[-1], instance.regrets
     if log_weights is None:
-        counts = np.bincount(chosen, minlength=arms).astype(float)
-        regrets = instance.regrets
+        counts = np.bincount(chosen, minlength=len(regrets)).astype(float)
         tally = Tally(trials, int(counts @ instance.is_error))
         regret = WeightedSum(
             trials, float(counts @ regrets), float(counts @ regrets**2), float(regrets.max())
         )
     else:
         chosen, log_weights = np.atleast_2d(chosen, log_weights)
-        tally = Tally.of_weights(
-            np.logaddexp.reduce(np.where(instance.is_error[chosen], log_weights, -np.inf))
-        )
-        regret = _weighted_regret(
-            instance.regrets[chosen], log_weights, largest_regret or instance.regrets.max()
-        )
+        of_errors = np.where(instance.is_error[chosen], log_weights, -np.inf)
+        tally = Tally.of_weights(np.logaddexp.reduce(of_errors))
+        regret = _weighted_regret(regrets[chosen], log_weights, largest_regret or regrets.max())
     outcomes = {"regret": regret}
     if shares:
         if log_weights is not None:
@@ -51,7 +48,7 @@ def tally_of(
         outcomes["recommended"] = WeightedSum(trials, counts.tolist())
         if pulls is not None:
             outcomes["allocation"] = WeightedSum(trials, pulls.tolist())
-    return Tally(trials, tally.failures, tally.log_largest, tally.sums, outcomes)
+    return replace(tally, outcomes=outcomes)
 
 
 def _weighted_regret(regrets: Floats, log_weights: Floats, largest_regret: float) -> WeightedSum:

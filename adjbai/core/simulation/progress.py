@@ -188,7 +188,7 @@ class Progress:
         for name in ("recipes", "note", "set_aside"):  # most cells have none of these
             if not state[name]:
                 del state[name]
-        return json.dumps(state, separators=(",", ":"), default=Tally.to_data)
+        return json.dumps(state, separators=(",", ":"), default=vars)
 
     @classmethod
     def from_json(cls, text: str) -> Self:

@@ -57,16 +57,14 @@ class Estimate:
 
 
 class Moments(NamedTuple):
-    """The sum of an outcome over trials, and of its square. An outcome is a number, or a number per arm."""
+    """The sum of some trials' weights, and of their squares."""
 
-    total: Any = 0.0
-    of_squares: Any = 0.0
+    total: float = 0.0
+    of_squares: float = 0.0
 
-    def scaled(self, factor: float) -> "Moments":
-        return Moments(self.total * factor, self.of_squares * factor**2)
-
-    def plus(self, other: "Moments") -> "Moments":
-        return Moments(self.total + other.total, self.of_squares + other.of_squares)
+    def plus(self, other: "Moments", factor: float) -> "Moments":
+        """Adds the weights of ``other``, each times ``factor``."""
+        return Moments(self.total + other.total * factor, self.of_squares + other.of_squares * factor**2)
 
 
 @dataclass(frozen=True)
@@ -119,20 +117,17 @@ class Tally:
         for part in parts:
             factor = math.exp(part.log_largest - largest)
             for name, moments in part.sums.items():
-                sums[name] = sums.get(name, Moments()).plus(moments.scaled(factor))
+                sums[name] = sums.get(name, Moments()).plus(moments, factor)
         outcomes = dict(self.outcomes)
         for name, one in other.outcomes.items():
             outcomes[name] = outcomes[name].plus(one) if name in outcomes else one
         counts = self.trials + other.trials, self.failures + other.failures
         return Tally(*counts, largest, sums, outcomes, self.runs + other.runs)
 
-    def to_data(self) -> dict[str, Any]:
-        """The tally in the types that JSON has."""
-        return vars(self) | {"sums": {name: np.array(one).tolist() for name, one in self.sums.items()}}
-
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> Self:
-        sums = {name: Moments(*np.array(one)) for name, one in data["sums"].items()}
+        """The tally whose ``vars`` were saved as JSON."""
+        sums = {name: Moments(*one) for name, one in data["sums"].items()}
         outcomes = {name: WeightedSum(*one) for name, one in data.get("outcomes", {}).items()}
         runs = tuple(Run(*one) for one in data.get("runs", ()))
         state: dict[str, Any] = data | {"sums": sums, "outcomes": outcomes, "runs": runs}
