@@ -6,6 +6,7 @@ import xarray as xr
 from adjbai.core.errors import InputError
 from adjbai.core.options import unknown
 from adjbai.core.study.log_intervals import LogInterval, Ratio, independent_ratio, paired_ratio
+from adjbai.core.study.one_revision import FINISHED
 from adjbai.core.study.pooling import INSTANCES, has_instances, log_interval, of_one_revision, tables_of
 
 LEVEL = 0.05
@@ -58,16 +59,14 @@ def _against_all(results: xr.Dataset, chosen: xr.DataArray) -> xr.Dataset:
     template, name = results[_variable(results)], _variable(results).removeprefix("log_")
     source = _instances_behind(results)
     if "status" in results and name == "error":
-        is_finished = results["status"].isin(["done", "capped", "partial"])
+        is_finished = results["status"].isin([*FINISHED, "partial"])
         results = results[["log_error", "log_error_low", "log_error_high"]].where(is_finished)
     # The arm sets come first and the algorithms last, even if a selection has left only one arm set.
     others = [dimension for dimension in template.dims if dimension not in ("arm_set", "algorithm")]
     order = ("arm_set", *others, "algorithm")
     if "arm_set" not in template.dims:
-        results, chosen = (
-            results.drop_vars("arm_set", errors="ignore").expand_dims("arm_set"),
-            chosen.expand_dims("arm_set"),
-        )
+        results = results.drop_vars("arm_set", errors="ignore").expand_dims("arm_set")
+        chosen = chosen.expand_dims("arm_set")
     places = chosen.transpose(*order[:-1]).values[..., None]
 
     def of_chosen(estimates: LogInterval, places: np.ndarray) -> LogInterval:

@@ -44,9 +44,7 @@ class Grid:
         self._size = len(study.T or study.T_over_H or ())  # of the dimensions that are known so far
         self._deltas_of: dict[str, list[float]] = {}  # by arm set
         self.arm_sets = self._arm_sources()
-        self.deltas: list[float] = np.unique(
-            [gap for gaps in self._deltas_of.values() for gap in gaps]
-        ).tolist()
+        self.deltas: list[float] = np.unique(np.concatenate(list(self._deltas_of.values()))).tolist()
         self._size *= len(self.arm_sets) * len(self.deltas)
         self.algorithms = self._parts(self._algorithm_entries(), options_of, parse_algorithm)
         self.environments = self._parts(self._environment_entries(), Environment.options, Environment.parse)
@@ -166,11 +164,10 @@ class Grid:
         for label, environment in self.environments.items():
             with located(f"environment {label!r}"):
                 self._check_environment(label, arm_sets)
-            for name, algorithm in (
-                self.algorithms.items() if self.study.trials.method == "importance" else ()
-            ):
-                with located(f"algorithm {name!r} in environment {label!r}"):
-                    require_applicable(parts_of(algorithm), environment.noise)
+            if self.study.trials.method == "importance":
+                for name, algorithm in self.algorithms.items():
+                    with located(f"algorithm {name!r} in environment {label!r}"):
+                        require_applicable(parts_of(algorithm), environment.noise)
 
     def _check_environment(self, label: str, arm_sets: dict[str, ArmSet]) -> None:
         environment, has_delta = self.environments[label], not math.isnan(self.deltas[-1])

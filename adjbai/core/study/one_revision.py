@@ -6,11 +6,13 @@ import xarray as xr
 from adjbai.core.errors import InputError, listed
 from adjbai.core.revisions import NO_REVISION, arm_set_revision_under
 
+FINISHED = ("done", "capped")  # the statuses of a cell that has a result
+
 
 def finished_revisions(results: xr.Dataset) -> xr.DataArray:
     """Each finished cell's revision, and ``NO_REVISION`` for the other cells."""
     results = with_revision_variable(results)
-    return results["revision"].where(results["status"].isin(["done", "capped"]), NO_REVISION)
+    return results["revision"].where(results["status"].isin(FINISHED), NO_REVISION)
 
 
 def is_older(revisions: xr.DataArray, dimension: str) -> xr.DataArray:

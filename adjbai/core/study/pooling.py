@@ -11,7 +11,7 @@ from adjbai.core.revisions import NO_REVISION
 from adjbai.core.study.budgets import by_relative_budget
 from adjbai.core.study.labels import with_options, without_option, without_options
 from adjbai.core.study.log_intervals import LogInterval, mean_of_instances, skewed_mean_of_instances
-from adjbai.core.study.one_revision import finished_revisions, is_older
+from adjbai.core.study.one_revision import FINISHED, finished_revisions, is_older
 from adjbai.core.study.summary import ROW_DIMENSIONS, statuses, with_all_dimensions
 
 # The key in a pooled dataset's ``encoding`` under which it keeps its instances, for paired comparisons.
@@ -43,10 +43,9 @@ def pool(results: xr.Dataset) -> xr.Dataset:
         for label, rows in tables.items()
         if has_instances(source, label, rows)
     ]
-    pooled = xr.concat([source.sel(arm_set=ordinary), *means], "arm_set", join="exact").sel(
-        arm_set=list(tables)
-    )
-    pooled = with_options(pooled.transpose(*source["instances"].dims), results.data_vars)
+    pooled = xr.concat([source.sel(arm_set=ordinary), *means], "arm_set", join="exact")
+    pooled = pooled.sel(arm_set=list(tables)).transpose(*source["instances"].dims)
+    pooled = with_options(pooled, results.data_vars)
     pooled.attrs, pooled.encoding = results.attrs, results.encoding | {INSTANCES: source}
     return pooled
 
@@ -97,7 +96,7 @@ def of_one_revision(table: xr.Dataset) -> xr.Dataset:
 def _errors(results: xr.Dataset) -> xr.Dataset:
     """The variables that have a mean, with NaN in each cell that is not finished."""
     status = statuses(results)
-    finished = status.isin(["done", "capped"])
+    finished = status.isin(FINISHED)
     names = [
         "log_error",
         "log_error_low",

@@ -9,7 +9,7 @@ from adjbai.core.errors import InputError
 from adjbai.core.study.budgets import is_listed
 from adjbai.core.study.fit import fit_constant, rounding_share, settled
 from adjbai.core.study.grid import DIMENSIONS
-from adjbai.core.study.one_revision import finished_revisions, is_older, with_revision_variable
+from adjbai.core.study.one_revision import FINISHED, finished_revisions, is_older, with_revision_variable
 from adjbai.core.study.row import Row
 from adjbai.core.study.scaling import exclusion, spread
 
@@ -40,7 +40,7 @@ def fit_rows(results: xr.Dataset) -> tuple[xr.Dataset, np.ndarray, np.ndarray]:
         name: results.variables[name].set_dims(sizes).values for name in [*_ROW_VARIABLES, "status", "gap"]
     }
 
-    finished = (cells["status"] == "done") | (cells["status"] == "capped")
+    finished = np.isin(cells["status"], FINISHED)
     dimension = cells["complexity_g"] * cells["gap"] ** 2  # since H_G = d/Δ²
     fit = fit_constant(
         cells["T"] / cells["complexity"],
@@ -107,7 +107,7 @@ def _each(objects: np.ndarray, attribute: str, kind: type = float) -> np.ndarray
 def statuses(results: xr.Dataset) -> xr.DataArray:
     """Each cell's status, with two more: "unlisted", and "damaged" for numbers that no simulation gives."""
     status = results["status"].astype(object).where(is_listed(results), "unlisted")
-    return status.where(has_estimate(results) | ~status.isin(["done", "capped"]), "damaged")
+    return status.where(has_estimate(results) | ~status.isin(FINISHED), "damaged")
 
 
 def has_estimate(results: xr.Dataset) -> xr.DataArray:
