@@ -31,7 +31,7 @@ class Component:
         return replace(self, options=options)
 
     def for_instance(self, instance: int) -> Self:
-        """With the seed of one random instance, if it takes a seed. Different seeds share no instance."""
+        """A copy with the seed of one random instance, if it takes one. Two seeds share no instance."""
         if "seed" not in self.options:
             return self
         return self.with_options(self.options | {"seed": MAX_CELLS * (self.options["seed"] or 0) + instance})

@@ -58,7 +58,7 @@ def options_of(algorithm: Component) -> Options:
 
 
 def parse_algorithm(algorithm: Component) -> Component:
-    """With a preset spelled out, and every option checked and filled in."""
+    """Spells out a preset, checks every option, and fills in the defaults."""
     if algorithm.name in PRESETS:
         if algorithm.options:
             key = next(iter(algorithm.options))

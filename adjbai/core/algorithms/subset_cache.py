@@ -10,7 +10,7 @@ from adjbai.core.arrays import Bools, Ints
 
 Result = TypeVar("Result")
 
-CACHE_BYTES = 1 << 24  # the size of each cache
+CACHE_BYTES = 1 << 24  # the usual size of a cache
 _ENTRY_BYTES = 600  # Python's overhead for each entry
 _MANY_TRIALS = 200  # about where sorting overtakes hashing
 
@@ -18,7 +18,7 @@ _MANY_TRIALS = 200  # about where sorting overtakes hashing
 class BySubset(Generic[Result]):
     """Caches a function of a subset's members. The function must depend on nothing else.
 
-    It takes as much memory as so many ``caches`` of the usual size.
+    It holds about ``caches`` × CACHE_BYTES, if each result takes ``result_bytes``.
     """
 
     def __init__(self, function: Callable[[Ints], Result], result_bytes: int, caches: int = 1) -> None:

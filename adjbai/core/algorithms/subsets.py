@@ -27,9 +27,8 @@ _NEAR_COPIES = 1e-5  # arms this close, in whitened coordinates, lose digits whe
 # These numbers of arms get the compiled solver. Fewer have too few subsets to repay compiling, and more have
 # too many pairs to scan them all.
 QUICK_ARMS = range(9, 2_501)
-_LARGE_SUPPORT = (
-    50  # where a design can need more arms, a rough one takes under half the time of an exact one
-)
+# Where a design can need more arms than this, a rough one takes under half the time of an exact one.
+_LARGE_SUPPORT = 50
 _UNCACHED_ARMS = 18  # with this many arms or more, few subsets come up twice
 _MISSES_PER_ARM = 3.4  # each arm fewer divides the expected cache misses by this; it only sizes the batches
 

@@ -9,14 +9,14 @@ from adjbai.core.errors import InfeasibleError
 
 
 @dataclass(frozen=True)
-class Drift:
-    theta: Floats  # (periods, rank), for periods of equal length
+class EstimatedDrift:
+    theta: Floats  # (periods, rank), for periods of equal length; one row if θ does not change
     noise: float  # the standard deviation of one reward about its arm's mean in its period
     noise_share: float  # of the variation of the raw estimates between periods
     kept_share: float  # of that variation, after shrinking
 
 
-def estimate_drift(arms: Floats, pulls: Floats, sums: Floats, squares: Floats) -> Drift:
+def estimate_drift(arms: Floats, pulls: Floats, sums: Floats, squares: Floats) -> EstimatedDrift:
     """Fits θ by least squares in each period, and shrinks its changes towards their mean.
 
     `arms` has full rank. The other arguments are (period, arm) tables of the number of rewards, their sum,
@@ -43,7 +43,8 @@ def estimate_drift(arms: Floats, pulls: Floats, sums: Floats, squares: Floats) -
     changes, noise_share, kept_share = estimates - mean, 0.0, 1.0
     if pooled > 0 and periods > 1:
         changes, noise_share, kept_share = _shrink(changes, covariance)
-    return Drift(_in_equal_periods(mean + changes, lengths), float(np.sqrt(pooled)), noise_share, kept_share)
+    theta = _in_equal_periods(mean + changes, lengths)
+    return EstimatedDrift(theta, float(np.sqrt(pooled)), noise_share, kept_share)
 
 
 def _shrink(changes: Floats, covariance: Floats) -> tuple[Floats, float, float]:
@@ -70,7 +71,5 @@ def _in_equal_periods(theta: Floats, lengths: Floats) -> Floats:
     ends = np.r_[0, np.cumsum(lengths)] / lengths.sum()
     integrals = np.vstack([np.zeros(theta.shape[1]), np.cumsum(theta * np.diff(ends)[:, None], axis=0)])
     cuts = np.linspace(0, 1, len(theta) + 1)
-    averages = np.column_stack([np.diff(np.interp(cuts, ends, column)) for column in integrals.T]) * len(
-        theta
-    )
-    return averages if np.ptp(theta, axis=0).any() else theta[:1]
+    by_period = np.column_stack([np.diff(np.interp(cuts, ends, column)) for column in integrals.T])
+    return by_period * len(theta) if np.ptp(theta, axis=0).any() else theta[:1]

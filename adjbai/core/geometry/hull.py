@@ -287,11 +287,11 @@ def _graph(frame: Frame, vertices: Ints, vertex_verdicts: Verdicts, pairs: Ints,
     undecided = np.flatnonzero(verdicts & EXTREME == 0)
     if len(undecided):
         require_affordable(len(undecided), len(vertices), frame.points.shape[1])
-        corners = as_integers(frame.given, vertices)
+        whole = as_integers(frame.given, vertices)
         inside = [
             k
             for k, (i, j) in zip(undecided, pairs[undecided], strict=True)
-            if in_cone(corners[j] - corners[i], np.delete(corners, [i, j], axis=0) - corners[i])
+            if in_cone(whole[j] - whole[i], np.delete(whole, [i, j], axis=0) - whole[i])
         ]
         verdicts[undecided] |= THIN
         pairs, verdicts = np.delete(pairs, inside, axis=0), np.delete(verdicts, inside)
@@ -316,7 +316,7 @@ def _polygon_graph(frame: Frame, standard: Standard) -> Graph:
 
 
 def _qhull_graph(frame: Frame, standard: Standard) -> Graph | None:
-    """Test points only against their neighbours in Qhull's triangulation. None if that is not enough."""
+    """Tests points only against their neighbours in Qhull's triangulation. None if that is not enough."""
     as_given = standard.noise == 0
     vertices = np.arange(len(frame.points))
     for is_second_pass in (False, True):

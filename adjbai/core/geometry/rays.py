@@ -265,7 +265,7 @@ def _swap(rays: Floats, entry_at: Ints, place_of: Ints, a: int, b: int) -> None:
 
 
 def _project_out(basis: Floats, active: int, vector: Floats, parts: Floats) -> float:
-    """Move the vector's parts along the first `active` rows into `parts`, and return the length left."""
+    """Moves the vector's parts along the first `active` rows into `parts`, and returns the length left."""
     for k in range(active):
         parts[k] = 0.0
     left = 0.0
@@ -319,7 +319,7 @@ def _enter(
     coordinates: Floats,
     solution: Floats,
 ) -> int:
-    """Add a ray and drop those whose weight falls to zero. Returns the number active, or −1 on a stall."""
+    """Adds a ray and drops those whose weight falls to zero. Returns the number active, or −1 on a stall."""
     d = len(target)
     for c in range(d):
         basis[active, c] = rays[c, column]

@@ -66,11 +66,8 @@ class Contest:
         steepness = max(
             np.ptp(self.log_odds(means, bins.lengths, j, etas[j]), axis=1).max() for j in relevant
         )
-        return (
-            bins,
-            tilts,
-            resolved and steepness <= _STEEPEST_TILT and all(tilts[j].converged for j in relevant),
-        )
+        converged = all(tilts[j].converged for j in relevant)
+        return bins, tilts, resolved and converged and steepness <= _STEEPEST_TILT
 
     def means(self, bins: Bins) -> Floats:
         return self.instance.base[self.support] + bins.profile @ self._loadings.T
@@ -107,13 +104,7 @@ class Contest:
 
         def solve(j: int, least_rate: float) -> tuple[float, Floats, float, bool]:
             noise_per_pull = self.noise_per_pull[j] * (not self.fixed_counts)
-            problem = (
-                self._scores(means, bins.lengths, j),
-                self.gaps[j],
-                lengths,
-                self.pulls,
-                noise_per_pull,
-            )
+            problem = self._scores(means, bins.lengths, j), self.gaps[j], lengths, self.pulls, noise_per_pull
             return solve_tilt(*problem, variances[j], self.fixed_counts, least_rate)
 
         return self._closest_first(solve)
@@ -127,13 +118,8 @@ class Contest:
         variances = self._within(bins) * (not noise.bernoulli)
 
         def solve(j: int, least_rate: float) -> tuple[float, Floats, float, bool]:
-            problem = (
-                coins,
-                self.influence[j],
-                self.gaps[j] / self.noise_variance[j],
-                bins.lengths,
-                self.pulls,
-            )
+            first_eta = self.gaps[j] / self.noise_variance[j]
+            problem = coins, self.influence[j], first_eta, bins.lengths, self.pulls
             return solve_discrete_tilt(*problem, variances[j], self.fixed_counts, least_rate)
 
         return self._closest_first(solve)
@@ -164,9 +150,8 @@ class Contest:
 def error_exponent(instance: Instance, plan: Plan) -> float:
     """The large-deviation value of −ln P at this T, for the unrounded design. NaN if it was not found."""
     fixed_counts, beyond_epsilon = plan.counts is not None, instance.forgives_a_vertex
-    if beyond_epsilon and not (
-        fixed_counts and len(instance.sequence.lengths) == 1 and instance.noise.gaussian
-    ):
+    is_gaussian = fixed_counts and len(instance.sequence.lengths) == 1 and instance.noise.gaussian
+    if beyond_epsilon and not is_gaussian:
         return np.nan  # the half-spaces touch the errors' most likely point only if the estimate is Gaussian
     contest = Contest(instance, plan.weights, fixed_counts, beyond_epsilon)
     most_bins = _MOST_WORK_FOR_RATE / contest.influence.size

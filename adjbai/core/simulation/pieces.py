@@ -30,6 +30,7 @@ def environment(
     A constant θ has the shape (d,), and any other (T, d). Most kinds give one sequence. ``hard-pair``,
     ``worst-drift`` and ``adversary`` are built against ``algorithm`` and may give several, of which a study
     reports the worst.
+
     ``options`` are the keys that the kind takes in a study file. No file is read, so there is no ``replay``.
 
     >>> import adjbai

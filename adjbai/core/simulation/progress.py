@@ -199,7 +199,7 @@ class Progress:
     def _size(self, number: int) -> int:
         if self.method == "annealing":
             return run_size(number)
-        # Sizes double every second batch, so a light cell runs at most half as many trials again as it needs.
+        # Sizes double every second batch, so a cheap cell runs only about 50% more trials than it needs.
         return min(self.largest_batch, self.first_batch << min(number // 2, 32))
 
 

@@ -61,9 +61,8 @@ class Rivals:
 
     def _leads(self, above: Ints | int, below: Ints | int) -> tuple[Floats, Floats]:
         arms, coordinates = self.instance.arm_set.arms, self.instance.arm_set.coordinates
-        return coordinates[above] - coordinates[below], (
-            arms[below] - arms[above]
-        ) @ self.instance.sequence.mean
+        gaps = (arms[below] - arms[above]) @ self.instance.sequence.mean
+        return coordinates[above] - coordinates[below], gaps
 
     @cached_property
     def _root(self) -> Floats:
@@ -77,9 +76,8 @@ class Rivals:
             loadings = np.column_stack([loadings, instance.base[self.support] + loadings @ centre])
             scatter = np.pad(scatter, (0, 1))
             scatter[-1, -1] = sequence.budget
-        per_arm = instance.noise.noise**2 * self.pulls + self.shares * ((loadings @ scatter) * loadings).sum(
-            1
-        )
+        from_drift = ((loadings @ scatter) * loadings).sum(axis=1)
+        per_arm = instance.noise.noise**2 * self.pulls + self.shares * from_drift
         common = (self.readout.T * self.shares) @ loadings
         values, axes = np.linalg.eigh((self.readout.T * per_arm) @ self.readout - common @ scatter @ common.T)
         return axes * np.sqrt(values.clip(min=0))

@@ -14,9 +14,9 @@ from adjbai.core.jit import compiled
 from adjbai.core.shuffling import GOLDEN_GAMMA, first_state, split_mix
 
 _LANES = 4  # separate running sums, so that two rounds of one arm do not wait for each other
-_SLOT_BITS = 16
-_TOGETHER = 8
-_CACHED_NUMBERS = 1 << 14
+_SLOT_BITS = 16  # each lane takes so many bits of a random number, to pick a slot of the table
+_TOGETHER = 8  # so many trials take turns on one stretch of the profile
+_CACHED_NUMBERS = 1 << 14  # a stretch of this size fits in the processor's cache
 _LONGEST_SHARED = 1 << 20  # rounds; the orders of longer trials take too much memory
 
 

@@ -185,7 +185,7 @@ def _lower_tail(among: int) -> float:
 
 
 def with_outcomes(estimate: Estimate, tallies: tuple[Tally, ...], worst_tally: Tally) -> Estimate:
-    """With the largest regret among the sequences, and the shares under the one of most errors."""
+    """Adds the largest regret among the sequences, and the shares under the one of most errors."""
     found: dict[str, Any] = {
         name: worst_tally.outcomes[name].shares()
         for name in ("recommended", "allocation")

@@ -61,13 +61,13 @@ class WeightedSum(NamedTuple):
         if not self.largest:
             return 0.0, 0.0, math.inf
         total, of_squares = self.total / self.largest, self.of_squares / self.largest**2
-        low = _beta_quantile(total, of_squares, self.trials + 1, lower_tail)
-        high = _beta_quantile(total + 1, of_squares + 1, self.trials + 1, 0.975)
+        low = _quantile_of_mean(total, of_squares, self.trials + 1, lower_tail)
+        high = _quantile_of_mean(total + 1, of_squares + 1, self.trials + 1, 0.975)
         unit = self.largest * math.exp(self.log_scale)
         return unit * total / self.trials, unit * low, unit * high
 
 
-def _beta_quantile(total: float, of_squares: float, count: int, level: float) -> float:
+def _quantile_of_mean(total: float, of_squares: float, count: int, level: float) -> float:
     """A quantile of the randomly weighted mean of values in [0, 1], from the beta law of equal variance."""
     mean = total / count
     variance = (of_squares / count - mean**2) / (count + 1)

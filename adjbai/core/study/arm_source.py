@@ -59,7 +59,7 @@ class ArmSource:
 
     @property
     def meaning(self) -> dict[str, Any]:
-        """Without the names of arms and features, which matter only where θ's columns refer to them."""
+        """It leaves out the names of arms and features, which matter only if θ's columns refer to them."""
         meaning = self.family.meaning | ({} if self.tolerance is None else {"tolerance": self.tolerance})
         names = ("names", "feature_names") if self.family.name == GIVEN else ()
         return {key: value for key, value in meaning.items() if key not in names}

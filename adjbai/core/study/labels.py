@@ -58,7 +58,7 @@ def without_options(dataset: xr.Dataset) -> xr.Dataset:
 
 
 def with_options(dataset: xr.Dataset, reserved: Collection[Any] = ()) -> xr.Dataset:
-    """With a coordinate for each option in the labels. A name in use gets its dimension as a prefix."""
+    """Adds a coordinate for each option in the labels. A name in use gets its dimension as a prefix."""
     dataset, found = without_options(dataset), {}
     for dimension in _LABELLED_DIMENSIONS:
         options = [split_label(label)[1] for label in dataset[dimension].values.tolist()]

@@ -46,7 +46,7 @@ class Runner:
         return pulled, self._play(rounds, FROM_TABLE, draws, rng, pulled)
 
     def recommendations(self, rounds: SingleRounds, feed: Feed, draws: Any, rng: np.random.Generator) -> Ints:
-        """The same with another feed, and without the pulls."""
+        """The row that each trial recommends, where ``feed`` takes the random numbers from ``draws``."""
         rounds = rounds._replace(base=np.array(rounds.base, order="C"))
         return self._play(rounds, feed, draws, rng, np.empty((1, self._budget), np.int64))
 

@@ -51,16 +51,16 @@ class Bin:
         return np.cumsum(sequence.lengths[:, None] * sequence.profile, axis=0)
 
     def rounds_before(self, clock: Ints) -> Ints:
+        """How many of the bin's rounds come before each of these rounds of the whole sequence."""
         sequence = self.instance.sequence
         last = (np.searchsorted(self._clock_at_starts, clock, "right") - 1).clip(min=0)
-        unplayed = (self._clock_at_starts[last] + sequence.lengths[last] - clock).clip(
-            0, sequence.lengths[last]
-        )
+        lengths = sequence.lengths[last]
+        unplayed = (self._clock_at_starts[last] + lengths - clock).clip(0, lengths)
         return sequence.ends[last] - unplayed
 
 
 class Binning:
-    """The rarer an error is, the finer the bins must be."""
+    """The bins of one instance. The rarer its errors are, the finer the bins must be."""
 
     def __init__(self, instance: Instance) -> None:
         self.instance = instance

@@ -195,7 +195,7 @@ def _crank_nicolson(tapes: Aimed, steps: Floats, rng: np.random.Generator) -> Fl
 
 @compiled
 def _stepped(rng: np.random.Generator, normals: Floats, steps: Floats, rows: Ints, factors: Floats) -> Floats:
-    """This loop is four times as fast as NumPy's operations on whole arrays."""
+    """The step of ``_crank_nicolson``. As a loop it is four times as fast as with whole arrays."""
     moved = np.empty(normals.shape)
     for tape in range(len(normals)):
         for place in range(normals.shape[1]):

@@ -67,7 +67,7 @@ class Route(NamedTuple):
 def begin(
     player: Player, scale: float, common_error: float, size: int, rng: np.random.Generator
 ) -> Population | None:
-    """None if no trial erred, which is very unlikely unless ``size`` is tiny."""
+    """The population at the first scale, or None if no trial erred. That is rare unless ``size`` is tiny."""
     trials = math.ceil(size / common_error)
     errors = player.errors_among(trials, scale, rng)
     return Population(player, errors, trials, scale, size, rng) if len(errors.erred) else None
@@ -128,14 +128,15 @@ def _first_scale(player: Player, rng: np.random.Generator) -> tuple[float, float
 
 
 def _levels_per_factor_e(population: Population) -> float:
-    """At a density of 1."""
+    """The levels that lower the scale by a factor of e, at a density of 1."""
     # A log-weight is the step in ln(scale) times a sum of squares. Each square adds 2 to its variance, and
     # the walls of the corner add a little more.
     return math.sqrt(2 * population.particles.used.sum(axis=1).mean() + 8) / _WEIGHT_DEVIATION
 
 
 def _next_density(variance: float, levels: float) -> float:
-    """Both arguments are for a density of 1. The variance falls about as 1/density."""
+    """The density for the next stage, given the variance and the levels per factor e at a density of 1."""
+    # The variance falls about as 1/density.
     affordable = max(_AFFORDABLE_LEVELS / levels, _AFFORDABLE_DENSITY, variance / _TOLERABLE_VARIANCE)
     return max(min(variance / _WANTED_VARIANCE, affordable, _GREATEST_DENSITY), 1.0)
 
