@@ -13,6 +13,7 @@ from adjbai.core.design.directions import Differences, in_span
 from adjbai.core.design.optimal import CERTIFIED_GAP, Design, optimal_design, require_design_size
 from adjbai.core.design.span import Span, whiten
 from adjbai.core.design.variance import root_and_kernel
+from adjbai.core.errors import InputError
 from adjbai.core.fingerprint import fingerprint
 from adjbai.core.geometry.adjacency import NEARLY_FLAT, Adjacency, Mapper, adjacency, tolerance_for
 from adjbai.core.geometry.digits import rounding_of
@@ -47,6 +48,8 @@ class ArmSet:
         self.arms: Floats = self.given if flat is self.given else frozen(flat)
         self.designs = {kind: _frozen_design(design) for kind, design in (designs or {}).items()}
         self.names = [str(name) for name in (range(len(self.arms)) if names is None else names)]
+        if len(self.names) != len(self.arms):
+            raise InputError(f"there are {len(self.names)} names for {len(self.arms)} arms")
         self._graph, self._notes = graph, tuple(notes)
 
     def __len__(self) -> int:

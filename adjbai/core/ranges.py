@@ -19,7 +19,7 @@ def range_values(given: dict[str, Any]) -> list[float]:
     """The steps are geometric, unless ``steps`` is "linear" or the range reaches 0."""
     if given.keys() - {"steps"} != _KEYS:
         raise InputError(f"a range has the keys from, to and points, not {', '.join(given)}")
-    start, stop = (float(as_finite([given[key]], f"`{key}`").item()) for key in ("from", "to"))
+    start, stop = (_end(given, key) for key in ("from", "to"))
     points = as_whole(given["points"], "points", 2)
     require_at_most(points, MAX_CELLS, "points")
     reaches_zero = min(start, stop) <= 0 <= max(start, stop)
@@ -32,3 +32,10 @@ def range_values(given: dict[str, Any]) -> list[float]:
         return np.geomspace(start, stop, points).tolist()
     values = np.linspace(start, stop, points)
     return np.where(np.abs(values) < 1e-12 * abs(stop - start), 0.0, values).tolist()  # not 1e-17 for 0
+
+
+def _end(given: dict[str, Any], key: str) -> float:
+    end = as_finite([given[key]], f"`{key}`")
+    if end.size != 1:
+        raise InputError(f"`{key}` must be one number, not {given[key]}")
+    return float(end.item())

@@ -32,6 +32,11 @@ def test_the_arrays_that_it_keeps_cannot_be_changed():
             array[0] = 0
 
 
+def test_each_arm_needs_one_name():
+    with pytest.raises(adjbai.InputError, match="1 names for 2 arms"):
+        ArmSet(np.eye(2), names=["a"])
+
+
 def test_the_notes_say_what_rounding_cost():
     arm_set = ArmSet(SAVED, notes=["It was read from a file."])
     assert arm_set.notes[0] == "It was read from a file."

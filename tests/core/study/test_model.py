@@ -51,6 +51,7 @@ def test_a_range_of_whole_numbers_is_rounded():
         ({"arm_sets": {"b": BASIS | {"instances": 10**9}}}, "too many cells"),
         ({"arm_sets": {"b": BASIS | {"delta": [-1]}}}, "'b': delta: .* positive"),
         ({"arm_sets": {"b": BASIS | {"d": {"from": 2, "to": 4}}}}, "d: a range has the keys"),
+        ({"arm_sets": {"b": BASIS | {"d": {"from": [2, 3], "to": 4, "points": 2}}}}, "d: `from` must be one"),
         ({"arm_sets": {"a": BASIS, "b": BASIS | {"delta": 0.1}}, "delta": None}, "sets its gap from `delta`"),
         ({"environments": {"e": {"kind": "random", "epsilon": -1}}}, "epsilon"),
         ({"T": None, "T_over_H": 1e9}, "past the limit"),
