@@ -64,7 +64,7 @@ def pair_numbers(first: Ints, second: Ints, count: int) -> Ints:
 
 def as_whole(value: object, what: str, least: int = 1) -> int:
     """An int from any number that is whole, 1e4 included."""
-    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value) or value % 1:
+    if isinstance(value, bool) or not isinstance(value, Real) or not _is_finite(value) or value % 1:
         raise InputError(f"{what} must be a whole number, not {_shown(value)}")
     if value < least:
         raise InputError(f"{what} must be at least {least}, not {value}")
@@ -78,7 +78,7 @@ def as_budget(value: object) -> int:
 
 
 def as_positive(value: object, what: str) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
+    if isinstance(value, bool) or not isinstance(value, Real) or not _is_finite(value) or value <= 0:
         raise InputError(f"{what} must be a positive number, not {_shown(value)}")
     return float(value)
 
@@ -89,6 +89,13 @@ def as_scale(value: object, what: str) -> float:
     if not 1 / MAX_MAGNITUDE <= scale <= MAX_MAGNITUDE:
         raise InputError(f"{what} must lie between {1 / MAX_MAGNITUDE:g} and {MAX_MAGNITUDE:g}, not {value}")
     return scale
+
+
+def _is_finite(value: Real) -> bool:
+    try:
+        return math.isfinite(value)
+    except OverflowError:  # a whole number that is too large for a float
+        return False
 
 
 def _shown(value: object) -> str:

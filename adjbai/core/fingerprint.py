@@ -20,6 +20,8 @@ def plain(value: Any) -> Any:
         numbers = np.ascontiguousarray(value + 0.0, "<f8")  # adding zero turns −0 into 0
         digest = hashlib.sha256(numbers.data).hexdigest()[:16]
         return f"{'×'.join(map(str, value.shape))} numbers, sha256 {digest}"
+    if isinstance(value, np.bool_):
+        return bool(value)
     if isinstance(value, datetime.date | datetime.time):
         return value.isoformat()
     return (value + 0).tolist() if isinstance(value, np.ndarray | np.number) else value

@@ -174,7 +174,8 @@ def _kernel(function: Function, options: dict[str, Any]) -> Any:
     except RuntimeError:  # Neither the package's folder nor the home folder can be written.
         _say_that_nothing_is_kept()
         return numba.njit(**settings)(function)
-    if kernel is not function:  # With NUMBA_DISABLE_JIT, numba returns the function itself.
+    # This part of numba is private. Without it, as under NUMBA_DISABLE_JIT, processes only take no turns.
+    if hasattr(getattr(kernel, "_cache", None), "load_overload"):
         _take_turns(kernel)
     return kernel
 

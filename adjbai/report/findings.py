@@ -12,7 +12,7 @@ from adjbai.core.bounds import LOWER_BOUND_CONSTANT, UPPER_BOUND_CONSTANT
 from adjbai.core.errors import listed
 from adjbai.core.study.budgets import is_listed
 from adjbai.core.study.fit import LEAST_POINTS, settled
-from adjbai.core.study.one_revision import has_several_revisions
+from adjbai.core.study.one_revision import FINISHED, has_several_revisions
 from adjbai.core.study.summary import statuses
 from adjbai.report.rates import Rates
 from adjbai.report.text import as_fraction, differs, probability
@@ -212,7 +212,7 @@ def _cells(results: xr.Dataset) -> str:
         "pending": "not run yet",
     }
     tally = ", ".join(f"{counts[name]:,} {text}" for name, text in meanings.items() if counts[name])
-    measured = status.isin(["done", "capped"]) & np.isfinite(results["log_error_low"])
+    measured = status.isin(FINISHED) & np.isfinite(results["log_error_low"])
     estimated = results["log_error"].values[measured.values]
     reach = f" The smallest error measured is {probability(estimated.min())}." if len(estimated) else ""
     return f"Cells: {tally}.{reach}"

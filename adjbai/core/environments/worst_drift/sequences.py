@@ -13,6 +13,7 @@ from adjbai.core.environments.ranking import rank_arms
 from adjbai.core.environments.sequence import ThetaSequence
 from adjbai.core.environments.tight import tight_edge
 from adjbai.core.environments.worst_drift.drift import Drift
+from adjbai.core.errors import InfeasibleError
 
 _LEAST_NOISE = 0.01  # in units of Δ; it keeps the rate finite where no order of play can cause an error
 
@@ -51,6 +52,11 @@ def worst_drifts(arm_set: ArmSet, delta: float, noise: Noise, opponent: Opponent
 
 def largest_norm(arm_set: ArmSet, noise: Noise) -> float:
     """The bound on ‖θ_t‖. It is 1, or less where success probabilities would otherwise leave [0, 1]."""
+    if noise.bernoulli and noise.baseline in (0, 1):
+        raise InfeasibleError(
+            f"a baseline of {noise.baseline:g} leaves the success probabilities no room to drift both ways; "
+            "use one between 0 and 1"
+        )
     largest = min(noise.baseline, 1 - noise.baseline) / np.linalg.norm(arm_set.arms, axis=1).max()
     return min(1.0, float(largest)) if noise.bernoulli else 1.0
 
