@@ -8,7 +8,8 @@ import numpy as np
 
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats, Ints
-from adjbai.core.design.canonical import tie_ranks
+from adjbai.core.design.canonical import TIED, tie_ranks
+from adjbai.core.design.variance import whitened
 from adjbai.core.environments.adversary.attack import Attack
 from adjbai.core.environments.symmetry import both_ways, coordinate_ranks, distinct_edges, influences
 from adjbai.core.environments.tight import tight_mean
@@ -17,7 +18,7 @@ from adjbai.core.errors import InfeasibleError
 
 _MOST_EDGES = 8
 _MOST_EDGES_TRIED = 64  # a tight mean takes long on a large hull, and many may lie outside the ball
-_MOST_DECOYS = 3
+_FAR_DECOYS, _UNHELPFUL_DECOYS = 2, 2  # pairs of arms, for each edge
 # A mild lure moves θ this share of the way to the ball's surface, which leaves most of the ball to the swing.
 _MILD = 0.3
 _LONGEST = 0.9  # a mean's norm may have this share of the radius, so that θ can still drift
@@ -71,16 +72,29 @@ def _lures(arm_set: ArmSet, edge: Ints) -> list[Floats]:
 
     Between two decoys that look tied, an algorithm spends its rounds on the wrong pair.
     """
-    arms, vertices = arm_set.arms, arm_set.graph.vertices
-    best, rival = arms[edge]
-    middle = (best + rival) / 2
-    distances = np.linalg.norm(arms[vertices] - middle, axis=1)
-    farthest = vertices[np.lexsort((coordinate_ranks(arms)[vertices], -tie_ranks(distances)))]
-    decoys = [vertex for vertex in farthest if vertex not in edge][:_MOST_DECOYS]
+    best, rival = arm_set.arms[edge]
     lures = [rival - best, best - rival]
-    for decoy in decoys:
-        partners = [vertex for vertex in farthest if vertex in arm_set.graph.neighbours(decoy)]
+    for one, other in [*_far_decoys(arm_set, edge), *_unhelpful_decoys(arm_set, edge)]:
         with suppress(InfeasibleError):
-            # The mean of the two tight means ties the decoy with its partner, ahead of all other arms.
-            lures.append(tight_mean(arm_set, decoy, partners[0]) + tight_mean(arm_set, partners[0], decoy))
+            # The sum of the two tight means ties the decoys, ahead of all other arms.
+            lures.append(tight_mean(arm_set, one, other) + tight_mean(arm_set, other, one))
     return [lure for lure in lures if lure.any()]
+
+
+def _far_decoys(arm_set: ArmSet, edge: Ints) -> Iterator[tuple[int, int]]:
+    """The vertices farthest from the edge, each with its farthest neighbour."""
+    arms, vertices = arm_set.arms, arm_set.graph.vertices
+    distances = np.linalg.norm(arms[vertices] - arms[edge].mean(axis=0), axis=1)
+    farthest = vertices[np.lexsort((coordinate_ranks(arms)[vertices], -tie_ranks(distances)))]
+    for decoy in farthest[~np.isin(farthest, edge)][:_FAR_DECOYS]:
+        yield decoy, farthest[np.isin(farthest, arm_set.graph.neighbours(decoy))][0]
+
+
+def _unhelpful_decoys(arm_set: ArmSet, edge: Ints) -> Ints:
+    """The edges whose two arms tell least about this edge's gap. Of edges that tie, one stands for all."""
+    points, edges = whitened(arm_set.coordinates, _usual_weights(arm_set)), arm_set.graph.edges
+    told = (points @ (points[edge[0]] - points[edge[1]])) ** 2
+    ranks = tie_ranks(told[edges].sum(axis=1), slack=TIED * told.max())
+    order = np.lexsort((*np.sort(coordinate_ranks(arm_set.arms)[edges]).T, ranks))
+    firsts = np.unique(ranks[order], return_index=True)[1]
+    return edges[order[firsts[:_UNHELPFUL_DECOYS]]]
