@@ -98,11 +98,13 @@ def frontier(
     """Plots each algorithm's constant with θ constant against its constant under its own adversary.
 
     ``stationary`` and ``adversary`` are the labels of two environments, by default the first of each kind.
-    An error that falls more slowly than exponentially is drawn at 0. Each random instance has its own mark.
+    A row whose ``decay`` is "none" or "power" is drawn at 0. Each random instance has its own mark.
 
     >>> results = adjbai.open_results("adversary.zarr")
     >>> adjbai.figures.frontier(results).savefig("frontier.pdf")
     """
+    if "status" not in results:
+        raise InputError("the frontier needs a study's results, and not their summary")
     labels = np.atleast_1d(results["environment"].values).tolist()
     first_stationary, first_adversary = frontier_environments(results)
     pair = stationary or first_stationary, adversary or first_adversary
@@ -163,8 +165,8 @@ def of_frontier(
             _draw_points(panels, axes, setting[setting["algorithm"] == name], entry)
         if setting["arm_set"].nunique() == 1:
             _draw_frontier(panels, axes, setting[~setting["algorithm"].isin(told)].dropna(subset=["x", "y"]))
-        largest = setting[["x", "y"]].max().fillna(0)
-        axes.set(xlim=(0, 1.1 * largest["x"] or 1), ylim=(0, 1.1 * largest["y"] or 1))
+        largest = setting[["x_high", "y_high"]].max().fillna(0)
+        axes.set(xlim=(0, 1.05 * largest["x_high"] or 1), ylim=(0, 1.05 * largest["y_high"] or 1))
         title = panels.wrapped(setting_name({"arm_set": table, "delta": gap}))
         axes.set(title=title, xlabel="c with θ constant", ylabel="c under its own adversary")
     return panels.finish(panels.visible([*entries.values(), _FRONTIER]), " ".join(notes))

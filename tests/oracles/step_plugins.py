@@ -56,3 +56,22 @@ class GivingUp(Halving):
 def giving_up_log_errors(gap, budget, look, limit):
     """Of giving up, and of trailing at the end. If both are rare and ``look`` is small, they add up."""
     return log_ndtr((limit - look * gap) / math.sqrt(look)), log_ndtr(-gap * math.sqrt(budget) / 2)
+
+
+class InTurn(adjbai.Stepwise):
+    """Pulls its arms in a fixed turn, and recommends the highest sum."""
+
+    def start(self):
+        return np.zeros(len(self.arm_set))
+
+    @staticmethod
+    def choose(sums, t, rng):
+        return t % len(sums)
+
+    @staticmethod
+    def update(sums, arm, reward):
+        sums[arm] += reward
+
+    @staticmethod
+    def recommend(sums, rng):
+        return adjbai.random_argmax(sums, rng)

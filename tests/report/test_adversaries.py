@@ -46,6 +46,11 @@ def test_the_frontier_names_what_it_lacks(results):
         adjbai.figures.frontier(results, stationary="clam")
 
 
+def test_the_frontier_asks_for_the_results_if_it_is_given_their_summary(results):
+    with pytest.raises(adjbai.InputError, match="not their summary"):
+        adjbai.figures.frontier(adjbai.summarize(results))
+
+
 def test_the_drawn_means_average_to_the_gap(results):
     figure = of_sequences(results, {"three": adjbai.ArmSet(np.eye(3))})
     assert [axes.get_title().replace("\n", "") for axes in figure.axes] == list(results["algorithm"].values)

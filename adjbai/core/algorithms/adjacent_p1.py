@@ -16,6 +16,7 @@ from adjbai.core.algorithms.static.orders import block_size
 from adjbai.core.arrays import Bools, Floats, Ints
 from adjbai.core.design.support import matrix_entries
 from adjbai.core.design.variance import inverse_root, reweighed
+from adjbai.core.limits import MAX_MAGNITUDE
 
 if TYPE_CHECKING:
     from adjbai.core.simulation.bandit import Bandit
@@ -55,7 +56,7 @@ class AdjacentP1(Algorithm):
         least_safety: Share = 0.33,
         theta_norm: Annotated[float, Field(gt=0)] = 1.0,
         phases: Annotated[int, Field(ge=1, le=1000)] = 12,
-        caution: Annotated[float, Field(gt=0)] = 2.0,
+        caution: Annotated[float, Field(gt=0, le=MAX_MAGNITUDE)] = 2.0,
         order: Literal["blocked", "shuffled"] = "shuffled",
     ) -> None:
         super().__init__(problem)

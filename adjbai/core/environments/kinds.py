@@ -129,7 +129,7 @@ def hard_pair(setting: Setting) -> Sequences:
 
 
 def adversary(setting: Setting, *, seconds: Annotated[float, Field(gt=0, le=1e6)] = 60.0) -> Sequences:
-    """What a search of about ``seconds`` finds, and the other kinds' sequences within the same bounds.
+    """What a search of about ``seconds`` finds, and `worst-drift`, the tight mean and the hard pair.
 
     The cell's error is the largest, so at no T is it below the error under one of those kinds.
     """

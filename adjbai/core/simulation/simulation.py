@@ -15,6 +15,7 @@ from adjbai.core.algorithms.catalogue import ALGORITHMS, needs_mean, parts_of, p
 from adjbai.core.algorithms.round_by_round import RoundByRound
 from adjbai.core.algorithms.static.algorithm import Static
 from adjbai.core.algorithms.static.orders import Plan
+from adjbai.core.algorithms.steps.interface import Stepwise
 from adjbai.core.arrays import Floats
 from adjbai.core.design.rounding import GUARANTEED_RATIO
 from adjbai.core.environments.adversary.attack import Attack
@@ -52,7 +53,7 @@ _LARGEST_BATCH_NANOSECONDS = 2e8
 _LARGEST_BATCH_NUMBERS = 1 << 17  # per array, which then stays in the processor's cache
 _PILOT_STREAM = 1 << 16  # beyond the streams of the environment's sequences
 _CHOICE_STREAM, _ROUTE_STREAM = _PILOT_STREAM + 1, _PILOT_STREAM + 2
-_USUAL_PLAYS = 400  # of the algorithm, for each trial of annealing
+_USUAL_PLAYS, _USUAL_STEP_PLAYS = 400, 1000  # of the algorithm, for each trial of annealing
 _SLACK = 1 + 1e-9
 
 
@@ -159,7 +160,8 @@ class Simulation:
         """A rough cost of annealing the cell, without running a pilot."""
         runs = RUNS_PER_EFFORT + len(self.instances)  # with a pilot for each sequence
         trials = target.count or min(runs * PARTICLES, target.cap)
-        return 1e-9 * trials * _USUAL_PLAYS * self._plain[0].nanoseconds()
+        plays = _USUAL_STEP_PLAYS if isinstance(self.algorithm, Stepwise) else _USUAL_PLAYS
+        return 1e-9 * trials * plays * self._plain[0].nanoseconds()
 
     def expected_seconds(self, target: Trials) -> float:
         """A rough cost of the whole cell by plain or importance sampling, without running a trial."""

@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 
 import adjbai
-from adjbai.core.environments.adversary.attack import EVERY_ROUND, Attack
+from adjbai.core.environments.adversary.attack import Attack
 from adjbai.core.environments.worst_drift.drift import Drift, reach
 from adjbai.core.geometry.families import arc, basis, soare, sphere
 from adjbai.core.simulation.adversary import search
 from adjbai.core.simulation.adversary.judge import Judge
 from adjbai.core.simulation.progress import Trials
 from tests.cells import simulation
+from tests.oracles.step_plugins import InTurn
 
 
 def min_gap(arms, theta):
@@ -30,14 +31,14 @@ def test_an_attack_keeps_its_mean_and_stays_in_the_ball_at_any_budget(seed):
     rng = np.random.default_rng(seed)
     mean, lure, swing = rng.normal(size=(3, 4)) * [[0.1], [1], [1]]
     drift = Drift.there_and_back(mean, rng.random() * reach(mean, lure, 0.8) * lure, 0.8, rng.random())
-    attack = Attack(drift, swing, 0.8, pieces=[64, EVERY_ROUND][seed % 2])
+    attack = Attack(drift, swing, 0.8, period=[None, 2, None, 7][seed % 4], phase=0.2 * rng.random())
     for budget in (2, 3, 65, 1001):
         thetas = attack.sequence(budget).to_array()
         assert len(thetas) == budget
         np.testing.assert_allclose(thetas.mean(axis=0), mean, atol=1e-13)
         assert np.linalg.norm(thetas, axis=1).max() <= 0.8 + 1e-12
     changes = np.count_nonzero(np.diff(thetas, axis=0).any(axis=1))
-    assert changes > 990 if attack.pieces == EVERY_ROUND else 60 < changes < 72
+    assert changes > 980 if attack.period else 60 < changes < 72
     assert np.array_equal(Attack.from_json(attack.to_json()).sequence(1001).to_array(), thetas)
 
 
@@ -83,13 +84,13 @@ def test_it_hides_an_edge_from_an_algorithm_that_the_worst_drift_does_not_fool()
 
 
 def test_it_swings_in_every_round_against_blocks_and_not_otherwise():
-    def changes(algorithm):
-        theta = adjbai.environment("adversary", basis(2), 4000, 0.1, algorithm, seconds=10)[0]
-        return np.count_nonzero(np.diff(theta, axis=0).any(axis=1)), theta
+    def found(algorithm):
+        sequence = simulation(basis(2), "adversary", 4000, 0.1, algorithm, seconds=10).instances[0].sequence
+        return Attack.from_json(sequence.recipe).period, sequence.to_array()
 
-    count, theta = changes({"name": "static", "order": "blocked"})
-    assert count > 3900
-    assert changes({"name": "adjacent-p1", "phases": 2})[0] < 100
+    period, theta = found({"name": "static", "order": "blocked"})
+    assert period == 2
+    assert found({"name": "adjacent-p1", "phases": 2})[0] is None
     (slow,) = adjbai.environment("worst-drift", basis(2), 4000, 0.1, "adjacent-blocked")[:1]
     fast, usual = (adjbai.error_probability(basis(2), one, 4000, "adjacent-blocked") for one in (theta, slow))
     assert fast.log_error_low > usual.log_error_high
@@ -128,6 +129,17 @@ def test_a_slow_algorithm_gets_few_trials_and_not_a_long_search():
 
     cell = simulation(basis(4), "adversary", 100, 0.1, Slow, seconds=20)
     assert cell.instances and sum(trials) <= 200 + 32  # the hard pair's pilot has 32
+
+
+@pytest.mark.parametrize("arms", [3, 7])
+def test_it_locks_on_to_an_algorithm_that_pulls_its_arms_in_turn(arms):
+    """A `sinusoid` whose period is the number of arms makes this algorithm err every time."""
+    assert log_error(basis(arms), "adversary", 900, 0.2, InTurn, 200, seconds=5).error > 0.99
+
+
+def test_a_tiny_gap_needs_no_long_sequence():
+    found = adjbai.environment("adversary", basis(3), 1000, 5e-4, "peace-xy", seconds=1)
+    assert min_gap(basis(3), found[0]) == pytest.approx(5e-4)
 
 
 def test_a_gap_that_leaves_no_room_is_infeasible():

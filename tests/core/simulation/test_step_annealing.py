@@ -87,8 +87,27 @@ def test_sequential_halving_in_steps_matches_its_exact_error():
 
 
 def test_coins_match_their_exact_error():
-    found = adjbai.error_probability(PAIR, [0.9, 0.1], 100, Halving, noise_kind="bernoulli")
-    assert_close(found, two_coins(0.9, 0.1, 50))
+    found = adjbai.error_probability(PAIR, [0.6, 0.25], 300, Halving, noise_kind="bernoulli")
+    assert_close(found, two_coins(0.6, 0.25, 150))
+
+
+@pytest.mark.parametrize(
+    ("chances", "budget", "algorithm", "exact"),
+    [
+        # The first two values come from a dynamic programme over both arms' counts.
+        ([0.5, 0.02], 130, {"name": "linear-thompson", "sigma": 0.25}, -12.36),
+        ([0.7, 0.05], 200, {"name": "linear-thompson", "sigma": 0.3}, -15.25),
+        ([0.7, 0.05], 200, "continuous-rejects", two_coins(0.7, 0.05, 100)),
+    ],
+)
+def test_errors_that_single_tosses_decide_get_a_true_bound(chances, budget, algorithm, exact):
+    """Runs would agree on −17.2, −25.4 and −69.7."""
+    for seed in range(3):
+        found = adjbai.error_probability(
+            PAIR, chances, budget, algorithm, noise_kind="bernoulli", max_trials=1280, seed=seed
+        )
+        assert found.method == "plain" and "single 0/1" in found.note
+        assert found.log_error_low <= exact <= found.log_error_high
 
 
 def test_an_early_and_a_late_way_to_err_both_count():
@@ -110,7 +129,7 @@ def test_workers_and_resumed_runs_agree():
 
 
 def test_errors_that_rest_on_the_algorithms_own_draws_are_refused():
-    arguments = PAIR, [0.9, 0.1], 100, "p1"
+    arguments = PAIR, [0.6, 0.2], 600, "p1"
     with pytest.raises(adjbai.InfeasibleError, match="own random numbers"):
         adjbai.error_probability(*arguments, noise_kind="bernoulli", method="annealing")
     assert adjbai.error_probability(*arguments, noise_kind="bernoulli", max_trials=1000).method == "plain"
@@ -120,7 +139,7 @@ def test_coins_under_strong_smooth_drift_are_refused():
     """Runs would give about −11.9 for ln P here, where 4·10⁶ plain trials give −10.9."""
     wave = np.outer(np.sin(np.linspace(0, 4 * np.pi, 100)), [0.15, -0.15, 0.075, 0])
     theta = np.array([0.75, 0.25, 0.25, 0.25]) + wave
-    with pytest.raises(adjbai.InfeasibleError, match="drift so much"):
+    with pytest.raises(adjbai.InfeasibleError, match="single 0/1"):
         adjbai.error_probability(np.eye(4), theta, None, "ucb-e", method="annealing", noise_kind="bernoulli")
 
 

@@ -6,6 +6,7 @@ moves no average, but it acts on an algorithm as more noise does.
 """
 
 import json
+import math
 from dataclasses import replace
 from typing import NamedTuple, Self
 
@@ -15,15 +16,15 @@ from adjbai.core.arrays import Floats, Ints
 from adjbai.core.environments.sequence import ThetaSequence, single_rounds
 from adjbai.core.environments.worst_drift.drift import Drift, reach
 
-EVERY_ROUND = 0
-PIECES = 64  # this gives several pieces to each phase of a built-in algorithm, and a trial stays cheap
+_PIECES = 64  # this gives several pieces to each phase of a built-in algorithm, and a trial stays cheap
 
 
 class Attack(NamedTuple):
     drift: Drift
     swing: Floats  # it is added and subtracted in turn, after being shortened to fit into the ball
     radius: float  # the bound on ‖θ_t‖
-    pieces: int = PIECES  # the swing changes its sign about so many times, or in ``EVERY_ROUND``
+    period: int | None = None  # in rounds, if the swing follows a cosine; otherwise it has about 64 pieces
+    phase: float = 0.0  # of that cosine in the first round, as a share of the period
 
     @classmethod
     def slow(cls, drift: Drift, radius: float) -> Self:
@@ -42,36 +43,50 @@ class Attack(NamedTuple):
         return replace(sequence, recipe=self.to_json())
 
     def to_json(self) -> str:
-        fields = self.drift._asdict() | {"swing": self.swing, "radius": self.radius, "pieces": self.pieces}
+        fields = self._asdict()
+        fields |= fields.pop("drift")._asdict()
         return json.dumps(fields, separators=(",", ":"), default=np.ndarray.tolist)
 
     @classmethod
     def from_json(cls, text: str) -> Self:
         fields = json.loads(text)
         drift = Drift(np.array(fields["mean"]), np.array(fields["step"]), fields["split"])
-        return cls(drift, np.array(fields["swing"]), fields["radius"], fields["pieces"])
+        return cls(drift, np.array(fields["swing"]), fields["radius"], fields["period"], fields["phase"])
 
     def _with_swing(self, slow: ThetaSequence) -> ThetaSequence:
-        if self.pieces == EVERY_ROUND:
+        if self.period:
             single_rounds(slow.budget)  # this refuses a budget whose rounds would not fit into memory
         profiles, lengths = [], []
-        for (level,), rounds in zip(slow.profile, slow.lengths, strict=True):
-            signs, pieces = self._cut(int(rounds), slow.budget)
+        for (level,), rounds, end in zip(
+            slow.profile, slow.lengths.tolist(), slow.ends.tolist(), strict=True
+        ):
+            if self.period:
+                heights, pieces = _cosine(end - rounds, rounds, self.period, self.phase)
+            else:
+                heights, pieces = _square_wave(rounds, slow.budget)
             size = self._room(slow.base + level * slow.directions[0])
-            profiles.append(np.column_stack([np.full(len(signs), level), size * signs]))
+            profiles.append(np.column_stack([np.full(len(heights), level), size * heights]))
             lengths.append(pieces)
         directions = np.vstack([slow.directions, self.swing])
         return ThetaSequence(slow.base, directions, np.vstack(profiles), np.concatenate(lengths))
 
-    def _cut(self, rounds: int, budget: int) -> tuple[Floats, Ints]:
-        """The signs and lengths of a segment's pieces. The two pieces of a pair are equally long."""
-        half = rounds // 2
-        pairs = half if self.pieces == EVERY_ROUND else min(half, -(-self.pieces * half // budget))
-        ends = np.arange(pairs + 1) * half // max(pairs, 1)
-        signs, lengths = np.tile([1.0, -1.0], pairs), np.repeat(np.diff(ends), 2)
-        if rounds % 2:
-            return np.r_[signs, 0.0], np.r_[lengths, 1]
-        return signs, lengths
-
     def _room(self, theta: Floats) -> float:
         return min(1.0, reach(theta, self.swing, self.radius), reach(theta, -self.swing, self.radius))
+
+
+def _square_wave(rounds: int, budget: int) -> tuple[Floats, Ints]:
+    """The signs and lengths of a segment's pieces. The two pieces of a pair are equally long."""
+    half = rounds // 2
+    pairs = min(half, math.ceil(_PIECES * half / budget))
+    ends = np.arange(pairs + 1) * half // max(pairs, 1)
+    signs, lengths = np.tile([1.0, -1.0], pairs), np.repeat(np.diff(ends), 2)
+    if rounds % 2:
+        return np.r_[signs, 0.0], np.r_[lengths, 1]
+    return signs, lengths
+
+
+def _cosine(first_round: int, rounds: int, period: int, phase: float) -> tuple[Floats, Ints]:
+    """A height and a length for each round. Heights after the last whole period are 0, so all sum to 0."""
+    one_period = np.cos(2 * np.pi * ((first_round + np.arange(period)) % period / period + phase))
+    periods, left_over = divmod(rounds, period)
+    return np.r_[np.tile(one_period, periods), np.zeros(left_over)], single_rounds(rounds)

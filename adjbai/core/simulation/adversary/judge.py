@@ -53,6 +53,10 @@ class Judge:
         self._algorithm = self._prepared(math.ceil(first))
         self._largest_budget = min(_MOST_GROWTH * self._algorithm.budget, MAX_BUDGET)
 
+    @property
+    def budget(self) -> int:
+        return self._algorithm.budget
+
     def affordable(self, attack: Attack, seconds: float) -> int:
         """How many trials of such an attack take this long."""
         return int(1e9 * seconds / self._nanoseconds(attack))

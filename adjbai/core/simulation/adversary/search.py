@@ -7,13 +7,13 @@ from cmaes import CMA
 
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats
-from adjbai.core.environments.adversary.attack import EVERY_ROUND, Attack
+from adjbai.core.environments.adversary.attack import Attack
 from adjbai.core.environments.tight import leads, with_min_gap
 from adjbai.core.environments.worst_drift.drift import Drift, reach
 from adjbai.core.simulation.adversary.judge import Judge
 
 # The shares of the time.
-_FOR_SPEED, _FOR_TOURNAMENT, _FOR_DESCENT = 0.04, 0.36, 0.6
+_FOR_FAST_SWINGS, _FOR_TOURNAMENT, _FOR_DESCENT = 0.08, 0.35, 0.57
 _SURVIVORS = 1 / 3  # of a round of the tournament
 _POPULATION, _GENERATIONS = 40, 30  # a large population averages the noise of the counts
 _FEWEST_TRIALS = 50  # for one count; with fewer to spare, fewer attacks are tried
@@ -22,6 +22,8 @@ _FIRST_STEP = 0.2  # of CMA-ES, as a share of each parameter's range
 _OVERSHOOT = 1.5  # a swing that is too long is shortened, so most steps keep it on the ball's surface
 _MOST_RIVALS = 4  # however many rivals tie, the total error stays within this multiple of the wanted one
 _SIGNIFICANT = 3.0  # standard errors
+_PHASES = 0.0, 0.25, 0.5, 0.75
+_MOST_SINGLE_ROUNDS = 10**6  # beyond this T, too few trials could follow a swing in every round
 
 
 def search(judge: Judge, arm_set: ArmSet, starts: list[Attack], seconds: float, seed: int) -> list[Attack]:
@@ -30,23 +32,42 @@ def search(judge: Judge, arm_set: ArmSet, starts: list[Attack], seconds: float, 
     The search sees only a small T. A sharp feature of the start, such as an exact tie, may matter more at a
     large one, so the start is kept too.
     """
-    if _needs_every_round(judge, starts, _FOR_SPEED * seconds):
-        starts = [attack._replace(pieces=EVERY_ROUND) for attack in starts]
+    if judge.budget <= _MOST_SINGLE_ROUNDS:
+        starts = _with_fast_swings(judge, arm_set, starts, _FOR_FAST_SWINGS * seconds)
     winner, error = _tournament(judge, starts, _FOR_TOURNAMENT * seconds)
     if error >= _BEATEN:
         return [winner]
     return [_descend(judge, arm_set, winner, _FOR_DESCENT * seconds, seed), winner]
 
 
-def _needs_every_round(judge: Judge, starts: list[Attack], seconds: float) -> bool:
-    """Whether the algorithm cancels a slower swing, as blocks do. The fastest makes trials cost more."""
-    swinging = [attack for attack in starts if attack.swing.any()][:1]
-    if not swinging:
-        return False
-    (slower, fastest), _, trials = judge.errors(
-        [*swinging, swinging[0]._replace(pieces=EVERY_ROUND)], seconds
-    )
-    return bool(fastest - slower > _SIGNIFICANT * math.sqrt((fastest + slower) / trials))
+def _with_fast_swings(judge: Judge, arm_set: ArmSet, starts: list[Attack], seconds: float) -> list[Attack]:
+    """A swing that changes in every round makes trials cost more, so it must do more harm to be used."""
+    usual = next((attack for attack in starts if attack.swing.any()), None)
+    if usual is None:
+        return starts
+    # An algorithm that pulls its arms in a fixed turn can be made to see the best one only at its worst.
+    locked = _most_harmful(judge, usual, _cycles(arm_set, usual), seconds / 2)
+    # Permuted blocks cancel any swing that is slower than a block.
+    if _most_harmful(judge, usual, [usual._replace(period=2)], seconds / 2):
+        starts = [attack._replace(period=2) for attack in starts]
+    return [locked, *starts] if locked else starts
+
+
+def _cycles(arm_set: ArmSet, attack: Attack) -> list[Attack]:
+    """Cosines along the mean, with short periods and with one round for each arm or vertex."""
+    mean, periods = attack.drift.mean, {2, 3, 4, len(arm_set), len(arm_set.graph.vertices)}
+    along_mean = attack._replace(swing=attack.radius * mean / np.linalg.norm(mean))
+    return [
+        along_mean._replace(period=period, phase=phase) for period in sorted(periods) for phase in _PHASES
+    ]
+
+
+def _most_harmful(judge: Judge, usual: Attack, others: list[Attack], seconds: float) -> Attack | None:
+    """The one of ``others`` with the most errors, if that is significantly more than ``usual`` has."""
+    (usual_error, *errors), _, trials = judge.errors([usual, *others], seconds)
+    if max(errors) - usual_error > _SIGNIFICANT * math.sqrt((max(errors) + usual_error) / trials):
+        return others[int(np.argmax(errors))]
+    return None
 
 
 def _tournament(judge: Judge, attacks: list[Attack], seconds: float) -> tuple[Attack, float]:

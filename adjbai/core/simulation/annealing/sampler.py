@@ -149,8 +149,8 @@ def _cross_check(
         shown = step_log_error(player, found, rng)
     else:
         shown = shifted_log_error(player.instance, player.algorithm, rng)
-    # Plain trials take longer, and no built-in algorithm errs by a rare toss of its own coin.
-    if is_plugin and shown <= allowed:
+    # Plain trials take longer, and no built-in phase algorithm errs by a rare toss of its own coin.
+    if (is_plugin or isinstance(player, StepPlayer)) and shown <= allowed:
         shown = plain_log_error(plain, rng)
     if shown > allowed:
         raise InfeasibleError(

@@ -28,19 +28,17 @@ class Scatter(NamedTuple):
     noise: float
     widths: Ints  # (arms,): how many cuts each arm has; 1 under Gaussian noise
     cuts: Floats  # (arms, most cuts + 1), rising, and filled up with 1
-    is_rough: bool  # whether some levels lie between the cuts
 
     @classmethod
     def of(cls, instance: Instance) -> Self:
         noise = instance.noise
         chances = _sampled_means(instance) if noise.bernoulli else np.full((len(instance.base), 1), 0.5)
         levels = list(map(_cuts_for, chances))
-        is_rough = any(len(np.unique(one)) > _MOST_CUTS for one in chances)
         widths = np.array([len(one) for one in levels])
         cuts = np.ones((len(levels), max(widths.max(), 1) + 1))
         for row, one in zip(cuts, levels, strict=True):
             row[: len(one)] = one
-        return cls(not noise.discrete, noise.bernoulli, float(noise.noise), widths, cuts, is_rough)
+        return cls(not noise.discrete, noise.bernoulli, float(noise.noise), widths, cuts)
 
 
 @compiled
