@@ -4,16 +4,20 @@ The topic takes about fifteen minutes.
 """
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.stats import norm
 
 from benchmarks import Row
-from benchmarks.annealing import shown, timed
+from benchmarks.annealing import compared, shown, timed
+from tests.oracles.errors import two_coins
 from tests.oracles.halving import halving_log_error
 from tests.oracles.step_plugins import GivingUp, Halving, giving_up_log_errors
 
-SHORT = 100  # rounds, so that plain trials are cheap
+SHORT, LONG = 100, 400  # rounds, so that plain trials are cheap; 0/1 and ± rewards need the longer
+PAIRS = 20
 BEST = np.eye(4)[0]
 SWITCH = np.outer([1, -1], [0.3, -0.3, 0, 0])
 WAVE = np.outer(np.sin(np.linspace(0, 4 * np.pi, SHORT)), [1, -1, 0.5, 0])
@@ -21,19 +25,40 @@ COINS = {"noise_kind": "bernoulli"}
 
 
 def against_plain_trials() -> Iterator[Row]:
-    cases: list[tuple[str, str, Any, dict[str, Any]]] = [
-        ("ucb-e", "0/1 rewards", 0.27 + 0.46 * BEST, COINS),
-        ("ucb-e", "± rewards, a switch", 0.9 * BEST + SWITCH, {"noise_kind": "rademacher"}),
-        ("continuous-rejects", "0/1 rewards, a switch", 0.27 + 0.46 * BEST + SWITCH / 3, COINS),
-        ("lingape", "a wave", 0.9 * BEST + 0.3 * WAVE, {}),
-        ("bayes-gap", "a switch", 1.2 * BEST + SWITCH, {}),
-        ("top-two", "constant", 1.5 * BEST, {}),
-        ("linear-thompson", "constant", 1.7 * BEST, {}),
+    cases: list[tuple[str, str, Any, int, dict[str, Any]]] = [
+        ("ucb-e", "constant", 0.9 * BEST, SHORT, {}),
+        ("ucb-e", "0/1 rewards", 0.39 + 0.22 * BEST, LONG, COINS),
+        ("ucb-e", "± rewards, a switch", 0.45 * BEST + SWITCH / 2, LONG, {"noise_kind": "rademacher"}),
+        ("continuous-rejects", "0/1 rewards, a switch", 0.39 + 0.22 * BEST + SWITCH / 6, LONG, COINS),
+        ("lingape", "a wave", 0.9 * BEST + 0.3 * WAVE, SHORT, {}),
+        ("bayes-gap", "a switch", 1.2 * BEST + SWITCH, SHORT, {}),
+        ("top-two", "constant", 1.5 * BEST, SHORT, {}),
+        ("linear-thompson", "constant", 1.7 * BEST, SHORT, {}),
     ]
-    for name, label, theta, keys in cases:
-        found, seconds = timed(np.eye(4), theta, SHORT, name, method="annealing", precision=0.15, **keys)
-        plain, its_seconds = timed(np.eye(4), theta, SHORT, name, method="plain", precision=0.15, **keys)
-        yield Row(f"{name}, {label}", seconds, "plain", its_seconds, f"{shown(found)} against {shown(plain)}")
+    for name, label, theta, budget, keys in cases:
+        measured = partial(timed, np.eye(4), theta, budget, name, precision=0.15, **keys)
+        (found, seconds), (plain, its_seconds) = measured(method="annealing"), measured(method="plain")
+        yield Row(f"{name}, {label}", seconds, "plain", its_seconds, compared(found, plain))
+
+
+def random_pairs(noise_kind: str) -> Row:
+    """On two arms, `continuous-rejects` pulls each equally often, so its error is known."""
+    rng, errors, covered, seconds = np.random.default_rng(2027), [], 0, 0.0
+    for seed in range(PAIRS):
+        pulls, depth, angle = int(rng.integers(150, 500)), rng.uniform(6, 12), rng.uniform(0.15, 0.5)
+        if noise_kind == "bernoulli":  # the arcsine transformation makes the gap `depth` standard errors
+            theta = np.sin([angle + depth / np.sqrt(2 * pulls), angle]) ** 2
+            exact = two_coins(*theta, pulls)
+        else:
+            theta, exact = [depth * np.sqrt(2 / pulls), 0], norm.logcdf(-depth)
+        options = {"noise_kind": noise_kind, "seed": seed, "max_trials": 10_000}
+        found, its_seconds = timed(np.eye(2), theta, 2 * pulls, "continuous-rejects", **options)
+        seconds += its_seconds
+        if found.method == "annealing" and found.log_error_low > -np.inf:
+            errors.append(abs(found.log_error - exact) / max(0.3, -0.01 * exact))
+            covered += found.log_error_low <= exact <= found.log_error_high
+    remark = f"{len(errors)} annealed, {np.less(errors, 1).sum()} within max(0.3, 1%), {covered} covered"
+    return Row(f"{PAIRS} pairs of arms, {noise_kind}", seconds, remark=remark)
 
 
 def against_exact_values() -> Iterator[Row]:
@@ -60,6 +85,7 @@ def speeds() -> Iterator[Row]:
 
 
 def run() -> Iterator[Row]:
-    yield from against_plain_trials()
-    yield from against_exact_values()
     yield from speeds()
+    yield from against_exact_values()
+    yield from map(random_pairs, ["gaussian", "bernoulli"])
+    yield from against_plain_trials()
