@@ -1,6 +1,6 @@
 """Annealing of step algorithms: against plain trials, against exact values, and its speed at T = 5,000.
 
-The topic takes about fifteen minutes.
+The topic takes about half an hour.
 """
 
 from collections.abc import Iterator
@@ -73,14 +73,8 @@ def against_exact_values() -> Iterator[Row]:
 
 
 def speeds() -> Iterator[Row]:
-    cases: list[tuple[str, Any, dict[str, Any]]] = [
-        ("lingape", 0.55 * BEST, {}),
-        ("bayes-gap", 0.95 * BEST, {}),
-        ("ucb-e", 0.47 * BEST, {}),
-        ("continuous-rejects", [0.6, 0.4, 0.38, 0.3], COINS),
-    ]
-    for name, theta, keys in cases:
-        found, seconds = timed(np.eye(4), theta, 5000, name, **keys)
+    for name, gap in [("continuous-rejects", 0.47), ("ucb-e", 0.44), ("lingape", 0.55)]:
+        found, seconds = timed(np.eye(4), gap * BEST, 5000, name)
         yield Row(f"{name}, 4 arms, T = 5,000", seconds, remark=f"{shown(found)}, {found.method}")
 
 

@@ -14,7 +14,7 @@ from adjbai.core.simulation.instance import Instance
 from adjbai.core.simulation.plain import PlainSampler
 
 # The rarer an error is, the shorter the stretches must be. The first value suits errors down to about 1e-30.
-_COARSENESSES = 0.2, 0.07
+_COARSENESSES = 0.2, 0.12, 0.07
 # With Gaussian rewards, runs were low by about 0.5 in ln P at repeated shares below this one.
 _WANTED_REPEATED_SHARE = 0.2
 # With `p1`, runs were right at shares of 0.4 and 0.5, and too low by 0.7 or more in ln P at 0.23 and below.
