@@ -38,6 +38,7 @@ class Run(NamedTuple):
     repeated_share: float  # of its last tapes, which erred again when played again
     regret: float  # the mean among its errors; NaN if ε forgives some arm, whose regret they would leave out
     plain_errors: int = 0  # among ``trials`` plain trials, which give a bound if the runs give no interval
+    allowance: float = 0.0  # by which ln P may be low in all runs alike
 
 
 class Pooled(NamedTuple):
@@ -45,13 +46,14 @@ class Pooled(NamedTuple):
     standard_error: float = math.inf
     runs: int = 0
     doubt: str = ""  # why there is no interval
+    allowance: float = 0.0  # it raises the upper end
 
     def interval(self, lower_tail: float) -> tuple[float, float, float]:
         """The logarithm, and the ends of its interval by Student's t."""
         if self.doubt:
             return self.log_error, -math.inf, math.inf
         low, high = self.log_error + stdtrit(self.runs - 1, [lower_tail, 0.975]) * self.standard_error
-        return self.log_error, float(low), float(high)
+        return self.log_error, float(low), float(high + self.allowance)
 
 
 def run_size(number: int) -> int:
@@ -69,7 +71,7 @@ def pool(runs: Sequence[Run]) -> Pooled:
     for stage in range(len(_EFFORTS)):
         kept = whole[stage * RUNS_PER_EFFORT :]
         if len(kept) >= _LEAST_RUNS and _agree(kept):
-            return Pooled(_log_mean(kept), _standard_error(kept), len(kept))
+            return Pooled(_log_mean(kept), _standard_error(kept), len(kept), allowance=kept[0].allowance)
     return Pooled(_log_mean(whole), doubt=_DISAGREE)
 
 

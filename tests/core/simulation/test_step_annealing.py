@@ -118,6 +118,16 @@ def test_an_early_and_a_late_way_to_err_both_count():
     assert_close(found, np.logaddexp(early, late))
 
 
+def test_the_interval_allows_for_a_lost_way_to_err_and_the_cell_still_ends():
+    cell, target = simulation(PAIR, "stationary", 100, 1.0, Halving), Trials()
+    progress = cell.finish(target)
+    found = progress.estimate
+    above, below = found.log_error_high - found.log_error, found.log_error - found.log_error_low
+    assert above - below == pytest.approx(math.log(2))
+    assert found.log_error_low < stats.norm.logcdf(-5) < found.log_error_high
+    assert progress.status(target) == "done"
+
+
 def test_workers_and_resumed_runs_agree():
     def cell():
         return simulation(PAIR, "stationary", 100, 2.0, "ucb-e")

@@ -38,6 +38,8 @@ class Particles(NamedTuple):
 class Player:
     """Plays one algorithm on one instance, with tapes whose standard deviation is ``scale``."""
 
+    allowance = 0.0  # by which ln P may be low in all runs alike
+
     def __init__(self, instance: Instance, algorithm: Algorithm) -> None:
         self.instance, self.algorithm, self._binning = instance, algorithm, Binning(instance)
 

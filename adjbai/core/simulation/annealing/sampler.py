@@ -85,7 +85,8 @@ class AnnealingSampler:
         """The particles stand for the errors alone, so plain trials give whatever else is wanted."""
         instance = self._player.instance
         plain = self._plain.run(run.trials, rng)
-        run, outcomes = run._replace(plain_errors=plain.failures), dict(plain.outcomes)
+        run = run._replace(plain_errors=plain.failures, allowance=self._player.allowance)
+        outcomes = dict(plain.outcomes)
         if instance.regrets[~instance.is_error].any():
             return Tally(run.trials, run.trials, outcomes=outcomes, runs=(run._replace(regret=math.nan),))
         del outcomes["regret"]

@@ -27,6 +27,9 @@ class StepPlayer(Player):
     A stretch that begins at an arm's pull n has at most ``coarseness`` × √(n·T/K) pulls.
     """
 
+    # Where two ways to err were about equally likely, runs lost much of one, and were low by up to 0.6.
+    allowance = math.log(2)
+
     def __init__(self, instance: Instance, algorithm: Stepwise, coarseness: float) -> None:
         super().__init__(instance, algorithm)
         self._runner, self.scatter = algorithm._runner, Scatter.of(instance)
