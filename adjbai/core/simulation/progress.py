@@ -111,9 +111,9 @@ class Progress:
         found = self.estimate
         if self.method != "annealing" or not -math.inf < found.log_error < 0:
             return found.precision
-        # More runs would not lower the allowance, so the stopping rule leaves it out.
-        allowance = self._totals[self._worst_sequence].runs[0].allowance
-        found = replace(found, log_error_high=found.log_error_high - allowance)
+        if self._totals[self._worst_sequence].runs[0].allowance:
+            # More runs would not lower the allowance in the upper end, so the lower end stands for both.
+            found = replace(found, log_error_high=2 * found.log_error - found.log_error_low)
         of_logarithm = (found.log_error_high - found.log_error_low) / 2 / -found.log_error
         return min(found.precision, of_logarithm / LOG_SHARE)
 
