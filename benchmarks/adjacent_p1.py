@@ -43,41 +43,66 @@ FAMILIES: list[tuple[str, dict[str, Any]]] = [
 ]
 
 
-def simulation(arm_set: adjbai.ArmSet, budget: float, algorithm: str, kind: str, **keys: Any) -> Simulation:
+def simulation(arm_set: adjbai.ArmSet, budget: float, algorithm: Any, kind: str, **keys: Any) -> Simulation:
     gap = GAP if kind == "adversary" else math.nan
     environment = Environment.parse(Component(kind, keys))
     return Simulation(Cell(arm_set, int(budget), gap, as_algorithm(algorithm), environment))
 
 
-def shares(arm_set: adjbai.ArmSet, yardstick: str, depth: float, kind: str, **keys: Any) -> list[float]:
-    """Each algorithm's exponent as a share of the yardstick's, which is known exactly."""
+def share(
+    arm_set: adjbai.ArmSet, algorithm: Any, yardstick: str, depth: float, kind: str, **keys: Any
+) -> float:
+    """The algorithm's exponent as a share of the yardstick's, which is known exactly."""
     facts = simulation(arm_set, 10**6, yardstick, kind, **keys).facts
     budget = depth * facts.complexity / facts.predicted_constant
-    found = []
-    for name in ALGORITHMS:
-        cell, rng = simulation(arm_set, budget, name, kind, **keys), np.random.default_rng(0)
-        # The search's two attacks come first. The other sequences took part in its tournament.
-        routes = [find_route(Player(instance, cell.algorithm), rng) for instance in cell.instances[:2]]
-        found.append(float(ndtri_exp(max(route.log_error for route in routes))) ** 2 / 2 / depth)
-    return found
+    cell, rng = simulation(arm_set, budget, algorithm, kind, **keys), np.random.default_rng(0)
+    # The search's two attacks come first. The other sequences took part in its tournament.
+    routes = [find_route(Player(instance, cell.algorithm), rng) for instance in cell.instances[:2]]
+    return float(ndtri_exp(max(route.log_error for route in routes))) ** 2 / 2 / depth
 
 
-def described(stationary: list[float], adversarial: list[float]) -> str:
-    return "; ".join(
-        f"{name} {one:.2f} and {other:.2f}"
-        for name, one, other in zip(ALGORITHMS, stationary, adversarial, strict=True)
+def shares(arm_set: adjbai.ArmSet, theta: np.ndarray, algorithm: Any) -> tuple[float, float]:
+    return (
+        share(arm_set, algorithm, "oracle", STATIONARY_DEPTH, "custom", theta=theta),
+        share(arm_set, algorithm, "adjacent-bai", ADVERSARIAL_DEPTH, "adversary", seconds=SEARCH_SECONDS),
     )
 
 
-def run() -> Iterator[Row]:
-    rng, found, begun = np.random.default_rng(1), [], time.perf_counter()
+def instances() -> dict[str, tuple[adjbai.ArmSet, np.ndarray]]:
+    rng, made = np.random.default_rng(1), {}
     for family, options in FAMILIES:
-        start, arm_set = time.perf_counter(), adjbai.ArmSet(adjbai.family(family, **options))
+        arm_set = adjbai.ArmSet(adjbai.family(family, **options))
         theta = rng.standard_normal(arm_set.arms.shape[1])
         theta = np.eye(len(theta))[0] if family == "soare" else theta / np.linalg.norm(theta)
-        stationary = shares(arm_set, "oracle", STATIONARY_DEPTH, "custom", theta=theta)
-        adversarial = shares(arm_set, "adjacent-bai", ADVERSARIAL_DEPTH, "adversary", seconds=SEARCH_SECONDS)
-        found.append((stationary, adversarial))
-        case = f"{family}({', '.join(map(str, options.values()))})"
-        yield Row(case, time.perf_counter() - start, remark=described(stationary, adversarial))
-    yield Row("geometric mean", time.perf_counter() - begun, remark=described(*gmean(found)))
+        made[f"{family}({', '.join(map(str, options.values()))})"] = arm_set, theta
+    return made
+
+
+def described(found: Any) -> str:
+    pairs = zip(ALGORITHMS, found, strict=True)
+    return "; ".join(
+        f"{name} {stationary:.2f} and {adversarial:.2f}" for name, (stationary, adversarial) in pairs
+    )
+
+
+def beside_p1_rage() -> Iterator[Row]:
+    found, begun = [], time.perf_counter()
+    for case, instance in instances().items():
+        start = time.perf_counter()
+        found.append([shares(*instance, name) for name in ALGORITHMS])
+        yield Row(case, time.perf_counter() - start, remark=described(found[-1]))
+    yield Row("geometric mean", time.perf_counter() - begun, remark=described(gmean(found)))
+
+
+def with_more_safety(case: str = "gaussian(10, 5, 2)") -> Iterator[Row]:
+    """The instance is the one on which the defaults lose most to P1-RAGE under attack."""
+    for safety, least in [(0.85, 0.6), (0.95, 0.8)]:
+        start, options = time.perf_counter(), {"safety": safety, "least_safety": least}
+        stationary, adversarial = shares(*instances()[case], {"name": "adjacent-p1", **options})
+        remark = f"{stationary:.2f} and {adversarial:.2f}"
+        yield Row(f"{case}, {options}", time.perf_counter() - start, remark=remark)
+
+
+def run() -> Iterator[Row]:
+    yield from beside_p1_rage()
+    yield from with_more_safety()
