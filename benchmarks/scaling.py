@@ -2,6 +2,7 @@
 
 import itertools
 import tempfile
+import time
 import tracemalloc
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -18,6 +19,7 @@ from adjbai.core.simulation.simulation import Simulation
 from adjbai.core.study.grid import Grid
 from adjbai.inputs.study_file import load_study
 from benchmarks import Row, best_time
+from benchmarks.annealing import IN_PHASES
 from tests.local_study import local_results
 
 NOISE_KINDS = ("gaussian", "rademacher", "bernoulli")
@@ -26,13 +28,14 @@ GAP = 0.001  # small enough for the success probabilities of Bernoulli rewards t
 
 
 def matrix() -> Iterator[Row]:
-    """A row per algorithm, with its slowest combination. Each time includes preparing the cell."""
+    """A row for each kind of algorithm, with its slowest combination. Each time includes preparing the cell."""
     keys: dict[str, Any] = {kind: {"amplitude": 0.2} for kind in ("switch", "ramp", "sinusoid")}
     keys["custom"] = {"theta": np.random.default_rng(1).normal(0.1, 0.02, (50, 4))}
     environments = {
         f"{kind}, {noise}": {"kind": kind, "noise_kind": noise, **keys.get(kind, {})}
         | ({"baseline": 0.5} if noise == "bernoulli" else {})
         for kind, noise in itertools.product(KINDS, NOISE_KINDS)
+        if kind != "adversary"  # its search has rows of its own
     }
     arms = FAMILIES["sphere"](K=9, d=4, seed=11)
     study = {"T": ROUNDS, "delta": GAP, "arm_sets": {"sphere": {"arms": arms}}, "environments": environments}
@@ -45,12 +48,25 @@ def matrix() -> Iterator[Row]:
             grid.study.trials
         )
 
-    for algorithm in sorted(names):
-        feasible = [label for label in environments if algorithm != "oracle" or "hard-pair" not in label]
-        times = {label: best_time(partial(simulate, algorithm, label), 2) / TRIALS for label in feasible}
+    in_steps = [name for name in names if name not in PRESETS and name not in IN_PHASES]
+    for kind, algorithms in [("non-adaptive", PRESETS), ("in phases", IN_PHASES), ("in steps", in_steps)]:
+        times = {
+            f"{algorithm}, {label}": best_time(partial(simulate, algorithm, label), 2) / TRIALS
+            for algorithm, label in itertools.product(algorithms, environments)
+            if algorithm != "oracle" or "hard-pair" not in label
+        }
         slowest = max(times, key=times.__getitem__)
-        remark = f"median of {len(times)}; slowest {times[slowest] * 1e6:.0f} µs ({slowest})"
-        yield Row(f"{algorithm}, a trial", float(np.median(list(times.values()))), remark=remark)
+        remark = f"median of {len(times)}; slowest {times[slowest] * 1e6:,.0f} µs ({slowest})"
+        yield Row(f"a trial, {kind}", float(np.median(list(times.values()))), remark=remark)
+
+
+def searches() -> Iterator[Row]:
+    """The adversary's search, with its default budget of 60 s."""
+    for algorithm, count in [("p1-rage", 10), ("adjacent-p1", 10), ("adjacent-p1", 100)]:
+        arms = FAMILIES["sphere"](K=count, d=4, seed=11)
+        start = time.perf_counter()
+        adjbai.environment("adversary", arms, ROUNDS, 0.02, algorithm)
+        yield Row(f"the adversary of {algorithm}, {count} arms", time.perf_counter() - start)
 
 
 def corners() -> Iterator[Row]:
@@ -100,6 +116,7 @@ def many_cells(cells: int) -> xr.Dataset:
 
 def run() -> Iterator[Row]:
     yield from matrix()
+    yield from searches()
     yield from corners()
     three, sphere = np.eye(3), FAMILIES["sphere"]
     halves = np.array([[0.3, 0.5, 0], [0.4, -0.5, 0]]) / 100

@@ -36,6 +36,7 @@ STUDY = 'delta = {delta}\nT = {budgets}\narm_sets.circle = {{ family = "circle",
 TINY = 'trials = { method = "plain", count = 100 }\n'
 HEAVY = 'trials = { method = "plain", count = COUNT }\nenvironments.wave.kind = "sinusoid"\n'
 HEAVY_SECONDS = 120
+ATTACKED = 'algorithms = ["p1-rage"]\nenvironments.enemy = { kind = "adversary", seconds = 5 }\n'
 QUICKSTART = Path(__file__).parents[1] / "examples" / "quickstart.toml"
 
 
@@ -106,6 +107,7 @@ def from_python(folder: Path, env: dict[str, str]) -> Iterator[Row]:
     for case, study in [
         ("one new cell", new_study(folder, [100], [0.1], TINY)),
         ("quickstart", quickstart(folder)),
+        ("a search of 5 s and one annealed cell", new_study(folder, [10_000], [0.1], ATTACKED)),
     ]:
         yield Row(
             f"server running: run_study in a script, {case}", python(env, "-c", script, str(study)).seconds
@@ -126,6 +128,8 @@ def deployed(folder: Path) -> Iterator[Row]:
             watched("study", f"study={new_study(folder, [100, 200, 400], [0.1], '')}") for _ in range(2)
         )
         yield Row("deployment: three cells", tiny)
+        study = new_study(folder, [10_000], [0.1], ATTACKED)
+        yield Row("deployment: a search of 5 s and one annealed cell", watched("study", f"study={study}"))
         study = quickstart(folder)
         yield Row("deployment: quickstart", watched("study", f"study={study}"))
         shutil.rmtree(study.with_name("quickstart-report"))
