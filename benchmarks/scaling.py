@@ -28,7 +28,7 @@ GAP = 0.001  # small enough for the success probabilities of Bernoulli rewards t
 
 
 def matrix() -> Iterator[Row]:
-    """A row for each kind of algorithm, with its slowest combination. Each time includes preparing the cell."""
+    """A row for each kind of algorithm, with its slowest combination. A time includes preparing the cell."""
     keys: dict[str, Any] = {kind: {"amplitude": 0.2} for kind in ("switch", "ramp", "sinusoid")}
     keys["custom"] = {"theta": np.random.default_rng(1).normal(0.1, 0.02, (50, 4))}
     environments = {
