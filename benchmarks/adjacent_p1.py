@@ -1,5 +1,6 @@
-"""Adjacent-P1's exponents beside P1-RAGE's, on twenty instances that played no part in its design.
+"""Adjacent-P1's exponents beside P1-RAGE's, on 21 instances.
 
+Only soare(5, 0.4) played a part in its design.
 An exponent is z²/2T, where P(error) = Φ(−z). That removes most of the factor in front of the exponential.
 Each P comes from one pilot of annealing, which gives the exponent to about 3%. With θ constant and of length
 1, the exponent is a share of the oracle's. Under the attacks that a search finds, with Δ = 0.05, it is a
@@ -40,6 +41,7 @@ FAMILIES: list[tuple[str, dict[str, Any]]] = [
     ("cube", {"d": 3}),
     ("cross", {"d": 4}),
     ("top-k", {"d": 5, "k": 2}),
+    ("gaussian", {"K": 8, "d": 3, "seed": 5}),
 ]
 
 
