@@ -16,6 +16,7 @@ from adjbai.core.component import Component
 from adjbai.core.simulation.bandit import Bandit
 from adjbai.core.simulation.leaks import has_leak
 from tests.cells import simulation
+from tests.oracles import step_plugins
 
 pytestmark = pytest.mark.filterwarnings("error:.*runs as Python")
 
@@ -24,7 +25,7 @@ def arm_of(t):
     return t // 10 % 2
 
 
-class InTurn(adjbai.Stepwise):
+class InTurn(step_plugins.InTurn):
     """Arm 0 for ten rounds, and then arm 1 for ten."""
 
     def start(self):
@@ -33,14 +34,6 @@ class InTurn(adjbai.Stepwise):
     @staticmethod
     def choose(sums, t, rng):
         return arm_of(t)
-
-    @staticmethod
-    def update(sums, arm, reward):
-        sums[arm] += reward
-
-    @staticmethod
-    def recommend(sums, rng):
-        return adjbai.random_argmax(sums, rng)
 
 
 class InPython(InTurn):
