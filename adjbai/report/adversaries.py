@@ -148,11 +148,11 @@ def of_frontier(
 ) -> Figure:
     points, notes = _points(summary, environments)
     algorithms = points["algorithm"].unique()
-    settings = points.groupby(["table", "delta"], dropna=False, sort=False)
-    kept = [list(settings)[index] for index in evenly(settings.ngroups, _MOST_SETTINGS)]
-    if len(kept) < settings.ngroups or len(algorithms) > len(COLOURS):
+    settings = list(points.groupby(["table", "delta"], dropna=False, sort=False))
+    kept = [settings[index] for index in evenly(len(settings), _MOST_SETTINGS)]
+    if len(kept) < len(settings) or len(algorithms) > len(COLOURS):
         notes.append(
-            f"Showing {len(kept)} of {settings.ngroups:,} settings, and "
+            f"Showing {len(kept)} of {len(settings):,} settings, and "
             f"{min(len(algorithms), len(COLOURS))} of {len(algorithms):,} algorithms."
         )
     entries = {

@@ -108,12 +108,13 @@ def annealing_samplers(
 
     Only the sequences that may have the largest error get runs.
     """
-    is_new, routes = not routes, list(routes)
-    if is_new:
+    if routes:
+        players = [_player(one, algorithm, route) for one, route in zip(instances, routes, strict=True)]
+    else:
+        routes, players = [], []
         for index, instance in enumerate(instances):
             routes.append(_pilot(instance, algorithm, stream(index), _hopeless(routes)))
-    players = [_player(instance, algorithm, route) for instance, route in zip(instances, routes, strict=True)]
-    if is_new:
+            players.append(_player(instance, algorithm, routes[-1]))
         largest = max(route.log_error for route in routes)
         for index, (player, sampler) in enumerate(zip(players, plain, strict=True)):
             _cross_check(largest, player, sampler, stream(len(instances) + index), is_plugin)
