@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install run quick test lint docs bench
+.PHONY: install run quick test verify lint docs bench
 
 install: .venv/.installed
 
@@ -19,11 +19,14 @@ run: .venv/.installed
 	$(BIN)/adjbai run examples/quickstart.toml
 
 quick: .venv/.installed-dev
-	$(BIN)/pytest --numprocesses auto --dist loadfile -m "not server"
+	$(BIN)/pytest --numprocesses auto --dist loadfile -m "not server and not verify"
 
 # The server tests stay together in one process, and the other tests run beside them.
 test: .venv/.installed-dev
-	$(BIN)/pytest --numprocesses auto --dist loadgroup
+	$(BIN)/pytest --numprocesses auto --dist loadgroup -m "not verify"
+
+verify: .venv/.installed-dev
+	$(BIN)/pytest --numprocesses auto --dist loadgroup -m verify
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -19,8 +19,8 @@ from scipy.stats import gmean
 import adjbai
 from adjbai.core.component import Component
 from adjbai.core.environments.environment import Environment
-from adjbai.core.simulation.annealing.particles import Player
-from adjbai.core.simulation.annealing.pilot import find_route
+from adjbai.core.estimation.annealing.particles import Player
+from adjbai.core.estimation.annealing.pilot import find_route
 from adjbai.core.simulation.cell import Cell
 from adjbai.core.simulation.estimate import as_algorithm
 from adjbai.core.simulation.simulation import Simulation

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import log_ndtr
 
 from adjbai.core.design.rounding import round_design
-from adjbai.core.simulation.tally import NORMAL_QUANTILE
+from adjbai.core.estimation.tally import NORMAL_QUANTILE
 from adjbai.core.study.fit import Fit, fit_constant, rounding_share, settled
 from benchmarks import Row
 from tests.oracles.errors import basis_with_tied_rivals, two_coins

@@ -11,8 +11,8 @@ import numpy as np
 
 import adjbai
 from adjbai.core.algorithms.robust import P1Rage
+from adjbai.core.bandit.bandit import Pulls
 from adjbai.core.geometry.families import sphere, top_k
-from adjbai.core.simulation.bandit import Pulls
 from benchmarks import Row
 
 ROUNDS = 2000

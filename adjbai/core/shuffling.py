@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adjbai.core.arrays import Ints
-from adjbai.core.jit import compiled
+from adjbai.core.compiled.jit import compiled
 
 GOLDEN_GAMMA = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio, from SplitMix64
 

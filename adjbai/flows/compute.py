@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from adjbai.core.compile_notice import tell_once
+from adjbai.core.compiled.notice import tell_once
 from adjbai.core.errors import listed
 from adjbai.core.study.grid import Grid
 from adjbai.flows.adversaries import run_searches

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from dask.system import CPU_COUNT
 
+from adjbai.core.compiled.jit import timing_the_compiler
 from adjbai.core.errors import InfeasibleError, InputError, RunError
-from adjbai.core.jit import timing_the_compiler
 from adjbai.core.simulation.cell import Cell
 from adjbai.core.simulation.progress import Trials
 from adjbai.core.simulation.simulation import Simulation

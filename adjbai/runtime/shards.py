@@ -14,9 +14,9 @@ from weakref import WeakKeyDictionary
 from distributed import get_worker
 from threadpoolctl import threadpool_limits
 
-from adjbai.core import compile_notice
 from adjbai.core.algorithms.steps.interface import fallback_warning
 from adjbai.core.arm_set import ArmSet
+from adjbai.core.compiled import notice as compile_notice
 from adjbai.core.errors import InfeasibleError, InputError, RunError
 from adjbai.core.simulation.progress import Batch, Progress, Tallies, Trials
 from adjbai.core.simulation.simulation import Simulation

@@ -9,10 +9,11 @@ from importlib.util import module_from_spec, spec_from_file_location
 import pytest
 from numba.core import event
 
-from adjbai.core import compile_notice, jit
+from adjbai.core.compiled import jit
+from adjbai.core.compiled import notice as compile_notice
 
 KERNELS = """
-from adjbai.core.jit import compiled
+from adjbai.core.compiled.jit import compiled
 
 
 @compiled
@@ -34,7 +35,7 @@ def broken(number):
 WORKER = """
 import time
 from numba.core import event
-from adjbai.core import compile_notice
+from adjbai.core.compiled import notice as compile_notice
 import kernels
 
 

@@ -25,7 +25,7 @@ def read_only(tmp_path):
 
 def test_compiled_code_runs_without_a_cache_and_says_so_once(read_only):
     script = (
-        "import numpy; from adjbai.core.simulation.segments import hypergeometric as draw;"
+        "import numpy; from adjbai.core.bandit.segments import hypergeometric as draw;"
         "print(draw(numpy.random.default_rng(0), 5, 5, 3))"
     )
     done = run("-c", script, module=None, **read_only)

@@ -19,7 +19,7 @@ from click.testing import CliRunner
 from dask.system import CPU_COUNT
 
 from adjbai.cli import main
-from adjbai.core.compile_notice import NOTICE
+from adjbai.core.compiled.notice import NOTICE
 from adjbai.storage.claim import claim_store
 from adjbai.storage.location import Location
 from tests.support import (

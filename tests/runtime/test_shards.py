@@ -1,7 +1,7 @@
 import pytest
 
+from adjbai.core.estimation.annealing import sampler
 from adjbai.core.simulation import simulation
-from adjbai.core.simulation.annealing import sampler
 from adjbai.core.simulation.progress import Progress
 from adjbai.core.study.grid import Grid
 from adjbai.inputs.study_file import load_study

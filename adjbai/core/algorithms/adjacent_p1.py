@@ -19,7 +19,7 @@ from adjbai.core.design.variance import inverse_root, reweighed
 from adjbai.core.limits import MAX_MAGNITUDE
 
 if TYPE_CHECKING:
-    from adjbai.core.simulation.bandit import Bandit
+    from adjbai.core.bandit.bandit import Bandit
 
 # The design is only improved by a few updates in each phase, since the estimated gaps change little.
 _STEPS = 3

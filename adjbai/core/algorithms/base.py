@@ -12,7 +12,7 @@ from adjbai.core.design.canonical import canonical_order
 from adjbai.core.errors import InfeasibleError
 
 if TYPE_CHECKING:
-    from adjbai.core.simulation.bandit import Bandit
+    from adjbai.core.bandit.bandit import Bandit
 
 TIED_SCORES = 1e-12  # scores within this share of the largest differ only by rounding error
 _HUGE = 1e290  # infinite scores are clipped to this, so that arithmetic on them stays finite

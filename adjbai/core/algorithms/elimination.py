@@ -22,7 +22,7 @@ from adjbai.core.design.support import matrix_entries
 from adjbai.core.design.variance import readout, whitened
 
 if TYPE_CHECKING:
-    from adjbai.core.simulation.bandit import Bandit
+    from adjbai.core.bandit.bandit import Bandit
 
 _PLAN_CACHES = 3  # room for all 14,811 sets that halving can leave of 16 unrelated arms
 

@@ -9,7 +9,7 @@ from adjbai.core.algorithms.base import Algorithm, Problem, phases_to_one, pick_
 from adjbai.core.arrays import Ints
 
 if TYPE_CHECKING:
-    from adjbai.core.simulation.bandit import Bandit
+    from adjbai.core.bandit.bandit import Bandit
 
 _PER_ARM_AND_PHASE = 100.0  # a rough cost in nanoseconds, which sizes the batches
 _ROUNDING = 1e-12  # a number of pulls within this share of a whole number is that number

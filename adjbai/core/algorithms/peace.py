@@ -16,7 +16,7 @@ from adjbai.core.design.rounding import allocate, round_design
 from adjbai.core.design.support import without_small_weights
 
 if TYPE_CHECKING:
-    from adjbai.core.simulation.bandit import Bandit
+    from adjbai.core.bandit.bandit import Bandit
 
 # Weights below this share of the largest are on their way to 0, but rounding would give a pull to each.
 _NEGLIGIBLE_WEIGHT = 1e-3

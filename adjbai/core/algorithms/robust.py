@@ -18,7 +18,7 @@ from adjbai.core.algorithms.subsets import SubsetAlgorithm
 from adjbai.core.arrays import Bools, Floats, Ints
 
 if TYPE_CHECKING:
-    from adjbai.core.simulation.bandit import Bandit
+    from adjbai.core.bandit.bandit import Bandit
 
 
 class _HalfG(SubsetAlgorithm):

@@ -13,7 +13,7 @@ from adjbai.core.algorithms.copies import Copier, reseeded
 from adjbai.core.arrays import Floats, Ints
 
 if TYPE_CHECKING:
-    from adjbai.core.simulation.bandit import Bandit
+    from adjbai.core.bandit.bandit import Bandit
 
 
 class RoundByRound(Algorithm):

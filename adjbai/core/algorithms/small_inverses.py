@@ -3,7 +3,7 @@
 import numpy as np
 
 from adjbai.core.arrays import Floats
-from adjbai.core.jit import vectorised
+from adjbai.core.compiled.jit import vectorised
 
 _AT_ONCE = 32  # so many matrices are processed side by side, and fit in the processor's cache
 

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from adjbai.core.arrays import Floats
-from adjbai.core.jit import part_of_caller, vectorised
+from adjbai.core.compiled.jit import part_of_caller, vectorised
 
 
 @vectorised

@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from adjbai.core.arrays import Floats
+from adjbai.core.compiled.jit import callable_from_compiled, part_of_caller, vectorised
 from adjbai.core.design import interior_point
 from adjbai.core.design.compiled_algebra import (
     filled,
@@ -20,7 +21,6 @@ from adjbai.core.design.compiled_algebra import (
     second_moment,
 )
 from adjbai.core.design.interior_point import FIRST_PRECISION, MOST_ITERATIONS
-from adjbai.core.jit import callable_from_compiled, part_of_caller, vectorised
 
 _is_finished = part_of_caller(interior_point.is_finished)
 _target_product = part_of_caller(interior_point.target_product)

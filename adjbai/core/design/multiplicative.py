@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from adjbai.core.arrays import Floats, Ints
+from adjbai.core.compiled.jit import part_of_caller, vectorised
 from adjbai.core.design.compiled_algebra import (
     filled,
     inverse_root,
@@ -18,7 +19,6 @@ from adjbai.core.design.compiled_algebra import (
     row_products,
     second_moment,
 )
-from adjbai.core.jit import part_of_caller, vectorised
 
 _RIDGE = 1e-12  # this keeps a singular A invertible
 _LEAST = 1e-9  # weights and duals stay above this, since a multiplicative update cannot raise a zero

@@ -79,7 +79,7 @@ def classify(cones: Cones, standard: Standard, most: int = 2**62) -> tuple[Verdi
 
 @cache
 def _compiled() -> Callable[..., None]:
-    from adjbai.core.jit import callable_from_compiled, vectorised
+    from adjbai.core.compiled.jit import callable_from_compiled, vectorised
 
     steps = (_judge, _scan, _swap, _enter, _leave, _project_out, _residual)
     for helper in (*steps, _image_length, _inside_for_certain):

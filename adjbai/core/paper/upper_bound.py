@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike
 from adjbai.core import bounds
 from adjbai.core.arm_set import Arms, ArmSet, as_arm_set
 from adjbai.core.arrays import Floats, Ints, as_budget, as_positive, as_scale, as_whole
+from adjbai.core.bandit.bandit import Bandit
+from adjbai.core.bandit.instance import Instance
 from adjbai.core.design.span import onto_span
 from adjbai.core.design.variance import readout, variances
 from adjbai.core.environments.noise import Noise
@@ -18,8 +20,6 @@ from adjbai.core.limits import MAX_SEQUENCE_ENTRIES, require_at_most
 from adjbai.core.options import validated
 from adjbai.core.paper.complexities import h_adjacent
 from adjbai.core.paper.inputs import as_amounts, as_rows, as_vertex
-from adjbai.core.simulation.bandit import Bandit
-from adjbai.core.simulation.instance import Instance
 
 
 def log_upper_bound(

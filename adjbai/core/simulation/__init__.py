@@ -1,1 +1,1 @@
-"""Estimating error probabilities by plain sampling, importance sampling and annealing."""
+"""The stages that take one cell of a study from its settings to its estimate."""

@@ -11,8 +11,8 @@ from adjbai.core.arm_set import ArmSet
 from adjbai.core.component import Component
 from adjbai.core.environments.adversary.attack import Attack
 from adjbai.core.environments.environment import Environment
+from adjbai.core.estimation.tally import Method
 from adjbai.core.fingerprint import fingerprint
-from adjbai.core.simulation.tally import Method
 
 
 @dataclass(frozen=True, eq=False)

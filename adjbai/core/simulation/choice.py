@@ -12,12 +12,12 @@ import numpy as np
 
 from adjbai.core.environments.noise import Noise
 from adjbai.core.errors import InfeasibleError
-from adjbai.core.simulation.importance import ImportanceSampler
-from adjbai.core.simulation.plain import PlainSampler
-from adjbai.core.simulation.runs import LEAST_REPEATED_SHARE, LOG_SHARE, PARTICLES, UNSTEERED
+from adjbai.core.estimation.importance.sampler import ImportanceSampler
+from adjbai.core.estimation.plain import PlainSampler
+from adjbai.core.estimation.runs import LEAST_REPEATED_SHARE, LOG_SHARE, PARTICLES, UNSTEERED
 
 if TYPE_CHECKING:
-    from adjbai.core.simulation.annealing.sampler import AnnealingSampler
+    from adjbai.core.estimation.annealing.sampler import AnnealingSampler
 
 # Five errors in 4,096 trials is a P near 1e-3, which the default cap on plain trials still measures to 6%.
 _ENOUGH_ERRORS = 5

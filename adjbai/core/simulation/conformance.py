@@ -10,16 +10,16 @@ from adjbai.core.algorithms.base import Algorithm, Problem
 from adjbai.core.algorithms.catalogue import needs_mean, prepare
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats, Ints, as_budget
+from adjbai.core.bandit.bandit import Bandit
+from adjbai.core.bandit.instance import Instance
+from adjbai.core.bandit.single_rounds import SingleRounds
 from adjbai.core.component import Component
 from adjbai.core.environments.noise import Noise
 from adjbai.core.environments.sequence import ThetaSequence
-from adjbai.core.environments.single_rounds import SingleRounds
 from adjbai.core.errors import InfeasibleError
-from adjbai.core.simulation.bandit import Bandit
+from adjbai.core.estimation.plain import recommendations
+from adjbai.core.simulation.checks.leaks import LEAK, has_leak
 from adjbai.core.simulation.estimate import AlgorithmLike, as_algorithm
-from adjbai.core.simulation.instance import Instance
-from adjbai.core.simulation.leaks import LEAK, has_leak
-from adjbai.core.simulation.plain import recommendations
 
 _ARM_SETS: dict[str, list[list[float]]] = {
     "two arms": [[1, 0], [0, 1]],

@@ -15,12 +15,12 @@ from adjbai.core.arrays import as_budget, as_finite, as_whole
 from adjbai.core.component import Component
 from adjbai.core.environments.environment import Environment
 from adjbai.core.errors import InputError
+from adjbai.core.estimation.tally import Estimate
 from adjbai.core.fingerprint import plain
 from adjbai.core.options import validated
 from adjbai.core.simulation.cell import Cell
 from adjbai.core.simulation.progress import Trials
 from adjbai.core.simulation.simulation import Simulation
-from adjbai.core.simulation.tally import Estimate
 
 AlgorithmLike = str | Mapping[str, Any] | type[Algorithm]
 

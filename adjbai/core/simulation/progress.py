@@ -15,8 +15,8 @@ from typing import Annotated, Literal, NamedTuple, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from adjbai.core.arrays import as_whole
-from adjbai.core.simulation.runs import LOG_SHARE, RUNS_PER_EFFORT, is_hopeless, run_size
-from adjbai.core.simulation.tally import Estimate, Method, Tally, precision_floor, with_outcomes, worst
+from adjbai.core.estimation.runs import LOG_SHARE, RUNS_PER_EFFORT, is_hopeless, run_size
+from adjbai.core.estimation.tally import Estimate, Method, Tally, precision_floor, with_outcomes, worst
 
 TrialCount = Annotated[int, BeforeValidator(lambda value: as_whole(value, "the number")), Field(le=10**15)]
 Tallies = tuple[Tally, ...]  # one for each of the environment's sequences

@@ -17,36 +17,36 @@ from adjbai.core.algorithms.static.algorithm import Static
 from adjbai.core.algorithms.static.orders import Plan
 from adjbai.core.algorithms.steps.interface import Stepwise
 from adjbai.core.arrays import Floats
+from adjbai.core.bandit.bandit import PilotBandit
+from adjbai.core.bandit.instance import Instance
 from adjbai.core.design.rounding import GUARANTEED_RATIO
 from adjbai.core.environments.adversary.attack import Attack
 from adjbai.core.environments.kinds import Setting
 from adjbai.core.environments.sequence import ThetaSequence, halves
 from adjbai.core.environments.worst_drift.sequences import Opponent
 from adjbai.core.errors import InfeasibleError, RunError
+from adjbai.core.estimation.importance.contest import error_exponent
+from adjbai.core.estimation.importance.sampler import ImportanceSampler, obstacle, require_applicable
+from adjbai.core.estimation.plain import PlainSampler, recommendations
+from adjbai.core.estimation.runs import PARTICLES, RUNS_PER_EFFORT
+from adjbai.core.estimation.sampler import Sampler
+from adjbai.core.estimation.stationary import stationary_complexity
+from adjbai.core.estimation.tally import NORMAL_QUANTILE, Method, Tally
 from adjbai.core.geometry.adjacency import last_digit_units
 from adjbai.core.simulation.adversary.row import find_attacks, needs_search
-from adjbai.core.simulation.bandit import PilotBandit
 from adjbai.core.simulation.cell import Cell, Facts
+from adjbai.core.simulation.checks.leaks import require_no_leak
 from adjbai.core.simulation.choice import (
     SLOWEST_TRIAL_NANOSECONDS,
     annealing_pays,
     errors_are_common,
     importance_pays,
 )
-from adjbai.core.simulation.contest import error_exponent
-from adjbai.core.simulation.importance import ImportanceSampler, obstacle, require_applicable
-from adjbai.core.simulation.instance import Instance
-from adjbai.core.simulation.leaks import require_no_leak
-from adjbai.core.simulation.plain import PlainSampler, recommendations
 from adjbai.core.simulation.progress import Batch, Progress, Tallies, Trials
-from adjbai.core.simulation.runs import PARTICLES, RUNS_PER_EFFORT
-from adjbai.core.simulation.sampler import Sampler
-from adjbai.core.simulation.stationary import stationary_complexity
-from adjbai.core.simulation.tally import NORMAL_QUANTILE, Method, Tally
 
 if TYPE_CHECKING:
-    from adjbai.core.simulation.annealing.pilot import Route
-    from adjbai.core.simulation.annealing.sampler import AnnealingSampler
+    from adjbai.core.estimation.annealing.pilot import Route
+    from adjbai.core.estimation.annealing.sampler import AnnealingSampler
 
 _FIRST_BATCH_NANOSECONDS = 5e5
 _LARGEST_BATCH_NANOSECONDS = 2e8
@@ -286,7 +286,7 @@ class Simulation:
 
     def _annealing_samplers(self, routes: "Sequence[Route]" = ()) -> "list[AnnealingSampler]":
         # The compiled draws load here, so that a cell without them never waits for numba.
-        from adjbai.core.simulation.annealing.sampler import annealing_samplers
+        from adjbai.core.estimation.annealing.sampler import annealing_samplers
 
         streams = partial(self.cell.stream, _ROUTE_STREAM)
         is_plugin = self.cell.algorithm.name not in ALGORITHMS

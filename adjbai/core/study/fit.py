@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import lambertw, ndtri_exp, stdtrit
 
 from adjbai.core.arrays import Bools, Floats, Ints
-from adjbai.core.simulation.tally import NORMAL_QUANTILE
+from adjbai.core.estimation.tally import NORMAL_QUANTILE
 
 LEAST_POINTS = 3  # two for the line, and one to show how well it fits
 LARGEST_ERROR = 0.4  # nearer to a coin toss, z says little about the exponent

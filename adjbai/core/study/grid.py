@@ -18,12 +18,12 @@ from adjbai.core.design.optimal import DESIGN_KINDS, require_design_size
 from adjbai.core.environments.adversary.attack import Attack
 from adjbai.core.environments.environment import Environment
 from adjbai.core.errors import InputError, located
+from adjbai.core.estimation.importance.sampler import require_applicable
 from adjbai.core.fingerprint import fingerprint
 from adjbai.core.limits import MAX_BUDGET, MAX_CELLS, require_at_most
 from adjbai.core.options import Options, validated
 from adjbai.core.ranges import is_range
 from adjbai.core.simulation.cell import Cell
-from adjbai.core.simulation.importance import require_applicable
 from adjbai.core.study.arm_source import GIVEN, ArmSource
 from adjbai.core.study.budgets import on_ladder, own_gap, reference_budget
 from adjbai.core.study.labels import labelled

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import ndtr, stdtr, stdtrit
 
 from adjbai.core.arrays import Floats
-from adjbai.core.simulation.tally import NORMAL_QUANTILE
+from adjbai.core.estimation.tally import NORMAL_QUANTILE
 
 _TAIL = 0.025
 # With no error seen, the upper limit is −ln(0.025) errors. Half an error is the usual stand-in for none.

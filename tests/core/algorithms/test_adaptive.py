@@ -8,8 +8,8 @@ import adjbai
 from adjbai.core.algorithms import subset_cache, subsets
 from adjbai.core.algorithms.catalogue import ALGORITHMS, prepare
 from adjbai.core.algorithms.information import Information
+from adjbai.core.bandit.bandit import Bandit, Pulls
 from adjbai.core.geometry.families import soare, sphere, top_k
-from adjbai.core.simulation.bandit import Bandit, Pulls
 from adjbai.core.simulation.estimate import as_algorithm
 from adjbai.core.simulation.progress import Trials
 from tests.cells import simulation

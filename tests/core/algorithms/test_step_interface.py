@@ -12,9 +12,9 @@ from scipy.stats import binom, norm
 
 import adjbai
 from adjbai.core.algorithms.catalogue import prepare
+from adjbai.core.bandit.bandit import Bandit
 from adjbai.core.component import Component
-from adjbai.core.simulation.bandit import Bandit
-from adjbai.core.simulation.leaks import has_leak
+from adjbai.core.simulation.checks.leaks import has_leak
 from tests.cells import simulation
 from tests.oracles import step_plugins
 

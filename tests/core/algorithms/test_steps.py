@@ -7,7 +7,7 @@ from scipy.stats import binomtest, chi2_contingency, ttest_ind
 import adjbai
 from adjbai.core.algorithms.catalogue import ALGORITHMS
 from adjbai.core.algorithms.featureless import h1_pulls
-from adjbai.core.simulation.bandit import Bandit
+from adjbai.core.bandit.bandit import Bandit
 from adjbai.core.simulation.estimate import as_algorithm
 from tests.cells import simulation
 from tests.oracles import steps as literal

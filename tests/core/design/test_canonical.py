@@ -6,12 +6,12 @@ import pytest
 import adjbai
 from adjbai import adjacency, optimal_design
 from adjbai.core.algorithms.catalogue import ALGORITHMS, PRESETS, prepare
+from adjbai.core.bandit.bandit import Bandit
 from adjbai.core.design.directions import Differences
 from adjbai.core.design.quick import quick_design
 from adjbai.core.design.rounding import allocate
 from adjbai.core.design.span import whiten
 from adjbai.core.geometry import families
-from adjbai.core.simulation.bandit import Bandit
 from adjbai.core.simulation.estimate import as_algorithm
 from tests.cells import simulation
 from tests.oracles.design import differences, greatest_entropy_weights, worst_variance

@@ -5,19 +5,19 @@ from scipy.special import logsumexp
 from scipy.stats import binom
 
 import adjbai
+from adjbai.core.bandit.instance import Instance
 from adjbai.core.component import Component
 from adjbai.core.environments.environment import Environment
 from adjbai.core.environments.sequence import ThetaSequence
 from adjbai.core.environments.worst_drift.rate import Randomness, overtaking_rate
 from adjbai.core.environments.worst_drift.search import Search
+from adjbai.core.estimation.importance.contest import error_exponent
+from adjbai.core.estimation.tally import Tally
 from adjbai.core.geometry.families import FAMILIES
 from adjbai.core.simulation.cell import Cell
-from adjbai.core.simulation.contest import error_exponent
 from adjbai.core.simulation.estimate import as_algorithm
-from adjbai.core.simulation.instance import Instance
 from adjbai.core.simulation.progress import Progress, Trials
 from adjbai.core.simulation.simulation import Simulation
-from adjbai.core.simulation.tally import Tally
 from tests.cells import simulation
 
 KITE = np.array([[1, 0], [0, 1], [-0.9, 0.2], [0.1, -0.3]])

@@ -7,16 +7,16 @@ from scipy.special import log_ndtr
 
 import adjbai
 from adjbai.core.algorithms.base import pick_best
+from adjbai.core.bandit.bandit import Bandit
 from adjbai.core.errors import InfeasibleError
-from adjbai.core.simulation.annealing import moves
-from adjbai.core.simulation.annealing.binning import Binning
-from adjbai.core.simulation.annealing.cross_check import ShiftedBandit, shifted_log_error
-from adjbai.core.simulation.annealing.quantiles import binomial_at, hypergeometric_at
-from adjbai.core.simulation.annealing.taped_bandit import TapedBandit
-from adjbai.core.simulation.bandit import Bandit
+from adjbai.core.estimation.annealing import moves
+from adjbai.core.estimation.annealing.binning import Binning
+from adjbai.core.estimation.annealing.cross_check import ShiftedBandit, shifted_log_error
+from adjbai.core.estimation.annealing.quantiles import binomial_at, hypergeometric_at
+from adjbai.core.estimation.annealing.taped_bandit import TapedBandit
+from adjbai.core.estimation.runs import Run, run_size
+from adjbai.core.estimation.tally import Tally
 from adjbai.core.simulation.progress import Batch, Progress, Trials
-from adjbai.core.simulation.runs import Run, run_size
-from adjbai.core.simulation.tally import Tally
 from tests.cells import simulation
 from tests.oracles.errors import two_arms_two_halves, two_coins
 from tests.oracles.halving import halving_log_error

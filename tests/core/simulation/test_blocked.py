@@ -9,8 +9,8 @@ from scipy.stats import chi2_contingency, chisquare
 
 import adjbai
 from adjbai.core.algorithms.static.orders import block_size
+from adjbai.core.bandit.blocked import blocked_round_sums, blocked_segment_sums
 from adjbai.core.shuffling import permuted_blocks
-from adjbai.core.simulation.blocked import blocked_round_sums, blocked_segment_sums
 from tests.oracles.algorithms import blocked_schedule
 
 CASES = [([3, 2, 2], 3), ([5, 1, 0, 2], 3), ([4, 4], 2), ([2, 1], 5), ([1, 6, 4], 4)]

@@ -5,7 +5,7 @@ from scipy import stats
 from scipy.special import gammaincinv
 
 import adjbai
-from adjbai.core.simulation.tally import Tally, worst
+from adjbai.core.estimation.tally import Tally, worst
 from tests.oracles import errors as oracle
 
 PAIR, FIVE = adjbai.ArmSet(np.eye(2)), adjbai.ArmSet(np.eye(5))

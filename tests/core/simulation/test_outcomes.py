@@ -7,8 +7,8 @@ import pytest
 from scipy import stats
 
 import adjbai
+from adjbai.core.estimation.weighted_sum import WeightedSum
 from adjbai.core.simulation.progress import Progress, Trials
-from adjbai.core.simulation.weighted_sum import WeightedSum
 from tests.cells import simulation
 from tests.oracles.errors import log_chance_of_an_angle_beyond, log_chances_of_being_highest
 

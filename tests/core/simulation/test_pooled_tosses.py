@@ -5,10 +5,10 @@ import pytest
 from scipy import optimize, stats
 
 import adjbai
-from adjbai.core.simulation.annealing.binning import Binning
-from adjbai.core.simulation.annealing.pooled_tosses import log_chance_of_sum
-from adjbai.core.simulation.annealing.taped_bandit import TapedBandit
-from adjbai.core.simulation.bandit import Bandit
+from adjbai.core.bandit.bandit import Bandit
+from adjbai.core.estimation.annealing.binning import Binning
+from adjbai.core.estimation.annealing.pooled_tosses import log_chance_of_sum
+from adjbai.core.estimation.annealing.taped_bandit import TapedBandit
 from tests.cells import simulation
 
 

@@ -3,9 +3,9 @@ import itertools
 import numpy as np
 import pytest
 
-from adjbai.core.simulation.outcomes import tally_of
+from adjbai.core.estimation.outcomes import tally_of
+from adjbai.core.estimation.tally import Tally, precision_floor
 from adjbai.core.simulation.progress import Progress, Trials
-from adjbai.core.simulation.tally import Tally, precision_floor
 from tests.cells import simulation
 
 

@@ -7,12 +7,12 @@ from numba import njit
 from scipy import stats
 
 import adjbai
+from adjbai.core.bandit.bandit import Bandit, PilotBandit
+from adjbai.core.bandit.instance import Instance
+from adjbai.core.bandit.rounds import GOLDEN_GAMMA, round_sums, shuffle_into, split_mix
+from adjbai.core.bandit.segments import hypergeometric
 from adjbai.core.environments.noise import Noise
 from adjbai.core.environments.sequence import ThetaSequence
-from adjbai.core.simulation.bandit import Bandit, PilotBandit
-from adjbai.core.simulation.instance import Instance
-from adjbai.core.simulation.rounds import GOLDEN_GAMMA, round_sums, shuffle_into, split_mix
-from adjbai.core.simulation.segments import hypergeometric
 from tests.oracles import errors as oracle
 
 LEVEL = 1e-4

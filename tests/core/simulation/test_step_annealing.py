@@ -7,11 +7,11 @@ import pytest
 from scipy import stats
 
 import adjbai
-from adjbai.core.simulation.annealing.steps.generators import OpenGenerator, make_next_uniform, reseed
-from adjbai.core.simulation.annealing.steps.player import StepPlayer
-from adjbai.core.simulation.annealing.steps.streams import _exact_binomial_at
+from adjbai.core.estimation.annealing.steps.generators import OpenGenerator, make_next_uniform, reseed
+from adjbai.core.estimation.annealing.steps.player import StepPlayer
+from adjbai.core.estimation.annealing.steps.streams import _exact_binomial_at
+from adjbai.core.estimation.runs import run_size
 from adjbai.core.simulation.progress import Batch, Trials
-from adjbai.core.simulation.runs import run_size
 from tests.cells import simulation
 from tests.oracles.errors import two_coins
 from tests.oracles.halving import halving_log_error

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import log_ndtr
 
-from adjbai.core.simulation.tally import Tally
+from adjbai.core.estimation.tally import Tally
 from adjbai.core.study.fit import fit_constant
 from tests.oracles import errors as oracle
 from tests.oracles.halving import halving_exponent, halving_log_error

@@ -13,7 +13,7 @@ from adjbai.core.arrays import Floats, Ints
 from adjbai.core.options import Vector
 
 if TYPE_CHECKING:
-    from adjbai.core.simulation.bandit import Bandit
+    from adjbai.core.bandit.bandit import Bandit
 
 
 class Static(Algorithm):

@@ -12,7 +12,7 @@ from adjbai.core.design.variance import readout
 from adjbai.core.errors import InfeasibleError
 
 if TYPE_CHECKING:
-    from adjbai.core.simulation.bandit import Pulls
+    from adjbai.core.bandit.bandit import Pulls
 
 
 class Estimator:

@@ -12,7 +12,7 @@ from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats, Ints
 
 if TYPE_CHECKING:
-    from adjbai.core.simulation.bandit import Bandit, Pulls
+    from adjbai.core.bandit.bandit import Bandit, Pulls
 
 BLOCK_UNEVENNESS = 0.02  # a block's counts may have this share of the variance that a full shuffle gives them
 

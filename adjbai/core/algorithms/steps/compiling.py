@@ -7,11 +7,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from adjbai.core import jit
 from adjbai.core.algorithms.steps.loop import Feed, Loop, Steps, borrowed, loop_of
 from adjbai.core.algorithms.steps.ties import random_argmax
 from adjbai.core.algorithms.steps.vectors import add_scaled, vecmat
 from adjbai.core.arrays import Floats
+from adjbai.core.compiled import jit
 from adjbai.core.fingerprint import fingerprint
 
 # numba's message can go on for pages. These lines of it only trace its search, and hide the cause.

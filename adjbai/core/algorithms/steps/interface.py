@@ -14,7 +14,7 @@ from adjbai.core.errors import InfeasibleError
 from adjbai.core.limits import MAX_ROUNDS
 
 if TYPE_CHECKING:
-    from adjbai.core.simulation.bandit import Bandit
+    from adjbai.core.bandit.bandit import Bandit
 
 # Rough costs of a round in nanoseconds, which size the batches.
 _COMPILED_ROUND = 20.0

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from adjbai.core.arrays import Floats, Ints
-from adjbai.core.environments.single_rounds import SingleRounds
+from adjbai.core.bandit.single_rounds import SingleRounds
 
 Loop = Callable[..., None]
 

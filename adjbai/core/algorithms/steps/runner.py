@@ -10,7 +10,7 @@ import numpy as np
 from adjbai.core.algorithms.copies import copier_of, reseeded
 from adjbai.core.algorithms.steps.loop import FROM_TABLE, Feed, Loop, Steps, loop_of
 from adjbai.core.arrays import Floats, Ints
-from adjbai.core.environments.single_rounds import SingleRounds
+from adjbai.core.bandit.single_rounds import SingleRounds
 
 _REHEARSED_ROUNDS = 20_000  # about 0.2 s
 _NO_TRIALS = SingleRounds(np.empty((0, 0)), np.empty((0, 0)), np.empty((0, 0)), np.empty(0, np.int64))

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from adjbai.core.arrays import Floats
-from adjbai.core.jit import compiled
+from adjbai.core.compiled.jit import compiled
 
 _NEWTON_STEPS, _HALVINGS = 100, 50  # only nearly noiseless rewards come near these limits
 _SETTLED = 1e-11  # Newton's method stops when one more step would add less than this share of the rate

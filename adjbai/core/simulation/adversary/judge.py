@@ -9,13 +9,13 @@ import numpy as np
 from adjbai.core.algorithms.base import Algorithm
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats, Ints
+from adjbai.core.bandit.bandit import Bandit
+from adjbai.core.bandit.instance import Instance
 from adjbai.core.environments.adversary.attack import Attack
 from adjbai.core.environments.environment import Environment
 from adjbai.core.errors import InfeasibleError
+from adjbai.core.estimation.plain import PlainSampler, recommendations
 from adjbai.core.limits import MAX_BUDGET
-from adjbai.core.simulation.bandit import Bandit
-from adjbai.core.simulation.instance import Instance
-from adjbai.core.simulation.plain import PlainSampler, recommendations
 
 # A count of errors says most about the variance of a normal estimate when about this share of trials err.
 _WANTED_ERROR = 0.04

@@ -1,0 +1,1 @@
+"""Estimating error probabilities by plain sampling, importance sampling and annealing."""

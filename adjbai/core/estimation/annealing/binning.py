@@ -1,0 +1,121 @@
+"""An instance's rounds, grouped into bins of nearly equal means.
+
+The tape decides how many pulls of each arm fall in each bin. The order within a bin is drawn anew at every
+play, so it must matter little. Unlike the bins of importance sampling, these keep their rounds in the order
+of time, because a phase covers only a part of them.
+"""
+
+import copy
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from adjbai.core.arrays import Floats, Ints
+from adjbai.core.bandit.instance import Instance
+from adjbai.core.estimation.annealing.pooled_tosses import ORDERS
+from adjbai.core.estimation.stationary import stationary_complexity
+
+MOST_BINS = 64  # each bin adds a number per arm to the tape
+_FEW_SEGMENTS = 8  # so few get a bin each
+# The variance that the order within bins may add to the logarithm of the chance of an error. At this value,
+# about half of the erring trials still err when that order is drawn anew.
+_UNRESOLVED_VARIANCE = 0.7
+
+
+class Bin:
+    """Some segments of an instance, played one after the other as an ``instance`` of their own."""
+
+    def __init__(self, instance: Instance, segments: Ints) -> None:
+        whole = instance.sequence
+        sequence = replace(whole, profile=whole.profile[segments], lengths=whole.lengths[segments])
+        self._clock_at_starts = whole.ends[segments] - sequence.lengths
+        self.is_constant = not np.ptp(sequence.profile, axis=0).any()
+        self.first_means = instance.base + instance.loadings @ sequence.profile[0]
+        self.instance = copy.copy(instance)
+        self.instance.sequence = sequence
+
+    def means_between(self, starts: Ints, stops: Ints, arms: Ints) -> Floats:
+        """The mean reward (trial, arm) over each trial's range of the bin's rounds."""
+        sequence, clocks = self.instance.sequence, np.array([starts, stops])
+        last = np.searchsorted(sequence.ends, clocks)
+        totals = (
+            self._running_totals[last] - (sequence.ends[last] - clocks)[..., None] * sequence.profile[last]
+        )
+        profile = (totals[1] - totals[0]) / (stops - starts).clip(min=1)[:, None]
+        return self.instance.base[arms] + profile @ self.instance.loadings[arms].T
+
+    @cached_property
+    def _running_totals(self) -> Floats:
+        sequence = self.instance.sequence
+        return np.cumsum(sequence.lengths[:, None] * sequence.profile, axis=0)
+
+    def rounds_before(self, clock: Ints) -> Ints:
+        """How many of the bin's rounds come before each of these rounds of the whole sequence."""
+        sequence = self.instance.sequence
+        last = (np.searchsorted(self._clock_at_starts, clock, "right") - 1).clip(min=0)
+        lengths = sequence.lengths[last]
+        unplayed = (self._clock_at_starts[last] + lengths - clock).clip(0, lengths)
+        return sequence.ends[last] - unplayed
+
+
+class Binning:
+    """The bins of one instance. The rarer its errors are, the finer the bins must be."""
+
+    def __init__(self, instance: Instance) -> None:
+        self.instance = instance
+
+    @cached_property
+    def segments(self) -> list[Bin] | None:
+        """A bin for each segment, in the order of time, or None if there are too many."""
+        count = len(self.instance.sequence.lengths)
+        return [Bin(self.instance, np.array([one])) for one in range(count)] if count <= MOST_BINS else None
+
+    @cached_property
+    def bins(self) -> list[Bin]:
+        if self.segments and len(self.segments) <= _FEW_SEGMENTS:
+            return self.segments
+        return [Bin(self.instance, members) for members in self._groups]
+
+    @property
+    def pools_tosses(self) -> bool:
+        """Whether the chances of 0/1 rewards can vary within a bin."""
+        return self.instance.noise.bernoulli and len(self.instance.sequence.lengths) > _FEW_SEGMENTS
+
+    @cached_property
+    def bin_of_round(self) -> Ints:
+        labels = np.empty(len(self.instance.sequence.lengths), np.int64)
+        for label, members in enumerate(self._groups):
+            labels[members] = label
+        return np.repeat(labels, self.instance.sequence.lengths)
+
+    @cached_property
+    def _groups(self) -> list[Ints]:
+        """Splits the bin that leaves most to chance, until little is left."""
+        instance, sequence = self.instance, self.instance.sequence
+        # In these coordinates, a squared distance is the mean over arms of the squared change in the mean.
+        metric = np.linalg.qr(instance.loadings, mode="r") / np.sqrt(len(instance.loadings))
+        points, shares = sequence.profile @ metric.T, sequence.lengths / sequence.budget
+
+        def describe(members: Ints) -> tuple[float, Ints, Floats]:
+            weights = shares[members]
+            centred = points[members] - weights @ points[members] / weights.sum()
+            variances, axes = np.linalg.eigh(centred.T * weights @ centred)
+            return float(variances.sum()), members, centred @ axes[:, -1]
+
+        groups = [describe(np.arange(len(points)))]
+        # The oracle's exponent is about effort/(2·variance). The order within bins adds its share
+        # of the variance, times twice the exponent.
+        effort = sequence.budget / stationary_complexity(instance)
+        variance, unresolved = instance.noise.noise**2 + groups[0][0], _UNRESOLVED_VARIANCE
+        if instance.noise.bernoulli:  # the order then enters only through the mean of several weights
+            means = instance.arm_set.arms @ sequence.mean + instance.noise.baseline
+            variance, unresolved = float(np.mean(means * (1 - means))), ORDERS * unresolved
+        allowed = unresolved * variance**2 / effort
+        while len(groups) < MOST_BINS and sum(group[0] for group in groups) > allowed:
+            groups.sort(key=lambda group: group[0])
+            _, members, places = groups[-1]
+            if not places.min() < 0 <= places.max():
+                break
+            groups[-1:] = describe(members[places < 0]), describe(members[places >= 0])
+        return [members for _, members, _ in groups]

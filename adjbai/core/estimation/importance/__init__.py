@@ -1,0 +1,1 @@
+"""Rare errors of non-adaptive algorithms, by importance sampling."""

@@ -1,0 +1,68 @@
+"""From the arms that trials recommend to their tally: errors, simple regret and shares."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from adjbai.core.arrays import Floats, Ints
+from adjbai.core.bandit.instance import Instance
+from adjbai.core.estimation.tally import Tally
+from adjbai.core.estimation.weighted_sum import WeightedSum
+
+
+def tally_of(
+    instance: Instance,
+    chosen: Ints,
+    log_weights: Floats | None = None,
+    *,
+    shares: bool = False,
+    pulls: Floats | None = None,
+    largest_regret: float | None = None,
+) -> Tally:
+    """The tally of trials that recommended the rows ``chosen``. ``instance.is_error`` says which are errors.
+
+    Weighted trials must be independent, and must represent every arm but the best without bias. If a trial
+    is made of several draws, ``chosen`` and ``log_weights`` have a row for each draw. ``largest_regret`` is
+    the most that a weighted trial can plausibly lose, if that is less than the worst arm does.
+
+    With ``shares``, the tally also counts each arm's recommendations, and keeps ``pulls``, the total of each
+    arm's pulls without any weights, if that is known.
+    """
+    trials, regrets = chosen.shape[-1], instance.regrets
+    if log_weights is None:
+        counts = np.bincount(chosen, minlength=len(regrets)).astype(float)
+        tally = Tally(trials, int(counts @ instance.is_error))
+        regret = WeightedSum(
+            trials, float(counts @ regrets), float(counts @ regrets**2), float(regrets.max())
+        )
+    else:
+        chosen, log_weights = np.atleast_2d(chosen, log_weights)
+        of_errors = np.where(instance.is_error[chosen], log_weights, -np.inf)
+        tally = Tally.of_weights(np.logaddexp.reduce(of_errors))
+        regret = _weighted_regret(regrets[chosen], log_weights, largest_regret or regrets.max())
+    outcomes = {"regret": regret}
+    if shares:
+        if log_weights is not None:
+            counts = _weighted_counts(instance, chosen, log_weights)
+        outcomes["recommended"] = WeightedSum(trials, counts.tolist())
+        if pulls is not None:
+            outcomes["allocation"] = WeightedSum(trials, pulls.tolist())
+    return replace(tally, outcomes=outcomes)
+
+
+def _weighted_regret(regrets: Floats, log_weights: Floats, largest_regret: float) -> WeightedSum:
+    trials, log_scale = regrets.shape[1], float(log_weights.max())
+    if math.isinf(log_scale):
+        return WeightedSum(trials, 0.0, log_scale=-math.inf)
+    values = (regrets * np.exp(log_weights - log_scale)).sum(axis=0)
+    largest = float(max(largest_regret, values.max()))
+    return WeightedSum(trials, float(values.sum()), float(values @ values), largest, log_scale)
+
+
+def _weighted_counts(instance: Instance, chosen: Ints, log_weights: Floats) -> Floats:
+    """Weighted trials seek out the other arms, so the best arm gets what those leave."""
+    counts = np.bincount(chosen.ravel(), np.exp(log_weights).ravel(), len(instance.arm_set)).astype(float)
+    counts[instance.regrets == 0] = 0
+    counts[instance.ranking.best] = chosen.shape[1] - counts.sum()
+    return counts

@@ -1,0 +1,1 @@
+"""The checks that a plug-in passes before its errors are believed."""

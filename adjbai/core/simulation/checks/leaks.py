@@ -1,0 +1,110 @@
+"""A quick test that no trial of a plug-in sees the state of another.
+
+Seeded trials are played on coin tosses, and then played again after rival trials whose rewards point to other
+arms. A correct plug-in repeats itself exactly, so the test raises no false alarm, even on a harmless cache.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import zip_longest
+from typing import Any
+from weakref import WeakKeyDictionary, WeakSet
+
+import numpy as np
+
+from adjbai.core.algorithms.base import Algorithm
+from adjbai.core.algorithms.round_by_round import RoundByRound, staged_trial
+from adjbai.core.algorithms.steps.interface import Stepwise
+from adjbai.core.arrays import Floats, Ints
+from adjbai.core.bandit.bandit import Bandit
+from adjbai.core.bandit.instance import Instance
+from adjbai.core.bandit.single_rounds import SingleRounds
+from adjbai.core.environments.noise import Noise
+from adjbai.core.environments.sequence import ThetaSequence
+from adjbai.core.errors import InputError
+from adjbai.core.estimation.plain import recommendations
+
+LEAK = (
+    "the same seed and rewards gave another result after other trials or earlier batches had run; keep what "
+    "a trial learns out of class attributes, globals, caches and a batched algorithm's `self`, and draw "
+    "random numbers from `rng` alone"
+)
+# A reward of 1 suits an algorithm for 0/1 rewards, and 10⁶ outweighs what earlier trials left behind.
+_RIVAL_REWARDS = (1.0, 1e6)
+_BATCH = 32  # trials, each of which is a chance to see a change
+
+# The rivals' rewards stay in a leaking class's state, where they could hide the leak from a second test.
+_leaking: WeakSet[type] = WeakSet()
+_tested_options: WeakKeyDictionary[type, set[str]] = WeakKeyDictionary()
+
+
+def require_no_leak(algorithm: Algorithm, options: dict[str, Any]) -> None:
+    """Tests a class only once with each choice of options, since a batch can take long."""
+    kind, choice = type(algorithm), repr(options)
+    tested = _tested_options.setdefault(kind, set())
+    if kind in _leaking or (choice not in tested and has_leak(algorithm)):
+        raise InputError(f"the trials of {kind.__name__} are not independent: {LEAK}")
+    tested.add(choice)
+
+
+def has_leak(algorithm: Algorithm) -> bool:
+    # A plug-in may reject these made-up rewards. If it has a real fault, the real trials will report it.
+    with suppress(Exception), np.errstate(all="ignore"):
+        plays = _single_trials(algorithm) if isinstance(algorithm, RoundByRound) else _batches(algorithm)
+        first = next(plays)
+        if any(later != first for later in plays):
+            _leaking.add(type(algorithm))
+    return type(algorithm) in _leaking
+
+
+def _single_trials(algorithm: RoundByRound) -> Iterator[list[int]]:
+    """Yields the pulls and the answer of one trial: alone, taking turns with a rival, and after the rival."""
+    alone = list(staged_trial(algorithm))
+    yield alone
+    for payoffs in _rival_payoffs(algorithm, alone[-1]):
+        turns = zip_longest(staged_trial(algorithm, payoffs), staged_trial(algorithm))
+        yield [arm for _, arm in turns if arm is not None]
+        list(staged_trial(algorithm, payoffs))
+        yield list(staged_trial(algorithm))
+
+
+def _batches(algorithm: Algorithm) -> Iterator[list[int]]:
+    """Yields the answers of one batch: at first, and after each batch of rivals."""
+
+    def play(payoffs: Floats | None = None) -> list[int]:
+        if isinstance(algorithm, Stepwise):
+            algorithm._runner.restart(algorithm.start())  # All trials would share a random draw in `start`.
+        return recommendations(algorithm, _CoinBandit(algorithm, payoffs), np.random.default_rng(0)).tolist()
+
+    first = play()
+    yield first
+    for payoffs in _rival_payoffs(algorithm, first[0]):
+        play(payoffs)
+        yield play()
+
+
+def _rival_payoffs(algorithm: Algorithm, answer: int) -> list[Floats]:
+    """Rewards under which ``answer`` is the worst arm."""
+    others = np.arange(len(algorithm.arm_set)) != answer
+    return [reward * others for reward in _RIVAL_REWARDS]
+
+
+class _CoinBandit(Bandit):
+    """An arm's reward is its entry in ``payoffs``. Without them, it is 0 or 1 by the toss of a coin."""
+
+    def __init__(self, algorithm: Algorithm, payoffs: Floats | None) -> None:
+        zero = ThetaSequence.constant(np.zeros(algorithm.arm_set.arms.shape[1]), algorithm.budget)
+        super().__init__(Instance(algorithm.arm_set, zero, Noise()), _BATCH, np.random.default_rng(1))
+        self._payoffs = payoffs
+
+    def _reward_sums(self, counts: Ints, arms: Ints, starts: Ints, block: int) -> Floats:
+        if self._payoffs is None:
+            return self._rng.binomial(counts, 0.5).astype(float)
+        return counts * self._payoffs[arms]
+
+    def _single_rounds(self) -> SingleRounds:
+        rounds = super()._single_rounds()
+        return rounds if self._payoffs is None else rounds._replace(base=rounds.base + self._payoffs)
+
+    def _draws(self, *shape: int) -> Floats:
+        return self._rng.integers(2, size=shape).astype(float) if self._payoffs is None else np.zeros(shape)
