@@ -4,10 +4,10 @@ A figure shows a limited number of labels on each dimension, and says so. Choose
 Each takes a ``width`` in inches, or draws into existing axes ``ax``, one for each of its panels.
 """
 
-from adjbai.report.adversaries import adversary, frontier
-from adjbai.report.figures import collapse, constants, errors
-from adjbai.report.hulls import hull, hulls
-from adjbai.report.sweeps import complexities, sweep
+from adjbai.report.figures.adversaries import adversary, frontier
+from adjbai.report.figures.errors import collapse, constants, errors
+from adjbai.report.figures.hulls import hull, hulls
+from adjbai.report.figures.sweeps import complexities, sweep
 
 __all__ = [
     "adversary",

@@ -10,8 +10,8 @@ import adjbai
 from adjbai.core.study.grid import Grid
 from adjbai.inputs.study_file import load_study
 from adjbai.storage import schema
+from adjbai.storage.access.location import Location
 from adjbai.storage.claim import claim_store
-from adjbai.storage.location import Location
 from adjbai.storage.writer import Writer
 from benchmarks import Row, best_time
 

@@ -17,7 +17,7 @@ from adjbai.experiment.estimators import Estimator, LinearFit, OwnMeans
 from adjbai.experiment.intervals import Samples
 from adjbai.inputs.log_columns import find_arm
 from adjbai.inputs.rounds import Log, Schedule
-from adjbai.report.records import records
+from adjbai.report.tables.records import records
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from adjbai.experiment.analysis import Analysis
 from adjbai.inputs.rounds import Log
-from adjbai.report.canvas import COLOURS, STYLE, Canvas, as_text, styled
+from adjbai.report.figures.canvas import COLOURS, STYLE, Canvas, as_text, styled
 
 _MOST_ARMS = 30
 _MOST_PERIODS = 28  # enough to show the days of four weeks

@@ -8,7 +8,7 @@ from adjbai.core.study.grid import Grid
 from adjbai.flows.adversaries import run_searches
 from adjbai.flows.preparation import Preparation
 from adjbai.flows.progress import RunProgress, announce
-from adjbai.report.run_lines import cell_name
+from adjbai.report.text.run_lines import cell_name
 from adjbai.runtime.cluster import connected_workers
 from adjbai.runtime.interrupts import dropped_interrupts, hangup_as_interrupt
 from adjbai.runtime.request import Request

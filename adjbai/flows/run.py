@@ -4,8 +4,8 @@ import xarray as xr
 
 from adjbai.inputs.study_file import StudyLike
 from adjbai.runtime.request import Request
+from adjbai.storage.access.location import StoreLike
 from adjbai.storage.claim import claim_store
-from adjbai.storage.location import StoreLike
 from adjbai.storage.reader import open_results
 
 

@@ -16,13 +16,13 @@ from adjbai.flows.folder import deployment_folder, require_lasting_folder
 from adjbai.flows.progress import announce
 from adjbai.flows.summary import fit_and_report
 from adjbai.report.escaping import printable
-from adjbai.report.run_lines import cell_name, note_lines
+from adjbai.report.text.run_lines import cell_name, note_lines
 from adjbai.runtime.backlog import find_backlog
 from adjbai.runtime.request import ClusterClass, Request
 from adjbai.runtime.server import giving_up_on_a_lost_server
 from adjbai.runtime.time_limit import before
+from adjbai.storage.access.location import StoreBusyError
 from adjbai.storage.claim import claim_store
-from adjbai.storage.location import StoreBusyError
 from adjbai.storage.writer import Writer
 
 

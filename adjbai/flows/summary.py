@@ -6,10 +6,10 @@ from prefect import flow, get_run_logger
 
 from adjbai.core.errors import InputError, PartialRunError
 from adjbai.flows.folder import deployment_folder
+from adjbai.storage.access.location import Location, StoreBusyError
 from adjbai.storage.claim import claim_store
 from adjbai.storage.contents import Contents
-from adjbai.storage.location import Location, StoreBusyError
-from adjbai.storage.root import read_root
+from adjbai.storage.snapshots.root import read_root
 from adjbai.storage.writer import Writer
 from adjbai.tasks.publish import publish
 from adjbai.tasks.report import report_on

@@ -16,14 +16,14 @@ from adjbai.core.study.budgets import is_listed
 from adjbai.core.study.grid import DIMENSIONS
 from adjbai.core.study.summary import with_all_dimensions
 from adjbai.inputs.whole_file import replacing
-from adjbai.report.canvas import Canvas
 from adjbai.report.escaping import printable
-from adjbai.report.export import as_csv, as_latex, rates_as_latex
-from adjbai.report.findings import EXPLANATION, findings, is_about_constants
-from adjbai.report.rates import Rates
-from adjbai.report.selection import Subject, exhibits
+from adjbai.report.figures.canvas import Canvas
+from adjbai.report.figures.selection import Subject, exhibits
 from adjbai.report.summary import summarize
-from adjbai.report.tables import LEGEND, constants_frame, display_frame, scaling_frame
+from adjbai.report.tables.constants import LEGEND, constants_frame, display_frame, scaling_frame
+from adjbai.report.tables.export import as_csv, as_latex, rates_as_latex
+from adjbai.report.tables.rates import Rates
+from adjbai.report.text.findings import EXPLANATION, findings, is_about_constants
 from adjbai.storage.reader import open_arm_sets
 
 _PAGE = "index.html"

@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 
 from adjbai.core.study.summary import ROW_DIMENSIONS, fit_rows, with_all_dimensions
-from adjbai.report.verdicts import left_out_arm_sets, scaling_verdict, verdict
+from adjbai.report.text.verdicts import left_out_arm_sets, scaling_verdict, verdict
 
 
 def summarize(results: xr.Dataset) -> xr.Dataset:

@@ -13,10 +13,10 @@ from rich.console import Console
 from adjbai.core.study.fit import settled
 from adjbai.core.study.pooling import pool, tables_of
 from adjbai.report.escaping import printable
-from adjbai.report.findings import EXPLANATION, findings, is_about_constants, is_settled
-from adjbai.report.rates import PARTIAL, Pivot, Rates, pivot
-from adjbai.report.tables import LEGEND, constants_frame, display_frame
-from adjbai.report.text import evenly, setting_name, three_digits
+from adjbai.report.notation import evenly, setting_name, three_digits
+from adjbai.report.tables.constants import LEGEND, constants_frame, display_frame
+from adjbai.report.tables.rates import PARTIAL, Pivot, Rates, pivot
+from adjbai.report.text.findings import EXPLANATION, findings, is_about_constants, is_settled
 
 _TABLE_LINES = 28  # for the rows and headings of all tables; the findings need the rest of a screen
 _LEAST_WIDTH = 100

@@ -8,7 +8,7 @@ from adjbai.core.simulation.progress import Progress, Trials
 from adjbai.core.study.grid import Grid
 from adjbai.storage.contents import Contents
 from adjbai.storage.meanings import require_same
-from adjbai.storage.migration import later_version_error
+from adjbai.storage.snapshots.migration import later_version_error
 from adjbai.storage.stale import supersede_stale
 
 

@@ -14,7 +14,7 @@ from adjbai.core.errors import InfeasibleError, InputError, RunError
 from adjbai.core.simulation.cell import Cell
 from adjbai.core.simulation.progress import Trials
 from adjbai.core.simulation.simulation import Simulation
-from adjbai.report.run_lines import cell_name, note_lines
+from adjbai.report.text.run_lines import cell_name, note_lines
 from adjbai.runtime.backlog import find_backlog
 from adjbai.runtime.request import Request
 from adjbai.runtime.searches import recall, sort_by_search

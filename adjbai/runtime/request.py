@@ -18,7 +18,7 @@ from adjbai.core.study.grid import Grid
 from adjbai.core.study.model import Study
 from adjbai.inputs.study_file import StudyLike, load_study
 from adjbai.runtime.time_limit import before
-from adjbai.storage.location import Location, StoreLike
+from adjbai.storage.access.location import Location, StoreLike
 
 _WORKERS_PER_CORE = 8  # A larger number is surely a typing mistake, and could exhaust the memory.
 

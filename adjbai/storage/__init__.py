@@ -1,1 +1,1 @@
-"""The zarr store: its schema, snapshots and lock."""
+"""The zarr store. `schema` declares its variables, `reader` reads them, and `writer` changes them."""

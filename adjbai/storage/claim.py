@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from adjbai.storage.location import Location
-from adjbai.storage.lock import Lock, locked
+from adjbai.storage.access.location import Location
+from adjbai.storage.access.lock import Lock, locked
 from adjbai.storage.meanings import Meanings, merged_meanings
-from adjbai.storage.root import read_root
+from adjbai.storage.snapshots.root import read_root
 
 
 class Claim(NamedTuple):

@@ -16,12 +16,12 @@ from adjbai.core.limits import MAX_CELLS, require_at_most
 from adjbai.core.revisions import arm_set_revision
 from adjbai.core.study.grid import DIMENSIONS, Grid
 from adjbai.core.study.labels import OPTION, without_options
-from adjbai.storage import coordinates, migration, schema, superseded
-from adjbai.storage.layout import extended, sorted_labels
-from adjbai.storage.location import Location
+from adjbai.storage import schema
+from adjbai.storage.access.location import Location
+from adjbai.storage.groups import coordinates, superseded
+from adjbai.storage.groups.layout import extended, sorted_labels
+from adjbai.storage.groups.ragged import StoredArmSet, pack, unpack
 from adjbai.storage.meanings import Meanings, redefined
-from adjbai.storage.ragged import StoredArmSet, pack, unpack
-from adjbai.storage.root import read_root
 from adjbai.storage.schema import (
     ARM_SETS,
     PROGRESS,
@@ -32,7 +32,9 @@ from adjbai.storage.schema import (
     Key,
     Row,
 )
-from adjbai.storage.snapshot import read_snapshot
+from adjbai.storage.snapshots import migration
+from adjbai.storage.snapshots.root import read_root
+from adjbai.storage.snapshots.snapshot import read_snapshot
 
 _PACKAGES = ("adjbai", "numpy", "scipy", "numba", "xarray", "zarr")
 _CELL_GROUPS = (RESULTS, PROGRESS)

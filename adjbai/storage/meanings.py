@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from adjbai.core.errors import InputError
-from adjbai.storage.location import Location
-from adjbai.storage.root import read_root
+from adjbai.storage.access.location import Location
 from adjbai.storage.schema import RESULTS, SUPERSEDED
-from adjbai.storage.snapshot import read_snapshot
+from adjbai.storage.snapshots.root import read_root
+from adjbai.storage.snapshots.snapshot import read_snapshot
 
 _SHOWN_DIFFERENCES = 8
 _SHOWN_CHARACTERS = 80

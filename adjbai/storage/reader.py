@@ -5,10 +5,10 @@ import xarray as xr
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.errors import InputError
 from adjbai.core.revisions import arm_set_revision_under
-from adjbai.storage.location import Location, StoreLike
-from adjbai.storage.ragged import unpack
+from adjbai.storage.access.location import Location, StoreLike
+from adjbai.storage.groups.ragged import unpack
 from adjbai.storage.schema import ARM_SETS, RESULTS, SUPERSEDED_ARM_SETS
-from adjbai.storage.snapshot import read_snapshot
+from adjbai.storage.snapshots.snapshot import read_snapshot
 
 
 def open_results(store: StoreLike, group: str = RESULTS) -> xr.Dataset:

@@ -20,6 +20,7 @@ FORMAT_ATTRIBUTE = "adjbai_format_version"
 
 RESULTS, PROGRESS, ARM_SETS, SUMMARY = "", "progress", "arm_sets", "summary"  # the groups
 SUPERSEDED, SUPERSEDED_ARM_SETS = "superseded", "superseded_arm_sets"
+MANIFEST = "manifest"  # a group without variables, whose attributes describe the snapshot
 
 STATUSES = ("pending", "done", "capped", "infeasible", "failed")
 

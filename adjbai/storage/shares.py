@@ -6,10 +6,10 @@ import xarray as xr
 from adjbai.core.errors import InputError
 from adjbai.core.options import unknown
 from adjbai.core.simulation.progress import Progress
-from adjbai.storage.location import Location, StoreLike
-from adjbai.storage.ragged import unpack
+from adjbai.storage.access.location import Location, StoreLike
+from adjbai.storage.groups.ragged import unpack
 from adjbai.storage.schema import ARM_SETS, PROGRESS, RESULTS
-from adjbai.storage.snapshot import read_snapshot
+from adjbai.storage.snapshots.snapshot import read_snapshot
 
 _SHARES = {
     "recommended": "the share of trials that recommend the arm",

@@ -6,7 +6,7 @@ from adjbai.core.errors import listed
 from adjbai.core.revisions import NO_REVISION, arm_set_revision, cell_revision
 from adjbai.core.study.grid import Grid
 from adjbai.storage.contents import Contents
-from adjbai.storage.migration import later_version_error
+from adjbai.storage.snapshots.migration import later_version_error
 
 
 def supersede_stale(contents: Contents, grid: Grid) -> None:

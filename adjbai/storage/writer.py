@@ -2,11 +2,11 @@
 
 import time
 
-from adjbai.storage import coordinates
 from adjbai.storage.claim import Claim
-from adjbai.storage.commit import Committer
 from adjbai.storage.contents import Contents
+from adjbai.storage.groups import coordinates
 from adjbai.storage.schema import FORMAT_VERSION
+from adjbai.storage.snapshots.commit import Committer
 
 _COMMIT_SECONDS = 4.0
 _LARGEST_COMMIT_SHARE = 0.2  # of the driver's time

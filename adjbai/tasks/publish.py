@@ -7,9 +7,9 @@ import re
 import xarray as xr
 from prefect.artifacts import create_image_artifact, create_table_artifact
 
-from adjbai.report.records import records
-from adjbai.report.tables import constants_frame
-from adjbai.storage.location import Location
+from adjbai.report.tables.constants import constants_frame
+from adjbai.report.tables.records import records
+from adjbai.storage.access.location import Location
 
 _MOST_ROWS = 500
 

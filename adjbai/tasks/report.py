@@ -5,12 +5,12 @@ from typing import cast
 
 import xarray as xr
 
-from adjbai.report.canvas import Canvas
+from adjbai.report.figures.canvas import Canvas
+from adjbai.report.figures.selection import Subject, exhibits
 from adjbai.report.page import first_figure, write_files
-from adjbai.report.rates import Rates
-from adjbai.report.selection import Subject, exhibits
+from adjbai.report.tables.rates import Rates
 from adjbai.storage.contents import Contents
-from adjbai.storage.root import ROOT
+from adjbai.storage.snapshots.root import ROOT
 from adjbai.tasks.stages import stage
 
 

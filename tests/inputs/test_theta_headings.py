@@ -14,8 +14,8 @@ from adjbai.core.environments.kinds import Setting
 from adjbai.core.errors import InfeasibleError
 from adjbai.core.study.grid import Grid
 from adjbai.inputs.study_file import load_study
+from adjbai.storage.access.location import Location
 from adjbai.storage.claim import claim_store
-from adjbai.storage.location import Location
 from adjbai.storage.writer import Writer
 
 PAIR = "name\nA\nB\n"

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import adjbai
-from adjbai.report.adversaries import of_sequences
+from adjbai.report.figures.adversaries import of_sequences
 from tests.local_study import local_results
 
 

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 import adjbai
-from adjbai.report.export import as_latex, rates_as_latex
-from adjbai.report.rates import Pivot, Rates
+from adjbai.report.tables.export import as_latex, rates_as_latex
+from adjbai.report.tables.rates import Pivot, Rates
 from adjbai.report.terminal import print_summary
 from benchmarks.reports import made_up_results
 from tests.core.study.test_comparison import counted

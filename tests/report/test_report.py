@@ -6,9 +6,9 @@ import pytest
 
 import adjbai
 from adjbai.core.geometry.families import FAMILIES
-from adjbai.report.findings import findings
+from adjbai.report.notation import probability
 from adjbai.report.terminal import print_summary
-from adjbai.report.text import probability
+from adjbai.report.text.findings import findings
 from tests.local_study import local_results
 from tests.storage.support import released_store
 

@@ -10,11 +10,11 @@ from click.testing import CliRunner
 
 import adjbai
 from adjbai.cli import main
-from adjbai.report import fonts
-from adjbai.report.findings import findings
-from adjbai.report.records import records
-from adjbai.report.tables import constants_frame
+from adjbai.report.figures import fonts
+from adjbai.report.tables.constants import constants_frame
+from adjbai.report.tables.records import records
 from adjbai.report.terminal import print_summary
+from adjbai.report.text.findings import findings
 from tests.local_study import local_results
 from tests.report.synthetic import synthetic_results
 

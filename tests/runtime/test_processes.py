@@ -20,8 +20,8 @@ from dask.system import CPU_COUNT
 
 from adjbai.cli import main
 from adjbai.core.compiled.notice import NOTICE
+from adjbai.storage.access.location import Location
 from adjbai.storage.claim import claim_store
-from adjbai.storage.location import Location
 from tests.support import (
     BATCH,
     SMALL,

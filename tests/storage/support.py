@@ -14,9 +14,9 @@ from adjbai.inputs.study_file import load_study
 from adjbai.report.summary import summarize
 from adjbai.runtime.backlog import find_backlog
 from adjbai.runtime.shards import advance_cells
+from adjbai.storage.access.location import Location
+from adjbai.storage.access.lock import LOCK
 from adjbai.storage.claim import claim_store
-from adjbai.storage.location import Location
-from adjbai.storage.lock import LOCK
 from adjbai.storage.writer import Writer
 from tests.local_study import arm_set_of
 

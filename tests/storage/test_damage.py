@@ -8,8 +8,8 @@ import xarray as xr
 import zarr
 
 import adjbai
-from adjbai.storage.location import Location, StoreError
-from adjbai.storage.root import DamagedStoreError
+from adjbai.storage.access.location import Location, StoreError
+from adjbai.storage.snapshots.root import DamagedStoreError
 from tests.storage.support import command, files_of, released_store, stamp, stamp_of, writing
 
 NEWEST = "error/c.0.0.0.0.0"  # the chunk that the second commit wrote

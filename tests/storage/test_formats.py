@@ -12,11 +12,11 @@ from scipy.stats import norm
 import adjbai
 from adjbai.report.summary import summarize
 from adjbai.storage import schema
+from adjbai.storage.access.location import Location
+from adjbai.storage.access.lock import locked
 from adjbai.storage.claim import claim_store
-from adjbai.storage.commit import Committer
-from adjbai.storage.location import Location
-from adjbai.storage.lock import locked
-from adjbai.storage.migration import completed
+from adjbai.storage.snapshots.commit import Committer
+from adjbai.storage.snapshots.migration import completed
 from adjbai.storage.writer import Writer
 from tests.storage.support import STUDY, command, files_of, released_store, run_here, writing
 

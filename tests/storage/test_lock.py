@@ -13,9 +13,9 @@ from botocore.exceptions import ClientError
 from s3fs.errors import translate_boto_error
 
 import adjbai
-from adjbai.storage import lease, lock
+from adjbai.storage.access import lease, lock
+from adjbai.storage.access.location import Location, StoreBusyError, StoreError
 from adjbai.storage.claim import claim_store
-from adjbai.storage.location import Location, StoreBusyError, StoreError
 from tests.storage.support import stamp, stamp_of, writing
 
 on_s3 = pytest.mark.parametrize("store", ["s3"], indirect=True)

@@ -24,7 +24,7 @@ from adjbai.core.study.grid import Grid
 from adjbai.inputs.study_file import load_study
 from adjbai.report.summary import summarize
 from adjbai.storage import schema
-from adjbai.storage.location import Location, StoreError
+from adjbai.storage.access.location import Location, StoreError
 from tests.storage.support import STUDY, stamp, stamp_of, writing
 
 

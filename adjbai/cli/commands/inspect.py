@@ -39,8 +39,8 @@ def command(
     delta = as_positive(delta, "--delta")
     budget = None if budget is None else as_budget(budget)
     if plot:
-        from adjbai.report.canvas import Canvas, figure_format
-        from adjbai.report.hulls import hull
+        from adjbai.report.figures.canvas import Canvas, figure_format
+        from adjbai.report.figures.hulls import hull
 
         figure_format(plot)  # A wrong name is refused before the hull is computed.
     arm_set = ArmSet(table.arms, names=table.names, tolerance=table.tolerance)

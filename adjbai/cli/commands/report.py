@@ -7,7 +7,7 @@ import click
 def command(store: str, out: str | None) -> None:
     """Write a store's report: index.html, figures (PDF, PNG) and tables (CSV, LaTeX)."""
     from adjbai.report.page import write_report
-    from adjbai.storage.location import Location
+    from adjbai.storage.access.location import Location
     from adjbai.storage.reader import open_results
 
     page = write_report(open_results(store), out or Location(store).report_folder)

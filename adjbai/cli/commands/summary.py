@@ -9,9 +9,9 @@ import click
 @click.option("--all", "in_full", is_flag=True, help="Print every row, and not only about a screen of them.")
 def command(store: str, as_json: bool, in_full: bool) -> None:
     """Print a store's errors and fit its constants. It changes nothing, and works during a run too."""
-    from adjbai.report.records import records
     from adjbai.report.summary import summarize
-    from adjbai.report.tables import constants_frame
+    from adjbai.report.tables.constants import constants_frame
+    from adjbai.report.tables.records import records
     from adjbai.report.terminal import print_summary
     from adjbai.storage.reader import open_results
 

@@ -5,7 +5,7 @@ import click
 from adjbai.core.errors import InputError
 
 if TYPE_CHECKING:
-    from adjbai.storage.snapshot import Snapshot
+    from adjbai.storage.snapshots.snapshot import Snapshot
 
 
 @click.command()
@@ -15,10 +15,10 @@ if TYPE_CHECKING:
 )
 def command(store: str, fall_back: bool) -> None:
     """Check every chunk of a store against its digest. Without --fall-back it changes nothing."""
-    from adjbai.storage import verify
-    from adjbai.storage.location import Location
-    from adjbai.storage.root import DamagedStoreError
-    from adjbai.storage.snapshot import read_snapshot
+    from adjbai.storage.access.location import Location
+    from adjbai.storage.snapshots import verify
+    from adjbai.storage.snapshots.root import DamagedStoreError
+    from adjbai.storage.snapshots.snapshot import read_snapshot
 
     location = Location(store)
     try:

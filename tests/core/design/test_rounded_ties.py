@@ -5,7 +5,7 @@ import pytest
 
 from adjbai import ArmSet, optimal_design
 from adjbai.core.geometry.families import circle, factorial, gaussian, sphere
-from adjbai.storage.ragged import StoredArmSet, pack, unpack
+from adjbai.storage.groups.ragged import StoredArmSet, pack, unpack
 from tests.cells import simulation
 from tests.oracles.geometry import rotation
 

@@ -7,9 +7,9 @@ import xarray as xr
 import adjbai
 from adjbai.core.study.grid import Grid
 from adjbai.inputs.study_file import load_study
-from adjbai.report.findings import findings
-from adjbai.report.rates import Rates
-from adjbai.report.tables import constants_frame
+from adjbai.report.tables.constants import constants_frame
+from adjbai.report.tables.rates import Rates
+from adjbai.report.text.findings import findings
 from adjbai.runtime.dry_run import plan
 from adjbai.runtime.request import Request
 from tests.local_study import local_results

@@ -10,7 +10,7 @@ import xarray as xr
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.design.optimal import DESIGN_KINDS, Design
 from adjbai.core.geometry.adjacency import Adjacency
-from adjbai.storage.layout import natural_order
+from adjbai.storage.groups.layout import natural_order
 from adjbai.storage.schema import ARM_SET_VARIABLES
 
 

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from adjbai.core.errors import InputError, listed
-from adjbai.storage.location import PARTIAL, Location
-from adjbai.storage.lock import LOCK
-from adjbai.storage.schema import FORMAT_ATTRIBUTE, FORMAT_VERSION
+from adjbai.storage.access.location import PARTIAL, Location
+from adjbai.storage.access.lock import LOCK
+from adjbai.storage.schema import FORMAT_ATTRIBUTE, FORMAT_VERSION, MANIFEST
 
 ROOT = "zarr.json"
 # Copies of the last two roots, for falling back. A snapshot's number, modulo 2, picks its copy.
@@ -22,7 +22,6 @@ ROOT_COPIES = (".adjbai-root-0.json", ".adjbai-root-1.json")
 UNFINISHED = ".adjbai-unfinished"
 
 # The manifest is the attributes of an empty group. That keeps it out of the attributes that xarray shows.
-MANIFEST = "manifest"
 _EMPTY_GROUP = {"zarr_format": 3, "node_type": "group"}
 
 Node = dict[str, Any]  # the zarr metadata of an array or a group

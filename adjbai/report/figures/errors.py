@@ -16,12 +16,12 @@ from adjbai.core.study.labels import without_options
 from adjbai.core.study.one_revision import finished_revisions
 from adjbai.core.study.pooling import pool, tables_of
 from adjbai.core.study.summary import has_estimate, with_all_dimensions
-from adjbai.report.canvas import COLOURS, MARKERS, STYLE, as_text, curve_style, styled
-from adjbai.report.panels import PAGE, Entry, Panels, Target
+from adjbai.report.figures.canvas import COLOURS, MARKERS, STYLE, as_text, curve_style, styled
+from adjbai.report.figures.panels import PAGE, Entry, Panels, Target
+from adjbai.report.figures.sweeps import EFFORTS, MOST_MARKERS, UNSEEN, UNSEEN_ENTRY
+from adjbai.report.figures.ticks import linear_x, logarithmic_depth, logarithmic_x, spaced
+from adjbai.report.notation import evenly, shortened
 from adjbai.report.summary import summarize
-from adjbai.report.sweeps import EFFORTS, MOST_MARKERS, UNSEEN, UNSEEN_ENTRY
-from adjbai.report.text import evenly, shortened
-from adjbai.report.ticks import linear_x, logarithmic_depth, logarithmic_x, spaced
 
 _MOST = {"arm_set": 10, "delta": 3, "algorithm": len(COLOURS), "environment": 6}
 _PLURALS = {"arm_set": "arm sets", "delta": "gaps", "algorithm": "algorithms", "environment": "environments"}

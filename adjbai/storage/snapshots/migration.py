@@ -11,9 +11,9 @@ from adjbai.core.study.labels import split_label
 from adjbai.core.study.one_revision import has_several_revisions
 from adjbai.core.study.summary import fit_rows
 from adjbai.storage import schema
-from adjbai.storage.location import Location
-from adjbai.storage.root import DamagedStoreError
+from adjbai.storage.access.location import Location
 from adjbai.storage.schema import PROGRESS, RESULTS, SUMMARY
+from adjbai.storage.snapshots.root import DamagedStoreError
 
 
 def completed(dataset: xr.Dataset, group: str) -> xr.Dataset:

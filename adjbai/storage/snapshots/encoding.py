@@ -10,7 +10,7 @@ from zarr.codecs import Crc32cCodec, ZstdCodec
 from zarr.core.buffer.cpu import Buffer
 from zarr.storage import MemoryStore
 
-from adjbai.storage.root import ROOT, Node, Root, chunk_key
+from adjbai.storage.snapshots.root import ROOT, Node, Root, chunk_key
 
 
 class Encoded(NamedTuple):

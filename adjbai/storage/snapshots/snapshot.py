@@ -3,10 +3,11 @@
 import xarray as xr
 
 from adjbai.core.errors import InputError
-from adjbai.storage import coordinates, migration
-from adjbai.storage.encoding import decode
-from adjbai.storage.location import Location, StoreError
-from adjbai.storage.root import ROOT, DamagedStoreError, Root, digest, read_root
+from adjbai.storage.access.location import Location, StoreError
+from adjbai.storage.groups import coordinates
+from adjbai.storage.snapshots import migration
+from adjbai.storage.snapshots.encoding import decode
+from adjbai.storage.snapshots.root import ROOT, DamagedStoreError, Root, digest, read_root
 
 _READ_ATTEMPTS = 20
 

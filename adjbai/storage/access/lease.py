@@ -14,7 +14,7 @@ from typing import Any
 import psutil
 
 from adjbai.core.errors import InputError
-from adjbai.storage.location import Location, StoreBusyError, StoreError
+from adjbai.storage.access.location import Location, StoreBusyError, StoreError
 
 LEASE_SECONDS = 60.0
 _RENEWALS_PER_LEASE = 6

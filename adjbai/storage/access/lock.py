@@ -8,8 +8,8 @@ from pathlib import Path
 import filelock
 
 from adjbai.core.errors import InputError
-from adjbai.storage.lease import Lease
-from adjbai.storage.location import Location, StoreBusyError, make_folder, sync_folders
+from adjbai.storage.access.lease import Lease
+from adjbai.storage.access.location import Location, StoreBusyError, make_folder, sync_folders
 
 LOCK = ".adjbai-lock"
 

@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from adjbai.core.study.grid import DIMENSIONS
-from adjbai.storage.layout import extended, sorted_labels
+from adjbai.storage.groups.layout import extended, sorted_labels
 from adjbai.storage.schema import SUPERSEDED_DIMENSIONS, SUPERSEDED_VARIABLES
 
 

@@ -4,10 +4,16 @@ import xarray as xr
 
 from adjbai.core.study.labels import option_names, with_options
 from adjbai.storage import schema
-from adjbai.storage.root import MANIFEST
 
 _GROUPS = (schema.RESULTS, schema.SUMMARY)
-_RESERVED = {"T", "T_over_H", MANIFEST, *schema.GROUPS, *schema.CELL_VARIABLES, *schema.SUMMARY_VARIABLES}
+_RESERVED = {
+    "T",
+    "T_over_H",
+    schema.MANIFEST,
+    *schema.GROUPS,
+    *schema.CELL_VARIABLES,
+    *schema.SUMMARY_VARIABLES,
+}
 
 
 def as_read(dataset: xr.Dataset, group: str) -> xr.Dataset:

@@ -13,7 +13,7 @@ from adjbai.core.study.budgets import budget_dimension
 from adjbai.core.study.comparison import is_clearly_best
 from adjbai.core.study.pooling import pool
 from adjbai.report.escaping import printable
-from adjbai.report.text import HEADINGS, label_text, probability, rounding_note, shortened
+from adjbai.report.notation import HEADINGS, label_text, probability, rounding_note, shortened
 
 _WITHOUT_RESULT = {"pending": "not run", "unlisted": "", "damaged": "not valid"}
 _LEAST_FOR_DECIMALS = math.log(1e-3)

@@ -14,9 +14,9 @@ from adjbai.core.study.budgets import is_listed
 from adjbai.core.study.fit import LEAST_POINTS, settled
 from adjbai.core.study.one_revision import FINISHED, has_several_revisions
 from adjbai.core.study.summary import statuses
-from adjbai.report.rates import Rates
-from adjbai.report.text import as_fraction, differs, probability
-from adjbai.report.verdicts import left_out_arm_sets
+from adjbai.report.notation import as_fraction, differs, probability
+from adjbai.report.tables.rates import Rates
+from adjbai.report.text.verdicts import left_out_arm_sets
 
 EXPLANATION = (
     "The chance of picking a wrong arm falls like exp(−c·T/H), where T is the number of rounds and H is the "

@@ -9,7 +9,7 @@ import xarray as xr
 from adjbai.core.bounds import LOWER_BOUND_CONSTANT, UPPER_BOUND_CONSTANT
 from adjbai.core.study.summary import ROW_DIMENSIONS
 from adjbai.report.escaping import printable
-from adjbai.report.text import interval, three_digits
+from adjbai.report.notation import interval, three_digits
 
 LEGEND = (
     "c: fitted to the simulated errors. exact c: computed without sampling, where theory allows. bounds: "

@@ -11,7 +11,7 @@ from adjbai.core.limits import MAX_BUDGET
 from adjbai.core.study.fit import LEAST_POINTS, WANTED_PRECISION, precise, settled
 from adjbai.core.study.row import Row
 from adjbai.core.study.scaling import Spread
-from adjbai.report.text import as_fraction, differs, interval
+from adjbai.report.notation import as_fraction, differs, interval
 
 _MOST_NAMED = 20  # arm sets in one sentence; the summary's `scaling_exclusion` has them all
 _STATUSES = {

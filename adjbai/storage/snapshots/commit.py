@@ -10,10 +10,11 @@ from collections.abc import Mapping
 
 import xarray as xr
 
-from adjbai.storage.encoding import encode
-from adjbai.storage.location import Location, StoreError
-from adjbai.storage.lock import Lock
-from adjbai.storage.root import (
+from adjbai.storage.access.location import Location, StoreError
+from adjbai.storage.access.lock import Lock
+from adjbai.storage.schema import FORMAT_ATTRIBUTE, FORMAT_VERSION, RESULTS
+from adjbai.storage.snapshots.encoding import encode
+from adjbai.storage.snapshots.root import (
     ROOT,
     ROOT_COPIES,
     UNFINISHED,
@@ -24,7 +25,6 @@ from adjbai.storage.root import (
     read_root,
     separator_of,
 )
-from adjbai.storage.schema import FORMAT_ATTRIBUTE, FORMAT_VERSION, RESULTS
 
 
 class Committer:

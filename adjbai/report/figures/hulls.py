@@ -12,8 +12,8 @@ from adjbai.core.arm_set import Arms, ArmSet, as_arm_set
 from adjbai.core.arrays import Floats
 from adjbai.core.design.optimal import DESIGN_KINDS
 from adjbai.core.errors import InputError
-from adjbai.report.canvas import COLOURS, STYLE, as_text, styled
-from adjbai.report.panels import Panels, Target
+from adjbai.report.figures.canvas import COLOURS, STYLE, as_text, styled
+from adjbai.report.figures.panels import Panels, Target
 
 _MOST_ARM_SETS = 6
 _MOST_NAMES = 16

@@ -2,11 +2,11 @@
 
 from contextlib import suppress
 
-from adjbai.storage.commit import Committer
-from adjbai.storage.location import Location
-from adjbai.storage.lock import locked
-from adjbai.storage.root import ROOT_COPIES, DamagedStoreError, parse_root
-from adjbai.storage.snapshot import Snapshot, read_snapshot
+from adjbai.storage.access.location import Location
+from adjbai.storage.access.lock import locked
+from adjbai.storage.snapshots.commit import Committer
+from adjbai.storage.snapshots.root import ROOT_COPIES, DamagedStoreError, parse_root
+from adjbai.storage.snapshots.snapshot import Snapshot, read_snapshot
 
 
 def last_whole_snapshot(location: Location) -> Snapshot | None:

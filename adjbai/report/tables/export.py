@@ -8,7 +8,7 @@ import pandas as pd
 
 from adjbai.inputs.tables.cells import protect
 from adjbai.report.escaping import printable
-from adjbai.report.rates import Pivot
+from adjbai.report.tables.rates import Pivot
 
 _CHARACTERS_PER_LINE = 120  # of \scriptsize text, in 6.5 inches
 _POWER_CHARACTERS = 3  # 6.9 × 10⁻⁷ is about this much wider than 6.9e-07

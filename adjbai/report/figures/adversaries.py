@@ -18,11 +18,11 @@ from adjbai.core.errors import InputError, listed
 from adjbai.core.options import unknown
 from adjbai.core.study.labels import without_option, without_options
 from adjbai.core.study.summary import with_all_dimensions
-from adjbai.report.canvas import COLOURS, STYLE, as_text, curve_style, styled
 from adjbai.report.escaping import printable
-from adjbai.report.panels import Entry, Panels, Target
+from adjbai.report.figures.canvas import COLOURS, STYLE, as_text, curve_style, styled
+from adjbai.report.figures.panels import Entry, Panels, Target
+from adjbai.report.notation import evenly, setting_name
 from adjbai.report.summary import summarize
-from adjbai.report.text import evenly, setting_name
 from adjbai.storage.reader import open_arm_sets
 
 _MOST_SEQUENCES, _MOST_SETTINGS, _MOST_OTHER_ARMS = 12, 6, 30

@@ -14,7 +14,7 @@ from adjbai.core.errors import InputError
 from adjbai.inputs.tables.table import blaming
 from adjbai.inputs.whole_file import replacing
 from adjbai.report.escaping import printable
-from adjbai.report.fonts import drawable
+from adjbai.report.figures.fonts import drawable
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart, and five more.
 COLOURS = [

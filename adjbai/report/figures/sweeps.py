@@ -16,10 +16,10 @@ from adjbai.core.options import unknown
 from adjbai.core.study.budgets import budget_dimension
 from adjbai.core.study.labels import OPTION, option_names, split_label, without_option
 from adjbai.core.study.pooling import log_interval, pool, unpooled
-from adjbai.report.canvas import COLOURS, STYLE, as_text, curve_style, styled
-from adjbai.report.panels import Entry, Panels, Target
-from adjbai.report.text import HEADINGS, evenly, rounding_note, setting_name, shortened
-from adjbai.report.ticks import linear_depth, logarithmic_depth, numeric_x
+from adjbai.report.figures.canvas import COLOURS, STYLE, as_text, curve_style, styled
+from adjbai.report.figures.panels import Entry, Panels, Target
+from adjbai.report.figures.ticks import linear_depth, logarithmic_depth, numeric_x
+from adjbai.report.notation import HEADINGS, evenly, rounding_note, setting_name, shortened
 
 EFFORTS = {"complexity": "T / $H_\\mathrm{Adjacent}$", "complexity_g": "T / $H_\\mathrm{G}$"}
 UNSEEN: dict[str, Any] = {

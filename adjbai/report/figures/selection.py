@@ -8,10 +8,10 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from adjbai.core.arm_set import ArmSet
-from adjbai.report import adversaries, figures, hulls, sweeps
-from adjbai.report.findings import is_about_constants, is_settled
-from adjbai.report.rates import Rates
-from adjbai.report.text import HEADINGS, setting_name
+from adjbai.report.figures import adversaries, errors, hulls, sweeps
+from adjbai.report.notation import HEADINGS, setting_name
+from adjbai.report.tables.rates import Rates
+from adjbai.report.text.findings import is_about_constants, is_settled
 
 _MOST_SWEEPS = 4
 _INTERVALS = "Bars are 95% intervals."
@@ -52,15 +52,15 @@ def exhibits(subject: Subject, rates: Rates) -> Iterator[Exhibit]:
 
 def _of_constants(subject: Subject) -> Iterator[Exhibit]:
     caption = "Each fitted constant with its 95% interval, which is often narrower than the marker."
-    yield Exhibit("constants", "The constants", caption, figures.constants(subject.summary))
+    yield Exhibit("constants", "The constants", caption, errors.constants(subject.summary))
     caption = "ln P falls as −c·T/H. A theorem's bound is drawn only for the cells that it speaks of."
-    yield Exhibit("errors", "The error against the bounds", caption, figures.errors(subject.results))
+    yield Exhibit("errors", "The error against the bounds", caption, errors.errors(subject.results))
     if subject.results.sizes["arm_set"] > 1:
         caption = (
             "If H_Adjacent is the right measure, the curves coincide on the left and fan out on the right."
         )
         heading = "Which complexity explains the error?"
-        yield Exhibit("collapse", heading, caption, figures.collapse(subject.results))
+        yield Exhibit("collapse", heading, caption, errors.collapse(subject.results))
 
 
 def _of_adversaries(subject: Subject) -> Iterator[Exhibit]:

@@ -11,8 +11,8 @@ from matplotlib.lines import Line2D
 
 from adjbai.core.arrays import as_positive
 from adjbai.core.errors import InputError
-from adjbai.report.canvas import Canvas, as_text
-from adjbai.report.fonts import add_fallback_fonts
+from adjbai.report.figures.canvas import Canvas, as_text
+from adjbai.report.figures.fonts import add_fallback_fonts
 
 COLUMN, PAGE = 3.25, 6.75  # inches: one column of a two-column paper, and both
 _CHARACTERS_PER_INCH = 15  # at 8 points, with room for wide letters

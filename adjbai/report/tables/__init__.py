@@ -1,0 +1,1 @@
+"""The tables, and their forms as CSV, LaTeX and JSON."""

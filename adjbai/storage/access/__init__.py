@@ -1,0 +1,1 @@
+"""Where a store is, and who may write to it."""

@@ -1,0 +1,1 @@
+"""How cells and arm sets are laid out in the datasets of a store."""
