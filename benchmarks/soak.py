@@ -15,7 +15,7 @@ from unittest.mock import patch
 import numpy as np
 import psutil
 
-from adjbai.runtime.server import PrivateServer
+from adjbai.runtime.prefect.api import PrivateServer
 from benchmarks import Row
 from tests import slurm as one_node
 from tests.support import Command, assert_same_stores, trials_in, wait_for

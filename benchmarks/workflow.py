@@ -21,12 +21,12 @@ from adjbai.core.simulation.simulation import Simulation
 from adjbai.core.study.grid import Grid
 from adjbai.flows.deployments import Nightly, register
 from adjbai.inputs.study_file import load_study
-from adjbai.runtime import scheduler
-from adjbai.runtime.cluster import connected_workers
+from adjbai.runtime.cluster.connection import connected_workers
 from adjbai.runtime.dry_run import plan
+from adjbai.runtime.prefect.api import PrivateServer
 from adjbai.runtime.request import Request
-from adjbai.runtime.server import PrivateServer
-from adjbai.runtime.shards import Drawn
+from adjbai.runtime.scheduling import scheduler
+from adjbai.runtime.scheduling.shards import Drawn
 from adjbai.runtime.stack import local_stack
 from adjbai.storage.claim import claim_store
 from adjbai.storage.writer import Writer
@@ -193,7 +193,7 @@ def shard_cost(folder: Path) -> Iterator[Row]:
         workers.await_first()
         sharing = scheduler.Scheduler(workers, writer, request.grid, lambda: None)
         children = psutil.Process().children()
-        (dask_scheduler,) = (one for one in children if "dask_cluster" in "".join(one.cmdline()))
+        (dask_scheduler,) = (one for one in children if "local_program" in "".join(one.cmdline()))
         processes = {"driver": psutil.Process(), "Dask scheduler": dask_scheduler}
         before = {name: sum(process.cpu_times()[:2]) for name, process in processes.items()}
         sharing.run(range(len(request.grid)))

@@ -13,7 +13,7 @@ from adjbai.core.simulation.simulation import Simulation
 from adjbai.core.study.grid import Grid
 from adjbai.core.study.labels import with_options
 from adjbai.inputs.study_file import load_study
-from adjbai.runtime.shards import error_row, progress_row
+from adjbai.runtime.scheduling.shards import error_row, progress_row
 from adjbai.storage.schema import CELL_VARIABLES
 
 

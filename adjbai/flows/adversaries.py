@@ -3,9 +3,9 @@
 from adjbai.core.simulation.adversary.row import as_stored
 from adjbai.core.study.grid import Grid
 from adjbai.flows.progress import RunProgress
-from adjbai.runtime.searches import Search, recall
-from adjbai.runtime.shards import error_row
-from adjbai.runtime.workers import Workers
+from adjbai.runtime.cluster.workers import Workers
+from adjbai.runtime.scheduling.searches import Search, recall
+from adjbai.runtime.scheduling.shards import error_row
 from adjbai.storage.writer import Writer
 from adjbai.tasks import stages
 

@@ -21,8 +21,8 @@ from prefect.workers.process import ProcessWorker
 from adjbai.core.errors import InputError, RunError
 from adjbai.flows.folder import FOLDER_VARIABLE
 from adjbai.inputs.study_file import load_study
+from adjbai.runtime.prefect.api import PrivateServer, connected
 from adjbai.runtime.request import as_seconds
-from adjbai.runtime.server import PrivateServer, connected
 from adjbai.runtime.stack import WORK_POOL
 
 

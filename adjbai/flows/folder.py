@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, chdir, nullcontext
 from pathlib import Path
 
 from adjbai.core.errors import InputError
-from adjbai.runtime.server import is_deployed_run
+from adjbai.runtime.prefect.api import is_deployed_run
 
 FOLDER_VARIABLE = "ADJBAI_DIR"
 

@@ -13,10 +13,10 @@ from adjbai.core.design.optimal import Design, optimal_design
 from adjbai.core.study.grid import Grid
 from adjbai.flows.progress import RunProgress, announce
 from adjbai.report.text.run_lines import note_lines
-from adjbai.runtime.arm_set_groups import GROUP_ARMS
-from adjbai.runtime.shards import error_row
+from adjbai.runtime.cluster.workers import ClusterError, Workers
+from adjbai.runtime.scheduling.arm_set_groups import GROUP_ARMS
+from adjbai.runtime.scheduling.shards import error_row
 from adjbai.runtime.time_limit import TimeLimitReached
-from adjbai.runtime.workers import ClusterError, Workers
 from adjbai.storage.access.location import StoreError
 from adjbai.storage.writer import Writer
 from adjbai.tasks import stages

@@ -42,7 +42,7 @@ def run(request: Request) -> None:
     # A store that is busy or unsuitable is refused here, without the wait for Prefect and its server.
     with claim_store(request.location, request.grid.meanings()):
         pass
-    from adjbai.runtime.server import prefect_api, require_a_place_for_records
+    from adjbai.runtime.prefect.api import prefect_api, require_a_place_for_records
 
     require_a_place_for_records()  # Where the home folder is read-only, the next import prints warnings.
     from adjbai.flows.study import study_flow

@@ -17,9 +17,9 @@ from adjbai.flows.progress import announce
 from adjbai.flows.summary import fit_and_report
 from adjbai.report.escaping import printable
 from adjbai.report.text.run_lines import cell_name, note_lines
-from adjbai.runtime.backlog import find_backlog
+from adjbai.runtime.prefect.api import giving_up_on_a_lost_server
 from adjbai.runtime.request import ClusterClass, Request
-from adjbai.runtime.server import giving_up_on_a_lost_server
+from adjbai.runtime.scheduling.backlog import find_backlog
 from adjbai.runtime.time_limit import before
 from adjbai.storage.access.location import StoreBusyError
 from adjbai.storage.claim import claim_store

@@ -28,13 +28,13 @@ _SHOWN_CHARACTERS = 2000
 
 
 class Background:
-    """Starts a module of ``services`` as a program, and does not wait for it. ``what`` names it in errors."""
+    """Starts a module of ``runtime`` as a program, and does not wait for it. ``what`` names it in errors."""
 
-    def __init__(self, what: str, service: str, settings: Mapping[str, Any], env: Mapping[str, str]) -> None:
+    def __init__(self, what: str, program: str, settings: Mapping[str, Any], env: Mapping[str, str]) -> None:
         self._what = what
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", f"{__package__}.services.{service}"],
+            [sys.executable, "-P", "-m", f"{__package__}.{program}"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
@@ -77,7 +77,7 @@ class Background:
 
 
 def serve(main: Callable[..., Coroutine[Any, Any, None]]) -> NoReturn:
-    """A service calls this to run ``main(announce, **settings)``. It gets SIGTERM when the pipe closes."""
+    """A program calls this to run ``main(announce, **settings)``. It gets SIGTERM when the pipe closes."""
     settings = json.loads(sys.stdin.readline())
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # Whatever else is printed goes to the log.

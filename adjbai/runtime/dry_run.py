@@ -15,12 +15,12 @@ from adjbai.core.simulation.cell import Cell
 from adjbai.core.simulation.progress import Trials
 from adjbai.core.simulation.simulation import Simulation
 from adjbai.report.text.run_lines import cell_name, note_lines
-from adjbai.runtime.backlog import find_backlog
 from adjbai.runtime.request import Request
-from adjbai.runtime.searches import recall, sort_by_search
-from adjbai.runtime.shards import error_row
+from adjbai.runtime.scheduling.backlog import find_backlog
+from adjbai.runtime.scheduling.searches import recall, sort_by_search
+from adjbai.runtime.scheduling.shards import error_row
+from adjbai.runtime.scheduling.watch import plug_ins
 from adjbai.runtime.time_limit import in_thread
-from adjbai.runtime.watch import plug_ins
 from adjbai.storage.contents import Contents
 from adjbai.storage.meanings import merged_meanings
 

@@ -12,9 +12,9 @@ import filelock
 
 from adjbai.core.errors import InputError
 from adjbai.runtime.background import Background
-from adjbai.runtime.cluster import PrivateCluster
+from adjbai.runtime.cluster.connection import PrivateCluster
 from adjbai.runtime.interrupts import hangup_as_interrupt
-from adjbai.runtime.server import PrivateServer, private_folder
+from adjbai.runtime.prefect.api import PrivateServer, private_folder
 
 WORK_POOL = "adjbai"
 _POLL_OFTEN = {"PREFECT_WORKER_QUERY_SECONDS": "1"}  # The worker then finds a new run within a second.
@@ -71,7 +71,7 @@ def local_stack(port: int, workers: int | None, register: Callable[[PrivateServe
             "DASK_DISTRIBUTED__COMM__TLS__CLIENT__KEY": key,
         }
         env = variables | _POLL_OFTEN
-        worker = Background("the Prefect worker", "prefect_worker", {"pool": WORK_POOL}, env)
+        worker = Background("the Prefect worker", "prefect.worker_program", {"pool": WORK_POOL}, env)
         _ = stack.enter_context(closing(worker)).ready
         exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in variables.items())
         ui = server.ready["url"].removesuffix("/api")

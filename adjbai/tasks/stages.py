@@ -18,10 +18,10 @@ from adjbai.core.simulation.adversary.row import find_attacks
 from adjbai.core.simulation.cell import Cell
 from adjbai.core.study.grid import Grid
 from adjbai.report.summary import summarize
-from adjbai.runtime.arm_set_groups import small_groups
-from adjbai.runtime.scheduler import Scheduler
-from adjbai.runtime.shards import prepare_arm_sets
-from adjbai.runtime.workers import Workers
+from adjbai.runtime.cluster.workers import Workers
+from adjbai.runtime.scheduling.arm_set_groups import small_groups
+from adjbai.runtime.scheduling.scheduler import Scheduler
+from adjbai.runtime.scheduling.shards import prepare_arm_sets
 
 Item = TypeVar("Item")
 Searching = Future[tuple[Attack, ...]]

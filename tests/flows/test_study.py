@@ -84,7 +84,7 @@ def test_a_study_of_rounded_arms_stores_the_hull_of_the_library(run_study, tmp_p
 def test_a_heavy_cell_split_over_workers_stops_where_one_process_does(
     run_study, tmp_path, monkeypatch, trials
 ):
-    from adjbai.runtime import scheduler
+    from adjbai.runtime.scheduling import scheduler
 
     ranges = []
     absorb = scheduler.SplitCell.absorb
@@ -97,7 +97,7 @@ def test_a_heavy_cell_split_over_workers_stops_where_one_process_does(
 
 
 def test_an_annealed_cell_split_over_workers_equals_one_process(run_study, tmp_path, monkeypatch):
-    from adjbai.runtime import scheduler
+    from adjbai.runtime.scheduling import scheduler
 
     monkeypatch.setattr(scheduler, "_SHORTEST_SHARD_SECONDS", 0.01)
     study = {"T": 3000, "delta": 0.2, "algorithms": "sequential-halving"}
@@ -154,7 +154,7 @@ def test_a_store_on_s3_equals_one_on_disk(run_study, small_store, request):
 
 def test_a_hull_found_on_the_cluster_is_the_one_found_here(run_study, tmp_path, monkeypatch):
     from adjbai.core.geometry import hull
-    from adjbai.runtime.workers import Workers
+    from adjbai.runtime.cluster.workers import Workers
 
     chunk_counts, spread = [], Workers._map
     monkeypatch.setattr(Workers, "_map", lambda *given: chunk_counts.append(len(given[-1])) or spread(*given))
@@ -329,7 +329,7 @@ def test_a_cell_that_always_kills_its_worker_fails_alone(run_study, tmp_path):
 
 
 def test_an_interrupt_that_lands_in_a_destructor_still_stops_the_run(run_study, tmp_path, monkeypatch):
-    from adjbai.runtime.scheduler import Scheduler
+    from adjbai.runtime.scheduling.scheduler import Scheduler
 
     class Interrupted:
         def __del__(self):

@@ -13,7 +13,7 @@ import pytest
 from distributed import LocalCluster
 
 import adjbai
-from adjbai.runtime.cluster_class import MadeCluster
+from adjbai.runtime.cluster.from_class import MadeCluster
 from adjbai.runtime.request import ClusterClass, Request
 from tests.support import (
     LOOPBACK,
@@ -179,7 +179,7 @@ def test_a_scheduler_that_stops_answering_is_named(run_study, scheduler, tmp_pat
         await asyncio.sleep(60)
 
     scheduler.scheduler.handlers["ncores"] = silence
-    monkeypatch.setattr("adjbai.runtime.workers._SILENT_SECONDS", 0.5)
+    monkeypatch.setattr("adjbai.runtime.cluster.workers._SILENT_SECONDS", 0.5)
     with pytest.raises(adjbai.RunError, match="has not answered for"):
         run_study(SMALL, tmp_path / "out.zarr", cluster=scheduler.scheduler_address)
 

@@ -7,9 +7,10 @@ import pytest
 import adjbai
 from adjbai.core.simulation.progress import Batch
 from adjbai.core.simulation.simulation import Simulation
-from adjbai.runtime import memory, scheduler
-from adjbai.runtime.memory import Room, threads_with_room
+from adjbai.runtime.cluster.on_worker import Room
 from adjbai.runtime.request import Request
+from adjbai.runtime.scheduling import memory, scheduler
+from adjbai.runtime.scheduling.memory import threads_with_room
 from tests.support import LOOPBACK, SMALL, scripted_study
 
 RAMP = SMALL | {"environments": {"ramp": {"kind": "ramp"}, "calm": {"kind": "stationary"}}}

@@ -87,7 +87,7 @@ def test_trials_go_on_and_are_saved_without_the_prefect_server(home, tmp_path):
     )
     with Command("run", study, "--workers", 1, env=home) as command:
         wait_for(lambda: trials_in(store))
-        (server,) = (one for one in command.family() if one.cmdline()[-1].endswith("prefect_server"))
+        (server,) = (one for one in command.family() if one.cmdline()[-1].endswith("server_program"))
         server.kill()
         saved = trials_in(store)
         wait_for(lambda: trials_in(store) > saved + 100 * BATCH, seconds=30)

@@ -5,7 +5,7 @@ from adjbai.core.simulation import simulation
 from adjbai.core.simulation.progress import Progress
 from adjbai.core.study.grid import Grid
 from adjbai.inputs.study_file import load_study
-from adjbai.runtime.shards import advance_cells, draw_batches
+from adjbai.runtime.scheduling.shards import advance_cells, draw_batches
 from tests.local_study import arm_set_of
 
 

@@ -5,7 +5,7 @@ import signal
 import pytest
 
 import adjbai
-from adjbai.runtime import cluster_class, jobs, workers
+from adjbai.runtime.cluster import from_class, jobs, workers
 from tests import slurm as one_node
 from tests.support import (
     SMALL_FILE,
@@ -89,8 +89,8 @@ def test_a_job_that_never_starts_is_named_at_the_time_limit(slurm, run_study, tm
 
 
 def test_without_a_number_of_workers_the_jobs_grow_with_the_work(slurm, run_study, tmp_path, monkeypatch):
-    monkeypatch.setattr(cluster_class, "_SECONDS_PER_NEW_WORKER", 1.0)
-    monkeypatch.setattr(cluster_class, "_MOST_WORKERS", 2)
+    monkeypatch.setattr(from_class, "_SECONDS_PER_NEW_WORKER", 1.0)
+    monkeypatch.setattr(from_class, "_MOST_WORKERS", 2)
     study = scripted_study(tmp_path, [100, 200, 300], batches=40, pause=0.05)
     run_study(study, tmp_path / "here.zarr")
     study.write_text(f"{study.read_text()}{one_node.CLUSTER}cores = 1\n")

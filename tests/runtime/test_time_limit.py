@@ -6,7 +6,9 @@ import time
 import pytest
 
 import adjbai
-from adjbai.runtime import scheduler, time_limit, workers
+from adjbai.runtime import time_limit
+from adjbai.runtime.cluster import workers
+from adjbai.runtime.scheduling import scheduler
 from tests.local_study import local_results
 from tests.support import PLUG_IN, SMALL, scripted_study
 

@@ -8,7 +8,7 @@ import time
 import pytest
 from distributed import Client, Future, LocalCluster
 
-from adjbai.runtime.workers import ClusterError, Workers
+from adjbai.runtime.cluster.workers import ClusterError, Workers
 from tests.support import LOOPBACK
 
 
@@ -59,7 +59,7 @@ def test_work_that_the_scheduler_drops_ends_the_run(client):
 
 def test_workers_that_die_before_they_answer_prolong_the_wait_but_not_for_ever(client, monkeypatch):
     monkeypatch.setattr(Workers, "_ask", lambda *_: {})
-    monkeypatch.setattr("adjbai.runtime.workers._SILENT_SECONDS", 1.5)
+    monkeypatch.setattr("adjbai.runtime.cluster.workers._SILENT_SECONDS", 1.5)
     start = time.monotonic()
     workers = Workers(client, 0.1, math.inf, on_wait=lambda: None, keep=lambda _: "")
     with pytest.raises(ClusterError, match="has had no workers"):

@@ -12,8 +12,8 @@ from adjbai.cli import main
 from adjbai.core.study.grid import Grid
 from adjbai.inputs.study_file import load_study
 from adjbai.report.summary import summarize
-from adjbai.runtime.backlog import find_backlog
-from adjbai.runtime.shards import advance_cells
+from adjbai.runtime.scheduling.backlog import find_backlog
+from adjbai.runtime.scheduling.shards import advance_cells
 from adjbai.storage.access.location import Location
 from adjbai.storage.access.lock import LOCK
 from adjbai.storage.claim import claim_store

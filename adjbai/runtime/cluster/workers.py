@@ -17,9 +17,8 @@ import distributed
 
 from adjbai.core.errors import RunError
 from adjbai.core.geometry.adjacency import Mapper
-from adjbai.runtime.deaths import cause_of_death
-from adjbai.runtime.memory import Room, room
-from adjbai.runtime.shards import COMPILING_TOPIC, IDENTITY, call
+from adjbai.runtime.cluster.deaths import cause_of_death
+from adjbai.runtime.cluster.on_worker import COMPILING_TOPIC, IDENTITY, Room, call, room
 from adjbai.runtime.time_limit import GRACE_SECONDS, TimeLimitReached, in_thread
 
 _POLL_SECONDS = 0.2

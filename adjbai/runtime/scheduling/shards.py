@@ -1,38 +1,23 @@
 """The functions that Dask workers run. They need neither Prefect, nor the store, nor the study's files."""
 
-import hashlib
 import pickle
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import cache, partial
-from importlib.metadata import version
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
-
-from distributed import get_worker
-from threadpoolctl import threadpool_limits
 
 from adjbai.core.algorithms.steps.interface import fallback_warning
 from adjbai.core.arm_set import ArmSet
-from adjbai.core.compiled import notice as compile_notice
 from adjbai.core.errors import InfeasibleError, InputError, RunError
 from adjbai.core.simulation.progress import Batch, Progress, Tallies, Trials
 from adjbai.core.simulation.simulation import Simulation
 from adjbai.core.study.grid import Grid
-from adjbai.runtime.memory import bytes_needed
+from adjbai.runtime.scheduling.memory import bytes_needed
 from adjbai.storage.schema import Key, Row
 
-COMPILING_TOPIC = "adjbai-compiling"  # A worker sends this event when it has long waited for numba.
 _KEPT_SIMULATIONS = 4
 _LONGEST_NOTE = 500
-
-# A worker must have the same code as the driver. Two checkouts can have one version, so a digest is added.
-_RUNTIME = [Path(__file__).with_stem(name) for name in ("shards", "watch", "memory", "time_limit")]
-_CODE = [*_RUNTIME, *sorted(Path(__file__).parents[1].glob("core/**/*.py"))]
-_DIGEST = hashlib.sha256(b"".join(map(Path.read_bytes, _CODE))).hexdigest()
-IDENTITY = f"adjbai {version('adjbai')} (code {_DIGEST[:8]})"
 
 # Preparing a cell can take longer than a shard, so unfinished cells stay prepared until their run ends.
 _prepared: WeakKeyDictionary[Grid, dict[str, Simulation]] = WeakKeyDictionary()
@@ -51,11 +36,6 @@ class Drawn(NamedTuple):
 
 
 OnCell = Callable[[Key, list[Outcome]], None]  # It gets the cell that begins, and the outcomes so far.
-
-
-def call(function: Callable[..., Any], *arguments: Any) -> Any:
-    _set_up_worker()
-    return function(*arguments)
 
 
 def prepare_arm_sets(arm_sets: Mapping[str, ArmSet], kinds: list[str]) -> dict[str, ArmSet]:
@@ -158,10 +138,3 @@ def _keep_simulation(grid: Grid, key: Key, simulation: Simulation) -> None:
     kept[repr(key)] = simulation
     for oldest in list(kept)[:-_KEPT_SIMULATIONS]:
         kept.pop(oldest, None)
-
-
-@cache
-def _set_up_worker() -> None:
-    # Dask already fills the cores, and the number of threads can change a sum's last digit.
-    threadpool_limits(1)
-    compile_notice.listeners.append(partial(get_worker().log_event, COMPILING_TOPIC, []))

@@ -2,30 +2,15 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any, NamedTuple
-
-import psutil
-from distributed.system import MEMORY_LIMIT
 
 from adjbai.core.study.grid import Grid
+from adjbai.runtime.cluster.on_worker import Room
 from adjbai.storage.schema import Key
 
 LARGE_BYTES = 250_000_000  # A worker needs about this much to run any cell at all.
 _SMOOTH_KINDS = ("ramp", "sinusoid")
 _BYTES_PER_ROUND = 25  # The drift and two sorted copies have 8 bytes a round each, and a mask has 1.
 _USABLE_SHARE = 0.8  # of a machine's free memory
-
-
-class Room(NamedTuple):
-    host: str
-    free: int  # The bytes that were free on the host when the worker joined the run.
-    limit: int | None  # Dask kills the worker when it nears this many bytes.
-
-
-def room(dask_worker: Any) -> Room:
-    """Runs on a worker. ``MEMORY_LIMIT`` allows for the limits of a container or a batch job."""
-    free = min(psutil.virtual_memory().available, MEMORY_LIMIT)
-    return Room(dask_worker.ip, free, dask_worker.memory_manager.memory_limit)
 
 
 def bytes_needed(grid: Grid, key: Key) -> int:

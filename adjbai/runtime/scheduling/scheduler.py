@@ -25,13 +25,13 @@ from distributed import KilledWorker
 
 from adjbai.core.simulation.progress import Batch, Progress
 from adjbai.core.study.grid import Grid
-from adjbai.runtime.arm_set_groups import small_groups
-from adjbai.runtime.memory import bytes_needed, threads_with_room
-from adjbai.runtime.shards import Drawn, Outcome, advance_cells, draw_batches, progress_row
-from adjbai.runtime.split_cell import SplitCell
+from adjbai.runtime.cluster.workers import Workers
+from adjbai.runtime.scheduling.arm_set_groups import small_groups
+from adjbai.runtime.scheduling.memory import bytes_needed, threads_with_room
+from adjbai.runtime.scheduling.shards import Drawn, Outcome, advance_cells, draw_batches, progress_row
+from adjbai.runtime.scheduling.split_cell import SplitCell
+from adjbai.runtime.scheduling.watch import Watch, can_be_set_aside, plug_ins, watched
 from adjbai.runtime.time_limit import TimeLimitReached
-from adjbai.runtime.watch import Watch, can_be_set_aside, plug_ins, watched
-from adjbai.runtime.workers import Workers
 from adjbai.storage.schema import Key, Row
 from adjbai.storage.writer import Writer
 

@@ -60,7 +60,7 @@ class PrivateServer(Background):
             "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(private_folder() / "ui"),
         }
         settings = {"database": str(database), "port": port or 0, "full": port is not None}
-        super().__init__("the Prefect server", "prefect_server", settings, env)
+        super().__init__("the Prefect server", "prefect.server_program", settings, env)
 
     @property
     def variables(self) -> dict[str, str]:

@@ -8,7 +8,7 @@ from dask.system import CPU_COUNT
 from distributed import LocalCluster
 
 from adjbai.core.errors import InputError, RunError
-from adjbai.runtime.jobs import Jobs
+from adjbai.runtime.cluster.jobs import Jobs
 from adjbai.runtime.request import ClusterClass
 
 _SECONDS_PER_NEW_WORKER = 20.0  # Starting a worker takes a few seconds, which is then a small share.

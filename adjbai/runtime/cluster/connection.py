@@ -11,9 +11,9 @@ from distributed import Client, Security
 
 from adjbai.core.errors import RunError
 from adjbai.runtime.background import Background
-from adjbai.runtime.cluster_class import MadeCluster
+from adjbai.runtime.cluster.from_class import MadeCluster
+from adjbai.runtime.cluster.workers import Workers
 from adjbai.runtime.request import ClusterClass, Request
-from adjbai.runtime.workers import Workers
 
 _CONNECT_SECONDS = 10
 _WORKER_SECONDS = 20  # This is ample time to replace a worker that has died.
@@ -24,7 +24,9 @@ class PrivateCluster(Background):
     """A cluster on this machine. Unless told otherwise, it has one single-threaded worker per core."""
 
     def __init__(self, workers: int | None) -> None:
-        super().__init__("the local Dask cluster", "dask_cluster", {"workers": workers or CPU_COUNT}, {})
+        super().__init__(
+            "the local Dask cluster", "cluster.local_program", {"workers": workers or CPU_COUNT}, {}
+        )
 
 
 @contextmanager

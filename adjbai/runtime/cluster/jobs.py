@@ -18,7 +18,7 @@ from typing import Any
 
 from distributed import Status
 
-from adjbai.runtime.workers import ClusterError
+from adjbai.runtime.cluster.workers import ClusterError
 
 _CHECK_SECONDS = 5.0  # Asking more often would burden the batch system.
 _LOST_SECONDS = 30.0  # A job has ended if its workers stay away this long. A crashed one is back sooner.

@@ -1,7 +1,7 @@
 """The driver's record of a cell whose trials are shared out."""
 
 from adjbai.core.simulation.progress import Batch, Progress, Tallies, Trials
-from adjbai.runtime.shards import Drawn
+from adjbai.runtime.scheduling.shards import Drawn
 
 
 class SplitCell:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from distributed import get_worker, secede
 
 from adjbai.core.study.grid import Grid
-from adjbai.runtime.memory import bytes_needed
+from adjbai.runtime.scheduling.memory import bytes_needed
 from adjbai.runtime.time_limit import in_thread
 from adjbai.storage.schema import Key
 
