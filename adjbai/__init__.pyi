@@ -28,12 +28,12 @@ from .core.simulation.pieces import exact_constant as exact_constant
 from .core.study.comparison import compare as compare
 from .core.study.pooling import pool as pool
 from .core.study.sequences import sequence_of as sequence_of
-from .experiment.analysis import Analysis as Analysis
-from .experiment.calls import analyze as analyze
-from .experiment.calls import assign as assign
-from .experiment.calls import budget as budget
+from .experiment.analysis.result import Analysis as Analysis
+from .experiment.analyze import analyze as analyze
 from .experiment.online import Experiment as Experiment
-from .experiment.sizing import Budget as Budget
+from .experiment.planning.schedule import assign as assign
+from .experiment.planning.sizing import Budget as Budget
+from .experiment.planning.sizing import budget as budget
 from .flows.run import run_study as run_study
 from .inputs.arms import read_arms as read_arms
 from .report.page import write_report as write_report

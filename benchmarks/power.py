@@ -12,10 +12,10 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import ndtri
 
-from adjbai.experiment.decision import Look, decide
-from adjbai.experiment.estimators import OwnMeans
-from adjbai.experiment.intervals import Samples
-from adjbai.inputs.rounds import Log
+from adjbai.experiment.analysis.decision import Look, decide
+from adjbai.experiment.analysis.estimators import OwnMeans
+from adjbai.experiment.analysis.intervals import Samples
+from adjbai.experiment.logs.rounds import Log
 from benchmarks import Row
 
 RUNS, POWER, ERROR = 4000, 0.8, 0.05

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from adjbai import read_arms
-from adjbai.inputs.sequences import read_theta
+from adjbai.study_file.sequences import read_theta
 from benchmarks import Row, best_time
 
 CASES = [("arms", 20_000, "csv"), ("arms", 200_000, "csv"), ("θ", 200_000, "csv"), ("arms", 10_000, "xlsx")]

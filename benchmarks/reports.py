@@ -15,9 +15,9 @@ from scipy.special import log_ndtr
 import adjbai
 from adjbai.core.study.grid import DIMENSIONS, Grid
 from adjbai.core.study.labels import with_options
-from adjbai.inputs.study_file import load_study
 from adjbai.report.terminal import print_summary
 from adjbai.storage.schema import CELL_VARIABLES
+from adjbai.study_file.loading import load_study
 from benchmarks import Row, best_time
 
 COMMON = {"delta": 0.1, "algorithms": ["adjacent-bai", "xy-static", "g-static", "g-bai", "uniform"]}

@@ -17,7 +17,7 @@ from adjbai.core.environments.kinds import KINDS
 from adjbai.core.geometry.families import FAMILIES
 from adjbai.core.simulation.simulation import Simulation
 from adjbai.core.study.grid import Grid
-from adjbai.inputs.study_file import load_study
+from adjbai.study_file.loading import load_study
 from benchmarks import Row, best_time
 from benchmarks.annealing import IN_PHASES
 from tests.local_study import local_results

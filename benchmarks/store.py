@@ -8,11 +8,11 @@ import xarray as xr
 
 import adjbai
 from adjbai.core.study.grid import Grid
-from adjbai.inputs.study_file import load_study
 from adjbai.storage import schema
 from adjbai.storage.access.location import Location
 from adjbai.storage.claim import claim_store
 from adjbai.storage.writer import Writer
+from adjbai.study_file.loading import load_study
 from benchmarks import Row, best_time
 
 STUDY = {

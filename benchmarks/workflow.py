@@ -20,7 +20,6 @@ from adjbai.core.simulation.progress import Batch, Trials
 from adjbai.core.simulation.simulation import Simulation
 from adjbai.core.study.grid import Grid
 from adjbai.flows.deployments import Nightly, register
-from adjbai.inputs.study_file import load_study
 from adjbai.runtime.cluster.connection import connected_workers
 from adjbai.runtime.dry_run import plan
 from adjbai.runtime.prefect.api import PrivateServer
@@ -30,6 +29,7 @@ from adjbai.runtime.scheduling.shards import Drawn
 from adjbai.runtime.stack import local_stack
 from adjbai.storage.claim import claim_store
 from adjbai.storage.writer import Writer
+from adjbai.study_file.loading import load_study
 from benchmarks import Row, best_time
 
 STUDY = 'delta = {delta}\nT = {budgets}\narm_sets.circle = {{ family = "circle", K = 8 }}\n'

@@ -12,9 +12,9 @@ from adjbai.core.simulation.adversary.row import find_attacks, needs_search
 from adjbai.core.simulation.simulation import Simulation
 from adjbai.core.study.grid import Grid
 from adjbai.core.study.labels import with_options
-from adjbai.inputs.study_file import load_study
 from adjbai.runtime.scheduling.shards import error_row, progress_row
 from adjbai.storage.schema import CELL_VARIABLES
+from adjbai.study_file.loading import load_study
 
 
 def arm_set_of(source):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import adjbai
-from adjbai.inputs.study_file import load_study
+from adjbai.study_file.loading import load_study
 from tests.storage.support import MIXED_STUDY, released_store, run_here
 from tests.walkthrough import agree, follow
 

@@ -10,7 +10,7 @@ import xarray as xr
 from nbclient import NotebookClient
 
 from adjbai.core.study.grid import Grid
-from adjbai.inputs.study_file import load_study
+from adjbai.study_file.loading import load_study
 from tests.oracles.halving import halving_exponent
 from tests.support import run
 

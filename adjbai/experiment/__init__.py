@@ -1,1 +1,1 @@
-"""A real experiment: its size, its schedule and its analysis."""
+"""A real experiment: its plan, its log and its analysis."""

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from adjbai.core.arm_set import ArmSet
-from adjbai.core.errors import InputError
-from adjbai.experiment import wording
+from adjbai.core.errors import InputError, listed
 from adjbai.experiment.base_level import needs_intercept
+from adjbai.experiment.logs.reader import LogFile
 from adjbai.inputs.arms import ArmTable, read_arms
-from adjbai.inputs.logs import LogFile
+from adjbai.inputs.table_options import ArmOptions
 from adjbai.inputs.tables.table import Source
 
 
@@ -59,7 +59,11 @@ class ExperimentArms:
 
     def require_distinct(self) -> None:
         if self.copies:
-            raise InputError(wording.same_features(self.copies))
+            raise InputError(
+                f"the arms {listed(self.copies, show=repr)} have the same features. If they differ, add a "
+                "column that says how, or make all arms unrelated: leave out each feature with "
+                f"{ArmOptions.spell('ignore', 'COLUMN')}. If they are one arm, keep one row"
+            )
 
     def only(self, kept: list[int] | None) -> Self:
         names = self.names if kept is None else [self.names[arm] for arm in kept]

@@ -14,12 +14,12 @@ import pandas as pd
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats, as_finite, as_whole
 from adjbai.core.errors import InfeasibleError, InputError
-from adjbai.experiment.analysis import Analysis, analyse
+from adjbai.experiment.analysis.estimators import Estimator, LinearFit, OwnMeans
+from adjbai.experiment.analysis.intervals import Samples
+from adjbai.experiment.analysis.result import Analysis, analyze_log
 from adjbai.experiment.arms import Arms, ExperimentArms, experiment_arms
-from adjbai.experiment.estimators import Estimator, LinearFit, OwnMeans
-from adjbai.experiment.intervals import Samples
-from adjbai.experiment.schedule import as_frame, draw_schedule, given_or_fresh
-from adjbai.inputs.rounds import EXPERIMENT_BUDGET, EXPERIMENT_MINIMIZES, Log, Schedule
+from adjbai.experiment.logs.rounds import EXPERIMENT_BUDGET, EXPERIMENT_MINIMIZES, Log, Schedule
+from adjbai.experiment.planning.schedule import as_frame, draw_schedule, given_or_fresh
 from adjbai.inputs.tables.table import blaming
 from adjbai.inputs.whole_file import replacing
 
@@ -132,7 +132,7 @@ class Experiment:
         assume_linear = self.assume_linear if assume_linear is None else assume_linear
         if assume_linear:
             self._arms.require_distinct()
-        return analyse(
+        return analyze_log(
             self._arms,
             self._log().before_first_pending(),
             confidence=confidence,

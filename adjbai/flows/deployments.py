@@ -20,10 +20,10 @@ from prefect.workers.process import ProcessWorker
 
 from adjbai.core.errors import InputError, RunError
 from adjbai.flows.folder import FOLDER_VARIABLE
-from adjbai.inputs.study_file import load_study
 from adjbai.runtime.prefect.api import PrivateServer, connected
 from adjbai.runtime.request import as_seconds
 from adjbai.runtime.stack import WORK_POOL
+from adjbai.study_file.loading import load_study
 
 
 class Nightly(NamedTuple):

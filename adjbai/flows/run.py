@@ -2,11 +2,11 @@
 
 import xarray as xr
 
-from adjbai.inputs.study_file import StudyLike
 from adjbai.runtime.request import Request
 from adjbai.storage.access.location import StoreLike
 from adjbai.storage.claim import claim_store
 from adjbai.storage.reader import open_results
+from adjbai.study_file.loading import StudyLike
 
 
 def run_study(

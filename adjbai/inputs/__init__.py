@@ -1,1 +1,1 @@
-"""Users' files: study files, tables of arms, sequences of θ, logs and plans."""
+"""Reading users' tables, and arm sets from them."""

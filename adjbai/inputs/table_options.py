@@ -3,17 +3,17 @@
 A column is given by its name, in any letter case, or by its position from 1.
 """
 
-# ruff: noqa: RUF009 (`_option` returns a field)
+# ruff: noqa: RUF009 (`option` returns a field)
 import json
 import shlex
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, Literal, Self
 
-Column = str
-Columns = tuple[Column, ...]
+Heading = str
+Headings = tuple[Heading, ...]
 
 
-def _option(default: Any, description: str, **checks: Any) -> Any:
+def option(default: Any, description: str, **checks: Any) -> Any:
     return field(default=default, metadata={"description": description, **checks})
 
 
@@ -21,12 +21,12 @@ def _option(default: Any, description: str, **checks: Any) -> Any:
 class TableOptions:
     flag_prefix: ClassVar[str] = ""  # tells the flags below apart where a command reads two tables
 
-    header: bool | None = _option(None, "Whether the table's first row names its columns.")
-    skip_rows: int | None = _option(None, "How many rows stand above the table.", ge=0)
-    decimal: Literal[".", ","] | None = _option(None, "The decimal mark.")
-    sheet: str | None = _option(None, "The workbook's sheet that holds the table.")
-    encoding: str | None = _option(None, "The text's encoding, such as cp1252 or utf-16. Default: UTF-8.")
-    hash_rows: bool = _option(False, "Read rows that start with # as data, not as comments.")
+    header: bool | None = option(None, "Whether the table's first row names its columns.")
+    skip_rows: int | None = option(None, "How many rows stand above the table.", ge=0)
+    decimal: Literal[".", ","] | None = option(None, "The decimal mark.")
+    sheet: str | None = option(None, "The workbook's sheet that holds the table.")
+    encoding: str | None = option(None, "The text's encoding, such as cp1252 or utf-16. Default: UTF-8.")
+    hash_rows: bool = option(False, "Read rows that start with # as data, not as comments.")
 
     @classmethod
     def checked(cls, options: dict[str, Any]) -> Self:
@@ -42,7 +42,7 @@ class TableOptions:
             one.name: (one.type, Field(one.default, **one.metadata)) for one in fields(cls)
         }
         model = create_model(cls.__name__, __config__=ConfigDict(coerce_numbers_to_str=True), **declared)
-        lists = {one.name for one in fields(cls) if one.type is Columns}
+        lists = {one.name for one in fields(cls) if one.type is Headings}
         given = {
             name: (value,) if name in lists and isinstance(value, str | int) else value
             for name, value in options.items()
@@ -65,43 +65,22 @@ class TableOptions:
 
 @dataclass(frozen=True)
 class ArmOptions(TableOptions):
-    name_column: Column | None = _option(None, "The column that names the arms.")
-    features: Columns = _option((), "Columns that are numeric features, even if they look like ids.")
-    factors: Columns = _option((), "Columns that are categorical, even if they hold numbers.")
-    ignore: Columns = _option((), "Columns to leave out.")
-    all_rows: bool = _option(False, "Take every row for an arm, even one named like a total or a heading.")
-    interactions: bool = _option(False, "Add an interaction for every pair of factors.")
-    intercept: bool | None = _option(
+    name_column: Heading | None = option(None, "The column that names the arms.")
+    features: Headings = option((), "Columns that are numeric features, even if they look like ids.")
+    factors: Headings = option((), "Columns that are categorical, even if they hold numbers.")
+    ignore: Headings = option((), "Columns to leave out.")
+    all_rows: bool = option(False, "Take every row for an arm, even one named like a total or a heading.")
+    interactions: bool = option(False, "Add an interaction for every pair of factors.")
+    intercept: bool | None = option(
         None, "Add a constant feature. Factors always have one; experiments add one where needed."
     )
 
 
 @dataclass(frozen=True)
 class ThetaOptions(TableOptions):
-    coordinates: Columns = _option((), "Columns of θ, even if they look like a round or a time.")
-    ignore: Columns = _option((), "Columns to leave out.")
+    coordinates: Headings = option((), "Columns of θ, even if they look like a round or a time.")
+    ignore: Headings = option((), "Columns to leave out.")
 
     @classmethod
     def spell(cls, option: str, value: object) -> str:
         return f"{option} = {json.dumps(value, ensure_ascii=False)}"  # no command reads θ itself
-
-
-@dataclass(frozen=True)
-class LogOptions(TableOptions):
-    flag_prefix = "log-"
-
-    arm_column: Column | None = _option(None, "The column of arms played. Default: 'arm' or 'variant'.")
-    reward_column: Column = _option("reward", "The column of rewards.")
-    order_column: Column | None = _option(
-        None, "Round numbers or times that order the log. Default: 'round', or the rows' order."
-    )
-    time_format: str | None = _option(None, "How times are written, as for strptime: %d/%m/%Y.")
-    count_column: Column | None = _option(
-        None, "A row stands for this many rounds, and its reward is their number of successes."
-    )
-    unit_column: Column | None = _option(None, "Rows with one value are one unit, such as a user.")
-    single_rounds: bool = _option(False, "Each row is one round, whose arm was drawn for that row alone.")
-    distinct_rows: bool = _option(False, "No row of counts repeats or includes the rounds of another.")
-    blank_rewards: Literal["zero", "pending", "drop"] | None = _option(None, "What a blank reward means.")
-    only: Columns = _option((), "Keep only the rows of these arms.")
-    log_ignore: Columns = _option((), "Columns of the log that are not to be checked as times or units.")

@@ -16,9 +16,9 @@ from adjbai.core.errors import InputError, located
 from adjbai.core.limits import require_at_most
 from adjbai.core.study.grid import Grid
 from adjbai.core.study.model import Study
-from adjbai.inputs.study_file import StudyLike, load_study
 from adjbai.runtime.time_limit import before
 from adjbai.storage.access.location import Location, StoreLike
+from adjbai.study_file.loading import StudyLike, load_study
 
 _WORKERS_PER_CORE = 8  # A larger number is surely a typing mistake, and could exhaust the memory.
 

@@ -5,7 +5,7 @@ import adjbai
 from adjbai import Adjacency, ArmSet, Design, paper
 from adjbai.core.geometry.families import cube
 from adjbai.core.study.grid import Grid
-from adjbai.inputs.study_file import load_study
+from adjbai.study_file.loading import load_study
 from tests.oracles.geometry import rotation
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from adjbai.experiment.decision import Look, decide
-from adjbai.experiment.estimators import OwnMeans
-from adjbai.experiment.intervals import Samples, difference_margin
-from adjbai.experiment.looks import anytime_tail, final_tail
-from adjbai.inputs.rounds import Log
+from adjbai.experiment.analysis.decision import Look, decide
+from adjbai.experiment.analysis.estimators import OwnMeans
+from adjbai.experiment.analysis.intervals import Samples, difference_margin
+from adjbai.experiment.analysis.looks import anytime_tail, final_tail
+from adjbai.experiment.logs.rounds import Log
 from benchmarks import decisions, power
 
 

@@ -5,11 +5,11 @@ import pytest
 from scipy import stats
 
 from adjbai import ArmSet
-from adjbai.experiment.analysis import analyse
+from adjbai.experiment.analysis.intervals import Samples
+from adjbai.experiment.analysis.result import analyze_log
 from adjbai.experiment.arms import experiment_arms
-from adjbai.experiment.intervals import Samples
-from adjbai.experiment.schedule import draw_schedule
-from adjbai.inputs.rounds import Log
+from adjbai.experiment.logs.rounds import Log
+from adjbai.experiment.planning.schedule import draw_schedule
 
 ARM_SETS = {
     "a/b": np.eye(2),
@@ -63,7 +63,7 @@ def test_intervals_cover_under_drift(arms, rewards, drift, blocks):
         played = draw_schedule(found, ROUNDS, trial, blocks) if blocks else rng.permutation(schedule)
         chances = means[CLOCK, played]
         earned = rng.normal(chances) if rewards == "gaussian" else rng.binomial(1, chances).astype(float)
-        result = analyse(
+        result = analyze_log(
             found, Log(played, None, earned), confidence=0.9, check_order=False, assume_linear=True
         )
         each += (result.estimates.low.to_numpy() <= level) & (level <= result.estimates.high.to_numpy())

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from adjbai.experiment.order import OrderFault, order_fault, shares_change_with
-from adjbai.inputs.rounds import Log
+from adjbai.experiment.analysis.order import OrderFault, order_fault, shares_change_with
+from adjbai.experiment.logs.rounds import Log
 
 
 @pytest.mark.parametrize("counts", [(15, 15), (2000, 3), (500, 300, 10, 0, 1), (3,) * 200, (4000,) * 3])

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import adjbai
-from adjbai.experiment.plot import draw
-from adjbai.inputs.logs import read_log
+from adjbai.experiment.analysis.plot import draw
+from adjbai.experiment.logs.reader import read_log
 
 
 def test_the_figure_shows_the_intervals_and_the_means_in_time():

@@ -9,12 +9,12 @@ from scipy import optimize, stats
 
 import adjbai
 from adjbai import InputError
-from adjbai.experiment.decision import Look, decide
-from adjbai.experiment.estimators import OwnMeans
-from adjbai.experiment.hard_cases import worst_swing
-from adjbai.experiment.intervals import Samples
-from adjbai.experiment.simulated_size import least_budget
-from adjbai.inputs.rounds import Log
+from adjbai.experiment.analysis.decision import Look, decide
+from adjbai.experiment.analysis.estimators import OwnMeans
+from adjbai.experiment.analysis.intervals import Samples
+from adjbai.experiment.logs.rounds import Log
+from adjbai.experiment.planning.hard_cases import worst_swing
+from adjbai.experiment.planning.simulated_size import least_budget
 
 linear_budget = partial(adjbai.budget, noise=1, assume_linear=True)
 

@@ -9,16 +9,18 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from click.testing import CliRunner
+from pyarrow import parquet
 
 import adjbai
 from adjbai import InputError, read_arms
 from adjbai.cli import main
-from adjbai.inputs.logs import read_log
-from adjbai.inputs.plans import read_plan, write_plan
-from adjbai.inputs.sequences import read_theta
-from adjbai.inputs.study_file import load_study
+from adjbai.experiment.logs.plans import read_plan, write_plan
+from adjbai.experiment.logs.reader import read_log
+from adjbai.study_file.loading import load_study
+from adjbai.study_file.sequences import read_theta
 
 NAMES = ["café", "thé"]
 ARMS = pd.DataFrame({"name": NAMES, "x": [0.1, 2 / 3], "y": [1e-7, -0.5]})
@@ -53,6 +55,24 @@ def test_compressed_text_gets_the_same_care_as_plain_text(tmp_path):
     path.write_bytes(gzip.compress(b'arm,reward,query\na,1,"x\nb,0,"y\na,1,z\n'))
     with pytest.raises(InputError, match="row 2 has a stray quotation mark"):
         read_log(path, ["a", "b"])
+
+
+def test_a_zip_from_a_mac_holds_one_file(tmp_path):
+    with zipfile.ZipFile(tmp_path / "log.csv.zip", "w") as archive:
+        archive.mkdir("export")
+        for name in ("export/.DS_Store", "__MACOSX/export/._log.csv"):
+            archive.writestr(name, b"\0\5")
+        archive.writestr("export/log.csv", TEXT)
+    assert_is_the_log(tmp_path / "log.csv.zip")
+
+
+@pytest.mark.parametrize("kind", [pa.int64(), pa.uint64()])
+def test_large_ids_beside_a_null_stay_apart_in_parquet(tmp_path, kind):
+    ids, path = [2**53, 2**53 + 1, 2**53 + 2], tmp_path / "log.parquet"
+    columns = {"arm": pa.array([*ids, None], kind), "reward": pa.array([4, 5, 6, None])}
+    parquet.write_table(pa.table(columns), path)
+    file = read_log(path, None)
+    assert (file.names, file.log.rewards.tolist()) == (list(map(str, ids)), [4, 5, 6])
 
 
 def test_parquet_keeps_its_index_and_its_types(tmp_path):
@@ -126,7 +146,7 @@ def test_other_causes(tmp_path):
     with zipfile.ZipFile(tmp_path / "two.zip", "w") as archive:
         archive.writestr("a.csv", TEXT)
         archive.writestr("b.csv", TEXT)
-    with pytest.raises(InputError, match="Multiple files"):
+    with pytest.raises(InputError, match=r"must hold one file.*a\.csv, b\.csv"):
         read_arms(tmp_path / "two.zip")
     with pytest.raises(InputError, match="'ansii' is not the name of an encoding"):
         read_arms(save(ARMS, tmp_path / "arms.csv"), encoding="ansii")

@@ -7,9 +7,9 @@ import pytest
 from openpyxl import Workbook
 
 from adjbai import InputError, read_arms
-from adjbai.inputs.logs import read_log
-from adjbai.inputs.plans import read_plan
-from adjbai.inputs.sequences import read_theta
+from adjbai.experiment.logs.plans import read_plan
+from adjbai.experiment.logs.reader import read_log
+from adjbai.study_file.sequences import read_theta
 
 READERS = {
     "arms": (read_arms, [["name", "hue", "x"], ["A", "red", 0.5], ["B", "red", 1.5], ["C", "blue", 0.25]]),

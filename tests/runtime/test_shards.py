@@ -4,8 +4,8 @@ from adjbai.core.estimation.annealing import sampler
 from adjbai.core.simulation import simulation
 from adjbai.core.simulation.progress import Progress
 from adjbai.core.study.grid import Grid
-from adjbai.inputs.study_file import load_study
 from adjbai.runtime.scheduling.shards import advance_cells, draw_batches
+from adjbai.study_file.loading import load_study
 from tests.local_study import arm_set_of
 
 

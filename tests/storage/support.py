@@ -10,7 +10,6 @@ from click.testing import CliRunner
 
 from adjbai.cli import main
 from adjbai.core.study.grid import Grid
-from adjbai.inputs.study_file import load_study
 from adjbai.report.summary import summarize
 from adjbai.runtime.scheduling.backlog import find_backlog
 from adjbai.runtime.scheduling.shards import advance_cells
@@ -18,6 +17,7 @@ from adjbai.storage.access.location import Location
 from adjbai.storage.access.lock import LOCK
 from adjbai.storage.claim import claim_store
 from adjbai.storage.writer import Writer
+from adjbai.study_file.loading import load_study
 from tests.local_study import arm_set_of
 
 # Version 0.1.0 ran this study into format-1-mixed.tar.gz. Version 0.2.0, which had revised Successive

@@ -21,10 +21,10 @@ import zarr
 import adjbai
 from adjbai.core.simulation.cell import Facts
 from adjbai.core.study.grid import Grid
-from adjbai.inputs.study_file import load_study
 from adjbai.report.summary import summarize
 from adjbai.storage import schema
 from adjbai.storage.access.location import Location, StoreError
+from adjbai.study_file.loading import load_study
 from tests.storage.support import STUDY, stamp, stamp_of, writing
 
 

@@ -12,12 +12,13 @@ from adjbai.cli.arm_options import (
     take_options,
     tolerance_flag,
 )
-from adjbai.inputs.table_options import ArmOptions, LogOptions
+from adjbai.experiment.logs.options import LogOptions
+from adjbai.inputs.table_options import ArmOptions
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from adjbai.experiment.analysis import Analysis
+    from adjbai.experiment.analysis.result import Analysis
 
 _ROWS_SHOWN = 20
 
@@ -56,7 +57,7 @@ def command(files: tuple[str, ...], as_json: bool, tolerance: float | None, **fl
 
     ARMS is the table of arms. Without it the log names the arms, or --factors names its columns that do.
     """
-    from adjbai.experiment.calls import analyze
+    from adjbai.experiment.analyze import analyze
     from adjbai.inputs.arms import read_arms
 
     if len(files) > 2:

@@ -33,10 +33,10 @@ def command(
     """Write the plan: which of ARMS to play in each round."""
     import numpy as np
 
+    from adjbai.experiment.analysis.decision import LEAST_ROUNDS
     from adjbai.experiment.arms import experiment_arms
-    from adjbai.experiment.decision import LEAST_ROUNDS
-    from adjbai.experiment.schedule import draw_schedule, given_or_fresh
-    from adjbai.inputs.plans import write_plan
+    from adjbai.experiment.logs.plans import write_plan
+    from adjbai.experiment.planning.schedule import draw_schedule, given_or_fresh
 
     seed = given_or_fresh(seed)
     arms = experiment_arms(table, assume_linear)

@@ -6,7 +6,7 @@ import click
 from adjbai.cli.arm_options import assume_linear_flag, json_flag, with_arms
 
 if TYPE_CHECKING:
-    from adjbai.experiment.sizing import Budget
+    from adjbai.experiment.planning.sizing import Budget
     from adjbai.inputs.arms import ArmTable
 
 _DESIGNS = {"adjacent": "Adjacent-BAI", "uniform": "Equal allocation", "g": "G design"}
@@ -27,7 +27,7 @@ _DESIGNS = {"adjacent": "Adjacent-BAI", "uniform": "Equal allocation", "g": "G d
 def command(table: "ArmTable", as_json: bool, **flags: Any) -> None:
     """Find how many rounds an experiment on ARMS needs."""
     from adjbai.experiment.arms import experiment_arms
-    from adjbai.experiment.calls import budget
+    from adjbai.experiment.planning.sizing import budget
 
     arms = experiment_arms(table)
     size = budget(arms, **flags)
@@ -39,7 +39,7 @@ def command(table: "ArmTable", as_json: bool, **flags: Any) -> None:
 
 
 def _to_decide(size: "Budget", unrelated: bool) -> str:
-    from adjbai.experiment.sizing import DECISION_CONFIDENCE, DECISION_POWER
+    from adjbai.experiment.planning.sizing import DECISION_CONFIDENCE, DECISION_POWER
 
     if size.baseline is None:
         rewards = f"noise {size.noise:g}, which must include the scatter from drift"

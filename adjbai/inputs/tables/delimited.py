@@ -1,7 +1,6 @@
 """The rows of delimited text. pandas parses them, and this module checks what pandas lets pass."""
 
 import csv
-import io
 import warnings
 from collections.abc import Collection
 from pathlib import Path
@@ -13,7 +12,7 @@ import pyarrow as pa
 from adjbai.core.errors import InputError
 from adjbai.inputs.table_options import TableOptions
 from adjbai.inputs.tables.layout import Layout, split_rows
-from adjbai.inputs.tables.text import Text, encoding_of, open_text
+from adjbai.inputs.tables.text import UNPACKERS, Text, encoding_of, open_text
 
 _BLOCK = 1 << 18  # characters that are read at once in the first pass
 _BEFORE_A_CELL = "\r\n\t,;|\ufeff".encode()  # a line break, a separator or a byte-order mark
@@ -36,11 +35,16 @@ def read_rows(
     strings = {at: pd.ArrowDtype(pa.large_string()) for at, kind in kinds.items() if kind == "str"}
     dtypes = dict.fromkeys(unwanted, "S1") | kinds | strings
     skipped = [*range(layout.start), *layout.comments]
+    # pandas reads in parallel only if it is given the name of an uncompressed file.
+    is_plain_file = isinstance(text, Path) and text.suffix.lower() not in UNPACKERS
     try:
-        with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
+        with (
+            open_text(text, options) as file,
+            warnings.catch_warnings(action="error", category=pd.errors.ParserWarning),
+        ):
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)
             frame = pd.read_csv(
-                text if isinstance(text, Path) else io.StringIO(text),
+                text if is_plain_file else file,
                 encoding=encoding_of(options),
                 sep=layout.separator,
                 decimal=decimal,

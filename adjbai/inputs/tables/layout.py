@@ -17,22 +17,22 @@ _ONE_COLUMN = ";"  # stands in where no separator splits the rows
 # Comments start with #, unlike #1 and the colour #ff0000. Excel's sep= line and Markdown's fence count too.
 _COMMENT = re.compile(r"#(?!\d|[\da-fA-F]{6}\b)|sep=.?$|```")
 
-Row = list[str]
-Rows = dict[int, Row]  # by their position in the file, from 0
+Cells = list[str]
+RowsByLine = dict[int, Cells]  # by their position in the file, from 0
 
 
 @dataclass(frozen=True)
 class Layout:
-    header: Row | None
+    header: Cells | None
     width: int
     widest: int = 0  # the most cells in one of the first rows, with the empty ones at its end
     separator: str = ","
     start: int = 0  # the number of rows above the data: titles, comments and the header
     comments: list[int] = field(default_factory=list)  # the positions of the comments among the data
-    body: list[Row] = field(default_factory=list)  # the first rows of data
+    body: list[Cells] = field(default_factory=list)  # the first rows of data
 
 
-def split_rows(lines: Iterable[str], separator: str, strict: bool = False) -> Iterator[Row]:
+def split_rows(lines: Iterable[str], separator: str, strict: bool = False) -> Iterator[Cells]:
     """Each row's cells, split as pandas splits them."""
     if separator == WHITESPACE:
         lines, separator = (line.replace("\t", " ").strip() for line in lines), " "
@@ -65,7 +65,7 @@ def _mostly(facts: list[bool]) -> bool:
     return 2 * sum(facts) > len(facts)
 
 
-def _filled(row: Row) -> int:
+def _filled(row: Cells) -> int:
     return sum(map(bool, row))
 
 
@@ -95,7 +95,7 @@ def find_layout(
         has_header = top in marked or _is_header(first, body, top, separator, options)
     if has_header:
         lacks_index_heading = separator == WHITESPACE and {len(row) for row in body} == {len(first) + 1}
-        header: Row | None = ["", *first] if lacks_index_heading else first  # as R and pandas print tables
+        header: Cells | None = ["", *first] if lacks_index_heading else first  # as R and pandas print tables
     elif top - 1 in rows:
         raise InputError(
             f"row {top} has fewer cells filled than the next. "
@@ -112,7 +112,7 @@ def find_layout(
     return Layout(header, width, widest, separator, top + has_header, list(among_data), body)
 
 
-def _trimmed(row: Row) -> Row:
+def _trimmed(row: Cells) -> Cells:
     """The row without spaces around its cells, and without the empty cells at its end."""
     row = [cell.strip() for cell in row]
     while row and not row[-1]:
@@ -120,10 +120,10 @@ def _trimmed(row: Row) -> Row:
     return row
 
 
-def _comments(rows: Rows, separator: str, hash_rows: bool, names: Collection[str]) -> list[int]:
+def _comments(rows: RowsByLine, separator: str, hash_rows: bool, names: Collection[str]) -> list[int]:
     known = tuple(f"{key(name)} " for name in names if name.startswith("#"))
 
-    def is_comment(row: Row) -> bool:
+    def is_comment(row: Cells) -> bool:
         is_arm = f"{key(' '.join(row))} ".startswith(known)
         if is_arm or row[0] in FAULTS or (hash_rows and row[0].startswith("#")):
             return False
@@ -133,7 +133,7 @@ def _comments(rows: Rows, separator: str, hash_rows: bool, names: Collection[str
     return [at for at, row in rows.items() if is_comment(row)]
 
 
-def _require_unlike_data(comments: Rows, body: list[Row], options: TableOptions) -> None:
+def _require_unlike_data(comments: RowsByLine, body: list[Cells], options: TableOptions) -> None:
     """Where rows start with text, a numbered comment that is as long as they are could be the arm `# 1`."""
     if body and all(is_number(row[0]) for row in body):
         return
@@ -145,12 +145,12 @@ def _require_unlike_data(comments: Rows, body: list[Row], options: TableOptions)
             )
 
 
-def _first_row(rows: Rows, separator: str) -> int:
+def _first_row(rows: RowsByLine, separator: str) -> int:
     """The first row as wide as the table, unless it is a title that happens to split into as many cells."""
     spaced = separator == WHITESPACE
     width = max(multimode(map(_filled, rows.values())))
 
-    def is_wide(row: Row) -> bool:
+    def is_wide(row: Cells) -> bool:
         lacks_index_heading = not any(map(is_number, row)) if spaced else not row[0] and len(row) >= width
         return _filled(row) + (lacks_index_heading and len(row) > 1) >= width
 
@@ -164,7 +164,7 @@ def _first_row(rows: Rows, separator: str) -> int:
     return wide[0]
 
 
-def _is_header(first: Row, body: list[Row], top: int, separator: str, options: TableOptions) -> bool:
+def _is_header(first: Cells, body: list[Cells], top: int, separator: str, options: TableOptions) -> bool:
     """Each column votes on whether its first cell is a heading, and the votes must agree."""
     if any(map(is_name_heading, first)):
         return True

@@ -12,7 +12,6 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from pandas.io.common import infer_compression
 
 from adjbai.core.arrays import Floats, as_finite
 from adjbai.core.errors import InputError, listed
@@ -23,12 +22,12 @@ from adjbai.inputs.tables.cells import proven_decimal
 from adjbai.inputs.tables.column import Column
 from adjbai.inputs.tables.delimited import read_rows
 from adjbai.inputs.tables.layout import Layout, find_layout, find_separator
-from adjbai.inputs.tables.text import FORMATS, Text, not_text, open_text
+from adjbai.inputs.tables.text import FORMATS, UNPACKERS, Text, not_text, open_text
 from adjbai.inputs.tables.workbook import sheet_as_csv
 
 Source: TypeAlias = str | PathLike[str] | pd.DataFrame | ArrayLike
 
-MAX_COLUMNS = 2_000
+MAX_COLUMNS = 2_000  # a wider table is refused before its cells can fill the memory
 _HEAD_LINES = 200  # the layout is judged from these, and comments are recognised among them
 _WORKBOOKS, _PARQUET, _JSON = (".xlsx", ".xlsm"), (".parquet", ".pq"), (".json", ".jsonl", ".ndjson")
 
@@ -72,22 +71,20 @@ def index_as_columns(frame: pd.DataFrame) -> pd.DataFrame:
 
 def is_plain_text(path: Path) -> bool:
     """Whether a file of this name would be read as uncompressed text."""
-    return path.suffix.lower() not in (
-        *_WORKBOOKS,
-        *_PARQUET,
-        *_JSON,
-        ".xls",
-        ".npy",
-    ) and not infer_compression(path, "infer")
+    return path.suffix.lower() not in (*_WORKBOOKS, *_PARQUET, *_JSON, *UNPACKERS, ".xls", ".npy")
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:
-    from pyarrow import ArrowException, parquet
+    from pyarrow import ArrowException, int64, parquet, uint64
 
     try:
         with parquet.ParquetFile(path) as file:
             require_at_most(file.metadata.num_rows, MAX_ROUNDS, "rows")
-            return index_as_columns(file.read().to_pandas())
+            # Integers beside a null would otherwise become floats, which round ids above 2⁵³ together.
+            exact = {int64(): pd.Int64Dtype(), uint64(): pd.UInt64Dtype()}
+            table = file.read()
+            has_nulls = any(column.null_count and column.type in exact for column in table.columns)
+            return index_as_columns(table.to_pandas(types_mapper=exact.get if has_nulls else None))
     except ArrowException as error:
         raise InputError(f"this is not a readable Parquet file ({error})") from error
 

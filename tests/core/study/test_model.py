@@ -6,12 +6,12 @@ import xarray as xr
 
 import adjbai
 from adjbai.core.study.grid import Grid
-from adjbai.inputs.study_file import load_study
 from adjbai.report.tables.constants import constants_frame
 from adjbai.report.tables.rates import Rates
 from adjbai.report.text.findings import findings
 from adjbai.runtime.dry_run import plan
 from adjbai.runtime.request import Request
+from adjbai.study_file.loading import load_study
 from tests.local_study import local_results
 from tests.oracles.errors import log_chances_of_being_highest
 from tests.storage.support import released_store, run_here, writing

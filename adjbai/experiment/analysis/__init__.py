@@ -1,0 +1,1 @@
+"""After an experiment: the estimates, their intervals and the verdict."""

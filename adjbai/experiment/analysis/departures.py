@@ -1,0 +1,118 @@
+"""How a log differs from what was intended: from the plan, or from the arms' intended shares."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import betainc
+
+from adjbai.core.arrays import Bools, Floats, Ints
+from adjbai.core.errors import listed
+from adjbai.experiment.logs.rounds import Log, Schedule
+
+# Lost rounds are a common fault and do much harm, so this test is keener than those of the order.
+_FALSE_ALARM = 1e-3
+_NEARLY_EVEN = 0.09  # the share of rounds that would have to move; 60/40 needs 0.1, and is taken as meant
+_NEGLIGIBLE = 0.01  # a share of an arm's rounds that is lost, or of the plan's rounds that is added
+
+
+@dataclass(frozen=True)
+class Departures:
+    """Rounds are matched by number if the log has them, or else by position. Counts are not matched."""
+
+    planned: int
+    missing: int  # planned rounds that the log lacks
+    unplanned: int  # logged rounds that the plan lacks
+    changed: int  # rounds with another arm than planned
+    first: int | None  # the earliest round of any of the three kinds
+    pulls: dict[str, int]  # logged less planned, for each arm where they differ
+    underplayed: list[str]  # arms that lost more of their rounds than chance allows
+    to_come: int  # those of the missing rounds that lie after the end of the log
+
+    @property
+    def ends_as_planned(self) -> bool:
+        """A log that stops early or runs on may have been stopped because of what it showed."""
+        return not self.to_come and self.unplanned <= _NEGLIGIBLE * self.planned
+
+    def __str__(self) -> str:
+        if self.missing == self.to_come and not (self.changed or self.unplanned or self.underplayed):
+            if self.to_come:
+                done = self.planned - self.to_come
+                return f"The log follows the plan in {done:,} of its {self.planned:,} rounds."
+            if not self.pulls:
+                return f"The log follows the plan in all {self.planned:,} rounds."
+        first = "" if self.first is None else f", first in round {self.first:,}"
+        pulls = listed([f"{name} {change:+,}" for name, change in self.pulls.items()], 12)
+        return (
+            f"The log departs from the plan{first}. Of {self.planned:,} planned rounds, {self.changed:,} "
+            f"have another arm and {self.missing:,} are missing; {self.unplanned:,} were not planned. "
+            f"Pulls against it: {pulls or 'the same'}."
+        )
+
+
+def departures(log: Log, plan: Schedule, names: list[str]) -> Departures:
+    planned, due, made = plan.numbers, np.bincount(plan.played, minlength=len(names)), log.pulls(len(names))
+    if log.counts is None:
+        missing, unplanned, changed, to_come = _match(log, plan)
+        odd = np.r_[missing[:1], unplanned[:1], changed[:1]]
+        tally = len(missing), len(unplanned), len(changed), int(odd.min()) if len(odd) else None
+    else:
+        excess = int(made.sum() - due.sum())
+        to_come = max(-excess, 0)
+        tally = to_come, max(excess, 0), 0, None
+    underplayed = _too_few(made, due / due.sum())
+    # The rounds that the log lacks must have the plan's shares too. That shows a small loss much sooner.
+    if ((lost := due - made) >= 0).all():
+        underplayed |= _too_many(lost, due / due.sum()) & (lost > _NEGLIGIBLE * due)
+    return Departures(
+        len(planned),
+        *tally,
+        pulls={names[arm]: int(made[arm] - due[arm]) for arm in np.flatnonzero(made != due)},
+        underplayed=[names[arm] for arm in np.flatnonzero(underplayed)],
+        to_come=to_come,
+    )
+
+
+def _match(log: Log, plan: Schedule) -> tuple[Ints, Ints, Ints, int]:
+    """The missing, the unplanned and the changed rounds, and how many planned rounds follow the log."""
+    planned, logged, length = plan.numbers, log.rounds, len(log.played)
+    if logged is None:
+        logged = np.r_[planned[:length], np.arange(1, length - len(planned) + 1) + planned[-1]]
+    if np.array_equal(planned[:length], logged):  # as is usual, and then nothing need be looked up
+        return planned[length:], logged[:0], logged[plan.played[:length] != log.played], len(planned) - length
+    place = np.searchsorted(planned, logged).clip(max=len(planned) - 1)
+    known = planned[place] == logged
+    changed = known & (plan.played[place] != log.played)
+    to_come = int(np.count_nonzero(planned > logged[-1]))
+    return np.delete(planned, place[known]), logged[~known], logged[changed], to_come
+
+
+def departs_from(pulls: Ints, shares: Floats) -> bool:
+    """Whether some arm's number of rounds is significantly off its share."""
+    return bool((_too_few(pulls, shares) | _too_many(pulls, shares)).any())
+
+
+def even_shares_if_near(pulls: Ints) -> Floats | None:
+    """Equal shares for the arms that were played, if the pulls are so near them that they seem meant.
+
+    One arm, such as a small holdout or a large control, may stand apart. It keeps the share that it has.
+    """
+    played = np.flatnonzero(pulls)
+    by_size = played[np.argsort(pulls[played])]
+    for group in (by_size, by_size[1:], by_size[:-1]):
+        if len(group) > 1 and np.abs(pulls[group] / pulls[group].mean() - 1).mean() / 2 < _NEARLY_EVEN:
+            shares = pulls / pulls.sum()
+            shares[group] = shares[group].mean()
+            return shares
+    return None
+
+
+def _too_many(pulls: Ints, shares: Floats) -> Bools:
+    """One-sided binomial tests. Random losses and an early stop keep the shares to within binomial error."""
+    chance = betainc(pulls.clip(min=1), pulls.sum() - pulls + 1, shares)
+    return (pulls > 0) & (chance < _FALSE_ALARM / (2 * np.count_nonzero(shares)))
+
+
+def _too_few(pulls: Ints, shares: Floats) -> Bools:
+    others = pulls.sum() - pulls
+    chance = betainc(others.clip(min=1), pulls + 1, 1 - shares)
+    return (others > 0) & (chance < _FALSE_ALARM / (2 * np.count_nonzero(shares)))

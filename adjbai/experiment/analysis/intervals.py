@@ -1,0 +1,123 @@
+"""Intervals for arms' mean rewards, and for their differences, that hold under drift.
+
+In a shuffled schedule an arm's rounds are a simple random sample of all rounds, so its average reward is
+unbiased for its mean over the whole experiment. The scatter of its own rewards contains both the noise and
+the drift, and bounds the variance from above (Neyman). No variance is pooled, because drift need not
+affect all arms alike.
+
+A `tail` is the probability with which one end of an interval may miss. A margin is the distance from an
+estimate to one end of its interval.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import stdtrit
+
+from adjbai.core.arrays import Floats, Ints
+from adjbai.core.errors import InputError
+from adjbai.core.quantiles import beta_quantile
+from adjbai.experiment.logs.rounds import Log
+
+_WIDEST_RANGE = 1e100  # of rewards, so that their squares neither overflow nor vanish
+
+
+@dataclass(frozen=True)
+class Samples:
+    """A summary of the rewards of each arm that was played."""
+
+    arms: Ints
+    counts: Ints
+    means: Floats
+    squares: Floats  # the sum of squared deviations from the arm's mean
+    lowest: float  # of all arms' rewards
+    highest: float
+    binary: bool  # whether every reward is 0 or 1
+
+    @classmethod
+    def of(cls, log: Log) -> Self:
+        played, rewards = log.played.astype(np.intp, copy=False), log.rewards
+        counts = np.bincount(played, log.counts).astype(np.int64)
+        means = np.bincount(played, rewards) / counts.clip(min=1)
+        binary = log.counts is not None or _is_binary(rewards)
+        if binary:
+            lowest, highest, squares = 0.0, 1.0, counts * means * (1 - means)
+        else:
+            lowest, highest = _range(rewards)
+            deviations = means[played]
+            deviations -= rewards
+            squares = np.bincount(played, np.square(deviations, out=deviations)).astype(float)
+        arms = np.flatnonzero(counts)
+        return cls(arms, counts[arms], means[arms], squares[arms], lowest, highest, binary)
+
+    def gaffke_margins(self, tail: float) -> Floats:
+        """Two rows: how far each arm's true mean may lie below its average, and how far above."""
+        spread = self.highest - self.lowest
+        means, squares = (self.means - self.lowest) / spread, self.squares / spread**2
+        sides = [_margin_below(self.counts, side, squares, tail) for side in (means, 1 - means)]
+        return spread * np.array(sides)
+
+    def own_margins(self, tail: float) -> tuple[Floats, Floats]:
+        """Student's margins, and the cautious margins that also allow for one more extreme reward.
+
+        Each has the two rows of `gaffke_margins`. Gaffke's bound needs the range of the rewards. For 0/1
+        rewards the range is known, and the bound is exact. For others the range is only estimated, which
+        fails for an arm with few, widely scattered rewards, so its margin is at least Student's.
+        """
+        freedom = (self.counts - 1).clip(min=1)
+        student = -stdtrit(freedom, tail) * np.sqrt(self.squares / freedom / self.counts)
+        student[self.counts == 1] = np.inf
+        gaffke = self.gaffke_margins(tail)
+        if self.binary:
+            return np.minimum(student, gaffke), gaffke
+        return np.array([student, student]), np.maximum(student, gaffke)
+
+
+def _is_binary(rewards: Floats) -> bool:
+    """The first rewards usually settle it for a long log that is not."""
+    return all(((part == 0) | (part == 1)).all() for part in (rewards[:100], rewards))
+
+
+def _range(rewards: Floats) -> tuple[float, float]:
+    lowest, highest = float(rewards.min()), float(rewards.max())
+    if lowest == highest:  # constant rewards show no range, so they borrow that of 0/1 rewards
+        lowest, highest = min(lowest, 0.0), max(highest, 1.0)
+    if not 1 / _WIDEST_RANGE < highest - lowest < _WIDEST_RANGE:
+        raise InputError(f"the rewards run from {lowest:g} to {highest:g}; give them in another unit")
+    return lowest, highest
+
+
+def _margin_below(counts: Ints, means: Floats, squares: Floats, tail: float) -> Floats:
+    """Gaffke's bound for rewards in [0, 1]: a quantile of their Dirichlet-weighted mean, with one 0 added.
+
+    That mean is approximated by the beta variable of equal mean and variance. The result is exactly
+    Clopper and Pearson's for 0/1 rewards, and tends to the normal bound for many rewards. The added 0
+    allows for a rare value that this arm has not drawn yet.
+    """
+    centre = (means * counts / (counts + 1)).clip(min=1e-100)
+    variance = (squares + centre * means.clip(min=1e-100)) / (counts + 1) / (counts + 2)
+    size = centre * (1 - centre) / variance - 1
+    return (means - beta_quantile(centre * size, (1 - centre) * size, tail)).clip(min=0)
+
+
+def weighted_sum_limits(weights: Floats, means: Floats, margins: Floats) -> Floats:
+    """Rows of (estimate, low, high) for `weights @ means`. The arms' margins add in squares (MOVER)."""
+    rising, falling = weights.clip(min=0) ** 2, weights.clip(max=0) ** 2
+    estimate, (below, above) = weights @ means, margins
+    down, up = rising @ below**2 + falling @ above**2, rising @ above**2 + falling @ below**2
+    return np.column_stack([estimate, estimate - np.sqrt(down), estimate + np.sqrt(up)])
+
+
+def difference_margin(plain: Floats, cautious: Floats, first: Ints | int, second: Ints | int) -> Floats:
+    """How far the mean of arm `first` less that of `second` may lie below its estimate.
+
+    The two margins add in squares. With Student's margins alone this is Banerjee's interval, which holds
+    for normal rewards of unequal variances. The cautious margin is used for one of the two arms, whichever
+    gives the wider interval.
+    """
+    below, above = 0, 1
+    return np.maximum(
+        np.hypot(cautious[below, first], plain[above, second]),
+        np.hypot(plain[below, first], cautious[above, second]),
+    )

@@ -1,0 +1,181 @@
+"""The columns of logs and plans as arms, rewards, counts and round numbers."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from adjbai.core.arrays import Bools, Floats, Ints
+from adjbai.core.errors import InputError, listed
+from adjbai.core.names import key
+from adjbai.experiment.logs.options import LogOptions
+from adjbai.experiment.logs.rounds import Selection
+from adjbai.inputs.table_options import TableOptions
+from adjbai.inputs.tables.cells import number, protect
+from adjbai.inputs.tables.column import Column
+from adjbai.inputs.tables.table import Source, Table, as_array
+
+LogSource: TypeAlias = Source | Mapping[str, Any]
+
+LEFT_OUT = -1  # in place of an arm's number
+
+_TRUTH = dict.fromkeys(["true", "t", "yes", "y"], 1.0) | dict.fromkeys(["false", "f", "no", "n"], 0.0)
+_NULLS = ["NULL", "null", r"\N", "NaN", "nan", "NA", "None"]  # how databases, pandas and R write a blank
+_LARGEST_WHOLE = 2**53  # a float holds every whole number up to this
+
+
+def open_rounds(
+    source: LogSource, names: list[str], options: TableOptions, landmark: str, pair: list[str]
+) -> tuple[Table, list[str]]:
+    """The table, and what it calls the arms. Two columns with no header get the headings `pair`."""
+    if isinstance(source, Mapping):
+        try:
+            source = pd.DataFrame({heading: np.asarray(cells) for heading, cells in source.items()})
+        except ValueError as error:
+            raise InputError(f"the columns must be lists of equal length ({error})") from error
+    elif (array := as_array(source, "the table")) is not None:
+        if array.shape[1:] != (2,):
+            raise InputError(
+                f"an array must have the two columns {' and '.join(pair)}, not shape {array.shape}"
+            )
+        source, names = pd.DataFrame(array, columns=pair), [str(row) for row in range(len(names))]
+    table = Table(source, options, None if landmark.isdecimal() else landmark, names)
+    if table.headings == ["", ""]:
+        table.headings = pair
+    return table, names
+
+
+def rows_of(column: Column, rows: Selection) -> Column:
+    return replace(column, cells=column.cells.iloc[rows])
+
+
+def find_arm(text: str, names: list[str]) -> int:
+    """The number of the arm that an option names."""
+    (matches,) = _matches([str(text)], names)
+    if len(matches) != 1:
+        raise InputError(_no_single_match(str(text), matches, names))
+    return matches[0]
+
+
+def arm_numbers(column: Column, names: list[str], kept: Sequence[int] | None = None) -> Ints:
+    """Each row's arm. If `kept` is given, that is its place in `kept`, and any other arm is LEFT_OUT."""
+    codes, texts = column.coded
+    places = {arm: place for place, arm in enumerate(range(len(names)) if kept is None else kept)}
+    numbers = []
+    for code, matches in enumerate(_matches(texts, names)):
+        if len(matches) > 1 or (not matches and kept is None):
+            cause = _no_single_match(texts[code], matches, names)
+            if not matches:
+                cause += f". To leave it out, name each arm to keep with {LogOptions.spell('only', 'ARM')}"
+            raise column.complaint(column.first_with(code), cause)
+        numbers.append(places.get(matches[0], LEFT_OUT) if matches else LEFT_OUT)
+    return np.array(numbers)[codes]
+
+
+def distinct_values(column: Column) -> tuple[Ints, list[str]]:
+    """Each row's place among the column's values, and the values in order: numbers first, then text."""
+    codes, texts = column.coded
+    spellings: dict[float | str, str] = {}
+    for text in sorted(texts):
+        is_whole_float = column.cells.dtype.kind == "f" and text.endswith(".0")
+        spellings.setdefault(_loosely(text), text.removesuffix(".0") if is_whole_float else text)
+    values = sorted(spellings, key=lambda value: (isinstance(value, str), value))
+    places = {value: place for place, value in enumerate(values)}
+    return np.array([places[_loosely(text)] for text in texts])[codes], [spellings[value] for value in values]
+
+
+def _matches(texts: list[str], names: list[str]) -> list[list[int]]:
+    """The arms that each text may name: as it is or as a plan writes it, or else in any letter case."""
+    plain, written = ({spelling(name): arm for arm, name in enumerate(names)} for spelling in (str, protect))
+    exact = written if written.keys() >= set(texts) else written | plain
+    loose: dict[object, list[int]] = defaultdict(list)
+    if not exact.keys() >= set(texts):
+        for arm, name in enumerate(names):
+            loose[_loosely(name)].append(arm)
+    return [[exact[text]] if text in exact else loose[_loosely(text)] for text in texts]
+
+
+def _loosely(name: str) -> float | str:
+    value = number(name, ".")
+    # Long ids would round to the same float.
+    return key(name) if value is None or abs(value) >= _LARGEST_WHOLE else value
+
+
+def _no_single_match(text: str, matches: list[int], names: list[str]) -> str:
+    cause = f"could be {names[matches[0]]!r} or {names[matches[1]]!r}" if matches else "is an unknown arm"
+    return f"{text[:60]!r} {cause}. The arms are {listed(names, 12, repr)}"
+
+
+def blank_cells(column: Column, also: Iterable[str] = ()) -> Bools:
+    blank = column.cells.isna()
+    return (
+        blank if column.cells.dtype.kind in "biufM" else blank | column.cells.isin([*_NULLS, *also])
+    ).to_numpy()
+
+
+def reward_values(column: Column, blanks_allowed: bool) -> Floats:
+    """Each row's reward, or NaN where it is blank."""
+    column.require_no_fault()
+    blank = blank_cells(column)
+    if not blank.any():
+        return _filled_rewards(column)
+    if not blanks_allowed:
+        zero, pending, drop = (LogOptions.spell("blank_rewards", way) for way in ("zero", "pending", "drop"))
+        raise column.complaint(
+            int(blank.argmax()),
+            f"the cell is empty ({blank.sum():,} of the {len(blank):,} rewards are). If a blank means 0, use "
+            f"{zero}; if the reward is still to come, {pending}; if it was lost by chance, {drop}",
+        )
+    rewards = np.full(len(blank), np.nan)
+    if not blank.all():
+        rewards[~blank] = _filled_rewards(rows_of(column, ~blank))
+    return rewards
+
+
+def _filled_rewards(column: Column) -> Floats:
+    if column.is_parsed or key(str(column.cells.iloc[0])) not in _TRUTH:
+        return column.numbers()
+    codes, texts = column.coded
+    for code, text in enumerate(texts):
+        if key(text) not in _TRUTH:
+            raise column.complaint(column.first_with(code), f"{text[:40]!r} is neither true nor false")
+    return np.array([_TRUTH[key(text)] for text in texts])[codes]
+
+
+def count_values(column: Column, reward_column: Column, successes: Floats) -> Ints:
+    """Each row's number of rounds, which must allow for its successes."""
+    counts = _whole_numbers(column, "a number of rounds")
+    column.refuse(counts < 0, "a number of rounds cannot be negative")
+    # NaN, a pending reward, fails each of these comparisons.
+    if (odd := (successes < 0) | (successes > counts) | (successes % 1 > 0)).any():
+        at = int(odd.argmax())
+        raise reward_column.complaint(
+            at,
+            f"{successes[at]:g} is not a number of successes in {counts[at]:,} rounds. Rates and totals of "
+            "amounts do not show how rewards scatter: give successes, or one row for each round",
+        )
+    return counts
+
+
+def round_order(column: Column, advice: str) -> tuple[Selection, Ints]:
+    """The order that sorts the rows by round, and the sorted rounds."""
+    rounds = column.cells.to_numpy()
+    if rounds.dtype == np.int64 and (rounds[1:] > rounds[:-1]).all():
+        return slice(None), rounds
+    rounds = _whole_numbers(column, "a round number", advice)
+    order = np.argsort(rounds, kind="stable")
+    rounds = rounds[order]
+    if (again := rounds[1:] == rounds[:-1]).any():
+        at = int(again.argmax()) + 1
+        raise column.complaint(int(order[at]), f"round {rounds[at]} appears twice{advice}")
+    return order, rounds
+
+
+def _whole_numbers(column: Column, what: str, advice: str = "") -> Ints:
+    values = column.numbers(advice)
+    if (odd := (values != np.floor(values)) | (np.abs(values) > _LARGEST_WHOLE)).any():
+        raise column.complaint(int(odd.argmax()), f"{values[odd.argmax()]:g} is not {what}{advice}")
+    return values.astype(np.int64)

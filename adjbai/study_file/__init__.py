@@ -1,0 +1,1 @@
+"""Reading a study file, with the files that it names."""

@@ -1,0 +1,164 @@
+"""Reads a study and the files that it names into one model, which then runs without those files."""
+
+import re
+import tomllib
+import unicodedata
+from collections.abc import Iterator, Mapping
+from dataclasses import fields
+from itertools import product
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from adjbai.core.component import Component
+from adjbai.core.errors import InputError, listed, located
+from adjbai.core.options import validated
+from adjbai.core.study.arm_source import GIVEN, ArmSource
+from adjbai.core.study.grid import Grid
+from adjbai.core.study.model import Study, Table
+from adjbai.inputs.arms import read_arms
+from adjbai.inputs.table_options import ArmOptions, TableOptions, ThetaOptions
+from adjbai.study_file.replay import read_replay
+from adjbai.study_file.sequences import read_theta
+from adjbai.study_file.theta_headings import interpret_headings
+
+StudyLike = str | PathLike[str] | Mapping[str, Any] | Study
+
+_ARRAY_KEYS = ("arms", "theta", "mean", "direction")
+_LOOK_ALIKES = {  # words in a character's Unicode name, and what to do about that character
+    "ZERO WIDTH|JOINER|SOFT HYPHEN": "delete it",
+    "SPACE": "type a plain space instead",
+    "QUOTATION MARK|PRIME": 'type a straight quote (") instead',
+    "DASH|MINUS|HYPHEN": "type a plain minus (-) instead",
+}
+
+
+def load_study(study: StudyLike) -> Study:
+    """A checked study from a TOML file, or from a mapping whose paths start at the working directory."""
+    if isinstance(study, Study):
+        return study
+    if isinstance(study, Mapping):
+        return _resolve(_builtin(study), Path.cwd())
+    path = Path(study).expanduser()
+    text = _read_text(path)
+    with located(path):
+        try:
+            return _resolve(tomllib.loads(text), path.parent)
+        except tomllib.TOMLDecodeError as error:
+            raise InputError(f"not valid TOML: {error}{_look_alike(text, error)}") from error
+
+
+def _look_alike(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """Names a character that a word processor or a web page has put in place of a plain one."""
+    place = re.search(r"at line (\d+), column (\d+)", str(error))
+    lines = text.split("\n")
+    line, column = (lines[int(place[1]) - 1], int(place[2]) - 1) if place else (lines[-1], len(lines[-1]))
+    # A string that a typographic quote fails to close is noticed only at the end of its line.
+    suspects = line[column : column + 1] or re.findall("[“”‘’]", line)[-1:]
+    for character, (kind, fix) in product(suspects, _LOOK_ALIKES.items()):
+        if not character.isascii() and re.search(kind, name := unicodedata.name(character, "")):
+            return f". The line has U+{ord(character):04X}, {name.lower()}; {fix}"
+    return ""
+
+
+def _read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+
+
+def _builtin(value: Any, key: object = None) -> Any:
+    """Turns NumPy's numbers, tuples and ranges into what TOML would give, except under `_ARRAY_KEYS`."""
+    if isinstance(value, Mapping):
+        return {name: _builtin(item, name) for name, item in value.items()}
+    if key in _ARRAY_KEYS:
+        return value
+    if isinstance(value, list | tuple | range):
+        return [_builtin(item) for item in value]
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+
+
+def _resolve(data: Table, folder: Path) -> Study:
+    study = validated(Study, data)
+    arm_sets, environments = dict(study.arm_sets), dict(study.environments)
+    readings = {part: dict(study.readings.get(part, {})) for part in ("arm_set", "environment")}
+    for label, table in arm_sets.items():
+        if "file" in table:
+            with located(f"arm set {label!r}"):
+                arm_sets[label], readings["arm_set"][label] = _read_arm_set(table, folder)
+    named = {label: _given_arms(label, table) for label, table in arm_sets.items() if "arms" in table}
+    for label, table in environments.items():
+        if "file" in table and table.get("kind") == "custom":
+            with located(f"environment {label!r}"):
+                environments[label], readings["environment"][label] = _read_custom(table, folder, named)
+    beside = {module: folder / f"{module.replace('.', '/')}.py" for module in _plug_in_modules(study)}
+    modules = {module: _read_text(path) for module, path in beside.items() if path.is_file()} | study.modules
+    read = {"arm_sets": arm_sets, "environments": environments, "modules": modules, "readings": readings}
+    study = _with_replays(study.model_copy(update=read), folder)
+    Grid(study).check()
+    return study
+
+
+def _with_replays(study: Study, folder: Path) -> Study:
+    """Replaces each `replay` environment by the θ sequence that its log shows."""
+    replays = {label: table for label, table in study.environments.items() if table.get("kind") == "replay"}
+    if not replays:
+        return study
+    arm_sets = Grid(study.model_copy(update={"environments": {}})).arm_sets
+    environments, readings = dict(study.environments), dict(study.readings["environment"])
+    for label, table in replays.items():
+        with located(f"environment {label!r}"):
+            environments[label], readings[label] = read_replay(table, folder, arm_sets)
+    read = {"environments": environments, "readings": study.readings | {"environment": readings}}
+    return study.model_copy(update=read)
+
+
+def _read_arm_set(table: Table, folder: Path) -> tuple[Table, str]:
+    """The table with its file's contents in place of the file's name, and how the file was read."""
+    path, options, rest = _split(table, folder, ArmOptions, "arms")
+    found = read_arms(path, **options)
+    contents = {"arms": found.arms, "names": found.names, "feature_names": found.feature_names}
+    return contents | rest, f"{table['file']} holds {found.description}"
+
+
+def _read_custom(table: Table, folder: Path, arm_sets: dict[str, ArmSource]) -> tuple[Table, str]:
+    """The same for a custom environment, whose headings may name the arms or features of `arm_sets`."""
+    path, options, rest = _split(table, folder, ThetaOptions, "theta")
+    known = [names for source in arm_sets.values() for names in (source.names, source.feature_names) if names]
+    found = read_theta(path, known, **options)
+    with located(path):
+        keys, meaning = interpret_headings(found.headings, arm_sets)
+    if given := rest.keys() & {"means_of", "features"}:
+        raise InputError(f"`{given.pop()}` goes with `theta`; a file names its columns in its header")
+    count, width = found.rows.shape
+    columns = f"the columns {listed(found.headings, 12)}" if found.headings else f"its {width} columns"
+    left_out = f"; left out: {listed(found.left_out, 12)}" if found.left_out else ""
+    reading = f"{table['file']} holds {count:,} row{'s' * (count > 1)}; {columns} are {meaning}{left_out}."
+    return {"theta": found.rows} | keys | rest, reading
+
+
+def _given_arms(label: str, table: Table) -> ArmSource:
+    keys: Table = {key: table[key] for key in ("arms", "names", "feature_names") if key in table}
+    with located(f"arm set {label!r}"):
+        return ArmSource.parse(Component(GIVEN, keys))
+
+
+def _split(table: Table, folder: Path, reading: type[TableOptions], inline: str) -> tuple[Path, Table, Table]:
+    """The table's file, the keys that say how to read it, and the other keys."""
+    if inline in table:
+        raise InputError(f"give `{inline}` or `file`, not both")
+    rest = dict(table)
+    path = folder / Path(str(rest.pop("file"))).expanduser()
+    return path, {one.name: rest.pop(one.name) for one in fields(reading) if one.name in rest}, rest
+
+
+def _plug_in_modules(study: Study) -> Iterator[str]:
+    for table in (*study.arm_sets.values(), *study.algorithms, *study.environments.values()):
+        for key in ("family", "name", "kind", "function"):
+            if isinstance(table.get(key), str) and ":" in table[key]:
+                yield table[key].partition(":")[0]
