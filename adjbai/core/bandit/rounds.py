@@ -63,7 +63,7 @@ def shuffle_into(rng: np.random.Generator, counts: Ints, order: NDArray[np.int32
             # Arithmetic in place of a branch, which the processor could not predict.
             taken = (surplus[holder] > 0) & (scaled & np.uint64(2**32 - 1) >= biased)
             surplus[holder] -= taken
-            order[chosen] += taken * (arm - holder)
+            order[chosen] += taken * (arm - np.int64(holder))
             missing -= taken
     return rounds
 

@@ -1,7 +1,6 @@
 """Users' own step algorithms, and single pulls by a batch."""
 
 import math
-import os
 import subprocess
 import sys
 from fractions import Fraction
@@ -272,7 +271,10 @@ def test_random_argmax():
 
 def test_a_new_process_loads_a_built_in_algorithm_without_compiling():
     adjbai.error_probability(np.eye(2), [1, 0], 10, "p1", trials=1)
-    code = "import adjbai; adjbai.error_probability([[1, 0], [0, 1]], [1, 0], 10, 'p1', trials=1)"
-    debugging = os.environ | {"NUMBA_DEBUG_CACHE": "1"}
-    log = subprocess.run([sys.executable, "-c", code], env=debugging, capture_output=True, text=True).stdout
-    assert any("data loaded" in line and "P1.choose" in line for line in log.splitlines())
+    code = """
+import adjbai, numba.core.event
+with numba.core.event.install_recorder("numba:compile") as compiling:
+    adjbai.error_probability([[1, 0], [0, 1]], [1, 0], 10, "p1", trials=1)
+print(len(compiling.buffer))
+"""
+    assert subprocess.check_output([sys.executable, "-c", code]) == b"0\n"

@@ -4,7 +4,6 @@ import inspect
 import re
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from adjbai.core.algorithms.steps.loop import Feed, Loop, Steps, borrowed, loop_of
@@ -12,7 +11,8 @@ from adjbai.core.algorithms.steps.ties import random_argmax
 from adjbai.core.algorithms.steps.vectors import add_scaled, vecmat
 from adjbai.core.arrays import Floats
 from adjbai.core.compiled import jit
-from adjbai.core.fingerprint import fingerprint
+from adjbai.core.compiled.borrowing import without_reference_counts
+from adjbai.core.compiled.vector_instructions import vector_instructions
 
 # numba's message can go on for pages. These lines of it only trace its search, and hide the cause.
 _TRACING = re.compile(
@@ -46,7 +46,7 @@ def _over_whole_arrays(instructions: tuple[Callable[..., None], ...]) -> Callabl
     return jit.inlined(apply)
 
 
-_add, _multiply = map(_over_whole_arrays, zip(*map(jit.vector_instructions, (8, 4, 2, 1)), strict=True))
+_add, _multiply = map(_over_whole_arrays, zip(*map(vector_instructions, (8, 4, 2, 1)), strict=True))
 
 
 @jit.stands_for(add_scaled, inline=True)
@@ -61,7 +61,7 @@ def _vecmat(vector: Floats, matrix: Floats, out: Floats) -> None:
 
 @jit.stands_for(borrowed)
 def _borrowed(state: Any) -> Any:
-    return jit.without_reference_counts(state)  # type: ignore[call-arg]  # numba supplies the first argument
+    return without_reference_counts(state)  # type: ignore[call-arg]  # numba supplies the first argument
 
 
 @cache
@@ -74,12 +74,8 @@ def compiled_loop(steps: Steps, feed: Feed, is_built_in: bool) -> Loop:
     loop = loop_of(steps, feed)
     if not is_built_in:
         return jit.vectorised_in_memory(loop)
-    # numba names its files after the function, and sees changes only in that function's own source file.
-    folders = {Path(__file__).parent, Path(inspect.getfile(feed.draw)).parent}
-    paths = [Path(jit.__file__), *sorted(path for folder in folders for path in folder.glob("*.py"))]
-    sources = [path.read_text(encoding="utf-8") for path in paths]
-    loop.__qualname__ = f"{steps.choose.__qualname__}_{fingerprint(sources)[:8]}"
-    return jit.vectorised(loop)
+    loop.__qualname__ = f"{steps.choose.__qualname__}.{feed.draw.__name__}"  # it names the machine code
+    return jit.vectorised(loop, also_from=[__name__])
 
 
 def compile_failure(loop: Loop, state_types: str, *arguments: Any) -> str | None:
