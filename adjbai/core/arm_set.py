@@ -58,6 +58,11 @@ class ArmSet:
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Floats:
         return np.array(self.given, dtype, copy=copy)
 
+    @cached_property
+    def noise_scales(self) -> Floats:
+        """The factor by which each arm's noise is multiplied."""
+        return frozen(np.ones(len(self)))
+
     @property
     def graph(self) -> Adjacency:
         """The vertices and edges of the arms' convex hull."""

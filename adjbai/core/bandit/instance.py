@@ -6,6 +6,7 @@ import numpy as np
 
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Bools, Floats, Ints
+from adjbai.core.bandit.law import RewardLaw
 from adjbai.core.bandit.single_rounds import SingleRounds
 from adjbai.core.environments.noise import Noise
 from adjbai.core.environments.ranking import TIED_GAP, Ranking, rank_arms, require_dimension
@@ -24,7 +25,8 @@ class Instance:
     def __init__(self, arm_set: ArmSet, sequence: ThetaSequence, noise: Noise, epsilon: float = 0.0) -> None:
         require_dimension(sequence.base, arm_set, "theta")
         self.arm_set, self.sequence, self.noise, self.epsilon = arm_set, sequence, noise, epsilon
-        self.base = arm_set.arms @ sequence.base + noise.baseline
+        self.law = RewardLaw.of(noise, arm_set.noise_scales)
+        self.base = arm_set.arms @ sequence.base + self.law.baseline
         self.loadings = arm_set.arms @ sequence.directions.T
         if noise.bernoulli:
             self._require_probabilities()
