@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from adjbai.core.adversary.worst_drift.sequences import Opponent, worst_drifts
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.environments.noise import Noise
-from adjbai.core.environments.worst_drift.sequences import Opponent, worst_drifts
 from adjbai.core.geometry.families import FAMILIES
 from benchmarks import Row
 

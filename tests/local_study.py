@@ -8,7 +8,7 @@ import xarray as xr
 
 from adjbai.core.errors import InfeasibleError
 from adjbai.core.revisions import cell_revision
-from adjbai.core.simulation.adversary.row import find_attacks, needs_search
+from adjbai.core.simulation.attacks import find_attacks, needs_search
 from adjbai.core.simulation.simulation import Simulation
 from adjbai.core.study.grid import Grid
 from adjbai.core.study.labels import with_options

@@ -1,6 +1,6 @@
 """The part of the ``study`` flow that runs the adversary's searches."""
 
-from adjbai.core.simulation.adversary.row import as_stored
+from adjbai.core.simulation.attacks import as_stored
 from adjbai.core.study.grid import Grid
 from adjbai.flows.progress import RunProgress
 from adjbai.runtime.cluster.workers import Workers

@@ -11,10 +11,10 @@ import xarray as xr
 from prefect import get_run_logger, task
 from prefect.cache_policies import NO_CACHE
 
+from adjbai.core.adversary.attack import Attack
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.design.optimal import Design
-from adjbai.core.environments.adversary.attack import Attack
-from adjbai.core.simulation.adversary.row import find_attacks
+from adjbai.core.simulation.attacks import find_attacks
 from adjbai.core.simulation.cell import Cell
 from adjbai.core.study.grid import Grid
 from adjbai.report.summary import summarize

@@ -3,14 +3,14 @@
 import inspect
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated, Any, Self
 
 from pydantic import Field
 
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.component import Component
-from adjbai.core.environments.kinds import KINDS, Sequences, Setting, custom, stationary
+from adjbai.core.environments.kinds import KINDS, TAILORED_KINDS, Sequences, Setting, custom, stationary
 from adjbai.core.environments.noise import Noise
 from adjbai.core.environments.ranking import (
     TiedBestArmError,
@@ -39,7 +39,7 @@ class Environment:
     @staticmethod
     def options(kind: Component) -> Options:
         if kind.name in KINDS:
-            return Options(KINDS[kind.name], supplied=1, shared=_CommonKeys)
+            return Options(KINDS[kind.name], supplied=("setting",), shared=_CommonKeys)
         if kind.name == "replay":
             raise InputError("`replay` reads a log, so it works only in a study")
         if not (kind.target or ":" in kind.name):
@@ -68,6 +68,11 @@ class Environment:
         return self.kind.name == "random" or _has_users_theta(self.kind)
 
     @property
+    def is_tailored(self) -> bool:
+        """Whether its sequences depend on the algorithm."""
+        return self.kind.name in TAILORED_KINDS
+
+    @property
     def meaning(self) -> dict[str, Any]:
         return (
             self.kind.meaning | self.noise.model_dump() | ({"epsilon": self.epsilon} if self.epsilon else {})
@@ -78,8 +83,11 @@ class Environment:
         return max(delta, self.epsilon * _JUST_BEYOND) if self.kind.name == "adversary" else delta
 
     def sequences(self, setting: Setting) -> Sequences:
-        """The kind's sequences, scaled so that their min-gap is ``setting.delta`` where that is given."""
-        sequences = self._unscaled(replace(setting, delta=self.gap_for(setting.delta)))
+        """The kind's sequences, scaled so that their min-gap is ``setting.delta`` where that is given.
+
+        The kind must not be tailored to an algorithm.
+        """
+        sequences = self._unscaled(setting)
         if math.isnan(setting.delta) or not self.has_own_theta:
             return sequences
         return tuple(one.scaled(setting.delta / rank_arms(setting.arm_set, one).gap) for one in sequences)

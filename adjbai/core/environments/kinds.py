@@ -1,23 +1,18 @@
 """The environment kinds. Each maps a setting to the sequences whose worst error is the cell's error."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
 
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats, Ints
-from adjbai.core.environments.adversary.attack import Attack
-from adjbai.core.environments.hard_pair import hard_pair as build_hard_pair
 from adjbai.core.environments.noise import Noise
 from adjbai.core.environments.ranking import rank_arms, require_dimension
 from adjbai.core.environments.sequence import ThetaSequence, single_rounds
 from adjbai.core.environments.tight import tight_edge
-from adjbai.core.environments.worst_drift.drift import Drift
-from adjbai.core.environments.worst_drift.sequences import Opponent, largest_norm, worst_drifts
 from adjbai.core.errors import InfeasibleError
 from adjbai.core.options import Numbers, Positive, Vector
 
@@ -31,12 +26,6 @@ class Setting:
     budget: int
     delta: float  # NaN where θ is used as given
     noise: Noise
-    # Gives the ``shares`` and ``weights`` of the algorithm, on which the hard pair depends.
-    first_half: Callable[[], tuple[Floats, Floats | None]] | None = None
-    # Gives how the algorithm plays, or None if it is adaptive. The worst drift depends on it.
-    opponent: Callable[[], Opponent | None] | None = None
-    # Gives what the adversary's search finds against the algorithm.
-    attacks: Callable[[], tuple[Attack, ...]] | None = None
 
 
 def stationary(setting: Setting, *, mean: Vector | None = None) -> Sequences:
@@ -117,36 +106,6 @@ def _drifting(
     return (ThetaSequence(centre.base, drift[None], shape[:, None], lengths),)
 
 
-def worst_drift(setting: Setting) -> Sequences:
-    assert setting.opponent
-    drifts = worst_drifts(setting.arm_set, setting.delta, setting.noise, setting.opponent())
-    return tuple(one.sequence(setting.budget, largest_norm(setting.arm_set, setting.noise)) for one in drifts)
-
-
-def hard_pair(setting: Setting) -> Sequences:
-    assert setting.first_half
-    return build_hard_pair(setting.arm_set, setting.budget, setting.delta, *setting.first_half()).sequences
-
-
-def adversary(setting: Setting, *, seconds: Annotated[float, Field(gt=0, le=1e6)] = 60.0) -> Sequences:
-    """What a search of about ``seconds`` finds, and `worst-drift`, the tight mean and the hard pair.
-
-    The cell's error is the largest, so at no T is it below the error under one of those kinds.
-    """
-    assert setting.opponent and setting.attacks
-    radius, opponent = largest_norm(setting.arm_set, setting.noise), setting.opponent()
-    drifts = list(worst_drifts(setting.arm_set, setting.delta, setting.noise, opponent))
-    others = list(stationary(setting))
-    with suppress(InfeasibleError):
-        others += hard_pair(setting)
-    # The oracle is told one mean, and its worst drift has been compared with the tight mean already.
-    if not (opponent and callable(opponent.design)):
-        drifts += [Drift.of(one) for one in others if one.largest_norm <= radius]
-    attacks = [*setting.attacks(), *(Attack.slow(drift, radius) for drift in drifts)]
-    distinct = {attack.to_json(): attack for attack in attacks}
-    return tuple(attack.sequence(setting.budget) for attack in distinct.values())
-
-
 def custom(
     setting: Setting, *, theta: Numbers, means_of: list[str] | None = None, features: list[str] | None = None
 ) -> Sequences:
@@ -156,14 +115,29 @@ def custom(
     return (ThetaSequence.from_rows(theta, setting.budget),)
 
 
-KINDS: dict[str, Callable[..., Sequences]] = {
+@dataclass(frozen=True)
+class NoOptions:
+    pass
+
+
+@dataclass(frozen=True)
+class SearchOptions:
+    seconds: Annotated[float, Field(gt=0, le=1e6)] = 60.0
+
+
+# The options of the kinds that depend on the algorithm. ``core.adversary.tailored`` builds their sequences.
+TAILORED_KINDS: dict[str, type] = {
+    "worst-drift": NoOptions,
+    "hard-pair": NoOptions,
+    "adversary": SearchOptions,
+}
+
+KINDS: dict[str, Callable[..., Any]] = {
     "stationary": stationary,
     "random": random,
     "switch": switch,
     "ramp": ramp,
     "sinusoid": sinusoid,
-    "worst-drift": worst_drift,
-    "hard-pair": hard_pair,
-    "adversary": adversary,
+    **TAILORED_KINDS,
     "custom": custom,
 }

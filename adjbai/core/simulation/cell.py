@@ -7,9 +7,9 @@ from typing import Literal
 
 import numpy as np
 
+from adjbai.core.adversary.attack import Attack
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.component import Component
-from adjbai.core.environments.adversary.attack import Attack
 from adjbai.core.environments.environment import Environment
 from adjbai.core.estimation.tally import Method
 from adjbai.core.fingerprint import fingerprint

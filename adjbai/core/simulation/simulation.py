@@ -10,30 +10,27 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from adjbai.core import bounds
+from adjbai.core.adversary.attack import Attack
+from adjbai.core.adversary.tailored import BUILDERS, Victim
 from adjbai.core.algorithms.base import Algorithm, Problem
 from adjbai.core.algorithms.catalogue import ALGORITHMS, needs_mean, parts_of, prepare
 from adjbai.core.algorithms.round_by_round import RoundByRound
 from adjbai.core.algorithms.static.algorithm import Static
 from adjbai.core.algorithms.static.orders import Plan
 from adjbai.core.algorithms.steps.interface import Stepwise
-from adjbai.core.arrays import Floats
-from adjbai.core.bandit.bandit import PilotBandit
 from adjbai.core.bandit.instance import Instance
 from adjbai.core.design.rounding import GUARANTEED_RATIO
-from adjbai.core.environments.adversary.attack import Attack
-from adjbai.core.environments.kinds import Setting
-from adjbai.core.environments.sequence import ThetaSequence, halves
-from adjbai.core.environments.worst_drift.sequences import Opponent
+from adjbai.core.environments.kinds import Sequences, Setting
 from adjbai.core.errors import InfeasibleError, RunError
 from adjbai.core.estimation.importance.contest import error_exponent
 from adjbai.core.estimation.importance.sampler import ImportanceSampler, obstacle, require_applicable
-from adjbai.core.estimation.plain import PlainSampler, recommendations
+from adjbai.core.estimation.plain import PlainSampler
 from adjbai.core.estimation.runs import PARTICLES, RUNS_PER_EFFORT
-from adjbai.core.estimation.sampler import Sampler
+from adjbai.core.estimation.sampler import Sampler, batch_sizes
 from adjbai.core.estimation.stationary import stationary_complexity
 from adjbai.core.estimation.tally import NORMAL_QUANTILE, Method, Tally
 from adjbai.core.geometry.adjacency import last_digit_units
-from adjbai.core.simulation.adversary.row import find_attacks, needs_search
+from adjbai.core.simulation.attacks import find_attacks, needs_search
 from adjbai.core.simulation.cell import Cell, Facts
 from adjbai.core.simulation.checks.leaks import require_no_leak
 from adjbai.core.simulation.choice import (
@@ -48,9 +45,6 @@ if TYPE_CHECKING:
     from adjbai.core.estimation.annealing.pilot import Route
     from adjbai.core.estimation.annealing.sampler import AnnealingSampler
 
-_FIRST_BATCH_NANOSECONDS = 5e5
-_LARGEST_BATCH_NANOSECONDS = 2e8
-_LARGEST_BATCH_NUMBERS = 1 << 17  # per array, which then stays in the processor's cache
 _PILOT_STREAM = 1 << 16  # beyond the streams of the environment's sequences
 _CHOICE_STREAM, _ROUTE_STREAM = _PILOT_STREAM + 1, _PILOT_STREAM + 2
 _USUAL_PLAYS, _USUAL_STEP_PLAYS = 400, 1000  # of the algorithm, for each trial of annealing
@@ -71,9 +65,7 @@ class Simulation:
         self.cell, self._parts = cell, parts_of(cell.algorithm)
         self.pilots: Pilots | None = None  # until they have run
         noise = cell.environment.noise
-        against = self._first_half, self._opponent, self._attacks
-        setting = Setting(cell.arm_set, cell.budget, cell.delta, noise, *against)
-        sequences, epsilon = cell.environment.sequences(setting), cell.environment.epsilon
+        sequences, epsilon = self._sequences(), cell.environment.epsilon
         self.instances = [Instance(cell.arm_set, one, noise, epsilon) for one in sequences]
         self.gap = min(instance.ranking.gap for instance in self.instances)
         self.obstacle = obstacle(self._parts, noise)
@@ -99,7 +91,7 @@ class Simulation:
         return self.algorithm.plan if isinstance(self.algorithm, Static) else None
 
     def start(self) -> Progress:
-        first, largest = _batch_sizes(self._samplers)
+        first, largest = batch_sizes(self._samplers)
         return self._described(Progress(self.method, first, largest, (Tally(),) * len(self._samplers)))
 
     def _described(self, progress: Progress) -> Progress:
@@ -296,42 +288,17 @@ class Simulation:
         if self.cell.algorithm.name not in ALGORITHMS:
             require_no_leak(self.algorithm, self.cell.algorithm.options)
 
-    def _opponent(self) -> Opponent | None:
-        if self._parts is None:
-            return None
-        design, order, _ = self._parts
-        # Least squares corrects for the counts that were drawn, so to first order it errs as after a shuffle.
-        independent = self._parts.is_linear and not order.fixes_counts
-        weights = design.weights if design.needs_mean else design.weights(self.cell.arm_set)
-        return Opponent(weights, independent, order.unevenness)
-
     def _attacks(self) -> tuple[Attack, ...]:
         cell = self.cell
         if cell.attacks is None and needs_search(cell.algorithm, cell.environment):
             return find_attacks(cell)
         return cell.attacks or ()
 
-    def _first_half(self) -> tuple[Floats, Floats | None]:
-        """The algorithm's expected allocation over the first half under θ = 0, and its design, if any."""
-        cell = self.cell
-        if needs_mean(cell.algorithm):
-            raise InfeasibleError("the oracle is told the mean, so Theorem 1 has no hard pair for it")
-        if self.plan:
-            return self.plan.shares, self.plan.weights
-        silence = ThetaSequence.constant(np.zeros(cell.arm_set.arms.shape[1]), cell.budget)
-        instance, rng = Instance(cell.arm_set, silence, cell.environment.noise), cell.stream(_PILOT_STREAM)
-        trials = min(max(_batch_sizes([PlainSampler(instance, self.algorithm)])[1], 32), 2000)
-        pilot = PilotBandit(instance, trials, rng, until=halves(cell.budget)[0])
-        recommendations(self.algorithm, pilot, rng)
-        if not pilot.early_pulls.any():
-            raise InfeasibleError("the algorithm plays no arm, so it has no hard pair")
-        return pilot.early_pulls / pilot.early_pulls.sum(), None
-
-
-def _batch_sizes(samplers: Sequence[Sampler]) -> tuple[int, int]:
-    """The trials in the first batch and in the largest, both powers of two."""
-    cost = sum(sampler.nanoseconds() for sampler in samplers)
-    numbers = max(sampler.numbers_per_trial for sampler in samplers)
-    largest = min(_LARGEST_BATCH_NANOSECONDS / cost, _LARGEST_BATCH_NUMBERS / numbers)
-    first = min(max(_FIRST_BATCH_NANOSECONDS / cost, 256), largest)
-    return 1 << int(math.log2(max(first, 1))), 1 << int(math.log2(max(largest, 1)))
+    def _sequences(self) -> Sequences:
+        cell, environment = self.cell, self.cell.environment
+        setting = Setting(cell.arm_set, cell.budget, environment.gap_for(cell.delta), environment.noise)
+        if not environment.is_tailored:
+            return environment.sequences(setting)
+        algorithm = None if needs_mean(cell.algorithm) else self.algorithm
+        victim = Victim(algorithm, self._parts, self._attacks(), cell.stream(_PILOT_STREAM))
+        return BUILDERS[environment.kind.name](setting, victim)

@@ -10,12 +10,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from adjbai.core.adversary.attack import Attack
 from adjbai.core.algorithms.catalogue import designs_used, options_of, parse_algorithm, parts_of
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Bools, Ints
 from adjbai.core.component import Component
 from adjbai.core.design.optimal import DESIGN_KINDS, require_design_size
-from adjbai.core.environments.adversary.attack import Attack
 from adjbai.core.environments.environment import Environment
 from adjbai.core.errors import InputError, located
 from adjbai.core.estimation.importance.sampler import require_applicable

@@ -2,8 +2,8 @@
 
 import xarray as xr
 
+from adjbai.core.adversary.attack import Attack
 from adjbai.core.arrays import Floats
-from adjbai.core.environments.adversary.attack import Attack
 from adjbai.core.errors import InputError
 from adjbai.core.simulation.pieces import as_array
 

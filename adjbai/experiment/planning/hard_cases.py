@@ -4,11 +4,11 @@ import numpy as np
 from scipy.optimize import LinearConstraint, milp
 from scipy.special import log_ndtr, logsumexp, softmax
 
+from adjbai.core.adversary.worst_drift.drift import drift_covariance
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats
 from adjbai.core.design.variance import inverse_root
 from adjbai.core.environments.tight import leads, tight_edge
-from adjbai.core.environments.worst_drift.drift import drift_covariance
 from adjbai.experiment.base_level import level_direction
 
 _VERTICES_TRIED = 6  # each costs a linear program

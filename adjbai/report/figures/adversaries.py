@@ -10,8 +10,8 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from adjbai.core.adversary.attack import Attack
 from adjbai.core.arm_set import ArmSet
-from adjbai.core.environments.adversary.attack import Attack
 from adjbai.core.environments.ranking import rank_arms
 from adjbai.core.environments.sequence import ThetaSequence
 from adjbai.core.errors import InputError, listed

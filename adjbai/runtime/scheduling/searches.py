@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adjbai.core.simulation.adversary.row import from_stored, needs_search
+from adjbai.core.simulation.attacks import from_stored, needs_search
 from adjbai.core.simulation.cell import Cell
 from adjbai.core.study.grid import DIMENSIONS, Grid
 from adjbai.storage.contents import Contents

@@ -5,12 +5,12 @@ from scipy.special import logsumexp
 from scipy.stats import binom
 
 import adjbai
+from adjbai.core.adversary.worst_drift.rate import Randomness, overtaking_rate
+from adjbai.core.adversary.worst_drift.search import Search
 from adjbai.core.bandit.instance import Instance
 from adjbai.core.component import Component
 from adjbai.core.environments.environment import Environment
 from adjbai.core.environments.sequence import ThetaSequence
-from adjbai.core.environments.worst_drift.rate import Randomness, overtaking_rate
-from adjbai.core.environments.worst_drift.search import Search
 from adjbai.core.estimation.importance.contest import error_exponent
 from adjbai.core.estimation.tally import Tally
 from adjbai.core.geometry.families import FAMILIES

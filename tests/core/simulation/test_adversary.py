@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 import adjbai
-from adjbai.core.environments.adversary.attack import Attack
-from adjbai.core.environments.worst_drift.drift import Drift, reach
+from adjbai.core.adversary import search
+from adjbai.core.adversary.attack import Attack
+from adjbai.core.adversary.judge import Judge
+from adjbai.core.adversary.worst_drift.drift import Drift, reach
 from adjbai.core.geometry.families import arc, basis, soare, sphere
-from adjbai.core.simulation.adversary import search
-from adjbai.core.simulation.adversary.judge import Judge
 from adjbai.core.simulation.progress import Trials
 from tests.cells import simulation
 from tests.oracles.step_plugins import InTurn

@@ -5,12 +5,12 @@ import math
 import numpy as np
 from cmaes import CMA
 
+from adjbai.core.adversary.attack import Attack
+from adjbai.core.adversary.judge import Judge
+from adjbai.core.adversary.worst_drift.drift import Drift, reach
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats
-from adjbai.core.environments.adversary.attack import Attack
 from adjbai.core.environments.tight import leads, with_min_gap
-from adjbai.core.environments.worst_drift.drift import Drift, reach
-from adjbai.core.simulation.adversary.judge import Judge
 
 # The shares of the time.
 _FOR_FAST_SWINGS, _FOR_TOURNAMENT, _FOR_DESCENT = 0.08, 0.35, 0.57

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from adjbai.core.adversary.attack import Attack
 from adjbai.core.algorithms.base import Algorithm
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.bandit.bandit import Bandit
 from adjbai.core.bandit.instance import Instance
-from adjbai.core.environments.adversary.attack import Attack
 from adjbai.core.environments.environment import Environment
 from adjbai.core.errors import InfeasibleError
 from adjbai.core.estimation.plain import PlainSampler, recommendations

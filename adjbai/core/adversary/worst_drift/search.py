@@ -12,16 +12,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from adjbai.core.adversary.worst_drift.drift import Drift, reach
+from adjbai.core.adversary.worst_drift.means import Climber, hardest_mean
+from adjbai.core.adversary.worst_drift.race import Race
+from adjbai.core.adversary.worst_drift.rate import Randomness
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.design.canonical import TIED, tie_ranks
 from adjbai.core.design.variance import whitened
 from adjbai.core.environments.symmetry import both_ways, coordinate_ranks, distinct_edges, influences
 from adjbai.core.environments.tight import leads, shortest_mean, tight_edge, tight_mean
-from adjbai.core.environments.worst_drift.drift import Drift, reach
-from adjbai.core.environments.worst_drift.means import Climber, hardest_mean
-from adjbai.core.environments.worst_drift.race import Race
-from adjbai.core.environments.worst_drift.rate import Randomness
 from adjbai.core.errors import InfeasibleError
 
 # The limits on the work. On random instances, lifting them lowers the rate by less than 1%.

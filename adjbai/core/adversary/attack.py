@@ -12,9 +12,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from adjbai.core.adversary.worst_drift.drift import Drift, reach
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.environments.sequence import ThetaSequence, single_rounds
-from adjbai.core.environments.worst_drift.drift import Drift, reach
 
 _PIECES = 64  # this gives several pieces to each phase of a built-in algorithm, and a trial stays cheap
 

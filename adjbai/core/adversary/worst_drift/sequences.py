@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from adjbai.core.adversary.worst_drift.drift import Drift
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats
 from adjbai.core.environments.noise import Noise
 from adjbai.core.environments.ranking import rank_arms
 from adjbai.core.environments.sequence import ThetaSequence
 from adjbai.core.environments.tight import tight_edge
-from adjbai.core.environments.worst_drift.drift import Drift
 from adjbai.core.errors import InfeasibleError
 
 _LEAST_NOISE = 0.01  # in units of Δ; it keeps the rate finite where no order of play can cause an error
@@ -71,8 +71,8 @@ def _searched(
     unevenness: float,
 ) -> tuple[Drift, ...]:
     # The compiled search loads here, so that a study without this kind never waits for it.
-    from adjbai.core.environments.worst_drift.rate import Randomness
-    from adjbai.core.environments.worst_drift.search import Search
+    from adjbai.core.adversary.worst_drift.rate import Randomness
+    from adjbai.core.adversary.worst_drift.search import Search
 
     randomness = Randomness(
         variance=float(max(noise.noise * noise.gaussian, _LEAST_NOISE * delta)) ** 2,

@@ -3,13 +3,13 @@
 import json
 from dataclasses import replace
 
+from adjbai.core.adversary.attack import Attack
+from adjbai.core.adversary.starts import starts
+from adjbai.core.adversary.worst_drift.sequences import largest_norm, worst_drifts
 from adjbai.core.algorithms.base import Algorithm, Problem
 from adjbai.core.algorithms.catalogue import parts_of, prepare
 from adjbai.core.component import Component
-from adjbai.core.environments.adversary.attack import Attack
-from adjbai.core.environments.adversary.starts import starts
 from adjbai.core.environments.environment import Environment
-from adjbai.core.environments.worst_drift.sequences import largest_norm, worst_drifts
 from adjbai.core.revisions import cell_revision
 from adjbai.core.simulation.cell import Cell
 
@@ -25,8 +25,8 @@ def needs_search(algorithm: Component, environment: Environment) -> bool:
 def find_attacks(cell: Cell) -> tuple[Attack, ...]:
     """Runs the search of the cell's row. It uses none of the random numbers that the cells use."""
     # The optimiser loads here, so that a study without this kind never waits for it.
-    from adjbai.core.simulation.adversary.judge import Judge
-    from adjbai.core.simulation.adversary.search import search
+    from adjbai.core.adversary.judge import Judge
+    from adjbai.core.adversary.search import search
 
     arm_set, environment, rng = cell.arm_set, cell.environment, _without_budget(cell).stream()
     gap, radius = environment.gap_for(cell.delta), largest_norm(arm_set, environment.noise)

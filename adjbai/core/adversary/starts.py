@@ -6,14 +6,14 @@ from itertools import islice
 
 import numpy as np
 
+from adjbai.core.adversary.attack import Attack
+from adjbai.core.adversary.worst_drift.drift import Drift, drift_covariance, reach
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.design.canonical import TIED, tie_ranks
 from adjbai.core.design.variance import whitened
-from adjbai.core.environments.adversary.attack import Attack
 from adjbai.core.environments.symmetry import both_ways, coordinate_ranks, distinct_edges, influences
 from adjbai.core.environments.tight import tight_mean
-from adjbai.core.environments.worst_drift.drift import Drift, drift_covariance, reach
 from adjbai.core.errors import InfeasibleError
 
 _MOST_EDGES = 8

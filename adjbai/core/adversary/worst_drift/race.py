@@ -11,11 +11,11 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_ndtr, logit
 
+from adjbai.core.adversary.worst_drift.drift import LEAST_SPLIT, Drift, drift_covariance, reach
+from adjbai.core.adversary.worst_drift.rate import Randomness, overtaking_rate
 from adjbai.core.arrays import Floats
 from adjbai.core.design.canonical import tie_ranks
 from adjbai.core.design.variance import squared_norms
-from adjbai.core.environments.worst_drift.drift import LEAST_SPLIT, Drift, drift_covariance, reach
-from adjbai.core.environments.worst_drift.rate import Randomness, overtaking_rate
 
 # These set the directions to start from, and were enough to match a global optimiser on random instances.
 _POWERS = (64, 2, 2)  # each of these powers of the drift's covariance is applied to a generic vector

@@ -1,1 +1,0 @@
-"""The search for the sequence under which a given algorithm errs most."""
