@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike, DTypeLike
 from adjbai.core.arrays import Floats, Ints, as_arms, frozen
 from adjbai.core.design.canonical import canonical_order
 from adjbai.core.design.directions import Differences, in_span
-from adjbai.core.design.optimal import CERTIFIED_GAP, Design, optimal_design, require_design_size
+from adjbai.core.design.optimal import Design, optimal_design, require_design_size
+from adjbai.core.design.solver.proof import CERTIFIED_GAP
 from adjbai.core.design.span import Span, whiten
 from adjbai.core.design.variance import root_and_kernel
 from adjbai.core.errors import InputError

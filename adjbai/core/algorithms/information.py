@@ -4,7 +4,7 @@ import numpy as np
 
 from adjbai.core.arrays import Floats, Ints
 
-_LARGEST_TABLE = 1 << 17  # so many numbers fit in the processor's cache
+_LARGEST_TABLE = 1 << 17  # a larger table would not fit in the processor's cache, and would be slower
 _SMALL_RANK = 24  # up to here, calling LAPACK for each matrix costs more than the arithmetic
 
 

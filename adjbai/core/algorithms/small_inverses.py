@@ -5,7 +5,7 @@ import numpy as np
 from adjbai.core.arrays import Floats
 from adjbai.core.compiled.jit import vectorised
 
-_AT_ONCE = 32  # so many matrices are processed side by side, and fit in the processor's cache
+_AT_ONCE = 32  # this many matrices are processed side by side, so that they fit in the processor's cache
 
 
 @vectorised

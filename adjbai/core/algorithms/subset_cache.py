@@ -10,9 +10,9 @@ from adjbai.core.arrays import Bools, Ints
 
 Result = TypeVar("Result")
 
-CACHE_BYTES = 1 << 24  # the usual size of a cache
+CACHE_BYTES = 1 << 24  # this bounds a cache's memory, since a large set has too many subsets to keep
 _ENTRY_BYTES = 600  # Python's overhead for each entry
-_MANY_TRIALS = 200  # about where sorting overtakes hashing
+_MANY_TRIALS = 200  # with this many rows, sorting finds the distinct ones sooner than hashing does
 
 
 class BySubset(Generic[Result]):

@@ -1,4 +1,4 @@
-"""Designs for subsets of the arms, which adaptive algorithms need for a batch of trials at a time.
+"""Designs for subsets of the candidates, which adaptive algorithms need for a batch of trials at a time.
 
 A subset S is a row of booleans, one row per trial. λ(S) is the optimal design, over all arms, for the
 differences within S. Its value, the greatest variance of such a difference, is ρ(S).
@@ -15,7 +15,8 @@ from adjbai.core.algorithms.base import Algorithm, Problem, distinct_rows, estim
 from adjbai.core.algorithms.subset_cache import BySubset
 from adjbai.core.arrays import Bools, Floats, Ints
 from adjbai.core.design.directions import Differences, Directions
-from adjbai.core.design.optimal import CERTIFIED_GAP, Design, optimal_design
+from adjbai.core.design.optimal import Design, optimal_design
+from adjbai.core.design.solver.proof import CERTIFIED_GAP
 from adjbai.core.design.span import whiten
 from adjbai.core.design.support import matrix_entries
 from adjbai.core.design.variance import whitened
@@ -43,18 +44,22 @@ class _Bracket:
 
 
 class SubsetDesigns:
-    """Solves and caches designs for subsets S of ``points``, which are whitened arms that all differ."""
+    """Solves and caches designs for subsets S of ``candidates``.
 
-    def __init__(self, points: Floats) -> None:
-        self.points = points
-        self._xy = BySubset(self._solve_xy, 8 * len(self.points))
-        self._rough_xy = BySubset(self._solve_rough_xy, 8 * len(self.points))
-        self._g = BySubset(self._solve_g, 8 * len(self.points))
-        self._brackets = BySubset(_Bracket, 8 * len(self.points))
-        self._is_quick = len(self.points) in QUICK_ARMS
+    ``points`` are the whitened arms, which get the weights. The candidates all differ, and are in the same
+    coordinates.
+    """
+
+    def __init__(self, points: Floats, candidates: Floats) -> None:
+        self.points, self.candidates = points, candidates
+        self._xy = BySubset(self._solve_xy, 8 * len(points))
+        self._rough_xy = BySubset(self._solve_rough_xy, 8 * len(points))
+        self._g = BySubset(self._solve_g, 8 * len(points))
+        self._brackets = BySubset(_Bracket, 8 * len(candidates))
+        self._is_quick = max(len(points), len(candidates)) in QUICK_ARMS
 
     def xy(self, subsets: Bools) -> Floats:
-        """λ(S) for each subset. It has equal weights if S is one arm."""
+        """λ(S) for each subset. It has equal weights if S has one member."""
         designs, which = self._xy(subsets)
         return np.array([design.weights for design in designs])[which]
 
@@ -72,12 +77,12 @@ class SubsetDesigns:
         return np.array([design.value for design in designs])[which]
 
     def g(self, subsets: Bools) -> Floats:
-        """The G design of S's arms alone, in their own span."""
+        """For subsets of the arms, not of the candidates: the G design of each in its own span."""
         weights, which = self._g(subsets)
         return np.array(weights)[which]
 
     def halve(self, subsets: Bools, scores: Floats, rng: np.random.Generator) -> Bools:
-        """Keeps the most top-scoring arms P of S with ρ(P) < ρ(S)/2.
+        """Keeps the most top-scoring members P of S with ρ(P) < ρ(S)/2.
 
         Symmetric arms often give exactly half. That does not fit, as in the results of Xiong et al. (2024).
         """
@@ -109,18 +114,20 @@ class SubsetDesigns:
 
     @cached_property
     def halvings(self) -> int:
-        """The number of phases, max(1, ⌈log₂ ρ(all arms)⌉)."""
-        all_arms = np.ones((1, len(self.points)), bool)
-        return max(1, math.ceil(math.log2(self.rho(all_arms)[0] / _TIE)))
+        """The number of phases, max(1, ⌈log₂ ρ(all candidates)⌉)."""
+        everyone = np.ones((1, len(self.candidates)), bool)
+        return max(1, math.ceil(math.log2(self.rho(everyone)[0] / _TIE)))
 
     def differences(self, members: Ints) -> Directions:
-        if len(members) == len(self.points):
-            return Differences()
+        # If the candidates are the arms, saying so saves sorting and whitening them a second time.
+        points = None if self.candidates is self.points else self.candidates
+        if len(members) == len(self.candidates):
+            return Differences(None, points)
         pairs = members[np.argwhere(np.tri(len(members), k=-1, dtype=bool))]
         # Near-copies are subtracted once, here, since each later subtraction would round differently.
-        if np.ptp(self.points[members], axis=0).max() < _NEAR_COPIES:
-            return self.points[pairs[:, 0]] - self.points[pairs[:, 1]]
-        return Differences(pairs)
+        if np.ptp(self.candidates[members], axis=0).max() < _NEAR_COPIES:
+            return self.candidates[pairs[:, 0]] - self.candidates[pairs[:, 1]]
+        return Differences(pairs, points)
 
     def _solve_xy(self, members: Ints) -> Design:
         if len(members) == 1:
@@ -146,7 +153,7 @@ class SubsetDesigns:
 
     def shifted(self, members: Ints) -> Floats:
         """The members less the first one, so that differences of near-copies keep their digits."""
-        return self.points[members] - self.points[members[0]]
+        return self.candidates[members] - self.candidates[members[0]]
 
     def _quickly(self, arms: Floats, targets: Floats, paired: bool) -> Design | None:
         if not self._is_quick:
@@ -171,7 +178,8 @@ def longest_prefix(
 @lru_cache(4)
 def shared(point_bytes: bytes, count: int) -> SubsetDesigns:
     """Cells with the same arms get the same object, so that they share the designs that it has solved."""
-    return SubsetDesigns(np.frombuffer(point_bytes).reshape(count, -1).copy())
+    points = np.frombuffer(point_bytes).reshape(count, -1).copy()
+    return SubsetDesigns(points, candidates=points)
 
 
 class SubsetAlgorithm(Algorithm):

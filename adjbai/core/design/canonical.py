@@ -12,7 +12,7 @@ from adjbai.core.design.span import whiten
 from adjbai.core.design.variance import squared_norms
 
 TIED = 1e-5  # values that rest on a design tie within this share, ten times the design's certified gap
-_TIED_LEVERAGE = 1e-9  # a share of the largest leverage, well above the rounding error of whitening
+_TIED_LEVERAGE = 1e-9  # rounding error must not order two arms, so leverages tie within this share
 
 
 def tie_ranks(values: Floats, share: float = TIED, slack: float = 0.0) -> Ints:
@@ -42,8 +42,12 @@ def reordered(directions: Directions, order: Ints) -> Directions:
     """The same directions for ``arms[order]``. They are sorted, so their given order has no effect."""
     if not isinstance(directions, Differences):
         return directions[np.lexsort(directions.T)]
+    points = directions.points
+    if points is not None:
+        order = canonical_order(points)
+        points = points[order]
     if directions.pairs is None:
-        return directions
+        return Differences(None, points)
     first, second = np.argsort(order)[directions.pairs].T
     numbers = pair_numbers(first, second, len(order))
-    return Differences(np.column_stack(np.divmod(np.sort(numbers), len(order))))
+    return Differences(np.column_stack(np.divmod(np.sort(numbers), len(order))), points)

@@ -1,5 +1,6 @@
-"""The directions whose variances a design keeps small. Differences of arms are never all held at once."""
+"""The directions whose variances a design keeps small. Differences are never all held at once."""
 
+import copy
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -11,21 +12,27 @@ from adjbai.core.design.variance import root_and_kernel, squared_norms, variance
 from adjbai.core.errors import InfeasibleError
 from adjbai.core.limits import require_at_most
 
-_CHUNK = 1 << 18  # so many numbers are held at a time, which fit in the processor's cache
-_FEW_ARMS = 64  # up to here, it is cheapest to list all pairs
-_MANY_ARMS = 512  # beyond this, a scan skips the arms that cannot be in the farthest pair
+# These four affect only the speed.
+_CHUNK = 1 << 18  # this many numbers are held at a time, so that they fit in the processor's cache
+_FEW_POINTS = 64  # up to here, it is cheapest to list all pairs
+_MANY_POINTS = 512  # beyond this, a scan skips the points that cannot be in the farthest pair
 _TREE_DIMENSION = 5  # above this, a k-d tree no longer speeds up the search for far pairs
-MAX_XY_ARMS = 50_000  # the limit above that dimension, where a scan may visit every pair
+MAX_XY_ARMS = 50_000  # above that dimension a scan may visit every pair, so more arms would take too long
 
 
 @dataclass(frozen=True)
 class Differences:
-    """x_i − x_j for each row (i, j) of ``pairs``, or for all pairs of arms when that is None."""
+    """z_i − z_j for each row (i, j) of ``pairs``, or for all pairs when that is None.
+
+    The z are the rows of ``points``, which have the same columns as the arms. By default they are the arms.
+    """
 
     pairs: Ints | None = None
+    points: Floats | None = None
 
 
 Directions = Floats | Differences
+NO_KERNEL = np.empty((0, 0))  # the kernel of an invertible A
 
 
 class Listed:
@@ -38,8 +45,17 @@ class Listed:
     def vectors(self, numbers: Ints) -> Floats:
         return self._from(self._points, numbers)
 
-    def scan(self, root: Floats, kernel: Floats) -> tuple[Ints, Floats]:
-        """The numbers and variances of some directions, including one of greatest variance."""
+    def mapped(self, matrix: Floats) -> "Listed":
+        """The directions yᵀ·matrix, with the same numbers."""
+        mapped = copy.copy(self)
+        mapped._points = self._points @ matrix
+        return mapped
+
+    def scan(self, root: Floats, kernel: Floats = NO_KERNEL) -> tuple[Ints, Floats]:
+        """The numbers and variances of some directions, including one of greatest variance.
+
+        ``root`` and ``kernel`` describe A, as ``root_and_kernel`` gives them.
+        """
         if kernel.size:
             parts = [variances_under(vectors, root, kernel) for vectors in self._chunks(self._points)]
         else:
@@ -75,8 +91,8 @@ class _Pairs(Listed):
         return points.take(self._first[numbers], 0) - points.take(self._second[numbers], 0)
 
 
-class _AllPairs(Listed):
-    """All differences, with the number i·K + j for i < j. A scan pairs each arm with the farthest one."""
+class AllPairs(Listed):
+    """All differences, with the number i·K + j for i < j. A scan pairs each point with the farthest one."""
 
     def __init__(self, points: Floats) -> None:
         self._points, self.count = points, len(points) ** 2
@@ -90,19 +106,18 @@ class _AllPairs(Listed):
         squares, total, count = squared_norms(points), np.zeros_like(root), 0
         for rows in in_chunks(points, max(8, _CHUNK // len(points))):
             long = squared_norms(rows)[:, None] + squares - 2 * rows @ points.T >= floor
-            # Each pair comes up once for each of its arms, and x(x − x′)ᵀ + x′(x′ − x)ᵀ is its yyᵀ.
+            # Each pair comes up once for each of its points, and x(x − x′)ᵀ + x′(x′ − x)ᵀ is its yyᵀ.
             total += rows.T @ (rows * long.sum(axis=1)[:, None] - long @ points)
             count += long.sum()
         return 2 * total / count
 
-    def scan(self, root: Floats, kernel: Floats) -> tuple[Ints, Floats]:
+    def scan(self, root: Floats, kernel: Floats = NO_KERNEL) -> tuple[Ints, Floats]:
         centred = self._points - self._points.mean(axis=0)
-        outside = centred @ kernel
-        escapes = kernel.size and sticks_out(outside, centred).any()
-        first, second = _far_pairs(outside if escapes else centred @ root)
-        # Where pairs nearly tie, all arms pick the same partner. Pairing each arm with the one before it as
-        # well gives the solver a more varied choice.
-        ring = np.arange(min(len(centred), _MANY_ARMS))
+        escapes = kernel.size and sticks_out(centred @ kernel, centred).any()
+        first, second = _far_pairs(centred @ (kernel if escapes else root))
+        # Where pairs nearly tie, all points pick the same partner. Pairing each point with the one before it
+        # as well gives the solver a more varied choice.
+        ring = np.arange(min(len(centred), _MANY_POINTS))
         first, second = np.append(first, ring), np.append(second, np.roll(ring, 1))
         numbers = np.unique(pair_numbers(first, second, len(centred)))
         return numbers, variances_under(self.vectors(numbers), root, kernel)
@@ -118,8 +133,8 @@ def _far_pairs(points: Floats) -> tuple[Ints, Ints]:
     probes = np.column_stack([-2 * points, np.ones(len(points))])
     partners, start, widest = [], 0, 0.0
     # The longer row of a pair is at least half as long as the pair, so short rows need no search.
-    while start < len(points) and (start < _MANY_ARMS or 2 * lengths[start] >= widest):
-        if start >= _MANY_ARMS and points.shape[1] <= _TREE_DIMENSION:
+    while start < len(points) and (start < _MANY_POINTS or 2 * lengths[start] >= widest):
+        if start >= _MANY_POINTS and points.shape[1] <= _TREE_DIMENSION:
             partners.append(_farthest_by_tree(points, squares, points[start:][2 * lengths[start:] >= widest]))
             break
         rows = slice(start, start + max(8, _CHUNK // len(points)))
@@ -143,27 +158,35 @@ def _farthest_by_tree(points: Floats, squares: Floats, queries: Floats) -> Ints:
 
 
 def require_in_span(directions: Directions, span: Span) -> None:
-    if not isinstance(directions, Differences) and (missed := span.misses(directions)).any():
+    """Raises an error if no combination of the arms gives one of the directions."""
+    if not isinstance(directions, Differences):
+        missed = span.misses(directions)
+    elif directions.points is None:
+        return
+    elif directions.pairs is None:  # all differences are combinations of those from the first point
+        missed = span.misses(directions.points - directions.points[0])
+    else:
+        first, second = directions.pairs.T
+        missed = span.misses(directions.points[first] - directions.points[second])
+    if missed.any():
         raise InfeasibleError(
             f"direction {missed.argmax()} (from 0) is no combination of the arms, so nothing estimates it"
         )
 
 
 def in_span(directions: Directions, span: Span) -> Listed:
-    """The directions in the span's coordinates."""
+    """The directions in the coordinates of the arms' span."""
     require_in_span(directions, span)
-    points = span.coordinates
     if not isinstance(directions, Differences):
         return Listed(span.express(directions))
-    if directions.pairs is not None:
-        return _Pairs(points, directions.pairs)
-    return all_pairs(points)
+    points = span.coordinates if directions.points is None else span.express(directions.points)
+    return all_pairs(points) if directions.pairs is None else _Pairs(points, directions.pairs)
 
 
 def all_pairs(points: Floats) -> Listed:
     """The differences between whitened points."""
-    if len(points) <= _FEW_ARMS:
+    if len(points) <= _FEW_POINTS:
         return _Pairs(points, np.argwhere(np.tri(len(points), k=-1)))
     if points.shape[1] > _TREE_DIMENSION:
         require_at_most(len(points), MAX_XY_ARMS, f"arms for an XY design above {_TREE_DIMENSION} dimensions")
-    return _AllPairs(points)
+    return AllPairs(points)

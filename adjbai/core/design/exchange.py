@@ -5,14 +5,19 @@ from collections.abc import Iterator
 import numpy as np
 
 from adjbai.core.arrays import Floats, Ints
-from adjbai.core.design.cholesky import ridged_root
 from adjbai.core.design.directions import Listed
-from adjbai.core.design.solver import shortlist
+from adjbai.core.design.solver.algebra import ridged_root
+from adjbai.core.design.solver.search import shortlist
 from adjbai.core.design.variance import inverse_root, spanning_arms, squared_norms
 
 _SHORTLIST = 128  # a descent considers this many new arms and directions, which bounds its cost
-_WORK = 1e7  # one descent may compute about this many variances
+_WORK = 1e7  # one descent may compute about this many variances, which bounds its time
+_MOST_DESCENTS = 6  # this bounds the time where ever new directions become the worst
 _RIDGE = 1e-7  # this share of A's mean eigenvalue is added to it, so that a singular A has finite variances
+_TINY = 1e-100  # this keeps A invertible even if only a zero arm is pulled
+_TIED = 1e-9  # allocations within this share of the best tie, so that rounding error does not choose one
+_LEAST_FALL = 1e-4  # a move must lower the score by this share, so that pulls cannot go round in a circle
+_LEAST_DETERMINANT = 1e-12  # a move that makes A singular gets huge variances, and no division by zero
 
 
 def exchange(arms: Floats, weights: Floats, counts: Ints, directions: Listed) -> Ints:
@@ -26,7 +31,7 @@ def exchange(arms: Floats, weights: Floats, counts: Ints, directions: Listed) ->
         starts.append(_spanning_start(arms, weights, budget))
     visited = [found for start in starts for found in _improvements(arms, start, directions)]
     values = np.array([directions.worst(arms, found) for found in visited])
-    return visited[np.argmax(values <= values.min() * (1 + 1e-9))]
+    return visited[np.argmax(values <= values.min() * (1 + _TIED))]
 
 
 def _improvements(arms: Floats, counts: Ints, directions: Listed) -> Iterator[Ints]:
@@ -36,9 +41,9 @@ def _improvements(arms: Floats, counts: Ints, directions: Listed) -> Iterator[In
     """
     yield counts
     working = np.empty(0, dtype=np.int64)
-    for _ in range(6):
+    for _ in range(_MOST_DESCENTS):
         root = _root(arms, counts)
-        numbers, variances = directions.scan(root, root[:, :0])
+        numbers, variances = directions.scan(root)
         if numbers[variances.argmax()] in working:
             return
         working = np.union1d(working, numbers[shortlist(variances, -1, _SHORTLIST)])
@@ -65,7 +70,9 @@ def _spanning_start(arms: Floats, weights: Floats, budget: int) -> Ints:
 
 def _root(arms: Floats, counts: Ints) -> Floats:
     mean_eigenvalue = counts @ squared_norms(arms) / arms.shape[1]
-    return ridged_root(arms, counts, _RIDGE * mean_eigenvalue + 1e-100)
+    root, failed = ridged_root(arms, counts, _RIDGE * mean_eigenvalue + _TINY)
+    assert not failed
+    return root
 
 
 def _descend(arms: Floats, counts: Ints, directions: Floats) -> Ints:
@@ -88,13 +95,13 @@ def _descend(arms: Floats, counts: Ints, directions: Floats) -> Ints:
             overlaps, kept, lost = x @ x[source], 1 - leverages[source], products[source]
             rise = (1 + leverages)[:, None] * lost**2
             fall = products * (kept * products + np.outer(2 * overlaps, lost))
-            determinants = np.maximum((1 + leverages) * kept + overlaps**2, 1e-12)[:, None]
+            determinants = np.maximum((1 + leverages) * kept + overlaps**2, _LEAST_DETERMINANT)[:, None]
             after = np.clip((rise - fall) / determinants + variances, 0.01, 10)  # so that powers stay finite
             for _ in range(squarings):
                 after *= after
             scores = after.sum(axis=1)
             target = scores.argmin()
-            moved = scores[target] < scores[source] * (1 - 1e-4)
+            moved = scores[target] < scores[source] * (1 - _LEAST_FALL)
             if moved:
                 counts[source] -= 1
                 counts[target] += 1

@@ -12,10 +12,10 @@ from scipy.linalg import lapack
 from adjbai.core.arrays import Floats
 from adjbai.core.design.variance import reweighed, root_and_kernel
 
-_SAMPLE_PAIRS = 512  # η and −η; so many put γ within about 2%
+_SAMPLE_PAIRS = 512  # this many pairs η and −η put γ within about 2% of its exact value
 _GAP = 0.01  # the share by which γ may exceed the sample's least value, which is below the sample's own error
-_MOST_STEPS = 200  # most designs need a few dozen
-_LEAST_WEIGHT = 1e-9  # keeps A(λ) invertible
+_MOST_STEPS = 200  # this bounds the time; most designs need a few dozen
+_LEAST_WEIGHT = 1e-9  # this keeps A(λ) invertible
 
 
 class Width(NamedTuple):

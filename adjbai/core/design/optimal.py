@@ -7,10 +7,13 @@ from numpy.typing import ArrayLike
 
 from adjbai.core.arrays import Floats, as_arms, as_finite, as_scale
 from adjbai.core.design.canonical import canonical_order, reordered
-from adjbai.core.design.determinant import greatest_determinant
 from adjbai.core.design.directions import Differences, Directions, Listed, in_span, require_in_span
-from adjbai.core.design.entropy import greatest_entropy, greatest_entropy_within, is_unique
-from adjbai.core.design.solver import CERTIFIED_GAP, Proof, equal_weights, is_solved, sparse_solution
+from adjbai.core.design.solver.determinant import ascend_again, greatest_determinant
+from adjbai.core.design.solver.entropy import greatest_entropy, greatest_entropy_within, is_unique
+from adjbai.core.design.solver.equal_weights import equal_weights
+from adjbai.core.design.solver.proof import CERTIFIED_GAP, TARGET_GAP, Proof, Solution
+from adjbai.core.design.solver.pruning import pruned
+from adjbai.core.design.solver.search import Settings, blind_start, search
 from adjbai.core.design.span import onto_span, whiten
 from adjbai.core.design.support import matrix_entries
 from adjbai.core.design.variance import rounding_doubt
@@ -21,6 +24,7 @@ from adjbai.core.limits import require_at_most
 
 DESIGN_KINDS = ("adjacent", "xy", "g")
 MAX_SUPPORT = 5_000  # a design may need at most this many arms, since the work grows with their cube
+_MOST_PRUNED = 5_000  # with more arms, a search is quicker than pruning equal weights down to few arms
 
 
 @dataclass(frozen=True)
@@ -92,6 +96,8 @@ def optimal_design(
         directions = _as_vectors(directions, arms.shape[1])
         if arms is not given:
             directions = onto_span(directions, arms)
+    elif directions.points is not None and arms is not given:
+        directions = replace(directions, points=onto_span(directions.points, arms))
     if sparse:
         span = whiten(arms)
         return _solve(span.coordinates, in_span(directions, span), kind, sparse=True)[0]
@@ -112,20 +118,29 @@ def optimal_design(
 
 
 def _solve(arms: Floats, directions: Listed, kind: str | None, sparse: bool) -> tuple[Design, Proof]:
-    equal = equal_weights(arms, directions)
-    is_done = is_solved(equal) and not sparse
-    found = equal if is_done else None
-    if kind == "g" and not is_solved(equal):
-        found = greatest_determinant(arms)
-    weights, value, proof, _ = found or sparse_solution(arms, directions, equal)
-    if not proof.bound >= value * (1 - CERTIFIED_GAP):
-        raise RunError(
-            f"the design could not be certified: the optimum lies between {proof.bound:.9g} and {value:.9g}"
-        )
-    if not (is_done or sparse or is_unique(arms, weights, proof)):
-        weights = greatest_entropy(arms, directions, weights, proof)
-        value = directions.worst(arms, weights)
-    return Design(weights, value, min(proof.bound, value)), proof
+    found = equal_weights(arms, directions)
+    if sparse or not found.is_within(TARGET_GAP):
+        found = _sparse_optimum(arms, directions, kind, found)
+        if not found.is_within(CERTIFIED_GAP):
+            raise RunError(
+                "the design could not be certified: "
+                f"the optimum lies between {found.proof.bound:.9g} and {found.value:.9g}"
+            )
+        if not (sparse or is_unique(arms, found.weights, found.proof)):
+            weights = greatest_entropy(arms, directions, found.weights, found.proof)
+            found = found._replace(weights=weights, value=directions.worst(arms, weights))
+    return Design(found.weights, found.value, min(found.proof.bound, found.value)), found.proof
+
+
+def _sparse_optimum(arms: Floats, directions: Listed, kind: str | None, equal: Solution) -> Solution:
+    """An optimal design on few arms, from the cheapest start that suits the problem."""
+    if equal.is_within(TARGET_GAP):
+        if len(arms) <= _MOST_PRUNED:
+            return pruned(arms, directions, equal)
+    elif kind == "g" and (found := greatest_determinant(arms)):
+        return pruned(arms, directions, found, ascend_again)
+    start = blind_start(arms, directions, equal.directions)
+    return pruned(arms, directions, search(arms, directions, start, Settings()))
 
 
 def require_design_size(arms: int, rank: int) -> None:

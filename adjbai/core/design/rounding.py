@@ -14,8 +14,8 @@ from adjbai.core.design.span import whiten
 from adjbai.core.design.support import priority_sample, thinned
 from adjbai.core.errors import InfeasibleError, InputError
 
-GUARANTEED_RATIO = 2.0  # Eq. 36
-_NEAR_ENOUGH = 1.02  # no allocation is below 1 for an optimal design, so a search could gain little
+GUARANTEED_RATIO = 2.0  # Eq. 36 promises that rounding raises the worst variance by at most this factor
+_NEAR_ENOUGH = 1.02  # an optimal design's ratio is at least 1, so a search could gain little below this
 
 
 @dataclass(frozen=True)

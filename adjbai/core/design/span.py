@@ -1,4 +1,8 @@
-"""Well-conditioned coordinates for the linear span of a set of arms."""
+"""Coordinates for the linear span of a set of arms.
+
+To *whiten* the arms is to map them linearly so that their columns are orthonormal. That changes no variance
+and no design, but it removes dependent columns and keeps later arithmetic accurate.
+"""
 
 from dataclasses import dataclass
 
@@ -9,8 +13,12 @@ from adjbai.core.geometry.frame import is_residue
 
 # Singular values below this share of the largest are the rounding error of the arms themselves.
 _RANK_TOLERANCE = 1e-13
-# A vector within this many radians of a flattened span belongs in it (see _GAP in ``flatness``).
+# Flattening moves an arm by less than this angle (see ``flatness``), so a closer vector is in the span.
 _BESIDE = 1e-2
+# With a smaller ratio of singular values, a product in double precision would spoil a design's certificate.
+_CANCELLING = 1e-5
+# A part outside a subspace is rounding error up to these shares of the vector and of the longest vector.
+_OWN_ERROR, _SHARED_ERROR = 1e-9, 1e-14
 
 
 @dataclass(frozen=True)
@@ -41,7 +49,7 @@ def whiten(arms: Floats) -> Span:
     _, singular, axes = np.linalg.svd(arms / sizes, full_matrices=False)
     rank = np.count_nonzero(singular > _RANK_TOLERANCE * singular[0])
     transform = axes[:rank].T / singular[:rank] / sizes[:, None]
-    cancels = bool(singular[rank - 1] < 1e-5 * singular[0])
+    cancels = bool(singular[rank - 1] < _CANCELLING * singular[0])
     return Span(_product(arms, transform, cancels), transform, sizes, axes[:rank], cancels)
 
 
@@ -60,7 +68,7 @@ def sticks_out(outside: Floats, vectors: Floats) -> Bools:
     A short difference of long vectors is as uncertain as they are, so the longest row adds to the allowance.
     """
     lengths = np.abs(vectors).max(axis=1, initial=0)
-    return np.abs(outside).max(axis=1) > 1e-9 * lengths + 1e-14 * lengths.max(initial=0)
+    return np.abs(outside).max(axis=1) > _OWN_ERROR * lengths + _SHARED_ERROR * lengths.max(initial=0)
 
 
 def _product(vectors: Floats, transform: Floats, cancels: bool) -> Floats:

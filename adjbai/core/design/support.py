@@ -1,4 +1,7 @@
-"""Other weights with the same matrix A(w): on fewer arms, or spread as evenly as they can be."""
+"""Other weights with the same matrix A(w): on fewer arms, or spread as evenly as they can be.
+
+A design's *support* is the set of arms that have weight.
+"""
 
 import numpy as np
 from scipy.linalg import lapack
@@ -10,8 +13,16 @@ from adjbai.core.design.variance import inverse_root, root_and_kernel, squared_n
 MOST_PLAYED = 500  # a design is thinned to this many arms, since the cost of a trial grows with their number
 _FEW_ARMS = 100  # up to here, it is cheap to look for redundant arms in a support that is small enough
 _MANY_ENTRIES = 500  # with more matrix entries, non-negative least squares (NNLS) is slow
-_MOST_FEATURES = 50_000_000  # arms × matrix entries, or 400 MB
+_MOST_FEATURES = 50_000_000  # arms × matrix entries; this keeps the memory below 400 MB
 _NEWTON_STEPS = 60  # enough for a weight that must be zero to vanish, as it falls by a factor of e per step
+_MATCHED = 1e-11  # Newton's method stops at this error in A, near which rounding error ends its progress
+_SAME_MATRIX = 1e-8  # a larger error in A could raise the value by a noticeable part of the certified gap
+_SAME_WHEN_SPARSE = 1e-9  # ``pruning`` allows the value to rise only by 1e-8, so its A must be closer still
+_VANISHED = 1e-5  # an arm that adds less than this share of an average arm's part to A should have no weight
+_SMALL_WEIGHT = 1e-4  # ``pruning`` would drop a weight below this share of the largest, and so change A
+_DEPENDENT = 1e-13  # eigenvalues below this share of the total are rounding error of dependent matrices xxᵀ
+_RIDGE = 1e-11  # the diagonal grows by this share, so that dependent matrices xxᵀ still give a solution
+_INDEPENDENT_ANGLE = 1e-5  # inner products cannot show a much smaller angle, as they hold its square
 
 
 def matrix_entries(rank: int) -> int:
@@ -69,11 +80,11 @@ def rebalanced(coordinates: Floats, prior: Floats, weights: Floats) -> Floats | 
     points = coordinates[rows] @ root  # in these coordinates the wanted A is the identity
     features, wanted = _features(points)
     found = _match_moments(features, wanted, prior[rows] / prior.sum())
-    if np.abs((points.T * found) @ points - np.eye(points.shape[1])).max() > 1e-8:
+    if np.abs((points.T * found) @ points - np.eye(points.shape[1])).max() > _SAME_MATRIX:
         return None
     result = np.zeros(len(weights))
     # A weight that should be zero only approaches it, so arms that add almost nothing to A are dropped.
-    result[rows] = found * (found * squared_norms(points) > 1e-5 / len(rows))
+    result[rows] = found * (found * squared_norms(points) > _VANISHED / len(rows))
     return result / result.sum()
 
 
@@ -85,19 +96,19 @@ def _features(points: Floats) -> tuple[Floats, Floats]:
         return points[:, rows] * points[:, columns], 1.0 * (rows == columns)
     # Few arms span only a small space of matrices, and an orthonormal basis of that space is shorter.
     sizes, axes = np.linalg.eigh((points @ points.T) ** 2)
-    is_real = sizes > 1e-13 * sizes[-1]
+    is_real = sizes > _DEPENDENT * sizes[-1]
     lengths, axes = np.sqrt(sizes[is_real]), axes[:, is_real]
     return axes * lengths, squared_norms(points) @ axes / lengths
 
 
 def _match_moments(features: Floats, wanted: Floats, weights: Floats) -> Floats:
-    """Tilts the weights exponentially until ``weights @ features`` is ``wanted``, or as near as it gets."""
+    """Multiplies the weights by exp(features·Λ) until ``weights @ features`` is ``wanted``, if it can be."""
     for _ in range(_NEWTON_STEPS):
         residual = wanted - weights @ features
-        if np.abs(residual).max() < 1e-11:
+        if np.abs(residual).max() < _MATCHED:
             break
         hessian = (features.T * weights) @ features
-        hessian.flat[:: len(hessian) + 1] += 1e-13 * hessian.trace()  # the features may be dependent
+        hessian.flat[:: len(hessian) + 1] += _DEPENDENT * hessian.trace()  # the features may be dependent
         _, step, failed = lapack.dposv(hessian, residual)
         if failed:
             break
@@ -137,16 +148,17 @@ def _even_weights(points: Floats) -> Floats | None:
     """The least-norm weights with A = I, if they are a design.
 
     A factorial's matrices xxᵀ span far fewer dimensions than they have entries, so a sample of its arms is
-    usually enough. This takes a second where NNLS would take a minute.
+    usually enough. That is far quicker than NNLS.
     """
     gram = (points @ points.T) ** 2
-    gram.flat[:: len(gram) + 1] *= 1 + 1e-11
+    gram.flat[:: len(gram) + 1] *= 1 + _RIDGE
     _, weights, failed = lapack.dposv(gram.T, squared_norms(points), overwrite_a=1)
     error = np.abs((points.T * weights) @ points - np.eye(points.shape[1])).max() + abs(weights.sum() - 1)
-    return weights if not failed and error < 1e-9 and weights.min() > 1e-4 * weights.max() else None
+    is_design = not failed and error < _SAME_WHEN_SPARSE and weights.min() > _SMALL_WEIGHT * weights.max()
+    return weights if is_design else None
 
 
-def is_positive_definite(gram: Floats, angle: float = 1e-5) -> bool:
+def is_positive_definite(gram: Floats, angle: float = _INDEPENDENT_ANGLE) -> bool:
     """Whether each vector with these inner products makes more than ``angle`` with those before it."""
     factor, failed = lapack.dpotrf(gram)
     return not failed and bool((factor.diagonal() ** 2 > angle**2 * gram.diagonal()).all())

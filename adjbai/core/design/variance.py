@@ -11,7 +11,10 @@ _MOST_DOUBT = 1e-3  # however coarse the digits, variances that differ by a larg
 
 
 def root_and_kernel(coordinates: Floats, weights: Floats | Ints) -> tuple[Floats, Floats]:
-    """W with WWᵀ = A(w)⁺, and an orthonormal basis of A's kernel, both as columns."""
+    """W with WWᵀ = A(w)⁺, the pseudo-inverse, and an orthonormal basis of A's kernel, both as columns.
+
+    The variance of y is ‖Wᵀy‖² if y is orthogonal to the kernel, and infinite otherwise.
+    """
     support = weights > 0
     used = coordinates[support]
     if not used.size:
@@ -82,7 +85,7 @@ def reweighed(shares: Floats, factors: Floats) -> Floats:
     """One multiplicative update, for a distribution or for a row of them per trial.
 
     Two such updates in turn approach an optimal design. Each direction's dual grows with its variance, and
-    each arm's weight grows with a root of its gain. ``solver`` defines duals and gains.
+    each arm's weight grows with a root of its gain. ``solver.proof`` defines duals and gains.
     """
     products = shares * factors
     return (products.T / products.sum(axis=-1)).T

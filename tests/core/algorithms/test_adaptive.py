@@ -128,7 +128,7 @@ def test_published_error_rates(instance):
 
 @pytest.mark.parametrize(("arms", "kept"), [(4, 1), (6, 2), (7, 3)])
 def test_exactly_half_of_rho_does_not_fit(arms, kept):
-    designs = subsets.SubsetDesigns(np.eye(arms))  # ρ is twice the number of arms, or 0 for one arm
+    designs = subsets.SubsetDesigns(np.eye(arms), np.eye(arms))  # ρ(S) is 2·|S|, or 0 for one arm
     halved = designs.halve(np.ones((1, arms), bool), -np.arange(arms)[None], np.random.default_rng(0))
     assert np.flatnonzero(halved).tolist() == list(range(kept))
 

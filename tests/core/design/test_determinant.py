@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from adjbai import optimal_design
-from adjbai.core.design import entropy
-from adjbai.core.design.determinant import greatest_determinant
+from adjbai.core.design.solver import entropy
+from adjbai.core.design.solver.determinant import greatest_determinant
 from adjbai.core.design.span import whiten
 from tests.oracles.design import worst_variance
 

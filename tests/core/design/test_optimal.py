@@ -7,8 +7,8 @@ import pytest
 
 import adjbai
 from adjbai import InputError, RunError, adjacency, complexity, optimal_design
-from adjbai.core.design import interior_point
 from adjbai.core.design.directions import Differences
+from adjbai.core.design.solver import interior_point
 from adjbai.core.geometry import families
 from tests.oracles.design import differences, elfving_value, exact_worst_variance, sdp_value, worst_variance
 
@@ -188,7 +188,9 @@ def test_designs_repeat_exactly_and_pickle():
 
 def test_a_solve_that_falls_short_is_an_error(monkeypatch):
     solve = interior_point.solve
-    monkeypatch.setattr(interior_point, "solve", lambda arms, directions, *_: solve(arms, directions, 0.1))
+    monkeypatch.setattr(
+        interior_point, "solve", lambda arms, directions, _, *rest: solve(arms, directions, 0.1, *rest)
+    )
     with pytest.raises(RunError, match="could not be certified"):
         optimal_design(random_arms(0), "xy")
 
@@ -233,3 +235,17 @@ def test_a_singular_optimum_is_certified():
     design = adjbai.optimal_design(arms, directions=Differences(pairs))
     assert design.lower_bound == pytest.approx(16, rel=1e-6)
     assert design.value == pytest.approx(16, rel=1e-6)
+
+
+def test_two_arms_of_unequal_noise_are_weighed_in_proportion_to_it():
+    design = optimal_design(np.eye(2) / [[1], [3]], directions=Differences(points=np.eye(2)))
+    assert design.weights == pytest.approx([0.25, 0.75])
+    assert design.value == pytest.approx((1 + 3) ** 2)
+
+
+@pytest.mark.parametrize("pairs", [None, np.array([[0, 1]])])
+def test_only_the_differences_of_other_points_need_lie_in_the_span(pairs):
+    arms = np.eye(3)[:2]
+    assert optimal_design(arms, directions=Differences(pairs, arms + np.eye(3)[2])).value == pytest.approx(4)
+    with pytest.raises(InputError, match="no combination"):
+        optimal_design(arms, directions=Differences(pairs, np.eye(3)[1:]))

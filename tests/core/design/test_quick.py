@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 
 from adjbai.core.algorithms.subsets import QUICK_ARMS, SubsetDesigns
-from adjbai.core.design import compiled_path, interior_point, quick
+from adjbai.core.design.directions import Differences
 from adjbai.core.design.optimal import optimal_design
 from adjbai.core.design.quick import quick_bounds, quick_design, rough_design
+from adjbai.core.design.solver import compiled, interior_point
 from adjbai.core.design.span import whiten
 from adjbai.core.geometry import families
 from tests.oracles.design import differences, elfving_value, sdp_value, worst_variance
@@ -64,21 +65,19 @@ def test_a_rough_design_is_certified_to_a_thousandth(arms):
 @pytest.mark.parametrize(("careful", "price"), [(False, 0.0), (True, 0.0), (False, 1e-3)])
 def test_compiling_does_not_change_the_path(tolerance, careful, price):
     rng = np.random.default_rng(0)
-    problem = rng.normal(size=(30, 4)), rng.normal(size=(9, 4)), tolerance, careful, price
-    for plain, compiled in zip(
-        interior_point.follow_path(*problem), compiled_path.follow_path(*problem), strict=True
-    ):
-        np.testing.assert_allclose(compiled, plain, atol=1e-9)
+    problem = rng.normal(size=(30, 4)), rng.normal(size=(9, 4)), np.ones(30), 1.2, tolerance, price, careful
+    for plain, fast in zip(interior_point.follow_path(*problem), compiled.follow_path(*problem), strict=True):
+        np.testing.assert_allclose(fast, plain, atol=1e-9)
 
 
 def test_working_sets_stay_small_where_thousands_of_arms_and_pairs_tie(monkeypatch):
-    sizes = []
+    sizes, solve = [], interior_point.solve
 
-    def measured(solve, first):
-        return lambda *given: sizes.append(len(given[first]) + len(given[first + 1])) or solve(*given)
+    def measured(arms, directions, *rest):
+        sizes.append(len(arms) + len(directions))
+        return solve(arms, directions, *rest)
 
-    monkeypatch.setattr(quick, "follow_path", measured(quick.follow_path, 0))
-    monkeypatch.setattr(quick, "follow_path_from", measured(quick.follow_path_from, 1))
+    monkeypatch.setattr(interior_point, "solve", measured)
     arms = whiten(families.sphere(2000, 3)).coordinates
     for size in (1300, 1500, 1900):
         targets = arms[np.argsort(arms[:, 0])[:size]]
@@ -91,6 +90,24 @@ def test_weight_on_a_near_copy_does_not_pass_for_weight_on_its_twin(angle):
     arms = whiten(families.soare(9, angle)).coordinates
     # The quick solver may decline such a set, so this asks as the algorithms do, with the general one behind.
     assert len(arms) in QUICK_ARMS
-    designs, subset = SubsetDesigns(arms), np.isin(np.arange(len(arms)), [0, 2])[None]
+    designs, subset = SubsetDesigns(arms, arms), np.isin(np.arange(len(arms)), [0, 2])[None]
     assert worst_variance(arms, designs.xy(subset)[0], arms[[2]] - arms[0]) == pytest.approx(4, rel=1e-6)
     assert designs.rho(subset)[0] == pytest.approx(4, rel=1e-6)
+
+
+@pytest.mark.parametrize(("arm_count", "candidate_count"), [(6, 5), (30, 12), (7, 80)])
+def test_the_directions_may_join_points_that_are_not_the_arms(arm_count, candidate_count):
+    rng = np.random.default_rng(0)
+    arms = whiten(rng.normal(size=(arm_count, 3))).coordinates
+    candidates = rng.normal(size=(candidate_count, 3))
+    designs = SubsetDesigns(arms, candidates)
+    for size in (2, 4, candidate_count):
+        subset, directions = (np.arange(candidate_count) < size)[None], differences(candidates[:size])
+        expected = optimal_design(arms, directions=directions)
+        single = optimal_design(arms, directions=Differences(points=candidates[:size]))
+        by_pairs = optimal_design(arms, directions=designs.differences(np.arange(size)))
+        for weights in (designs.xy(subset)[0], single.weights, by_pairs.weights):
+            np.testing.assert_allclose(weights, expected.weights, atol=1e-4)
+            assert worst_variance(arms, weights, directions) == pytest.approx(
+                designs.rho(subset)[0], rel=1e-6
+            )

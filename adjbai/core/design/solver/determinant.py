@@ -1,9 +1,9 @@
-"""The G design in many dimensions, where the steps of the interior point method are costly.
+"""An optimal start for the G design in many dimensions, where the interior point method is costly.
 
 By Kiefer and Wolfowitz's theorem, a design is G-optimal exactly if it maximises ln det A(w), and its value is
-then the dimension. The gradient of ln det A(w) holds the arms' variances. In many dimensions the matrices xxᵀ
-are usually far from dependent, so a few dozen steps along the gradient reach the optimum. The method is
-Birgin, Martínez and Raydan's spectral projected gradient.
+then the dimension. The gradient of ln det A(w) is the list of the arms' variances. In many dimensions the
+matrices xxᵀ are usually far from linearly dependent, so a few dozen steps along the gradient reach the
+optimum. The method is Birgin, Martínez and Raydan's spectral projected gradient.
 """
 
 from typing import NamedTuple
@@ -12,16 +12,18 @@ import numpy as np
 from scipy.linalg import blas
 
 from adjbai.core.arrays import Floats
-from adjbai.core.design.cholesky import cholesky, invert_triangle
-from adjbai.core.design.solver import CUTOFFS, PRICE_OF_SPARSITY, TARGET, Proof, Solution
-from adjbai.core.design.support import matrix_entries, reduce_support, without_small_weights
+from adjbai.core.design.directions import Listed
+from adjbai.core.design.solver.algebra import cholesky, invert_triangle
+from adjbai.core.design.solver.proof import TARGET_GAP, Proof, Solution
+from adjbai.core.design.support import matrix_entries
 from adjbai.core.design.variance import squared_norms
 
-_LEAST_RANK = 30  # below it, the interior point method seldom takes a second
-_MOST_ARMS_PER_ENTRY = 50  # of A; with more arms, its working sets gain more than this method does
-_PATIENCE = 100  # the search gives up if this many steps do not halve the gap
-_MEMORY = 10  # a step must improve on the worst of this many designs before it
-_NOISE = 1e-11  # a bound on the rounding error of ln det A
+# These three only choose the quicker of two methods, which give the same design.
+_LEAST_RANK = 30  # in fewer dimensions, the general search seldom takes a second
+_MOST_ARMS_PER_ENTRY = 50  # with more arms for each entry of A, the search's working sets save more time
+_PATIENCE = 100  # the ascent gives up if this many steps do not halve the gap
+_MEMORY = 10  # a step must improve on the worst of this many designs before it, so that the ascent converges
+_NOISE = 1e-11  # a fall in ln det A below this is rounding error, and must not shorten a step
 
 
 class _Iterate(NamedTuple):
@@ -31,13 +33,12 @@ class _Iterate(NamedTuple):
 
 
 def greatest_determinant(arms: Floats) -> Solution | None:
-    """A G-optimal design for whitened arms, or None if the interior point method suits them better."""
+    """A G-optimal design for whitened arms, or None if the general search suits them better."""
     count, rank = arms.shape
     if rank < _LEAST_RANK or count > _MOST_ARMS_PER_ENTRY * matrix_entries(rank):
         return None
     if (weights := _ascend(arms, squared_norms(arms) / rank)) is None:
         return None
-    weights = reduce_support(arms, _without_idle_arms(arms, weights))
     found = _iterate(arms, weights)
     variances = _variances(arms, found)
     # The weights are their own duals, so the binding directions span the whole space.
@@ -45,17 +46,11 @@ def greatest_determinant(arms: Floats) -> Solution | None:
     return Solution(weights, float(variances.max()), proof, np.flatnonzero(weights))
 
 
-def _without_idle_arms(arms: Floats, weights: Floats) -> Floats:
-    """Drops the small weights that the optimum can do without. The ascent takes them only close to zero."""
-    for cutoff in CUTOFFS:
-        fewer = without_small_weights(weights, cutoff)
-        kept = fewer > 0
-        if np.array_equal(kept, weights > 0):
-            return fewer
-        if (found := _ascend(arms[kept], fewer[kept])) is not None:
-            fewer[kept] = found
-            if _variances(arms, _iterate(arms, fewer)).max() <= arms.shape[1] * (1 + PRICE_OF_SPARSITY):
-                return fewer
+def ascend_again(arms: Floats, _directions: Listed, design: Solution, _ceiling: float) -> Floats:
+    """The best weights on the arms that the design uses, for ``pruning``."""
+    weights, support = design.weights.copy(), design.weights > 0
+    if (found := _ascend(arms[support], weights[support])) is not None:
+        weights[support] = found
     return weights
 
 
@@ -71,7 +66,7 @@ def _ascend(arms: Floats, start: Floats) -> Floats | None:
     while len(history) <= deadline:
         # At the optimum, every arm that has weight has the greatest variance.
         gap = (variances.max() - variances[current.weights > 0].min()) / rank
-        if gap <= TARGET:
+        if gap <= TARGET_GAP:
             return current.weights
         if gap < gap_to_halve / 2:
             gap_to_halve, deadline = gap, len(history) + _PATIENCE

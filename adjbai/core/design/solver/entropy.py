@@ -1,8 +1,9 @@
-"""The optimal design of greatest entropy, found from any one optimal design and the proof of its optimality.
+"""The optimal design of greatest entropy, found from any one optimal design and its proof.
 
-All optimal designs use only the "tied" arms, whose gain (see ``solver``) is the greatest. This is
-complementary slackness. They also agree on A(w)⁻¹y for each direction y that has a positive dual. Usually
-only one design meets these conditions, and nothing is left to do.
+An arm's *shortfall* is the share by which its gain (see ``proof``) is below the greatest. Optimal designs use
+only the *tied* arms, whose shortfall is zero, and they all agree on A(w)⁻¹y for each binding direction y.
+These are the conditions of complementary slackness. Usually only one design meets them. Otherwise the entropy
+−Σ w·ln w chooses one, in a way that depends on neither the order of the arms nor their coordinates.
 """
 
 from collections.abc import Iterator
@@ -11,25 +12,28 @@ from typing import NamedTuple
 import numpy as np
 
 from adjbai.core.arrays import Floats, Ints
-from adjbai.core.design import interior_point
 from adjbai.core.design.directions import Listed
-from adjbai.core.design.solver import CERTIFIED_GAP, TARGET, Proof, shortlist
+from adjbai.core.design.solver import interior_point
+from adjbai.core.design.solver.proof import CERTIFIED_GAP, TARGET_GAP, Proof
+from adjbai.core.design.solver.search import Settings, search_among, shortlist
 from adjbai.core.design.support import is_positive_definite, matrix_entries, rebalanced, without_small_weights
 from adjbai.core.design.variance import inverse_root, root_and_kernel, squared_norms
 
-# An arm's slack is the share by which its gain falls short of the greatest.
-_TIED = 1e-7  # the solver's own error explains this much slack
-_NEARLY_TIED = 1e-5  # rounded coordinates explain this much
-# A price is the factor of the entropy in the objective. These are tried in turn. The first is near √TARGET,
-# which balances the bias that it causes against the solver's error. The smaller ones are for problems where
-# the first would raise the variance by more than CERTIFIED_GAP.
+_TIED = 1e-7  # the solver's own error can cause this shortfall, so it must not exclude an arm
+_NEARLY_TIED = 1e-5  # coordinates that were rounded to six or seven digits can cause this one
+# A price is the factor of the entropy in the cost. A high one moves the design away from the optimum, and a
+# low one is lost in the solver's error. The first is near √TARGET_GAP, which balances the two. The others are
+# tried in turn if the design is then no longer certified.
 _PRICES = (3e-5, 3e-6, 3e-7, 3e-8)
-_MOST_ARMS = 1_200  # in one interior point solve, whose work grows with their cube
+_MOST_ARMS = 1_200  # this limits the time of one interior point solve, which grows with the cube of the arms
 _NEGLIGIBLE = 1e-4  # a weight below this share of the largest may be due to the price alone
-_NEW_DIRECTIONS = 100  # so many directions may join the working set in each round
-_ROUNDS = 40  # this is only a safeguard; the caller checks the result
-_PRICE_PER_DOUBT = 10  # a price this far above the slacks spreads the weights nearly as if there were none
-_CLEARLY_MORE_EVEN = 0.005  # in nats; weights that are each off by a tenth lose this much entropy
+_FIRST_DIRECTIONS = 100  # the size of the first working set, which affects only the speed
+_SPANNED = 1e-4  # a singular value below this share of the largest may be the solver's error in the duals
+_COPIES = 1e-12  # arms whose inner product is within this share of their squared lengths are copies
+_PRICE_PER_DOUBT = 10  # a price this far above the shortfalls spreads the weights as if there were none
+_ANGLE_PER_DOUBT = 10  # equations that are independent by a smaller angle may be so only through rounding
+# Only a larger gain in entropy justifies a wider gap. Weights that are each off by a tenth lose this much.
+_CLEARLY_MORE_EVEN = 0.005
 
 
 class _Problem(NamedTuple):
@@ -47,8 +51,8 @@ def greatest_entropy(
     path: interior_point.Path = interior_point.follow_path,
 ) -> Floats:
     """The weights that maximise −Σ w·ln w among those that ``proof`` certifies, as it does ``optimum``."""
-    ceiling = proof.bound * (1 + 0.9 * CERTIFIED_GAP)
-    for weights in _candidates(_Problem(arms, directions, optimum, path), proof):
+    ceiling = proof.bound * (1 + 0.9 * CERTIFIED_GAP)  # the rest of the gap is left for rounding error
+    for weights in _even_designs(_Problem(arms, directions, optimum, path), proof):
         if directions.worst(arms, weights) <= ceiling:
             return weights
     return optimum
@@ -57,13 +61,13 @@ def greatest_entropy(
 def greatest_entropy_within(
     arms: Floats, directions: Listed, optimum: Floats, proof: Proof, doubt: float
 ) -> Floats:
-    """The same where rounded coordinates make every variance uncertain by the share ``doubt``.
+    """Like ``greatest_entropy``, where rounded arms make each variance uncertain by the share ``doubt``.
 
     Rounding breaks the ties of a symmetric set, and would leave the choice of arms to the last digits. The
     result may exceed the bound by ``doubt``, so ``optimum`` stays unless the result is clearly more even.
     """
-    tied = _slacks(optimum, proof) <= doubt
-    if _fixes_weights(arms[tied], proof, 10 * doubt):
+    tied = _shortfalls(optimum, proof) <= doubt
+    if _fixes_weights(arms[tied], proof, _ANGLE_PER_DOUBT * doubt):
         return optimum
     ceiling = proof.bound * (1 + doubt)
     weights = tied / np.count_nonzero(tied)
@@ -79,13 +83,13 @@ def _entropy(weights: Floats) -> float:
     return float(-positive @ np.log(positive))
 
 
-def _slacks(optimum: Floats, proof: Proof) -> Floats:
+def _shortfalls(optimum: Floats, proof: Proof) -> Floats:
     return np.where(optimum > 0, 0.0, 1 - proof.gains / proof.gains.max())
 
 
 def is_unique(arms: Floats, optimum: Floats, proof: Proof) -> bool:
     """Whether the linear equations A(w)u = y, for the binding directions, fix the tied arms' weights."""
-    return _fixes_weights(arms[_slacks(optimum, proof) <= _NEARLY_TIED], proof, _NEARLY_TIED)
+    return _fixes_weights(arms[_shortfalls(optimum, proof) <= _NEARLY_TIED], proof, _NEARLY_TIED)
 
 
 def _fixes_weights(tied: Floats, proof: Proof, angle: float) -> bool:
@@ -95,10 +99,10 @@ def _fixes_weights(tied: Floats, proof: Proof, angle: float) -> bool:
     return is_positive_definite((tied @ tied.T) * (responses @ responses.T), angle)
 
 
-def _candidates(problem: _Problem, proof: Proof) -> Iterator[Floats]:
+def _even_designs(problem: _Problem, proof: Proof) -> Iterator[Floats]:
     """Yields designs that may be optimal, in order of falling entropy."""
-    arms, slacks = problem.arms, _slacks(problem.optimum, proof)
-    tied, nearly_tied = slacks <= _TIED, slacks <= _NEARLY_TIED
+    arms, shortfalls = problem.arms, _shortfalls(problem.optimum, proof)
+    tied, nearly_tied = shortfalls <= _TIED, shortfalls <= _NEARLY_TIED
     yield nearly_tied / np.count_nonzero(nearly_tied)
 
     # The methods below are slow on many arms, and often only copies of arms leave a choice.
@@ -113,17 +117,20 @@ def _candidates(problem: _Problem, proof: Proof) -> Iterator[Floats]:
     # Where the binding directions span the tied arms, all optimal designs have the same A.
     responses = np.linalg.svdvals(arms[tied] @ np.asarray(np.linalg.qr(proof.binding, mode="r")).T)
     equal = tied.astype(np.float64)
-    spanned = np.count_nonzero(responses > 1e-4 * responses[0]) == inverse_root(arms, equal).shape[1]
+    spanned = np.count_nonzero(responses > _SPANNED * responses[0]) == inverse_root(arms, equal).shape[1]
     has_exact_ties = np.array_equal(tied, nearly_tied) or np.count_nonzero(tied) > _MOST_ARMS
     if spanned and has_exact_ties and (even := rebalanced(arms, equal, problem.optimum)) is not None:
         yield even
 
     for price in _PRICES:
-        yield from _at_price(problem, np.flatnonzero(slacks <= max(price, _TIED)), price, equal)
+        yield from _at_price(problem, np.flatnonzero(shortfalls <= max(price, _TIED)), price, equal)
 
 
 def _at_price(problem: _Problem, rows: Ints, price: float, prior: Floats) -> Iterator[Floats]:
-    """Yields the design on ``rows``. If only a sample was solved, the same A near ``prior`` comes first."""
+    """Yields the design on ``rows`` at this price.
+
+    If they are too many, a sample of them is solved. Its A is then first spread over the arms of ``prior``.
+    """
     # The canonical order is shuffled, so its first arms are an even sample.
     sample = np.union1d(rows[:_MOST_ARMS], np.flatnonzero(problem.optimum))
     weights = _without_idle_arms(problem, sample, price)
@@ -135,14 +142,13 @@ def _at_price(problem: _Problem, rows: Ints, price: float, prior: Floats) -> Ite
 def _first_copies(arms: Floats) -> Ints:
     """For each arm x, the first that is x or −x but for rounding error. Such arms add the same to A."""
     squares = squared_norms(arms)
-    return (np.abs(arms @ arms.T) >= (1 - 1e-12) * np.maximum.outer(squares, squares)).argmax(axis=1)
+    return (np.abs(arms @ arms.T) >= (1 - _COPIES) * np.maximum.outer(squares, squares)).argmax(axis=1)
 
 
 def _without_idle_arms(problem: _Problem, rows: Ints, price: float) -> Floats:
     """Like ``_priced``, without the tied arms that are in no optimal design.
 
-    The reward for entropy gives each of those a tiny weight, so they are dropped and the rest is solved
-    again.
+    The price gives each of those a tiny weight, so they are dropped and the rest is solved again.
     """
     weights = _priced(problem, rows, price)
     is_small_but_needed = (problem.optimum > 0) & (without_small_weights(problem.optimum, _NEGLIGIBLE) == 0)
@@ -160,17 +166,7 @@ def _without_idle_arms(problem: _Problem, rows: Ints, price: float) -> Floats:
 def _priced(problem: _Problem, rows: Ints, price: float) -> Floats:
     """The design on ``rows`` that minimises its worst variance, less ``price`` times its entropy."""
     arms, directions = problem.arms, problem.directions
-    basis = inverse_root(arms[rows], np.ones(len(rows)))
-    weights = problem.optimum
-    working, worst = np.empty(0, np.int64), 0.0
-    for _ in range(_ROUNDS):
-        numbers, variances = directions.scan(*root_and_kernel(arms, weights))
-        if len(working) and not worst * (1 + _TIED) < variances.max() < np.inf:
-            break
-        working = np.union1d(working, numbers[shortlist(variances, variances.max() / 2, _NEW_DIRECTIONS)])
-        vectors = directions.vectors(working)
-        found = interior_point.solve(arms[rows] @ basis, vectors @ basis, TARGET / 10, price, problem.path)
-        weights = np.zeros(len(arms))
-        weights[rows] = found.weights
-        worst = squared_norms(vectors @ inverse_root(arms, weights)).max()
-    return weights
+    numbers, variances = directions.scan(*root_and_kernel(arms, problem.optimum))
+    working = numbers[shortlist(variances, variances.max() / 2, _FIRST_DIRECTIONS)]
+    settings = Settings(_TIED, TARGET_GAP / 10, interior_point.Method(problem.path, price))
+    return search_among(rows, arms, directions, working, settings).weights
