@@ -5,22 +5,21 @@ cut an array's view off from its base. So the object is pickled once, with rules
 each trial.
 """
 
-import gc
 import io
 import pickle
 import random
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from copy import deepcopy
 from functools import partial
-from types import CellType, CodeType, FunctionType, ModuleType
+from types import CellType, FunctionType
 from typing import Any
 
 import numpy as np
 
-from adjbai.core.arm_set import ArmSet
+from adjbai.core.algorithms.reachable import is_common, reachable
 
-_LARGE = 4096  # with fewer entries than this, a copy costs less than a short trial does
+_LARGE = 4096  # entries, from which sharing a part keeps its copies from costing more than the trials do
 _RANDOM = (np.random.Generator, np.random.RandomState, random.Random)
 
 
@@ -31,7 +30,7 @@ class Copier:
     """
 
     def __init__(self, original: Any, rehearse: Callable[[Any], Any]) -> None:
-        large = [part for part in _parts(original) if _is_large(part)]
+        large = [part for part in reachable(original) if _is_large(part)]
         self._read_only = []
         if large:
             copy, copied = _Pickled((original, large)).load()
@@ -41,7 +40,7 @@ class Copier:
             self._read_only = [large[index] for index in np.flatnonzero(unchanged)]
         self._checksums = list(map(_checksum, self._read_only))
         self._pickled = _Pickled(original, self._read_only)
-        self._has_generators = any(isinstance(part, _RANDOM) for part in _parts(self._pickled.load()))
+        self._has_generators = any(isinstance(part, _RANDOM) for part in reachable(self._pickled.load()))
 
     def copy(self, rng: np.random.Generator) -> Any:
         copy = self._pickled.load()
@@ -61,32 +60,12 @@ def copier_of(root: Any) -> Callable[[], Any]:
 
 def reseeded(root: Any, rng: np.random.Generator, skipped: Iterable[Any] = ()) -> Any:
     """Seeds the generators inside ``root`` from ``rng``. Otherwise all trials would draw the same numbers."""
-    for part in _parts(root, skipped):
+    for part in reachable(root, skipped):
         if isinstance(part, np.random.Generator):
             part.bit_generator.state = type(part.bit_generator)(rng.integers(2**63)).state
         elif isinstance(part, np.random.RandomState | random.Random):
             part.seed(int(rng.integers(2**32)))
     return root
-
-
-def _parts(root: Any, skipped: Iterable[Any] = ()) -> Iterator[Any]:
-    """Yields each object that can be reached from ``root``, apart from code and the arm set."""
-    seen, waiting = set(map(id, skipped)), [root]
-    while waiting:
-        part = waiting.pop()
-        if id(part) not in seen and not _is_common(part):
-            seen.add(id(part))
-            yield part
-            waiting += [part.base] if isinstance(part, np.ndarray) else gc.get_referents(part)
-
-
-def _is_common(part: Any) -> bool:
-    """Whether ``part`` belongs to the program or the problem, and not to one object."""
-    if isinstance(part, FunctionType):
-        return "<locals>" not in part.__code__.co_qualname
-    if isinstance(part, dict):
-        return "__spec__" in part or "__builtins__" in part  # a module's globals
-    return isinstance(part, type | ModuleType | CodeType | ArmSet) or type(part) is object
 
 
 def _is_large(part: Any) -> bool:
@@ -112,7 +91,7 @@ class _Pickled(pickle.Pickler):
         return _Loader(self._bytes, self._shared).load()
 
     def persistent_id(self, part: Any) -> int | None:
-        if _is_common(part):
+        if is_common(part):
             self._shared[id(part)] = part
         return id(part) if id(part) in self._shared else None
 

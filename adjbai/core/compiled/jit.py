@@ -49,9 +49,9 @@ def part_of_caller(function: Function) -> Function:
     return part
 
 
-def vectorised_in_memory(function: Function) -> Function:
-    """Like ``vectorised``, but each process compiles it anew, so the function needs no source file."""
-    kernel: Any = numba.njit(nogil=True, **_REORDERED)(function)
+def compiled_in_memory(function: Function) -> Function:
+    """Like ``compiled``, but each process compiles it anew, so the function needs no source file."""
+    kernel: Any = numba.njit(nogil=True, **_EXACT)(function)
     return kernel
 
 

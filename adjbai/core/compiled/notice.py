@@ -9,7 +9,7 @@ from contextlib import contextmanager
 NOTICE = "adjbai is compiling the code that this needs. It takes a few seconds, and only the first time."
 
 _LONG_SECONDS = 2.0  # keeps the notice from users whose wait is too short to need explaining
-_PAUSE_SECONDS = 1.0  # kernels that compile within this time of each other make one wait
+_PAUSE_SECONDS = 1.0  # joins kernels that compile in a row into one wait, which would otherwise go untold
 
 listeners: list[Callable[[], None]] = []  # another thread calls each of these during every long wait
 _began = _ended = -_PAUSE_SECONDS

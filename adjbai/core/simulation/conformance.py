@@ -58,7 +58,8 @@ def check_algorithm(algorithm: AlgorithmLike, T: int = 200, arms: ArrayLike | No
             refusals.append(error)
             continue
         except Exception as error:
-            raise AssertionError(f"on {name}: {type(error).__name__}: {error}") from error
+            message = "\n".join([str(error), *getattr(error, "__notes__", ())])
+            raise AssertionError(f"on {name}: {type(error).__name__}: {message}") from error
         if rule:
             raise AssertionError(f"on {name}: {rule}")
     if len(refusals) == len(arm_sets):

@@ -126,8 +126,7 @@ def test_what_cannot_be_compiled_runs_as_python_and_says_why(members, reason):
         ({"start": lambda self: np.zeros(1)}, IndexError, "out of bounds"),
         ({"update": lambda sums, arm, reward: adjbai.add_scaled(sums, 1, sums[:1])}, IndexError, "shapes"),
         ({"update": lambda sums, arm, reward: adjbai.vecmat(sums, np.eye(3), sums)}, IndexError, "shapes"),
-        # The rehearsal's rewards are 0 and 1, so only the compiled loop meets this fault.
-        ({"choose": lambda sums, t, rng: 2 * (sums[0] < 0)}, ValueError, "`choose` must return a row number"),
+        ({"choose": lambda sums, t, rng: 2 * (sums[0] < 0)}, IndexError, "`choose` must return .*, not .*2"),
     ],
 )
 def test_mistakes_are_named(members, kind, message):

@@ -2,27 +2,33 @@
 
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import cache
+from types import FunctionType
 from typing import Any
 
+from adjbai.core.algorithms.steps.freezing import fresh_copy, frozen_contents, is_built_in, is_helper, used_by
 from adjbai.core.algorithms.steps.loop import Feed, Loop, Steps, borrowed, loop_of
 from adjbai.core.algorithms.steps.ties import random_argmax
 from adjbai.core.algorithms.steps.vectors import add_scaled, vecmat
 from adjbai.core.arrays import Floats
 from adjbai.core.compiled import jit
 from adjbai.core.compiled.borrowing import without_reference_counts
+from adjbai.core.compiled.guards import Site
 from adjbai.core.compiled.vector_instructions import vector_instructions
+from adjbai.core.compiled.whole_numbers import with_guards
 
 # numba's message can go on for pages. These lines of it only trace its search, and hide the cause.
 _TRACING = re.compile(
     r"Failed in|candidate impl|Of which|Overload in|With argument|Rejected as|During:|raised from"
 )
 _COLOURS = re.compile(r"\x1b\[\d+m")
-_REASON_LINES = 16
+_REASON_LINES = 16  # keeps a warning within one screen
 
 _known: set[Callable[..., Any]] = {add_scaled, vecmat}
 _failures: dict[tuple[Loop, str], str] = {}
+_plug_in_loops: dict[Hashable, Loop] = {}
+_widened: dict[Hashable, set[Site]] = {}
 
 
 def _over_whole_arrays(instructions: tuple[Callable[..., None], ...]) -> Callable[..., None]:
@@ -51,11 +57,15 @@ _add, _multiply = map(_over_whole_arrays, zip(*map(vector_instructions, (8, 4, 2
 
 @jit.stands_for(add_scaled, inline=True)
 def _add_scaled(target: Floats, scale: float, vector: Floats) -> None:
+    if len(target) != len(vector):
+        raise IndexError("add_scaled got arrays of different shapes")
     _add(target, scale, vector, len(target), target.strides[0] == vector.strides[0] == target.itemsize)
 
 
 @jit.stands_for(vecmat, inline=True)
 def _vecmat(vector: Floats, matrix: Floats, out: Floats) -> None:
+    if matrix.shape[0] != len(vector) or matrix.shape[1] != len(out):
+        raise IndexError("vecmat got arrays whose shapes do not fit")
     _multiply(vector, matrix, out, len(out), out.strides[0] == matrix.strides[1] == out.itemsize)
 
 
@@ -65,17 +75,33 @@ def _borrowed(state: Any) -> Any:
 
 
 @cache
-def compiled_loop(steps: Steps, feed: Feed, is_built_in: bool) -> Loop:
+def built_in_loop(steps: Steps, feed: Feed) -> Loop:
     """Only built-in algorithms are kept on disk. A plug-in may have no file, or call code that changes."""
-    for function in (random_argmax, *steps):
+    for function in steps:
         _make_callable(function)
-    for function in feed:
-        _make_callable(function, allocates=False)
-    loop = loop_of(steps, feed)
-    if not is_built_in:
-        return jit.vectorised_in_memory(loop)
+    loop = _loop_of(steps, feed)
     loop.__qualname__ = f"{steps.choose.__qualname__}.{feed.draw.__name__}"  # it names the machine code
     return jit.vectorised(loop, also_from=[__name__])
+
+
+def plug_in_loop(steps: Steps, feed: Feed, widened: frozenset[Site]) -> Loop:
+    """It compiles again only when the plug-in's code, or a value that this reads, has changed."""
+    key = frozen_contents(steps), feed, widened
+    if key not in _plug_in_loops:
+        copies: dict[Any, FunctionType] = {}
+        own: Any = Steps._make(fresh_copy(step, copies) if _is_users(step) else step for step in steps)
+        for copy in copies.values():
+            with_guards(copy, widened)
+        for used in (*own, *(value for copy in copies.values() for value in used_by(copy).values())):
+            if is_built_in(used):
+                _make_callable(used)
+        _plug_in_loops[key] = jit.compiled_in_memory(_loop_of(own, feed))
+    return _plug_in_loops[key]
+
+
+def widened_sites(steps: Steps) -> set[Site]:
+    """The plug-in's operations that have so far been found to need floating point. The caller adds to it."""
+    return _widened.setdefault(frozen_contents(steps), set())
 
 
 def compile_failure(loop: Loop, state_types: str, *arguments: Any) -> str | None:
@@ -91,13 +117,23 @@ def compile_failure(loop: Loop, state_types: str, *arguments: Any) -> str | None
     return _failures.get(key)
 
 
+def _loop_of(steps: Steps, feed: Feed) -> Loop:
+    _make_callable(random_argmax)
+    for function in feed:
+        _make_callable(function, allocates=False)
+    return loop_of(steps, feed)
+
+
+def _is_users(step: Any) -> bool:
+    return inspect.isfunction(step) and not is_built_in(step)
+
+
 def _make_callable(function: Callable[..., Any], allocates: bool = True) -> None:
     """Lets compiled code call the function, and those that it uses from its own module or this folder."""
     if function in _known or not inspect.isfunction(function):
         return
     _known.add(function)
     jit.inlined(function, allocates)
-    names = inspect.getclosurevars(function)
-    for used in filter(inspect.isfunction, [*names.globals.values(), *names.nonlocals.values()]):
-        if used.__module__ == function.__module__ or str(used.__module__).startswith(f"{__package__}."):
+    for used in used_by(function).values():
+        if is_helper(used, function) or is_built_in(used):
             _make_callable(used, allocates)

@@ -17,6 +17,14 @@ class Steps(NamedTuple):
     recommend: Callable[[Any, np.random.Generator], int]
 
 
+class Span(NamedTuple):
+    """The steps of a trial from ``first`` up to ``end``. Step t is round t, and step T recommends."""
+
+    first: int
+    end: int
+    segment: int = 0  # the segment of round `first`, or an earlier one
+
+
 class Feed(NamedTuple):
     """How the loop gets its random numbers from ``draws``. Both functions must be in numba's subset."""
 
@@ -53,6 +61,7 @@ def loop_of(steps: Steps, feed: Feed) -> Loop:
         owned_draws: Any,
         rng: np.random.Generator,
         trials: Ints,
+        span: Span,
         pulled: Ints,
         chosen: Ints,
     ) -> None:
@@ -69,8 +78,8 @@ def loop_of(steps: Steps, feed: Feed) -> Loop:
                 used, first = memory[part], first_memory[part]
                 for byte in range(len(used)):
                     used[byte] = first[byte]
-            segment, record = 0, trial % len(pulled)
-            for t in range(budget):
+            segment, record = span.segment, trial % len(pulled)
+            for t in range(span.first, min(span.end, budget)):
                 before_step(draws, trial, t)
                 arm = choose(state, t, rng)
                 if not 0 <= arm < len(rows):
@@ -83,6 +92,8 @@ def loop_of(steps: Steps, feed: Feed) -> Loop:
                     mean += loadings[row, axis] * profile[segment, axis]
                 draw = draw_for(draws, trial, t, row)
                 update(state, arm, (draw < mean) - baseline if bernoulli else mean + draw)
+            if span.end <= budget:
+                continue
             before_step(draws, trial, budget)
             best = recommend(state, rng)
             if not 0 <= best < len(rows):

@@ -31,7 +31,7 @@ LEAK = (
 )
 # A reward of 1 suits an algorithm for 0/1 rewards, and 10⁶ outweighs what earlier trials left behind.
 _RIVAL_REWARDS = (1.0, 1e6)
-_BATCH = 32  # trials, each of which is a chance to see a change
+_BATCH = 32  # trials, so that a leak is unlikely to leave every answer as it was by chance
 
 # The rivals' rewards stay in a leaking class's state, where they could hide the leak from a second test.
 _leaking: WeakSet[type] = WeakSet()
@@ -72,9 +72,12 @@ def _batches(algorithm: Algorithm) -> Iterator[list[int]]:
     """Yields the answers of one batch: at first, and after each batch of rivals."""
 
     def play(payoffs: Floats | None = None) -> list[int]:
-        if isinstance(algorithm, Stepwise):
-            algorithm._runner.restart(algorithm.start())  # All trials would share a random draw in `start`.
-        return recommendations(algorithm, _CoinBandit(algorithm, payoffs), np.random.default_rng(0)).tolist()
+        bandit = _CoinBandit(algorithm, payoffs)
+        try:
+            return recommendations(algorithm, bandit, np.random.default_rng(0)).tolist()
+        finally:
+            if isinstance(algorithm, Stepwise):  # This shows a random draw in `start`, which trials share.
+                algorithm._runner.restart(algorithm.start())
 
     first = play()
     yield first

@@ -1,4 +1,8 @@
-"""NumPy generators whose state compiled code can set, at the cost of a few instructions."""
+"""NumPy generators whose state compiled code can set, at the cost of a few instructions.
+
+Only Python can use NumPy's public ``state``. NumPy gives the state's address too, but does not promise what
+lies there, so a test compares the two.
+"""
 
 import ctypes
 from typing import NamedTuple, Self

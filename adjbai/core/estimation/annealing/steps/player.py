@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from adjbai.core.algorithms.steps.interface import Stepwise
 from adjbai.core.arrays import Floats, Ints
+from adjbai.core.bandit.bandit import Bandit
 from adjbai.core.bandit.instance import Instance
 from adjbai.core.errors import InfeasibleError
 from adjbai.core.estimation.annealing.particles import Particles, Player
@@ -65,6 +66,8 @@ class StepPlayer(Player):
         coins: Coins | None = None,
     ) -> Particles:
         """The tapes and ``seeds`` fix each arm's noise. The algorithm's own numbers come from ``rng``."""
+        if self._runner.awaits_comparison:  # Only a plain trial compares a compiled plug-in with its Python.
+            self.algorithm.run(Bandit(self.instance, 1, fixed := np.random.default_rng(0)), fixed)
         trials, arms, own = len(normals), self.shape[0], OpenGenerator.seeded_by(rng)
         streams = Streams(
             scatter=self.scatter,
