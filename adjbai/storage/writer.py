@@ -8,8 +8,8 @@ from adjbai.storage.groups import coordinates
 from adjbai.storage.schema import FORMAT_VERSION
 from adjbai.storage.snapshots.commit import Committer
 
-_COMMIT_SECONDS = 4.0
-_LARGEST_COMMIT_SHARE = 0.2  # of the driver's time
+_COMMIT_SECONDS = 4.0  # A killed run loses about this much work.
+_LARGEST_COMMIT_SHARE = 0.2  # Commits take no more of the driver's time, or the workers would wait for it.
 
 
 class Writer(Contents):

@@ -2,6 +2,7 @@
 
 import random
 import shutil
+import time
 
 import pytest
 import xarray as xr
@@ -9,6 +10,8 @@ import zarr
 
 import adjbai
 from adjbai.storage.access.location import Location, StoreError
+from adjbai.storage.schema import FORMAT_ATTRIBUTE, FORMAT_VERSION
+from adjbai.storage.snapshots import metadata
 from adjbai.storage.snapshots.root import DamagedStoreError
 from tests.storage.support import command, files_of, released_store, stamp, stamp_of, writing
 
@@ -70,6 +73,67 @@ def test_a_damaged_file_is_named_and_the_store_falls_back_when_asked(copy, file,
     with writing(copy) as writer:
         stamp(writer, 3)
     assert "is whole" in command("verify", copy).output
+
+
+METADATA_DAMAGE = DAMAGE | {
+    "a brace": lambda path: path.write_text("{"),
+    "other JSON": lambda path: path.write_text("[]"),
+    "nested": lambda path: path.write_text("[" * 100_000),
+    "edited": lambda path: path.write_text(path.read_text().replace('"zarr_format": 3', '"zarr_format": 2')),
+}
+
+
+@pytest.fixture(autouse=True)
+def no_wait_for_a_commit(monkeypatch):
+    monkeypatch.setattr(metadata, "SECOND_LOOK_SECONDS", 0)
+
+
+@pytest.mark.parametrize("damage", METADATA_DAMAGE)
+def test_every_damaged_metadata_file_is_named_and_is_restored_when_asked(copy, damage):
+    files = [*copy.glob("*/**/zarr.json"), *copy.glob(".adjbai-root-*")]
+    assert {"error", "progress", copy.name} <= {file.parent.name for file in files}
+    whole = files_of(copy)
+    for file in files:
+        METADATA_DAMAGE[damage](file)
+    before, checked = files_of(copy), command("verify", copy)
+    assert checked.exit_code == 2
+    assert {line.split()[0] for line in checked.stdout.splitlines()} == {
+        str(file.relative_to(copy)) for file in files
+    }
+    assert files_of(copy) == before
+    assert command("verify", copy, "--fall-back").exit_code == 0
+    assert "is whole: snapshot 2" in command("verify", copy).output
+    restored = files_of(copy)
+    assert [name for name in whole if restored[name] != whole[name]] == [f"{copy}/.adjbai-root-1.json"]
+
+
+def test_metadata_of_the_previous_snapshot_is_damage_unless_a_commit_is_in_progress(
+    copy, pristine, monkeypatch
+):
+    shutil.copy(pristine.with_name("backup.zarr") / "error/zarr.json", copy / "error")
+    assert zarr.open_array(copy / "error", mode="r")[...].max() == 1
+    assert "error/zarr.json is cut or altered" in command("verify", copy).output
+    monkeypatch.setattr(time, "sleep", lambda _: shutil.copy(pristine / "error/zarr.json", copy / "error"))
+    assert "is whole" in command("verify", copy).output
+
+
+def test_a_copy_of_the_root_that_seems_to_be_of_a_newer_format_is_only_damaged(copy):
+    file = copy / ".adjbai-root-0.json"
+    file.write_text(
+        file.read_text().replace(f'"{FORMAT_ATTRIBUTE}": {FORMAT_VERSION}', f'"{FORMAT_ATTRIBUTE}": 9')
+    )
+    assert ".adjbai-root-0.json is cut or altered" in command("verify", copy).output
+    (copy / "zarr.json").unlink()
+    assert "Fell back on snapshot 1" in command("verify", copy, "--fall-back").output
+    assert "is whole" in command("verify", copy).output
+
+
+def test_damaged_metadata_of_format_1_is_named_and_left_alone(tmp_path):
+    store = released_store("format-1", tmp_path)
+    (store / "error/zarr.json").write_text("{")
+    before, checked = files_of(store), command("verify", store, "--fall-back")
+    assert (checked.exit_code, "error/zarr.json is cut" in checked.output) == (2, True)
+    assert files_of(store) == before
 
 
 @pytest.mark.parametrize("damage", [name for name in DAMAGE if name != "missing"])

@@ -6,6 +6,7 @@ import os
 import time
 from pathlib import Path
 
+import filelock
 import psutil
 import pytest
 import xarray as xr
@@ -17,6 +18,7 @@ from adjbai.storage.access import lease, lock
 from adjbai.storage.access.location import Location, StoreBusyError, StoreError
 from adjbai.storage.claim import claim_store
 from tests.storage.support import stamp, stamp_of, writing
+from tests.support import run
 
 on_s3 = pytest.mark.parametrize("store", ["s3"], indirect=True)
 
@@ -32,6 +34,7 @@ def test_a_second_writer_is_refused_before_and_after_the_first_commit(store):
 
 
 @on_s3
+@pytest.mark.verify
 def test_a_lease_held_elsewhere_lapses_and_its_holder_can_no_longer_commit(store, monkeypatch):
     with writing(store) as stalled:
         stamp(stalled, 1)
@@ -114,17 +117,34 @@ def test_a_botocore_without_conditional_writes_is_refused(store, monkeypatch):
         pass
 
 
-@pytest.fixture
-def no_flock(monkeypatch):
+@on_s3
+@pytest.mark.parametrize("metadata", [{}, {"mtime": "1700000000"}])  # as `aws s3 sync` and rclone upload it
+def test_a_store_that_was_copied_from_a_disk_with_its_lock_file_resumes(store, tmp_path, metadata):
+    with writing(tmp_path / "local.zarr") as writer:
+        stamp(writer, 1)
+    location = Location(store)
+    location.fs.put(f"{tmp_path}/local.zarr/", location.path, recursive=True)
+    location.fs.pipe_file(f"{location.path}/{lock.LOCK}", b"", Metadata=metadata)
+    with writing(store) as writer:
+        assert stamp_of(writer.results) == 1
+        with pytest.raises(StoreBusyError), writing(store):
+            pass
+    assert lock.LOCK not in location.entries()
+
+
+def break_flock(monkeypatch, number=errno.ENOLCK):
     def flock(*_):
-        raise OSError(errno.ENOSYS, "Function not implemented")
+        raise OSError(number, os.strerror(number))
 
     monkeypatch.setattr(fcntl, "flock", flock)
 
 
-@pytest.mark.filterwarnings("ignore:flock not supported")
-@pytest.mark.usefixtures("no_flock")
-def test_without_flock_a_second_writer_is_refused_and_a_clean_run_leaves_no_lock(tmp_path):
+# Lustre without its option gives the first, and NFS without lockd the second. 524 is Linux's ENOTSUPP.
+@pytest.mark.parametrize("number", [errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP, 524])
+def test_without_flock_a_second_writer_is_refused_and_a_clean_run_leaves_no_lock(
+    tmp_path, monkeypatch, number
+):
+    break_flock(monkeypatch, number)
     store = tmp_path / "out.zarr"
     for _ in range(2):
         with writing(store) as writer:
@@ -139,14 +159,45 @@ def test_without_flock_a_second_writer_is_refused_and_a_clean_run_leaves_no_lock
         assert not (store / lock.LOCK).exists()
 
 
-@pytest.mark.filterwarnings("ignore:flock not supported")
-def test_without_flock_the_lock_file_of_a_copied_store_is_named(tmp_path, request):
+def test_a_machine_with_flock_honours_the_lock_of_one_without(tmp_path, monkeypatch):
+    store = tmp_path / "out.zarr"
+    break_flock(monkeypatch, errno.ENOSYS)
+    with writing(store) as writer:
+        stamp(writer, 1)
+        monkeypatch.undo()
+        with pytest.raises(StoreBusyError), writing(store):
+            pass
+
+
+def test_without_flock_the_lock_of_a_killed_run_is_taken_over(tmp_path, monkeypatch):
+    store = tmp_path / "out.zarr"
+    break_flock(monkeypatch)
+    with writing(store) as writer:
+        stamp(writer, 1)
+    die = "import filelock, os, sys; held = filelock.SoftFileLock(sys.argv[1]); held.acquire(); os._exit(0)"
+    run("-c", die, store / lock.LOCK, module=None)
+    assert (store / lock.LOCK).exists()
+    with writing(store) as writer:
+        stamp(writer, 2)
+
+
+def test_a_new_store_that_cannot_be_locked_leaves_nothing_behind(tmp_path, monkeypatch):
+    def fill_the_disk(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(filelock.BaseFileLock, "acquire", fill_the_disk)
+    with pytest.raises(adjbai.InputError, match="No space left"), writing(tmp_path / "out.zarr"):
+        pass
+    assert not list(tmp_path.iterdir())
+
+
+def test_without_flock_the_lock_file_of_a_copied_store_is_named(tmp_path, monkeypatch):
     store = tmp_path / "out.zarr"
     with writing(store) as writer:
         stamp(writer, 1)
         with pytest.raises(StoreBusyError, match=r"out\.zarr; wait"), writing(store):
             pass
-    request.getfixturevalue("no_flock")
+    break_flock(monkeypatch)
     with pytest.raises(StoreBusyError, match=f"delete {store / lock.LOCK}"), writing(store):
         pass
     (store / lock.LOCK).unlink()

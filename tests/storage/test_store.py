@@ -135,6 +135,7 @@ def test_a_commit_cut_short_at_any_write_leaves_the_old_snapshot_or_the_new(tmp_
     assert len(moments) > 100
 
 
+@pytest.mark.parametrize("store", ["disk", pytest.param("s3", marks=pytest.mark.verify)], indirect=True)
 def test_a_reader_sees_whole_snapshots_and_kill_9_needs_no_unlocking(store):
     with busy_writer(store):
         stamps = set()

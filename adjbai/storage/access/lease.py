@@ -16,8 +16,8 @@ import psutil
 from adjbai.core.errors import InputError
 from adjbai.storage.access.location import Location, StoreBusyError, StoreError
 
-LEASE_SECONDS = 60.0
-_RENEWALS_PER_LEASE = 6
+LEASE_SECONDS = 60.0  # A run that died on another machine blocks the store for no longer than this.
+_RENEWALS_PER_LEASE = 6  # A live run then keeps its lease even if several renewals in a row fail.
 _RETRY_PAUSES = (0.05, 0.2, 0.8, 3.2)  # in seconds; together well below the time between two renewals
 # The first botocore whose PutObject has If-Match. With an older one, s3fs drops the condition silently.
 _OLDEST_BOTOCORE = (1, 35, 69)
@@ -42,7 +42,8 @@ class Lease:
         }
         self._renewing, self._released = threading.Lock(), threading.Event()
         held = self._head()
-        if held and _is_live(held):
+        # A store that was copied from a disk brings its lock file, which names no holder and is no lease.
+        if held and held["Metadata"].keys() >= self._holder.keys() and _is_live(held):
             host = held["Metadata"]["host"]
             raise StoreBusyError(
                 location, f" from {host} (if it has died, its lock lapses within {LEASE_SECONDS:.0f} s)"
@@ -91,7 +92,7 @@ class Lease:
                 elif code in ("PreconditionFailed", "NoSuchKey"):
                     # Our own write may have landed although its answer was lost.
                     held = self._head()
-                    if not held or held["Metadata"]["token"] != self._token:
+                    if not held or held["Metadata"].get("token") != self._token:
                         raise StoreBusyError(self.destination) from error
                     self._etag = held["ETag"]
                 else:

@@ -8,6 +8,7 @@ from pathlib import Path
 import filelock
 
 from adjbai.core.errors import InputError
+from adjbai.storage.access.file_lock import file_lock
 from adjbai.storage.access.lease import Lease
 from adjbai.storage.access.location import Location, StoreBusyError, make_folder, sync_folders
 
@@ -74,18 +75,18 @@ class FolderLock:
             shutil.rmtree(self._hidden, ignore_errors=True)
             self._hidden_lock.release()
             self._hidden_lock = None
-            with suppress(OSError):
-                self._hidden.rmdir()  # on Windows, the open lock file has kept it until now
+        # The empty folder remains if the lock could not be taken, or if Windows kept it for the open file.
+        with suppress(OSError):
+            self._hidden.rmdir()
 
     def _acquire(self, folder: Path) -> filelock.BaseFileLock:
         path = folder / LOCK
-        held = filelock.FileLock(path, thread_local=False)
+        held = file_lock(path)
         try:
             held.acquire(blocking=False)
         except filelock.Timeout:
-            # Without flock, the file itself is the lock, and only then does filelock offer its holder's pid.
-            # It takes over from a dead process on this machine, but cannot check one on another.
-            detail = f" (if you are sure that none is, delete {path})" if hasattr(held, "pid") else ""
+            may_be_left_over = isinstance(held, filelock.SoftFileLock)
+            detail = f" (if you are sure that none is, delete {path})" if may_be_left_over else ""
             raise StoreBusyError(self._location, detail) from None
         return held
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
+from zarr.buffer.cpu import Buffer
 from zarr.codecs import Crc32cCodec, ZstdCodec
-from zarr.core.buffer.cpu import Buffer
 from zarr.storage import MemoryStore
 
 from adjbai.storage.snapshots.root import ROOT, Node, Root, chunk_key

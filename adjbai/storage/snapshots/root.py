@@ -123,7 +123,7 @@ def parse_root(text: bytes, location: Location) -> Root | None:
         version = document["attributes"][FORMAT_ATTRIBUTE]
         if version <= FORMAT_VERSION:
             return Root.from_document(document)
-    except (ValueError, KeyError, TypeError, AttributeError):
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         return None
     raise InputError(
         f"{location} has store format {version}, and this version of adjbai reads formats up to "

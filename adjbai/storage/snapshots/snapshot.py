@@ -9,7 +9,7 @@ from adjbai.storage.snapshots import migration
 from adjbai.storage.snapshots.encoding import decode
 from adjbai.storage.snapshots.root import ROOT, DamagedStoreError, Root, digest, read_root
 
-_READ_ATTEMPTS = 20
+_READ_ATTEMPTS = 20  # A reader that is always slower than the writer must not try for ever.
 
 
 class Snapshot:
