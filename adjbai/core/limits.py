@@ -8,7 +8,9 @@ MAX_ENTRIES = 20_000_000  # arms × dimension; so many doubles take 160 MB
 MAX_BUDGET = 10**10  # the logarithm of the factorial of such a number is still accurate to four decimals
 MAX_SEQUENCE_ENTRIES = 10**8  # rounds × drifting directions, if θ changes every round; so many take 800 MB
 MAX_ROUNDS = 100_000_000  # of a schedule, a log or a step algorithm's trial, which hold every round
-MAX_CELLS = 1_000_000
+MAX_CELLS = 1_000_000  # of a study or a store, which the driver holds whole and saves every few seconds
+MAX_ARM_SETS = 100_000  # of a study; generating and checking so many takes 20 s before anything runs
+MAX_STUDY_ENTRIES = 10**8  # in all of a study's arm sets, which the driver holds at once; so many take 800 MB
 MAX_MAGNITUDE = 1e50  # gaps, noise levels and their inverses stay below this, so that their powers are finite
 
 

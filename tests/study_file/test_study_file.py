@@ -97,6 +97,11 @@ def environment(**keys):
         (arm_set(family="circle", K=[8, 2.5]), "K: should be a valid integer, not 2.5"),
         (arm_set(family="ring", K=8), "unknown family 'ring'"),
         (arm_set(family="cube", d=40), "arm set 'a'.*too many"),
+        (arm_set(family="sphere", K=10, d=3, instances=400_000), "too many arm sets.*limit is 100,000"),
+        (
+            arm_set(family="gaussian", K={"from": 10, "to": 10**6, "points": 1000}, d=20),
+            "too many numbers in the arm sets: the first",
+        ),
         (arm_set(), "exactly one of"),
         (arm_set(arms=[[1, 0], [0, float("nan")]]), "row 1, column 1.*NaN"),
         (arm_set(arms=[[1, 0], [0]]), "equal length"),

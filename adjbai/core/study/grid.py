@@ -20,7 +20,7 @@ from adjbai.core.environments.environment import Environment
 from adjbai.core.errors import InputError, located
 from adjbai.core.estimation.importance.sampler import require_applicable
 from adjbai.core.fingerprint import fingerprint
-from adjbai.core.limits import MAX_BUDGET, MAX_CELLS, require_at_most
+from adjbai.core.limits import MAX_ARM_SETS, MAX_BUDGET, MAX_CELLS, MAX_STUDY_ENTRIES, require_at_most
 from adjbai.core.options import Options, validated
 from adjbai.core.ranges import is_range
 from adjbai.core.simulation.cell import Cell
@@ -156,6 +156,7 @@ class Grid:
 
     def check(self) -> None:
         """Raises ``InputError`` for whatever else can be known without hulls, designs or trials."""
+        self._require_arm_sets_within_limit()
         arm_sets = {}
         for label, source in self.arm_sets.items():
             with located(f"arm set {label!r}"):
@@ -168,6 +169,19 @@ class Grid:
                 for name, algorithm in self.algorithms.items():
                     with located(f"algorithm {name!r} in environment {label!r}"):
                         require_applicable(parts_of(algorithm), environment.noise)
+
+    def _require_arm_sets_within_limit(self) -> None:
+        """Counts the bare numbers, which come quickly, and keeps none, so that a refusal costs little."""
+        entries = 0
+        for count, (label, source) in enumerate(self.arm_sets.items(), 1):
+            with located(f"arm set {label!r}"):
+                entries += source.numbers().size
+            if entries > MAX_STUDY_ENTRIES:
+                raise InputError(
+                    f"too many numbers in the arm sets: the first {count:,} of {len(self.arm_sets):,} have "
+                    f"{entries:,} (arms × dimension), and the limit for a study is {MAX_STUDY_ENTRIES:,}; "
+                    "sweep fewer or smaller arm sets"
+                )
 
     def _check_environment(self, label: str, arm_sets: dict[str, ArmSet]) -> None:
         environment, has_delta = self.environments[label], not math.isnan(self.deltas[-1])
@@ -233,6 +247,7 @@ class Grid:
                 gaps = repeats.delta or self.study.delta or [math.nan]
                 count = len(sources) + len(sweep) * (repeats.instances or 1)
                 require_at_most(self._size * len(gaps) * count, MAX_CELLS, "cells")
+                require_at_most(count, MAX_ARM_SETS, "arm sets, counting every instance")
                 for full_label, swept in _by_label(label, sweep).items():
                     source = ArmSource.parse(family.with_options(keys | swept))
                     instances = {
