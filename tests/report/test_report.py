@@ -94,6 +94,7 @@ def test_hulls_show_every_edge(arms):
 def test_a_study_that_has_not_run_yet_has_a_report(results, tmp_path):
     pending = results.map(lambda values: values * np.nan if values.dtype.kind == "f" else values)
     pending["status"] = pending["status"].where(False, "pending")
+    pending["trials"] = 0 * pending["trials"]
     page = adjbai.write_report(pending, tmp_path).read_text()
     assert "No constant could be fitted" in page
     assert "32 not run yet" in page

@@ -77,7 +77,7 @@ def by_relative_budget(results: xr.Dataset) -> xr.Dataset:
     dimensions = ["T_over_H" if name == "T" else name for name in results["status"].dims]
     aligned = results.isel(T=nearest).reset_coords("T")
     aligned = aligned.assign(revision=aligned.get("revision", 0) + xr.zeros_like(aligned["status"], int))
-    absent = {"status": "pending", "revision": NO_REVISION}
+    absent = {"status": "pending", "revision": NO_REVISION} | ({"trials": 0} if "trials" in aligned else {})
     absent |= {str(name): np.nan for name, values in aligned.items() if values.dtype.kind == "f"}
     blanked = {name: aligned[name].where(found, fill) for name, fill in absent.items()}
     return aligned.assign(blanked).transpose(*dimensions)

@@ -23,9 +23,9 @@ def pool(results: xr.Dataset) -> xr.Dataset:
 
     ``arm_set`` holds the table's name. The errors and regrets are means, and their 95% intervals include the
     variation between instances. ``instances`` counts those in each mean, and ``status`` is "partial" where
-    some have no result. If the study gave ``T_over_H``, the instances have different budgets, so that
-    dimension takes the place of ``T``, and ``actual_T_over_H`` is its mean after rounding. Given a summary,
-    this averages the constants.
+    some have no result. ``trials`` is the sum over the instances. If the study gave ``T_over_H``, the
+    instances have different budgets, so that dimension takes the place of ``T``, and ``actual_T_over_H`` is
+    its mean after rounding. Given a summary, this averages the constants.
 
     >>> import adjbai
     >>> pooled = adjbai.pool(adjbai.open_results("instances.zarr"))
@@ -115,6 +115,7 @@ def _errors(results: xr.Dataset) -> xr.Dataset:
         status=status,
         revision=finished_revisions(results),
         instances=finished.astype(int),
+        trials=results.get("trials", 0) + xr.zeros_like(status, int),
     ).transpose(*status.dims)
 
 
@@ -157,4 +158,5 @@ def _mean(table: xr.Dataset, shared_budgets: list[int]) -> xr.Dataset:
     finished = xr.where((table["status"] == "capped").any("arm_set"), "capped", "done")
     status = status.where(count < table.sizes["arm_set"], finished).where(is_listed, "unlisted")
     errors = {"log_error": centre, "log_error_low": low, "log_error_high": high.clip(max=0)}
-    return mean.assign(errors).assign(regret_low=regret_low, regret_high=regret_high, status=status)
+    regrets = {"regret_low": regret_low, "regret_high": regret_high}
+    return mean.assign(errors | regrets).assign(status=status, trials=table["trials"].sum("arm_set"))

@@ -98,7 +98,7 @@ class Rates:
         """With all budgets, or with the one at this position."""
         chosen = {} if budget is None else {self.budget: [budget]}
         cells = self.cells.assign(is_best=self.is_best).isel(chosen)
-        names = "status", "log_error", "log_error_low", "log_error_high"
+        names = "status", "log_error", "log_error_low", "log_error_high", "trials"
         return pivot(cells, self.is_listed.isel(chosen), _rate, *names)
 
     def frame(self) -> pd.DataFrame:
@@ -120,7 +120,9 @@ class Rates:
         return " ".join([*parts, *(text for sign, text in _MARKS.items() if sign in written)])
 
 
-def _rate(status: str, centre: float, low: float, high: float) -> str:
+def _rate(status: str, centre: float, low: float, high: float, trials: int) -> str:
+    if status == "pending" and trials:
+        return f"{trials:,} trials so far"
     if math.isnan(centre):
         return _WITHOUT_RESULT.get(status, status)
     if math.isinf(centre):

@@ -202,13 +202,15 @@ def _thin_edges(results: xr.Dataset) -> str:
 
 def _cells(results: xr.Dataset) -> str:
     status = statuses(results)
-    counts = Counter(status.values.ravel().tolist())
+    saved = xr.where(status == "pending", results.get("trials", 0), 0).values
+    counts = Counter(np.where(saved > 0, "begun", status).ravel().tolist())
     meanings = {
         "done": "done",
         "capped": "stopped by the trial cap before the precision was reached",
         "infeasible": "infeasible",
         "failed": "failed",
         "damaged": "left out because their stored numbers are not valid",
+        "begun": f"begun, with {saved.sum():,} trials so far",
         "pending": "not run yet",
     }
     tally = ", ".join(f"{counts[name]:,} {text}" for name, text in meanings.items() if counts[name])

@@ -19,7 +19,7 @@ _STATUSES = {
     "infeasible": "infeasible",
     "damaged": "the stored numbers are not valid",
     "older": "of an older revision",
-    "pending": "not run yet",
+    "pending": "not finished yet",
 }
 _VIOLATIONS = {"1": "below Theorem 1's lower bound", "2": "above Theorem 2's upper bound"}
 _OUTCOMES = {
