@@ -21,7 +21,7 @@ from adjbai.core.simulation.simulation import Simulation
 from adjbai.core.study.grid import Grid
 from adjbai.flows.deployments import Nightly, register
 from adjbai.runtime.cluster.connection import connected_workers
-from adjbai.runtime.dry_run import plan
+from adjbai.runtime.dry_run import forecast
 from adjbai.runtime.prefect.api import PrivateServer
 from adjbai.runtime.request import Request
 from adjbai.runtime.scheduling import scheduler
@@ -154,7 +154,7 @@ def arm_sets(folder: Path) -> Iterator[Row]:
     for case, text in [("1,000 small arm sets, three budgets", many), ("1,000 arms in 80 dimensions", large)]:
         study = Path(tempfile.mkdtemp(dir=folder), "study.toml")
         study.write_text(f"delta = 0.3\n{text}")
-        expected = plan(Request(study), on_progress=lambda _: None)
+        expected = forecast(Request(study), on_progress=lambda _: None)
         remark = f"the dry run expects {expected.overhead_seconds + expected.core_seconds / 2:.0f} s"
         seconds = adjbai_run(study, {"PREFECT_API_URL": ""}, "--no-report", "--workers", "2").seconds
         yield Row(f"{case}, no report", seconds, remark=remark)

@@ -32,13 +32,13 @@ KillWait=1
 NodeName=localhost NodeAddr=127.0.0.1 CPUs=16 RealMemory=64000
 PartitionName=main Nodes=localhost Default=YES State=UP
 """
-# A study's table for this SLURM, without the size of its jobs. It leaves TLS to the default.
+# A study's table for this SLURM, without the size of its jobs. It leaves TLS and HTTP to the defaults.
 CLUSTER = """
 [cluster]
 class = "dask_jobqueue.SLURMCluster"
 memory = "2GB"
 scheduler_options = { host = "127.0.0.1" }
-worker_extra_args = ["--no-dashboard", "--host=127.0.0.1", "--dashboard-address=127.0.0.1:0"]
+worker_extra_args = ["--host=127.0.0.1"]
 """
 
 

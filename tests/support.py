@@ -6,6 +6,8 @@ import sys
 import time
 import uuid
 from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
 
 import psutil
 import pytest
@@ -81,10 +83,14 @@ def assert_same_stores(first, second):
 
 
 def trials_in(store):
-    try:
-        return int(adjbai.open_results(store)["trials"].sum())
-    except adjbai.InputError:
-        return 0
+    root = Path(store, "zarr.json")
+    return _trials_in_snapshot(store, root.read_bytes()) if root.exists() else 0
+
+
+@lru_cache(maxsize=1)
+def _trials_in_snapshot(store, root):
+    """Tests ask many times a second, and reading the store each time would take a core from the run."""
+    return int(adjbai.open_results(store)["trials"].sum())
 
 
 def wait_for(condition, seconds=120):
@@ -103,6 +109,12 @@ def processes_with(variable, value):
             if process.environ().get(variable) == value:
                 found.append(process)
     return found
+
+
+def listening(process):
+    with suppress(psutil.Error):
+        return [one.laddr for one in process.net_connections() if one.status == psutil.CONN_LISTEN]
+    return []
 
 
 class Command(subprocess.Popen):

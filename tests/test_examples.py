@@ -24,6 +24,7 @@ def quickstart(tmp_path_factory, home):
     return folder, run("run", "quickstart.toml", env=home, cwd=folder).out
 
 
+@pytest.mark.verify
 def test_the_quickstart_reaches_the_tail_and_finds_a_half(quickstart):
     folder, printed = quickstart
     results = xr.open_zarr(folder / "quickstart.zarr").load()
@@ -45,6 +46,7 @@ def test_the_quickstart_reaches_the_tail_and_finds_a_half(quickstart):
     assert (folder / "quickstart-report" / "hulls.pdf").is_file()
 
 
+@pytest.mark.verify
 def test_the_notebook_runs(quickstart):
     notebook = nbformat.read(EXAMPLES / "results.ipynb", as_version=4)
     NotebookClient(notebook, resources={"metadata": {"path": quickstart[0]}}).execute()

@@ -11,11 +11,12 @@ from adjbai.flows.progress import RunProgress, announce
 from adjbai.report.text.run_lines import cell_name
 from adjbai.runtime.cluster.connection import connected_workers
 from adjbai.runtime.cluster.workers import Workers
-from adjbai.runtime.interrupts import dropped_interrupts, hangup_as_interrupt
+from adjbai.runtime.prefect.interrupts import dropped_interrupts
 from adjbai.runtime.request import Request
 from adjbai.runtime.scheduling.scheduler import Scheduler
 from adjbai.runtime.scheduling.searches import sort_by_search
 from adjbai.runtime.scheduling.watch import plug_ins
+from adjbai.runtime.signals import hangup_as_interrupt
 from adjbai.runtime.time_limit import TimeLimitReached
 from adjbai.storage.writer import Writer
 from adjbai.tasks import stages

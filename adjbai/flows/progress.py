@@ -15,7 +15,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from adjbai.report.escaping import printable
 
-_PREFECT_SECONDS = 3.0
+_PREFECT_SECONDS = 3.0  # Sending the progress more often would burden the server.
 _LINE_SECONDS = 20.0  # A line goes to Prefect's log this often, and to the output if it cannot show a bar.
 
 

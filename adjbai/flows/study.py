@@ -54,16 +54,18 @@ def _run(request: Request) -> State | None:
         require_lasting_folder()
     for line in request.grid.study.reading_lines():
         get_run_logger().info("%s", printable(line))
-    with giving_up_on_a_lost_server(), ExitStack() as stack:
+    with giving_up_on_a_lost_server(), ExitStack() as cleanup:
         try:
-            claim = stack.enter_context(claim_store(request.location, request.grid.meanings()))
+            claim = cleanup.enter_context(claim_store(request.location, request.grid.meanings()))
         except StoreBusyError as error:
             if "auto-scheduled" in flow_run.tags:  # The schedule will start another run later.
                 return Completed(name="Skipped", message=str(error))
             raise
         writer = Writer(claim)
-        extend = partial(writer.extend, request.grid, claim.meanings)
-        before(request.deadline, extend, "the hulls and designs that T_over_H needs were solved")
+        if request.grid.study.T_over_H:
+            measure = partial(writer.measure, request.grid)
+            before(request.deadline, measure, "the hulls and designs that T_over_H needs were solved")
+        writer.extend(request.grid, claim.meanings)
         backlog = find_backlog(writer, request.grid)
         for notice in writer.notices:
             announce(notice)
@@ -83,9 +85,12 @@ def _report_unfinished_cells(writer: Writer, grid: Grid) -> None:
     """Says how many cells are pending, and raises an error if any has failed."""
     positions = writer.listed_positions(grid)
     statuses = writer.values("status")[positions]
-    if pending := np.count_nonzero(statuses == "pending"):
+    if len(pending := positions[statuses == "pending"]):
+        trials = writer.values("trials")[pending]
+        saved = f", {np.count_nonzero(trials):,} of them begun with {trials.sum():,} trials saved"
         announce(
-            f"The time limit came with {pending:,} of {len(positions):,} cells to go; the next run continues."
+            f"The time limit came with {len(pending):,} of {len(positions):,} cells to go"
+            f"{saved if trials.any() else ''}; the next run continues."
         )
     failed = positions[statuses == "failed"]
     if len(failed):

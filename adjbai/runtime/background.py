@@ -23,8 +23,8 @@ import psutil
 
 from adjbai.core.errors import RunError
 
-_GRACE_SECONDS = 5.0  # A process that is asked to stop has this long before it is killed.
-_SHOWN_CHARACTERS = 2000
+_STOPPING_SECONDS = 5.0  # A program that is asked to stop is killed after this long, so that none hangs on.
+_SHOWN_CHARACTERS = 2000  # The end of a long log holds the error, and the rest would hide it.
 
 
 class Background:
@@ -48,7 +48,7 @@ class Background:
 
     @cached_property
     def ready(self) -> dict[str, Any]:
-        """Waits until the process is up, and returns what it then announces, such as its address."""
+        """Waits until the process is up, and returns what it then says, such as its address."""
         if line := self._answers.readline():
             return json.loads(line)
         raise self.failure()
@@ -67,7 +67,7 @@ class Background:
         try:
             self._lifeline.close()
             with suppress(subprocess.TimeoutExpired):
-                self.process.wait(_GRACE_SECONDS + 1)
+                self.process.wait(_STOPPING_SECONDS + 1)
         finally:
             self.process.kill()
             _kill(family)
@@ -77,24 +77,24 @@ class Background:
 
 
 def serve(main: Callable[..., Coroutine[Any, Any, None]]) -> NoReturn:
-    """A program calls this to run ``main(announce, **settings)``. It gets SIGTERM when the pipe closes."""
+    """A program calls this to run ``main(say_ready, **settings)``. It gets SIGTERM when the pipe closes."""
     settings = json.loads(sys.stdin.readline())
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # Whatever else is printed goes to the log.
     threading.Thread(target=_follow_parent, args=[os.dup(0)], daemon=True).start()
 
-    def announce(**facts: Any) -> None:
+    def say_ready(**facts: Any) -> None:
         with answers:
             print(json.dumps(facts), file=answers)
 
-    asyncio.run(main(announce, **settings))
+    asyncio.run(main(say_ready, **settings))
     os._exit(0)  # A normal exit would wait for any thread that a library has left running.
 
 
 def _follow_parent(lifeline: int) -> None:
     os.read(lifeline, 1)
     os.kill(os.getpid(), signal.SIGTERM)
-    time.sleep(_GRACE_SECONDS)
+    time.sleep(_STOPPING_SECONDS)
     _kill(psutil.Process().children(recursive=True))
     os._exit(1)
 

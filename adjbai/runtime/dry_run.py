@@ -9,11 +9,13 @@ from typing import NamedTuple
 import numpy as np
 from dask.system import CPU_COUNT
 
+from adjbai.core.arm_set import ArmSet
 from adjbai.core.compiled.jit import timing_the_compiler
 from adjbai.core.errors import InfeasibleError, InputError, RunError
 from adjbai.core.simulation.cell import Cell
 from adjbai.core.simulation.progress import Trials
 from adjbai.core.simulation.simulation import Simulation
+from adjbai.core.study.grid import Grid
 from adjbai.report.text.run_lines import cell_name, note_lines
 from adjbai.runtime.request import Request
 from adjbai.runtime.scheduling.backlog import find_backlog
@@ -24,19 +26,20 @@ from adjbai.runtime.time_limit import in_thread
 from adjbai.storage.contents import Contents
 from adjbai.storage.meanings import merged_meanings
 
-_SAMPLING_SECONDS = 4.0
-_FEWEST_SAMPLED = 12
-_TRIAL_SECONDS = 0.05  # Each sampled cell runs trials for this long.
+_SAMPLING_SECONDS = 4.0  # Cells are sampled for this long, so that the answer comes while the user waits.
+_FEWEST_SAMPLED = 12  # With fewer cells, one slow or quick cell would decide the estimate.
+_MOST_ARM_SETS = 1000  # Of more, only a random sample is prepared, or the dry run would take minutes.
+_TRIAL_SECONDS = 0.05  # Each sampled cell runs trials for this long, which outweighs the cost of a call.
 _SLOW_BATCH_SECONDS = 5.0  # Loading a sampler is a small part of such a batch, so it is timed only once.
-_PROGRESS_SECONDS = 5.0
-_STUCK_SECONDS = 30.0
+_PROGRESS_SECONDS = 5.0  # A line is printed this often, so that a long hull does not look like a hang.
+_STUCK_SECONDS = 30.0  # A plug-in that never returns must not hold up the dry run for ever.
 # Roughly what a run with a private server costs besides its computing. The `workflow` benchmark checks them.
 _FIXED_SECONDS = 8.0
 _SECONDS_PER_ARM_SET = 0.003
 _SECONDS_PER_CELL = 0.0002
 
 
-class Plan(NamedTuple):
+class Forecast(NamedTuple):
     cells: int
     to_run: int
     sampled: int
@@ -48,46 +51,45 @@ class Plan(NamedTuple):
     notices: list[str]
 
 
-def plan(request: Request, on_progress: Callable[[str], None]) -> Plan:
+def forecast(request: Request, on_progress: Callable[[str], None]) -> Forecast:
     """Solves the designs, tries a random sample of the missing cells for a few seconds, and scales up."""
-    planner = _Planner(request)
-    planning = in_thread(planner.plan)
-    while wait([planning], _PROGRESS_SECONDS).not_done:
-        if planner.plug_in_since and time.monotonic() - planner.plug_in_since > _STUCK_SECONDS:
+    forecaster = _Forecaster(request)
+    working = in_thread(forecaster.forecast)
+    while wait([working], _PROGRESS_SECONDS).not_done:
+        if forecaster.plug_in_since and time.monotonic() - forecaster.plug_in_since > _STUCK_SECONDS:
             raise RunError(
-                f"{planner.activity} gave no result in {_STUCK_SECONDS:g} s; is its plug-in stuck?"
+                f"{forecaster.activity} gave no result in {_STUCK_SECONDS:g} s; is its plug-in stuck?"
             )
-        on_progress(planner.activity)
-    return planning.result()
+        on_progress(forecaster.activity)
+    return working.result()
 
 
-class _Planner:
+class _Forecaster:
     def __init__(self, request: Request) -> None:
         self._request, self._grid = request, request.grid
         self.activity = "the store and the budgets"
         self.plug_in_since: float | None = None
 
-    def plan(self) -> Plan:
+    def forecast(self) -> Forecast:
         request, grid, contents = self._request, self._grid, Contents(self._request.location)
-        preparing: list[float] = []
-        with _timed(preparing):
+        extending: list[float] = []
+        with _timed(extending):
             contents.extend(grid, merged_meanings(request.location, grid.meanings()))
-        backlog = [one for positions in find_backlog(contents, grid).values() for one in positions.tolist()]
+        missing = find_backlog(contents, grid)
+        to_run = sum(map(len, missing.values()))
+        labels = _sampled_arm_sets(list(grid.arm_sets), list(missing))
+        backlog = [position for label in labels if label in missing for position in missing[label].tolist()]
         arm_sets, notices = contents.arm_sets, list(contents.notices)
-        for number, (label, source) in enumerate(grid.arm_sets.items(), 1):
-            self.activity = f"the hull and designs of {label}, arm set {number:,} of {len(grid.arm_sets):,}"
+        preparing: list[float] = []
+        for number, label in enumerate(labels, 1):
+            self.activity = f"the hull and designs of {label}, arm set {number:,} of {len(labels):,}"
             with _timed(preparing):
                 if label not in arm_sets:
-                    arm_sets[label] = source.generate()
+                    arm_sets[label] = grid.arm_sets[label].generate()
                 for kind in grid.design_kinds:
                     arm_sets[label].design(kind)
             notices += note_lines(label, arm_sets[label])
-        # H is the design's variance over Δ². Without Δ it is known only for the cells that have run.
-        variances = np.array([arm_sets[label].design("adjacent").value for label in grid.arm_sets])
-        rows, budgets, gaps, *_ = np.nonzero(grid.listed)
-        complexities = variances[rows] / np.take(grid.deltas, gaps) ** 2
-        complexities = np.fmax(complexities, contents.values("complexity")[contents.listed_positions(grid)])
-        scaled = (np.take(grid.budgets, budgets) / complexities).tolist()
+        scaled = _scaled_budgets(contents, grid, {label: arm_sets[label] for label in labels})
 
         for search in sort_by_search(contents, grid, backlog)[1]:
             cell = grid.cell(arm_sets[search.key[0]], *search.key)
@@ -115,19 +117,39 @@ class _Planner:
             costs.append(seconds)
             if len(costs) >= _FEWEST_SAMPLED and time.monotonic() > deadline:
                 break
-        return Plan(
+        preparation = sum(preparing) * (to_run / len(backlog) if backlog else 1)
+        return Forecast(
             cells=len(grid),
-            to_run=len(backlog),
+            to_run=to_run,
             sampled=len(costs),
             infeasible=infeasible,
             scaled_budgets=[value for value in scaled if not np.isnan(value)],
-            core_seconds=sum(preparing) + len(backlog) * sum(costs) / max(len(costs), 1),
+            core_seconds=sum(extending) + preparation + to_run * sum(costs) / max(len(costs), 1),
             overhead_seconds=(
-                _FIXED_SECONDS + _SECONDS_PER_ARM_SET * len(grid.arm_sets) + _SECONDS_PER_CELL * len(backlog)
+                _FIXED_SECONDS + _SECONDS_PER_ARM_SET * len(grid.arm_sets) + _SECONDS_PER_CELL * to_run
             ),
             workers=request.workers or (None if request.cluster else CPU_COUNT),
             notices=notices,
         )
+
+
+def _sampled_arm_sets(labels: list[str], unfinished: list[str]) -> list[str]:
+    """All the arm sets or, if they are too many, a random sample of those that have cells to run."""
+    if len(labels) <= _MOST_ARM_SETS:
+        return labels
+    return np.random.default_rng(0).permutation(unfinished)[:_MOST_ARM_SETS].tolist()
+
+
+def _scaled_budgets(contents: Contents, grid: Grid, solved: dict[str, ArmSet]) -> list[float]:
+    """Each cell's T/H, or NaN where it is not known yet.
+
+    H is the design's variance over Δ². Without the design or Δ, it is known only for the cells that have run.
+    """
+    variances = [solved[one].design("adjacent").value if one in solved else np.nan for one in grid.arm_sets]
+    arm_sets, budgets, gaps, *_ = np.nonzero(grid.listed)
+    complexities = np.take(variances, arm_sets) / np.take(grid.deltas, gaps) ** 2
+    complexities = np.fmax(complexities, contents.values("complexity")[contents.listed_positions(grid)])
+    return (np.take(grid.budgets, budgets) / complexities).tolist()
 
 
 def _try(cell: Cell, stored: str, target: Trials) -> tuple[float, float]:

@@ -16,6 +16,7 @@ from adjbai.core.errors import InputError, located
 from adjbai.core.limits import require_at_most
 from adjbai.core.study.grid import Grid
 from adjbai.core.study.model import Study
+from adjbai.runtime.signals import keeping_ctrl_c
 from adjbai.runtime.time_limit import before
 from adjbai.storage.access.location import Location, StoreLike
 from adjbai.study_file.loading import StudyLike, load_study
@@ -45,6 +46,7 @@ class LoadedStudy(str):
 class Request:
     """``cluster`` becomes an address or a class, or None if neither the caller nor the study names one."""
 
+    @keeping_ctrl_c()  # The study's plug-ins and its cluster's class are imported here.
     def __init__(
         self,
         study: StudyLike,
@@ -109,9 +111,7 @@ def as_seconds(limit: Any) -> float:
 
 def _load(study: StudyLike, deadline: float) -> Study:
     """Loading a study runs its plug-in files and generates its arm sets, which might never end."""
-    return before(
-        deadline, lambda: load_study(study), "the study's plug-ins were loaded and its arm sets generated"
-    )
+    return before(deadline, lambda: load_study(study), "the study was read and its arm sets generated")
 
 
 def _address(text: str) -> str:

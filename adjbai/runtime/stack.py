@@ -13,8 +13,9 @@ import filelock
 from adjbai.core.errors import InputError
 from adjbai.runtime.background import Background
 from adjbai.runtime.cluster.connection import PrivateCluster
-from adjbai.runtime.interrupts import hangup_as_interrupt
 from adjbai.runtime.prefect.api import PrivateServer, private_folder
+from adjbai.runtime.signals import hangup_as_interrupt
+from adjbai.storage.access.file_lock import file_lock
 
 WORK_POOL = "adjbai"
 _POLL_OFTEN = {"PREFECT_WORKER_QUERY_SECONDS": "1"}  # The worker then finds a new run within a second.
@@ -38,14 +39,15 @@ class Stack(NamedTuple):
 def local_stack(port: int, workers: int | None, register: Callable[[PrivateServer], None]) -> Iterator[Stack]:
     """``register`` puts the deployments on the server, before the Prefect worker looks for runs."""
     folder = private_folder()
-    with hangup_as_interrupt(), ExitStack() as stack:
+    with hangup_as_interrupt(), ExitStack() as cleanup:
         try:
-            stack.enter_context(filelock.FileLock(folder / "stack.lock", blocking=False))
-            socket.create_server(("127.0.0.1", port)).close()
+            cleanup.enter_context(file_lock(folder / "stack.lock").acquire(blocking=False))
         except filelock.Timeout:
             raise InputError(
                 f"a stack is already running; `source {folder / 'stack.env'}` connects to it"
             ) from None
+        try:
+            socket.create_server(("127.0.0.1", port)).close()
         except OSError as error:
             raise InputError(
                 f"cannot listen on port {port}; choose another with --port ({error.strerror})"
@@ -54,12 +56,12 @@ def local_stack(port: int, workers: int | None, register: Callable[[PrivateServe
         def secret_file(name: str, text: str) -> Path:
             path = folder / name
             path.touch(mode=0o600)
-            stack.callback(path.unlink, missing_ok=True)
+            cleanup.callback(path.unlink, missing_ok=True)
             path.write_text(text, encoding="utf-8")
             return path
 
-        server = stack.enter_context(closing(PrivateServer(port)))
-        cluster = stack.enter_context(closing(PrivateCluster(workers)))
+        server = cleanup.enter_context(closing(PrivateServer(port)))
+        cluster = cleanup.enter_context(closing(PrivateCluster(workers)))
         register(server)
         certificate = str(secret_file("stack-certificate.pem", cluster.ready["certificate"]))
         key = str(secret_file("stack-key.pem", cluster.ready["key"]))
@@ -72,7 +74,7 @@ def local_stack(port: int, workers: int | None, register: Callable[[PrivateServe
         }
         env = variables | _POLL_OFTEN
         worker = Background("the Prefect worker", "prefect.worker_program", {"pool": WORK_POOL}, env)
-        _ = stack.enter_context(closing(worker)).ready
+        _ = cleanup.enter_context(closing(worker)).ready
         exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in variables.items())
         ui = server.ready["url"].removesuffix("/api")
         yield Stack(ui, secret_file("stack.env", exports), [server, cluster, worker])

@@ -82,7 +82,7 @@ class Contents:
     def extend(self, grid: Grid, meanings: Meanings) -> None:
         """Adds the labels that the store lacks, and records the study."""
         self._require_writable()
-        self._measure(grid)
+        self.measure(grid)
         held = self._groups.get(RESULTS, xr.Dataset(coords=dict.fromkeys(DIMENSIONS, [])))  # noqa: RUF024
         labels = {name: sorted_labels(held[name].values.tolist(), new) for name, new in grid.labels.items()}
         require_at_most(math.prod(map(len, labels.values())), MAX_CELLS, "cells in the store")
@@ -163,7 +163,7 @@ class Contents:
         self._replace(moved)
         self._arm_sets = kept
 
-    def _measure(self, grid: Grid) -> None:
+    def measure(self, grid: Grid) -> None:
         """Lends the stored designs to a study whose budgets depend on them, and keeps the new ones."""
         outdated = {label for label, one in self.arm_set_revisions.items() if one != arm_set_revision()}
         known = {label: one for label, one in self.arm_sets.items() if label not in outdated}

@@ -11,7 +11,7 @@ from adjbai.report.tables.constants import constants_frame
 from adjbai.report.tables.records import records
 from adjbai.storage.access.location import Location
 
-_MOST_ROWS = 500
+_MOST_ROWS = 500  # Prefect keeps each table in its database, and shows it whole on one page.
 
 
 def publish(summary: xr.Dataset, figure: bytes | None, store: Location) -> None:

@@ -42,6 +42,7 @@ environments.enemy = {{ kind = "adversary", seconds = 0.5 }}
     return folder / "study.toml"
 
 
+@pytest.mark.verify
 def test_a_row_has_one_search_which_later_runs_reuse(run_study, tmp_path):
     with pytest.raises(adjbai.RunError, match="it is broken"):
         run_study(study_file(tmp_path, [1201, 2401], "true"), tmp_path / "out.zarr")

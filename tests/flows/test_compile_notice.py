@@ -1,7 +1,10 @@
+import pytest
+
 from adjbai.core.compiled import notice as compile_notice
 from tests.support import PLUG_IN, scripted_study
 
 
+@pytest.mark.verify
 def test_a_run_says_once_that_its_workers_are_compiling(run_study, tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(compile_notice, "_is_told", False)
     study = scripted_study(tmp_path, [100, 200], batches=1, pause=2.5)

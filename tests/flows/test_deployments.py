@@ -67,6 +67,7 @@ def test_prefect_deployment_run_fills_a_store_and_shows_tasks_progress_table_and
     assert base64.b64decode(artifacts["image"].partition(",")[2]).startswith(b"\x89PNG")
 
 
+@pytest.mark.verify
 def test_a_nightly_run_stops_at_its_limit_and_the_next_goes_on_until_it_is_cancelled(stack, tmp_path):
     study, store = scripted_study(tmp_path, [100, 200], batches=100_000, pause=0.05), tmp_path / "study.zarr"
     first = start(stack, "study/nightly", study=str(study), time_limit="2s", report=False)
@@ -96,6 +97,7 @@ def test_a_nightly_run_stops_at_its_limit_and_the_next_goes_on_until_it_is_cance
     assert trials_in(store) >= saved
 
 
+@pytest.mark.verify
 def test_a_relative_store_is_refused_where_it_would_be_deleted(stack):
     flow_run = start(stack, "study/on-demand", {"env": {"ADJBAI_DIR": ""}}, study=SMALL, store="lost.zarr")
     state = final_state(stack, flow_run)
@@ -103,6 +105,7 @@ def test_a_relative_store_is_refused_where_it_would_be_deleted(stack):
     assert "'lost.zarr' would lie in this run's temporary folder" in state["message"]
 
 
+@pytest.mark.verify
 def test_deploy_registers_on_a_configured_server_and_checks_its_options(stack, home):
     assert "no Prefect server is configured" in run("deploy", env=home, code=2).err
     assert "cron line" in run("deploy", "--cron", "nightly", env=stack.env, code=2).err
@@ -111,5 +114,6 @@ def test_deploy_registers_on_a_configured_server_and_checks_its_options(stack, h
     assert stack.api.get("/deployments/name/study/nightly").json()["parameters"]["study"] == "big.toml"
 
 
+@pytest.mark.verify
 def test_a_second_stack_is_refused(stack, home):
     assert "a stack is already running" in run("stack", "--port", 0, env=home, code=2).err

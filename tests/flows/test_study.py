@@ -96,6 +96,7 @@ def test_a_heavy_cell_split_over_workers_stops_where_one_process_does(
     assert len(ranges) > 3
 
 
+@pytest.mark.verify
 def test_an_annealed_cell_split_over_workers_equals_one_process(run_study, tmp_path, monkeypatch):
     from adjbai.runtime.scheduling import scheduler
 
@@ -107,6 +108,7 @@ def test_an_annealed_cell_split_over_workers_equals_one_process(run_study, tmp_p
     assert_as_in_one_process(results, study)
 
 
+@pytest.mark.verify
 def test_one_local_worker_gives_the_same_store_as_two_also_under_an_event_loop(
     run_study, small_store, tmp_path
 ):
@@ -136,6 +138,7 @@ def test_growing_a_study_on_every_axis_and_in_precision_equals_running_it_once(r
     assert_same_stores(grown, tmp_path / "once.zarr")
 
 
+@pytest.mark.verify
 def test_a_run_on_an_older_store_says_what_it_supersedes(stack, tmp_path):
     store, study = released_store("format-1", tmp_path), tmp_path / "study.toml"
     study.write_text('T = [100, 400]\ndelta = 0.5\narm_sets.ab = { family = "basis", d = 2 }')
@@ -145,6 +148,7 @@ def test_a_run_on_an_older_store_says_what_it_supersedes(stack, tmp_path):
     assert adjbai.open_results(store, "superseded")["T"].values.tolist() == [100, 400]
 
 
+@pytest.mark.verify
 def test_a_store_on_s3_equals_one_on_disk(run_study, small_store, request):
     store = f"{request.getfixturevalue('bucket')}/deep/small.zarr"
     run_study(SMALL | {"T": [400]}, store)
@@ -152,6 +156,7 @@ def test_a_store_on_s3_equals_one_on_disk(run_study, small_store, request):
     assert_same_stores(store, small_store)
 
 
+@pytest.mark.verify
 def test_a_hull_found_on_the_cluster_is_the_one_found_here(run_study, tmp_path, monkeypatch):
     from adjbai.core.geometry import hull
     from adjbai.runtime.cluster.workers import Workers
@@ -166,6 +171,7 @@ def test_a_hull_found_on_the_cluster_is_the_one_found_here(run_study, tmp_path, 
     np.testing.assert_array_equal(stored.graph.edges, adjbai.adjacency(stored.arms).edges)
 
 
+@pytest.mark.verify
 def test_many_small_arm_sets_share_one_task_and_give_the_same_results(run_study, tmp_path, monkeypatch):
     from adjbai.tasks import stages
 
@@ -178,6 +184,7 @@ def test_many_small_arm_sets_share_one_task_and_give_the_same_results(run_study,
     assert alone == ["large", "large"]  # Each run solves one design.
 
 
+@pytest.mark.verify
 def test_a_run_and_a_dry_run_say_once_that_rounding_was_dropped(run_study, stack, tmp_path, capsys):
     from click.testing import CliRunner
     from prefect.logging.handlers import APILogHandler
@@ -245,6 +252,7 @@ def test_a_family_whose_code_now_gives_other_arms_is_refused(run_study, small_st
         run_study(SMALL, small_store)
 
 
+@pytest.mark.verify
 def test_a_cell_that_raises_fails_alone_and_is_retried(run_study, stack, tmp_path):
     switch = tmp_path / "switch"
     switch.touch()
@@ -261,6 +269,7 @@ def test_a_cell_that_raises_fails_alone_and_is_retried(run_study, stack, tmp_pat
     assert_same_stores(tmp_path / "study.zarr", tmp_path / "unbroken.zarr")
 
 
+@pytest.mark.verify
 def test_a_label_without_trials_may_be_mended(run_study, tmp_path):
     switch = tmp_path / "switch"
     switch.touch()
@@ -295,6 +304,7 @@ def test_a_design_that_fails_ends_only_the_cells_that_need_it(run_study, tmp_pat
     ).all()
 
 
+@pytest.mark.verify
 def test_even_the_shortest_time_limit_advances_and_the_runs_add_up(run_study, tmp_path):
     study = scripted_study(tmp_path, [100, 200], batches=30, pause=0.03)
     first = run_study(study, time_limit="1ms")
@@ -314,6 +324,7 @@ def test_a_killed_worker_changes_no_result(run_study, tmp_path):
     assert_as_in_one_process(results, study)
 
 
+@pytest.mark.verify
 def test_a_cell_that_always_kills_its_worker_fails_alone(run_study, tmp_path):
     switch = tmp_path / "switch"
     switch.touch()
@@ -328,6 +339,7 @@ def test_a_cell_that_always_kills_its_worker_fails_alone(run_study, tmp_path):
     assert (adjbai.open_results(tmp_path / "study.zarr")["status"].drop_sel(T=200) == "done").all()
 
 
+@pytest.mark.verify
 def test_an_interrupt_that_lands_in_a_destructor_still_stops_the_run(run_study, tmp_path, monkeypatch):
     from adjbai.runtime.scheduling.scheduler import Scheduler
 
@@ -362,6 +374,7 @@ def test_the_manuals_example_runs(run_study, small_store, tmp_path, monkeypatch)
     assert len(names["arm_sets"]["circle"].arms) == 6
 
 
+@pytest.mark.verify
 def test_a_study_may_hold_more_than_prefect_takes_as_parameters(run_study, stack, tmp_path):
     theta = np.random.default_rng(0).normal([0.5, 0.2], 0.1, (30_000, 2))
     study = {
@@ -415,6 +428,7 @@ def test_a_run_measures_the_arms_means_and_logs_how_it_read_them(run_study, stac
     assert f"Environment 'real': {reading}" in [log["message"] for log in logs]
 
 
+@pytest.mark.verify
 def test_a_plug_in_that_cannot_be_compiled_is_reported_to_the_user(stack, tmp_path):
     study = scripted_study(tmp_path, [10], batches=1)
     (tmp_path / "plug.py").write_text(

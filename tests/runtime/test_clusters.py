@@ -5,7 +5,6 @@ import inspect
 import shutil
 import subprocess
 import threading
-from contextlib import closing
 from pathlib import Path
 
 import dask.config
@@ -13,8 +12,9 @@ import pytest
 from distributed import LocalCluster
 
 import adjbai
-from adjbai.runtime.cluster.from_class import MadeCluster
+from adjbai.runtime.cluster.from_class import made_cluster
 from adjbai.runtime.request import ClusterClass, Request
+from adjbai.runtime.signals import keeping_ctrl_c
 from tests.support import (
     LOOPBACK,
     SMALL,
@@ -50,6 +50,13 @@ ip link set near up
 """
 UNSHARE = ["unshare", "--map-root-user", "--net"]
 
+# It keeps the job's script, and notes who may read each hidden file.
+REFUSING_SBATCH = """#!/bin/sh
+cp "$1" job.sh
+find .[!.]* -type f -printf '%p %m\\n' > modes
+exit 1
+"""
+
 # Like dask-jobqueue, it leaves its key file to the garbage collector.
 KEYED_CLUSTER = f"""
 import tempfile
@@ -71,6 +78,7 @@ def scheduler():
         yield cluster
 
 
+@pytest.mark.verify
 def test_a_worker_needs_neither_the_files_nor_prefect(run_study, home, tmp_path):
     if not all(map(shutil.which, ("unshare", "ip"))) or subprocess.run([*UNSHARE, "true"]).returncode:
         pytest.skip("needs network namespaces and iproute2")
@@ -91,23 +99,54 @@ def test_a_cluster_class_in_the_study_is_started_and_scaled(run_study, small_sto
     assert_same_stores(tmp_path / "out.zarr", small_store)
 
 
+@pytest.mark.verify
 def test_a_cluster_class_without_workers_gets_some(run_study, small_store, tmp_path):
     cluster = {"class": "distributed.LocalCluster", "n_workers": 0, "processes": False}
     run_study(SMALL | {"cluster": cluster | LOOPBACK}, tmp_path / "out.zarr")
     assert_same_stores(tmp_path / "out.zarr", small_store)
 
 
-def test_a_local_cluster_class_keeps_its_dashboard_on_loopback():
-    with closing(MadeCluster(ClusterClass(LocalCluster, {"n_workers": 0}), None, print)) as made:
-        assert made.cluster.scheduler.http_server.address == "127.0.0.1"
+def test_a_local_cluster_class_keeps_its_http_on_loopback():
+    with made_cluster(ClusterClass(LocalCluster, {"n_workers": 1, "processes": False}), None, print) as made:
+        nodes = [made.cluster.scheduler, *made.cluster.workers.values()]
+        assert [node.http_server.address for node in nodes] == ["127.0.0.1", "127.0.0.1"]
 
 
+@pytest.mark.parametrize("own_flags", ["in the study", "in the configuration"])
+def test_a_batch_job_gets_private_keys_and_http_on_loopback(run_study, tmp_path, monkeypatch, own_flags):
+    with keeping_ctrl_c():
+        import dask_jobqueue  # noqa: F401 (its defaults must be loaded before any are overridden)
+    folder = tmp_path / "my studies"
+    folder.mkdir()
+    (folder / "sbatch").write_text(REFUSING_SBATCH)
+    (folder / "sbatch").chmod(0o700)
+    monkeypatch.setenv("PATH", str(folder), prepend=":")
+    monkeypatch.chdir(folder)
+    cluster = {"class": "dask_jobqueue.SLURMCluster", "cores": 1, "memory": "2GB"}
+    cluster["scheduler_options"] = {"host": "127.0.0.1"}
+    if own_flags == "in the study":
+        cluster["worker_extra_args"] = ["--lifetime=1h"]
+    configured = ["--lifetime=1h" if own_flags == "in the configuration" else "--lifetime=2h"]
+    with (
+        dask.config.set({"jobqueue.slurm.worker-extra-args": configured}),
+        pytest.raises(adjbai.RunError, match="could not be submitted"),
+    ):
+        run_study(SMALL | {"cluster": cluster}, "out.zarr")
+    words = (folder / "job.sh").read_text().split()
+    assert {"--dashboard-address=127.0.0.1:0", "--lifetime=1h"} <= set(words)
+    modes = dict(line.split() for line in (folder / "modes").read_text().splitlines())
+    assert modes[words[words.index("--tls-key") + 1]] == "600"
+    assert not [path for path in folder.iterdir() if path.name.startswith(".")]
+
+
+@pytest.mark.verify
 def test_an_adaptive_cluster_starts_from_no_workers(run_study, scheduler, small_store, tmp_path):
     scheduler.adapt(minimum=0, maximum=1, interval="100ms", wait_count=100)
     run_study(SMALL, tmp_path / "out.zarr", cluster=scheduler.scheduler_address)
     assert_same_stores(tmp_path / "out.zarr", small_store)
 
 
+@pytest.mark.verify
 def test_a_cluster_class_gets_to_delete_its_key_files(stack, tmp_path):
     (tmp_path / "keyed.py").write_text(KEYED_CLUSTER)
     (tmp_path / "study.toml").write_text(f'{SMALL_FILE}cluster.class = "keyed.Cluster"')
@@ -140,6 +179,7 @@ def test_a_bad_cluster_table_is_refused(tmp_path, cluster, message):
         Request(SMALL | {"cluster": cluster}, tmp_path / "out.zarr")
 
 
+@pytest.mark.verify
 def test_a_cluster_with_no_workers_is_named(run_study, scheduler, tmp_path):
     with (
         dask.config.set({"adjbai.worker-timeout": "1s"}),
@@ -148,6 +188,7 @@ def test_a_cluster_with_no_workers_is_named(run_study, scheduler, tmp_path):
         run_study(SMALL, tmp_path / "out.zarr", cluster=scheduler.scheduler_address)
 
 
+@pytest.mark.verify
 def test_a_worker_without_the_package_is_named(run_study, scheduler, tmp_path):
     hide = "import sys; sys.modules['adjbai'] = None; from distributed.cli.dask_worker import main; main()"
     with (
@@ -157,6 +198,7 @@ def test_a_worker_without_the_package_is_named(run_study, scheduler, tmp_path):
         run_study(SMALL, tmp_path / "out.zarr", cluster=scheduler.scheduler_address)
 
 
+@pytest.mark.verify
 def test_a_worker_with_other_code_is_named(run_study, scheduler, tmp_path):
     shutil.copytree(
         Path(adjbai.__file__).parent, tmp_path / "adjbai", ignore=shutil.ignore_patterns("__pycache__")
@@ -174,6 +216,7 @@ def test_a_worker_with_other_code_is_named(run_study, scheduler, tmp_path):
     assert (adjbai.open_results(tmp_path / "out.zarr")["status"] == "pending").all()
 
 
+@pytest.mark.verify
 def test_a_scheduler_that_stops_answering_is_named(run_study, scheduler, tmp_path, monkeypatch):
     async def silence(**_):
         await asyncio.sleep(60)
@@ -184,6 +227,7 @@ def test_a_scheduler_that_stops_answering_is_named(run_study, scheduler, tmp_pat
         run_study(SMALL, tmp_path / "out.zarr", cluster=scheduler.scheduler_address)
 
 
+@pytest.mark.verify
 def test_losing_the_scheduler_ends_the_run_and_keeps_its_work(run_study, tmp_path):
     study, store = scripted_study(tmp_path, [100], batches=100_000, pause=0.02), tmp_path / "study.zarr"
     contact = f"--scheduler-file={tmp_path / 'scheduler.json'}"

@@ -13,7 +13,7 @@ def test_the_estimate_follows_the_time_that_trials_take_and_progress_is_shown(tm
     shown = []
     study = scripted_study(tmp_path, [100, 200], batches=5000, pause=0.1)
     assert (
-        500 < dry_run.plan(Request(study), shown.append).core_seconds < 2000
+        500 < dry_run.forecast(Request(study), shown.append).core_seconds < 2000
     )  # The cells sleep for 1,000 s.
     assert "the cell (basis, T = 200, Δ = 0.3, plug:Scripted, stationary)" in shown
 
@@ -24,7 +24,7 @@ def test_a_slow_batch_is_run_once_and_gives_the_estimate(tmp_path, monkeypatch):
     monkeypatch.setattr(dry_run, "_SLOW_BATCH_SECONDS", 0.1)
     study = scripted_study(tmp_path, [100], batches=1000, pause=0.3)
     assert (
-        150 < dry_run.plan(Request(study), lambda _: None).core_seconds < 3000
+        150 < dry_run.forecast(Request(study), lambda _: None).core_seconds < 3000
     )  # The cell sleeps for 300 s.
     assert len(batches) == 1
 
@@ -39,7 +39,7 @@ def test_a_faulty_plug_in_is_named(tmp_path, monkeypatch, fault, message):
     switch.touch()
     study = scripted_study(tmp_path, [200], batches=1, switch=str(switch), fault=fault)
     with pytest.raises(adjbai.RunError, match=f"T = 200.*{message}"):
-        dry_run.plan(Request(study), lambda _: None)
+        dry_run.forecast(Request(study), lambda _: None)
     switch.unlink()
 
 
@@ -51,6 +51,17 @@ def test_a_search_is_counted_once_for_its_row_and_is_not_run(tmp_path):
         "arm_sets": {"basis": {"family": "basis", "d": 3}},
         "environments": {"enemy": {"kind": "adversary", "seconds": 10_000}},
     }
-    assert dry_run.plan(Request(study, tmp_path / "out.zarr"), print).core_seconds == pytest.approx(
+    assert dry_run.forecast(Request(study, tmp_path / "out.zarr"), print).core_seconds == pytest.approx(
         2e4, rel=0.01
     )
+
+
+def test_of_many_arm_sets_only_a_sample_is_prepared_and_the_estimate_covers_all(tmp_path, monkeypatch):
+    solved, design = set(), adjbai.ArmSet.design
+    monkeypatch.setattr(adjbai.ArmSet, "design", lambda one, kind: solved.add(one) or design(one, kind))
+    monkeypatch.setattr(dry_run, "_MOST_ARM_SETS", 3)
+    study = scripted_study(tmp_path, [100], batches=100, pause=0.05)
+    study.write_text(study.read_text().replace("d = 3", "d = 3, instances = 200"))
+    found = dry_run.forecast(Request(study), lambda _: None)
+    assert (found.to_run, found.sampled, len(solved)) == (200, 3, 3)
+    assert 500 < found.core_seconds < 4000  # The cells sleep for 1,000 s.

@@ -40,6 +40,7 @@ def test_a_run_names_the_folder_that_it_needs_in_one_line(read_only, tmp_path):
     assert f"cannot write to {tmp_path}/home/.prefect/adjbai; set PREFECT_HOME" in line
 
 
+@pytest.mark.verify
 def test_a_run_needs_only_that_folder_even_with_cp1252_and_a_foreign_base_path(read_only, home, tmp_path):
     (tmp_path / "study.toml").write_text(SMALL_FILE)
     read_only["prefix"] += ["env", f"PREFECT_HOME={home['PREFECT_HOME']}"]

@@ -46,6 +46,7 @@ def test_workers_share_their_hosts_memory_or_keep_to_their_own_limit():
     assert threads_with_room(threads, rooms, 30) == {"a": 1, "b": 1, "e": 1, "g": 2}
 
 
+@pytest.mark.verify
 def test_cells_that_fill_the_machine_run_one_at_a_time(run_study, tmp_path, monkeypatch):
     at_once, send = [], scheduler.Scheduler._send
 
@@ -60,6 +61,7 @@ def test_cells_that_fill_the_machine_run_one_at_a_time(run_study, tmp_path, monk
     assert max(count for environment, count in at_once if environment == "calm") > 1
 
 
+@pytest.mark.verify
 def test_a_large_cell_with_a_slow_plug_in_keeps_its_place(run_study, tmp_path, monkeypatch):
     at_once, send = [], scheduler.Scheduler._send
 

@@ -12,7 +12,6 @@ from pathlib import Path
 
 import httpx
 import numpy as np
-import psutil
 import pytest
 import xarray as xr
 from click.testing import CliRunner
@@ -28,6 +27,7 @@ from tests.support import (
     SMALL_FILE,
     Command,
     assert_same_stores,
+    listening,
     run,
     scripted_study,
     trials_in,
@@ -39,6 +39,7 @@ def endless_study(folder):
     return scripted_study(folder, [100, 200, 300], batches=100_000, pause=0.05)
 
 
+@pytest.mark.verify
 def test_after_kill_9_the_store_is_whole_and_the_next_run_ends_as_an_unbroken_one(run_study, stack, tmp_path):
     study, store = scripted_study(tmp_path, [100, 200], batches=150, pause=0.04), tmp_path / "study.zarr"
     with Command("run", study, "--workers", 1, env=stack.server_env) as command:
@@ -55,6 +56,7 @@ def test_after_kill_9_the_store_is_whole_and_the_next_run_ends_as_an_unbroken_on
     assert_same_stores(store, tmp_path / "unbroken.zarr")
 
 
+@pytest.mark.verify
 def test_long_cells_are_saved_as_they_go_a_second_writer_is_refused_and_sigterm_stops_it(stack, tmp_path):
     study, store = endless_study(tmp_path), tmp_path / "study.zarr"
     with Command("run", study, env=stack.server_env) as command:
@@ -73,6 +75,7 @@ def test_ctrl_c_stops_a_run_on_a_private_server(home, tmp_path):
         assert_stops_cleanly(command, signal.SIGINT, store)
 
 
+@pytest.mark.verify
 def test_a_private_server_dies_with_a_killed_run(home, tmp_path):
     with Command("run", endless_study(tmp_path), env=home) as command:
         wait_for(lambda: sum(map(len, map(listening, command.family()))) >= 2 + 2 * CPU_COUNT)
@@ -80,6 +83,7 @@ def test_a_private_server_dies_with_a_killed_run(home, tmp_path):
         wait_for(lambda: not command.family(), seconds=10)
 
 
+@pytest.mark.verify
 def test_trials_go_on_and_are_saved_without_the_prefect_server(home, tmp_path):
     study, store = (
         scripted_study(tmp_path, list(range(100, 900)), batches=4, pause=0.05),
@@ -111,12 +115,6 @@ def assert_stops_cleanly(command, number, store):
     assert trials_in(store) % BATCH == 0
 
 
-def listening(process):
-    with suppress(psutil.Error):
-        return [one.laddr for one in process.net_connections() if one.status == psutil.CONN_LISTEN]
-    return []
-
-
 def assert_closed_to_others(command):
     """Each port is on loopback, and wants either Prefect's password or the cluster's certificate."""
     addresses = {address for process in command.family() for address in listening(process)}
@@ -134,6 +132,7 @@ def assert_closed_to_others(command):
     assert answers == {401: 1, "certificate": 1 + 2 * CPU_COUNT}  # The scheduler, workers and nannies.
 
 
+@pytest.mark.verify
 def test_a_plain_script_needs_no_main_guard_and_its_records_outlive_the_private_server(home, tmp_path):
     script = tmp_path / "script.py"
     script.write_text(
@@ -183,6 +182,7 @@ def test_bad_arguments_are_refused_before_anything_starts(tmp_path, monkeypatch,
     assert [path.name for path in tmp_path.iterdir()] == ["study.toml"]
 
 
+@pytest.mark.verify
 def test_a_configured_server_that_refuses_us_is_named(stack, tmp_path):
     (tmp_path / "study.toml").write_text(SMALL_FILE)
     env = stack.env | {"PREFECT_API_AUTH_STRING": "not:it"}

@@ -12,11 +12,14 @@ from tests.support import (
     Command,
     assert_same_stores,
     final_state,
+    listening,
     scripted_study,
     start,
     trials_in,
     wait_for,
 )
+
+pytestmark = pytest.mark.verify
 
 ONE_WORKER = f"{one_node.CLUSTER}cores = 1\nworkers = 1\n"
 
@@ -41,7 +44,7 @@ def slurm(daemons, tmp_path, monkeypatch):
 
 
 def keys_in(folder):
-    return list(folder.glob(".dask-jobqueue*"))
+    return [*folder.glob(".adjbai-keys-*"), *folder.glob(".dask-jobqueue*")]
 
 
 def small_study(folder, cluster):
@@ -65,6 +68,19 @@ def test_a_job_at_its_walltime_is_replaced_and_a_hangup_cancels_the_next(slurm, 
         command.finish(code=1)
     assert f"Job {first} has ended (TIMEOUT)" in command.err
     assert "What was finished is saved" in command.err
+
+
+def test_a_job_listens_only_where_it_is_told_to_and_ctrl_c_cancels_it(slurm, stack, tmp_path):
+    study, store = scripted_study(tmp_path, [100], batches=100_000, pause=0.05), tmp_path / "study.zarr"
+    study.write_text(study.read_text() + ONE_WORKER)
+    with Command("run", study, env=stack.server_env) as command:
+        wait_for(lambda: trials_in(store))
+        in_job = [process for process in command.family() if "SLURM_JOB_ID" in process.environ()]
+        addresses = {address for process in in_job for address in listening(process)}
+        assert len(addresses) == 3  # The nanny, the worker, and the worker's HTTP.
+        assert {address.ip for address in addresses} == {"127.0.0.1"}
+        command.send_signal(signal.SIGINT)
+        assert "What was finished is saved" in command.finish(code=1).err
 
 
 @pytest.mark.parametrize("size", ["workers = 2", "n_workers = 2"])

@@ -6,9 +6,11 @@ import time
 import pytest
 
 import adjbai
+from adjbai.report.terminal import print_summary
 from adjbai.runtime import time_limit
 from adjbai.runtime.cluster import workers
 from adjbai.runtime.scheduling import scheduler
+from adjbai.storage.writer import Writer
 from tests.local_study import local_results
 from tests.support import PLUG_IN, SMALL, scripted_study
 
@@ -29,6 +31,7 @@ def never():
     event.set()
 
 
+@pytest.mark.verify
 def test_stuck_cells_are_named_and_the_others_finish(run_study, tmp_path, switch, monkeypatch, capsys):
     monkeypatch.setattr(scheduler, "_LATE_SECONDS", 0.5)
     monkeypatch.setattr(scheduler, "SHARD_SECONDS", 0.2)
@@ -74,6 +77,7 @@ def test_a_plug_in_that_is_only_slow_gives_its_usual_results(run_study, tmp_path
 
 
 @pytest.mark.usefixtures("small_store")  # The workers have then started.
+@pytest.mark.verify
 def test_the_limit_holds_during_a_hull(run_study, tmp_path, never, monkeypatch, capsys):
     monkeypatch.setattr(workers, "GRACE_SECONDS", 1.0)
     monkeypatch.setattr(adjbai.ArmSet, "find_graph", lambda *_: never.wait())
@@ -83,6 +87,7 @@ def test_the_limit_holds_during_a_hull(run_study, tmp_path, never, monkeypatch, 
 
 
 @pytest.mark.usefixtures("small_store")
+@pytest.mark.verify
 def test_the_limit_holds_while_designs_are_queued(run_study, tmp_path, monkeypatch, capsys):
     submit = workers.Workers.submit
 
@@ -97,12 +102,37 @@ def test_the_limit_holds_while_designs_are_queued(run_study, tmp_path, monkeypat
     assert 0 < sum(len(one.designs) for one in adjbai.open_arm_sets(results).values()) < 20
 
 
+@pytest.mark.verify
 def test_the_limit_holds_while_budgets_in_units_of_h_are_found(run_study, tmp_path, never, monkeypatch):
     monkeypatch.setattr(time_limit, "GRACE_SECONDS", 1.0)
     monkeypatch.setattr(adjbai.ArmSet, "find_graph", lambda *_: never.wait())
     study = {"T_over_H": [1, 2], "delta": 0.3, "arm_sets": SMALL["arm_sets"]}
     with pytest.raises(adjbai.RunError, match="the time limit came while the hulls and designs"):
         run_study(study, tmp_path / "out.zarr", time_limit="1s")
+
+
+def test_a_slow_store_is_not_taken_for_budgets_in_units_of_h(run_study, tmp_path, monkeypatch):
+    extend = Writer.extend
+    monkeypatch.setattr(Writer, "extend", lambda *given: time.sleep(0.3) or extend(*given))
+    monkeypatch.setattr(time_limit, "GRACE_SECONDS", 0)
+    monkeypatch.setattr(workers, "GRACE_SECONDS", 0)
+    monkeypatch.setattr("adjbai.runtime.request.before", lambda _, work, __: work())
+    with pytest.raises(
+        adjbai.RunError, match="before the Dask cluster had any worker; give the run more time"
+    ):
+        run_study(SMALL, tmp_path / "out.zarr", time_limit=0.1)
+
+
+def test_cells_that_the_limit_cuts_short_show_their_progress(run_study, tmp_path, capsys):
+    study = scripted_study(tmp_path, [100], batches=10_000, pause=0.03)
+    results = run_study(study, time_limit="1ms", report=True)
+    trials = results["trials"].item()
+    assert f"1 of them begun with {trials:,} trials saved" in capsys.readouterr().err
+    print_summary(results, adjbai.summarize(results))
+    page = (tmp_path / "study-report" / "index.html").read_text()
+    for text in (capsys.readouterr().out, page):
+        assert f"{trials:,} trials so far" in " ".join(text.split())
+        assert "not run" not in text
 
 
 def test_the_limit_holds_while_a_family_generates_its_arms(tmp_path, never, monkeypatch):

@@ -40,7 +40,7 @@ def command(
     for line in request.grid.study.reading_lines():
         click.echo(printable(line))
     if dry_run:
-        _print_plan(request)
+        _print_forecast(request)
         return
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
@@ -64,10 +64,10 @@ def _print_summary(store: str) -> None:
     print_summary(open_results(store), open_results(store, "summary"))
 
 
-def _print_plan(request: "Request") -> None:
-    from adjbai.runtime.dry_run import plan
+def _print_forecast(request: "Request") -> None:
+    from adjbai.runtime.dry_run import forecast
 
-    found = plan(request, lambda activity: click.echo(f"Working on {printable(activity)}", err=True))
+    found = forecast(request, lambda activity: click.echo(f"Working on {printable(activity)}", err=True))
     sizes = " × ".join(f"{len(labels):,} {name}" for name, labels in request.grid.labels.items())
     sizes = sizes if request.grid.listed.all() else f"among {sizes}"
     click.echo(f"Cells: {found.cells:,} ({sizes}), of which {found.to_run:,} are still to run")

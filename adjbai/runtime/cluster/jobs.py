@@ -22,11 +22,11 @@ from adjbai.runtime.cluster.workers import ClusterError
 
 _CHECK_SECONDS = 5.0  # Asking more often would burden the batch system.
 _LOST_SECONDS = 30.0  # A job has ended if its workers stay away this long. A crashed one is back sooner.
-_MOST_FALSE_STARTS = 3
-_SHOWN_LINES = 5
+_SQUEUE_SECONDS = 10  # A batch system that is slow to answer must not stop jobs from being submitted.
+_MOST_FALSE_STARTS = 3  # One bad node is forgiven, but a broken script is not submitted for ever.
+_SHOWN_LINES = 5  # The end of a job's output holds its error, and the rest would hide it.
 _FAILED_STATES = {"BOOT_FAIL", "COMPLETED", "DEADLINE", "FAILED", "NODE_FAIL", "OUT_OF_MEMORY", "TIMEOUT"}
 _ENDED_STATES = _FAILED_STATES | {"CANCELLED", "PREEMPTED"}
-_KEY_FILES = ("_job_ca_file", "_job_cert", "_job_key")
 
 
 class Jobs:
@@ -54,12 +54,6 @@ class Jobs:
             loop = self._cluster.loop.asyncio_loop
             self._check = asyncio.run_coroutine_threadsafe(self._renew(workers), loop)
         return self._waiting
-
-    def delete_keys(self) -> None:
-        """Deletes the jobs' keys, which closing the cluster would leave behind."""
-        for name in _KEY_FILES:
-            if file := getattr(self._cluster, name, None):
-                file.close()
 
     async def _renew(self, workers: int) -> None:
         cluster = self._cluster
@@ -112,7 +106,7 @@ def _slurm_states() -> dict[str, tuple[str, str]]:
     """The state of each of this user's recent jobs and its reason, or nothing if SLURM does not answer."""
     command = ["squeue", "--noheader", "--states=all", f"--user={getpass.getuser()}", "--format=%i %T %r"]
     with suppress(OSError, subprocess.SubprocessError):
-        lines = subprocess.run(command, capture_output=True, text=True, timeout=10, check=True).stdout
+        lines = subprocess.check_output(command, stderr=subprocess.PIPE, text=True, timeout=_SQUEUE_SECONDS)
         rows = (line.split(" ", 2) for line in lines.splitlines())
         return {number: (state, reason) for number, state, reason in rows}
     return {}

@@ -35,7 +35,7 @@ def dask_setup(node: Any) -> None:
     node.http_server.stop()
 
 
-async def main(announce: Callable[..., None], workers: int) -> None:
+async def main(say_ready: Callable[..., None], workers: int) -> None:
     loop, stopped = asyncio.get_running_loop(), asyncio.Event()
     signal.signal(signal.SIGTERM, lambda *_: loop.call_soon_threadsafe(stopped.set))
     with dask.config.set(_CONFIG), tempfile.TemporaryDirectory(prefix="adjbai-") as scratch:
@@ -52,7 +52,7 @@ async def main(announce: Callable[..., None], workers: int) -> None:
         ) as cluster:
             dask_setup(cluster.scheduler)
             certificate, key = cluster.security.tls_client_cert, cluster.security.tls_client_key
-            announce(address=cluster.scheduler_address, certificate=certificate, key=key)
+            say_ready(address=cluster.scheduler_address, certificate=certificate, key=key)
             endings = map(asyncio.create_task, (stopped.wait(), cluster.scheduler.finished()))
             await asyncio.wait(list(endings), return_when=asyncio.FIRST_COMPLETED)
             # The workers hold nothing worth saving, and Dask would wait for each to finish its shard.

@@ -21,7 +21,7 @@ from adjbai.runtime.cluster.deaths import cause_of_death
 from adjbai.runtime.cluster.on_worker import COMPILING_TOPIC, IDENTITY, Room, call, room
 from adjbai.runtime.time_limit import GRACE_SECONDS, TimeLimitReached, in_thread
 
-_POLL_SECONDS = 0.2
+_POLL_SECONDS = 0.2  # No wait is longer, so that commits, the progress line and the time limit are on time.
 _ANSWER_SECONDS = 1.0  # A process that takes longer is asked again, so that the driver is never stuck.
 _SILENT_SECONDS = 300.0  # Dask itself gives up on a silent worker after this long.
 # This call needs only the standard library, so even a process without the package can answer it.
@@ -33,7 +33,7 @@ class ClusterError(RunError):
 
 
 class Workers:
-    """Waits up to ``patience`` seconds whenever there is no worker, and never long past ``deadline``.
+    """Waits up to ``worker_timeout`` seconds whenever there is no worker, and never long past ``deadline``.
 
     Any wait calls ``on_wait``, and ``keep`` as in ``MadeCluster.keep``.
     """
@@ -41,12 +41,12 @@ class Workers:
     def __init__(
         self,
         client: distributed.Client,
-        patience: float,
+        worker_timeout: float,
         deadline: float,
         on_wait: Callable[[], None],
         keep: Callable[[float], str],
     ) -> None:
-        self._client, self._patience, self.deadline = client, patience, deadline
+        self._client, self._worker_timeout, self.deadline = client, worker_timeout, deadline
         self._on_wait, self._keep = on_wait, keep
         self.threads: dict[str, int] = {}  # The keys are the workers' addresses.
         self.rooms: dict[str, Room] = {}  # So are these, in the order in which the workers joined.
@@ -84,14 +84,15 @@ class Workers:
         return topic
 
     def cause_of(self, death: distributed.KilledWorker) -> str:
-        return cause_of_death(self._client, death)
+        return cause_of_death(self._client, death, pause=lambda: self.wait(()))
 
     def wait(self, futures: Collection[Future[Any]]) -> set[Future[Any]]:
         """Returns the futures that are done. It waits only a moment, so there may be none."""
         if time.monotonic() > self.deadline + GRACE_SECONDS:
             if self._has_had_workers:
                 raise TimeLimitReached("the time limit came")
-            raise ClusterError(f"the time limit came before the Dask cluster had any worker{self.absence}")
+            advice = self.absence or "; give the run more time"
+            raise ClusterError(f"the time limit came before the Dask cluster had any worker{advice}")
         if not futures:
             time.sleep(_POLL_SECONDS / (10 if self.threads else 2))
         done = concurrent.futures.wait(futures, _POLL_SECONDS, FIRST_COMPLETED).done
@@ -199,9 +200,9 @@ class Workers:
         if not self._request or self._request.done():
             # An adaptive cluster starts a worker only when a task is waiting.
             self._request = self._outcome_of(self._client.submit(int, pure=False))
-        if is_checked and now - self._last_seen > self._patience:
+        if is_checked and now - self._last_seen > self._worker_timeout:
             raise ClusterError(
-                f"the Dask cluster at {self._address} has had no workers for {self._patience:g} s"
+                f"the Dask cluster at {self._address} has had no workers for {self._worker_timeout:g} s"
                 f"{self.absence}; start some, or wait longer by setting DASK_ADJBAI__WORKER_TIMEOUT "
                 "(such as 10m)"
             )

@@ -5,7 +5,6 @@ import os
 import secrets
 import socket
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from copy import deepcopy
 from importlib.metadata import version
@@ -14,14 +13,13 @@ from typing import Any
 
 import httpx
 from prefect.context import FlowRunContext, SettingsContext, SyncClientContext, get_settings_context
-from prefect.events.worker import EventsWorker
-from prefect.logging.handlers import APILogWorker, PrefectConsoleHandler
+from prefect.logging.handlers import PrefectConsoleHandler
 from prefect.settings import get_current_settings, temporary_settings
 
 from adjbai.core.errors import RunError
 from adjbai.runtime.background import Background
+from adjbai.runtime.prefect.prefect_internals import send_last_records, stop_retrying
 
-_FLUSH_SECONDS = 2.0
 _PRIVATE_RETRIES = 2  # These outlast a busy database. A private server that has died will not come back.
 
 
@@ -78,8 +76,8 @@ class PrivateServer(Background):
 @contextmanager
 def prefect_api() -> Iterator[None]:
     """Connects to the configured server, or else to a private one that lasts as long as this context."""
-    with ExitStack() as stack:
-        server = None if get_current_settings().api.url else stack.enter_context(closing(PrivateServer()))
+    with ExitStack() as cleanup:
+        server = None if get_current_settings().api.url else cleanup.enter_context(closing(PrivateServer()))
         with _prefect_off_the_terminal(), connected(server):
             yield
 
@@ -87,17 +85,19 @@ def prefect_api() -> Iterator[None]:
 @contextmanager
 def connected(server: PrivateServer | None) -> Iterator[None]:
     """Points Prefect at ``server``, or else at the configured API, and checks that it answers."""
-    with ExitStack() as stack:
+    with ExitStack() as cleanup:
         if server:
             os.environ["no_proxy"] = server.variables["no_proxy"]
             api: Any = {"api.url": server.ready["url"], "api.auth_string": server.password}
-            stack.enter_context(temporary_settings(api | {"client.max_retries": _PRIVATE_RETRIES}))
-            stack.callback(_flush)
+            cleanup.enter_context(temporary_settings(api | {"client.max_retries": _PRIVATE_RETRIES}))
+            cleanup.callback(send_last_records)
         else:  # The run gets a copy of the settings, because `giving_up_on_a_lost_server` may change them.
             context = get_settings_context()
-            stack.enter_context(SettingsContext(profile=context.profile, settings=deepcopy(context.settings)))
+            cleanup.enter_context(
+                SettingsContext(profile=context.profile, settings=deepcopy(context.settings))
+            )
         try:
-            stack.enter_context(SyncClientContext.get_or_create()).client.hello().raise_for_status()
+            cleanup.enter_context(SyncClientContext.get_or_create()).client.hello().raise_for_status()
         except (RuntimeError, httpx.HTTPError) as error:
             reason = str(error.__cause__ or error).partition("\n")[0]
             raise RunError(
@@ -125,7 +125,7 @@ def giving_up_on_a_lost_server() -> Iterator[None]:
         yield
     except httpx.TransportError:
         if not is_deployed_run():
-            get_current_settings().client.max_retries = 0
+            stop_retrying()
         raise
 
 
@@ -136,18 +136,10 @@ def _prefect_off_the_terminal() -> Iterator[None]:
     def is_not_from_prefect(record: logging.LogRecord) -> bool:
         return not record.name.startswith("prefect")
 
-    with ExitStack() as stack:
+    with ExitStack() as cleanup:
         for name in ("root", "prefect", "prefect.flow_runs", "prefect.task_runs"):
             for handler in logging.getLogger(name).handlers:
                 if isinstance(handler, PrefectConsoleHandler):
                     handler.addFilter(is_not_from_prefect)
-                    stack.callback(handler.removeFilter, is_not_from_prefect)
+                    cleanup.callback(handler.removeFilter, is_not_from_prefect)
         yield
-
-
-def _flush() -> None:
-    """Sends the last records while the server is still up."""
-    # On a thread that runs an event loop, as a notebook's does, `drain_all` would return without waiting.
-    with ThreadPoolExecutor(1) as thread:
-        for service in (EventsWorker, APILogWorker):
-            thread.submit(service.drain_all, _FLUSH_SECONDS)

@@ -5,15 +5,15 @@ import socket
 from collections.abc import Callable
 from pathlib import Path
 
-import filelock
 import uvicorn
 from prefect.server.api.server import create_app
 from prefect.server.database import provide_database_interface
 
 from adjbai.runtime.background import serve
+from adjbai.storage.access.file_lock import file_lock
 
 
-async def main(announce: Callable[..., None], database: str, port: int, full: bool) -> None:
+async def main(say_ready: Callable[..., None], database: str, port: int, full: bool) -> None:
     """``full`` adds the UI and the services that deployments need. Uvicorn shuts down on SIGTERM."""
     await _create_tables(Path(database))
     listener = socket.create_server(("127.0.0.1", port))
@@ -24,13 +24,13 @@ async def main(announce: Callable[..., None], database: str, port: int, full: bo
     while not (server.started or serving.done()):
         await asyncio.sleep(0.01)
     if server.started:
-        announce(url=f"http://127.0.0.1:{listener.getsockname()[1]}/api")
+        say_ready(url=f"http://127.0.0.1:{listener.getsockname()[1]}/api")
     await serving
 
 
 async def _create_tables(database: Path) -> None:
     """Creates the tables once. If an earlier attempt was cut short, this starts again from nothing."""
-    with filelock.FileLock(f"{database}.lock"):
+    with file_lock(Path(f"{database}.lock")):
         complete = Path(f"{database}.complete")
         if not (complete.exists() and database.exists()):
             for suffix in (".complete", "", "-wal", "-shm"):

@@ -13,7 +13,7 @@ from prefect.workers.process import ProcessWorker
 from adjbai.runtime.background import serve
 
 
-async def main(announce: Callable[..., None], pool: str) -> None:
+async def main(say_ready: Callable[..., None], pool: str) -> None:
     loop = asyncio.get_running_loop()
     working = asyncio.create_task(ProcessWorker(work_pool_name=pool).start())
 
@@ -28,7 +28,7 @@ async def main(announce: Callable[..., None], pool: str) -> None:
         loop.call_soon_threadsafe(working.cancel)
 
     signal.signal(signal.SIGTERM, lambda *_: threading.Thread(target=stop, daemon=True).start())
-    announce()
+    say_ready()
     with suppress(asyncio.CancelledError):
         await working
 

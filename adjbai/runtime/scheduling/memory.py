@@ -10,7 +10,7 @@ from adjbai.storage.schema import Key
 LARGE_BYTES = 250_000_000  # A worker needs about this much to run any cell at all.
 _SMOOTH_KINDS = ("ramp", "sinusoid")
 _BYTES_PER_ROUND = 25  # The drift and two sorted copies have 8 bytes a round each, and a mask has 1.
-_USABLE_SHARE = 0.8  # of a machine's free memory
+_USABLE_SHARE = 0.8  # The rest of a machine's free memory is left for the driver and other programs.
 
 
 def bytes_needed(grid: Grid, key: Key) -> int:

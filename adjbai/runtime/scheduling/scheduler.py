@@ -31,15 +31,18 @@ from adjbai.runtime.scheduling.memory import bytes_needed, threads_with_room
 from adjbai.runtime.scheduling.shards import Drawn, Outcome, advance_cells, draw_batches, progress_row
 from adjbai.runtime.scheduling.split_cell import SplitCell
 from adjbai.runtime.scheduling.watch import Watch, can_be_set_aside, plug_ins, watched
-from adjbai.runtime.time_limit import TimeLimitReached
+from adjbai.runtime.time_limit import GRACE_SECONDS, TimeLimitReached
 from adjbai.storage.schema import Key, Row
 from adjbai.storage.writer import Writer
 
-SHARD_SECONDS = 1.5
-_SHORTEST_SHARD_SECONDS, _LONGEST_SHARD_SECONDS = 0.2, 6.0
+SHARD_SECONDS = 1.5  # Progress is saved often, and yet sending shards takes little of the driver's time.
+_SHORTEST_SHARD_SECONDS = 0.2  # Sending a shorter shard would cost a noticeable share of its time.
+_LONGEST_SHARD_SECONDS = GRACE_SECONDS  # A longer shard could not end within the grace after a time limit.
 _SHARDS_PER_SECOND = 150  # One driver handles this many with ease; see docs/performance.md.
 _SHARDS_PER_THREAD = 2  # One runs and one waits, so that no worker idles while a result travels.
-_LARGEST_BUNDLE = 2000
+_FIRST_BUNDLE = 8  # This many cells are sent until one shard has shown how many fit into its time.
+_BUNDLE_GROWTH = 4  # A bundle has this many times the cells that the last one ran, in case they are cheaper.
+_LARGEST_BUNDLE = 2000  # This bounds the size of a message, and the driver's pause while it records one.
 _LATE_SECONDS = 3.0  # A shard is late this long after its time is up. Each late plug-in doubles the wait.
 
 
@@ -79,7 +82,7 @@ class Scheduler:
         self._late: deque[tuple[int, bytes]] = deque()  # These are the events of ``watched``.
         self._topic = workers.listen(lambda *event: self._late.append(event))
         self._patience, self._sent = _LATE_SECONDS, 0
-        self._bundle = 8  # This first guess is soon replaced by the size that fits into a shard.
+        self._bundle = _FIRST_BUNDLE
         self.shards = 0  # This counts the shards that have come back.
 
     def run(self, positions: Iterable[int]) -> None:
@@ -259,7 +262,7 @@ class Scheduler:
 
     def _receive_bundle(self, positions: list[int], outcomes: list[Outcome]) -> None:
         self._queue.extendleft(reversed(positions[len(outcomes) :]))
-        self._bundle = min(4 * max(len(outcomes), 1), _LARGEST_BUNDLE)
+        self._bundle = min(_BUNDLE_GROWTH * max(len(outcomes), 1), _LARGEST_BUNDLE)
         for position, (row, seconds_per_trial, warning, pilots) in zip(positions, outcomes, strict=False):
             if warning:
                 warnings.warn(warning, stacklevel=1)

@@ -16,8 +16,8 @@ from adjbai.core.study.grid import Grid
 from adjbai.runtime.scheduling.memory import bytes_needed
 from adjbai.storage.schema import Key, Row
 
-_KEPT_SIMULATIONS = 4
-_LONGEST_NOTE = 500
+_KEPT_SIMULATIONS = 4  # This bounds the memory that a worker's prepared cells hold.
+_LONGEST_NOTE = 500  # An error's message could otherwise swell the store, once for every cell.
 
 # Preparing a cell can take longer than a shard, so unfinished cells stay prepared until their run ends.
 _prepared: WeakKeyDictionary[Grid, dict[str, Simulation]] = WeakKeyDictionary()

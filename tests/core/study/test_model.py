@@ -9,7 +9,7 @@ from adjbai.core.study.grid import Grid
 from adjbai.report.tables.constants import constants_frame
 from adjbai.report.tables.rates import Rates
 from adjbai.report.text.findings import findings
-from adjbai.runtime.dry_run import plan
+from adjbai.runtime.dry_run import forecast
 from adjbai.runtime.request import Request
 from adjbai.study_file.loading import load_study
 from tests.local_study import local_results
@@ -149,7 +149,7 @@ def test_each_arm_set_gets_budgets_in_units_of_its_own_complexity(relative):
     results = adjbai.open_results(relative)
     ratios = (results["T"] / results["complexity"]).transpose("arm_set", "algorithm", ...).values
     assert ratios[~np.isnan(ratios)].reshape(10, 3) == pytest.approx(np.tile([2, 8, 32], (10, 1)), rel=0.14)
-    found = plan(Request(RELATIVE, str(relative)), lambda _: None)
+    found = forecast(Request(RELATIVE, str(relative)), lambda _: None)
     assert (found.cells, found.to_run) == (30, 0)
 
 

@@ -1,33 +1,11 @@
-"""Making sure that a request to stop reaches the code that cleans up."""
+"""Interrupts that Python drops: Ctrl-C, and Prefect's signal that a run has been cancelled."""
 
-import signal
 import sys
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from prefect.exceptions import TerminationSignal
-
-
-@contextmanager
-def hangup_as_interrupt() -> Iterator[None]:
-    """A closed terminal then acts like Ctrl-C, unless the program handles that itself or runs under nohup."""
-    can_handle = hasattr(signal, "SIGHUP") and threading.current_thread() is threading.main_thread()
-    if not can_handle or signal.getsignal(signal.SIGHUP) != signal.SIG_DFL:
-        yield
-        return
-
-    def interrupt(*_: object) -> None:
-        signal.signal(signal.SIGHUP, signal.SIG_IGN)  # Both the shell and the system send one.
-        raise KeyboardInterrupt
-
-    signal.signal(signal.SIGHUP, interrupt)
-    try:
-        yield
-    finally:
-        if signal.getsignal(signal.SIGHUP) is interrupt:
-            signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 @contextmanager
