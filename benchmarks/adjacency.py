@@ -12,7 +12,7 @@ from adjbai import Adjacency, InputError, adjacency
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.geometry.families import circle, cube, factorial, gaussian, sphere
 from adjbai.core.geometry.frame import frame_of
-from adjbai.core.geometry.pairwise import face_margin
+from adjbai.core.geometry.hull.pairwise import face_margin
 from benchmarks import Row, best_time
 
 SAMPLE = 60

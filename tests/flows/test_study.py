@@ -158,12 +158,12 @@ def test_a_store_on_s3_equals_one_on_disk(run_study, small_store, request):
 
 @pytest.mark.verify
 def test_a_hull_found_on_the_cluster_is_the_one_found_here(run_study, tmp_path, monkeypatch):
-    from adjbai.core.geometry import hull
+    from adjbai.core.geometry.hull import search
     from adjbai.runtime.cluster.workers import Workers
 
     chunk_counts, spread = [], Workers._map
     monkeypatch.setattr(Workers, "_map", lambda *given: chunk_counts.append(len(given[-1])) or spread(*given))
-    monkeypatch.setattr(hull, "CHUNK_WORK", 500)
+    monkeypatch.setattr(search, "CHUNK_WORK", 500)
     arm_sets = {"s": {"family": "sphere", "K": 30, "d": 6, "seed": 0}}
     results = run_study({"T": 100, "delta": 0.1, "arm_sets": arm_sets}, tmp_path / "out.zarr")
     stored = adjbai.open_arm_sets(results)["s"]

@@ -13,7 +13,7 @@ from adjbai.core.design.solver.entropy import greatest_entropy, greatest_entropy
 from adjbai.core.design.solver.equal_weights import equal_weights
 from adjbai.core.design.solver.proof import CERTIFIED_GAP, TARGET_GAP, Proof, Solution
 from adjbai.core.design.solver.pruning import pruned
-from adjbai.core.design.solver.search import Settings, blind_start, search
+from adjbai.core.design.solver.search import Goal, blind_start, search
 from adjbai.core.design.span import onto_span, whiten
 from adjbai.core.design.support import matrix_entries
 from adjbai.core.design.variance import rounding_doubt
@@ -140,7 +140,7 @@ def _sparse_optimum(arms: Floats, directions: Listed, kind: str | None, equal: S
     elif kind == "g" and (found := greatest_determinant(arms)):
         return pruned(arms, directions, found, ascend_again)
     start = blind_start(arms, directions, equal.directions)
-    return pruned(arms, directions, search(arms, directions, start, Settings()))
+    return pruned(arms, directions, search(arms, directions, start, Goal()))
 
 
 def require_design_size(arms: int, rank: int) -> None:

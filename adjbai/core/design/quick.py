@@ -15,19 +15,19 @@ from adjbai.core.design.directions import NO_KERNEL, AllPairs, Listed, all_pairs
 from adjbai.core.design.optimal import Design
 from adjbai.core.design.solver.compiled import follow_path
 from adjbai.core.design.solver.entropy import greatest_entropy, is_unique
-from adjbai.core.design.solver.interior_point import Method
+from adjbai.core.design.solver.interior_point import Options
 from adjbai.core.design.solver.multiplicative import approximate, scan
 from adjbai.core.design.solver.proof import CERTIFIED_GAP
-from adjbai.core.design.solver.search import Settings, Start, search
+from adjbai.core.design.solver.search import Goal, Start, search
 from adjbai.core.design.span import sticks_out
 from adjbai.core.design.support import matrix_entries, without_small_weights
 from adjbai.core.design.variance import spanning_arms
 
 ROUGH_GAP = 1e-3  # a rough design's value is proved to be within this share of the optimum
 # Each search stops well inside the gap that it must certify, which leaves room for what follows it.
-_METHOD = Method(follow_path, acceptable_gap=CERTIFIED_GAP / 10)
-_EXACT = Settings(gap=CERTIFIED_GAP / 10, method=_METHOD)
-_ROUGH = Settings(gap=0.9 * ROUGH_GAP, inner_gap=0.7 * ROUGH_GAP, method=_METHOD)
+_COMPILED = Options(follow_path, acceptable_gap=CERTIFIED_GAP / 10)
+_EXACT = Goal(gap=CERTIFIED_GAP / 10, options=_COMPILED)
+_ROUGH = Goal(gap=0.9 * ROUGH_GAP, inner_gap=0.7 * ROUGH_GAP, options=_COMPILED)
 _CUTOFFS = (1e-4, 1e-7)  # in turn, weights below these shares of the largest are dropped, as in ``pruning``
 
 # The rest only shape the first working sets, and so affect only the speed.

@@ -11,11 +11,13 @@ from adjbai.core.errors import InputError
 from adjbai.core.geometry.digits import Rounding, rounding_of
 from adjbai.core.geometry.flatness import as_tolerance, determining_columns
 from adjbai.core.geometry.frame import frame_of
-from adjbai.core.geometry.hull import Mapper, hull_graph, rounded_graph
-from adjbai.core.geometry.vertex_limit import refuse_before_whitening
+from adjbai.core.geometry.hull.search import Mapper
+from adjbai.core.geometry.hull.standards import hull_graph, rounded_graph
+from adjbai.core.geometry.hull.vertex_limit import refuse_before_whitening
 from adjbai.core.limits import require_at_most
 
 # A direction is nearly flat if the arms vary along it by less than this share of the columns' ranges.
+# Whitening magnifies it, so edges that rest on it must be marked as thin by a check of their own.
 NEARLY_FLAT = 1e-5
 
 
@@ -90,7 +92,7 @@ def adjacency(
     columns = arms[:, kept]
     frame = frame_of(columns, tolerance or 0.0, rounding.units[kept])
     if method == "lp":
-        from adjbai.core.geometry import pairwise
+        from adjbai.core.geometry.hull import pairwise
 
         require_at_most(len(frame.points), pairwise.MAX_LP_ARMS, 'distinct arms for method="lp"')
     if rounding.description:

@@ -7,9 +7,9 @@ import numpy as np
 from adjbai.core.arrays import Bools, Floats, Ints
 from adjbai.core.geometry.frame import EPSILON
 
-_SAMPLE = 256  # distinct values examined per column; nine in ten of them end in a digit other than 0
+_SAMPLE = 256  # this many values of a column show its last digit, since only one in ten ends in 0
 _MOST_DIGITS = 14  # the error of 15 digits is within the double rounding that every hull ignores
-_LEAST_DECIMALS = 4  # prices and typed shares have fewer
+_LEAST_DECIMALS = 4  # prices and typed shares have fewer decimals, and must count as exact
 _LEAST_DIGITS = 5  # significant digits that mark a number as rounded although it has fewer decimals
 _LEAST_STEPS = 100  # a column that spans fewer units of its last digit is a list of levels, not a measurement
 _NUDGE = 1e-4  # a number within this share of a short one, such as 1.000001, was typed on purpose
@@ -32,11 +32,11 @@ def rounding_of(arms: Floats) -> Rounding:
     decimals = np.where(values > 0, digits - decades - 1, 0)
     is_decimal = digits.max(axis=0) <= _MOST_DIGITS
     is_single = _fits_single(values, digits, decimals)
-    candidates = (is_decimal | is_single) & (values != np.rint(values)).any(axis=0)
+    suspects = (is_decimal | is_single) & (values != np.rint(values)).any(axis=0)
 
     is_long = (decimals >= _LEAST_DECIMALS) | ((decimals == _LEAST_DECIMALS - 1) & (digits >= _LEAST_DIGITS))
-    by_digits = _has_fixed_digits(digits[:, candidates], decades[:, candidates])
-    rounded = candidates & ((is_long | by_digits) & ~_looks_chosen(values, decades, ranges)).any(axis=0)
+    by_digits = _has_fixed_digits(digits[:, suspects], decades[:, suspects])
+    rounded = suspects & ((is_long | by_digits) & ~_looks_chosen(values, decades, ranges)).any(axis=0)
 
     # Whether decimals or significant digits were fixed, the largest numbers end at the coarsest decimal
     # place. A short number such as 1 does not show that place, so it is passed over.
@@ -49,7 +49,7 @@ def rounding_of(arms: Floats) -> Rounding:
 
     # If other columns are rounded, one that looks exact may just end in zeros or barely vary.
     finest = units[rounded].min()
-    may_be_rounded = candidates & (ranges >= _LEAST_STEPS / 10 * finest)
+    may_be_rounded = suspects & (ranges >= _LEAST_STEPS / 10 * finest)
     if is_single[rounded].all() and digits[:, rounded].max() > _SINGLE_DIGITS:
         description = "single precision"
     elif decimals[:, rounded].max() > places[rounded].max() and np.ptp(digits.max(axis=0)[rounded]) <= 1:

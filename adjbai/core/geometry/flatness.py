@@ -14,7 +14,9 @@ from adjbai.core.geometry.frame import EPSILON, is_residue, pivot_columns
 # A dimension is put down to rounding only if the real ones are this many times wider. If the widths fall
 # gradually, as they do for the powers of one feature, all dimensions count as real.
 _GAP = 100
-_MOST_UNITS = 3  # in units of the last digit: ten standard deviations of any unit-norm sum of rounding errors
+# A wider dimension is real. In units of the last digit, this is ten standard deviations of a rounding error.
+_MOST_UNITS = 3
+_DEPENDENT = 1e-13  # exact columns count as dependent below this share of their largest singular value
 
 
 class _Axes(NamedTuple):
@@ -65,7 +67,7 @@ def _real_axes(arms: Floats, errors: Floats, from_digits: bool) -> _Axes | None:
     # Exact columns have no error to account for. An intercept, for one, absorbs any offset of the others.
     is_exact = ~inexact & (sizes > 0) & ~is_residue(sizes)
     exact, columns = arms[:, is_exact] / sizes[is_exact], arms[:, inexact]
-    fitted = exact @ np.linalg.lstsq(exact, columns, rcond=1e-13)[0]
+    fitted = exact @ np.linalg.lstsq(exact, columns, rcond=_DEPENDENT)[0]
     scaled = (columns - fitted) / errors[inexact]
     _, spreads, axes = np.linalg.svd(np.linalg.qr(scaled, mode="r"), full_matrices=False)
     widths = np.abs(axes @ scaled.T).max(axis=1)

@@ -18,6 +18,10 @@ from adjbai.core.errors import InputError
 
 EPSILON = float(np.finfo(np.float64).eps)
 ROUNDINGS = 10  # this covers a few floating-point operations, or a file saved with 15 digits
+_MOST_COPY_DISTANCE = 1e-9  # as a share of a column's range; a large offset must not merge distinct arms
+_NARROW = 1e-6  # an axis below this share of the widest is spoilt by the rounding error of the wide ones
+# Relative to the other columns, rounding error leaves a zero column between these sizes.
+_LEAST_RESIDUE, _MOST_RESIDUE = 1e-20, 32 * EPSILON
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,7 @@ class Frame:
 
 def frame_of(arms: Floats, tolerance: float = 0.0, digit_units: Floats | None = None) -> Frame:
     varying, columns, error, half_ranges = _varying_columns(arms)
-    distinct, representative = _merge_copies(columns, np.minimum(error, 1e-9))
+    distinct, representative = _merge_copies(columns, np.minimum(error, _MOST_COPY_DISTANCE))
     columns = columns.take(distinct, axis=1)
     columns -= columns.mean(axis=1, keepdims=True)
 
@@ -76,7 +80,7 @@ def is_residue(sizes: Floats) -> Bools:
     Rotating the arms there and back leaves such a residue. A column that is far smaller still is taken to be
     real, and measured in small units.
     """
-    return (sizes < 32 * EPSILON * min(1, sizes.max())) & (sizes > 1e-20 * sizes.max())
+    return (sizes < _MOST_RESIDUE * min(1, sizes.max())) & (sizes > _LEAST_RESIDUE * sizes.max())
 
 
 def _noise(whitening: Floats, error: Floats) -> tuple[float, Floats]:
@@ -155,7 +159,7 @@ def _independent_columns(columns: Floats) -> Ints:
     _, spread, axes = np.linalg.svd(np.linalg.qr(columns.T, mode="r"), full_matrices=False)
     scores = axes @ columns
     # Floating-point error mixes a little of the wide axes into the narrow ones, so it is projected out.
-    wide = spread > 1e-6 * spread[0]
+    wide = spread > _NARROW * spread[0]
     scores[~wide] -= (scores[~wide] @ scores[wide].T / spread[wide] ** 2) @ scores[wide]
     axes = axes[np.ptp(scores, axis=1) > 2 * np.abs(axes).sum(axis=1)][: columns.shape[1] - 1]
     return np.arange(len(columns)) if len(axes) == len(columns) else pivot_columns(axes)

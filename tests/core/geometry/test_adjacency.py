@@ -9,7 +9,6 @@ import pytest
 from scipy.spatial import ConvexHull
 
 from adjbai import Adjacency, InputError, adjacency
-from adjbai.core.geometry import hull, rays, vertex_limit
 from adjbai.core.geometry.families import (
     arc,
     basis,
@@ -22,9 +21,10 @@ from adjbai.core.geometry.families import (
     sphere,
     top_k,
 )
-from adjbai.core.geometry.pairwise import face_margin
-from adjbai.core.geometry.plain_edges import PlainEdges
-from adjbai.core.geometry.tilting import Tilting
+from adjbai.core.geometry.hull import rays, search, vertex_limit
+from adjbai.core.geometry.hull.pairwise import face_margin
+from adjbai.core.geometry.hull.plain_edges import PlainEdges
+from adjbai.core.geometry.hull.relaxation import Relaxation
 from tests.oracles import geometry as oracle
 from tests.oracles.geometry import exact_graph, grid, rotation
 
@@ -157,7 +157,7 @@ def test_qhull_changes_nothing_on_degenerate_sets(d, monkeypatch):
     with_qhull = [listed(arms, tolerance=0) for arms in variants]
     assert with_qhull[0] == with_qhull[1] == with_qhull[2] == listed(turned.round(6), tolerance=1e-6)
     assert with_qhull[0] == listed(turned.round(6))
-    monkeypatch.setattr(hull, "QHULL_SIZES", {})
+    monkeypatch.setattr(search, "QHULL_SIZES", {})
     assert [listed(arms, tolerance=0) for arms in variants] == with_qhull
 
 
@@ -302,7 +302,7 @@ def test_far_too_many_vertices_are_refused_before_whitening(monkeypatch):
 
 
 def test_a_cloud_with_too_many_vertices_is_refused_without_the_ray_test(monkeypatch):
-    monkeypatch.setattr("adjbai.core.geometry.hull.classify", None)
+    monkeypatch.setattr("adjbai.core.geometry.hull.vertices.classify", None)
     with pytest.raises(InputError, match=r"too many vertices.* 12 dimensions"):
         adjacency(gaussian(50_000, 12))
 
@@ -381,12 +381,12 @@ def many_dimensional_sets():
 
 
 @pytest.mark.parametrize("name", many_dimensional_sets())
-def test_tilted_planes_and_hints_change_no_answer(name, monkeypatch):
-    arms, proofs, search = many_dimensional_sets()[name], [], Tilting.search
-    monkeypatch.setattr(Tilting, "search", lambda *given: proofs.append(search(*given)) or proofs[-1])
+def test_turned_planes_and_hints_change_no_answer(name, monkeypatch):
+    arms, proofs, prove = many_dimensional_sets()[name], [], Relaxation.search
+    monkeypatch.setattr(Relaxation, "search", lambda *given: proofs.append(prove(*given)) or proofs[-1])
     quick = adjacency(arms)
     assert sum(proved.sum() for proved, _ in proofs) > 1000 and sum(len(hints) for _, hints in proofs) > 10
-    monkeypatch.setattr(hull, "Tilting", lambda *_: None)
+    monkeypatch.setattr(search, "Relaxation", lambda *_: None)
     slow = adjacency(arms)
     assert np.array_equal(quick.edges, slow.edges) and np.array_equal(quick.thin, slow.thin)
 

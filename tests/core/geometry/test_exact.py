@@ -1,7 +1,7 @@
 import numpy as np
 from scipy.optimize import nnls
 
-from adjbai.core.geometry.exact import as_integers, in_cone
+from adjbai.core.geometry.hull.exact import as_integers, in_cone
 
 
 def test_cone_membership_agrees_with_least_squares_on_small_whole_numbers():

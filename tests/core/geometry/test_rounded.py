@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from adjbai import ArmSet, adjacency
-from adjbai.core.geometry import hull
 from adjbai.core.geometry.digits import rounding_of
 from adjbai.core.geometry.families import circle, cube, factorial, gaussian, soare, sphere, top_k
+from adjbai.core.geometry.hull import rays, standards, vertices
 from tests.oracles import geometry as oracle
 from tests.oracles.geometry import grid, rotation
 
@@ -129,8 +129,8 @@ def test_scattered_points_and_curves_keep_the_hull_as_given(decimals):
 
 
 def test_a_dense_surface_is_not_searched_twice(monkeypatch):
-    searches, search = [], hull._search
-    monkeypatch.setattr(hull, "_search", lambda *given: searches.append(1) or search(*given))
+    searches, search = [], standards.search
+    monkeypatch.setattr(standards, "search", lambda *given: searches.append(1) or search(*given))
     assert not adjacency(sphere(20_000, 3).round(4)).changed
     assert len(searches) == 1
 
@@ -149,9 +149,9 @@ def test_linear_programs_drop_the_same_edges():
 def test_trying_the_nearest_points_first_changes_no_hull(monkeypatch):
     box = (grid(*[np.linspace(-1, 1, 15)] * 3) @ rotation(3, np.random.default_rng(0))).round(5)
     ball = (0.015 * sphere(2000, 3)).round(4)
-    expected, calls, nearest = adjacency(ball), [], hull._nearest
-    monkeypatch.setattr(hull, "DENSELY_MANY", hull.FIRST_SCANNED)
-    monkeypatch.setattr(hull, "_nearest", lambda *given: calls.append(given) or nearest(*given))
+    expected, calls, nearest = adjacency(ball), [], vertices._nearest
+    monkeypatch.setattr(vertices, "DENSELY_MANY", rays.FIRST_SCANNED)
+    monkeypatch.setattr(vertices, "_nearest", lambda *given: calls.append(given) or nearest(*given))
     assert len(adjacency(box).edges) == 12 and calls
     calls.clear()
     assert np.array_equal(adjacency(ball).edges, expected.edges) and calls

@@ -15,7 +15,7 @@ from adjbai.core.arrays import Floats, Ints
 from adjbai.core.design.directions import Listed
 from adjbai.core.design.solver import interior_point
 from adjbai.core.design.solver.proof import CERTIFIED_GAP, TARGET_GAP, Proof
-from adjbai.core.design.solver.search import Settings, search_among, shortlist
+from adjbai.core.design.solver.search import Goal, search_among, shortlist
 from adjbai.core.design.support import is_positive_definite, matrix_entries, rebalanced, without_small_weights
 from adjbai.core.design.variance import inverse_root, root_and_kernel, squared_norms
 
@@ -36,7 +36,9 @@ _ANGLE_PER_DOUBT = 10  # equations that are independent by a smaller angle may b
 _CLEARLY_MORE_EVEN = 0.005
 
 
-class _Problem(NamedTuple):
+class _Tie(NamedTuple):
+    """A problem with several optimal designs, and one of them."""
+
     arms: Floats
     directions: Listed
     optimum: Floats
@@ -52,7 +54,7 @@ def greatest_entropy(
 ) -> Floats:
     """The weights that maximise −Σ w·ln w among those that ``proof`` certifies, as it does ``optimum``."""
     ceiling = proof.bound * (1 + 0.9 * CERTIFIED_GAP)  # the rest of the gap is left for rounding error
-    for weights in _even_designs(_Problem(arms, directions, optimum, path), proof):
+    for weights in _even_designs(_Tie(arms, directions, optimum, path), proof):
         if directions.worst(arms, weights) <= ceiling:
             return weights
     return optimum
@@ -72,8 +74,8 @@ def greatest_entropy_within(
     ceiling = proof.bound * (1 + doubt)
     weights = tied / np.count_nonzero(tied)
     if directions.worst(arms, weights) > ceiling:
-        problem = _Problem(arms, directions, optimum, interior_point.follow_path)
-        weights = next(_at_price(problem, np.flatnonzero(tied), _PRICE_PER_DOUBT * doubt, tied.astype(float)))
+        tie = _Tie(arms, directions, optimum, interior_point.follow_path)
+        weights = next(_at_price(tie, np.flatnonzero(tied), _PRICE_PER_DOUBT * doubt, tied.astype(float)))
     is_more_even = _entropy(weights) > _entropy(optimum) + _CLEARLY_MORE_EVEN
     return weights if is_more_even and directions.worst(arms, weights) <= ceiling else optimum
 
@@ -99,9 +101,9 @@ def _fixes_weights(tied: Floats, proof: Proof, angle: float) -> bool:
     return is_positive_definite((tied @ tied.T) * (responses @ responses.T), angle)
 
 
-def _even_designs(problem: _Problem, proof: Proof) -> Iterator[Floats]:
+def _even_designs(tie: _Tie, proof: Proof) -> Iterator[Floats]:
     """Yields designs that may be optimal, in order of falling entropy."""
-    arms, shortfalls = problem.arms, _shortfalls(problem.optimum, proof)
+    arms, shortfalls = tie.arms, _shortfalls(tie.optimum, proof)
     tied, nearly_tied = shortfalls <= _TIED, shortfalls <= _NEARLY_TIED
     yield nearly_tied / np.count_nonzero(nearly_tied)
 
@@ -111,7 +113,7 @@ def _even_designs(problem: _Problem, proof: Proof) -> Iterator[Floats]:
         _, firsts, copy_of = np.unique(_first_copies(arms[rows]), return_index=True, return_inverse=True)
         if _fixes_weights(arms[rows[firsts]], proof, _NEARLY_TIED):
             shared = np.zeros(len(arms))
-            shared[rows] = (np.bincount(copy_of, problem.optimum[rows]) / np.bincount(copy_of))[copy_of]
+            shared[rows] = (np.bincount(copy_of, tie.optimum[rows]) / np.bincount(copy_of))[copy_of]
             yield shared
 
     # Where the binding directions span the tied arms, all optimal designs have the same A.
@@ -119,22 +121,22 @@ def _even_designs(problem: _Problem, proof: Proof) -> Iterator[Floats]:
     equal = tied.astype(np.float64)
     spanned = np.count_nonzero(responses > _SPANNED * responses[0]) == inverse_root(arms, equal).shape[1]
     has_exact_ties = np.array_equal(tied, nearly_tied) or np.count_nonzero(tied) > _MOST_ARMS
-    if spanned and has_exact_ties and (even := rebalanced(arms, equal, problem.optimum)) is not None:
+    if spanned and has_exact_ties and (even := rebalanced(arms, equal, tie.optimum)) is not None:
         yield even
 
     for price in _PRICES:
-        yield from _at_price(problem, np.flatnonzero(shortfalls <= max(price, _TIED)), price, equal)
+        yield from _at_price(tie, np.flatnonzero(shortfalls <= max(price, _TIED)), price, equal)
 
 
-def _at_price(problem: _Problem, rows: Ints, price: float, prior: Floats) -> Iterator[Floats]:
+def _at_price(tie: _Tie, rows: Ints, price: float, prior: Floats) -> Iterator[Floats]:
     """Yields the design on ``rows`` at this price.
 
     If they are too many, a sample of them is solved. Its A is then first spread over the arms of ``prior``.
     """
     # The canonical order is shuffled, so its first arms are an even sample.
-    sample = np.union1d(rows[:_MOST_ARMS], np.flatnonzero(problem.optimum))
-    weights = _without_idle_arms(problem, sample, price)
-    if len(sample) < len(rows) and (even := rebalanced(problem.arms, prior, weights)) is not None:
+    sample = np.union1d(rows[:_MOST_ARMS], np.flatnonzero(tie.optimum))
+    weights = _without_idle_arms(tie, sample, price)
+    if len(sample) < len(rows) and (even := rebalanced(tie.arms, prior, weights)) is not None:
         yield even
     yield weights
 
@@ -145,28 +147,28 @@ def _first_copies(arms: Floats) -> Ints:
     return (np.abs(arms @ arms.T) >= (1 - _COPIES) * np.maximum.outer(squares, squares)).argmax(axis=1)
 
 
-def _without_idle_arms(problem: _Problem, rows: Ints, price: float) -> Floats:
+def _without_idle_arms(tie: _Tie, rows: Ints, price: float) -> Floats:
     """Like ``_priced``, without the tied arms that are in no optimal design.
 
     The price gives each of those a tiny weight, so they are dropped and the rest is solved again.
     """
-    weights = _priced(problem, rows, price)
-    is_small_but_needed = (problem.optimum > 0) & (without_small_weights(problem.optimum, _NEGLIGIBLE) == 0)
+    weights = _priced(tie, rows, price)
+    is_small_but_needed = (tie.optimum > 0) & (without_small_weights(tie.optimum, _NEGLIGIBLE) == 0)
     while True:
         kept = np.flatnonzero(without_small_weights(weights, _NEGLIGIBLE) + is_small_but_needed)
         if len(kept) >= len(rows):
             return weights
-        cleaned = _priced(problem, kept, price)
-        before, after = (problem.directions.worst(problem.arms, one) for one in (weights, cleaned))
+        cleaned = _priced(tie, kept, price)
+        before, after = (tie.directions.worst(tie.arms, one) for one in (weights, cleaned))
         if after > before * (1 + _TIED):
             return weights
         weights, rows = cleaned, kept
 
 
-def _priced(problem: _Problem, rows: Ints, price: float) -> Floats:
+def _priced(tie: _Tie, rows: Ints, price: float) -> Floats:
     """The design on ``rows`` that minimises its worst variance, less ``price`` times its entropy."""
-    arms, directions = problem.arms, problem.directions
-    numbers, variances = directions.scan(*root_and_kernel(arms, problem.optimum))
+    arms, directions = tie.arms, tie.directions
+    numbers, variances = directions.scan(*root_and_kernel(arms, tie.optimum))
     working = numbers[shortlist(variances, variances.max() / 2, _FIRST_DIRECTIONS)]
-    settings = Settings(_TIED, TARGET_GAP / 10, interior_point.Method(problem.path, price))
-    return search_among(rows, arms, directions, working, settings).weights
+    goal = Goal(_TIED, TARGET_GAP / 10, interior_point.Options(tie.path, price))
+    return search_among(rows, arms, directions, working, goal).weights

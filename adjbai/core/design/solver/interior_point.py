@@ -168,7 +168,7 @@ def _target_products(
     return max(target, min(products, max(wanted_gap / 5, gap**2 / 100) * total))
 
 
-class Method(NamedTuple):
+class Options(NamedTuple):
     """How to run the interior point method."""
 
     path: Path = follow_path  # either as it stands or compiled
@@ -177,13 +177,13 @@ class Method(NamedTuple):
 
 
 def solve(
-    arms: Floats, directions: Floats, gap: float, method: Method, guess: Floats | None = None
+    arms: Floats, directions: Floats, gap: float, options: Options, guess: Floats | None = None
 ) -> Iterate:
     """The best iterate on the way to ``gap``. The arms must span their space.
 
     ``guess`` may hold weights near the optimum, which saves a few steps.
     """
-    path, price, acceptable_gap = method
+    path, price, acceptable_gap = options
     if guess is None:
         start, precision = np.ones(len(arms)), _COLD_PRECISION
     else:

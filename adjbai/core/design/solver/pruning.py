@@ -12,7 +12,7 @@ import numpy as np
 from adjbai.core.arrays import Floats
 from adjbai.core.design.directions import Listed
 from adjbai.core.design.solver.proof import Solution
-from adjbai.core.design.solver.search import Settings, search_among
+from adjbai.core.design.solver.search import Goal, search_among
 from adjbai.core.design.support import reduce_support, without_small_weights
 
 _CUTOFFS = (1e-4, 1e-6, 1e-8, 1e-11, 0)  # in turn, weights below these shares of the largest count as small
@@ -25,7 +25,7 @@ Resolver = Callable[[Floats, Listed, Solution, float], Floats]
 
 def search_again(arms: Floats, directions: Listed, design: Solution, ceiling: float) -> Floats:
     support = np.flatnonzero(design.weights)
-    return search_among(support, arms, directions, design.directions, Settings(ceiling=ceiling)).weights
+    return search_among(support, arms, directions, design.directions, Goal(ceiling=ceiling)).weights
 
 
 def pruned(arms: Floats, directions: Listed, found: Solution, resolver: Resolver = search_again) -> Solution:

@@ -25,12 +25,12 @@ _RIDGE = 1e-12  # added to A, this outweighs them
 _STURDY_GAP = 3e-7  # a solve that stops at this gap has no weights that small
 
 
-class Settings(NamedTuple):
+class Goal(NamedTuple):
     """What a search aims for, and how."""
 
     gap: float = TARGET_GAP  # it stops once it has certified this gap
     inner_gap: float = TARGET_GAP / 2  # on the final working sets, the interior point method goes this far
-    method: interior_point.Method = interior_point.Method()
+    options: interior_point.Options = interior_point.Options()
     ceiling: float = np.inf  # it gives up once the optimum proves to be higher than this
 
 
@@ -44,19 +44,19 @@ class Start(NamedTuple):
     is_blind: bool = False  # whether the sets were chosen with little knowledge of the optimum
 
 
-def search(arms: Floats, directions: Listed, start: Start, settings: Settings) -> Solution:
+def search(arms: Floats, directions: Listed, start: Start, goal: Goal) -> Solution:
     """The best design found for whitened arms that span their space, with the strongest proof found."""
     chosen, working, guess = start.arms, start.directions, start.weights
     staying_arms, staying_directions = start.spanning, working[:0]
-    inner_gap = _FIRST_GAP if start.is_blind else settings.inner_gap
-    is_priced = settings.method.entropy_price > 0
+    inner_gap = _FIRST_GAP if start.is_blind else goal.inner_gap
+    is_priced = goal.options.entropy_price > 0
     batch, entries = batch_size(arms.shape[1]), matrix_entries(arms.shape[1])
     best, value, proof = np.zeros(len(arms)), np.inf, NO_PROOF
     for _ in range(_MOST_ROUNDS):
         # Solve on the working sets, and judge the result on the whole problem.
         points, vectors = arms[chosen], directions.vectors(working)
         guess = None if guess is None else guess[chosen]
-        found = interior_point.solve(points, vectors, inner_gap, settings.method, guess)
+        found = interior_point.solve(points, vectors, inner_gap, goal.options, guess)
         weights = np.zeros(len(arms))
         weights[chosen] = found.weights
         numbers, variances = directions.scan(found.root)
@@ -65,21 +65,21 @@ def search(arms: Floats, directions: Listed, start: Start, settings: Settings) -
             best, value = weights, worst
         latest = proof_from(arms, vectors, found.root, found.duals)
         proof = stronger(proof, latest)
-        if not proof.certifies(value, settings.gap):
+        if not proof.certifies(value, goal.gap):
             root, failed = ridged_root(points, found.weights, _RIDGE)
             proof = proof if failed else stronger(proof, proof_from(arms, vectors, root, found.duals))
-        if proof.certifies(value, settings.gap) or proof.bound > settings.ceiling:
+        if proof.certifies(value, goal.gap) or proof.bound > goal.ceiling:
             break
 
         # An arm or direction joins if it beats all working ones by enough to matter for the gap.
-        margin = 1 + settings.gap / 4
+        margin = 1 + goal.gap / 4
         best_gain, worst_variance = latest.gains[chosen].max(), squared_norms(vectors @ found.root).max()
         new_arms = shortlist(latest.gains, best_gain * margin, max(batch, min(entries, len(chosen)) // 2))
         new = numbers[shortlist(variances, worst_variance * margin, max(batch, len(working) // 2))]
-        joining, is_accurate = len(new_arms) + len(new), inner_gap == settings.inner_gap
+        joining, is_accurate = len(new_arms) + len(new), inner_gap == goal.inner_gap
         if is_accurate and not joining:
             if not (is_priced or proof.certifies(value, _STURDY_GAP)):
-                sturdy = interior_point.solve(points, vectors, _STURDY_GAP, settings.method)
+                sturdy = interior_point.solve(points, vectors, _STURDY_GAP, goal.options)
                 proof = stronger(proof, proof_from(arms, vectors, sturdy.root, sturdy.duals))
             break
 
@@ -94,7 +94,7 @@ def search(arms: Floats, directions: Listed, start: Start, settings: Settings) -
 
         gap = 1 - proof.bound / value
         is_settled = joining <= batch // 8 or gap < _NEARLY_DONE
-        inner_gap = max(settings.inner_gap, 0.0 if is_settled else min(inner_gap, gap / 100))
+        inner_gap = max(goal.inner_gap, 0.0 if is_settled else min(inner_gap, gap / 100))
     return Solution(best, value, proof, working)
 
 
@@ -109,13 +109,13 @@ def blind_start(arms: Floats, directions: Listed, working: Ints) -> Start:
     return Start(chosen, working, spanning, is_blind=not is_whole_problem)
 
 
-def search_among(rows: Ints, arms: Floats, directions: Listed, working: Ints, settings: Settings) -> Solution:
+def search_among(rows: Ints, arms: Floats, directions: Listed, working: Ints, goal: Goal) -> Solution:
     """The best design on all of ``arms[rows]``, which must span the directions but need not span the space.
 
     Its proof holds for designs on those rows only.
     """
     basis, everyone = inverse_root(arms[rows], np.ones(len(rows))), np.arange(len(rows))
-    found = search(arms[rows] @ basis, directions.mapped(basis), Start(everyone, working, everyone), settings)
+    found = search(arms[rows] @ basis, directions.mapped(basis), Start(everyone, working, everyone), goal)
     weights = np.zeros(len(arms))
     weights[rows] = found.weights
     return found._replace(weights=weights)

@@ -7,9 +7,10 @@ from scipy.optimize import linprog
 
 from adjbai.core.arrays import Bools, Floats, Ints
 from adjbai.core.geometry.frame import Frame
-from adjbai.core.geometry.hull import Graph
+from adjbai.core.geometry.hull.graph import Graph
 
 MAX_LP_ARMS = 2_000  # this many vertices need two million linear programs, which take hours
+_SOLVER_ERROR = 1e-6  # HiGHS works to 1e-7, so the sign of a smaller margin cannot be trusted
 
 
 def pairwise_graph(frame: Frame, default: Graph) -> tuple[Ints, Ints, Bools]:
@@ -18,7 +19,7 @@ def pairwise_graph(frame: Frame, default: Graph) -> tuple[Ints, Ints, Bools]:
     HiGHS cannot tell an optimum of zero from a tiny one, so the default method settles the close calls.
     """
     thin = dict(zip(map(tuple, default.edges.tolist()), default.thin.tolist(), strict=True))
-    clear = max(1e-6, 100 * frame.noise, 100 * frame.digit_noise)
+    clear = max(_SOLVER_ERROR, 100 * frame.noise, 100 * frame.digit_noise)
 
     def is_face(face: tuple[int, ...], among: list[int], close_call: bool) -> bool:
         margin = face_margin(frame.points[list(face)], frame.points[[k for k in among if k not in face]])

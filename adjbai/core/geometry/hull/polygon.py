@@ -5,8 +5,39 @@ from functools import cache
 import numpy as np
 
 from adjbai.core.arrays import Floats, Ints
-from adjbai.core.geometry.exact import exact_rows
 from adjbai.core.geometry.frame import Frame
+from adjbai.core.geometry.hull.doubts import NoClearGap
+from adjbai.core.geometry.hull.exact import exact_rows
+from adjbai.core.geometry.hull.graph import Graph, graph_from
+from adjbai.core.geometry.hull.verdicts import (
+    DOUBTFUL,
+    EXTREME,
+    FAINT,
+    FAINT_RANGE,
+    THIN,
+    THIN_ANGLE,
+    Standard,
+)
+from adjbai.core.geometry.hull.vertices import vertices_among
+
+
+def polygon_graph(frame: Frame, standard: Standard) -> Graph:
+    ring = corners(frame, standard.noise)
+    margins, angles = bends(frame.points[ring])
+    if ((margins > standard.noise) & (margins < standard.close)).any():
+        raise NoClearGap
+    if standard.noise and (margins <= standard.noise).any():
+        ring = ring[np.isin(ring, vertices_among(frame, ring, standard, known=margins > standard.noise)[0])]
+        margins, angles = bends(frame.points[ring])
+    flat = angles < THIN_ANGLE / 10  # so strict that a regular polygon needs 600,000 corners to look thin
+    vertices, places = np.unique(ring, return_inverse=True)
+    verdicts = (EXTREME + THIN * (flat | np.roll(flat, -1))).astype(np.uint8)
+    sizes = np.select([margins <= standard.doubt, margins < FAINT_RANGE * standard.doubt], [DOUBTFUL, FAINT])
+    corner_verdicts = np.empty(len(ring), np.uint8)
+    corner_verdicts[places] = EXTREME + sizes
+    return graph_from(
+        frame, vertices, corner_verdicts, np.column_stack([places, np.roll(places, -1)]), verdicts
+    )
 
 
 def corners(frame: Frame, noise: float) -> Ints:

@@ -65,10 +65,10 @@ def in_cone(target: Integers, generators: Integers) -> bool:
     table = np.column_stack([np.abs(target), np.eye(d, dtype=np.int64).astype(object)])
     table, scale = np.vstack([table, table.sum(axis=0)]), 1
     while table[d, 0]:
-        gains = generators @ table[d, 1:]
-        if not len(gains) or gains.max() <= 0:
+        slopes = generators @ table[d, 1:]
+        if not len(slopes) or slopes.max() <= 0:
             return False
-        column = table[:, 1:] @ generators[gains.argmax()]
+        column = table[:, 1:] @ generators[slopes.argmax()]
         row = -1
         for k in np.flatnonzero(column[:d] > 0).tolist():  # the lexicographic ratio test cannot cycle
             if row < 0 or list(table[k] * column[row]) < list(table[row] * column[k]):

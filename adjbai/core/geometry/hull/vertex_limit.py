@@ -5,12 +5,15 @@ import numpy as np
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.errors import InputError
 
-MAX_PAIR_WORK = 5e12  # vertices³ × dimension: each pair of vertices may meet all the others
+MAX_PAIR_WORK = 5e12  # this limits the time, vertices³ × dimension, as each pair may meet every vertex
 _LOW_DIMENSION = 5  # up to this dimension, Qhull may make it unnecessary to test all pairs
-_TILTS = 3  # how often a point that loses in its direction tries again in another
+# The next four affect only how soon a set is refused, and never whether it is.
+_TURNS = 3  # how often a point that loses in its direction tries again in another
 _AT_ONCE = 64  # directions in one matrix product
-_NUDGE = 0.1  # how far past a tie a direction is tilted
+_NUDGE = 0.1  # how far past a tie a direction is turned
 _SLOW_TO_WHITEN = 2_000_000  # from this many arms × dimensions on, whitening would delay a refusal
+_CLEAR_SPREAD = 1e-6  # a sample's smaller spread may be rounding error, and must not count as a dimension
+_CLEAR_LEAD = 1e-4  # a point must win by this share, so that single precision cannot make it a vertex
 
 
 def most_vertices(rank: int) -> int:
@@ -31,9 +34,9 @@ def refuse_before_whitening(arms: Floats) -> None:
         return
     sample = arms[np.random.default_rng(0).choice(len(arms), 2000)]
     centre, ranges = sample.mean(axis=0), np.ptp(sample, axis=0)
-    ranges[ranges <= 1e-6 * np.abs(sample).max()] = np.inf
+    ranges[ranges <= _CLEAR_SPREAD * np.abs(sample).max()] = np.inf
     sample = (sample - centre) / ranges
-    rank = int(np.linalg.matrix_rank(sample.T @ sample, rtol=1e-6, hermitian=True))
+    rank = int(np.linalg.matrix_rank(sample.T @ sample, rtol=_CLEAR_SPREAD, hermitian=True))
     if rank > _LOW_DIMENSION:
         points = arms - centre
         points /= ranges
@@ -44,7 +47,7 @@ def refuse_plain_excess(points: Floats, rank: int) -> None:
     """Raises if more points than the limit allows are clearly vertices.
 
     A point is a vertex if it reaches farthest in some direction. Each tries its own direction first, and then
-    directions that are tilted away from the point that beat it.
+    directions that are turned away from the point that beat it.
     """
     most, count = most_vertices(rank), 0
     if len(points) <= most:
@@ -54,11 +57,11 @@ def refuse_plain_excess(points: Floats, rank: int) -> None:
     lengths = np.minimum.accumulate(np.linalg.norm(points, axis=1))
     pending = np.arange(min(len(points), 2 * most))
     directions = points[pending]
-    for tilts in range(_TILTS + 1):
+    for turns in range(_TURNS + 1):
         norms = np.linalg.norm(directions, axis=1).clip(1e-30)
         heights = np.einsum("kc,kc->k", directions, points[pending]) / norms
         # Only points that are longer than the height can beat it. `rivals` counts them.
-        rivals = np.maximum(pending + 1, np.searchsorted(-lengths, -heights) if tilts else 0)
+        rivals = np.maximum(pending + 1, np.searchsorted(-lengths, -heights) if turns else 0)
         order = np.argsort(rivals, kind="stable")
         order = order[heights[order] > 0]
         pending, directions, rivals = pending[order], directions[order], rivals[order]
@@ -66,11 +69,11 @@ def refuse_plain_excess(points: Floats, rank: int) -> None:
         for start in range(0, len(pending), _AT_ONCE):
             part = slice(start, start + _AT_ONCE)
             reach = directions[part] @ points[: rivals[part][-1]].T
-            reach[np.arange(len(reach)), pending[part]] *= 1 - 1e-4
+            reach[np.arange(len(reach)), pending[part]] *= 1 - _CLEAR_LEAD
             winners[part] = reach.argmax(axis=1)
             count += int((winners[part] == pending[part]).sum())
             require_few(count, rank)
-        if count < most // 4:  # so few winners will not grow to the limit by tilting
+        if count < most // 4:  # so few winners will not grow to the limit by turning
             return
         beaten = winners != pending
         pending, directions = pending[beaten], directions[beaten]

@@ -14,36 +14,33 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from adjbai.core.arrays import Bools, Floats, Ints
+from adjbai.core.geometry.hull.projection import (
+    enter,
+    fill_residual,
+    is_inside_for_certain,
+    leave,
+    project_out,
+)
+from adjbai.core.geometry.hull.verdicts import (
+    CLOSE,
+    DOUBTFUL,
+    EXTREME,
+    FAINT,
+    FAINT_RANGE,
+    THIN,
+    THIN_ANGLE,
+    UNDECIDED,
+    Standard,
+    Verdicts,
+)
 
-Verdicts = NDArray[np.uint8]
-# A verdict is a sum of these flags, or 0 for a ray inside the cone of the others.
-EXTREME = 1
-THIN = 2  # within THIN_ANGLE of the others' cone
-CLOSE = 4  # farther from it than rounding explains, but not by much
-UNDECIDED = 8  # floating point cannot tell whether the ray is extreme
-DOUBTFUL = 16  # so near to the others' cone that the last saved digit explains it
-FAINT = 32  # farther than that, by at most FAINT_RANGE times
-FLAG_BITS = 6
-FAINT_RANGE = 10  # rounding explains no feature in this range, so their number shows what chance gives
-THIN_ANGLE = 1e-4  # in radians; an edge this close to the cone of the others is reported as hair-thin
-INTERPRETED_STEPS = 700_000  # about as long as numba takes to load
-FIRST_SCANNED = 64  # a scan tries this many rays before the rest
+INTERPRETED_STEPS = 700_000  # Python takes about as long for this many steps as numba takes to load
+FIRST_SCANNED = 64  # a scan tries this many rays before the rest, which affects only the speed
 NO_HINTS = np.zeros((0, 0), np.int64)
-
-
-class Standard(NamedTuple):
-    """What it takes to call a ray extreme or not."""
-
-    noise: float  # nearer than this is inside; with 0, inside has to be proved
-    close: float  # nearer than this is CLOSE
-    shape: Floats  # both shrink in directions that this matrix shortens
-    precision: float  # the error of a computed distance
-    angle: float = THIN_ANGLE  # a separating plane ends the search once it proves this angle
-    doubt: float = 0.0  # nearer than this is DOUBTFUL
-    doubt_shape: Floats = np.zeros((0, 0))  # like `shape`
+_CANCELLED = 1e-3  # rounding error would turn a residual that is shorter than this share of its ray
+_NEARLY_PROJECTED = 0.9  # a plane that proves less than this share of the distance is improved on first
 
 
 class Cones(NamedTuple):
@@ -81,8 +78,8 @@ def classify(cones: Cones, standard: Standard, most: int = 2**62) -> tuple[Verdi
 def _compiled() -> Callable[..., None]:
     from adjbai.core.compiled.jit import callable_from_compiled, vectorised
 
-    steps = (_judge, _scan, _swap, _enter, _leave, _project_out, _residual)
-    for helper in (*steps, _image_length, _inside_for_certain):
+    steps = (_judge, _scan, _swap, enter, leave, project_out, fill_residual)
+    for helper in (*steps, _image_length, is_inside_for_certain):
         callable_from_compiled(helper, allocates=False)
     return vectorised(_classify)
 
@@ -166,8 +163,7 @@ def _judge(
 ) -> tuple[int, int]:
     """Returns the verdict on the ray in column `live`, and the new length of the front.
 
-    The "active" rays are those that the current projection uses. Active ray k is triangle[k, :k + 1] in the
-    orthonormal rows of `basis`. The last two columns of `triangle` hold its height and its weight.
+    ``projection`` explains `basis`, `triangle` and the active rays.
     """
     noise, close, shape, precision, angle, doubt, doubt_shape = standard
     d = len(axis)
@@ -178,10 +174,10 @@ def _judge(
         length += target[c] ** 2
     length = math.sqrt(length)
     active, flags, faint = 0, 0, FAINT_RANGE * doubt
-    for _ in range(100 + 30 * d):
-        distance = _residual(basis, active, target, coordinates, residual) if active < d else 0.0
-        if 0 < distance < 1e-3 * length:  # so much has cancelled that rounding error would turn it
-            distance = _project_out(basis, active, residual, scratch)
+    for _ in range(100 + 30 * d):  # rounding error could make the method cycle; the ray is then UNDECIDED
+        distance = fill_residual(basis, active, target, coordinates, residual) if active < d else 0.0
+        if 0 < distance < _CANCELLED * length:
+            distance = project_out(basis, active, residual, scratch)
         # Moving each point by δ moves the residual by up to δ times the sum of the weights.
         mass = 0.0
         for k in range(active):
@@ -190,7 +186,7 @@ def _judge(
         if 0 < margin < max(noise, close):
             margin /= min(1.0, 2 * _image_length(shape, residual) / distance + 1e-300)
         if margin <= noise:
-            if noise > 0 or (active == d and _inside_for_certain(triangle, precision, height, scratch)):
+            if noise > 0 or (active == d and is_inside_for_certain(triangle, precision, height, scratch)):
                 return 0, front
             return UNDECIDED + THIN + DOUBTFUL * (doubt > 0), front
         flags = THIN * (distance < THIN_ANGLE * length) + CLOSE * (margin < close)
@@ -211,7 +207,7 @@ def _judge(
             middle = (own + top) / 2
             proved = lowest * (own - middle) / (distance + middle)
             clear = least_distance > angle * length and proved > max(noise, close, precision, faint)
-            if not clear and least_distance < 0.9 * distance and winner >= 0:
+            if not clear and least_distance < _NEARLY_PROJECTED * distance and winner >= 0:
                 break
             if scanned == live:
                 return flags + (EXTREME if proved > precision else UNDECIDED), front
@@ -225,7 +221,7 @@ def _judge(
         if winner >= front:
             _swap(rays, entry_at, place_of, winner, front)
             winner, front = front, front + 1
-        active = _enter(rays, winner, active, basis, triangle, target, coordinates, scratch)
+        active = enter(rays, winner, active, basis, triangle, target, coordinates, scratch)
         if active < 0:
             break
     return flags + UNDECIDED, front
@@ -264,41 +260,6 @@ def _swap(rays: Floats, entry_at: Ints, place_of: Ints, a: int, b: int) -> None:
     place_of[entry_at[a]], place_of[entry_at[b]] = a, b
 
 
-def _project_out(basis: Floats, active: int, vector: Floats, parts: Floats) -> float:
-    """Moves the vector's parts along the first `active` rows into `parts`, and returns the length left."""
-    for k in range(active):
-        parts[k] = 0.0
-    left = 0.0
-    for _ in range(2):
-        removed = 0.0
-        for k in range(active):
-            part = 0.0
-            for c in range(len(vector)):
-                part += basis[k, c] * vector[c]
-            for c in range(len(vector)):
-                vector[c] -= part * basis[k, c]
-            parts[k] += part
-            removed += part**2
-        left = 0.0
-        for c in range(len(vector)):
-            left += vector[c] ** 2
-        if left > 0.01 * removed:  # only cancellation calls for a second pass
-            break
-    return math.sqrt(left)
-
-
-def _residual(basis: Floats, active: int, target: Floats, coordinates: Floats, residual: Floats) -> float:
-    """Fills in the target less its parts along the first `active` rows, and returns the length left."""
-    total = 0.0
-    for c in range(len(target)):
-        value = target[c]
-        for k in range(active):
-            value -= coordinates[k] * basis[k, c]
-        residual[c] = value
-        total += value**2
-    return math.sqrt(total)
-
-
 def _image_length(matrix: Floats, vector: Floats) -> float:
     total = 0.0
     for row in range(len(matrix)):
@@ -307,85 +268,3 @@ def _image_length(matrix: Floats, vector: Floats) -> float:
             value += matrix[row, c] * vector[c]
         total += value**2
     return math.sqrt(total)
-
-
-def _enter(
-    rays: Floats,
-    column: int,
-    active: int,
-    basis: Floats,
-    triangle: Floats,
-    target: Floats,
-    coordinates: Floats,
-    solution: Floats,
-) -> int:
-    """Adds a ray and drops those whose weight falls to zero. Returns the number active, or −1 on a stall."""
-    d = len(target)
-    for c in range(d):
-        basis[active, c] = rays[c, column]
-    left = _project_out(basis, active, basis[active], triangle[active])
-    if left == 0:
-        return -1
-    coordinates[active] = 0.0
-    for c in range(d):
-        basis[active, c] /= left
-        coordinates[active] += basis[active, c] * target[c]
-    if coordinates[active] <= 0:
-        return -1
-    triangle[active, active], triangle[active, d], triangle[active, d + 1] = left, rays[d, column], 0.0
-    active += 1
-    while True:
-        for k in range(active):
-            solution[k] = coordinates[k]
-        step, leaving = 1.0, -1
-        for k in range(active - 1, -1, -1):
-            value = solution[k] = solution[k] / triangle[k, k]
-            for c in range(k):
-                solution[c] -= value * triangle[k, c]
-            weight = triangle[k, d + 1]
-            if value < 0 and weight <= step * (weight - value):
-                step, leaving = weight / (weight - value), k
-        for k in range(active):
-            triangle[k, d + 1] = max((1 - step) * triangle[k, d + 1] + step * solution[k], 0.0)
-        if leaving < 0:
-            return active
-        active -= 1
-        _leave(leaving, active, basis, triangle, coordinates)
-
-
-def _leave(gone: int, active: int, basis: Floats, triangle: Floats, coordinates: Floats) -> None:
-    """Removes the active ray `gone`, and restores the triangle by Givens rotations."""
-    for k in range(gone, active):
-        for c in range(triangle.shape[1]):
-            triangle[k, c] = triangle[k + 1, c]
-    for k in range(gone, active):
-        norm = math.sqrt(triangle[k, k] ** 2 + triangle[k, k + 1] ** 2)
-        cos, sin = triangle[k, k] / norm, triangle[k, k + 1] / norm
-        for row in range(k, active):
-            a, b = triangle[row, k], triangle[row, k + 1]
-            triangle[row, k], triangle[row, k + 1] = cos * a + sin * b, cos * b - sin * a
-        for c in range(basis.shape[1]):
-            a, b = basis[k, c], basis[k + 1, c]
-            basis[k, c], basis[k + 1, c] = cos * a + sin * b, cos * b - sin * a
-        a, b = coordinates[k], coordinates[k + 1]
-        coordinates[k], coordinates[k + 1] = cos * a + sin * b, cos * b - sin * a
-
-
-def _inside_for_certain(triangle: Floats, precision: float, height: float, row: Floats) -> bool:
-    """Whether the weights of a full basis stay positive when every ray moves by `precision`."""
-    d = len(triangle)
-    largest = 0.0  # the largest ratio of a weight's sensitivity to the weight
-    total = 1 / height
-    for k in range(d):
-        weight, sensitivity = triangle[k, d + 1], 0.0
-        if weight <= 0:
-            return False
-        for i in range(k, d):  # row k of the inverse
-            value = 1.0 if i == k else 0.0
-            for c in range(k, i):
-                value -= row[c] * triangle[i, c]
-            row[i] = value / triangle[i, i]
-            sensitivity += row[i] ** 2
-        largest = max(largest, math.sqrt(sensitivity) / weight)
-        total += weight / triangle[k, d]
-    return 4 * precision * total * largest < 1

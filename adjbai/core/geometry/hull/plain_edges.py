@@ -9,8 +9,8 @@ import numpy as np
 from adjbai.core.arrays import Bools, Floats
 
 _LEAST_DIMENSION = 16  # below it, too few pairs pass to repay the test
-_ALIGNED = 24  # so many points with the largest inner products are measured; one bound covers the rest
-_CLEARANCE = 1e-3  # the margin that the proof needs, which is ten times rays.THIN_ANGLE
+_ALIGNED = 24  # the points with this many largest inner products are measured; one bound covers the rest
+_CLEARANCE = 1e-3  # a proof needs this margin, ten times THIN_ANGLE, so that it passes no thin edge
 
 
 class PlainEdges:
