@@ -36,9 +36,9 @@ def run() -> Iterator[Row]:
     grid, rng = Grid(load_study(STUDY)), np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as folder:
         store, plain = f"{folder}/study.zarr", f"{folder}/plain.zarr"
-        with claim_store(Location(store), grid.meanings()) as claim:
+        with claim_store(Location(store), grid) as claim:
             writer = Writer(claim)
-            writer.extend(grid, claim.meanings)
+            writer.extend(grid)
             finish_cells(writer, np.arange(len(grid)), rng)
             writer.commit()
 

@@ -182,12 +182,12 @@ def shard_cost(folder: Path) -> Iterator[Row]:
 
     request = Request(new_study(folder, [*range(100, 2100)], [0.1], TINY), workers=2)
     with (
-        claim_store(request.location, request.grid.meanings()) as claim,
+        claim_store(request.location, request.grid) as claim,
         connected_workers(request, on_wait=lambda: None) as workers,
         patch.object(scheduler, "_LARGEST_BUNDLE", 1),
     ):
         writer, arm_set = Writer(claim), request.grid.arm_sets["circle"].generate()
-        writer.extend(request.grid, claim.meanings)
+        writer.extend(request.grid)
         arm_set.design("adjacent")
         writer.record_arm_set("circle", arm_set)
         workers.await_first()

@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from adjbai.core.errors import InfeasibleError
-from adjbai.core.revisions import cell_revision
+from adjbai.core.revisions import current_revision
 from adjbai.core.simulation.attacks import find_attacks, needs_search
 from adjbai.core.simulation.simulation import Simulation
 from adjbai.core.study.grid import Grid
@@ -47,7 +47,7 @@ def local_results(study):
             row = asdict(simulation.facts) | progress_row(simulation.finish(target), target)
         except InfeasibleError as error:
             row = error_row(error)
-        row["revision"] = cell_revision(cell.algorithm, cell.environment.kind)
+        row["revision"] = current_revision()
         for name in row.keys() & arrays.keys():
             arrays[name][*index] = row[name]
     return results

@@ -9,10 +9,14 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, Self
 
+from adjbai.core.code_digest import code_digest
 from adjbai.core.errors import InputError
 from adjbai.core.fingerprint import fingerprint, plain
 from adjbai.core.limits import MAX_CELLS
 from adjbai.core.options import unknown
+
+# Keys of a meaning. They cannot be parameter names, so no option of a plug-in hides them.
+PLUG_IN, CODE = "plug-in", "plug-in code"
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +43,9 @@ class Component:
     @property
     def meaning(self) -> dict[str, Any]:
         """Everything that determines what the component does, as JSON data."""
-        code = {"plug-in code": fingerprint(self.source)} if self.source else {}
+        code = {CODE: code_digest(self.source, self.name.partition(":")[2])} if self.source else {}
         given = {key: value for key, value in self.options.items() if value is not None}
-        # These keys cannot be parameter names, so no option of a plug-in hides them.
-        return plain({"plug-in" if ":" in self.name else "name": self.name, **given, **code})
+        return plain({PLUG_IN if ":" in self.name else "name": self.name, **given, **code})
 
     def resolve(self, built_in: Mapping[str, Callable[..., Any]], what: str) -> Callable[..., Any]:
         """The function or class that the name stands for. ``what`` names its kind in messages."""

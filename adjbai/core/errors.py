@@ -45,6 +45,10 @@ def located(place: object) -> Iterator[None]:
         raise InputError(f"{place}: {error}") from error
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def listed(items: Collection[Any], most: int = 5, show: Callable[[Any], str] = str) -> str:
     """The first items, for a message, and how many more there are."""
     more = f" and {len(items) - most:,} more" if len(items) > most else ""

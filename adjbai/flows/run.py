@@ -40,7 +40,7 @@ def run_study(
 def run(request: Request) -> None:
     """Runs the flow on the configured Prefect server, or else on a private one."""
     # A store that is busy or unsuitable is refused here, without the wait for Prefect and its server.
-    with claim_store(request.location, request.grid.meanings()):
+    with claim_store(request.location, request.grid):
         pass
     from adjbai.runtime.prefect.api import prefect_api, require_a_place_for_records
 

@@ -56,7 +56,7 @@ def _run(request: Request) -> State | None:
         get_run_logger().info("%s", printable(line))
     with giving_up_on_a_lost_server(), ExitStack() as cleanup:
         try:
-            claim = cleanup.enter_context(claim_store(request.location, request.grid.meanings()))
+            claim = cleanup.enter_context(claim_store(request.location, request.grid))
         except StoreBusyError as error:
             if "auto-scheduled" in flow_run.tags:  # The schedule will start another run later.
                 return Completed(name="Skipped", message=str(error))
@@ -65,7 +65,7 @@ def _run(request: Request) -> State | None:
         if request.grid.study.T_over_H:
             measure = partial(writer.measure, request.grid)
             before(request.deadline, measure, "the hulls and designs that T_over_H needs were solved")
-        writer.extend(request.grid, claim.meanings)
+        writer.extend(request.grid)
         backlog = find_backlog(writer, request.grid)
         for notice in writer.notices:
             announce(notice)

@@ -23,12 +23,14 @@ from adjbai.report.summary import summarize
 from adjbai.report.tables.constants import LEGEND, constants_frame, display_frame, scaling_frame
 from adjbai.report.tables.export import as_csv, as_latex, rates_as_latex
 from adjbai.report.tables.rates import Rates
-from adjbai.report.text.findings import EXPLANATION, findings, is_about_constants
+from adjbai.report.text.findings import EXPLANATION, cells_of_earlier_studies, findings, is_about_constants
+from adjbai.storage.last_study import last_study, whole_store
 from adjbai.storage.reader import open_arm_sets
 
 _PAGE = "index.html"
 _MARK = '<meta name="generator" content="adjbai">'
-_MOST_ROWS = 500
+_MARK_OF_EARLIER_STUDIES = '<meta name="cells" content="all">'
+_MOST_ROWS = 500  # of each table, so that a browser opens the page at once; the CSV files have them all
 _PIXELS_PER_INCH = 150
 # Every report has these tables. Its other files are those that its page links to.
 _TABLES = ("constants.csv", "constants.tex", "scaling.csv", "cells.csv")
@@ -36,9 +38,10 @@ _LINK = re.compile(r'<a href="([\w-]+\.(?:pdf|csv|tex))">')
 _SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])")
 
 
-def write_report(results: xr.Dataset, folder: Path | str) -> Path:
+def write_report(results: xr.Dataset, folder: Path | str, *, all_cells: bool = False) -> Path:
     """Writes index.html, the figures (PDF, PNG) and the tables (CSV, LaTeX), and returns the page's path.
 
+    It covers the cells that the store's last study lists, or with ``all_cells`` those of earlier studies too.
     It replaces an earlier report in ``folder``, but no file of the user's own.
 
     >>> import adjbai
@@ -46,7 +49,7 @@ def write_report(results: xr.Dataset, folder: Path | str) -> Path:
     >>> adjbai.write_report(results, "study-report").name
     'index.html'
     """
-    results, arm_sets = with_all_dimensions(results), {}
+    results, arm_sets = (whole_store if all_cells else last_study)(with_all_dimensions(results)), {}
     with suppress(InputError):  # the results have no store
         arm_sets = open_arm_sets(results)
     return write_files(Subject(results, summarize(results), arm_sets), folder)
@@ -76,9 +79,18 @@ def first_figure(folder: Path) -> Path | None:
     return (folder / pictures[0]).with_suffix(".png") if pictures else None
 
 
+def covers_earlier_studies(folder: Path) -> bool:
+    """Whether the report in this folder has cells that the store's last study does not list."""
+    return _MARK_OF_EARLIER_STUDIES in _text_of(folder / _PAGE)
+
+
+def _text_of(page: Path) -> str:
+    return page.read_text(encoding="utf-8", errors="replace") if page.is_file() else ""
+
+
 def _links(page: Path) -> list[str] | None:
     """None unless the page is a report's."""
-    text = page.read_text(encoding="utf-8", errors="replace") if page.is_file() else ""
+    text = _text_of(page)
     return _LINK.findall(text) if _MARK in text else None
 
 
@@ -120,6 +132,7 @@ def _contents(subject: Subject) -> dict[str, bytes]:
     )
     page = templates.get_template("page.html").render(
         title=Path(results.encoding.get("source", "study")).stem,
+        has_earlier_studies=cells_of_earlier_studies(results) > 0,
         findings=findings(results, summary, rates),
         # A bound is checked at any number of budgets, so a violation needs its verdict even without a fit.
         has_verdicts=is_about_constants(results) or (constants["bounds"] == "violated").any(),

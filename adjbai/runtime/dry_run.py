@@ -24,7 +24,6 @@ from adjbai.runtime.scheduling.shards import error_row
 from adjbai.runtime.scheduling.watch import plug_ins
 from adjbai.runtime.time_limit import in_thread
 from adjbai.storage.contents import Contents
-from adjbai.storage.meanings import merged_meanings
 
 _SAMPLING_SECONDS = 4.0  # Cells are sampled for this long, so that the answer comes while the user waits.
 _FEWEST_SAMPLED = 12  # With fewer cells, one slow or quick cell would decide the estimate.
@@ -74,7 +73,7 @@ class _Forecaster:
         request, grid, contents = self._request, self._grid, Contents(self._request.location)
         extending: list[float] = []
         with _timed(extending):
-            contents.extend(grid, merged_meanings(request.location, grid.meanings()))
+            contents.extend(grid)
         missing = find_backlog(contents, grid)
         to_run = sum(map(len, missing.values()))
         labels = _sampled_arm_sets(list(grid.arm_sets), list(missing))

@@ -11,9 +11,9 @@ import xarray as xr
 
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.design.optimal import DESIGN_KINDS
-from adjbai.core.errors import listed
+from adjbai.core.errors import counted, listed
 from adjbai.core.limits import MAX_CELLS, require_at_most
-from adjbai.core.revisions import arm_set_revision
+from adjbai.core.revisions import current_revision
 from adjbai.core.study.grid import DIMENSIONS, Grid
 from adjbai.core.study.labels import OPTION, without_options
 from adjbai.storage import schema
@@ -21,7 +21,7 @@ from adjbai.storage.access.location import Location
 from adjbai.storage.groups import coordinates, superseded
 from adjbai.storage.groups.layout import extended, sorted_labels
 from adjbai.storage.groups.ragged import StoredArmSet, pack, unpack
-from adjbai.storage.meanings import Meanings, redefined
+from adjbai.storage.meanings import Agreement, Meanings, agree
 from adjbai.storage.schema import (
     ARM_SETS,
     PROGRESS,
@@ -29,8 +29,8 @@ from adjbai.storage.schema import (
     SUMMARY,
     SUPERSEDED,
     SUPERSEDED_ARM_SETS,
+    CellValues,
     Key,
-    Row,
 )
 from adjbai.storage.snapshots import migration
 from adjbai.storage.snapshots.root import read_root
@@ -43,8 +43,8 @@ _CELL_GROUPS = (RESULTS, PROGRESS)
 class Contents:
     """Cells are addressed by their flat position in the store.
 
-    An interrupt may come between any two statements. So rows wait in ``_rows`` until a dataset that holds
-    them whole has replaced the last one, and no dataset is changed once it is in ``_groups``.
+    An interrupt may come between any two statements. So values stay in ``_waiting`` until a dataset that
+    holds them whole has replaced the last one, and no dataset is changed once it is in ``_groups``.
     """
 
     def __init__(self, location: Location) -> None:
@@ -58,7 +58,7 @@ class Contents:
         self._opened = self._groups
         self._arm_sets = {one.label: one for one in self._unpacked(ARM_SETS)}
         self._new_arm_sets: dict[str, StoredArmSet] = {}
-        self._rows: dict[int, Row] = {}
+        self._waiting: dict[int, CellValues] = {}
 
     @property
     def results(self) -> xr.Dataset:
@@ -79,30 +79,43 @@ class Contents:
     def arm_set_revisions(self) -> dict[str, int]:
         return {label: one.revision for label, one in (self._arm_sets | self._new_arm_sets).items()}
 
-    def extend(self, grid: Grid, meanings: Meanings) -> None:
-        """Adds the labels that the store lacks, and records the study."""
+    def extend(self, grid: Grid) -> None:
+        """Adds the new labels, sets aside the cells of redefined ones, and records the study.
+
+        Raises ``InputError`` if the stored results do not match the study.
+        """
         self._require_writable()
-        self.measure(grid)
         held = self._groups.get(RESULTS, xr.Dataset(coords=dict.fromkeys(DIMENSIONS, [])))  # noqa: RUF024
+        agreement = agree(grid, held.attrs, lambda: held, self.location)
+        self.measure(grid)
         labels = {name: sorted_labels(held[name].values.tolist(), new) for name, new in grid.labels.items()}
         require_at_most(math.prod(map(len, labels.values())), MAX_CELLS, "cells in the store")
         groups = {
             group: extended(self._groups.get(group), schema.GROUPS[group], labels) for group in _CELL_GROUPS
         }
-        for dimension, label in redefined(json.loads(held.attrs.get("meanings", "{}")), meanings):
-            for name in ("status", "note"):  # such a label has no trials, and its old failure is void
-                groups[RESULTS][name].loc[{dimension: label}] = schema.CELL_VARIABLES[name].fill
+        groups[RESULTS].attrs = held.attrs
+        self._labels = [axis.tolist() for axis in labels.values()]
+        self._replace(groups)
+        if agreement.redefined:
+            self._set_aside_redefined(agreement)
+
         readings = grid.study.readings_after(json.loads(held.attrs.get("readings", "{}")))
-        groups[RESULTS].attrs = held.attrs | {
+        attributes = agreement.attributes | {
             schema.FORMAT_ATTRIBUTE: schema.FORMAT_VERSION,
             "study": json.dumps(grid.study.description(), ensure_ascii=False),
             "budget_units": json.dumps(grid.budget_units, sort_keys=True, ensure_ascii=False),
-            "meanings": json.dumps(meanings, sort_keys=True, ensure_ascii=False),
             "readings": json.dumps(readings, sort_keys=True, ensure_ascii=False),
             "versions": json.dumps({package: version(package) for package in _PACKAGES}),
         }
-        self._labels = [axis.tolist() for axis in labels.values()]
-        self._replace(groups)
+        in_study = np.zeros(self.values("in_study").size, bool)
+        in_study[self.listed_positions(grid)] = True
+        results = _with_values(self._groups[RESULTS], {"in_study": (slice(None), in_study)})
+        self._replace({RESULTS: results.assign_attrs(attributes)})
+
+    def outdated_arm_sets(self, grid: Grid) -> list[str]:
+        """The study's arm sets whose stored hulls and designs no longer hold."""
+        stored = [one for label, one in self._arm_sets.items() if label in grid.arm_sets]
+        return [one.label for one in stored if one.is_outdated(grid.arm_sets[one.label])]
 
     def positions(self, labels: Mapping[str, Any]) -> np.ndarray:
         """The positions of the cells at every combination of these labels, with an axis per dimension."""
@@ -125,8 +138,8 @@ class Contents:
         """A variable by flat position."""
         return self._current()[RESULTS if name in schema.CELL_VARIABLES else PROGRESS][name].values.ravel()
 
-    def record(self, position: int, row: Row) -> None:
-        self._rows[position] = self._rows.get(position, {}) | row
+    def record(self, position: int, values: CellValues) -> None:
+        self._waiting[position] = self._waiting.get(position, {}) | values
 
     def record_revisions(self, revisions: np.ndarray) -> None:
         """Sets the revision of every cell, by flat position."""
@@ -135,7 +148,9 @@ class Contents:
         )
 
     def record_arm_set(self, label: str, arm_set: ArmSet) -> None:
-        self._new_arm_sets[label] = StoredArmSet(label, arm_set_revision(), arm_set)
+        """A stored arm set that gains a design keeps the revision of its hull."""
+        revision = self._arm_sets[label].revision if label in self._arm_sets else current_revision()
+        self._new_arm_sets[label] = StoredArmSet(label, revision, arm_set)
 
     def rename_best_arms(self, label: str, new_names: Mapping[str, str]) -> None:
         results = self._current()[RESULTS]
@@ -148,13 +163,12 @@ class Contents:
 
     def supersede(self, positions: np.ndarray, arm_sets: Collection[str]) -> None:
         """Moves these cells and arm sets to the superseded groups. One commit saves both ends of the move."""
-        groups, moved = self._current(), {}
+        moved = self._cleared(positions)
         if len(positions):
-            cells = groups[RESULTS].assign({name: one.variable for name, one in groups[PROGRESS].items()})
-            moved[SUPERSEDED] = superseded.with_cells(self._group(SUPERSEDED), cells, positions)
-            for group in _CELL_GROUPS:
-                fills = {name: (positions, one.fill) for name, one in schema.GROUPS[group].items()}
-                moved[group] = _with_values(groups[group], fills)
+            meanings = json.loads(self._groups[RESULTS].attrs["meanings"])
+            moved[SUPERSEDED] = superseded.with_cells(
+                self._superseded(meanings), self._with_progress(), positions, meanings
+            )
         kept = {label: one for label, one in self._arm_sets.items() if label not in arm_sets}
         if arm_sets:
             stale = [self._arm_sets[label] for label in arm_sets]
@@ -163,9 +177,44 @@ class Contents:
         self._replace(moved)
         self._arm_sets = kept
 
+    def _set_aside_redefined(self, agreement: Agreement) -> None:
+        """Clears every cell of these labels, listed or not, and keeps those with trials as superseded."""
+        meanings, cells = agreement.of_stored_cells, self._with_progress()
+        held, has_trials = self._superseded(meanings), cells["trials"] > 0
+        is_redefined = xr.zeros_like(has_trials)
+        for dimension, label, reason in agreement.redefined:
+            is_redefined = is_redefined | (cells[dimension] == label)
+            if count := int(has_trials.sel({dimension: label}).sum()):
+                self.notices.append(
+                    f"The {dimension} {label!r} has changed ({reason}), so the run computes it anew. The "
+                    f"group `superseded` keeps its {counted(count, 'earlier cell')}, under the label "
+                    f"{superseded.label_in(held, dimension, label, meanings)!r}."
+                )
+        if len(positions := np.flatnonzero(is_redefined & has_trials)):
+            held = superseded.with_cells(held, cells, positions, meanings)
+        moved = self._cleared(np.flatnonzero(is_redefined))
+        self._replace(moved if held is None else moved | {SUPERSEDED: held})
+
+    def _cleared(self, positions: np.ndarray) -> dict[str, xr.Dataset]:
+        """The groups of cells, in which these cells have not been begun."""
+        cleared = {}
+        for group in _CELL_GROUPS:
+            fills = {name: (positions, one.fill) for name, one in schema.GROUPS[group].items()}
+            fills.pop("in_study", None)
+            cleared[group] = _with_values(self._current()[group], fills)
+        return cleared
+
+    def _with_progress(self) -> xr.Dataset:
+        groups = self._current()
+        return groups[RESULTS].assign({name: one.variable for name, one in groups[PROGRESS].items()})
+
+    def _superseded(self, meanings: Meanings) -> xr.Dataset | None:
+        held = self._group(SUPERSEDED)
+        return None if held is None else superseded.with_meanings(held, meanings)
+
     def measure(self, grid: Grid) -> None:
         """Lends the stored designs to a study whose budgets depend on them, and keeps the new ones."""
-        outdated = {label for label, one in self.arm_set_revisions.items() if one != arm_set_revision()}
+        outdated = self.outdated_arm_sets(grid)
         known = {label: one for label, one in self.arm_sets.items() if label not in outdated}
         for label, arm_set in grid.measure(known).items():
             if label not in outdated:  # an outdated one must be set aside first
@@ -193,11 +242,11 @@ class Contents:
         return [] if packed is None else unpack(packed)
 
     def _current(self) -> dict[str, xr.Dataset]:
-        if self._rows:
+        if self._waiting:
             self._groups = self._groups | {
-                group: _with_rows(self._groups[group], self._rows) for group in _CELL_GROUPS
+                group: _with_cells(self._groups[group], self._waiting) for group in _CELL_GROUPS
             }
-            self._rows = {}
+            self._waiting = {}
         if self._new_arm_sets:
             arm_sets = self._arm_sets | self._new_arm_sets
             self._replace({ARM_SETS: pack(arm_sets.values())})
@@ -214,10 +263,10 @@ class Contents:
             self._groups = self._groups | changed
 
 
-def _with_rows(dataset: xr.Dataset, rows: Mapping[int, Row]) -> xr.Dataset:
+def _with_cells(dataset: xr.Dataset, cells: Mapping[int, CellValues]) -> xr.Dataset:
     changes = {}
     for name in map(str, dataset.data_vars):
-        if given := {position: row[name] for position, row in rows.items() if name in row}:
+        if given := {position: values[name] for position, values in cells.items() if name in values}:
             changes[name] = list(given), list(given.values())
     return _with_values(dataset, changes)
 

@@ -1,48 +1,78 @@
-"""What a store's labels stand for. Results are reused only under a label that still means the same."""
+"""What a store's labels stand for. Results are reused only under a label that still means the same.
+
+A label can come to mean something else in two ways. If the study gives it other options, that may be a slip,
+and the run is refused. If its plug-in was edited, or a default has changed, its cells are set aside.
+"""
 
 import json
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
 
-from adjbai.core.errors import InputError
+import xarray as xr
+
+from adjbai.core.code_digest import code_digest
+from adjbai.core.component import CODE, PLUG_IN
+from adjbai.core.errors import InputError, listed
+from adjbai.core.fingerprint import fingerprint
+from adjbai.core.study.grid import Grid
+from adjbai.core.study.one_revision import is_outdated
 from adjbai.storage.access.location import Location
-from adjbai.storage.schema import RESULTS, SUPERSEDED
-from adjbai.storage.snapshots.root import read_root
-from adjbai.storage.snapshots.snapshot import read_snapshot
 
+# These keep a message on one screen, although an option may be a long list.
 _SHOWN_DIFFERENCES = 8
 _SHOWN_CHARACTERS = 80
 
-Meanings = dict[str, Any]
+Meanings = dict[str, Any]  # as ``Grid.meanings`` gives them
+Meaning = dict[str, Any]  # of one label
 
 
-def merged_meanings(location: Location, wanted: Meanings) -> Meanings:
-    """The store's labels and the wanted ones. Raises ``InputError`` if they disagree on one."""
-    root = read_root(location)
-    stored = json.loads(root.attributes["meanings"]) if root else {}
-    wanted = json.loads(json.dumps(wanted))
-    if labels := redefined(stored, wanted):
-        # A label without trials is free to change, as when a plug-in that raised has been mended.
-        snapshot = read_snapshot(location)
-        trials = [snapshot[group]["trials"] for group in (RESULTS, SUPERSEDED) if group in snapshot]
-        for dimension, label in labels:
-            if not any(one.isel({dimension: one[dimension].values == label}).any() for one in trials):
-                del stored[dimension][label]
-    require_same(list(_differences(stored, wanted)), location)
-    return stored | {
-        key: stored.get(key, {}) | value if isinstance(value, dict) else value
-        for key, value in wanted.items()
-    }
+class Redefinition(NamedTuple):
+    dimension: str  # "algorithm" or "environment"
+    label: str
+    reason: str
 
 
-def redefined(stored: Meanings, wanted: Meanings) -> list[tuple[str, str]]:
-    """The algorithms and environments that now mean something else, each with its dimension."""
-    return [
-        (dimension, label)
-        for dimension in ("algorithm", "environment")
-        for label, meaning in wanted.get(dimension, {}).items()
-        if stored.get(dimension, {}).get(label, meaning) != meaning
-    ]
+class Agreement(NamedTuple):
+    """How a study fits into a store."""
+
+    of_stored_cells: Meanings
+    redefined: list[Redefinition]
+    attributes: dict[str, str]  # for the store, once the cells of the redefined labels are set aside
+
+
+def agree(
+    grid: Grid, attributes: Mapping[Any, Any], results: Callable[[], xr.Dataset], location: Location
+) -> Agreement:
+    """Raises ``InputError`` if the study changes the options of a label whose results still hold.
+
+    ``attributes`` are the store's. Its ``results`` are read only if the study changes some options.
+    """
+    stored, study, given = (json.loads(attributes.get(name, "{}")) for name in ("meanings", "study", "given"))
+    wanted = json.loads(json.dumps(grid.meanings()))
+    sources = [study.get("modules", {}), grid.study.modules]
+    refused, redefined = list(_lasting_differences(stored, wanted)), []
+    for dimension in ("algorithm", "environment"):
+        for label in sorted(stored.get(dimension, {}).keys() & wanted[dimension].keys()):
+            given_before = given.get(dimension, {}).get(label, ())
+            chosen = {"name", PLUG_IN, *grid.given_options[dimension][label], *given_before}
+            now = wanted[dimension][label]
+            before = _with_new_options(_with_code_digest(stored[dimension][label], sources), now, chosen)
+            stored[dimension][label] = before
+            if not (differences := list(_differences(before, now))):
+                continue
+            if before.get(PLUG_IN) == now.get(PLUG_IN) and before.get(CODE) != now.get(CODE):
+                reason = "its code was edited"
+            elif all(before.get(key) == now.get(key) for key in chosen):
+                reason = f"with this version's defaults, {listed(differences)}"
+            else:
+                reason = listed(differences)
+                if _has_sound_trials(results(), dimension, label):
+                    refused += [f"{dimension} {label!r}: {difference}" for difference in differences]
+            redefined.append(Redefinition(dimension, label, reason))
+    require_same(refused, location)
+    merged = {"meanings": _merged(stored, wanted), "given": _merged(given, grid.given_options)}
+    texts = {name: json.dumps(value, sort_keys=True, ensure_ascii=False) for name, value in merged.items()}
+    return Agreement(stored, redefined, texts)
 
 
 def require_same(differences: list[str], location: Location) -> None:
@@ -57,17 +87,48 @@ def require_same(differences: list[str], location: Location) -> None:
         )
 
 
-def _differences(stored: Meanings, wanted: Meanings) -> Iterator[str]:
-    for key in (key for key in stored if key in wanted):
-        if not isinstance(stored[key], dict):
-            yield from _changed({key: stored[key]}, {key: wanted[key]})
-            continue
-        for label in sorted(stored[key].keys() & wanted[key].keys()):
-            for change in _changed(stored[key][label], wanted[key][label]):
-                yield f"{key.replace('_', ' ')} {label!r}: {change}"
+def _lasting_differences(stored: Meanings, wanted: Meanings) -> Iterator[str]:
+    """The differences in what can never change: the seed, the method, the arm sets and their names."""
+    for name in ("method", "seed"):
+        yield from _differences({name: stored.get(name, wanted[name])}, {name: wanted[name]})
+    for part in ("arm_set", "names"):
+        for label in sorted(stored.get(part, {}).keys() & wanted[part].keys()):
+            # The run compares the arms themselves, so the code of a family is free to change.
+            before, now = (side[part][label] | {CODE: None} for side in (stored, wanted))
+            yield from (f"{part.replace('_', ' ')} {label!r}: {one}" for one in _differences(before, now))
 
 
-def _changed(before: Meanings, now: Meanings) -> Iterator[str]:
+def _with_code_digest(meaning: Meaning, sources: list[dict[str, str]]) -> Meaning:
+    """Releases before 0.5 took the digest of a plug-in's whole text, which the last study recorded too."""
+    module, _, name = meaning.get(PLUG_IN, "").partition(":")
+    for modules in sources:
+        if module in modules and fingerprint(modules[module]) == meaning.get(CODE):
+            return meaning | {CODE: code_digest(modules[module], name)}
+    return meaning
+
+
+def _with_new_options(before: Meaning, now: Meaning, chosen: set[str]) -> Meaning:
+    """The default of an option that a release has added does what was done before.
+
+    If it does not, ``core/revisions.py`` says so. Nothing of the kind is known of a plug-in's options.
+    """
+    is_other_code = PLUG_IN in now and (CODE not in now or before.get(CODE) != now[CODE])
+    return before if is_other_code else {key: now[key] for key in now.keys() - chosen} | before
+
+
+def _has_sound_trials(results: xr.Dataset, dimension: str, label: str) -> bool:
+    cells = results.isel({dimension: results[dimension].values == label})
+    return bool(cells["trials"].any() and ((cells["trials"] > 0) & ~is_outdated(cells)).any())
+
+
+def _merged(stored: Meanings, wanted: Meanings) -> Meanings:
+    return stored | {
+        key: stored.get(key, {}) | value if isinstance(value, dict) else value
+        for key, value in wanted.items()
+    }
+
+
+def _differences(before: Meaning, now: Meaning) -> Iterator[str]:
     for key in sorted(before.keys() | now.keys()):
         if before.get(key) != now.get(key):
             old, new = (json.dumps(side[key]) if key in side else "not set" for side in (before, now))

@@ -4,7 +4,7 @@ import xarray as xr
 
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.errors import InputError
-from adjbai.core.revisions import arm_set_revision_under
+from adjbai.core.revisions import hull_revision
 from adjbai.storage.access.location import Location, StoreLike
 from adjbai.storage.groups.ragged import unpack
 from adjbai.storage.schema import ARM_SETS, RESULTS, SUPERSEDED_ARM_SETS
@@ -15,7 +15,7 @@ def open_results(store: StoreLike, group: str = RESULTS) -> xr.Dataset:
     """Reads a store's cells into memory, all from one moment. It changes nothing in the store.
 
     ``store`` is a path or an s3:// URL. With ``group="summary"`` it reads the fitted constants instead, and
-    with ``group="superseded"`` the cells that a newer revision has replaced. It raises ``InputError`` if the
+    with ``group="superseded"`` the cells that a run has set aside. It raises ``InputError`` if the
     store is missing or damaged, or has no such group.
 
     >>> results = adjbai.open_results("study.zarr")
@@ -52,5 +52,6 @@ def open_arm_sets(results: StoreLike | xr.Dataset, revision: int | None = None) 
     groups = [ARM_SETS] if revision is None else [SUPERSEDED_ARM_SETS, ARM_SETS]
     stored = [one for group in groups if group in snapshot for one in unpack(snapshot[group])]
     if revision is not None:
-        stored = [one for one in stored if one.revision == arm_set_revision_under(revision)]
+        # Of the hulls that held under that revision, the newest comes last and so stands for its label.
+        stored = [one for one in stored if hull_revision(revision) <= one.revision <= revision]
     return {one.label: one.arm_set for one in stored}

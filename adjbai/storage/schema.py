@@ -25,7 +25,7 @@ MANIFEST = "manifest"  # a group without variables, whose attributes describe th
 STATUSES = ("pending", "done", "capped", "infeasible", "failed")
 
 Key = tuple[str, int, float, str, str]  # a cell's label on each dimension
-Row = dict[str, Any]  # some of a cell's variables
+CellValues = dict[str, Any]  # some of a cell's variables
 
 
 class Variable(NamedTuple):
@@ -64,6 +64,7 @@ CELL_VARIABLES = {
         "", "why the cell is infeasible or failed, or why annealing gives no interval or was not used"
     ),
     "revision": Variable(NO_REVISION, "the revision of the code that computed it; −1 if no study lists it"),
+    "in_study": Variable(True, "whether the last study lists it; true for all until a run records it"),
     "gap": Variable(math.nan, "the real min-gap"),
     "complexity": Variable(math.nan, "H_Adjacent at that gap"),
     "complexity_g": Variable(math.nan, "H_G at that gap"),
@@ -89,7 +90,7 @@ SUPERSEDED_DIMENSIONS = ("revision", *DIMENSIONS)
 SUPERSEDED_VARIABLES = {
     name: variable._replace(dimensions=SUPERSEDED_DIMENSIONS)
     for name, variable in (CELL_VARIABLES | PROGRESS_VARIABLES).items()
-    if name != "revision"
+    if name not in ("revision", "in_study")
 }
 
 

@@ -14,7 +14,7 @@ import xarray as xr
 import adjbai
 from tests.local_study import local_results
 from tests.s3 import bucket  # noqa: F401
-from tests.storage.support import released_store
+from tests.storage.support import command, released_store, run_here
 from tests.support import (
     BATCH,
     PLUG_IN,
@@ -136,6 +136,18 @@ def test_growing_a_study_on_every_axis_and_in_precision_equals_running_it_once(r
     run_study(MIXED, grown)
     run_study(MIXED, tmp_path / "once.zarr")
     assert_same_stores(grown, tmp_path / "once.zarr")
+
+
+def test_a_run_fits_and_reports_only_the_study_as_it_now_is(run_study, tmp_path):
+    store, rates = tmp_path / "out.zarr", tmp_path / "out-report" / "error-rates.csv"
+    study = {"T": 100, "delta": 0.3, "arm_sets": {"ab": {"family": "basis", "d": 2}}}
+    run_here(store, study | {"T": [100, 200], "algorithms": ["adjacent-bai", "g-bai"]})
+    run_here(store, study)
+    assert command("report", store, "--all").exit_code == 0
+    assert len(rates.read_text().splitlines()) == 1 + 4
+    assert run_study(study, store, report=True)["trials"].all()
+    assert len(rates.read_text().splitlines()) == 1 + 1
+    assert adjbai.open_results(store, "summary")["algorithm"].values.tolist() == ["adjacent-bai"]
 
 
 @pytest.mark.verify
@@ -270,7 +282,7 @@ def test_a_cell_that_raises_fails_alone_and_is_retried(run_study, stack, tmp_pat
 
 
 @pytest.mark.verify
-def test_a_label_without_trials_may_be_mended(run_study, tmp_path):
+def test_a_plug_in_may_be_mended_and_a_bad_edit_loses_no_result(run_study, tmp_path):
     switch = tmp_path / "switch"
     switch.touch()
     study = scripted_study(tmp_path, [200], batches=1, switch=str(switch))
@@ -284,8 +296,10 @@ def test_a_label_without_trials_may_be_mended(run_study, tmp_path):
     run_study(study, tmp_path / "once.zarr")
     assert_same_stores(tmp_path / "study.zarr", tmp_path / "once.zarr")
     plug.write_text(PLUG_IN)
-    with pytest.raises(adjbai.InputError, match="algorithm 'plug:Scripted'"):
+    with pytest.raises(adjbai.RunError, match="1 of 1 cells failed"):
         run_study(study)
+    assert adjbai.open_results(tmp_path / "study.zarr")["trials"].item() == 0
+    assert adjbai.open_results(tmp_path / "study.zarr", "superseded")["status"].item() == "done"
 
 
 def test_a_design_that_fails_ends_only_the_cells_that_need_it(run_study, tmp_path, monkeypatch):

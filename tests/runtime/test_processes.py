@@ -100,7 +100,7 @@ def test_trials_go_on_and_are_saved_without_the_prefect_server(home, tmp_path):
 def test_a_busy_store_is_refused_before_prefect_is_loaded(tmp_path):
     (tmp_path / "study.toml").write_text(SMALL_FILE)
     script = "import sys; sys.modules['prefect'] = None; from adjbai.cli import main; main()"
-    with claim_store(Location(tmp_path / "study.zarr"), {}):
+    with claim_store(Location(tmp_path / "study.zarr")):
         refused = run("-c", script, "run", "study.toml", module=None, cwd=tmp_path, code=1)
     assert "another run is writing" in refused.err
 

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import fsspec
+import xarray as xr
 from click.testing import CliRunner
 
 from adjbai.cli import main
@@ -16,6 +17,8 @@ from adjbai.runtime.scheduling.shards import advance_cells
 from adjbai.storage.access.location import Location
 from adjbai.storage.access.lock import LOCK
 from adjbai.storage.claim import claim_store
+from adjbai.storage.contents import Contents
+from adjbai.storage.last_study import last_study
 from adjbai.storage.writer import Writer
 from adjbai.study_file.loading import load_study
 from tests.local_study import arm_set_of
@@ -43,9 +46,9 @@ STUDY = {"T": [10, 20], "delta": [0.1], "arm_sets": {"c": {"family": "circle", "
 @contextmanager
 def writing(store, **changes):
     grid = Grid(load_study(STUDY | changes))
-    with claim_store(Location(store), grid.meanings()) as claim:
+    with claim_store(Location(store), grid) as claim:
         writer = Writer(claim)
-        writer.extend(grid, claim.meanings)
+        writer.extend(grid)
         yield writer
 
 
@@ -68,9 +71,9 @@ def stamp_of(cells):
 def run_here(store, study, most_cells=math.inf):
     """Does what a run does, and returns its notices. After ``most_cells`` it stops as if it were killed."""
     grid = Grid(load_study(study))
-    with claim_store(Location(store), grid.meanings()) as claim:
+    with claim_store(Location(store), grid) as claim:
         writer = Writer(claim)
-        writer.extend(grid, claim.meanings)
+        writer.extend(grid)
         for label, positions in find_backlog(writer, grid).items():
             for position in positions.tolist():
                 if (most_cells := most_cells - 1) < 0:
@@ -81,9 +84,19 @@ def run_here(store, study, most_cells=math.inf):
                 (outcome,) = advance_cells(grid, {label: arm_set}, [cell], 1e9, lambda *_: None)
                 writer.record(position, outcome.row)
                 writer.record_arm_set(label, arm_set)
-        writer.record_summary(summarize(writer.results))
+        writer.record_summary(summarize(last_study(writer.results)))
         writer.commit()
     return writer.notices
+
+
+def to_run(store, study):
+    """Whether a run would compute each cell, found as a dry run finds it."""
+    grid, contents = Grid(load_study(study)), Contents(Location(store))
+    contents.extend(grid)
+    backlog = find_backlog(contents, grid)
+    wanted = xr.zeros_like(contents.results["status"], bool)
+    wanted.values.flat[[position for some in backlog.values() for position in some]] = True
+    return wanted
 
 
 def released_store(name, folder):

@@ -46,7 +46,7 @@ def test_a_released_store_opens_whole_and_loses_nothing_when_it_is_written(name,
     assert command("summary", store).exit_code == command("verify", store).exit_code == 0
     assert files_of(store) == files
 
-    with claim_store(Location(store), {}) as claim:
+    with claim_store(Location(store)) as claim:
         Writer(claim).commit()
     assert xr.open_zarr(store).attrs[schema.FORMAT_ATTRIBUTE] == schema.FORMAT_VERSION
     assert "is whole" in command("verify", store).output
@@ -73,7 +73,7 @@ def test_a_released_store_gains_the_coordinates_of_its_sweeps(tmp_path):
     store = released_store("format-1-swept", tmp_path)  # written by the code of version 0.2.0
     old, read = xr.open_zarr(store).load(), adjbai.open_results(store)
     assert "amplitude" not in old.coords
-    with claim_store(Location(store), {}) as claim:
+    with claim_store(Location(store)) as claim:
         Writer(claim).commit()
     for results in (read, xr.open_zarr(store)):
         np.testing.assert_equal(results["K"].values, [np.nan, 4, 12])

@@ -55,7 +55,7 @@ def test_a_lease_held_elsewhere_lapses_and_its_holder_can_no_longer_commit(store
 
 @on_s3
 def test_a_lease_survives_a_renewal_whose_answer_was_lost(store):
-    with claim_store(Location(store), {}) as claim:
+    with claim_store(Location(store)) as claim:
         before = claim.lock._etag
         claim.lock.confirm()
         claim.lock._etag = before

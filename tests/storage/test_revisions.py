@@ -11,6 +11,8 @@ import xarray as xr
 import adjbai
 from adjbai.core import revisions
 from adjbai.core.algorithms.catalogue import ALGORITHMS
+from adjbai.core.algorithms.static.designs import DESIGNS
+from adjbai.core.component import PLUG_IN
 from adjbai.core.environments.kinds import KINDS
 from adjbai.core.errors import RunError
 from adjbai.core.simulation.progress import Trials
@@ -43,14 +45,14 @@ def copy(pristine, tmp_path):
 
 @pytest.fixture
 def revise(monkeypatch):
-    """Does what a later release does: it adds 1 to one number."""
+    """Does what a later release does: it records a change to one algorithm, one kind, or everything."""
 
     def revise(name=None):
-        if name is None:
-            monkeypatch.setattr(revisions, "EVERYTHING", revisions.EVERYTHING + 1)
-        else:
-            numbers = revisions.ENVIRONMENTS if name in KINDS else revisions.ALGORITHMS
-            monkeypatch.setitem(numbers, name, numbers.get(name, 0) + 1)
+        def selects(cells):
+            return name is None or (cells.algorithm == name) | (cells.kind == name)
+
+        change = revisions.Change(revisions.current_revision() + 1, "a test says so", selects, name is None)
+        monkeypatch.setattr(revisions, "CHANGES", [*revisions.CHANGES, change])
 
     return revise
 
@@ -58,7 +60,7 @@ def revise(monkeypatch):
 def cells_in(store):
     """Every cell that has been begun, superseded or not, as text by its revision and labels."""
     current = adjbai.open_results(store).assign(adjbai.open_results(store, "progress"))
-    datasets = [current]
+    datasets = [current.drop_vars("in_study")]
     if (store / "superseded").exists():
         datasets.append(xr.open_zarr(store, group="superseded"))
     found = {}
@@ -82,9 +84,24 @@ def hulls_in(store, revision=None):
     }
 
 
-def test_the_numbers_name_real_algorithms_and_kinds():
-    assert revisions.ALGORITHMS.keys() <= ALGORITHMS.keys()
-    assert revisions.ENVIRONMENTS.keys() <= KINDS.keys()
+def test_the_changes_only_go_up_and_none_but_the_marked_ones_is_about_nothing():
+    numbers = [change.revision for change in revisions.CHANGES]
+    assert numbers == sorted(numbers)
+    cells = revisions.Cells(
+        *np.ix_(
+            [*ALGORITHMS, PLUG_IN],
+            [*KINDS, PLUG_IN],
+            list(DESIGNS),
+            ["gaussian", "rademacher", "bernoulli"],
+            ["plain", "importance", "annealing"],
+            [10**9],
+            [1000],
+            [1e-9],
+            [0.5],
+        )
+    )
+    for change in revisions.CHANGES:  # a misspelt name would select no cell
+        assert np.any(change.selects(cells)) == (change.selects is not revisions.no_cell), change.reason
 
 
 @pytest.mark.parametrize(
@@ -95,7 +112,7 @@ def test_the_numbers_name_real_algorithms_and_kinds():
         (None, {}),
     ],
 )
-def test_one_number_revises_one_algorithm_one_kind_or_everything(copy, revise, name, labels):
+def test_one_change_revises_one_algorithm_one_kind_or_everything(copy, revise, name, labels):
     before, old = cells_in(copy), adjbai.open_results(copy)
     revise(name)
     (notice,) = run_here(copy, STUDY)
@@ -125,7 +142,7 @@ def test_nothing_is_lost_through_partial_runs_killed_runs_and_further_revisions(
     ]
     for is_revised, listed, most_cells in steps:
         if is_revised:
-            first, first_hulls = revisions.arm_set_revision(), hulls_in(store)
+            first, first_hulls = revisions.current_revision(), hulls_in(store)
             revise()
         assert run_here(store, listed, most_cells)
         now = cells_in(store)
@@ -153,14 +170,14 @@ def test_a_migrated_store_ends_like_a_new_one_and_its_old_results_can_still_be_f
         )
     kept = adjbai.open_results(store, "superseded")
     kept_cells = kept.sel(revision=0, drop=True).drop_vars(["progress", "search"])
-    xr.testing.assert_equal(kept_cells, old.drop_vars("revision"))
+    xr.testing.assert_equal(kept_cells, old.drop_vars(["revision", "in_study"]))
     xr.testing.assert_equal(adjbai.summarize(kept), adjbai.summarize(old))
     with pytest.raises(adjbai.InputError, match="revisions 0, 7; choose one"):
         adjbai.summarize(kept.reindex(revision=[0, 7]))
 
 
 def test_a_stale_arm_set_may_have_other_arms(copy, revise, monkeypatch):
-    old, revision, generate = hulls_in(copy), revisions.arm_set_revision(), ArmSource.generate
+    old, revision, generate = hulls_in(copy), revisions.current_revision(), ArmSource.generate
     monkeypatch.setattr(ArmSource, "generate", lambda source: adjbai.ArmSet(generate(source).arms * 0.999))
     with pytest.raises(adjbai.InputError, match="other arms"):
         run_here(copy, STUDY)
@@ -169,12 +186,17 @@ def test_a_stale_arm_set_may_have_other_arms(copy, revise, monkeypatch):
     assert hulls_in(copy, revision) == old != hulls_in(copy)
 
 
-def test_a_label_whose_trials_are_all_superseded_keeps_its_meaning(copy, revise):
+def test_superseded_cells_of_two_meanings_never_share_a_label(copy, revise):
     revise()
     run_here(copy, STUDY, most_cells=0)
     assert not adjbai.open_results(copy)["trials"].any()
-    with pytest.raises(adjbai.InputError, match="noise was 1"):
-        run_here(copy, STUDY | {"environments": {"calm": {"kind": "stationary", "noise": 2}}})
+    noisy = STUDY | {"T": 200, "environments": {"calm": {"kind": "stationary", "noise": 2}}}
+    run_here(copy, noisy)
+    revise()
+    run_here(copy, noisy, most_cells=0)
+    meanings = json.loads(adjbai.open_results(copy, "superseded").attrs["meanings"])["environment"]
+    noises = {label: meaning["noise"] for label, meaning in meanings.items()}
+    assert noises == {"calm": 1, "calm(version=2)": 2, "turn": 1}
 
 
 @pytest.mark.parametrize("name", ["static", None])
@@ -240,7 +262,7 @@ def test_arm_sets_of_an_older_revision_are_not_compared(tmp_path):
     together = adjbai.summarize(results)
     assert "several revisions" not in command("summary", tmp_path / "out.zarr").output
     for older, *others in itertools.permutations(results["arm_set"].values):
-        mixed = results.assign(revision=results["revision"] - (results["arm_set"] == older))
+        mixed = results.assign(revision=results["revision"].where(results["arm_set"] != older, 0))
         summary, expected = adjbai.summarize(mixed), adjbai.summarize(results.sel(arm_set=others))
         assert summary["spread_g"].item() == pytest.approx(expected["spread_g"].item())
         assert f"Left out (an older revision): {older!r}" in summary["scaling"].item()

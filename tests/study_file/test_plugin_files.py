@@ -32,7 +32,7 @@ def test_a_study_carries_its_plug_ins_with_it(study):
     assert (calm.sel(T=300) < calm.sel(T=12) - 0.15).all()
 
 
-def test_a_changed_file_changes_the_meaning_of_its_plug_ins_alone(study):
+def test_a_changed_file_changes_the_meaning_of_the_plug_in_that_changed_alone(study):
     before = Grid(load_study(study)).meanings()
     assert Grid(load_study(study)).meanings() == before
     module = study.with_name("mine.py")
@@ -40,7 +40,7 @@ def test_a_changed_file_changes_the_meaning_of_its_plug_ins_alone(study):
     after = Grid(load_study(study)).meanings()
     for axis in ("arm_set", "algorithm", "environment"):
         for label, meaning in after[axis].items():
-            assert (meaning == before[axis][label]) == (label == "adjacent-bai")
+            assert (meaning == before[axis][label]) == (axis != "environment")
 
 
 @pytest.mark.parametrize(

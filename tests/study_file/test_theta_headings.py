@@ -51,9 +51,9 @@ def played_means(study, label):
 
 def commit(study, store):
     grid = Grid(load_study(study))
-    with claim_store(Location(store), grid.meanings()) as claim:
+    with claim_store(Location(store), grid) as claim:
         writer = Writer(claim)
-        writer.extend(grid, claim.meanings)
+        writer.extend(grid)
         writer.commit()
     return json.loads(adjbai.open_results(store).attrs["readings"])
 

@@ -59,9 +59,10 @@ def command(
 
 def _print_summary(store: str) -> None:
     from adjbai.report.terminal import print_summary
+    from adjbai.storage.last_study import last_study
     from adjbai.storage.reader import open_results
 
-    print_summary(open_results(store), open_results(store, "summary"))
+    print_summary(last_study(open_results(store)), open_results(store, "summary"))
 
 
 def _print_forecast(request: "Request") -> None:

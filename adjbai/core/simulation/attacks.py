@@ -10,7 +10,7 @@ from adjbai.core.algorithms.base import Algorithm, Problem
 from adjbai.core.algorithms.catalogue import parts_of, prepare
 from adjbai.core.component import Component
 from adjbai.core.environments.environment import Environment
-from adjbai.core.revisions import cell_revision
+from adjbai.core.revisions import search_revision
 from adjbai.core.simulation.cell import Cell
 
 
@@ -54,7 +54,7 @@ def from_stored(cell: Cell, text: str) -> tuple[Attack, ...] | None:
 
 
 def _identity(cell: Cell) -> list[str | int]:
-    return [_without_budget(cell).key, cell.seed, cell_revision(cell.algorithm, cell.environment.kind)]
+    return [_without_budget(cell).key, cell.seed, search_revision(cell.algorithm, cell.environment.kind)]
 
 
 def _without_budget(cell: Cell) -> Cell:

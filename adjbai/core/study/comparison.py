@@ -40,14 +40,22 @@ def compare(results: xr.Dataset, first: str, second: str) -> xr.Dataset:
 
 
 def is_clearly_best(results: xr.Dataset) -> xr.DataArray:
-    """Whether each cell's error is significantly below that of every other algorithm with a result there."""
+    """Whether each cell's error is significantly below that of every other algorithm.
+
+    No cell is best where some algorithm has no result, or one for only some of the instances.
+    """
     errors = results["log_error"]
     best = errors.fillna(np.inf).reduce(np.argmin, "algorithm")
     is_best = best == errors["algorithm"].copy(data=np.arange(results.sizes["algorithm"]))
     ratio = _against_all(results, best)
     is_beaten = (ratio["p_value"] < LEVEL) & (ratio["log_ratio"] < 0)
-    is_clear = (is_beaten | is_best | errors.isnull()).all("algorithm") & is_beaten.any("algorithm")
-    return (is_best & is_clear).transpose(*errors.dims)
+    is_clear = (is_beaten | is_best).all("algorithm") & is_beaten.any("algorithm")
+    return (is_best & is_clear & has_all_results(results)).transpose(*errors.dims)
+
+
+def has_all_results(results: xr.Dataset) -> xr.DataArray:
+    """Whether every algorithm has a result in each setting."""
+    return (results["status"].isin(FINISHED) & results["log_error"].notnull()).all("algorithm")
 
 
 def _variable(results: xr.Dataset) -> str:

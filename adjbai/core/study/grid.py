@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from adjbai.core.adversary.attack import Attack
-from adjbai.core.algorithms.catalogue import designs_used, options_of, parse_algorithm, parts_of
+from adjbai.core.algorithms.catalogue import PRESETS, designs_used, options_of, parse_algorithm, parts_of
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Bools, Ints
 from adjbai.core.component import Component
@@ -46,6 +46,8 @@ class Grid:
         self.arm_sets = self._arm_sources()
         self.deltas: list[float] = np.unique(np.concatenate(list(self._deltas_of.values()))).tolist()
         self._size *= len(self.arm_sets) * len(self.deltas)
+        # The options that the study itself sets, for each label. All the others are defaults.
+        self.given_options: dict[str, dict[str, list[str]]] = {"algorithm": {}, "environment": {}}
         self.algorithms = self._parts(self._algorithm_entries(), options_of, parse_algorithm)
         self.environments = self._parts(self._environment_entries(), Environment.options, Environment.parse)
         self._fitted: dict[tuple[str, str], Environment] = {}
@@ -229,6 +231,7 @@ class Grid:
                 require_at_most(self._size * (len(parts) + len(sweep)), MAX_CELLS, "cells")
                 for full_label, swept in _by_label(label, sweep).items():
                     _add(parts, full_label, parse(component.with_options(keys | swept)))
+                    self.given_options[what][full_label] = sorted(PRESETS.get(name, keys))
         self._size *= len(parts)
         return parts
 

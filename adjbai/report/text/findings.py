@@ -9,10 +9,16 @@ import pandas as pd
 import xarray as xr
 
 from adjbai.core.bounds import LOWER_BOUND_CONSTANT, UPPER_BOUND_CONSTANT
-from adjbai.core.errors import listed
+from adjbai.core.errors import counted, listed
 from adjbai.core.study.budgets import is_listed
+from adjbai.core.study.comparison import has_all_results
 from adjbai.core.study.fit import LEAST_POINTS, settled
-from adjbai.core.study.one_revision import FINISHED, has_several_revisions
+from adjbai.core.study.one_revision import (
+    FINISHED,
+    changes_since,
+    has_several_revisions,
+    with_revision_variable,
+)
 from adjbai.core.study.summary import statuses
 from adjbai.report.notation import as_fraction, differs, probability
 from adjbai.report.tables.rates import Rates
@@ -73,11 +79,13 @@ def findings(results: xr.Dataset, summary: xr.Dataset, rates: Rates | None = Non
         of_constants += [_unsettled(summary), _scaling(summary)]
     parts = [
         _violations(summary),
+        _outdated(results),
         _revisions(results),
         *of_constants,
         _winners(rates or Rates(results)),
         _thin_edges(results),
         _cells(results),
+        _earlier_studies(results),
     ]
     return [part for part in parts if part]
 
@@ -92,18 +100,14 @@ def _span(values: np.ndarray, show: Callable[[float], str] = "{:.3g}".format) ->
     return low if low == high else f"{low} to {high}"
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def _violations(summary: xr.Dataset) -> str:
     rows = int((summary["bounds"] == "violated").sum())
     return f"A bound of the paper is VIOLATED in {counted(rows, 'row')}; see the verdicts." if rows else ""
 
 
 def _winners(rates: Rates) -> str:
-    settings = int((rates.cells["log_error"].count("algorithm") > 1).sum())
-    if not settings:
+    settings = int(has_all_results(rates.cells).sum())
+    if not settings or rates.cells.sizes["algorithm"] < 2:
         return ""
     wins = rates.is_best.sum([name for name in rates.is_best.dims if name != "algorithm"]).to_series()
     wins = wins[wins > 0].sort_values(ascending=False, kind="stable")
@@ -113,12 +117,32 @@ def _winners(rates: Rates) -> str:
     return f"Significantly the lowest error, out of {counted(settings, 'setting')}: {named}."
 
 
+def _outdated(results: xr.Dataset) -> str:
+    finished = with_revision_variable(results)["status"].isin(FINISHED)
+    changes = [(change, cells & finished) for change, cells in changes_since(results)]
+    changes = [(change, cells) for change, cells in changes if cells.any()]
+    if not changes:
+        return ""
+    count = int(np.any([cells for _, cells in changes], axis=0).sum())
+    reasons = "; ".join(change.reason for change, _ in changes)
+    return f"This version would compute {counted(count, 'cell')} anew ({reasons}). Run their study again."
+
+
+def cells_of_earlier_studies(results: xr.Dataset) -> int:
+    return int((is_listed(results) & ~results["in_study"]).sum()) if "in_study" in results else 0
+
+
+def _earlier_studies(results: xr.Dataset) -> str:
+    count = cells_of_earlier_studies(results)
+    return f"This includes {counted(count, 'cell')} that the last study does not list." if count else ""
+
+
 def _revisions(results: xr.Dataset) -> str:
     if not has_several_revisions(results):
         return ""
     return (
         "These cells are of several revisions. Each row is fitted on its newest, and only arm sets of the "
-        "newest are compared. A run that lists the older cells computes them anew."
+        "newest are compared."
     )
 
 

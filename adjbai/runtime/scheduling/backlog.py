@@ -4,33 +4,39 @@ import copy
 
 import numpy as np
 
+from adjbai.core.revisions import current_revision
 from adjbai.core.simulation.progress import Progress, Trials
 from adjbai.core.study.grid import Grid
 from adjbai.storage.contents import Contents
 from adjbai.storage.meanings import require_same
 from adjbai.storage.snapshots.migration import later_version_error
-from adjbai.storage.stale import supersede_stale
+from adjbai.storage.stale import begin_anew, supersede_stale
 
 
 def find_backlog(contents: Contents, grid: Grid) -> dict[str, np.ndarray]:
     """The positions of the cells to run, by arm set, for a store that has been extended for ``grid``.
 
-    Results of an older revision are set aside first. The other stored cells are judged by this study's
+    Outdated results are set aside first. The other stored cells are judged by this study's
     target, and failed ones are tried again.
     """
     supersede_stale(contents, grid)
     _reconcile_arm_sets(contents, grid)
     positions = contents.listed_positions(grid)
     statuses, progress = contents.values("status"), contents.values("progress")
+    is_older, unfinished = contents.values("revision") < current_revision(), []
     for position in positions[statuses[positions] != "infeasible"].tolist():
         stored = progress[position]
         try:
             status = _status(Progress.from_json(stored), grid.study.trials) if stored else "pending"
         except TypeError as error:
             raise later_version_error(contents.location, "its cells have tallies of a new kind") from error
-        if status != statuses[position]:
+        if status == "pending" and is_older[position]:
+            unfinished.append(position)
+        elif status != statuses[position]:
             note = "" if status == "pending" else Progress.from_json(stored).estimate.note
             contents.record(position, {"status": status, "note": note})
+    if unfinished:
+        begin_anew(contents, unfinished)
     grid_positions = contents.positions(grid.labels)
     pending = (contents.values("status")[grid_positions] == "pending") & grid.listed
     return {

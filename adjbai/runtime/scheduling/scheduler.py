@@ -32,7 +32,7 @@ from adjbai.runtime.scheduling.shards import Drawn, Outcome, advance_cells, draw
 from adjbai.runtime.scheduling.split_cell import SplitCell
 from adjbai.runtime.scheduling.watch import Watch, can_be_set_aside, plug_ins, watched
 from adjbai.runtime.time_limit import GRACE_SECONDS, TimeLimitReached
-from adjbai.storage.schema import Key, Row
+from adjbai.storage.schema import CellValues, Key
 from adjbai.storage.writer import Writer
 
 SHARD_SECONDS = 1.5  # Progress is saved often, and yet sending shards takes little of the driver's time.
@@ -272,14 +272,14 @@ class Scheduler:
                 self._pilots[position] = pilots
                 self._queue.appendleft(position)
 
-    def _receive_range(self, position: int, batches: list[Batch], drawn: Drawn | Row) -> None:
+    def _receive_range(self, position: int, batches: list[Batch], drawn: Drawn | CellValues) -> None:
         if isinstance(drawn, Drawn):
             self._split[position].absorb(batches, drawn)
             self._record(position, progress_row(self._split[position].progress, self._target))
         else:
             self._record(position, drawn)
 
-    def _record(self, position: int, row: Row) -> None:
+    def _record(self, position: int, row: CellValues) -> None:
         self._writer.record(position, row)
         if row["status"] == "pending":
             self._progress[position] = row["progress"]

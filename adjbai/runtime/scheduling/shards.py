@@ -14,7 +14,7 @@ from adjbai.core.simulation.progress import Batch, Progress, Tallies, Trials
 from adjbai.core.simulation.simulation import Simulation
 from adjbai.core.study.grid import Grid
 from adjbai.runtime.scheduling.memory import bytes_needed
-from adjbai.storage.schema import Key, Row
+from adjbai.storage.schema import CellValues, Key
 
 _KEPT_SIMULATIONS = 4  # This bounds the memory that a worker's prepared cells hold.
 _LONGEST_NOTE = 500  # An error's message could otherwise swell the store, once for every cell.
@@ -24,7 +24,7 @@ _prepared: WeakKeyDictionary[Grid, dict[str, Simulation]] = WeakKeyDictionary()
 
 
 class Outcome(NamedTuple):
-    row: Row
+    row: CellValues
     seconds_per_trial: float = 0.0  # The scheduler uses this measurement to split an unfinished cell.
     warning: Warning | None = None  # Nobody sees a worker's own warnings, so the driver repeats this one.
     pilots: bytes = b""  # An unfinished cell's `Pilots`, pickled so that the driver need not load numba.
@@ -94,7 +94,7 @@ def _advance_cell(
 
 def draw_batches(
     grid: Grid, arm_sets: Mapping[str, ArmSet], key: Key, pilots: bytes, batches: list[Batch], on_cell: OnCell
-) -> Drawn | Row:
+) -> Drawn | CellValues:
     """Runs some batches of a cell that several workers share. If the cell fails, this returns its row."""
     on_cell(key, [])
     try:
@@ -107,14 +107,14 @@ def draw_batches(
     return Drawn(tallies, time.monotonic() - start)
 
 
-def progress_row(progress: Progress, target: Trials) -> Row:
+def progress_row(progress: Progress, target: Trials) -> CellValues:
     estimate = progress.full_estimate
     state = {"status": progress.status(target), "progress": progress.to_json()}
     of_sequence = {"best_arm": progress.best_arm, "sequence": progress.recipe}
     return vars(estimate) | {"error": estimate.error} | of_sequence | state
 
 
-def error_row(error: BaseException) -> Row:
+def error_row(error: BaseException) -> CellValues:
     reason = str(error) if isinstance(error, InputError | RunError) else f"{type(error).__name__}: {error}"
     status = "infeasible" if isinstance(error, InfeasibleError) else "failed"
     return {"status": status, "note": reason[:_LONGEST_NOTE].encode(errors="replace").decode()}

@@ -10,6 +10,9 @@ import xarray as xr
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.design.optimal import DESIGN_KINDS, Design
 from adjbai.core.geometry.adjacency import Adjacency
+from adjbai.core.geometry.digits import rounding_of
+from adjbai.core.revisions import ROUNDED_ARMS_REVISION, hull_revision
+from adjbai.core.study.arm_source import ArmSource
 from adjbai.storage.groups.layout import natural_order
 from adjbai.storage.schema import ARM_SET_VARIABLES
 
@@ -18,6 +21,15 @@ class StoredArmSet(NamedTuple):
     label: str
     revision: int  # of the hull and designs
     arm_set: ArmSet
+
+    def is_outdated(self, source: ArmSource) -> bool:
+        """Whether this code would find another hull or other designs for the arms of ``source``."""
+        if self.revision < hull_revision():
+            return True
+        # An arm set whose designs allowed for its rounding has recorded that.
+        if self.revision >= ROUNDED_ARMS_REVISION or self.arm_set.graph.rounding:
+            return False
+        return source.tolerance is None and bool(rounding_of(source.numbers()).description)
 
 
 def pack(arm_sets: Iterable[StoredArmSet]) -> xr.Dataset:
