@@ -21,9 +21,11 @@ from adjbai.core.component import Component
 from adjbai.core.environments.environment import Environment
 from adjbai.core.estimation.annealing.particles import Player
 from adjbai.core.estimation.annealing.pilot import find_route
+from adjbai.core.simulation.attacks import with_attacks
 from adjbai.core.simulation.cell import Cell
 from adjbai.core.simulation.estimate import as_algorithm
-from adjbai.core.simulation.simulation import Simulation
+from adjbai.core.simulation.facts import facts_of
+from adjbai.core.simulation.setup import Setup, set_up
 from benchmarks import Row
 
 ALGORITHMS = ["p1-rage", "adjacent-p1"]
@@ -45,17 +47,17 @@ FAMILIES: list[tuple[str, dict[str, Any]]] = [
 ]
 
 
-def simulation(arm_set: adjbai.ArmSet, budget: float, algorithm: Any, kind: str, **keys: Any) -> Simulation:
+def simulation(arm_set: adjbai.ArmSet, budget: float, algorithm: Any, kind: str, **keys: Any) -> Setup:
     gap = GAP if kind == "adversary" else math.nan
     environment = Environment.parse(Component(kind, keys))
-    return Simulation(Cell(arm_set, int(budget), gap, as_algorithm(algorithm), environment))
+    return set_up(with_attacks(Cell(arm_set, int(budget), gap, as_algorithm(algorithm), environment)))
 
 
 def share(
     arm_set: adjbai.ArmSet, algorithm: Any, yardstick: str, depth: float, kind: str, **keys: Any
 ) -> float:
     """The algorithm's exponent as a share of the yardstick's, which is known exactly."""
-    facts = simulation(arm_set, 10**6, yardstick, kind, **keys).facts
+    facts = facts_of(simulation(arm_set, 10**6, yardstick, kind, **keys))
     budget = depth * facts.complexity / facts.predicted_constant
     cell, rng = simulation(arm_set, budget, algorithm, kind, **keys), np.random.default_rng(0)
     # The search's two attacks come first. The other sequences took part in its tournament.

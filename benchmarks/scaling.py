@@ -15,7 +15,7 @@ import adjbai
 from adjbai.core.algorithms.catalogue import ALGORITHMS, PRESETS
 from adjbai.core.environments.kinds import KINDS
 from adjbai.core.geometry.families import FAMILIES
-from adjbai.core.simulation.simulation import Simulation
+from adjbai.core.simulation.simulation import prepare_simulation
 from adjbai.core.study.grid import Grid
 from adjbai.study_file.loading import load_study
 from benchmarks import Row, best_time
@@ -44,7 +44,7 @@ def matrix() -> Iterator[Row]:
     arm_set = adjbai.ArmSet(arms)
 
     def simulate(algorithm: str, environment: str) -> None:
-        Simulation(grid.cell(arm_set, "sphere", ROUNDS, GAP, algorithm, environment)).finish(
+        prepare_simulation(grid.cell(arm_set, "sphere", ROUNDS, GAP, algorithm, environment)).finish(
             grid.study.trials
         )
 

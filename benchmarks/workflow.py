@@ -17,7 +17,7 @@ from unittest.mock import patch
 import psutil
 
 from adjbai.core.simulation.progress import Batch, Trials
-from adjbai.core.simulation.simulation import Simulation
+from adjbai.core.simulation.simulation import Simulation, prepare_simulation
 from adjbai.core.study.grid import Grid
 from adjbai.flows.deployments import Nightly, register
 from adjbai.runtime.cluster.connection import connected_workers
@@ -71,7 +71,7 @@ def new_study(folder: Path, budgets: list[int], deltas: list[float], rest: str) 
 def simulation_of(study: Path) -> Simulation:
     grid = Grid(load_study(study))
     _, *labels = (axis[0] for axis in grid.labels.values())
-    return Simulation(grid.cell(grid.arm_sets["circle"].generate(), "circle", *labels))
+    return prepare_simulation(grid.cell(grid.arm_sets["circle"].generate(), "circle", *labels))
 
 
 def fixed_cost(folder: Path, env: dict[str, str], server: str) -> Iterator[Row]:

@@ -1,11 +1,36 @@
 import math
+from functools import cached_property
 
+from adjbai.core.adversary.tailored import Victim, first_half
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.component import Component
 from adjbai.core.environments.environment import Environment
+from adjbai.core.environments.kinds import Setting
+from adjbai.core.simulation.attacks import with_attacks
 from adjbai.core.simulation.cell import Cell
+from adjbai.core.simulation.choice import choose_method
 from adjbai.core.simulation.estimate import as_algorithm
+from adjbai.core.simulation.facts import facts_of
+from adjbai.core.simulation.setup import set_up
 from adjbai.core.simulation.simulation import Simulation
+
+
+class Stages:
+    """A cell that is set up at once, and whose later stages run when a test first needs them."""
+
+    def __init__(self, cell):
+        self.setup = set_up(with_attacks(cell))
+
+    @cached_property
+    def facts(self):
+        return facts_of(self.setup)
+
+    @cached_property
+    def simulation(self):
+        return Simulation(self.setup, choose_method(self.setup))
+
+    def __getattr__(self, name):
+        return getattr(self.setup if hasattr(self.setup, name) else self.simulation, name)
 
 
 def simulation(
@@ -21,7 +46,7 @@ def simulation(
     **keys,
 ):
     environment = Environment.parse(Component(kind, keys))
-    return Simulation(
+    return Stages(
         Cell(
             ArmSet(arms),
             T,
@@ -34,3 +59,9 @@ def simulation(
             counted=counted,
         )
     )
+
+
+def allocation_in_first_half(arms, T, algorithm):
+    cell, prepared, _ = simulation(arms, "stationary", T, 0.1, algorithm).setup
+    setting = Setting(cell.arm_set, T, cell.delta, cell.environment.noise)
+    return first_half(setting, Victim(prepared, None, (), cell.stream()))

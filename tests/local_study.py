@@ -9,12 +9,12 @@ import xarray as xr
 from adjbai.core.errors import InfeasibleError
 from adjbai.core.revisions import current_revision
 from adjbai.core.simulation.attacks import find_attacks, needs_search
-from adjbai.core.simulation.simulation import Simulation
 from adjbai.core.study.grid import Grid
 from adjbai.core.study.labels import with_options
 from adjbai.runtime.scheduling.shards import error_row, progress_row
 from adjbai.storage.schema import CELL_VARIABLES
 from adjbai.study_file.loading import load_study
+from tests.cells import Stages
 
 
 def arm_set_of(source):
@@ -43,7 +43,7 @@ def local_results(study):
             if cell.attacks is None and needs_search(cell.algorithm, cell.environment):
                 grid.keep_attacks(key, find_attacks(cell))
                 cell = grid.cell(arm_sets[key[0]], *key)
-            simulation, target = Simulation(cell), grid.study.trials
+            simulation, target = Stages(cell), grid.study.trials
             row = asdict(simulation.facts) | progress_row(simulation.finish(target), target)
         except InfeasibleError as error:
             row = error_row(error)

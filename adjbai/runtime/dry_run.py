@@ -13,7 +13,11 @@ from adjbai.core.arm_set import ArmSet
 from adjbai.core.compiled.jit import timing_the_compiler
 from adjbai.core.errors import InfeasibleError, InputError, RunError
 from adjbai.core.simulation.cell import Cell
+from adjbai.core.simulation.choice import choose_without_annealing
+from adjbai.core.simulation.costs import annealing_seconds, expected_trials
+from adjbai.core.simulation.facts import facts_of
 from adjbai.core.simulation.progress import Trials
+from adjbai.core.simulation.setup import set_up
 from adjbai.core.simulation.simulation import Simulation
 from adjbai.core.study.grid import Grid
 from adjbai.report.text.run_lines import cell_name, note_lines
@@ -155,10 +159,12 @@ def _try(cell: Cell, stored: str, target: Trials) -> tuple[float, float]:
     """Runs the start of a cell. Returns the seconds that the whole would take, and its T/H."""
     spent: list[float] = []
     with _timed(spent):
-        simulation = Simulation(cell)
-        scaled_budget = cell.budget / simulation.facts.complexity
-        if simulation.tries_annealing:  # Its pilot alone would take too long here.
-            return simulation.annealing_seconds(target), scaled_budget
+        setup = set_up(cell)
+        complexity = facts_of(setup).complexity
+        scaled_budget, chosen = cell.budget / complexity, choose_without_annealing(setup)
+        if chosen is None:  # Annealing's pilot alone would take too long here.
+            return annealing_seconds(setup, target), scaled_budget
+        simulation = Simulation(setup, chosen)
         before = simulation.resume(stored)
     with _timed(spent):
         progress = simulation.advance(before, target, -np.inf)  # This batch may have to load its sampler.
@@ -170,7 +176,7 @@ def _try(cell: Cell, stored: str, target: Trials) -> tuple[float, float]:
         return sum(spent), scaled_budget
     wanted = float(progress.trials_wanted(target))
     if np.isinf(progress.estimate.precision):  # No trial has failed yet, so only the theory can tell.
-        wanted = max(wanted, simulation.expected_seconds(target) / simulation.seconds_per_trial)
+        wanted = max(wanted, expected_trials(setup, simulation.method, complexity, target))
     seconds_per_trial = spent[-1] / max(progress.trials - before.trials, 1)
     return sum(spent) + max(wanted - progress.trials, 0) * seconds_per_trial, scaled_budget
 

@@ -6,11 +6,11 @@ import pytest
 
 import adjbai
 from adjbai.core.simulation.progress import Batch
-from adjbai.core.simulation.simulation import Simulation
 from adjbai.runtime.cluster.on_worker import Room
 from adjbai.runtime.request import Request
 from adjbai.runtime.scheduling import memory, scheduler
 from adjbai.runtime.scheduling.memory import threads_with_room
+from tests.cells import Stages
 from tests.support import LOOPBACK, SMALL, scripted_study
 
 RAMP = SMALL | {"environments": {"ramp": {"kind": "ramp"}, "calm": {"kind": "stationary"}}}
@@ -25,13 +25,13 @@ def test_the_estimate_covers_what_a_cell_allocates(tmp_path, monkeypatch, kind):
 
     def peak(budget):
         tracemalloc.start()
-        simulation = Simulation(grid.cell(arm_set, "circle", budget, 0.01, "adjacent-bai", "wave"))
+        simulation = Stages(grid.cell(arm_set, "circle", budget, 0.01, "adjacent-bai", "wave"))
         assert simulation.facts and simulation.run(Batch(0, 1))
         _, allocated = tracemalloc.get_traced_memory()
         tracemalloc.stop()
         return allocated
 
-    warm_up = Simulation(grid.cell(arm_set, "circle", 10**6, 0.01, "adjacent-bai", "wave"))
+    warm_up = Stages(grid.cell(arm_set, "circle", 10**6, 0.01, "adjacent-bai", "wave"))
     assert warm_up.facts and warm_up.run(Batch(0, 1))
     estimate = memory.bytes_needed(grid, ("circle", 4 * 10**6, 0.01, "adjacent-bai", "wave"))
     assert 0.8 * estimate < peak(4 * 10**6) < estimate

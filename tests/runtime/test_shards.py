@@ -1,7 +1,7 @@
 import pytest
 
 from adjbai.core.estimation.annealing import sampler
-from adjbai.core.simulation import simulation
+from adjbai.core.simulation import choice
 from adjbai.core.simulation.progress import Progress
 from adjbai.core.study.grid import Grid
 from adjbai.runtime.scheduling.shards import advance_cells, draw_batches
@@ -32,8 +32,8 @@ def test_another_worker_goes_on_from_the_first_ones_pilots(monkeypatch, noise, m
     begun = advanced(first)
     assert (begun.row["status"], begun.row["method"]) == ("pending", method)
     monkeypatch.setattr(sampler, "find_route", None)
-    monkeypatch.setattr(simulation, "errors_are_common", None)
+    monkeypatch.setattr(choice, "errors_are_common", None)
     expected = advanced(first, begun.row["progress"]).row
-    found = advanced(second, begun.row["progress"], begun.pilots).row
+    found = advanced(second, begun.row["progress"], begun.choice).row
     assert found["progress"] == expected["progress"] and ("because" in found["note"]) == (method == "plain")
-    assert drawn(third, begun.pilots) == drawn(first, b"")
+    assert drawn(third, begun.choice) == drawn(first, b"")

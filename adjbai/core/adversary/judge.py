@@ -48,7 +48,11 @@ class Judge:
     ) -> None:
         self._arm_set, self._environment, self._prepare, self._rng = arm_set, environment, prepare, rng
         noise = environment.noise
-        variance = noise.baseline * (1 - noise.baseline) if noise.bernoulli else (noise.noise**2 + 1) / 2
+        variance = (
+            noise.baseline * (1 - noise.baseline)
+            if noise.noise_kind == "bernoulli"
+            else (noise.noise**2 + 1) / 2
+        )
         first = _FIRST_EFFORT * variance * arm_set.design("adjacent").value / gap**2
         self._algorithm = self._prepared(math.ceil(first))
         self._largest_budget = min(_MOST_GROWTH * self._algorithm.budget, MAX_BUDGET)

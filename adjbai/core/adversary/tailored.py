@@ -9,8 +9,8 @@ import numpy as np
 from adjbai.core.adversary.attack import Attack
 from adjbai.core.adversary.worst_drift.drift import Drift
 from adjbai.core.adversary.worst_drift.sequences import Opponent, largest_norm, worst_drifts
-from adjbai.core.algorithms.base import Algorithm
-from adjbai.core.algorithms.static.algorithm import Parts, Static
+from adjbai.core.algorithms.base import Algorithm, fixed_plan
+from adjbai.core.algorithms.static.algorithm import Parts
 from adjbai.core.arrays import Floats
 from adjbai.core.bandit.bandit import PilotBandit
 from adjbai.core.bandit.instance import Instance
@@ -40,7 +40,7 @@ def worst_drift(setting: Setting, victim: Victim) -> Sequences:
 
 
 def hard_pair(setting: Setting, victim: Victim) -> Sequences:
-    shares, weights = _first_half(setting, victim)
+    shares, weights = first_half(setting, victim)
     return build_hard_pair(setting.arm_set, setting.budget, setting.delta, shares, weights).sequences
 
 
@@ -79,13 +79,13 @@ def _worst_drifts(setting: Setting, victim: Victim) -> tuple[Drift, ...]:
     return worst_drifts(setting.arm_set, setting.delta, setting.noise, opponent)
 
 
-def _first_half(setting: Setting, victim: Victim) -> tuple[Floats, Floats | None]:
+def first_half(setting: Setting, victim: Victim) -> tuple[Floats, Floats | None]:
     """The algorithm's expected allocation over the first half under θ = 0, and its design, if any."""
     algorithm = victim.algorithm
     if algorithm is None:
         raise InfeasibleError("the oracle is told the mean, so Theorem 1 has no hard pair for it")
-    if isinstance(algorithm, Static):
-        return algorithm.plan.shares, algorithm.plan.weights
+    if plan := fixed_plan(algorithm):
+        return plan.shares, plan.weights
     silence = ThetaSequence.constant(np.zeros(setting.arm_set.arms.shape[1]), setting.budget)
     instance = Instance(setting.arm_set, silence, setting.noise)
     _, largest_batch = batch_sizes([PlainSampler(instance, algorithm)])

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -12,6 +13,7 @@ from adjbai.core.design.canonical import canonical_order
 from adjbai.core.errors import InfeasibleError
 
 if TYPE_CHECKING:
+    from adjbai.core.algorithms.static.orders import Plan
     from adjbai.core.bandit.bandit import Bandit
 
 TIED_SCORES = 1e-12  # scores within this share of the largest differ only by rounding error
@@ -30,6 +32,14 @@ class Problem:
     arm_set: ArmSet
     budget: int
     mean: Floats | None = None  # θ̄, which only the oracle is told
+
+
+class Pace(Enum):
+    """How an algorithm plays, which decides how its errors can be measured."""
+
+    PHASES = auto()  # it hands the bandit many pulls at a time, for a whole batch of trials
+    STEPS = auto()  # it chooses each pull, by functions that run inside the bandit's own loop
+    ROUNDS = auto()  # it chooses each pull in Python, one trial at a time
 
 
 class Algorithm(ABC):
@@ -72,6 +82,23 @@ class Algorithm(ABC):
         irreproducible.
         """
         return 100.0 * len(self.arm_set)
+
+    # The prefix keeps these names apart from a plug-in's own. ``pace_of`` and ``fixed_plan`` read them.
+
+    def _adjbai_pace(self) -> Pace:
+        return Pace.PHASES
+
+    def _adjbai_plan(self) -> "Plan | None":
+        return None
+
+
+def pace_of(algorithm: Algorithm) -> Pace:
+    return algorithm._adjbai_pace()
+
+
+def fixed_plan(algorithm: Algorithm) -> "Plan | None":
+    """The pulls of a non-adaptive algorithm, or None for any other."""
+    return algorithm._adjbai_plan()
 
 
 def pick_best(scores: Floats, rng: np.random.Generator) -> Ints:

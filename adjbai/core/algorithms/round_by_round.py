@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from adjbai.core.algorithms.base import Algorithm
+from adjbai.core.algorithms.base import Algorithm, Pace
 from adjbai.core.algorithms.copies import Copier, reseeded
 from adjbai.core.arrays import Floats, Ints
 
@@ -92,6 +92,9 @@ class RoundByRound(Algorithm):
         # A round in Python costs more than this. The low figure makes batches large, which spreads the
         # bandit's cost per round over many trials.
         return 1000.0 * self.budget
+
+    def _adjbai_pace(self) -> Pace:
+        return Pace.ROUNDS
 
 
 def staged_trial(algorithm: RoundByRound, payoffs: Floats | None = None) -> Iterator[int]:

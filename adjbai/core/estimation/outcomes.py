@@ -1,17 +1,22 @@
-"""From the arms that trials recommend to their tally: errors, simple regret and shares."""
+"""What is measured of trials besides their errors. A new outcome is added in ``outcomes_of``.
+
+Tallies merge and store the outcomes by name, whatever they are. Each has a scale of its own, because an error
+beyond ε can be far rarer than a small regret.
+"""
 
 import math
-from dataclasses import replace
+from collections.abc import Mapping
 
 import numpy as np
 
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.bandit.instance import Instance
-from adjbai.core.estimation.tally import Tally
 from adjbai.core.estimation.weighted_sum import WeightedSum
 
+Outcomes = Mapping[str, WeightedSum]
 
-def tally_of(
+
+def outcomes_of(
     instance: Instance,
     chosen: Ints,
     log_weights: Floats | None = None,
@@ -19,27 +24,24 @@ def tally_of(
     shares: bool = False,
     pulls: Floats | None = None,
     largest_regret: float | None = None,
-) -> Tally:
-    """The tally of trials that recommended the rows ``chosen``. ``instance.is_error`` says which are errors.
+) -> Outcomes:
+    """The "regret" of trials that recommended the rows ``chosen``, and on request their shares.
 
     Weighted trials must be independent, and must represent every arm but the best without bias. If a trial
     is made of several draws, ``chosen`` and ``log_weights`` have a row for each draw. ``largest_regret`` is
     the most that a weighted trial can plausibly lose, if that is less than the worst arm does.
 
-    With ``shares``, the tally also counts each arm's recommendations, and keeps ``pulls``, the total of each
-    arm's pulls without any weights, if that is known.
+    With ``shares``, "recommended" counts each arm's recommendations. "allocation" then keeps ``pulls``, the
+    total of each arm's pulls without any weights, if that is known.
     """
     trials, regrets = chosen.shape[-1], instance.regrets
     if log_weights is None:
         counts = np.bincount(chosen, minlength=len(regrets)).astype(float)
-        tally = Tally(trials, int(counts @ instance.is_error))
         regret = WeightedSum(
             trials, float(counts @ regrets), float(counts @ regrets**2), float(regrets.max())
         )
     else:
         chosen, log_weights = np.atleast_2d(chosen, log_weights)
-        of_errors = np.where(instance.is_error[chosen], log_weights, -np.inf)
-        tally = Tally.of_weights(np.logaddexp.reduce(of_errors))
         regret = _weighted_regret(regrets[chosen], log_weights, largest_regret or regrets.max())
     outcomes = {"regret": regret}
     if shares:
@@ -48,7 +50,7 @@ def tally_of(
         outcomes["recommended"] = WeightedSum(trials, counts.tolist())
         if pulls is not None:
             outcomes["allocation"] = WeightedSum(trials, pulls.tolist())
-    return replace(tally, outcomes=outcomes)
+    return outcomes
 
 
 def _weighted_regret(regrets: Floats, log_weights: Floats, largest_regret: float) -> WeightedSum:

@@ -31,14 +31,21 @@ def find_attacks(cell: Cell) -> tuple[Attack, ...]:
     arm_set, environment, rng = cell.arm_set, cell.environment, _without_budget(cell).stream()
     gap, radius = environment.gap_for(cell.delta), largest_norm(arm_set, environment.noise)
     drifts = worst_drifts(arm_set, gap, environment.noise, opponent=None)
-    candidates = [Attack.slow(drift, radius) for drift in drifts] + starts(arm_set, gap, radius)
+    likely = [Attack.slow(drift, radius) for drift in drifts] + starts(arm_set, gap, radius)
 
     def prepare_for(budget: int) -> Algorithm:
         return prepare(cell.algorithm, Problem(arm_set, budget))
 
     judge = Judge(arm_set, gap, environment, prepare_for, rng)
     seconds = environment.kind.options["seconds"]
-    return tuple(search(judge, arm_set, candidates, seconds, seed=int(rng.integers(1 << 32))))
+    return tuple(search(judge, arm_set, likely, seconds, seed=int(rng.integers(1 << 32))))
+
+
+def with_attacks(cell: Cell) -> Cell:
+    """The cell with the result of its row's search, which runs now if it is needed."""
+    if cell.attacks is None and needs_search(cell.algorithm, cell.environment):
+        return replace(cell, attacks=find_attacks(cell))
+    return cell
 
 
 def as_stored(cell: Cell, attacks: tuple[Attack, ...]) -> str:

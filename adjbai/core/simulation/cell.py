@@ -1,6 +1,5 @@
-"""One point of a study's grid, and the facts about it that need no trials."""
+"""One point of a study's grid, and its random numbers."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -13,6 +12,9 @@ from adjbai.core.component import Component
 from adjbai.core.environments.environment import Environment
 from adjbai.core.estimation.tally import Method
 from adjbai.core.fingerprint import fingerprint
+
+# A sequence's batches use the stream of its number. These streams lie beyond those, and serve the pilots.
+ALLOCATION_STREAM, CHOICE_STREAM, ROUTE_STREAM = range(1 << 16, (1 << 16) + 3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,23 +42,3 @@ class Cell:
         """The random numbers of one batch. They depend on the seed, the cell's meaning and ``path`` alone."""
         seeds = np.random.SeedSequence(self.seed, spawn_key=(int(self.key, 16), *path))
         return np.random.Generator(np.random.SFC64(seeds))
-
-
-@dataclass(frozen=True)
-class Facts:
-    """Each is a variable of the store."""
-
-    gap: float  # the real min-gap (Eq. 7)
-    complexity: float  # H_Adjacent at that gap (Eq. 13)
-    complexity_g: float  # H_G at that gap (Eq. 10)
-    stationary_complexity: float  # Eq. 47, for the mean of θ
-    neighbours: int  # of the best arm
-    theta_norm: float  # max ‖θ_t‖
-    within_assumptions: bool  # Theorem 2's: T ≥ d², and noise, ‖x‖ and ‖θ_t‖ at most 1
-    thin_edges: bool  # whether H_Adjacent rests on hair-thin edges
-    rounding_ratio: float = math.nan  # Eq. 36, for the algorithm's own design, where it is rounded once
-    log_upper_bound: float = math.nan  # Theorem 2, where it speaks of the cell
-    log_lower_bound: float = math.nan  # Theorem 1, likewise
-    guaranteed_constant: float = math.nan  # the constant in log_upper_bound
-    ceiling_constant: float = math.nan  # the constant in log_lower_bound
-    predicted_constant: float = math.nan  # the large-deviation constant, where importance sampling applies

@@ -20,7 +20,7 @@ from adjbai.core.fingerprint import plain
 from adjbai.core.options import validated
 from adjbai.core.simulation.cell import Cell
 from adjbai.core.simulation.progress import Trials
-from adjbai.core.simulation.simulation import Simulation
+from adjbai.core.simulation.simulation import prepare_simulation
 
 AlgorithmLike = str | Mapping[str, Any] | type[Algorithm]
 
@@ -70,7 +70,7 @@ def error_probability(
     )
     seed = as_whole(seed, "seed", least=0)
     cell = replace(cell, seed=seed, method=target.method, shares=True, counted=bool(target.count))
-    return Simulation(cell).finish(target).full_estimate
+    return prepare_simulation(cell).finish(target).full_estimate
 
 
 def cell_with_theta(

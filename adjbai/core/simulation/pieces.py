@@ -12,9 +12,11 @@ from adjbai.core.environments.environment import Environment
 from adjbai.core.environments.sequence import ThetaSequence
 from adjbai.core.errors import InfeasibleError, InputError
 from adjbai.core.limits import MAX_SEQUENCE_ENTRIES, require_at_most
+from adjbai.core.simulation.attacks import with_attacks
 from adjbai.core.simulation.cell import Cell
 from adjbai.core.simulation.estimate import AlgorithmLike, as_algorithm, as_options, cell_with_theta
-from adjbai.core.simulation.simulation import Simulation
+from adjbai.core.simulation.facts import facts_of
+from adjbai.core.simulation.setup import set_up
 
 
 def environment(
@@ -48,8 +50,8 @@ def environment(
     parsed = Environment.parse(Component(kind, as_options(options)))
     parsed.check({"X": arm_set}, [budget], has_delta=delta is not None)
     gap = math.nan if delta is None else as_scale(delta, "delta")
-    simulation = Simulation(Cell(arm_set, budget, gap, as_algorithm(algorithm), parsed, method="plain"))
-    return [as_array(instance.sequence) for instance in simulation.instances]
+    setup = set_up(with_attacks(Cell(arm_set, budget, gap, as_algorithm(algorithm), parsed)))
+    return [as_array(instance.sequence) for instance in setup.instances]
 
 
 def exact_constant(
@@ -70,11 +72,11 @@ def exact_constant(
     0.5
     """
     cell = cell_with_theta(X, theta, T, algorithm, {"noise": noise, "noise_kind": noise_kind})
-    simulation = Simulation(cell)
-    if not math.isnan(constant := simulation.facts.predicted_constant):
+    setup = set_up(cell)
+    if not math.isnan(constant := facts_of(setup).predicted_constant):
         return constant
-    if simulation.obstacle:
-        raise InputError(f"there is no exact constant here: {simulation.obstacle}")
+    if setup.obstacle:
+        raise InputError(f"there is no exact constant here: {setup.obstacle}")
     raise InfeasibleError("the exact constant was not found, since the noise is too small beside the drift")
 
 

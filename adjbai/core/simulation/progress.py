@@ -15,8 +15,8 @@ from typing import Annotated, Literal, NamedTuple, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from adjbai.core.arrays import as_whole
-from adjbai.core.estimation.runs import LOG_SHARE, RUNS_PER_EFFORT, is_hopeless, run_size
-from adjbai.core.estimation.tally import Estimate, Method, Tally, precision_floor, with_outcomes, worst
+from adjbai.core.estimation.methods import TALLIES
+from adjbai.core.estimation.tally import Estimate, Method, Tally, with_outcomes, worst
 
 TrialCount = Annotated[int, BeforeValidator(lambda value: as_whole(value, "the number")), Field(le=10**15)]
 Tallies = tuple[Tally, ...]  # one for each of the environment's sequences
@@ -27,7 +27,7 @@ class Trials(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True)
 
-    method: Literal["auto", "plain", "importance", "annealing"] = "auto"
+    method: Literal["auto", Method] = "auto"
     precision: Annotated[float, Field(gt=0, lt=1)] = 0.05
     max: TrialCount = 1_000_000
     count: TrialCount | None = None
@@ -93,13 +93,13 @@ class Progress:
 
     @cached_property
     def _totals(self) -> dict[int, Tally]:
-        """The tallies by sequence. Annealing leaves out the sequences that are plainly not the worst."""
+        """The tallies by sequence. Those that are plainly not the worst are left out."""
         totals = dict(enumerate(_added(self.tallies, self.rest) if self.rest else self.tallies))
-        return {index: tally for index, tally in totals.items() if tally.runs} or totals
+        return {index: tally for index, tally in totals.items() if tally.contends} or totals
 
     @cached_property
     def _estimates(self) -> list[Estimate]:
-        return [tally.estimate(self.method, len(self._totals)) for tally in self._totals.values()]
+        return [tally.estimate(len(self._totals)) for tally in self._totals.values()]
 
     @property
     def _worst_sequence(self) -> int:
@@ -107,19 +107,11 @@ class Progress:
 
     @property
     def _precision(self) -> float:
-        """The estimate's precision. Under annealing, a precise logarithm will do instead."""
-        found = self.estimate
-        if self.method != "annealing" or not -math.inf < found.log_error < 0:
-            return found.precision
-        if self._totals[self._worst_sequence].runs[0].allowance:
-            # More runs would not lower the allowance in the upper end, so the lower end stands for both.
-            found = replace(found, log_error_high=2 * found.log_error - found.log_error_low)
-        of_logarithm = (found.log_error_high - found.log_error_low) / 2 / -found.log_error
-        return min(found.precision, of_logarithm / LOG_SHARE)
+        return self._totals[self._worst_sequence].stopping_precision(self.estimate)
 
     def status(self, target: Trials) -> Literal["pending", "done", "capped"]:
         precise = self.trials > 0 and self._precision <= target.precision
-        if not target.count and any(is_hopeless(tally.runs) for tally in self.tallies):
+        if not target.count and any(tally.is_hopeless for tally in self.tallies):
             return "capped"
         if self.trials >= target.cap:
             return "done" if precise or target.count else "capped"
@@ -156,17 +148,13 @@ class Progress:
 
     def absorb_range(self, batches: list[Batch], drawn: list[Tallies], target: Trials) -> Self:
         """Gives the same as ``absorb_until_finished``, but faster for batches that are all drawn already."""
-        if self.method == "plain" and batches[0].number == self.batches:
-            # Batches that cannot finish the cell need no interval each.
-            trials = self.tallies[0].trials + sum(batch.trials for batch in batches)
-            failures = [
-                sum(one.failures for one in column) for column in zip(self.tallies, *drawn, strict=True)
-            ]
-            successes = self.tallies[0].trials - max(one.failures for one in self.tallies)
-            imprecise = precision_floor(max(failures), successes, trials) > target.precision
-            if trials < target.cap and (target.count or imprecise):
-                tallies = tuple(map(Tally.of_plain, zip(self.tallies, *drawn, strict=True)))
-                return replace(self, tallies=tallies, batches=self.batches + len(batches), rest=())
+        histories = list(zip(self.tallies, *drawn, strict=True))
+        trials = self.tallies[0].trials + sum(batch.trials for batch in batches)
+        # Batches that cannot finish the cell need no interval each.
+        may_finish = not target.count and self._kind.least_precision(histories) <= target.precision
+        if batches[0].number == self.batches and trials < target.cap and not may_finish:
+            tallies = tuple(map(self._kind.total, histories))
+            return replace(self, tallies=tallies, batches=self.batches + len(batches), rest=())
         return self.absorb_until_finished(zip(batches, drawn, strict=True), target)
 
     def switched(self, start: "Progress") -> "Progress":
@@ -178,13 +166,9 @@ class Progress:
         """A guess at the number of trials at which the cell will stop, for planning shards."""
         if target.count:
             return target.count
-        if self.method == "annealing":
-            # Runs are costly, so none is planned beyond those of the present effort.
-            planned = (self.batches // RUNS_PER_EFFORT + 1) * RUNS_PER_EFFORT
-            return min(target.cap, sum(map(run_size, range(max(planned - 1, self.batches + 1)))))
-        if self.trials == 0 or math.isinf(self.estimate.precision):
-            return min(target.cap, max(8 * self.trials, self.first_batch))
-        return min(target.cap, math.ceil(self.trials * (self.estimate.precision / target.precision) ** 2))
+        shortfall = self.estimate.precision / target.precision if self.trials else math.inf
+        wanted = self._kind.trials_wanted(self.batches, self.trials, shortfall)
+        return min(target.cap, max(wanted, self._size(0)))
 
     def to_json(self) -> str:
         state = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -197,13 +181,15 @@ class Progress:
     def from_json(cls, text: str) -> Self:
         state = json.loads(text)
         state |= {key: tuple(state.get(key, ())) for key in ("best_arms", "recipes")}
-        return cls(**state | {key: tuple(map(Tally.from_data, state[key])) for key in ("tallies", "rest")})
+        read = TALLIES[state["method"]].from_data
+        return cls(**state | {key: tuple(map(read, state[key])) for key in ("tallies", "rest")})
+
+    @property
+    def _kind(self) -> type[Tally]:
+        return TALLIES[self.method]
 
     def _size(self, number: int) -> int:
-        if self.method == "annealing":
-            return run_size(number)
-        # Sizes double every second batch, so a cheap cell runs only about 50% more trials than it needs.
-        return min(self.largest_batch, self.first_batch << min(number // 2, 32))
+        return self._kind.batch_size(number, self.first_batch, self.largest_batch)
 
 
 def _added(first: Tallies, second: Tallies) -> Tallies:

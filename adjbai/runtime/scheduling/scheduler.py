@@ -74,7 +74,7 @@ class Scheduler:
         self._group_of = {label: number for number, group in enumerate(self._groups) for label in group}
         self._progress = writer.values("progress").copy()
         self._seconds_per_trial: dict[int, float] = {}  # This is measured when a cell comes back unfinished.
-        self._pilots: dict[int, bytes] = {}  # These come back with it, and spare the next worker their time.
+        self._choices: dict[int, bytes] = {}  # These come back with it, and spare the next worker their time.
         self._queue: deque[int] = deque()
         self._postponed: list[int] = []
         self._split: dict[int, SplitCell] = {}
@@ -229,7 +229,7 @@ class Scheduler:
         group = self._group_of[self._writer.key(self._queue[0])[0]]
         while len(cells) < size and self._group_of[(key := self._writer.key(self._queue[0]))[0]] == group:
             positions.append(self._queue.popleft())
-            cells.append((key, self._progress[positions[-1]], self._pilots.get(positions[-1], b"")))
+            cells.append((key, self._progress[positions[-1]], self._choices.get(positions[-1], b"")))
         self._send(_Shard(worker, positions), partial(advance_cells, cells=cells, seconds=seconds), seconds)
 
     def _send_range(self, worker: str, places: int, seconds: float) -> bool:
@@ -244,8 +244,8 @@ class Scheduler:
         share = sum(one.seconds_left for one in cells.values()) / places
         batches = cell.issue(min(max(share, _SHORTEST_SHARD_SECONDS), seconds))
         cell.workers.add(worker)
-        key, pilots = self._writer.key(position), self._pilots[position]
-        work = partial(draw_batches, key=key, pilots=pilots, batches=batches)
+        key, choice = self._writer.key(position), self._choices[position]
+        work = partial(draw_batches, key=key, choice=choice, batches=batches)
         self._send(_Shard(worker, [position], batches), work, seconds)
         return True
 
@@ -263,13 +263,13 @@ class Scheduler:
     def _receive_bundle(self, positions: list[int], outcomes: list[Outcome]) -> None:
         self._queue.extendleft(reversed(positions[len(outcomes) :]))
         self._bundle = min(_BUNDLE_GROWTH * max(len(outcomes), 1), _LARGEST_BUNDLE)
-        for position, (row, seconds_per_trial, warning, pilots) in zip(positions, outcomes, strict=False):
+        for position, (row, seconds_per_trial, warning, choice) in zip(positions, outcomes, strict=False):
             if warning:
                 warnings.warn(warning, stacklevel=1)
             self._record(position, row)
             if row["status"] == "pending":
                 self._seconds_per_trial[position] = max(seconds_per_trial, 1e-12)
-                self._pilots[position] = pilots
+                self._choices[position] = choice
                 self._queue.appendleft(position)
 
     def _receive_range(self, position: int, batches: list[Batch], drawn: Drawn | CellValues) -> None:
@@ -286,5 +286,5 @@ class Scheduler:
         else:
             self._split.pop(position, None)
             self._seconds_per_trial.pop(position, None)
-            self._pilots.pop(position, None)
+            self._choices.pop(position, None)
             self._on_finish()

@@ -10,7 +10,10 @@ from weakref import WeakKeyDictionary
 from adjbai.core.algorithms.steps.interface import fallback_warning
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.errors import InfeasibleError, InputError, RunError
+from adjbai.core.simulation.choice import choose_method, follow
+from adjbai.core.simulation.facts import facts_of
 from adjbai.core.simulation.progress import Batch, Progress, Tallies, Trials
+from adjbai.core.simulation.setup import set_up
 from adjbai.core.simulation.simulation import Simulation
 from adjbai.core.study.grid import Grid
 from adjbai.runtime.scheduling.memory import bytes_needed
@@ -27,7 +30,7 @@ class Outcome(NamedTuple):
     row: CellValues
     seconds_per_trial: float = 0.0  # The scheduler uses this measurement to split an unfinished cell.
     warning: Warning | None = None  # Nobody sees a worker's own warnings, so the driver repeats this one.
-    pilots: bytes = b""  # An unfinished cell's `Pilots`, pickled so that the driver need not load numba.
+    choice: bytes = b""  # An unfinished cell's `Choice`, pickled so that the driver need not load numba.
 
 
 class Drawn(NamedTuple):
@@ -58,14 +61,14 @@ def advance_cells(
 ) -> list[Outcome]:
     """Runs cells on from their stored progress until the time is up. Those not reached get no outcome.
 
-    Each cell is its key, its progress, and the ``pilots`` of its last outcome.
+    Each cell is its key, its progress, and the ``choice`` of its last outcome.
     """
     outcomes: list[Outcome] = []
     deadline = time.monotonic() + seconds
-    for key, stored, pilots in cells:
+    for key, stored, choice in cells:
         on_cell(key, outcomes)
         try:
-            outcomes.append(_advance_cell(grid, arm_sets[key[0]], key, stored, pilots, deadline, seconds))
+            outcomes.append(_advance_cell(grid, arm_sets[key[0]], key, stored, choice, deadline, seconds))
         except (Exception, SystemExit) as error:
             outcomes.append(Outcome(error_row(error)))
         if time.monotonic() >= deadline:
@@ -74,31 +77,32 @@ def advance_cells(
 
 
 def _advance_cell(
-    grid: Grid, arm_set: ArmSet, key: Key, stored: str, pilots: bytes, deadline: float, seconds: float
+    grid: Grid, arm_set: ArmSet, key: Key, stored: str, choice: bytes, deadline: float, seconds: float
 ) -> Outcome:
     target, begun = grid.study.trials, time.monotonic()
-    simulation = _take_simulation(grid, arm_set, key, pilots)
-    facts, progress = vars(simulation.facts), simulation.resume(stored)
+    simulation = _take_simulation(grid, arm_set, key, choice)
+    facts = {} if choice else vars(facts_of(simulation.setup))  # A cell's first outcome has brought them.
+    progress = simulation.resume(stored)
     ready, before = time.monotonic(), progress.tallies[0].trials
     # A cell that was slow to prepare gets as long again for its trials.
     until = max(deadline, ready + min(ready - begun, seconds))
     progress = simulation.advance(progress, target, until)
     row = facts | progress_row(progress, target)
     seconds_per_trial = (time.monotonic() - ready) / max(progress.trials - before, 1)
-    outcome = Outcome(row, seconds_per_trial, fallback_warning(simulation.algorithm))
+    outcome = Outcome(row, seconds_per_trial, fallback_warning(simulation.setup.algorithm))
     if row["status"] != "pending":
         return outcome
     _keep_simulation(grid, key, simulation)
-    return outcome._replace(pilots=pickle.dumps(simulation.pilots) if simulation.pilots else b"")
+    return outcome._replace(choice=pickle.dumps(simulation.choice))
 
 
 def draw_batches(
-    grid: Grid, arm_sets: Mapping[str, ArmSet], key: Key, pilots: bytes, batches: list[Batch], on_cell: OnCell
+    grid: Grid, arm_sets: Mapping[str, ArmSet], key: Key, choice: bytes, batches: list[Batch], on_cell: OnCell
 ) -> Drawn | CellValues:
     """Runs some batches of a cell that several workers share. If the cell fails, this returns its row."""
     on_cell(key, [])
     try:
-        simulation = _take_simulation(grid, arm_sets[key[0]], key, pilots)
+        simulation = _take_simulation(grid, arm_sets[key[0]], key, choice)
         start = time.monotonic()
         tallies = [simulation.run(batch) for batch in batches]
     except (Exception, SystemExit) as error:
@@ -120,7 +124,7 @@ def error_row(error: BaseException) -> CellValues:
     return {"status": status, "note": reason[:_LONGEST_NOTE].encode(errors="replace").decode()}
 
 
-def _take_simulation(grid: Grid, arm_set: ArmSet, key: Key, pilots: bytes) -> Simulation:
+def _take_simulation(grid: Grid, arm_set: ArmSet, key: Key, choice: bytes) -> Simulation:
     """Removes the cell from the cache while it is in use, so that no two threads run it at once."""
     # The cache holds the key as text, because a gap of NaN would not equal itself.
     kept = _prepared.get(grid, {})
@@ -128,8 +132,9 @@ def _take_simulation(grid: Grid, arm_set: ArmSet, key: Key, pilots: bytes) -> Si
     if bytes_needed(grid, key):  # The scheduler has allowed for one large cell in each thread.
         kept.clear()
     if simulation is None:
-        simulation = Simulation(grid.cell(arm_set, *key))
-        simulation.pilots = pickle.loads(pilots) if pilots else None
+        setup = set_up(grid.cell(arm_set, *key))
+        chosen = follow(setup, pickle.loads(choice)) if choice else choose_method(setup)
+        simulation = Simulation(setup, chosen)
     return simulation
 
 

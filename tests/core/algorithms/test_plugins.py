@@ -9,7 +9,7 @@ from scipy.special import ndtr
 
 import adjbai
 from adjbai.core.algorithms.base import estimated_places
-from tests.cells import simulation
+from tests.cells import allocation_in_first_half
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "plugins"
 
@@ -85,7 +85,7 @@ def test_batched_mistakes_are_named(mistake, message):
 
 
 def test_round_by_round_has_a_hard_pair():
-    shares, _ = simulation(np.eye(2), "hard-pair", 24, 0.1, InTurn)._first_half()
+    shares, _ = allocation_in_first_half(np.eye(2), 24, InTurn)
     np.testing.assert_allclose(shares, [10 / 12, 2 / 12])
 
 

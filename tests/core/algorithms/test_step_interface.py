@@ -14,7 +14,7 @@ from adjbai.core.algorithms.catalogue import prepare
 from adjbai.core.bandit.bandit import Bandit
 from adjbai.core.component import Component
 from adjbai.core.simulation.checks.leaks import has_leak
-from tests.cells import simulation
+from tests.cells import allocation_in_first_half, simulation
 from tests.oracles import step_plugins
 
 pytestmark = pytest.mark.filterwarnings("error:.*runs as Python")
@@ -89,7 +89,7 @@ def test_a_bernoulli_reward_comes_less_the_baseline():
 
 @pytest.mark.parametrize("algorithm", [InTurn, InPython, InBatches])
 def test_single_pulls_are_counted_for_the_hard_pair(algorithm):
-    shares, _ = simulation(np.eye(2), "hard-pair", 24, 0.1, algorithm)._first_half()
+    shares, _ = allocation_in_first_half(np.eye(2), 24, algorithm)
     np.testing.assert_allclose(shares, [10 / 12, 2 / 12])
 
 

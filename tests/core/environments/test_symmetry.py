@@ -18,8 +18,7 @@ from adjbai.core.geometry.families import FAMILIES
 from adjbai.core.simulation.cell import Cell
 from adjbai.core.simulation.estimate import as_algorithm
 from adjbai.core.simulation.progress import Trials
-from adjbai.core.simulation.simulation import Simulation
-from tests.cells import simulation
+from tests.cells import Stages, simulation
 
 # Its edges are alike in length and variance, but half as many join two hexagons as a hexagon and a square.
 PERMUTOHEDRON = (np.array(list(permutations(range(4)))) - 1.5) / 5**0.5
@@ -44,7 +43,7 @@ def uniform_cell(arms, order, kind, budget, turn=None):
     arms = arms[order] if turn is None else arms[order] @ turn
     arm_set = adjbai.ArmSet(arms, designs={"adjacent": replace(design, weights=design.weights[order])})
     environment = Environment.parse(Component(kind, {}))
-    return Simulation(Cell(arm_set, budget, 0.03, as_algorithm("uniform"), environment))
+    return Stages(Cell(arm_set, budget, 0.03, as_algorithm("uniform"), environment))
 
 
 @pytest.mark.parametrize("kind", ["stationary", "switch", "worst-drift", "hard-pair"])

@@ -12,13 +12,12 @@ from adjbai.core.component import Component
 from adjbai.core.environments.environment import Environment
 from adjbai.core.environments.sequence import ThetaSequence
 from adjbai.core.estimation.importance.contest import error_exponent
-from adjbai.core.estimation.tally import Tally
+from adjbai.core.estimation.plain import PlainTally
 from adjbai.core.geometry.families import FAMILIES
 from adjbai.core.simulation.cell import Cell
 from adjbai.core.simulation.estimate import as_algorithm
 from adjbai.core.simulation.progress import Progress, Trials
-from adjbai.core.simulation.simulation import Simulation
-from tests.cells import simulation
+from tests.cells import Stages, simulation
 
 KITE = np.array([[1, 0], [0, 1], [-0.9, 0.2], [0.1, -0.3]])
 ARC = FAMILIES["arc"](K=7, span=4.0)
@@ -174,9 +173,7 @@ def test_one_search_serves_every_budget_and_keeps_the_bounds(algorithm, unit, mo
     monkeypatch.setattr(Search, "against_design", lambda *given: searches.append(1) or search(*given))
     arm_set, environment = adjbai.ArmSet(KITE * [1, unit]), Environment.parse(Component("worst-drift", {}))
     budgets = [10**9, 10_001, 37] + [2, 3] * (algorithm == "g-bai")
-    cells = [
-        Simulation(Cell(arm_set, budget, 0.3, as_algorithm(algorithm), environment)) for budget in budgets
-    ]
+    cells = [Stages(Cell(arm_set, budget, 0.3, as_algorithm(algorithm), environment)) for budget in budgets]
     assert len(searches) == 1
     for budget, cell in zip(budgets, cells, strict=True):
         for instance, limit in zip(cell.instances, cells[0].instances, strict=True):
@@ -212,7 +209,9 @@ def test_an_adaptive_algorithm_meets_both_orders_and_a_misleading_opening():
 def test_the_interval_of_the_largest_of_equal_errors_covers_it(sequences):
     """The interval of equal tallies is each one's own, and it depends on the most failures alone."""
     trials, error, failures = 2000, 0.2, np.arange(300, 520)
-    estimates = [Progress("plain", 1, 1, (Tally(trials, count),) * sequences).estimate for count in failures]
+    estimates = [
+        Progress("plain", 1, 1, (PlainTally(trials, count),) * sequences).estimate for count in failures
+    ]
     covers = [one.log_error_low <= np.log(error) <= one.log_error_high for one in estimates]
     most = (
         binom.cdf(failures, trials, error) ** sequences - binom.cdf(failures - 1, trials, error) ** sequences

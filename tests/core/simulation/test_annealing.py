@@ -13,9 +13,9 @@ from adjbai.core.estimation.annealing import moves
 from adjbai.core.estimation.annealing.binning import Binning
 from adjbai.core.estimation.annealing.cross_check import ShiftedBandit, shifted_log_error
 from adjbai.core.estimation.annealing.quantiles import binomial_at, hypergeometric_at
+from adjbai.core.estimation.annealing.runs import Run, run_size
+from adjbai.core.estimation.annealing.tally import AnnealingTally
 from adjbai.core.estimation.annealing.taped_bandit import TapedBandit
-from adjbai.core.estimation.runs import Run, run_size
-from adjbai.core.estimation.tally import Tally
 from adjbai.core.simulation.progress import Batch, Progress, Trials
 from tests.cells import simulation
 from tests.oracles.errors import two_arms_two_halves, two_coins
@@ -237,7 +237,7 @@ def test_shifted_trials_are_unbiased(noise_kind):
 
 def progress_of(logs):
     runs = (Run(log, run_size(number), 0.01, 1.0, 1.0) for number, log in enumerate(logs))
-    tallies = sum((Tally(run.trials, run.trials, runs=(run,)) for run in runs), Tally())
+    tallies = sum((AnnealingTally(run.trials, run.trials, runs=(run,)) for run in runs), AnnealingTally())
     return Progress("annealing", 1, 1, (tallies,), len(logs))
 
 

@@ -5,7 +5,9 @@ from scipy import stats
 from scipy.special import gammaincinv
 
 import adjbai
-from adjbai.core.estimation.tally import Tally, worst
+from adjbai.core.estimation.importance.tally import ImportanceTally
+from adjbai.core.estimation.plain import PlainTally
+from adjbai.core.estimation.tally import worst
 from tests.oracles import errors as oracle
 
 PAIR, FIVE = adjbai.ArmSet(np.eye(2)), adjbai.ArmSet(np.eye(5))
@@ -120,12 +122,12 @@ def test_wild_weights_never_give_a_narrow_interval():
     rng = np.random.default_rng(0)
     for spread in (4, 8, 30):
         for _ in range(50):
-            found = Tally.of_weights(rng.normal(-500, spread, 5_000)).estimate("importance")
+            found = ImportanceTally.of_weights(rng.normal(-500, spread, 5_000)).estimate()
             assert (found.log_error_low, found.log_error_high) == (-np.inf, 0)
 
 
 def test_binomial_interval_is_exact():
-    found = Tally(1000, 7).estimate("plain")
+    found = PlainTally(1000, 7).estimate()
     exact = stats.binomtest(7, 1000).proportion_ci()
     assert np.exp([found.log_error_low, found.log_error_high]) == pytest.approx([exact.low, exact.high])
 
@@ -199,12 +201,15 @@ def test_a_tilt_too_steep_to_sample_is_not_used():
 
 
 def test_one_untrusted_sequence_leaves_the_pair_imprecise():
-    trusted, untrusted = Tally.of_weights(np.full(1000, -900.0)), Tally.of_weights(np.array([-901.0]))
-    assert worst([tally.estimate("importance") for tally in (trusted, untrusted)]).precision == np.inf
+    trusted, untrusted = (
+        ImportanceTally.of_weights(np.full(1000, -900.0)),
+        ImportanceTally.of_weights(np.array([-901.0])),
+    )
+    assert worst([tally.estimate() for tally in (trusted, untrusted)]).precision == np.inf
 
 
 @pytest.mark.parametrize("failures", [998, 999, 1000, 1001])
 def test_the_interval_of_a_rare_count_is_poissons(failures):
-    found = Tally(10**10, failures).estimate("plain")
+    found = PlainTally(10**10, failures).estimate()
     ends = 1e10 * np.exp([found.log_error_low, found.log_error_high])
     assert ends == pytest.approx(gammaincinv([failures, failures + 1], [0.025, 0.975]), rel=1e-5)

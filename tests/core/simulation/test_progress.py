@@ -3,8 +3,8 @@ import itertools
 import numpy as np
 import pytest
 
-from adjbai.core.estimation.outcomes import tally_of
-from adjbai.core.estimation.tally import Tally, precision_floor
+from adjbai.core.estimation.importance.tally import ImportanceTally
+from adjbai.core.estimation.plain import PlainTally, precision_floor
 from adjbai.core.simulation.progress import Progress, Trials
 from tests.cells import simulation
 
@@ -73,7 +73,7 @@ def test_no_plain_tally_is_more_precise_than_the_floor():
     for failures, successes in itertools.product(counts, counts[1:]):
         trials = failures + successes
         floor = precision_floor(failures, successes, trials)
-        assert Tally(trials, failures).estimate("plain").precision >= floor
+        assert PlainTally(trials, failures).estimate().precision >= floor
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -81,9 +81,9 @@ def test_absorbing_ranges_of_batches_stops_where_single_batches_do(seed):
     rng = np.random.default_rng(seed)
     stop = {("count", "max", "max")[seed % 3]: int(rng.integers(1, 100_000))}
     target, errors = Trials(precision=10 ** rng.uniform(-2, -0.5), **stop), rng.random(2) ** 3
-    single = ranged = Progress("plain", 16, 256, (Tally(),) * 2)
+    single = ranged = Progress("plain", 16, 256, (PlainTally(),) * 2)
     batches = list(single.upcoming(target))
-    drawn = [tuple(Tally(size, int(one)) for one in rng.binomial(size, errors)) for _, size in batches]
+    drawn = [tuple(PlainTally(size, int(one)) for one in rng.binomial(size, errors)) for _, size in batches]
     while not single.is_finished(target):
         single = single.absorb(batches[single.batches], drawn[single.batches])
     while not ranged.is_finished(target):
@@ -98,10 +98,10 @@ def test_named_outcomes_merge_across_batches_of_any_scale_and_survive_the_store(
     (instance,) = simulation(np.eye(3), "custom", theta=[0.3, 0.2, 0]).instances
     chosen = rng.integers(1, 3, 100)
     batches = [
-        tally_of(instance, chosen[part], log_weights[part], shares=True)
+        ImportanceTally.of(instance, chosen[part], log_weights[part], shares=True)
         for part in (slice(40), slice(40, 41), slice(41, 100))
     ]
-    stored = Progress("importance", 1, 1, (sum(batches, Tally()),)).to_json()
+    stored = Progress("importance", 1, 1, (sum(batches, ImportanceTally()),)).to_json()
     (merged,) = Progress.from_json(stored).tallies
     weights, regrets = np.exp(log_weights - merged.log_largest), np.array([0, 0.1, 0.3])[chosen]
     assert (merged.trials, merged.failures) == (100, 99)

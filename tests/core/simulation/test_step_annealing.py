@@ -7,10 +7,11 @@ import pytest
 from scipy import stats
 
 import adjbai
+from adjbai.core.estimation.annealing.runs import run_size
 from adjbai.core.estimation.annealing.steps.generators import OpenGenerator, make_next_uniform, reseed
 from adjbai.core.estimation.annealing.steps.player import StepPlayer
 from adjbai.core.estimation.annealing.steps.streams import _exact_binomial_at
-from adjbai.core.estimation.runs import run_size
+from adjbai.core.estimation.plain import PlainSampler
 from adjbai.core.simulation.progress import Batch, Trials
 from tests.cells import simulation
 from tests.oracles.errors import two_coins
@@ -55,7 +56,12 @@ def test_a_tape_of_standard_normals_gives_plain_trials(theta, noise_kind):
     player, rng, trials = StepPlayer(cell.instances[0], cell.algorithm, 0.2), np.random.default_rng(0), 10_000
     played = player.play(np.empty((trials, 0)), 1.0, rng)
     found = np.bincount(played.recommended, np.exp(played.log_corrections), 3) / trials
-    expected = cell._plain[0].run(trials, rng).outcomes["recommended"].shares()
+    expected = (
+        PlainSampler(cell.instances[0], cell.algorithm, shares=True)
+        .run(trials, rng)
+        .outcomes["recommended"]
+        .shares()
+    )
     assert (np.abs(found - expected) <= 4 * np.sqrt((found + expected + 1e-4) / trials)).all()
     assert found.max() < 0.99
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import log_ndtr
 
-from adjbai.core.estimation.tally import Tally
+from adjbai.core.estimation.plain import PlainTally
 from adjbai.core.study.fit import fit_constant
 from tests.oracles import errors as oracle
 from tests.oracles.halving import halving_exponent, halving_log_error
@@ -35,7 +35,7 @@ def test_tied_rivals_leave_a_half_inside_the_interval(d, first, last, points):
 def test_sampling_noise_is_covered():
     rng, effort = np.random.default_rng(0), np.geomspace(2, 25, 8)
     failures = rng.binomial(100_000, np.exp(log_ndtr(-np.sqrt(effort))), (400, 8))
-    found = [[Tally(100_000, int(count)).estimate("plain") for count in row] for row in failures]
+    found = [[PlainTally(100_000, int(count)).estimate() for count in row] for row in failures]
     logs = np.array(
         [[(one.log_error, one.log_error_low, one.log_error_high) for one in row] for row in found]
     )

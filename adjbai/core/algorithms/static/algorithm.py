@@ -7,7 +7,7 @@ import numpy as np
 from adjbai.core.algorithms.base import Algorithm, Problem, pick_best
 from adjbai.core.algorithms.static.designs import DESIGNS, DesignRule, Given
 from adjbai.core.algorithms.static.estimators import ESTIMATORS, Estimator
-from adjbai.core.algorithms.static.orders import ORDERS, Order
+from adjbai.core.algorithms.static.orders import ORDERS, Order, Plan
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.options import Vector
@@ -47,6 +47,9 @@ class Static(Algorithm):
         rank = self.arm_set.rank
         inverting = 0 if self.parts.is_linear else 2000 + 200 * rank**2
         return len(self.arm_set.graph.vertices) * (3 + rank / 10) + inverting
+
+    def _adjbai_plan(self) -> Plan:
+        return self.plan
 
 
 class Parts(NamedTuple):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from adjbai.core.algorithms.base import Algorithm, Problem
+from adjbai.core.algorithms.base import Algorithm, Pace, Problem
 from adjbai.core.algorithms.steps.loop import Steps
 from adjbai.core.algorithms.steps.runner import Runner
 from adjbai.core.arrays import Ints
@@ -80,6 +80,10 @@ class Stepwise(Algorithm):
         if self._runner.is_compiled:
             return self.budget * (_COMPILED_ROUND + len(self.arm_set) * self.arm_set.rank)
         return self.budget * _PYTHON_ROUND
+
+    def _adjbai_pace(self) -> Pace:
+        # A subclass with its own `run` may do more than its steps say.
+        return Pace.STEPS if type(self).run is Stepwise.run else Pace.PHASES
 
     def _arm_rows(self) -> Ints:
         """The row of the arm set that each of the algorithm's arm numbers stands for."""

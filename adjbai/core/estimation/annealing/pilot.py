@@ -15,7 +15,7 @@ from adjbai.core.errors import InfeasibleError
 from adjbai.core.estimation.annealing.moves import MOVES_PER_LEVEL, Guides, Move, schedule
 from adjbai.core.estimation.annealing.particles import Player
 from adjbai.core.estimation.annealing.population import Population
-from adjbai.core.estimation.runs import PARTICLES
+from adjbai.core.estimation.annealing.runs import PARTICLES
 
 # Annealing begins at the smallest scale where this share of the trials err. Down to there, plain trials are
 # cheaper than levels, and give independent particles.

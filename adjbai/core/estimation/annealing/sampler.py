@@ -18,12 +18,13 @@ from adjbai.core.estimation.annealing.cross_check import plain_log_error, shifte
 from adjbai.core.estimation.annealing.particles import Player
 from adjbai.core.estimation.annealing.pilot import Route, begin, descend, find_route
 from adjbai.core.estimation.annealing.population import Population
+from adjbai.core.estimation.annealing.runs import PARTICLES, Run
 from adjbai.core.estimation.annealing.steps.cross_check import step_log_error
 from adjbai.core.estimation.annealing.steps.pilot import find_step_route
 from adjbai.core.estimation.annealing.steps.player import StepPlayer
-from adjbai.core.estimation.outcomes import tally_of
+from adjbai.core.estimation.annealing.tally import AnnealingTally
+from adjbai.core.estimation.outcomes import outcomes_of
 from adjbai.core.estimation.plain import PlainSampler
-from adjbai.core.estimation.runs import PARTICLES, Run
 from adjbai.core.estimation.tally import Method, Tally
 
 _MOST_SWEEPS = 4  # further effort goes into more particles
@@ -50,7 +51,7 @@ class AnnealingSampler:
 
     def run(self, trials: int, rng: np.random.Generator) -> Tally:
         if not self.contends:
-            return Tally(trials)
+            return AnnealingTally(trials)
         instance, route = self._player.instance, self.route
         sweeps = min(max(trials // PARTICLES, 1), _MOST_SWEEPS)
         # Each trial that is not a particle gets the weight 0.
@@ -88,12 +89,14 @@ class AnnealingSampler:
         run = run._replace(plain_errors=plain.failures, allowance=self._player.allowance)
         outcomes = dict(plain.outcomes)
         if instance.regrets[~instance.is_error].any():
-            return Tally(run.trials, run.trials, outcomes=outcomes, runs=(run._replace(regret=math.nan),))
+            return AnnealingTally(
+                run.trials, run.trials, outcomes=outcomes, runs=(run._replace(regret=math.nan),)
+            )
         del outcomes["regret"]
         if "recommended" in outcomes:
-            weighted = tally_of(instance, chosen, log_weights, shares=True)
-            outcomes["recommended"] = weighted.outcomes["recommended"]
-        return Tally(run.trials, run.trials, outcomes=outcomes, runs=(run,))
+            weighted = outcomes_of(instance, chosen, log_weights, shares=True)
+            outcomes["recommended"] = weighted["recommended"]
+        return AnnealingTally(run.trials, run.trials, outcomes=outcomes, runs=(run,))
 
 
 def annealing_samplers(

@@ -22,7 +22,7 @@ from adjbai.core.bandit.instance import Instance
 from adjbai.core.environments.noise import Noise
 from adjbai.core.errors import InputError
 from adjbai.core.estimation.importance.contest import Contest
-from adjbai.core.estimation.outcomes import tally_of
+from adjbai.core.estimation.importance.tally import ImportanceTally
 from adjbai.core.estimation.tally import Method, Tally
 
 _UNTILTED_VARIANCE = 0.3  # of the log-weight, from the order within bins
@@ -69,7 +69,7 @@ class ImportanceSampler:
         if len(draws) == 2:
             counts_errors = np.array([[False], [True]])
             log_weights[self._instance.is_error[chosen] != counts_errors] = -np.inf
-        return tally_of(
+        return ImportanceTally.of(
             self._instance,
             chosen,
             log_weights,

@@ -13,8 +13,8 @@ from scipy.special import logsumexp, stdtrit
 
 LOG_SHARE = 0.2  # a cell is also done once ln P is known to this share of the precision, in relative terms
 PARTICLES = 256  # in each of the first runs
-RUNS_PER_EFFORT = 6
-_EFFORTS = (1, 3, 9)  # of the first six runs, of the next six, and of all later ones
+RUNS_PER_SIZE = 6
+_SIZES = (1, 3, 9)  # times ``PARTICLES``: of the first six runs, of the next six, and of all later ones
 _LEAST_RUNS = 5
 # The largest standard deviation of ln P between runs. At 1 or more, runs were seen to be far too low.
 _LARGEST_SPREAD = 0.8
@@ -33,7 +33,7 @@ _UNSTEERED = f"{UNSTEERED}, so the estimate may be far too low"
 
 class Run(NamedTuple):
     log_error: float
-    trials: int  # a measure of its effort
+    trials: int  # a measure of its work
     variance: float  # of ``log_error``, as the run's own particles show it
     repeated_share: float  # of its last tapes, which erred again when played again
     regret: float  # the mean among its errors; NaN if ε forgives some arm, whose regret they would leave out
@@ -58,7 +58,7 @@ class Pooled(NamedTuple):
 
 def run_size(number: int) -> int:
     """The trials of a cell's run. Later runs work harder, in case the first ones disagree."""
-    return PARTICLES * _EFFORTS[min(number // RUNS_PER_EFFORT, len(_EFFORTS) - 1)]
+    return PARTICLES * _SIZES[min(number // RUNS_PER_SIZE, len(_SIZES) - 1)]
 
 
 def pool(runs: Sequence[Run]) -> Pooled:
@@ -68,8 +68,8 @@ def pool(runs: Sequence[Run]) -> Pooled:
         return Pooled(_log_mean(runs), doubt=_TOO_FEW)
     if np.mean([run.repeated_share for run in whole]) < LEAST_REPEATED_SHARE:
         return Pooled(_log_mean(whole), doubt=_UNSTEERED)
-    for stage in range(len(_EFFORTS)):
-        kept = whole[stage * RUNS_PER_EFFORT :]
+    for stage in range(len(_SIZES)):
+        kept = whole[stage * RUNS_PER_SIZE :]
         if len(kept) >= _LEAST_RUNS and _agree(kept):
             return Pooled(_log_mean(kept), _standard_error(kept), len(kept), allowance=kept[0].allowance)
     return Pooled(_log_mean(whole), doubt=_DISAGREE)
@@ -83,7 +83,7 @@ def pool_regret(runs: Sequence[Run]) -> Pooled:
 def is_hopeless(runs: Sequence[Run]) -> bool:
     """Whether more runs would be of no use, since they would work no harder or face the same obstacle."""
     doubt = pool(runs).doubt if runs else ""
-    return doubt == _UNSTEERED or (doubt == _DISAGREE and len(runs) >= len(_EFFORTS) * RUNS_PER_EFFORT)
+    return doubt == _UNSTEERED or (doubt == _DISAGREE and len(runs) >= len(_SIZES) * RUNS_PER_SIZE)
 
 
 def _log_mean(runs: Sequence[Run]) -> float:
