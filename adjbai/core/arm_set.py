@@ -59,6 +59,15 @@ class ArmSet:
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Floats:
         return np.array(self.given, dtype, copy=copy)
 
+    @property
+    def candidates(self) -> Floats:
+        """The rows that can be recommended. The hull, the ranking and the regret belong to them."""
+        return self.arms
+
+    @property
+    def candidate_names(self) -> list[str]:
+        return self.names
+
     @cached_property
     def noise_scales(self) -> Floats:
         """The factor by which each arm's noise is multiplied."""
@@ -66,7 +75,7 @@ class ArmSet:
 
     @property
     def graph(self) -> Adjacency:
-        """The vertices and edges of the arms' convex hull."""
+        """The vertices and edges of the candidates' convex hull."""
         return self.find_graph(map)
 
     def find_graph(self, mapper: Mapper) -> Adjacency:
@@ -116,6 +125,11 @@ class ArmSet:
         return self.span.coordinates
 
     @property
+    def candidate_coordinates(self) -> Floats:
+        """The candidates in the same coordinates."""
+        return self.coordinates
+
+    @property
     def rank(self) -> int:
         """The paper's d."""
         return self.coordinates.shape[1]
@@ -123,7 +137,7 @@ class ArmSet:
     def best_vertex(self, theta: Floats) -> int:
         """The row of the vertex with the highest mean reward under ``theta``."""
         vertices = self.graph.vertices
-        return int(vertices[np.argmax(self.arms[vertices] @ theta)])
+        return int(vertices[np.argmax(self.candidates[vertices] @ theta)])
 
     def edge_variances(self, weights: Floats) -> Floats:
         """yᵀA(w)⁻¹y for the difference y along each edge; infinite where the weighted arms do not span y."""

@@ -38,8 +38,8 @@ class Instance:
     @cached_property
     def regrets(self) -> Floats:
         """How far each arm's mean reward is below the best arm's. A copy of an arm counts as that arm."""
-        arms, representative = self.arm_set.arms, self.arm_set.graph.representative
-        return ((arms[self.ranking.best] - arms[representative]) @ self.sequence.mean).clip(min=0)
+        rows, representative = self.arm_set.candidates, self.arm_set.graph.representative
+        return ((rows[self.ranking.best] - rows[representative]) @ self.sequence.mean).clip(min=0)
 
     @cached_property
     def is_error(self) -> Bools:

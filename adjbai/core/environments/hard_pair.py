@@ -26,20 +26,23 @@ def hard_pair(arm_set: ArmSet, budget: int, delta: float, shares: Floats, weight
     differently at every T, so the design's own edge is kept while it has 90% of the greatest variance.
     Theorem 1 still holds then, since for a non-adaptive algorithm its exponent has a factor of 2 to spare.
     """
-    arms, coordinates = arm_set.arms, arm_set.coordinates
+    candidates, coordinates = arm_set.candidates, arm_set.coordinates
     lengths = halves(budget)
     best, rival, _ = tight_edge(arm_set, shares if weights is None else weights)
     greatest = arm_set.edge_variances(shares).max()
-    if variances(coordinates, shares, coordinates[[best]] - coordinates[[rival]])[0] < 0.9 * greatest:
+    points = arm_set.candidate_coordinates
+    if variances(coordinates, shares, points[[best]] - points[[rival]])[0] < 0.9 * greatest:
         best, rival, _ = tight_edge(arm_set, shares)
 
     root = inverse_root(coordinates, shares + _UNPLAYED_SHARE / len(shares))
-    measured = (coordinates[best] - coordinates[rival]) @ root
+    measured = (points[best] - points[rival]) @ root
     shift = arm_set.span.transform @ root @ measured * (-2 / (measured @ measured))  # Eq. 73 at Δ = 1
 
     first, second = leads(arm_set, best, without=rival), leads(arm_set, rival, without=best)
     theta = least_norm_on_edge(
-        arms[best] - arms[rival], np.vstack([first, second]), np.r_[np.ones(len(first)), 1 - second @ shift]
+        candidates[best] - candidates[rival],
+        np.vstack([first, second]),
+        np.r_[np.ones(len(first)), 1 - second @ shift],
     )
     # Lemma 4 constrains the averages over all T rounds, so each half is divided by its share of them.
     early, late = delta * budget / lengths

@@ -35,8 +35,8 @@ def require_dimension(values: Floats, arm_set: ArmSet, what: str) -> None:
 def unique_best(arm_set: ArmSet, sequence: ThetaSequence) -> int:
     """The row of the best arm. It needs no hull, so a tie is refused before anything costly starts."""
     require_dimension(sequence.base, arm_set, "theta")
-    best = int(np.argmax(arm_set.arms @ sequence.mean))
-    _require_lead(arm_set, sequence, best, other_arms(arm_set.arms, best))
+    best = int(np.argmax(arm_set.candidates @ sequence.mean))
+    _require_lead(arm_set, sequence, best, other_arms(arm_set.candidates, best))
     return best
 
 
@@ -49,10 +49,10 @@ def other_arms(arms: Floats, row: int) -> Ints:
 def rank_arms(arm_set: ArmSet, sequence: ThetaSequence) -> Ranking:
     require_dimension(sequence.base, arm_set, "theta")
     vertices = arm_set.graph.vertices
-    order = vertices[np.argsort(-(arm_set.arms[vertices] @ sequence.mean), kind="stable")]
+    order = vertices[np.argsort(-(arm_set.candidates[vertices] @ sequence.mean), kind="stable")]
     best, others = int(order[0]), order[1:]
     _require_lead(arm_set, sequence, best, others)
-    gaps = (arm_set.arms[best] - arm_set.arms[others]) @ sequence.mean
+    gaps = (arm_set.candidates[best] - arm_set.candidates[others]) @ sequence.mean
     closest = np.sort(others[gaps <= gaps.min() * (1 + TIED_GAP)]).tolist()
     runner_up = closest[0] if len(closest) == 1 else _first_rival(arm_set, best, tuple(closest))
     return Ranking(best, runner_up, float(gaps.min()))
@@ -68,10 +68,10 @@ def _first_rival(arm_set: ArmSet, best: int, rivals: tuple[int, ...]) -> int:
 def _require_lead(arm_set: ArmSet, sequence: ThetaSequence, best: int, others: Ints) -> None:
     # θ̄ is a sum, so its rounding error grows with the drift too.
     size = np.abs(sequence.base) + np.abs(sequence.profile).mean(axis=0) @ np.abs(sequence.directions)
-    differences = arm_set.arms[best] - arm_set.arms[others]
+    differences = arm_set.candidates[best] - arm_set.candidates[others]
     tied = others[differences @ sequence.mean <= ROUNDING * (np.abs(differences) @ size)]
     if len(tied):
-        first, second = (arm_set.names[row] for row in sorted([best, tied[0]]))
+        first, second = (arm_set.candidate_names[row] for row in sorted([best, tied[0]]))
         raise TiedBestArmError(
             f"the best arm is tied: arms {first} and {second} have the same mean reward over the "
             f"T = {sequence.budget:,} rounds"

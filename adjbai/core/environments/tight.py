@@ -73,7 +73,7 @@ def least_norm_on_edge(edge: Floats, rows: Floats, bounds: Floats) -> Floats:
 def leads(arm_set: ArmSet, vertex: int, without: int = -1) -> Floats:
     """x − y for the neighbours y of x. By Lemma 1, a lead over these is a lead over every vertex."""
     neighbours = arm_set.graph.neighbours(vertex)
-    return arm_set.arms[vertex] - arm_set.arms[neighbours[neighbours != without]]
+    return arm_set.candidates[vertex] - arm_set.candidates[neighbours[neighbours != without]]
 
 
 def with_min_gap(mean: Floats, rows: Floats, delta: float) -> Floats:
@@ -91,7 +91,8 @@ def shortest_mean(arm_set: ArmSet, best: int) -> Floats:
 def tight_mean(arm_set: ArmSet, best: int, rival: int) -> Floats:
     """The shortest θ under which ``best`` leads ``rival`` by exactly 1, and the others by at least 1."""
     others = leads(arm_set, best, without=rival)
-    return least_norm_on_edge(arm_set.arms[best] - arm_set.arms[rival], others, np.ones(len(others)))
+    edge = arm_set.candidates[best] - arm_set.candidates[rival]
+    return least_norm_on_edge(edge, others, np.ones(len(others)))
 
 
 def tight_edge(arm_set: ArmSet, weights: Floats | None = None) -> TightEdge:
@@ -107,7 +108,7 @@ def tight_edge(arm_set: ArmSet, weights: Floats | None = None) -> TightEdge:
 def _tight_edge(arm_set: ArmSet, weight_bytes: bytes) -> TightEdge:
     weights = np.frombuffer(weight_bytes)
     spread = arm_set.edge_variances(weights)
-    units = last_digit_units(arm_set.arms, arm_set.graph, arm_set.tolerance)
+    units = last_digit_units(arm_set.candidates, arm_set.graph, arm_set.tolerance)
     tie = max(TIED, rounding_doubt(arm_set.span, units, weights, spread.max()))
     edges = arm_set.graph.edges[spread >= spread.max() * (1 - tie)]
     edges = distinct_edges(arm_set, weights, both_ways(edges))

@@ -93,7 +93,7 @@ def test_edges_fall_into_their_orbits(name, classes):
 def test_tables_by_arm_give_the_same_edges_in_the_same_order(name, monkeypatch):
     arm_set = adjbai.ArmSet(ARM_SETS[name])
     given = arm_set, arm_set.design("adjacent").weights, both_ways(arm_set.graph.edges)
-    assert symmetry._table_pays(given[2], given[1])
+    assert symmetry._table_pays(given[2], len(arm_set), len(arm_set))
     with_tables = distinct_edges(*given)
     monkeypatch.setattr(symmetry, "_LARGEST_TABLE", 0)
     assert np.array_equal(distinct_edges(*given), with_tables)

@@ -1,11 +1,9 @@
 import numpy as np
 import pytest
-from scipy.optimize import approx_fprime, differential_evolution, minimize
-from scipy.special import logsumexp
+from scipy.optimize import differential_evolution
 from scipy.stats import binom
 
 import adjbai
-from adjbai.core.adversary.worst_drift.rate import Randomness, overtaking_rate
 from adjbai.core.adversary.worst_drift.search import Search
 from adjbai.core.bandit.instance import Instance
 from adjbai.core.component import Component
@@ -97,37 +95,6 @@ def test_an_uneven_split_on_the_circle_is_no_worse():
     uneven = simulation(arms, "custom", 40_000, 0.05, theta=rows).facts
     assert uneven.theta_norm < 1.001
     assert simulation(arms, "worst-drift", 40_000, 0.05).facts.predicted_constant < uneven.predicted_constant
-
-
-@pytest.mark.parametrize("independent", [False, True])
-@pytest.mark.parametrize("unevenness", [1.0, 0.02])
-@pytest.mark.parametrize("kind", ["rademacher", "bernoulli"])
-def test_the_rate_of_two_valued_rewards_and_its_gradient(kind, unevenness, independent):
-    influence, weights = np.array([-2.0, 3.0, 0.5]), np.array([0.5, 0.3, 0.2])
-    point = np.array([0.3, -0.1, 0.2, 0.1, 0.0, -0.2, 0.35])  # the means by segment, and the split
-    bernoulli = kind == "bernoulli"
-    randomness = Randomness(0.0, 1.0, 0.4 if bernoulli else 0.5, bernoulli, independent, unevenness)
-
-    def plain_rate(point):
-        means, lengths = point[:-1].reshape(2, 3, 1), np.array([point[-1], 1 - point[-1]])
-        rewards = np.array([-0.4, 0.6]) + 0 * means if bernoulli else means + np.array([-0.5, 0.5])
-        chances = [0.6, 0.4] + means * [-1, 1] if bernoulli else 0.5
-
-        def cumulant(unknowns):
-            pulls = logsumexp(unknowns[0] * influence[:, None] * rewards, b=chances, axis=2)
-            prices = np.r_[unknowns[1:], 0] * (not independent)
-            random_order = lengths @ logsumexp(pulls + prices, b=weights, axis=1) - weights @ prices
-            return unevenness * random_order + (1 - unevenness) * lengths @ pulls @ weights
-
-        return -minimize(cumulant, np.zeros(3), tol=1e-9).fun
-
-    def rate(point):
-        return overtaking_rate(influence, weights, point[:-1].reshape(2, 3), point[-1], randomness)
-
-    found, by_means, by_split = rate(point)
-    assert found == pytest.approx(plain_rate(point), rel=1e-6)
-    slopes = approx_fprime(point, lambda point: rate(point)[0], 1e-6)
-    assert np.r_[by_means.ravel(), by_split] == pytest.approx(slopes, rel=1e-3, abs=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -6,14 +6,16 @@ is the higher one, which happens with a probability of about exp(−rate × T).
 
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_ndtr, logit
 
 from adjbai.core.adversary.worst_drift.drift import LEAST_SPLIT, Drift, drift_covariance, reach
-from adjbai.core.adversary.worst_drift.rate import Randomness, overtaking_rate
 from adjbai.core.arrays import Floats
+from adjbai.core.bandit.law import RewardLaw
+from adjbai.core.bandit.rate import Lead, rate_and_gradient
 from adjbai.core.design.canonical import tie_ranks
 from adjbai.core.design.variance import squared_norms
 
@@ -23,6 +25,16 @@ _STRONGEST_ARMS = 3  # so many arms with the largest influence × norm are direc
 _NUDGE = 0.03  # a start that is exactly symmetric could stay on a saddle point
 _LOG_RATE_TOLERANCE = 1e-7  # far below the share at which rates count as tied
 _MOST_STEPS = 100  # this is SciPy's default for SLSQP
+_LEAST_RATE = float(np.finfo(float).tiny)  # the descents take its logarithm
+_LEAST_CHANCE = 1e-12  # a descent may step outside the ball, where a chance could leave [0, 1]
+
+
+class Randomness(NamedTuple):
+    """What makes an estimate random: the noise on the rewards, and the order of play."""
+
+    law: RewardLaw
+    fixed_counts: bool  # otherwise each round draws its arm independently
+    unevenness: float  # the share of rounds played in random order; the rest follow the design exactly
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +49,7 @@ class Race:
     rival: int  # a row of those two tables
     delta: float
     radius: float
-    randomness: Randomness
+    randomness: Randomness  # with the law of the played arms
 
     @property
     def edge(self) -> Floats:
@@ -102,8 +114,10 @@ class Race:
 
         def log_rate(point: Floats) -> tuple[float, Floats]:
             drift = drift_at(point)
-            rate, by_means, by_split = self._rate_and_gradient(drift)
-            return np.log(rate), chain_rule(drift, by_means @ self.played, by_split) / rate
+            rate, by_gap, by_means, by_shares = self._rate_and_gradient(drift)
+            gradient = chain_rule(drift, by_means @ self.played, by_shares[0] - by_shares[1])
+            gradient[:free] += by_gap * self.edge @ moves
+            return np.log(rate), gradient / rate
 
         rows = (self.leads if move_mean else self.leads[:0]) @ moves
         sizes = np.linalg.norm(rows, axis=1)
@@ -141,12 +155,14 @@ class Race:
         # A mean between two others with a min-gap of Δ has one of Δ or more, so this step only shortens it.
         return drift._replace(mean=mean * self.delta / (self.leads @ mean).min()).within(self.radius)
 
-    def _rate_and_gradient(self, drift: Drift) -> tuple[float, Floats, float]:
-        means = drift.thetas @ self.played.T
-        rate, by_means, by_split = overtaking_rate(
-            self.influence, self.weights, means, drift.split, self.randomness
-        )
-        return max(rate, float(np.finfo(float).tiny)), by_means, by_split
+    def _rate_and_gradient(self, drift: Drift) -> tuple[float, float, Floats, Floats]:
+        means, law = drift.thetas @ self.played.T, self.randomness.law
+        if law.mean_is_chance:
+            means = (means + law.baseline).clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)
+        shares = np.array([drift.split, 1 - drift.split])
+        lead = Lead(self.influence, self.edge @ drift.mean, means, shares, self.weights, *self.randomness)
+        rate, by_gap, by_means, by_shares = rate_and_gradient(lead)
+        return max(rate, _LEAST_RATE), by_gap, by_means, by_shares
 
 
 @cache

@@ -14,13 +14,17 @@ import numpy as np
 
 from adjbai.core.adversary.worst_drift.drift import Drift, reach
 from adjbai.core.adversary.worst_drift.means import Climber, hardest_mean
-from adjbai.core.adversary.worst_drift.race import Race
-from adjbai.core.adversary.worst_drift.rate import Randomness
+from adjbai.core.adversary.worst_drift.race import Race, Randomness
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.design.canonical import TIED, tie_ranks
-from adjbai.core.design.variance import whitened
-from adjbai.core.environments.symmetry import both_ways, coordinate_ranks, distinct_edges, influences
+from adjbai.core.environments.symmetry import (
+    both_ways,
+    coordinate_ranks,
+    distinct_edges,
+    influence_factors,
+    influences,
+)
 from adjbai.core.environments.tight import leads, shortest_mean, tight_edge, tight_mean
 from adjbai.core.errors import InfeasibleError
 
@@ -41,7 +45,9 @@ _SMALL_EXPONENT = 1.0  # rate × T at which one rival overtakes in 8% of the tri
 _CLEARLY_RISKIER = 1e-3  # in ln P; above the descents' tolerance, so that rounding error picks no winner
 
 
-class Candidate(NamedTuple):
+class Rated(NamedTuple):
+    """A drift with its rate in one race."""
+
     rate: float
     race: Race
     drift: Drift  # in the race's basis
@@ -71,7 +77,7 @@ class Search:
         edges = self._feasible(self._threatening_first(weights))
         races = self._races(weights, np.array(list(islice(edges, _MOST_EDGES))))
         groups = [_starts(race, mean) for edge, race in races for mean in self._means(*edge)]
-        if self.randomness.bernoulli:
+        if self.randomness.law.mean_is_chance:
             # The mean sets the noise's variance, so a rate says little until the mean has moved.
             groups = [[_descended(group[0], move_mean=True), *group[1:]] for group in groups]
         worst = _lowest(chain(*groups), move_mean=True)
@@ -87,18 +93,18 @@ class Search:
 
     def against_oracle(self, design_for: Callable[[ArmSet, Floats], Floats]) -> Drift:
         """The oracle's design depends on the mean, so this also searches the means, from a few hard ones."""
-        arm_set, ranks = self.arm_set, coordinate_ranks(self.arm_set.arms)
+        arm_set, ranks = self.arm_set, coordinate_ranks(self.arm_set.candidates)
 
         def rivals(best: int) -> Ints:
             neighbours = arm_set.graph.neighbours(best)
             return neighbours[np.argsort(ranks[neighbours])]
 
-        def starts_at(mean: Floats) -> list[Candidate]:
+        def starts_at(mean: Floats) -> list[Rated]:
             best = arm_set.best_vertex(mean)
             races = self._races(design_for(arm_set, mean), np.array([(best, one) for one in rivals(best)]))
             return [start for _, race in races for start in _starts(race, mean)]
 
-        def rate_of(starts: list[Candidate]) -> float:
+        def rate_of(starts: list[Rated]) -> float:
             return _descended(_by_rate(starts)[0], move_mean=False).rate
 
         def rate_at(mean: Floats) -> float:
@@ -108,7 +114,8 @@ class Search:
         for mean in self._oracle_means():
             best, around = arm_set.best_vertex(mean), starts_at(mean)
             starts += around
-            climbers.append(Climber(rate_of(around), mean, arm_set.arms[best] - arm_set.arms[rivals(best)]))
+            ahead = arm_set.candidates[best] - arm_set.candidates[rivals(best)]
+            climbers.append(Climber(rate_of(around), mean, ahead))
         affordable = _WORK_FOR_MEANS // (arm_set.rank * arm_set.graph.most_neighbours)
         tries = min(_MEANS_PER_DIMENSION * (arm_set.rank - 1), affordable)  # the min-gap fixes one dimension
         hardest = hardest_mean(list(climbers), rate_at, self.delta, tries)
@@ -138,12 +145,12 @@ class Search:
         arm_set, shares = self.arm_set, weights[weights > 0]
         edges = distinct_edges(arm_set, weights, both_ways(arm_set.graph.edges))
         played = arm_set.arms[weights > 0] @ self._basis
-        jump, chance = self.randomness.jump, self.randomness.chance
-        noise = self.randomness.variance + jump**2 * chance * (1 - chance)
+        law = self.randomness.law
+        noise = law.variances(np.full(len(arm_set), law.baseline))[weights > 0]
         variances = []
         for _, influence in influences(arm_set, weights, edges):
             drift = self.randomness.unevenness * self.radius**2 * _largest_variance(played, shares, influence)
-            variances.append(noise * influence**2 @ shares + drift)
+            variances.append(influence**2 @ (noise * shares) + drift)
         return edges[np.argsort(-tie_ranks(np.concatenate(variances)), kind="stable")]
 
     def _feasible(self, edges: Ints) -> Iterator[tuple[int, int]]:
@@ -164,13 +171,13 @@ class Search:
     def _races(self, weights: Floats, edges: Ints) -> Iterator[tuple[list[int], Race]]:
         arm_set, basis, support = self.arm_set, self._basis, np.flatnonzero(weights)
         support = support[np.argsort(coordinate_ranks(arm_set.arms[support]))]
-        played, points = arm_set.arms[support] @ basis, whitened(arm_set.coordinates, weights)
-        limits = self.delta, self.radius, self.randomness
+        played, (arms, points) = arm_set.arms[support] @ basis, influence_factors(arm_set, weights)
+        limits = self.delta, self.radius, self.randomness._replace(law=self.randomness.law.of_arms(support))
 
         @cache
         def tables(best: int) -> tuple[Floats, Floats]:
             steps = points[arm_set.graph.neighbours(best)] - points[best]
-            return leads(arm_set, best) @ basis, steps @ points[support].T
+            return leads(arm_set, best) @ basis, steps @ arms[support].T
 
         for best, rival in edges.tolist():
             position = int(np.searchsorted(arm_set.graph.neighbours(best), rival))
@@ -180,7 +187,8 @@ class Search:
     def _means(self, best: int, rival: int) -> list[Floats]:
         """The shortest mean, which allows the largest drift, and one that brings the rival closest."""
         shortest = self._shortest(best)
-        if (self.arm_set.arms[best] - self.arm_set.arms[rival]) @ shortest > self.delta * (1 + 1e-6):
+        edge = self.arm_set.candidates[best] - self.arm_set.candidates[rival]
+        if edge @ shortest > self.delta * (1 + 1e-6):
             with suppress(InfeasibleError):  # if the edge is too thin, the shortest mean must do
                 mean = self._towards(shortest, self.delta * tight_mean(self.arm_set, best, rival))
                 return [mean * self.delta / (leads(self.arm_set, best) @ mean).min(), shortest]
@@ -216,11 +224,11 @@ def _largest_variance(played: Floats, shares: Floats, influence: Floats) -> Floa
     return np.linalg.norm(axes, axis=1)
 
 
-def _starts(race: Race, mean: Floats) -> list[Candidate]:
+def _starts(race: Race, mean: Floats) -> list[Rated]:
     """The race's best few chords through the mean that point in different directions."""
     drifts = race.chords(mean @ race.basis)
-    kept: list[Candidate] = []
-    for start in _by_rate(Candidate(race.rate(drift), race, drift) for drift in drifts):
+    kept: list[Rated] = []
+    for start in _by_rate(Rated(race.rate(drift), race, drift) for drift in drifts):
         if len(kept) < _STARTS_PER_MEAN and not any(_parallel(start.drift, one.drift) for one in kept):
             kept.append(start)
     return kept
@@ -231,19 +239,19 @@ def _parallel(one: Drift, other: Drift) -> bool:
     return bool(overlap**2 >= _SAME_DIRECTION**2 * (one.step @ one.step) * (other.step @ other.step))
 
 
-def _by_rate(starts: Iterable[Candidate]) -> list[Candidate]:
+def _by_rate(starts: Iterable[Rated]) -> list[Rated]:
     """Sorts by rising rate. Starts with equal rates keep their order, which is canonical."""
     starts = list(starts)
     order = np.argsort(tie_ranks(np.array([start.rate for start in starts])), kind="stable")
     return [starts[index] for index in order]
 
 
-def _descended(start: Candidate, move_mean: bool) -> Candidate:
+def _descended(start: Rated, move_mean: bool) -> Rated:
     drift = start.race.descend(start.drift, move_mean)
-    return Candidate(start.race.rate(drift), start.race, drift)
+    return Rated(start.race.rate(drift), start.race, drift)
 
 
-def _lowest(starts: Iterable[Candidate], move_mean: bool) -> Candidate:
+def _lowest(starts: Iterable[Rated], move_mean: bool) -> Rated:
     """Descends from the best starts, until the rest would need a greater gain than any has shown."""
     minima, stationary = [], []
     lowest, greatest_gain = np.inf, 1.0
@@ -253,12 +261,12 @@ def _lowest(starts: Iterable[Candidate], move_mean: bool) -> Candidate:
         minima.append(found := _descended(start, move_mean))
         lowest, greatest_gain = min(lowest, found.rate), max(greatest_gain, start.rate / found.rate)
         still = Drift.still(start.drift.mean)
-        stationary.append(Candidate(start.race.rate(still), start.race, still))
+        stationary.append(Rated(start.race.rate(still), start.race, still))
     ceiling = min(lowest * _NEARLY_LOWEST, min(one.rate for one in stationary) * (1 + TIED))
     return _riskiest([one for one in minima + stationary if one.rate <= ceiling], _TYPICAL_EXPONENT / lowest)
 
 
-def _riskiest(candidates: list[Candidate], budget: float) -> Candidate:
-    """The first candidate of greatest risk. The rate counts one rival, but more can double the error."""
-    risks = np.array([one.race.log_risk(one.drift, budget) for one in candidates])
-    return candidates[np.argmax(risks >= risks.max() - _CLEARLY_RISKIER)]
+def _riskiest(drifts: list[Rated], budget: float) -> Rated:
+    """The first drift of greatest risk. The rate counts one rival, but more can double the error."""
+    risks = np.array([one.race.log_risk(one.drift, budget) for one in drifts])
+    return drifts[np.argmax(risks >= risks.max() - _CLEARLY_RISKIER)]

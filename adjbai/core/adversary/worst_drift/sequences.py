@@ -9,6 +9,7 @@ import numpy as np
 from adjbai.core.adversary.worst_drift.drift import Drift
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats
+from adjbai.core.bandit.law import RewardLaw
 from adjbai.core.environments.noise import Noise
 from adjbai.core.environments.ranking import rank_arms
 from adjbai.core.environments.sequence import ThetaSequence
@@ -46,19 +47,21 @@ def worst_drifts(arm_set: ArmSet, delta: float, noise: Noise, opponent: Opponent
     mean = mean if mean @ mean < radius**2 else worst.mean
     best, rival, _ = rank_arms(arm_set, ThetaSequence.constant(mean, 1))
     reversal = Drift.chord(mean, -mean, radius)  # −θ̄ reverses the ranking of the arms
-    rival_ahead = Drift.chord(mean, arm_set.arms[rival] - arm_set.arms[best], radius)
+    rival_ahead = Drift.chord(mean, arm_set.candidates[rival] - arm_set.candidates[best], radius)
     return worst, worst.swapped(), reversal, reversal.swapped(), rival_ahead
 
 
 def largest_norm(arm_set: ArmSet, noise: Noise) -> float:
     """The bound on ‖θ_t‖. It is 1, or less where success probabilities would otherwise leave [0, 1]."""
-    if noise.bernoulli and noise.baseline in (0, 1):
+    if not RewardLaw.of(noise, arm_set.noise_scales).mean_is_chance:
+        return 1.0
+    if noise.baseline in (0, 1):
         raise InfeasibleError(
             f"a baseline of {noise.baseline:g} leaves the success probabilities no room to drift both ways; "
             "use one between 0 and 1"
         )
     largest = min(noise.baseline, 1 - noise.baseline) / np.linalg.norm(arm_set.arms, axis=1).max()
-    return min(1.0, float(largest)) if noise.bernoulli else 1.0
+    return min(1.0, float(largest))
 
 
 @lru_cache(maxsize=1024)  # a study goes through all rows of an arm set before it moves to the next T
@@ -71,17 +74,12 @@ def _searched(
     unevenness: float,
 ) -> tuple[Drift, ...]:
     # The compiled search loads here, so that a study without this kind never waits for it.
-    from adjbai.core.adversary.worst_drift.rate import Randomness
+    from adjbai.core.adversary.worst_drift.race import Randomness
     from adjbai.core.adversary.worst_drift.search import Search
 
-    randomness = Randomness(
-        variance=float(max(noise.noise * noise.gaussian, _LEAST_NOISE * delta)) ** 2,
-        jump={"gaussian": 0.0, "rademacher": 2.0 * noise.noise, "bernoulli": 1.0}[noise.noise_kind],
-        chance=float(noise.baseline) if noise.bernoulli else 0.5,
-        bernoulli=noise.bernoulli,
-        independent=independent,
-        unevenness=unevenness,
-    )
+    law = RewardLaw.of(noise, arm_set.noise_scales)
+    law = law._replace(deviations=law.deviations.clip(min=_LEAST_NOISE * delta))
+    randomness = Randomness(law, not independent, float(unevenness))
     search = Search(arm_set, delta, largest_norm(arm_set, noise), randomness)
     if callable(design):
         return (search.against_oracle(design),)

@@ -79,4 +79,4 @@ class Parts(NamedTuple):
 def best_vertices(arm_set: ArmSet, estimates: Floats, rng: np.random.Generator) -> Ints:
     """The best vertex for each row of estimates of θ̄, in the arm set's ``coordinates``."""
     vertices = arm_set.graph.vertices
-    return vertices[pick_best(estimates @ arm_set.coordinates[vertices].T, rng)]
+    return vertices[pick_best(estimates @ arm_set.candidate_coordinates[vertices].T, rng)]

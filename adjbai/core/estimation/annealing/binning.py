@@ -12,6 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from adjbai.core.arrays import Floats, Ints
+from adjbai.core.bandit.bins import finer_bins
 from adjbai.core.bandit.instance import Instance
 from adjbai.core.estimation.annealing.pooled_tosses import ORDERS
 from adjbai.core.estimation.stationary import stationary_complexity
@@ -91,31 +92,30 @@ class Binning:
 
     @cached_property
     def _groups(self) -> list[Ints]:
-        """Splits the bin that leaves most to chance, until little is left."""
+        """The segments of each bin, in the coarsest binning that leaves little to chance."""
         instance, sequence = self.instance, self.instance.sequence
         # In these coordinates, a squared distance is the mean over arms of the squared change in the mean.
         metric = np.linalg.qr(instance.loadings, mode="r") / np.sqrt(len(instance.loadings))
         points, shares = sequence.profile @ metric.T, sequence.lengths / sequence.budget
+        points -= shares @ points
+        drift_variances, axes = np.linalg.eigh(points.T * shares @ points)
 
-        def describe(members: Ints) -> tuple[float, Ints, Floats]:
-            weights = shares[members]
-            centred = points[members] - weights @ points[members] / weights.sum()
-            variances, axes = np.linalg.eigh(centred.T * weights @ centred)
-            return float(variances.sum()), members, centred @ axes[:, -1]
-
-        groups = [describe(np.arange(len(points)))]
         # The oracle's exponent is about effort/(2·variance). The order within bins adds its share
         # of the variance, times twice the exponent.
         effort = sequence.budget / stationary_complexity(instance)
-        variance, unresolved = instance.noise.noise**2 + groups[0][0], _UNRESOLVED_VARIANCE
-        if instance.noise.bernoulli:  # the order then enters only through the mean of several weights
-            means = instance.arm_set.arms @ sequence.mean + instance.noise.baseline
-            variance, unresolved = float(np.mean(means * (1 - means))), ORDERS * unresolved
+        means = instance.base + instance.loadings @ (shares @ sequence.profile)
+        variance, unresolved = float(instance.law.variances(means).mean()), _UNRESOLVED_VARIANCE
+        if instance.law.mean_is_chance:  # the order then enters only through the mean of several weights
+            unresolved *= ORDERS
+        else:
+            variance += drift_variances.sum()
         allowed = unresolved * variance**2 / effort
-        while len(groups) < MOST_BINS and sum(group[0] for group in groups) > allowed:
-            groups.sort(key=lambda group: group[0])
-            _, members, places = groups[-1]
-            if not places.min() < 0 <= places.max():
+
+        along_axes = replace(sequence, profile=points @ axes)
+        for bins in finer_bins(along_axes, np.ones(len(axes)), with_places=True):
+            if len(bins.lengths) > MOST_BINS:
                 break
-            groups[-1:] = describe(members[places < 0]), describe(members[places >= 0])
-        return [members for _, members, _ in groups]
+            finest = bins
+            if np.trace(bins.scatter) / sequence.budget <= allowed:
+                break
+        return finest.members()

@@ -15,7 +15,7 @@ from adjbai.core.arrays import Floats, Ints
 from adjbai.core.bandit.bandit import Bandit
 from adjbai.core.bandit.instance import Instance
 from adjbai.core.design.variance import squared_norms
-from adjbai.core.estimation.importance.discrete_tilt import Coins
+from adjbai.core.estimation.importance.tilted_luck import toss
 from adjbai.core.estimation.plain import PlainSampler, recommendations
 
 _TRIALS_AT_ONCE = 1024  # which bounds the memory
@@ -49,12 +49,13 @@ class ShiftedBandit(Bandit):
         """The tilted tosses of 0/1 and ± rewards."""
         instance = self._instance
         means = instance.base + instance.loadings @ instance.sequence.profile[0]
-        coins = Coins.of(instance.noise, means[arms])
-        variance = coins.jump**2 * np.mean(coins.chance * (1 - coins.chance))
-        slopes = self._shifts[:, arms] / (variance or 1.0)
-        heads = self._rng.binomial(counts, coins.tilted_chance(slopes)).astype(float)
-        self.log_weights += (counts * coins.log_normaliser(slopes) - heads * slopes * coins.jump).sum(axis=1)
-        return heads
+        chances, jumps = instance.law.chances(means[arms]), instance.law.jumps[arms]
+        variance = np.mean(jumps**2 * chances * (1 - chances))
+        heads, log_ratios = toss(
+            self._rng, counts, chances, self._shifts[:, arms] * jumps / (variance or 1.0)
+        )
+        self.log_weights += log_ratios.sum(axis=1)
+        return heads.astype(float)
 
 
 def shifted_log_error(instance: Instance, algorithm: Algorithm, rng: np.random.Generator) -> float:

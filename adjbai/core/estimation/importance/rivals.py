@@ -60,8 +60,8 @@ class Rivals:
         return float(gaps[parts >= parts.max() - _NEGLIGIBLE].max())
 
     def _leads(self, above: Ints | int, below: Ints | int) -> tuple[Floats, Floats]:
-        arms, coordinates = self.instance.arm_set.arms, self.instance.arm_set.coordinates
-        gaps = (arms[below] - arms[above]) @ self.instance.sequence.mean
+        rows, coordinates = self.instance.arm_set.candidates, self.instance.arm_set.candidate_coordinates
+        gaps = (rows[below] - rows[above]) @ self.instance.sequence.mean
         return coordinates[above] - coordinates[below], gaps
 
     @cached_property
@@ -77,7 +77,7 @@ class Rivals:
             scatter = np.pad(scatter, (0, 1))
             scatter[-1, -1] = sequence.budget
         from_drift = ((loadings @ scatter) * loadings).sum(axis=1)
-        per_arm = instance.noise.noise**2 * self.pulls + self.shares * from_drift
+        per_arm = instance.law.scales[self.support] ** 2 * self.pulls + self.shares * from_drift
         common = (self.readout.T * self.shares) @ loadings
         values, axes = np.linalg.eigh((self.readout.T * per_arm) @ self.readout - common @ scatter @ common.T)
         return axes * np.sqrt(values.clip(min=0))
