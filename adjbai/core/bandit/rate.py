@@ -21,7 +21,7 @@ import numpy as np
 
 from adjbai.core.arrays import Floats
 from adjbai.core.bandit.law import RewardLaw
-from adjbai.core.compiled.jit import compiled, part_of_caller
+from adjbai.core.compiled.jit import compiled
 
 _MOST_EVALUATIONS = 150  # only nearly noiseless rewards, or a lead that cannot be positive, need so many
 _SETTLED = 1e-10  # Newton's method stops when one more step would add less than this share of the rate
@@ -92,14 +92,15 @@ def rate_and_gradient(lead: Lead) -> tuple[float, float, Floats, Floats]:
     for group in range(len(lead.bin_shares)):
         for arm in range(len(lead.arm_shares)):
             log_factor, slope = log_factors[group, arm], tilt[0] * lead.influence[arm]
-            extra_pulls = lead.unevenness * math.expm1(log_factor)
+            growth = math.expm1(log_factor)
+            extra_pulls = lead.unevenness * growth
             noise_by_mean = 0.0
             if lead.law.mean_is_chance:
                 chance = lead.means[group, arm]
                 noise_by_mean = _coin(chance, slope)[1] / (chance * (1 - chance)) - slope
             share = lead.bin_shares[group] * lead.arm_shares[arm]
             by_means[group, arm] = -share * (extra_pulls * slope + (1 + extra_pulls) * noise_by_mean)
-            order = lead.unevenness * _above_tangent(log_factor, math.exp(log_factor))
+            order = lead.unevenness * _above_tangent(log_factor, 1 + growth)
             by_bin_shares[group] -= lead.arm_shares[arm] * (noise[group, arm] + order)
     return rate, tilt[0], by_means, by_bin_shares
 
@@ -118,7 +119,8 @@ def _cumulant(lead: Lead, tilt: Floats) -> tuple[float, Floats, Floats, Floats, 
         influence, average, average_slope = lead.influence[arm], 0.0, 0.0
         for group in range(bins):
             mean, share = lead.means[group, arm], lead.bin_shares[group]
-            cumulant, slope, curvature = _noise_cumulant(law, arm, mean, eta * influence)
+            chance = mean if law.mean_is_chance else law.chance
+            cumulant, slope, curvature = _noise(law.deviations[arm], law.jumps[arm], chance, eta * influence)
             noise[group, arm] = cumulant
             value += share * lead.arm_shares[arm] * cumulant
             gradient[0] += share * lead.arm_shares[arm] * influence * slope
@@ -224,13 +226,13 @@ def _newton_step(gradient: Floats, hessian: Floats, step: Floats) -> float:
     return promise
 
 
-@part_of_caller
-def _noise_cumulant(law: RewardLaw, arm: int, mean: float, slope: float) -> tuple[float, float, float]:
+@compiled
+def _noise(deviation: float, jump: float, chance: float, slope: float) -> tuple[float, float, float]:
     """ln E exp(slope × (reward − mean)) for one pull, and its first two derivatives in the slope."""
-    variance, jump = law.deviations[arm] ** 2, law.jumps[arm]
+    variance = deviation**2
     cumulant = rise = spread = 0.0
     if jump:
-        chance = min(max(mean, 0.0), 1.0) if law.mean_is_chance else law.chance
+        chance = min(max(chance, 0.0), 1.0)
         cumulant, rise = _coin(chance, slope * jump)
         spread = max((chance + rise) * (1 - chance - rise), 0.0)
     return variance * slope**2 / 2 + cumulant, variance * slope + jump * rise, variance + jump**2 * spread

@@ -66,7 +66,9 @@ def test_a_global_optimiser_finds_nothing_worse(arms, delta, algorithm, noise):
     assert other < found * 1.05  # or the optimiser would be too weak to show anything
 
 
-@pytest.mark.parametrize("algorithm", ["adjacent-bai", "g-bai", "uniform", "oracle"])
+@pytest.mark.parametrize(
+    "algorithm", ["adjacent-bai", "g-bai", "uniform", pytest.param("oracle", marks=pytest.mark.verify)]
+)
 @pytest.mark.parametrize("arms", [KITE, ARC, GAUSSIAN, np.eye(4)])
 def test_no_built_in_kind_within_the_ball_is_worse(arms, algorithm):
     def facts(kind, **keys):
@@ -103,7 +105,7 @@ def test_an_uneven_split_on_the_circle_is_no_worse():
         ("adjacent-bai", {"noise_kind": "bernoulli", "baseline": 0.3}),
         ("adjacent-bai", {"noise_kind": "bernoulli"}),
         ("g-bai", {"noise_kind": "rademacher"}),
-        ("adjacent-bai", {"noise": 0.0}),
+        pytest.param("adjacent-bai", {"noise": 0.0}, marks=pytest.mark.verify),
         ("adjacent-blocked", {}),
         (LEAST_SQUARES, {}),
     ],

@@ -57,6 +57,7 @@ def test_plain_sampling_reaches_the_common_ones(case, budget, known):
     assert stats.binomtest(found.failures, found.trials, np.exp(known)).pvalue > 1e-4
 
 
+@pytest.mark.verify
 @pytest.mark.parametrize(
     "case, budget, method",
     [

@@ -15,7 +15,7 @@ from scipy.special import expit, log_ndtr, logit
 from adjbai.core.adversary.worst_drift.drift import LEAST_SPLIT, Drift, drift_covariance, reach
 from adjbai.core.arrays import Floats
 from adjbai.core.bandit.law import RewardLaw
-from adjbai.core.bandit.rate import Lead, rate_and_gradient
+from adjbai.core.bandit.rate import Lead, least_rate, rate_and_gradient
 from adjbai.core.design.canonical import tie_ranks
 from adjbai.core.design.variance import squared_norms
 
@@ -65,7 +65,7 @@ class Race:
         return float(np.logaddexp.reduce(log_ndtr(-np.sqrt(2 * budget * rates))))
 
     def rate(self, drift: Drift) -> float:
-        return self._rate_and_gradient(drift)[0]
+        return max(least_rate(self._lead(drift), np.inf)[0], _LEAST_RATE)
 
     def chords(self, mean: Floats) -> list[Drift]:
         """Drifts around this mean that are likely to lie near a worst one.
@@ -114,7 +114,8 @@ class Race:
 
         def log_rate(point: Floats) -> tuple[float, Floats]:
             drift = drift_at(point)
-            rate, by_gap, by_means, by_shares = self._rate_and_gradient(drift)
+            rate, by_gap, by_means, by_shares = rate_and_gradient(self._lead(drift))
+            rate = max(rate, _LEAST_RATE)
             gradient = chain_rule(drift, by_means @ self.played, by_shares[0] - by_shares[1])
             gradient[:free] += by_gap * self.edge @ moves
             return np.log(rate), gradient / rate
@@ -155,14 +156,12 @@ class Race:
         # A mean between two others with a min-gap of Δ has one of Δ or more, so this step only shortens it.
         return drift._replace(mean=mean * self.delta / (self.leads @ mean).min()).within(self.radius)
 
-    def _rate_and_gradient(self, drift: Drift) -> tuple[float, float, Floats, Floats]:
+    def _lead(self, drift: Drift) -> Lead:
         means, law = drift.thetas @ self.played.T, self.randomness.law
         if law.mean_is_chance:
             means = (means + law.baseline).clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)
-        shares = np.array([drift.split, 1 - drift.split])
-        lead = Lead(self.influence, self.edge @ drift.mean, means, shares, self.weights, *self.randomness)
-        rate, by_gap, by_means, by_shares = rate_and_gradient(lead)
-        return max(rate, _LEAST_RATE), by_gap, by_means, by_shares
+        gap, shares = float(self.edge @ drift.mean), np.array([drift.split, 1 - drift.split])
+        return Lead(self.influence, gap, means, shares, self.weights, *self.randomness)
 
 
 @cache
