@@ -23,6 +23,11 @@ ARMS = np.random.default_rng(0).normal(size=(7, 4)) / 2
 THETAS = np.array([0.2, -0.1, 0.1, 0.2]) + np.outer(np.sin(np.arange(146) / 20), [0.5, 0.5, -0.5, 0])
 
 
+def verified(cases, long):
+    """The cases, with the long ones left to `make verify`."""
+    return [pytest.param(case, marks=pytest.mark.verify) if case in long else case for case in cases]
+
+
 def solve(arms, directions):
     design = adjbai.optimal_design(arms, directions=directions)
     return design.weights, design.value
@@ -117,7 +122,7 @@ PUBLISHED = {  # Xiong et al. (2024)
 }
 
 
-@pytest.mark.parametrize("instance", PUBLISHED)
+@pytest.mark.parametrize("instance", verified(PUBLISHED, long={"large wave", "long wave", "malicious"}))
 def test_published_error_rates(instance):
     omega, theta, budget, rates = PUBLISHED[instance]
     arm_set = adjbai.ArmSet(soare(10, omega))
@@ -215,7 +220,7 @@ MISLED = {
 }
 
 
-@pytest.mark.parametrize("name", [*ADAPTIVE, "adjacent-blocked"])
+@pytest.mark.parametrize("name", verified([*ADAPTIVE, "adjacent-blocked"], long=POOLING - {"ucb-e"}))
 def test_every_environment_and_noise(name):
     arms = [[1, 0, 0], [0, 1, 0], [1, 0, 0], [0.4, 0.4, 0], [-0.5, 0.5, 0]]
     kinds = [("hard-pair", {}), ("worst-drift", {}), ("sinusoid", {"amplitude": 0.05, "cycles": 40})]
@@ -300,7 +305,7 @@ def test_rough_designs_depend_on_neither_the_row_order_nor_the_other_trials():
     np.testing.assert_array_equal(designs(rng.permutation(60), [4, 1]), together[[4, 1]])
 
 
-@pytest.mark.parametrize("method", ["plain", "annealing"])
+@pytest.mark.parametrize("method", verified(["plain", "annealing"], long={"annealing"}))
 def test_a_rare_error_ends_capped_with_a_bound(method):
     cell, target = simulation(np.eye(3), "stationary", 5000, 0.5, "p1-rage", method), Trials(max=500)
     progress = cell.finish(target)

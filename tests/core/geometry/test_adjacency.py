@@ -109,7 +109,10 @@ def test_rounding_and_affine_maps_do_not_change_the_graph():
             assert listed(disguise(arms, lambda x, rng=rng: rotation(x.shape[1], rng))) == expected, name
 
 
-@pytest.mark.parametrize("size", [1, 1e-6, 1e-9, 1e-12])
+@pytest.mark.parametrize(
+    "size",
+    [pytest.param(1, marks=pytest.mark.verify), 1e-6, pytest.param(1e-9, marks=pytest.mark.verify), 1e-12],
+)
 def test_perturbations_above_rounding_are_answered_as_given(size):
     for arms, rng in lattice_sets(20, seed=1):
         arms = arms + size * rng.standard_normal(arms.shape)
@@ -147,7 +150,7 @@ def test_random_sets_have_the_edges_of_their_simplicial_facets(family, shape):
     assert listed(arms) == (np.unique(facets).tolist(), edges.tolist())
 
 
-@pytest.mark.parametrize("d", [3, 4])
+@pytest.mark.parametrize("d", [3, pytest.param(4, marks=pytest.mark.verify)])
 def test_qhull_changes_nothing_on_degenerate_sets(d, monkeypatch):
     rng = np.random.default_rng(d)
     ball = grid(*[range(-6, 7)] * d)
@@ -391,6 +394,7 @@ def test_turned_planes_and_hints_change_no_answer(name, monkeypatch):
     assert np.array_equal(quick.edges, slow.edges) and np.array_equal(quick.thin, slow.thin)
 
 
+@pytest.mark.verify
 def test_the_doubtful_pairs_of_a_sphere_agree_with_linear_programs():
     """Pairs at an angle of about 110° are as often edges as not."""
     arms = sphere(250, 12)
