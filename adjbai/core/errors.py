@@ -49,6 +49,11 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def with_notes(error: BaseException) -> str:
+    """The error's message and the notes that were added to it, such as the line of a plug-in."""
+    return "\n".join([str(error), *getattr(error, "__notes__", ())])
+
+
 def listed(items: Collection[Any], most: int = 5, show: Callable[[Any], str] = str) -> str:
     """The first items, for a message, and how many more there are."""
     more = f" and {len(items) - most:,} more" if len(items) > most else ""

@@ -1,4 +1,4 @@
-"""When a compiled operation on whole numbers would differ from Python's, and what to do in its place."""
+"""When a compiled operation would differ from Python's, and what to do in its place."""
 
 import math
 import operator
@@ -68,7 +68,7 @@ def guard_for(operation: Any, kinds: list[Any], is_widened: bool) -> Guard | Non
     if operation in (int, round, math.floor, math.ceil) and len(kinds) == 1 and has_floats:
         return _where(lambda a, _: not abs(a) < limit)
     if len(kinds) != 2:
-        return None
+        return _OUTSIDE_THE_DOMAIN.get(operation)
     if has_floats:
         return _NEEDING_EVERY_DIGIT.get(operation) if is_widened else None
     # A uint64 is NumPy's, and is meant to wrap around, as in a hash.
@@ -113,6 +113,11 @@ _ON_WHOLE_NUMBERS: dict[Any, Guard] = {
     **dict.fromkeys(
         (operator.floordiv, operator.mod), _where(lambda a, b: b == 0 or (a, b) == (-(2**63), -1))
     ),
+}
+# Python raises an error, where numba would go on with NaN or −inf.
+_OUTSIDE_THE_DOMAIN: dict[Any, Guard] = {
+    math.sqrt: _where(lambda a, _: a < 0),
+    **dict.fromkeys((math.log, math.log2, math.log10), _where(lambda a, _: a <= 0)),
 }
 _NEEDING_EVERY_DIGIT: dict[Any, Guard] = {
     **dict.fromkeys((operator.floordiv, operator.mod), _where(lambda a, _: _ROUNDS_AT <= abs(a) < math.inf)),

@@ -16,7 +16,7 @@ from adjbai.core.bandit.single_rounds import SingleRounds
 from adjbai.core.component import Component
 from adjbai.core.environments.noise import Noise
 from adjbai.core.environments.sequence import ThetaSequence
-from adjbai.core.errors import InfeasibleError
+from adjbai.core.errors import InfeasibleError, with_notes
 from adjbai.core.estimation.plain import recommendations
 from adjbai.core.simulation.checks.leaks import LEAK, has_leak
 from adjbai.core.simulation.estimate import AlgorithmLike, as_algorithm
@@ -58,8 +58,7 @@ def check_algorithm(algorithm: AlgorithmLike, T: int = 200, arms: ArrayLike | No
             refusals.append(error)
             continue
         except Exception as error:
-            message = "\n".join([str(error), *getattr(error, "__notes__", ())])
-            raise AssertionError(f"on {name}: {type(error).__name__}: {message}") from error
+            raise AssertionError(f"on {name}: {type(error).__name__}: {with_notes(error)}") from error
         if rule:
             raise AssertionError(f"on {name}: {rule}")
     if len(refusals) == len(arm_sets):

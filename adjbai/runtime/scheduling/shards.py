@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 
 from adjbai.core.algorithms.steps.interface import fallback_warning
 from adjbai.core.arm_set import ArmSet
-from adjbai.core.errors import InfeasibleError, InputError, RunError
+from adjbai.core.errors import InfeasibleError, InputError, RunError, with_notes
 from adjbai.core.simulation.choice import choose_method, follow
 from adjbai.core.simulation.facts import facts_of
 from adjbai.core.simulation.progress import Batch, Progress, Tallies, Trials
@@ -119,7 +119,9 @@ def progress_row(progress: Progress, target: Trials) -> CellValues:
 
 
 def error_row(error: BaseException) -> CellValues:
-    reason = str(error) if isinstance(error, InputError | RunError) else f"{type(error).__name__}: {error}"
+    reason = with_notes(error)
+    if not isinstance(error, InputError | RunError):
+        reason = f"{type(error).__name__}: {reason}"
     status = "infeasible" if isinstance(error, InfeasibleError) else "failed"
     return {"status": status, "note": reason[:_LONGEST_NOTE].encode(errors="replace").decode()}
 

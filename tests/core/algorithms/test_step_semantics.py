@@ -67,8 +67,8 @@ class Faulty(adjbai.Stepwise):
             return 500 // (t - 777) % 3
         if fault == 5 and t > 900:
             return int((sums[0] < 1e9) + (sums[1] < 1e9))
-        if fault == 6 and t > 900:
-            return int(math.log(900 - t) > 0)
+        if fault == 6 and t == 777:
+            return int(math.log(777 - t) > 0)
         return t % 3
 
     @staticmethod
@@ -163,6 +163,23 @@ def test_rounding_and_ties_raise_no_false_alarm(corners):
     assert measured(LargestRow, 500, trials=2, arms=arms, theta=[1, 0])[0] == 0
 
 
+class LeastPulled(InTurn):
+    def start(self):
+        return np.zeros(len(self.arm_set), np.int64)
+
+    @staticmethod
+    def choose(pulls, t, rng):
+        return np.argsort(pulls)[0]
+
+    @staticmethod
+    def update(pulls, arm, reward):
+        pulls[arm] += 1
+
+
+def test_the_order_of_ties_in_a_sort_raises_no_false_alarm():
+    assert measured(LeastPulled, 200, trials=2, arms=np.eye(40), theta=np.arange(40))[1] == [1 / 40] * 40
+
+
 FIRST = 0
 TABLE = np.zeros(1, np.int64)
 settings = ModuleType("settings")
@@ -189,7 +206,9 @@ def test_changed_globals_and_closures_are_seen(monkeypatch):
     assert pulled(first := defined(0)) == 0
     monkeypatch.setitem(globals(), "FIRST", 1)
     assert pulled(defined(0)) == pulled(first) == 1
-    TABLE[0] = 1
+    monkeypatch.setitem(globals(), "TABLE", table := np.zeros(1, np.int64))
+    assert pulled(first) == 1
+    table[0] = 1
     assert pulled(first) == 2
     monkeypatch.setattr(settings, "shift", 1)
     assert pulled(first) == 3

@@ -5,30 +5,22 @@ one step from the same state and the same random numbers. Differences in the las
 """
 
 import linecache
-import sys
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from copy import deepcopy
-from pathlib import Path
-from types import FrameType
 from typing import Any
 
 import numpy as np
 
 from adjbai.core.algorithms.steps.loop import Loop, Span
-from adjbai.core.algorithms.steps.state import State, parts_of
+from adjbai.core.algorithms.steps.state import State
+from adjbai.core.algorithms.steps.twin import Twin, is_ours
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.bandit.single_rounds import SingleRounds
 from adjbai.core.errors import InputError
 
 _SAMPLES = 16  # of each of three kinds of step; this keeps a comparison to a hundredth of a second
-# These three keep rounding from raising a false alarm. A difference counts only if it remains when the state
-# is *nudged*: changed at random, by more than a sum's rounding and by far less than any real difference.
-_NUDGE = 64  # in units of the last digit
-_NUDGES = 32  # all of which leave a tie between two arms as it was with a chance of 2⁻³²
-_CANCELLED = 1024  # last digits of an array's largest entry, below which another entry may be all rounding
-_FOLDERS = f"{Path(__file__).parents[3]}/", f"{Path(np.__file__).parent}/"
 
 
 class Comparison:
@@ -62,7 +54,7 @@ class Comparison:
     def require_agreement(self, name: str) -> None:
         """Compares sampled steps of the first trial. It uses up none of the caller's random numbers."""
         state, rng, reached = State(self._new_state()), np.random.default_rng(0), 0
-        twin = _Twin(State(self._new_state()), self._python_steps)
+        twin = Twin(State(self._new_state()), self._python_steps)
         for t in _sampled_steps(self._budget):
             self._advance(state, rng, reached, t)
             twin.start_from(state, rng, t)
@@ -87,7 +79,7 @@ class Comparison:
                 return self._steps(self._python, state.value, (), rng, trial, first, end)
         except Exception as error:
             frames = traceback.extract_tb(error.__traceback__)
-            for frame in [frame for frame in frames if not _is_ours(frame.filename)][:1]:
+            for frame in [frame for frame in frames if not is_ours(frame.filename)][:1]:
                 error.add_note(f"It came from {_quoted(frame.filename, frame.lineno or 0)}")
             raise
 
@@ -120,83 +112,6 @@ class Comparison:
             raise error from None  # The compiled error says the same, without the line.
 
 
-class _Twin:
-    """Plays one step as Python, as often as needed. Its *outcome* is the state's arrays, and then its row."""
-
-    def __init__(self, state: State, play: Callable[[State, np.random.Generator, int, int], Ints]) -> None:
-        self._state, self._play, self._rng = state, play, np.random.default_rng(0)
-        self._floats = [array for array in state.arrays if array.dtype.kind in "fc"]
-        scalars = [np.asarray(part) for part in parts_of(state.value) if isinstance(part, np.inexact)]
-        numbers = [*self._floats, *scalars]
-        self._last_digit = max([np.finfo(float).eps, *(np.finfo(part.dtype).eps for part in numbers)])
-
-    def start_from(self, state: State, rng: np.random.Generator, t: int) -> None:
-        self._memory, self._randomness, self._t = state.saved(), rng.bit_generator.state, t
-
-    def outcome(self, nudges: np.random.Generator | None = None) -> list[np.ndarray]:
-        self._state.restore(self._memory)
-        self._rng.bit_generator.state = self._randomness
-        if nudges is not None:
-            for array in self._floats:
-                with np.errstate(over="ignore"):
-                    array *= 1 + _NUDGE * np.finfo(array.dtype).eps * nudges.standard_normal(array.shape)
-        row = self._play(self._state, self._rng, self._t, self._t + 1)
-        return [*(array.copy() for array in self._state.arrays), row]
-
-    def real_difference(self, expected: list[np.ndarray], found: list[np.ndarray]) -> int | None:
-        """A part of the outcome that differs, though rounding could not change it in Python."""
-        if not (parts := self._differing(expected, found)):
-            return None
-        if (row := len(expected) - 1) in parts:
-            parts = {row}  # The state then differs too, as it should.
-        nudges = np.random.default_rng(0)
-        for _ in range(_NUDGES):
-            with suppress(Exception):  # The plug-in may notice the nudge, and reject its state.
-                parts -= self._differing(expected, self.outcome(nudges))
-            if not parts:
-                return None
-        return min(parts)
-
-    def line_that_sets(self, part: int) -> tuple[str, int]:
-        """The last line that changes this array, or else the line at which the first function returns."""
-        watched = self._state.arrays[part : part + 1]  # none, if the part is the row
-        lines: list[tuple[str, int]] = []
-        contents: list[list[bytes]] = []
-        returns: list[tuple[str, int]] = []
-
-        def trace(frame: FrameType, event: str, _: Any) -> Any:
-            caller = frame.f_back.f_code.co_filename if frame.f_back else __file__
-            if _is_ours(frame.f_code.co_filename) or caller == __file__:
-                return None
-            lines.append((frame.f_code.co_filename, frame.f_lineno))
-            contents.append([array.tobytes() for array in watched])
-            if event == "return" and _is_ours(caller):
-                returns.append(lines[-1])
-            return trace
-
-        other_tracer = sys.gettrace()
-        sys.settrace(trace)
-        try:
-            self.outcome()
-        finally:
-            sys.settrace(other_tracer)
-        changes = [line for line, old, new in zip(lines, contents, contents[1:], strict=False) if old != new]
-        return changes[-1] if changes else returns[0]
-
-    def _differing(self, expected: list[np.ndarray], found: list[np.ndarray]) -> set[int]:
-        pairs = enumerate(zip(expected, found, strict=True))
-        return {part for part, pair in pairs if not self._agree(*pair)}
-
-    def _agree(self, expected: np.ndarray, found: np.ndarray) -> bool:
-        """Floating point numbers must agree in the first half of their digits, and the rest exactly."""
-        if expected.tobytes() == found.tobytes():
-            return True
-        if expected.dtype.kind not in "fc":
-            return False
-        noise = _CANCELLED * self._last_digit * np.abs(expected[np.isfinite(expected)]).max(initial=0)
-        return np.allclose(found, expected, self._last_digit**0.5, noise, equal_nan=True)
-
-
 def refusal(name: str, file: str, line: int, reason: str) -> InputError:
     return InputError(
         f"compiled, {name} does not compute what its Python does: {reason}. See {_quoted(file, line)}\n"
@@ -213,8 +128,3 @@ def _sampled_steps(budget: int) -> list[int]:
 
 def _quoted(file: str, line: int) -> str:
     return f"{file}, line {line}: {linecache.getline(file, line).strip()}".removesuffix(": ")
-
-
-def _is_ours(file: str) -> bool:
-    """Whether the file is adjbai's or NumPy's, so that its lines would not help a plug-in's author."""
-    return file.startswith(_FOLDERS)

@@ -14,9 +14,9 @@ from adjbai.core.algorithms.steps.vectors import add_scaled, vecmat
 from adjbai.core.arrays import Floats
 from adjbai.core.compiled import jit
 from adjbai.core.compiled.borrowing import without_reference_counts
+from adjbai.core.compiled.guarding import with_guards
 from adjbai.core.compiled.guards import Site
 from adjbai.core.compiled.vector_instructions import vector_instructions
-from adjbai.core.compiled.whole_numbers import with_guards
 
 # numba's message can go on for pages. These lines of it only trace its search, and hide the cause.
 _TRACING = re.compile(

@@ -21,8 +21,12 @@ def frozen_contents(functions: tuple[Any, ...]) -> Hashable:
             return type(value), *(contents(part, names, owner) for part in value)
         if isinstance(value, np.ndarray):
             return value.dtype, value.shape, hashlib.sha1(value.tobytes()).digest()
-        # A plug-in may read `settings.EPSILON`. adjbai's own names appear as they load, and never change.
-        if isinstance(value, ModuleType) and value.__name__ != "adjbai" and (value, names) not in seen:
+        # A plug-in may read `settings.EPSILON`. The libraries' names appear as they load, and never change.
+        if (
+            isinstance(value, ModuleType)
+            and value.__name__ not in ("adjbai", "numpy")
+            and (value, names) not in seen
+        ):
             seen[value, names] = len(seen)
             members = sorted(names & vars(value).keys())
             return value, *(contents(vars(value)[name], names, owner) for name in members)

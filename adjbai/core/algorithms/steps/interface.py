@@ -25,7 +25,8 @@ class Stepwise(Algorithm):
     """An algorithm that is written as four functions of an explicit state, and plays all T rounds.
 
     numba compiles ``choose``, ``update`` and ``recommend`` together with the bandit's loop. If it cannot,
-    they run as Python, and a warning says why. Set ``compiled = False`` to ask for Python.
+    they run as Python, and a warning says why. Set ``compiled = False`` to ask for Python. Compiled code
+    is checked against Python's, and a difference stops the run with the line at which it arises.
 
     >>> import numpy as np
     >>> class InTurn(adjbai.Stepwise):

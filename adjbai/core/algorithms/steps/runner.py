@@ -96,7 +96,7 @@ class Runner:
         if site.operation not in IN_FLOATS or self._compile_failure(
             plug_in_loop(self._steps, FROM_TABLE, frozenset({*sites, site}))
         ):
-            reason = "a whole number is too large for its type, or is divided by zero"
+            reason = "a number is too large for its type, or lies outside an operation's domain"
             raise refusal(self._name, site.file, site.line, reason) from None
         sites.add(site)
         self._is_compared = False

@@ -7,8 +7,8 @@ import numba
 import numpy as np
 import pytest
 
+from adjbai.core.compiled.guarding import with_guards
 from adjbai.core.compiled.guards import InexactError
-from adjbai.core.compiled.whole_numbers import with_guards
 
 WHOLE = [-(2**63), -(2**40), -65, -3, -1, 0, 1, 2, 3, 39, 40, 62, 63, 64, 65, 3_037_000_500, 2**62, 2**63 - 1]
 REAL = [-math.inf, -1e19, -2.5, 0.5, 255.9, 256.0, 9e18, 2.0**63, math.inf, math.nan]

@@ -1,4 +1,4 @@
-"""Compiles a user's function so that its whole numbers behave as Python's do, or else it stops.
+"""Compiles a user's function so that its arithmetic gives Python's results, or else it stops.
 
 numba's whole numbers have 64 bits, and wrap around in silence. A negative power of one is 0. So a *guard*
 goes before each operation that could go wrong in such a way, and raises ``InexactError`` in place of a wrong
