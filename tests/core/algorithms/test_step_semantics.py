@@ -176,6 +176,7 @@ class LeastPulled(InTurn):
         pulls[arm] += 1
 
 
+@pytest.mark.verify
 def test_the_order_of_ties_in_a_sort_raises_no_false_alarm():
     assert measured(LeastPulled, 200, trials=2, arms=np.eye(40), theta=np.arange(40))[1] == [1 / 40] * 40
 

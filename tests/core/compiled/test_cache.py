@@ -82,6 +82,7 @@ def load(tmp_path, monkeypatch):
     return load
 
 
+@pytest.mark.verify
 def test_processes_that_share_a_cache_compile_once_and_each_says_why_it_waits(tmp_path):
     (tmp_path / "kernels.py").write_text(KERNELS)
     env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
@@ -227,6 +228,7 @@ print(found.error, found.allocation)
 """
 
 
+@pytest.mark.verify
 def test_smooth_drift_gives_the_same_result_without_the_compiler(capsys):
     exec(SMOOTH_DRIFT, {})
     command = [sys.executable, "-W", "error", "-c", SMOOTH_DRIFT]
