@@ -86,7 +86,7 @@ def noisy_rows(curve: Curve, depth: float, rng: np.random.Generator) -> dict[str
     exact = np.array([curve.log_error(int(T)) for T in budgets])
     margin = np.clip(-0.01 * exact, 0.05, 0.8)
     found = exact + rng.normal(0, margin / NORMAL_QUANTILE, (REPEATS, len(exact)))
-    rows = {"effort": budgets * curve.exponent, "neighbours": curve.neighbours}
+    rows = {"scaled_budget": budgets * curve.exponent, "neighbours": curve.neighbours}
     rows |= {"log_error": found, "low": found - margin, "high": found + margin}
     rows["rounding"] = rounding_share(curve.dimension, budgets)
     return {name: np.broadcast_to(values, found.shape) for name, values in rows.items()}

@@ -16,7 +16,7 @@ from adjbai.core.estimation.tally import NORMAL_QUANTILE
 LEAST_POINTS = 3  # two for the line, and one to show how well it fits
 LARGEST_ERROR = 0.4  # nearer to a coin toss, z says little about the exponent
 WANTED_PRECISION = 0.03  # of a constant that has no prediction; a verdict says which T reach it
-HOPELESS_EFFORT = 50  # at this T/H, Adjacent-BAI errs about once in 10¹² trials without drift
+HOPELESS_SCALED_BUDGET = 50  # at this T/H, Adjacent-BAI errs about once in 10¹² trials without drift
 # Five observed errors give an interval this wide in ln P. With fewer, only the runs that happened to see more
 # errors than expected would give a point, which would bias the fit.
 _LARGEST_LOG_WIDTH = 2.0
@@ -27,7 +27,7 @@ _DESIGN_TOLERANCE = 1e-5  # ten times the relative gap to which a design's value
 # These two are not derived. tests/core/study/test_fit.py checks that the interval which they give holds the
 # exact constant for up to 99 tied neighbours.
 _LEAST_INTERCEPT_ERROR = 0.05  # keeps a point's weight finite when its estimate is exact
-_BIAS_SAFETY_FACTOR = 2
+_BIAS_SAFETY_FACTOR = 2  # the model of the intercept is only approximate
 
 # A slower decay is judged from the last four points, since an exponential can bend at small budgets too.
 _LAST_POINTS = 4
@@ -98,7 +98,7 @@ class _Regression:
 
 @np.errstate(invalid="ignore", divide="ignore")
 def fit_constant(
-    effort: Floats,
+    scaled_budget: Floats,
     log_error: Floats,
     low: Floats,
     high: Floats,
@@ -108,27 +108,27 @@ def fit_constant(
 ) -> Fit:
     """Fits along the last axis, and gives NaN where there are too few points.
 
-    ``effort`` is T/H, and ``low`` and ``high`` are the ends of the 95% interval of ``log_error``.
+    ``scaled_budget`` is T/H, and ``low`` and ``high`` are the ends of the 95% interval of ``log_error``.
     ``rounding`` is the share by which whole numbers of pulls may change an exponent. ``gaussian`` says
     whether the tail is known to be Gaussian.
     """
     used, y = usable(log_error, low, high), exponent(log_error)
     sampling_error = (exponent(low) - exponent(high)) / (2 * NORMAL_QUANTILE)
     intercept_error = _intercept_error(y, neighbours)
-    line = _Regression(effort, sampling_error**2 + intercept_error**2, used)
-    slope = np.where((line.points >= LEAST_POINTS) & _has_range(effort, used), line.slope(y), np.nan)
+    line = _Regression(scaled_budget, sampling_error**2 + intercept_error**2, used)
+    slope = np.where((line.points >= LEAST_POINTS) & _has_range(scaled_budget, used), line.slope(y), np.nan)
 
     # Sampling and rounding scatter the points independently. The biases are rival accounts of one bend in the
     # curve, so only the largest counts. `python -m benchmarks fit` measures the coverage.
     margin = np.hypot(_sampling_margin(line, y), _rounding_margin(slope, rounding, used))
     from_intercept = _intercept_bias(line, intercept_error)
-    from_shift = np.where(gaussian, 0, _shifted_constant(line, effort, y) - slope)
-    from_corner = np.where(gaussian, 0, _corner_bias(line, effort, y, neighbours))
+    from_shift = np.where(gaussian, 0, _shifted_constant(line, scaled_budget, y) - slope)
+    from_corner = np.where(gaussian, 0, _corner_bias(line, scaled_budget, y, neighbours))
     from_tail = np.where(gaussian, 0, _non_gaussian_bias(line, slope, log_error))
-    downward = from_intercept, _near_tie_bias(line, effort, neighbours), from_corner, -from_shift
+    downward = from_intercept, _near_tie_bias(line, scaled_budget, neighbours), from_corner, -from_shift
     lowest = slope - margin - np.max(downward, axis=0)
     highest = slope + margin + np.max([from_intercept, from_tail, from_shift], axis=0)
-    slower = np.where(gaussian, "", _slower_decay(effort, log_error, low, high))
+    slower = np.where(gaussian, "", _slower_decay(scaled_budget, log_error, low, high))
     decay = np.where(slower != "", slower, np.where(lowest > 0, "exponential", ""))
     # A probability cannot grow exponentially, so c is never negative.
     slope, lowest, highest = (
@@ -137,28 +137,30 @@ def fit_constant(
     return Fit(slope, lowest, highest, line.points, decay.astype(object))
 
 
-def _slower_decay(effort: Floats, log_error: Floats, low: Floats, high: Floats) -> np.ndarray:
+def _slower_decay(scaled_budget: Floats, log_error: Floats, low: Floats, high: Floats) -> np.ndarray:
     """Returns "power" or "none" where the last estimates show such a decay, and otherwise ""."""
     # An error near a coin toss counts too, if the budget is far more than should be needed.
-    is_hopeless = (effort > HOPELESS_EFFORT) & np.isfinite(log_error) & (high - low < _LARGEST_LOG_WIDTH)
+    is_measured = np.isfinite(log_error) & (high - low < _LARGEST_LOG_WIDTH)
+    is_hopeless = is_measured & (scaled_budget > HOPELESS_SCALED_BUDGET)
     used = usable(log_error, low, high) | is_hopeless
-    larger = (used[..., None, :] & (effort[..., None, :] > effort[..., :, None])).sum(axis=-1)
+    larger = (used[..., None, :] & (scaled_budget[..., None, :] > scaled_budget[..., :, None])).sum(axis=-1)
     used &= larger < _LAST_POINTS
     variance = ((high - low) / (2 * NORMAL_QUANTILE)) ** 2 + _LEAST_LOG_DEVIATION**2
-    straight, logarithmic = (_Regression(x, variance, used) for x in (effort, np.log(effort)))
+    straight, logarithmic = (_Regression(x, variance, used) for x in (scaled_budget, np.log(scaled_budget)))
     power = logarithmic.slope(-log_error)
     is_flat = power + _sampling_margin(logarithmic, -log_error) < _LEAST_POWER
     # An exponential is straight in ln P, in z²/2 or in something between them, so both must fit badly.
     misfit = np.minimum(*(straight.reduced_chi_square(y) for y in (log_error, exponent(log_error))))
     is_power = misfit > _BAD_FIT * np.maximum(logarithmic.reduced_chi_square(log_error), 1)
-    enough = (straight.points >= LEAST_POINTS) & _has_range(effort, used, _LEAST_RANGE_FOR_DECAY)
+    enough = (straight.points >= LEAST_POINTS) & _has_range(scaled_budget, used, _LEAST_RANGE_FOR_DECAY)
     is_power &= (used & usable(log_error, low, high)).sum(axis=-1) == _LAST_POINTS
     return np.select([enough & is_flat, enough & is_power], ["none", "power"], "")
 
 
-def _has_range(effort: Floats, used: Bools, least: float = _LEAST_RANGE) -> Bools:
+def _has_range(scaled_budget: Floats, used: Bools, least: float = _LEAST_RANGE) -> Bools:
     """Whether T/H varies. It need not, if the gap shrinks as T grows."""
-    largest, smallest = np.where(used, effort, 0).max(axis=-1), np.where(used, effort, np.inf).min(axis=-1)
+    largest = np.where(used, scaled_budget, 0).max(axis=-1)
+    smallest = np.where(used, scaled_budget, np.inf).min(axis=-1)
     return largest > least * smallest
 
 
@@ -192,17 +194,17 @@ def _rounding_margin(slope: Floats, rounding: Floats | float, used: Bools) -> Fl
     return np.abs(slope) * (np.where(used, rounding, np.inf).min(axis=-1) + _DESIGN_TOLERANCE)
 
 
-def _near_tie_bias(line: _Regression, effort: Floats, neighbours: Floats) -> Floats:
+def _near_tie_bias(line: _Regression, scaled_budget: Floats, neighbours: Floats) -> Floats:
     """The most by which neighbours whose constant is only a little above c can make the line too steep.
 
     With x = T/H, r such neighbours at c + δ multiply P by 1 + r·exp(−δx). Over all δ, this adds at most
     W(r/e)/x to the slope of −ln P, where W is Lambert's function. That is the slope of W(r/e)·ln x.
     """
     others = np.where(line.used, neighbours - 1, 0).max(axis=-1)
-    return lambertw(others / np.e).real * line.slope(np.log(effort))
+    return lambertw(others / np.e).real * line.slope(np.log(scaled_budget))
 
 
-def _corner_bias(line: _Regression, effort: Floats, y: Floats, neighbours: Floats) -> Floats:
+def _corner_bias(line: _Regression, scaled_budget: Floats, y: Floats, neighbours: Floats) -> Floats:
     """The bias from an error that needs several arms to beat the best one at once, as an elimination does.
 
     With m such arms, P has the factor T^(−m/2), of which z²/2 removes only T^(−1/2). The arms share the
@@ -210,15 +212,15 @@ def _corner_bias(line: _Regression, effort: Floats, y: Floats, neighbours: Float
     which is an empirical figure.
     """
     others = np.where(line.used, np.minimum(neighbours - 1, np.sqrt(y) / 2), 0).max(axis=-1)
-    return others / 2 * line.slope(np.log(effort))
+    return others / 2 * line.slope(np.log(scaled_budget))
 
 
-def _shifted_constant(line: _Regression, effort: Floats, y: Floats) -> Floats:
+def _shifted_constant(line: _Regression, scaled_budget: Floats, y: Floats) -> Floats:
     """The constant if z is straight in √T but misses the origin, so that ln P has a term in √T.
 
     A rule has such a term if it shifts a comparison by some standard errors, as a confidence bound does.
     """
-    return (line.slope(np.sqrt(y)) / line.slope(np.sqrt(effort))) ** 2
+    return (line.slope(np.sqrt(y)) / line.slope(np.sqrt(scaled_budget))) ** 2
 
 
 def _non_gaussian_bias(line: _Regression, slope: Floats, log_error: Floats) -> Floats:

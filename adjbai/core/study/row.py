@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from adjbai.core.arrays import Bools, Floats, Ints
-from adjbai.core.study.fit import HOPELESS_EFFORT, LARGEST_ERROR, LEAST_POINTS, exponent, usable
+from adjbai.core.study.fit import HOPELESS_SCALED_BUDGET, LARGEST_ERROR, LEAST_POINTS, exponent, usable
 
 _USUAL_CONSTANT = 0.5  # Adjacent-BAI's, without drift and at unit noise
 
@@ -155,19 +155,21 @@ class Row:
         return [float(f"{one * self.complexity[-1] / guess:.2g}") for one in exponents]
 
     def _guessed_constant(self) -> float | None:
-        effort, too_common = self.T / self.complexity, self.is_too_common
+        scaled_budget, too_common = self.T / self.complexity, self.is_too_common
         if 0 < self.predicted < math.inf:
             return self.predicted
         if self.is_point.any():
             # The fitted line's intercept is negative, and −1 is a typical value.
-            return (exponent(self.log_error[self.is_point])[-1] + 1) / effort[self.is_point][-1]
+            return (exponent(self.log_error[self.is_point])[-1] + 1) / scaled_budget[self.is_point][-1]
         # Where the error is still common, c·T/H is below 1.
-        guess = min(_USUAL_CONSTANT, 1 / effort[too_common].max()) if too_common.any() else _USUAL_CONSTANT
+        guess = (
+            min(_USUAL_CONSTANT, 1 / scaled_budget[too_common].max()) if too_common.any() else _USUAL_CONSTANT
+        )
         too_rare = self.log_error_high < math.log(LARGEST_ERROR)
         if too_rare.any():
             # An upper limit on the error gives a lower limit on c, and the guess is twice that.
-            return max(guess, 2 * -self.log_error_high[too_rare][0] / effort[too_rare][0])
-        return guess if too_common[-1] and effort[-1] <= HOPELESS_EFFORT else None
+            return max(guess, 2 * -self.log_error_high[too_rare][0] / scaled_budget[too_rare][0])
+        return guess if too_common[-1] and scaled_budget[-1] <= HOPELESS_SCALED_BUDGET else None
 
 
 def _last(values: Floats) -> float:
