@@ -24,6 +24,7 @@ from adjbai.report.tables.constants import LEGEND, constants_frame, display_fram
 from adjbai.report.tables.export import as_csv, as_latex, rates_as_latex
 from adjbai.report.tables.rates import Rates
 from adjbai.report.text.findings import EXPLANATION, cells_of_earlier_studies, findings, is_about_constants
+from adjbai.report.text.verdicts import multiples
 from adjbai.storage.last_study import last_study, whole_store
 from adjbai.storage.reader import open_arm_sets
 
@@ -31,7 +32,7 @@ _PAGE = "index.html"
 _MARK = '<meta name="generator" content="adjbai">'
 _MARK_OF_EARLIER_STUDIES = '<meta name="cells" content="all">'
 _MOST_ROWS = 500  # of each table, so that a browser opens the page at once; the CSV files have them all
-_PIXELS_PER_INCH = 150
+_PIXELS_PER_INCH = 150  # on the page, where the figures' 8-point text is then as large as the prose
 # Every report has these tables. Its other files are those that its page links to.
 _TABLES = ("constants.csv", "constants.tex", "scaling.csv", "cells.csv")
 _LINK = re.compile(r'<a href="([\w-]+\.(?:pdf|csv|tex))">')
@@ -123,8 +124,8 @@ def _contents(subject: Subject) -> dict[str, bytes]:
         drawn.append((name, heading, caption, image, round(_PIXELS_PER_INCH * figure.get_figwidth())))
 
     # A row's columns already say how its constant compares with 1/36 and 4.
-    usual = r"The constant \S+ is \S+ times 1/36 and \S+ times 4\."
-    verdicts, notes = _with_notes(re.sub(usual, "", text) for text in constants["verdict"].iloc[:_MOST_ROWS])
+    rows = constants.iloc[:_MOST_ROWS].itertuples()
+    verdicts, notes = _with_notes(row.verdict.replace(multiples(row.constant), "") for row in rows)
     scaling = scaling.iloc[:_MOST_ROWS]
     across, notes_across = _with_notes(scaling["scaling"])
     templates = jinja2.Environment(

@@ -21,8 +21,9 @@ def summarize(results: xr.Dataset) -> xr.Dataset:
       ``ceiling_constant`` are the constants of Theorems 2 and 1 at the row's noise and norms.
     - ``verdict`` says all this in words.
 
-    ``spread_adjacent``, ``spread_g`` and ``scaling`` compare the arm sets, to test the paper's main claim.
-    ``scaling_exclusion`` says why that test leaves a row out, and is empty if it does not.
+    ``spread_adjacent`` and ``spread_g`` compare the arm sets, to test the paper's main claim.
+    ``scaling_outcome`` gives the result as a code, and ``scaling`` in words. ``scaling_exclusion`` says why
+    that test leaves a row out, and is empty if it does not.
 
     >>> import adjbai
     >>> summary = adjbai.summarize(adjbai.open_results("study.zarr"))  # Adjacent-BAI on two orthogonal arms

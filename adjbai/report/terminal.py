@@ -12,6 +12,7 @@ from rich.console import Console
 
 from adjbai.core.study.fit import settled
 from adjbai.core.study.pooling import pool, tables_of
+from adjbai.core.study.scaling import NO_RESULT
 from adjbai.report.escaping import printable
 from adjbai.report.notation import evenly, setting_name, three_digits
 from adjbai.report.tables.constants import LEGEND, constants_frame, display_frame
@@ -19,7 +20,8 @@ from adjbai.report.tables.rates import PARTIAL, Pivot, Rates, pivot
 from adjbai.report.text.findings import EXPLANATION, findings, is_about_constants, is_settled
 
 _TABLE_LINES = 28  # for the rows and headings of all tables; the findings need the rest of a screen
-_LEAST_WIDTH = 100
+_LEAST_WIDTH = 100  # a narrower terminal wraps its lines, which is better than a table for each algorithm
+# These two keep the verdicts from pushing the tables off the screen.
 _MOST_NOTES = 2
 _NOTE_CHARACTERS = 220
 _CONSTANTS_LEGEND = (
@@ -108,7 +110,7 @@ def _print_table(console: Console, rows: list[list[str]]) -> None:
 def _notes(frame: pd.DataFrame, has_constants: bool) -> list[str]:
     """The verdicts of the rows that violate a bound, then of those with no result or no settled constant."""
     violated = frame["bounds"] == "violated"
-    wanting = ~is_settled(frame) if has_constants else frame["verdict"].str.startswith("No result")
+    wanting = ~is_settled(frame) if has_constants else frame["scaling_exclusion"] == NO_RESULT
     rows_by_verdict = defaultdict(list)
     for row in pd.concat([frame[violated], frame[wanting & ~violated]]).itertuples():
         rows_by_verdict[row.verdict].append(row)

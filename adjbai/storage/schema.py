@@ -122,7 +122,10 @@ SUMMARY_VARIABLES = {
     "scaling_exclusion": _of_row("", "why the comparison across arm sets leaves the row out, if it does"),
     "spread_adjacent": _across_arm_sets(math.nan, "the largest constant over the smallest, under H_Adjacent"),
     "spread_g": _across_arm_sets(math.nan, "the same under H_G"),
-    "scaling": _across_arm_sets("", "which complexity explains the exponent, in words"),
+    "scaling_outcome": _across_arm_sets(
+        "", "which complexity explains the exponent: adjacent, g or neither; or too few or too alike to tell"
+    ),
+    "scaling": _across_arm_sets("", "the same in words"),
 }
 
 # Arm sets differ in size, so they lie end to end along `entry`, `arm` and `edge`, in the order of `arm_set`.

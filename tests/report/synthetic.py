@@ -36,8 +36,8 @@ def _row(rng, T):
     constant = rng.choice([0.5, 0.5, 0.3, 6, 1e-3, 0, -0.01]) / noise**2
     reach = rng.choice([0.1, 10, 300, 300, 1e5, 10 ** rng.uniform(-30, 30)])
     complexity = (T if rng.random() < 0.05 else T[-1]) / reach / noise**2 * np.ones(len(T))
-    effort, neighbours = T / complexity, rng.choice([1, 2, 50])
-    log_error = log_ndtr(-np.sign(constant) * np.sqrt(2 * abs(constant) * effort))
+    scaled_budget, neighbours = T / complexity, rng.choice([1, 2, 50])
+    log_error = log_ndtr(-np.sign(constant) * np.sqrt(2 * abs(constant) * scaled_budget))
     width, plain = rng.choice([1e-3, 0.05, 0.9]), rng.random() < 0.5
     log_error = np.minimum(log_error + rng.normal(0, width / 2, len(T)), 0)
     low, high = log_error - width, np.minimum(log_error + width, 0)
@@ -56,8 +56,8 @@ def _row(rng, T):
         "gap": np.sqrt(4 / complexity),
         "complexity": complexity,
         "complexity_g": complexity * rng.choice([0.5, 1, 0.1]),
-        "log_upper_bound": np.log(neighbours) - guaranteed * effort,
-        "log_lower_bound": -np.log(4) - ceiling * effort,
+        "log_upper_bound": np.log(neighbours) - guaranteed * scaled_budget,
+        "log_lower_bound": -np.log(4) - ceiling * scaled_budget,
         "guaranteed_constant": guaranteed,
         "ceiling_constant": ceiling,
         "predicted_constant": rng.choice([np.nan, abs(constant), 0, np.inf], p=[0.45, 0.45, 0.05, 0.05]),

@@ -18,8 +18,8 @@ from adjbai.core.revisions import NO_REVISION
 # Renard's preferred numbers R10. The ladder is the same in every study, so a store can grow along it.
 _STEPS = (1, 1.25, 1.6, 2, 2.5, 3.15, 4, 5, 6.3, 8)
 _LADDER = np.unique([round(step * 10**power) for power in range(12) for step in _STEPS])
-_WIDEST_STEP = 1.3
-_REFERENCE_BUDGET = 10_000
+_WIDEST_STEP = 1.3  # between two rungs; a T that is further from the wanted one belongs to another ratio
+_REFERENCE_BUDGET = 10_000  # long enough for the mean of a drift to settle, and still quick to build
 
 
 def on_ladder(budgets: Floats) -> Ints:

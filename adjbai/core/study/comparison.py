@@ -9,7 +9,7 @@ from adjbai.core.study.log_intervals import LogInterval, Ratio, independent_rati
 from adjbai.core.study.one_revision import FINISHED
 from adjbai.core.study.pooling import INSTANCES, has_instances, log_interval, of_one_revision, tables_of
 
-LEVEL = 0.05
+LEVEL = 0.05  # of each test; it matches the 95% intervals
 
 
 def compare(results: xr.Dataset, first: str, second: str) -> xr.Dataset:

@@ -12,13 +12,14 @@ from scipy.special import ndtr, stdtr, stdtrit
 from adjbai.core.arrays import Floats
 from adjbai.core.estimation.tally import NORMAL_QUANTILE
 
-_TAIL = 0.025
+_TAIL = 0.025  # on each side of a 95% interval
 # With no error seen, the upper limit is −ln(0.025) errors. Half an error is the usual stand-in for none.
 _HALF_AN_ERROR = 0.5 / -math.log(_TAIL)
+# If estimates without an interval carry more of a mean than this, the mean gets no interval either.
 _LARGEST_UNRELIABLE_SHARE = 0.05
 # In simulations, the least multiple at which the mean of log-normal errors with σ = 2 is covered.
 _SPACINGS_BEYOND_THE_HARDEST = 2
-_LEAST_FOR_A_TAIL = 4
+_LEAST_FOR_A_TAIL = 4  # instances; with fewer, one spacing would decide the estimate of the tail
 
 
 class LogInterval(NamedTuple):

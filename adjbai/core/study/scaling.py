@@ -11,6 +11,8 @@ from adjbai.core.study.row import Row
 
 # H_Adjacent/H_G must differ between arm sets by more than a settled constant's error of about a quarter.
 _LEAST_CONTRAST = 1.5
+UNTESTED = ("too few", "too alike")  # the outcomes where the arm sets allow no test
+NO_RESULT = "no result"  # the exclusion of a row without a finished cell
 
 
 class Spread(NamedTuple):
@@ -27,6 +29,7 @@ class Spread(NamedTuple):
             return "too few"
         if self.contrast < _LEAST_CONTRAST:
             return "too alike"
+        # A complexity explains the exponent if it leaves less than half of the other's spread, in logarithms.
         if self.adjacent**2 < self.g:
             return "adjacent"
         return "g" if self.g**2 < self.adjacent else "neither"
@@ -43,7 +46,7 @@ def spread(constants: Floats, ratios: Floats) -> Spread:
 def exclusion(row: Row, is_settled: bool) -> str:
     """The summary's ``scaling_exclusion``: why the test cannot use this row, or "" if it can."""
     if not len(row.T):
-        return "no result"
+        return NO_RESULT
     if not row.within_assumptions[-1]:
         # A longer θ lowers the constant by itself, which would pass for an effect of the arm set.
         return "outside Theorem 2's assumptions"

@@ -78,7 +78,11 @@ def fit_rows(results: xr.Dataset) -> tuple[xr.Dataset, np.ndarray, np.ndarray]:
         "bounds": _each(rows, "bounds", object),
         "scaling_exclusion": exclusions,
     }
-    across_arm_sets = {"spread_adjacent": _each(spreads, "adjacent"), "spread_g": _each(spreads, "g")}
+    across_arm_sets = {
+        "spread_adjacent": _each(spreads, "adjacent"),
+        "spread_g": _each(spreads, "g"),
+        "scaling_outcome": _each(spreads, "outcome", object),
+    }
     summary = xr.Dataset(
         {name: (ROW_DIMENSIONS, data) for name, data in by_row.items()}
         | {name: (ROW_DIMENSIONS[1:], data) for name, data in across_arm_sets.items()},

@@ -25,7 +25,9 @@ from adjbai.report.notation import evenly, setting_name
 from adjbai.report.summary import summarize
 from adjbai.storage.reader import open_arm_sets
 
-_MOST_SEQUENCES, _MOST_SETTINGS, _MOST_OTHER_ARMS = 12, 6, 30
+_MOST_SEQUENCES, _MOST_SETTINGS = 12, 6  # panels, so that each figure fits a page
+_MOST_OTHER_ARMS = 30  # more grey lines would merge into a band
+_LEAST_SWING = 1e-3  # of the largest norm of θ; a smaller one is invisible, and earns no entry in the legend
 _ROW = ["algorithm", "arm_set", "delta", "environment"]
 _BEST: Entry = ("best arm", {"color": COLOURS[0], "linewidth": 1.4, "zorder": 3})
 _RIVAL: Entry = (
@@ -82,7 +84,7 @@ def _draw_attack(panels: Panels, axes: Axes, arm_set: ArmSet, attack: Attack) ->
         panels.plot(axes, times, means[arm], [_OTHERS], **_OTHERS[1])
     for arm, entry in (best, _BEST), (rival, _RIVAL):
         panels.plot(axes, times, means[arm], [entry], **entry[1])
-        if np.abs(swings[arm]).max() > 1e-3 * attack.radius:
+        if np.abs(swings[arm]).max() > _LEAST_SWING * attack.radius:
             band = means[arm] - swings[arm], means[arm] + swings[arm]
             axes.fill_between(times, *band, color=entry[1]["color"], alpha=_SWING[1]["alpha"], linewidth=0)
 

@@ -33,7 +33,7 @@ COLOURS = [
 ]
 MARKERS = "osD^PX*p<>hd"
 _DASHES = ["-", (0, (4, 1.5)), (0, (5, 1.2, 1, 1.2)), (0, (1.5, 1))]
-DOTS_PER_INCH = 200
+DOTS_PER_INCH = 200  # sharp on a screen; the PDF is for print
 
 STYLE: Any = {
     "font.size": 8,

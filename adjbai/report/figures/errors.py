@@ -18,11 +18,12 @@ from adjbai.core.study.pooling import pool, tables_of
 from adjbai.core.study.summary import has_estimate, with_all_dimensions
 from adjbai.report.figures.canvas import COLOURS, MARKERS, STYLE, as_text, curve_style, styled
 from adjbai.report.figures.panels import PAGE, Entry, Panels, Target
-from adjbai.report.figures.sweeps import EFFORTS, MOST_MARKERS, UNSEEN, UNSEEN_ENTRY
+from adjbai.report.figures.sweeps import MOST_MARKERS, SCALED_BUDGETS, UNSEEN, UNSEEN_ENTRY
 from adjbai.report.figures.ticks import linear_x, logarithmic_depth, logarithmic_x, spaced
 from adjbai.report.notation import evenly, shortened
 from adjbai.report.summary import summarize
 
+# With more labels than these, markers and colours would repeat, or the panels would be too small to read.
 _MOST = {"arm_set": 10, "delta": 3, "algorithm": len(COLOURS), "environment": 6}
 _PLURALS = {"arm_set": "arm sets", "delta": "gaps", "algorithm": "algorithms", "environment": "environments"}
 _TICKS = {1 / 256: "1/256", 1 / 36: "1/36", 1 / 8: "1/8", 1 / 2: "1/2", 4: "4", 16: "16", 64: "64"}
@@ -34,7 +35,9 @@ _BOUNDS: dict[str, tuple[str, dict[str, Any]]] = {
 _MARK: dict[str, Any] = {"color": "#444444", "linestyle": "none", "markersize": 4, "zorder": 3}
 _EXACT = ("exact, without sampling", _MARK | {"marker": "|", "color": "black", "markeredgewidth": 0.6})
 _NO_CONSTANT, _ZERO = ("no constant", _MARK | {"marker": "x"}), ("fitted as 0", _MARK | {"marker": "3"})
-_DRAWN = ["log_error", "log_error_low", "log_error_high", *EFFORTS, *_BOUNDS]
+_NARROWEST_BAR = 0.2  # in ln P; the marker would hide a shorter interval
+_LONGEST_NAMED_AXIS = 3000  # as a ratio of its ends; on a longer one the paper's constants would collide
+_DRAWN = ["log_error", "log_error_low", "log_error_high", *SCALED_BUDGETS, *_BOUNDS]
 _FLATTENING = 8  # a curve that reaches this many times as far as another squeezes it into a corner
 
 
@@ -68,9 +71,9 @@ def errors(results: xr.Dataset, *, width: float | None = None, ax: Target = None
                 style = algorithm[1] | {"marker": arm_set[1]["marker"], "linewidth": thickness}
                 _draw_curves(panels, axes, curve, "complexity", [algorithm, arm_set], style)
         _frame(panels, axes, panel, environment, "complexity")
-        effort = _joined(panel, panel["T"] / panel["complexity"])
+        scaled_budget = _joined(panel, panel["T"] / panel["complexity"])
         for name, entry in _BOUNDS.items():  # the marker keeps a bound visible with one T too
-            panels.plot(axes, effort, _joined(panel, panel[name]), [entry], marker="_", **entry[1])
+            panels.plot(axes, scaled_budget, _joined(panel, panel[name]), [entry], marker="_", **entry[1])
         if (lowest := float(panel["log_upper_bound"].where(np.isfinite).min())) > axes.get_ylim()[1]:
             axes.set_ylim(top=1.2 * lowest)  # a bound above 1 would be out of view
         reach = (np.geomspace if axes.get_xscale() == "log" else np.linspace)(*axes.get_xlim(), 60)
@@ -108,7 +111,7 @@ def collapse(results: xr.Dataset, *, width: float | None = None, ax: Target = No
     )
     entries = [(label, curve_style(index)) for index, label in enumerate(results["arm_set"].values)]
     for row, (environment, panel) in enumerate(_along(results, "environment")):
-        for axes, measure in zip(panels.axes[2 * row :], EFFORTS, strict=False):
+        for axes, measure in zip(panels.axes[2 * row :], SCALED_BUDGETS, strict=False):
             for entry, (_, curve) in zip(entries, _along(panel, "arm_set"), strict=True):
                 _draw_curves(panels, axes, curve, measure, [entry], entry[1] | {"linewidth": 0.9})
             _frame(panels, axes, panel, f"{results['algorithm'].item()}, {environment}", measure)
@@ -188,7 +191,7 @@ def _draw_constants(panels: Panels, axes: Axes, fits: xr.Dataset, heights: np.nd
 def _constant_ticks(least: float, most: float, inches: float) -> tuple[list[float], list[str]]:
     """The paper's constants, or powers of ten where the axis is much longer than from one to the other."""
     ticks = {value: text for value, text in _TICKS.items() if least < value < most}
-    if most / least >= 3000:
+    if most / least >= _LONGEST_NAMED_AXIS:
         powers = range(int(np.ceil(np.log10(least))), int(np.floor(np.log10(most))) + 1)
         ticks = {10.0**power: f"$10^{{{power}}}$" for power in powers}
     # These labels are about two thirds as wide as a number of five characters.
@@ -245,34 +248,34 @@ def _joined(cells: xr.Dataset, values: xr.DataArray) -> np.ndarray:
 def _draw_curves(
     panels: Panels, axes: Axes, cells: xr.Dataset, measure: str, entries: list[Entry], style: dict[str, Any]
 ) -> None:
-    effort = _joined(cells, cells["T"] / cells[measure])
+    scaled_budget = _joined(cells, cells["T"] / cells[measure])
     centre, low, high = (
         _joined(cells, cells[name]) for name in ("log_error", "log_error_low", "log_error_high")
     )
     seen, unseen, colour = np.isfinite(low), np.isneginf(low), style["color"]
     marks = {
-        "markevery": max(1, len(effort) // cells.sizes["delta"] // MOST_MARKERS),
+        "markevery": max(1, len(scaled_budget) // cells.sizes["delta"] // MOST_MARKERS),
         "markersize": 1 + 2 * style["linewidth"],
     }
-    panels.plot(axes, effort, np.where(seen, centre, np.nan), entries, **style, **marks)
-    wide = seen & (high - low > 0.2)
+    panels.plot(axes, scaled_budget, np.where(seen, centre, np.nan), entries, **style, **marks)
+    wide = seen & (high - low > _NARROWEST_BAR)
     if wide.any():
-        axes.vlines(effort[wide], low[wide], high[wide], colour)
+        axes.vlines(scaled_budget[wide], low[wide], high[wide], colour)
     if unseen.any():
-        panels.plot(axes, effort[unseen], high[unseen], [*entries, UNSEEN_ENTRY], **style | UNSEEN)
+        panels.plot(axes, scaled_budget[unseen], high[unseen], [*entries, UNSEEN_ENTRY], **style | UNSEEN)
 
 
 def _frame(panels: Panels, axes: Axes, cells: xr.Dataset, title: str, measure: str) -> None:
     """Fixes the limits on the curves, so that the steep lower bound does not flatten them."""
-    axes.set(title=panels.wrapped(title), xlabel=EFFORTS[measure], ylabel="ln P(error)")
-    seen, effort = np.isfinite(cells["log_error_low"]), cells["T"] / cells[measure]
+    axes.set(title=panels.wrapped(title), xlabel=SCALED_BUDGETS[measure], ylabel="ln P(error)")
+    seen, scaled_budget = np.isfinite(cells["log_error_low"]), cells["T"] / cells[measure]
     bottom = min(axes.dataLim.y0, -1.0)
     # Cells with no observed error far to the right add nothing, and would squeeze the curves.
-    reach = min(axes.dataLim.x1, 2.5 * float(effort.where(seen, 0).max()) or np.inf)
+    reach = min(axes.dataLim.x1, 2.5 * float(scaled_budget.where(seen, 0).max()) or np.inf)
     depths = (-cells["log_error"]).where(seen, 0).max("T").values
     depths = depths[depths > 0].clip(min=1)
     if len(depths) and depths.max() > _FLATTENING * depths.min():
-        ends = np.array([float(effort.min()), reach])
+        ends = np.array([float(scaled_budget.min()), reach])
         logarithmic_x(axes, ends, panels.panel_width)
         logarithmic_depth(axes, bottom, as_probabilities=False)
         axes.set_xlim(*ends * [0.8, 1.25])

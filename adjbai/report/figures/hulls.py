@@ -15,9 +15,9 @@ from adjbai.core.errors import InputError
 from adjbai.report.figures.canvas import COLOURS, STYLE, as_text, styled
 from adjbai.report.figures.panels import Panels, Target
 
-_MOST_ARM_SETS = 6
-_MOST_NAMES = 16
-_MOST_DOTS = 5_000
+_MOST_ARM_SETS = 6  # so that the figure fits a page
+_MOST_NAMES = 16  # the names of more arms would overlap
+_MOST_DOTS = 5_000  # more would show nothing new, and make the PDF slow to open
 _TITLES = {"adjacent": "Adjacent", "xy": "XY", "g": "G"}
 _EDGE: dict[str, Any] = {"color": "#888888", "linewidth": 0.6}
 _ARM: dict[str, Any] = {"color": "black", "marker": ".", "linestyle": "none", "markersize": 2.5}

@@ -13,7 +13,7 @@ from adjbai.report.notation import HEADINGS, setting_name
 from adjbai.report.tables.rates import Rates
 from adjbai.report.text.findings import is_about_constants, is_settled
 
-_MOST_SWEEPS = 4
+_MOST_SWEEPS = 4  # each figure adds to the time that every run takes
 _INTERVALS = "Bars are 95% intervals."
 
 

@@ -21,7 +21,7 @@ from adjbai.report.figures.panels import Entry, Panels, Target
 from adjbai.report.figures.ticks import linear_depth, logarithmic_depth, numeric_x
 from adjbai.report.notation import HEADINGS, evenly, rounding_note, setting_name, shortened
 
-EFFORTS = {"complexity": "T / $H_\\mathrm{Adjacent}$", "complexity_g": "T / $H_\\mathrm{G}$"}
+SCALED_BUDGETS = {"complexity": "T / $H_\\mathrm{Adjacent}$", "complexity_g": "T / $H_\\mathrm{G}$"}
 UNSEEN: dict[str, Any] = {
     "markerfacecolor": "none",
     "markeredgewidth": 0.6,
@@ -29,9 +29,9 @@ UNSEEN: dict[str, Any] = {
     "markersize": 4,
 }
 UNSEEN_ENTRY: Entry = ("hollow: only an upper limit", {"color": "#444444", "marker": "o", **UNSEEN})
-MOST_MARKERS = 30
-_MOST_PANELS = 9
-_MOST_CATEGORIES = 12
+MOST_MARKERS = 30  # on one curve, whose dashes more of them would hide
+_MOST_PANELS = 9  # so that the figure fits a page
+_MOST_CATEGORIES = 12  # the labels of more would overlap on the axis
 _DEEP = np.log(1e-8)  # below this, an ordinary logarithmic axis would flatten the common errors
 _ENDS = ["centre", "low", "high"]
 
@@ -193,7 +193,7 @@ def _limited(
 
 
 def _heading(x: str) -> str:
-    return EFFORTS["complexity"] if x == "T_over_H" else as_text(HEADINGS.get(x, x))
+    return SCALED_BUDGETS["complexity"] if x == "T_over_H" else as_text(HEADINGS.get(x, x))
 
 
 def _draw_panel(panels: Panels, axes: Axes, panel: pd.DataFrame, entries: dict[str, Entry]) -> None:

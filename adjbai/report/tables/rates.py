@@ -16,7 +16,9 @@ from adjbai.report.escaping import printable
 from adjbai.report.notation import HEADINGS, label_text, probability, rounding_note, shortened
 
 _WITHOUT_RESULT = {"pending": "not run", "unlisted": "", "damaged": "not valid"}
-_LEAST_FOR_DECIMALS = math.log(1e-3)
+_LEAST_FOR_DECIMALS = math.log(1e-3)  # a smaller error is easier to read as a power of ten
+_LARGEST_SURE_EXCESS = math.log(100)  # of the upper end; beyond it, even the order of magnitude is in doubt
+_LEAST_MEASURED_SHARE = 2 / 3  # a budget with fewer measured errors, beside the best one, shows mostly bounds
 PARTIAL = "† is the mean of only some instances."
 _MARKS = {
     "<": "< is an upper limit (95%), where no error was seen.",
@@ -92,7 +94,8 @@ class Rates:
         others = [name for name in self.is_listed.dims if name != self.budget]
         is_shared = (self.is_listed == self.is_listed.any(self.budget)).all(others).values
         measured = np.where(is_shared, (self.cells["log_error_low"] > -np.inf).sum(others), -1)
-        return int(np.flatnonzero(measured >= 2 / 3 * measured.max())[-1]) if is_shared.any() else None
+        is_telling = measured >= _LEAST_MEASURED_SHARE * measured.max()
+        return int(np.flatnonzero(is_telling)[-1]) if is_shared.any() else None
 
     def table(self, budget: int | None = None) -> Pivot:
         """With all budgets, or with the one at this position."""
@@ -129,5 +132,5 @@ def _rate(status: str, centre: float, low: float, high: float, trials: int) -> s
         text = "?" if high == 0 else f"<{probability(high)}"
     else:
         text = f"{math.exp(centre):#.3g}" if centre >= _LEAST_FOR_DECIMALS else probability(centre)
-        text += "?" * (math.isinf(low) or high - centre > math.log(100))
+        text += "?" * (math.isinf(low) or high - centre > _LARGEST_SURE_EXCESS)
     return text + "†" * (status == "partial")

@@ -19,10 +19,11 @@ from adjbai.core.study.one_revision import (
     has_several_revisions,
     with_revision_variable,
 )
+from adjbai.core.study.scaling import UNTESTED
 from adjbai.core.study.summary import statuses
 from adjbai.report.notation import as_fraction, differs, probability
 from adjbai.report.tables.rates import Rates
-from adjbai.report.text.verdicts import left_out_arm_sets
+from adjbai.report.text.verdicts import SCALING_OUTCOMES, left_out_arm_sets
 
 EXPLANATION = (
     "The chance of picking a wrong arm falls like exp(−c·T/H), where T is the number of rounds and H is the "
@@ -191,19 +192,19 @@ def _scaling(summary: xr.Dataset) -> str:
     settings = summary["theorem"].isin(["2", "1 and 2"]).any("arm_set").values
     if summary.sizes["arm_set"] < 2 or not settings.any() or not is_settled(summary).any():
         return ""
-    texts = summary["scaling"].values[settings]
-    outcomes = Counter(text.partition(":")[0] for text in texts)
+    codes = summary["scaling_outcome"].values[settings]
+    outcomes = Counter(SCALING_OUTCOMES[code] for code in codes)
+    tested = ~np.isin(codes, UNTESTED)
     left_out = left_out_arm_sets(summary["arm_set"].values, summary["scaling_exclusion"].values[:, settings])
     verdicts = "; ".join(
-        f"{outcome[0].lower()}{outcome[1:]} ({count} of {counted(len(texts), 'setting')})"
+        f"{outcome[0].lower()}{outcome[1:]} ({count} of {counted(len(codes), 'setting')})"
         for outcome, count in outcomes.most_common()
     )
-    if outcomes.keys() == {"Not tested"}:
+    if not tested.any():
         return (
             "The scaling with H_Adjacent was not tested: that needs settled constants for two arm sets that "
             f"meet Theorem 2's assumptions and differ in H_Adjacent/H_G.{left_out}"
         )
-    tested = [not text.startswith("Not tested") for text in texts]
     adjacent, g = (_span(summary[name].values[settings][tested]) for name in ("spread_adjacent", "spread_g"))
     return (
         f"Across arm sets, for Adjacent-BAI: {verdicts}. Its constant varies by a factor of {adjacent} in "

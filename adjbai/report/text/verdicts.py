@@ -10,7 +10,7 @@ from adjbai.core.errors import listed
 from adjbai.core.limits import MAX_BUDGET
 from adjbai.core.study.fit import LEAST_POINTS, WANTED_PRECISION, precise, settled
 from adjbai.core.study.row import Row
-from adjbai.core.study.scaling import Spread
+from adjbai.core.study.scaling import UNTESTED, Spread
 from adjbai.report.notation import as_fraction, differs, interval
 
 _MOST_NAMED = 20  # arm sets in one sentence; the summary's `scaling_exclusion` has them all
@@ -22,11 +22,11 @@ _STATUSES = {
     "pending": "not finished yet",
 }
 _VIOLATIONS = {"1": "below Theorem 1's lower bound", "2": "above Theorem 2's upper bound"}
-_OUTCOMES = {
-    "too alike": "Not tested: these arm sets have nearly the same H_Adjacent/H_G;",
-    "adjacent": "The exponent scales with 1/H_Adjacent, not with 1/H_G:",
-    "g": "The exponent scales with 1/H_G, not with 1/H_Adjacent:",
-    "neither": "Neither complexity clearly explains the exponent:",
+SCALING_OUTCOMES = {
+    **dict.fromkeys(UNTESTED, "Not tested"),
+    "adjacent": "The exponent scales with 1/H_Adjacent, not with 1/H_G",
+    "g": "The exponent scales with 1/H_G, not with 1/H_Adjacent",
+    "neither": "Neither complexity clearly explains the exponent",
 }
 
 
@@ -44,7 +44,7 @@ def verdict(row: Row, constant: float, low: float, high: float, decay: str) -> s
     elif math.isnan(constant):
         sentences.append(_missing_points(row))
     elif settled(constant, low, high):
-        sentences.append(_multiples(row, constant))
+        sentences.append(multiples(constant, row.guaranteed, row.ceiling))
         if row.needs_deep_points and not precise(constant, low, high):
             ends = interval(low, high, "and")
             sentences.append(f"It lies between {ends}, so it is not yet known to ±{WANTED_PRECISION:.0%}.")
@@ -92,10 +92,10 @@ def _cells(row: Row) -> str:
     return f"Every cell lies inside the bounds ({cells} checked)."
 
 
-def _multiples(row: Row, constant: float) -> str:
-    """Compares with the row's own bounds where they are adjusted, and with the paper's otherwise."""
-    guaranteed = row.guaranteed if differs(row.guaranteed, UPPER_BOUND_CONSTANT) else UPPER_BOUND_CONSTANT
-    ceiling = row.ceiling if differs(row.ceiling, LOWER_BOUND_CONSTANT) else LOWER_BOUND_CONSTANT
+def multiples(constant: float, guaranteed: float = math.nan, ceiling: float = math.nan) -> str:
+    """Compares with a row's own bounds where they are adjusted, and with the paper's otherwise."""
+    guaranteed = guaranteed if differs(guaranteed, UPPER_BOUND_CONSTANT) else UPPER_BOUND_CONSTANT
+    ceiling = ceiling if differs(ceiling, LOWER_BOUND_CONSTANT) else LOWER_BOUND_CONSTANT
     return (
         f"The constant {constant:.3g} is {constant / guaranteed:.3g} times {as_fraction(guaranteed)} and "
         f"{constant / ceiling:.3g} times {ceiling:.3g}."
@@ -150,9 +150,11 @@ def left_out_arm_sets(labels: np.ndarray, exclusions: np.ndarray) -> str:
 
 
 def scaling_verdict(spread: Spread) -> str:
+    outcome = SCALING_OUTCOMES[spread.outcome]
     if spread.outcome == "too few":
-        return "Not tested: it needs settled constants for two arm sets within Theorem 2's assumptions."
+        return f"{outcome}: it needs settled constants for two arm sets within Theorem 2's assumptions."
+    why = " these arm sets have nearly the same H_Adjacent/H_G;" if spread.outcome == "too alike" else ""
     return (
-        f"{_OUTCOMES[spread.outcome]} across {spread.arm_sets} arm sets the constant varies by a factor of "
+        f"{outcome}:{why} across {spread.arm_sets} arm sets the constant varies by a factor of "
         f"{spread.adjacent:.3g} under H_Adjacent and of {spread.g:.3g} under H_G."
     )
