@@ -123,7 +123,8 @@ def test_a_slow_store_is_not_taken_for_budgets_in_units_of_h(run_study, tmp_path
         run_study(SMALL, tmp_path / "out.zarr", time_limit=0.1)
 
 
-def test_cells_that_the_limit_cuts_short_show_their_progress(run_study, tmp_path, capsys):
+def test_cells_that_the_limit_cuts_short_show_their_progress(run_study, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(workers, "GRACE_SECONDS", 120)  # The run ends with its first shard, however late.
     study = scripted_study(tmp_path, [100], batches=10_000, pause=0.03)
     results = run_study(study, time_limit="1ms", report=True)
     trials = results["trials"].item()

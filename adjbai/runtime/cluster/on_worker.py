@@ -12,6 +12,10 @@ from distributed import get_worker
 from distributed.system import MEMORY_LIMIT
 from threadpoolctl import threadpool_limits
 
+# A run begins by asking each worker for IDENTITY. The two unused imports make that question find a missing
+# library, and keep the time to load them out of the first shard.
+import adjbai.core.simulation.simulation
+import adjbai.storage.schema  # noqa: F401
 from adjbai.core.compiled import notice as compile_notice
 
 COMPILING_TOPIC = "adjbai-compiling"  # A worker sends this event when it has long waited for numba.
