@@ -37,6 +37,7 @@ from .experiment.planning.sizing import budget as budget
 from .flows.run import run_study as run_study
 from .inputs.arms import read_arms as read_arms
 from .report.page import write_report as write_report
+from .report.paper_table import table as table
 from .report.summary import summarize as summarize
 from .storage.last_study import last_study as last_study
 from .storage.reader import open_arm_sets as open_arm_sets

@@ -58,7 +58,7 @@ def test_the_examples_on_reading_results_run(tmp_path, monkeypatch):
 @pytest.mark.verify
 def test_the_comparison_on_random_instances_ends_in_a_table(stack, tmp_path):
     follow(ROOT / "docs" / "comparing.md", tmp_path, stack.env)
-    assert "$T/H$ & adjacent-bai & gse" in (tmp_path / "means.tex").read_text(encoding="utf-8")
+    assert "{T/H} & {adjacent-bai} & {gse}" in (tmp_path / "means.tex").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,8 @@ import xarray as xr
 from adjbai.report.escaping import printable
 
 HEADINGS = {"arm_set": "arm set", "delta": "Δ", "T_over_H": "T/H"}
+LEAST_LOG_OF_A_FLOAT = -700  # floats end near exp(−708)
+LEAST_LOG_WITH_DIGITS = -1e12  # a float that is this large no longer holds the leading digits of its exp
 _LARGEST_ROUNDING = 1.15  # of a budget to the ladder, as a ratio either way
 _LONG_NUMBER = re.compile(r"(?<==)-?[0-9]+\.[0-9]{6,}(?=[,)])")
 
@@ -40,9 +42,9 @@ def differs(constant: Any, usual: float) -> Any:
 
 def probability(log_value: float) -> str:
     """Writes exp(``log_value``) with two digits, even where that is too small for a float."""
-    if not log_value < -700 or np.isinf(log_value):  # floats end near exp(−708)
+    if not log_value < LEAST_LOG_OF_A_FLOAT or np.isinf(log_value):
         return f"{np.exp(log_value):.2g}"
-    if log_value < -1e12:  # a float this large no longer holds the leading digits
+    if log_value < LEAST_LOG_WITH_DIGITS:
         return f"exp({log_value:.3g})"
     # The 0.002 raises the power where the leading digits would round to 10.0.
     power = np.floor(log_value / np.log(10) + 0.002)
@@ -63,6 +65,8 @@ def label_text(dimension: str, label: Any) -> str:
         return f"{label:,}"
     if dimension in ("delta", "T_over_H"):
         return "–" if np.isnan(label) else f"{label:.4g}"
+    if isinstance(label, float):  # a swept option, which some labels may lack
+        return "–" if np.isnan(label) else f"{label:.12g}"
     return printable(label)
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import cast
 
 import jinja2
+import numpy as np
 import xarray as xr
 
 from adjbai.core.errors import InputError
@@ -19,9 +20,18 @@ from adjbai.inputs.whole_file import replacing
 from adjbai.report.escaping import printable
 from adjbai.report.figures.canvas import Canvas
 from adjbai.report.figures.selection import Subject, exhibits
+from adjbai.report.paper_table import paper_table
 from adjbai.report.summary import summarize
-from adjbai.report.tables.constants import LEGEND, constants_frame, display_frame, scaling_frame
-from adjbai.report.tables.export import as_csv, as_latex, rates_as_latex
+from adjbai.report.tables.constants import (
+    LABEL_COLUMNS,
+    LEGEND,
+    constants_frame,
+    display_frame,
+    scaling_frame,
+)
+from adjbai.report.tables.export import as_csv
+from adjbai.report.tables.latex import on_pages
+from adjbai.report.tables.pivot import Pivot
 from adjbai.report.tables.rates import Rates
 from adjbai.report.text.findings import EXPLANATION, cells_of_earlier_studies, findings, is_about_constants
 from adjbai.report.text.verdicts import multiples
@@ -109,9 +119,9 @@ def _contents(subject: Subject) -> dict[str, bytes]:
     cells = results.to_dataframe(DIMENSIONS)[is_listed(results).transpose(*DIMENSIONS).values.ravel()]
     files = {
         "error-rates.csv": as_csv(rates.frame()).encode(),
-        "error-rates.tex": rates_as_latex(errors, error_legend).encode(),
+        "error-rates.tex": on_pages(*paper_table(rates.cells)).encode(),
         "constants.csv": as_csv(constants).encode(),
-        "constants.tex": as_latex(shown, ("environment", "arm set", "algorithm")).encode(),
+        "constants.tex": on_pages(Pivot(shown, np.zeros(shown.shape, bool), LABEL_COLUMNS), LEGEND).encode(),
         "scaling.csv": as_csv(scaling).encode(),
         "cells.csv": as_csv(cells.reset_index()).encode(),
     }

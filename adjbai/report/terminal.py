@@ -10,13 +10,14 @@ import xarray as xr
 from rich.cells import cell_len
 from rich.console import Console
 
-from adjbai.core.study.fit import settled
-from adjbai.core.study.pooling import pool, tables_of
 from adjbai.core.study.scaling import NO_RESULT
 from adjbai.report.escaping import printable
-from adjbai.report.notation import evenly, setting_name, three_digits
+from adjbai.report.notation import evenly, setting_name
 from adjbai.report.tables.constants import LEGEND, constants_frame, display_frame
-from adjbai.report.tables.rates import PARTIAL, Pivot, Rates, pivot
+from adjbai.report.tables.entries import PARTIAL
+from adjbai.report.tables.pivot import Pivot, pivot
+from adjbai.report.tables.rates import Rates
+from adjbai.report.tables.values import constant_texts, pooled_constants, uniform_notation
 from adjbai.report.text.findings import EXPLANATION, findings, is_about_constants, is_settled
 
 _TABLE_LINES = 28  # for the rows and headings of all tables; the findings need the rest of a screen
@@ -48,12 +49,11 @@ def print_summary(results: xr.Dataset, summary: xr.Dataset, in_full: bool = Fals
         _print_table(console, [list(shown.columns), *shown.to_numpy().tolist()])
         console.print(LEGEND)
     elif shows_constants:
-        pooled = pool(summary)
-        sizes = xr.DataArray([len(rows) for rows in tables_of(summary).values()], dims="arm_set")
-        pooled["is_partial"] = (pooled["instances"] > 0) & (pooled["instances"] < sizes)
-        names = "listed", "is_partial", "constant", "constant_low", "constant_high"
+        pooled = pooled_constants(summary)
+        texts = constant_texts(pooled, uniform_notation(pooled, "constant"))
         console.print(f"\n{_CONSTANTS_LEGEND}" + f" {PARTIAL}" * bool(pooled["is_partial"].any()))
-        left_out |= _print_pivot(console, pivot(pooled, pooled["listed"], _constant, *names), lines)
+        table = pivot(texts, pooled["listed"], xr.zeros_like(pooled["listed"]))
+        left_out |= _print_pivot(console, table, lines)
 
     notes = _notes(frame, has_constants)
     for note in notes if in_full else notes[:_MOST_NOTES]:
@@ -61,12 +61,6 @@ def print_summary(results: xr.Dataset, summary: xr.Dataset, in_full: bool = Fals
     if not in_full and (left_out or len(notes) > _MOST_NOTES):
         console.print("This is a selection. The report and `adjbai summary --all` have the rest.")
     console.print("\n" + "\n".join(f"• {printable(one)}" for one in findings(results, summary, rates)))
-
-
-def _constant(is_listed: bool, is_partial: bool, constant: float, low: float, high: float) -> str:
-    if math.isnan(constant):
-        return "–" * is_listed
-    return three_digits(constant) + "?" * (not settled(constant, low, high)) + "†" * is_partial
 
 
 def _print_pivot(console: Console, table: Pivot, lines: float) -> bool:

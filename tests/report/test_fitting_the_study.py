@@ -10,8 +10,9 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 import adjbai
-from adjbai.report.tables.export import as_latex, rates_as_latex
-from adjbai.report.tables.rates import Pivot, Rates
+from adjbai.report.tables.latex import on_pages, tabular
+from adjbai.report.tables.pivot import Pivot
+from adjbai.report.tables.rates import Rates
 from adjbai.report.terminal import print_summary
 from benchmarks.reports import made_up_results
 from tests.core.study.test_comparison import counted
@@ -123,7 +124,7 @@ def test_the_legend_leaves_out_a_bound_that_is_off_the_plot(large):
 
 
 def test_greek_letters_in_a_label_are_mathematics_in_latex():
-    latex = as_latex(pd.DataFrame({"ε-greedy": ["Δ≥ω"]}))
+    latex = tabular(Pivot(pd.DataFrame({"ε-greedy": ["Δ≥ω"]}), np.array([[False]]), labels=1))
     assert latex.isascii() and r"{$\varepsilon$-greedy}" in latex and r"{$\Delta$$\geq$$\omega$}" in latex
 
 
@@ -140,17 +141,24 @@ def test_greek_letters_in_a_label_are_mathematics_in_latex():
 )
 def test_powers_of_ten_are_mathematics_in_latex_but_labels_stay_text(text, is_best, latex):
     frame = pd.DataFrame({"arm set": ["2e-05"], "Δ": ["1e-05"], "a(rate=1e-09)": [text]})
-    table = rates_as_latex(Pivot(frame, np.array([[False, False, is_best]]), labels=2), "")
-    assert r"\toprule {arm set} & {$\Delta$} & {a(rate=1e-09)} \\ \midrule" in table
+    table = tabular(Pivot(frame, np.array([[False, False, is_best]]), labels=2), "")
+    assert r"\toprule {arm set} & {$\Delta$} & {a(rate=1e-09)} \\ \midrule" in " ".join(table.split())
     assert rf"{{2e-05}} & {{$1 \times 10^{{-5}}$}} & {latex} \\" in table
+
+
+def test_many_rows_are_split_into_tables_that_fit_a_page():
+    frame = pd.DataFrame({"T": [f"row{number}" for number in range(120)], "a": "0.5"})
+    latex = on_pages(Pivot(frame, np.zeros(frame.shape, bool), labels=1))
+    assert [part.count("row") for part in latex.split(r"\begin{tabular}")[1:]] == [55, 55, 10]
+    assert re.findall(r"row\d+", latex) == frame["T"].tolist()
 
 
 def test_many_algorithms_are_split_into_tables_that_fit_a_page():
     names = [f"algorithm-{letter}" for letter in "abcdefghijklmn"]
     algorithms = [{"name": "uniform", "label": name} for name in names]
     study = {"T": 50, "delta": 0.1, "arm_sets": {"b": {"family": "basis", "d": 2}}, "trials": {"count": 16}}
-    latex = rates_as_latex(Rates(local_results(study | {"algorithms": algorithms})).table(), "")
-    headings = [re.findall(r"algorithm-\w", line) for line in latex.splitlines() if "toprule" in line]
+    latex = on_pages(Rates(local_results(study | {"algorithms": algorithms})).table(), "")
+    headings = [re.findall(r"algorithm-\w", line) for line in latex.splitlines() if "algorithm-" in line]
     assert len(headings) == 2 and [*headings[0], *headings[1]] == names
 
 

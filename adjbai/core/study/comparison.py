@@ -34,41 +34,44 @@ def compare(results: xr.Dataset, first: str, second: str) -> xr.Dataset:
         if label not in labels:
             raise unknown("algorithm", label, labels)
     pair = results.isel(algorithm=[labels.index(first), labels.index(second)])
-    template = pair[_variable(results)].isel(algorithm=0, drop=True)
-    ratio = _against_all(pair, xr.zeros_like(template, int))
+    name = "constant" if "constant" in results else "error"
+    template = pair[_variable(name)].isel(algorithm=0, drop=True)
+    ratio = _against_all(pair, name, xr.zeros_like(template, int))
     return ratio.isel(algorithm=1, drop=True).assign_attrs(first=first, second=second)
 
 
-def is_clearly_best(results: xr.Dataset) -> xr.DataArray:
-    """Whether each cell's error is significantly below that of every other algorithm.
+def is_clearly_best(results: xr.Dataset, name: str = "error") -> xr.DataArray:
+    """Whether each cell's error or regret is significantly the lowest, or its constant the largest.
 
     No cell is best where some algorithm has no result, or one for only some of the instances.
     """
-    errors = results["log_error"]
-    best = errors.fillna(np.inf).reduce(np.argmin, "algorithm")
-    is_best = best == errors["algorithm"].copy(data=np.arange(results.sizes["algorithm"]))
-    ratio = _against_all(results, best)
-    is_beaten = (ratio["p_value"] < LEVEL) & (ratio["log_ratio"] < 0)
+    values, sign = results[_variable(name)], -1 if name == "constant" else 1
+    best = (sign * values).fillna(np.inf).reduce(np.argmin, "algorithm")
+    is_best = best == values["algorithm"].copy(data=np.arange(results.sizes["algorithm"]))
+    ratio = _against_all(results, name, best)
+    is_beaten = (ratio["p_value"] < LEVEL) & (sign * ratio["log_ratio"] < 0)
     is_clear = (is_beaten | is_best).all("algorithm") & is_beaten.any("algorithm")
-    return (is_best & is_clear & has_all_results(results)).transpose(*errors.dims)
+    return (is_best & is_clear & has_all_results(results, name)).transpose(*values.dims)
 
 
-def has_all_results(results: xr.Dataset) -> xr.DataArray:
+def has_all_results(results: xr.Dataset, name: str = "error") -> xr.DataArray:
     """Whether every algorithm has a result in each setting."""
-    return (results["status"].isin(FINISHED) & results["log_error"].notnull()).all("algorithm")
+    is_whole = (
+        ~results.get("is_partial", np.False_) if name == "constant" else results["status"].isin(FINISHED)
+    )
+    return (is_whole & results[_variable(name)].notnull()).all("algorithm")
 
 
-def _variable(results: xr.Dataset) -> str:
-    return "constant" if "constant" in results else "log_error"
+def _variable(name: str) -> str:
+    return "log_error" if name == "error" else name
 
 
-def _against_all(results: xr.Dataset, chosen: xr.DataArray) -> xr.Dataset:
+def _against_all(results: xr.Dataset, name: str, chosen: xr.DataArray) -> xr.Dataset:
     """The ratio of the algorithm at the position ``chosen`` to each algorithm."""
-    template, name = results[_variable(results)], _variable(results).removeprefix("log_")
-    source = _instances_behind(results)
-    if "status" in results and name == "error":
+    template, source = results[_variable(name)], _instances_behind(results)
+    if "status" in results and name != "constant":
         is_finished = results["status"].isin([*FINISHED, "partial"])
-        results = results[["log_error", "log_error_low", "log_error_high"]].where(is_finished)
+        results = results[[_variable(name) + end for end in ("", "_low", "_high")]].where(is_finished)
     # The arm sets come first and the algorithms last, even if a selection has left only one arm set.
     others = [dimension for dimension in template.dims if dimension not in ("arm_set", "algorithm")]
     order = ("arm_set", *others, "algorithm")

@@ -3,18 +3,22 @@
 import math
 from collections.abc import Callable
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
 from adjbai.core.bounds import LOWER_BOUND_CONSTANT, UPPER_BOUND_CONSTANT
+from adjbai.core.study.fit import settled
 from adjbai.core.study.summary import ROW_DIMENSIONS
 from adjbai.report.escaping import printable
 from adjbai.report.notation import interval, three_digits
 
+LABEL_COLUMNS = 4  # the first columns of ``display_frame``, which name the row
 LEGEND = (
-    "c: fitted to the simulated errors. exact c: computed without sampling, where theory allows. bounds: "
-    "whether every simulated error lies inside the paper's bounds at its T (– where no theorem applies). "
-    "The bounds allow for the noise and the norms; 1/36 and 4 are their constants when those are 1."
+    "c: fitted to the simulated errors, with ? if it is too uncertain to quote. exact c: computed without "
+    "sampling, where theory allows. bounds: whether every simulated error lies inside the paper's bounds at "
+    "its T (– where no theorem applies). The bounds allow for the noise and the norms; 1/36 and 4 are their "
+    "constants when those are 1."
 )
 
 
@@ -42,12 +46,15 @@ def display_frame(frame: pd.DataFrame) -> pd.DataFrame:
         return values.map(lambda value: "–" if pd.isna(value) else show(value))
 
     ends = zip(frame["constant_low"], frame["constant_high"], strict=True)
+    is_sure = frame["constant"].isna() | settled(
+        frame["constant"], frame["constant_low"], frame["constant_high"]
+    )
     columns = {
         "environment": frame["environment"],
         "arm set": frame["arm_set"],
         "Δ": shown(frame["delta"], "{:g}".format),
         "algorithm": frame["algorithm"],
-        "c": shown(frame["constant"]),
+        "c": shown(frame["constant"]) + np.where(is_sure, "", "?"),
         "95% interval": ["–" if math.isnan(low) else interval(low, high) for low, high in ends],
         "exact c": shown(frame["predicted_constant"]),
         "c/(1/36)": shown(frame["constant"] / UPPER_BOUND_CONSTANT),
