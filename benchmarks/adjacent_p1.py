@@ -19,7 +19,6 @@ from scipy.stats import gmean
 import adjbai
 from adjbai.core.component import Component
 from adjbai.core.environments.environment import Environment
-from adjbai.core.estimation.annealing.particles import Player
 from adjbai.core.estimation.annealing.pilot import find_route
 from adjbai.core.simulation.attacks import with_attacks
 from adjbai.core.simulation.cell import Cell
@@ -61,7 +60,7 @@ def share(
     budget = depth * facts.complexity / facts.predicted_constant
     cell, rng = simulation(arm_set, budget, algorithm, kind, **keys), np.random.default_rng(0)
     # The search's two attacks come first. The other sequences took part in its tournament.
-    routes = [find_route(Player(instance, cell.algorithm), rng) for instance in cell.instances[:2]]
+    routes = [find_route(instance, cell.algorithm, rng)[0] for instance in cell.instances[:2]]
     return float(ndtri_exp(max(route.log_error for route in routes))) ** 2 / 2 / depth
 
 

@@ -1,11 +1,18 @@
 import math
 from functools import cached_property
 
+import numpy as np
+
 from adjbai.core.adversary.tailored import Victim, first_half
 from adjbai.core.arm_set import ArmSet
+from adjbai.core.bandit.bandit import Bandit
+from adjbai.core.bandit.fresh import FreshRewards
+from adjbai.core.bandit.tape.source import TapedRewards
+from adjbai.core.bandit.tape.tapes import Layout, OpenTapes, Tapes
 from adjbai.core.component import Component
 from adjbai.core.environments.environment import Environment
 from adjbai.core.environments.kinds import Setting
+from adjbai.core.estimation.player import Player
 from adjbai.core.simulation.attacks import with_attacks
 from adjbai.core.simulation.cell import Cell
 from adjbai.core.simulation.choice import choose_method
@@ -59,6 +66,21 @@ def simulation(
             counted=counted,
         )
     )
+
+
+def fresh_bandit(instance, trials, rng, *recorders):
+    return Bandit(FreshRewards(instance, trials, rng), recorders)
+
+
+def taped_rewards(instance, tapes, layout, **options):
+    return TapedRewards(Player(instance, None, layout).coarsening, OpenTapes(tapes, layout), **options)
+
+
+def fitted_player(cell, layout=None):
+    """A player whose tapes have a column for every number that usual trials read."""
+    layout, rng = layout or Layout(), np.random.default_rng(1)
+    wanted = Player(cell.instances[0], cell.algorithm, layout).play(Tapes.drawn(64, layout, rng)).wanted
+    return Player(cell.instances[0], cell.algorithm, layout.covering(wanted))
 
 
 def allocation_in_first_half(arms, T, algorithm):

@@ -6,6 +6,9 @@ from numpy.typing import NDArray
 from adjbai.core.arrays import Ints
 from adjbai.core.compiled.jit import compiled
 
+Seeds = NDArray[np.uint64]
+State = NDArray[np.uint64]  # of a SplitMix64 generator: one number, which ``uniform`` changes in place
+
 GOLDEN_GAMMA = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio, from SplitMix64
 
 
@@ -21,9 +24,16 @@ def split_mix(state: np.uint64) -> np.uint64:
 
 
 @compiled
-def first_state(rng: np.random.Generator) -> np.uint64:
-    """Seeds SplitMix64 from NumPy's generator."""
-    return split_mix(np.uint64(rng.random() * 2.0**53))
+def uniform(state: State) -> float:
+    """The generator's next number in [0, 1). Unlike NumPy's generators, it costs nothing to seed."""
+    state[0] += GOLDEN_GAMMA
+    return np.int64(split_mix(state[0]) >> np.uint64(11)) * 2.0**-53
+
+
+@compiled
+def child_seed(seed: np.uint64, key: int) -> np.uint64:
+    """A seed for one part of the work that ``seed`` is for. Different keys give independent numbers."""
+    return split_mix(seed ^ split_mix(np.uint64(key) * GOLDEN_GAMMA + GOLDEN_GAMMA))
 
 
 @compiled
@@ -38,14 +48,14 @@ def _below(state: np.uint64, bound: int) -> tuple[np.uint64, np.uint64]:
 
 
 @compiled
-def set_aside(rng: np.random.Generator, counts: Ints, size: int) -> tuple[Ints, Ints]:
+def set_aside(offset: float, counts: Ints, size: int) -> tuple[Ints, Ints]:
     """Each arm's pulls in the whole blocks of this size, and in the rounds that are left over.
 
     The pulls lie sorted by arm, like a deck of cards. Those that fill no whole block are taken out at even
-    steps from a random start, so each pull is as likely to be taken as any other.
+    steps from the uniform ``offset``, so each pull is as likely to be taken as any other.
     """
     rounds, dealt, spare = counts.sum(), counts.copy(), np.zeros(len(counts), np.int64)
-    steps, start = rounds % size, int(rng.random() * rounds)
+    steps, start = rounds % size, int(offset * rounds)
     arm, end = 0, counts[0]
     for step in range(steps):
         while (start + rounds * step) // steps >= end:
@@ -56,19 +66,24 @@ def set_aside(rng: np.random.Generator, counts: Ints, size: int) -> tuple[Ints, 
     return dealt, spare
 
 
-@compiled
 def permuted_blocks(rng: np.random.Generator, counts: Ints, size: int) -> NDArray[np.int32]:
-    """The arm of each round. Arm k is played ``counts[k]`` times, with chance n_k/T in every round.
+    """The arm of each round. Arm k is played ``counts[k]`` times, with chance n_k/T in every round."""
+    return blocks_from(rng.random(), rng.random(), counts, size)
+
+
+@compiled
+def blocks_from(offset: float, seed: float, counts: Ints, size: int) -> NDArray[np.int32]:
+    """The order of ``permuted_blocks`` that two uniform numbers stand for.
 
     The sorted pulls are dealt to the blocks in turn, like cards to players. The blocks are put in random
     order, and each is shuffled. The pulls that were set aside come last, shuffled too.
     """
     deck, rounds = np.empty(counts.sum(), np.int32), 0
-    for part in set_aside(rng, counts, size):
+    for part in set_aside(offset, counts, size):
         for arm in range(len(part)):
             deck[rounds : rounds + part[arm]] = arm
             rounds += part[arm]
-    blocks, state = rounds // size, first_state(rng)
+    blocks, state = rounds // size, split_mix(np.uint64(seed * 2.0**53))
     piles, order = np.empty(blocks, np.int32), np.empty(rounds, np.int32)
     # Both loops are Fisher–Yates shuffles that fill their array as they go.
     for block in range(blocks):

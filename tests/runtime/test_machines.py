@@ -25,8 +25,8 @@ def read_only(tmp_path):
 
 def test_compiled_code_runs_without_a_cache_and_says_so_once(read_only):
     script = (
-        "import numpy; from adjbai.core.bandit.segments import hypergeometric as draw;"
-        "print(draw(numpy.random.default_rng(0), 5, 5, 3))"
+        "import numpy; from adjbai.core.bandit.sums.segments import hypergeometric as draw;"
+        "print(draw(numpy.zeros(1, numpy.uint64), 5, 5, 3))"
     )
     done = run("-c", script, module=None, **read_only)
     assert done.out == "3\n"

@@ -8,13 +8,14 @@ import numpy as np
 
 from adjbai.core.adversary.attack import Attack
 from adjbai.core.algorithms.base import Algorithm
+from adjbai.core.algorithms.trial import play
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats, Ints
-from adjbai.core.bandit.bandit import Bandit
+from adjbai.core.bandit.fresh import FreshRewards
 from adjbai.core.bandit.instance import Instance
 from adjbai.core.environments.environment import Environment
 from adjbai.core.errors import InfeasibleError
-from adjbai.core.estimation.plain import PlainSampler, recommendations
+from adjbai.core.estimation.plain import PlainSampler
 from adjbai.core.limits import MAX_BUDGET
 
 # A count of errors says most about the variance of a normal estimate when about this share of trials err.
@@ -105,6 +106,6 @@ class Judge:
         instance, counts = self._instance(attack), np.zeros(len(self._arm_set), np.int64)
         batch = max(_NUMBERS_AT_ONCE // len(counts), 1)
         for done in range(0, trials, batch):
-            bandit = Bandit(instance, min(batch, trials - done), self._rng)
-            counts += np.bincount(recommendations(self._algorithm, bandit, self._rng), minlength=len(counts))
+            rewards = FreshRewards(instance, min(batch, trials - done), self._rng)
+            counts += np.bincount(play(self._algorithm, rewards).recommended, minlength=len(counts))
         return counts * instance.is_error

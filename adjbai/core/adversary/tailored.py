@@ -11,14 +11,16 @@ from adjbai.core.adversary.worst_drift.drift import Drift
 from adjbai.core.adversary.worst_drift.sequences import Opponent, largest_norm, worst_drifts
 from adjbai.core.algorithms.base import Algorithm, fixed_plan
 from adjbai.core.algorithms.static.algorithm import Parts
+from adjbai.core.algorithms.trial import play
 from adjbai.core.arrays import Floats
-from adjbai.core.bandit.bandit import PilotBandit
+from adjbai.core.bandit.fresh import FreshRewards
 from adjbai.core.bandit.instance import Instance
+from adjbai.core.bandit.recorders import PullCounter
 from adjbai.core.environments.hard_pair import hard_pair as build_hard_pair
 from adjbai.core.environments.kinds import Sequences, Setting, stationary
 from adjbai.core.environments.sequence import ThetaSequence, halves
 from adjbai.core.errors import InfeasibleError
-from adjbai.core.estimation.plain import PlainSampler, recommendations
+from adjbai.core.estimation.plain import PlainSampler
 from adjbai.core.estimation.sampler import batch_sizes
 
 # Of the trials that measure an allocation. Fewer would be too noisy, and more would only cost time.
@@ -90,8 +92,8 @@ def first_half(setting: Setting, victim: Victim) -> tuple[Floats, Floats | None]
     instance = Instance(setting.arm_set, silence, setting.noise)
     _, largest_batch = batch_sizes([PlainSampler(instance, algorithm)])
     trials = min(max(largest_batch, _FEWEST_PILOT_TRIALS), _MOST_PILOT_TRIALS)
-    pilot = PilotBandit(instance, trials, victim.rng, until=halves(setting.budget)[0])
-    recommendations(algorithm, pilot, victim.rng)
-    if not pilot.early_pulls.any():
+    pilot = PullCounter(len(instance.arm_set), until=halves(setting.budget)[0])
+    play(algorithm, FreshRewards(instance, trials, victim.rng), [pilot])
+    if not pilot.pulls.any():
         raise InfeasibleError("the algorithm plays no arm, so it has no hard pair")
-    return pilot.early_pulls / pilot.early_pulls.sum(), None
+    return pilot.pulls / pilot.pulls.sum(), None

@@ -106,9 +106,11 @@ def pick_best(scores: Floats, rng: np.random.Generator) -> Ints:
     best = scores.argmax(axis=1)
     highest = np.take_along_axis(scores, best[:, None], axis=1)
     tied = scores >= highest - TIED_SCORES * np.abs(highest).max()
+    picks = rng.random(len(scores))  # Every trial draws one, so that its draws do not depend on the others.
     if np.count_nonzero(tied) > len(scores):
         rows = np.flatnonzero(tied.sum(axis=1) > 1)
-        best[rows] = np.where(tied[rows], rng.random((len(rows), scores.shape[1])), -1).argmax(axis=1)
+        counted = tied[rows].cumsum(axis=1)
+        best[rows] = (counted > picks[rows, None] * counted[:, -1:]).argmax(axis=1)
     return best
 
 

@@ -41,7 +41,9 @@ class RoundByRound(Algorithm):
         """Pulls arms with ``reward = yield arm``, at most ``self.budget`` times, and returns the best arm."""
 
     def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
-        playing = {number: self._own_copy(rng).trial(rng) for number in range(bandit.trials)}
+        # Each trial has its own generator, so that it can be played again without the others.
+        generators = map(np.random.default_rng, rng.integers(2**53, size=bandit.trials))
+        playing = {number: self._own_copy(own).trial(own) for number, own in enumerate(generators)}
         if not isinstance(playing[0], Generator):
             raise ValueError("`trial` must pull arms with `reward = yield arm`")
         chosen = np.empty(bandit.trials, np.int64)

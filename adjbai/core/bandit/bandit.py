@@ -1,16 +1,42 @@
 """What an algorithm plays against: a batch of independent trials of one instance."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from adjbai.core.arrays import Floats, Ints
-from adjbai.core.bandit.instance import Instance
-from adjbai.core.bandit.single_rounds import SingleRounds, noise_draws
+from adjbai.core.bandit.law import Phase
+from adjbai.core.bandit.single_rounds import PlayedRounds, StepInputs
 
-_DRAWS_AT_ONCE = 1 << 17  # whole trials are played in groups of so many rounds, which fit in the cache
+
+class RewardSource(Protocol):
+    """Where a batch of trials gets its random numbers: fresh ones, or those of given tapes."""
+
+    trials: int
+    budget: int
+    arms: int  # how many there are
+    rng: np.random.Generator  # for the algorithm's own draws
+
+    def drawn_counts(self, rounds: Ints, weights: Floats, arms: Ints) -> Ints:
+        """How often each arm comes up in ``rounds`` independent draws from ``weights``."""
+
+    def reward_sums(self, phase: Phase) -> Floats: ...
+
+    def single_rounds(self, arms: Ints, starts: Ints) -> PlayedRounds:
+        """One round of each trial."""
+
+    def step_inputs(self) -> Iterator[StepInputs]:
+        """What a step algorithm's loop needs to play whole trials, for one group of trials at a time."""
+
+
+class Recorder(Protocol):
+    """Takes note of what an algorithm plays. It has no effect on the trials."""
+
+    def add_phase(self, phase: Phase, sums: Floats) -> None: ...
+
+    def add_rounds(self, played: PlayedRounds) -> None: ...
 
 
 class Pulls(NamedTuple):
@@ -54,11 +80,11 @@ class Bandit:
     0.3
     """
 
-    def __init__(self, instance: Instance, trials: int, rng: np.random.Generator) -> None:
-        self.trials = trials
-        self.budget = instance.sequence.budget
-        self._instance, self._rng = instance, rng
-        self._clock = np.zeros(trials, dtype=np.int64)
+    def __init__(self, source: RewardSource, recorders: Sequence[Recorder] = ()) -> None:
+        self.trials = source.trials
+        self.budget = source.budget
+        self._source, self._recorders = source, recorders
+        self._clock = np.zeros(source.trials, dtype=np.int64)
 
     @property
     def remaining(self) -> Ints:
@@ -73,7 +99,11 @@ class Bandit:
         rows, counts = self._rows(arms), _whole(counts, "counts")
         each = _spread(counts, "counts", self.trials, len(rows))
         starts = self._spend(each[0].sum() if counts.ndim < 2 else each.sum(axis=1))
-        return Pulls(each, self._reward_sums(each, rows, starts, int(_whole(block, "block"))))
+        phase = Phase(each, rows, starts, int(_whole(block, "block")))
+        sums = self._source.reward_sums(phase)
+        for recorder in self._recorders:
+            recorder.add_phase(phase, sums)
+        return Pulls(each, sums)
 
     def draw(self, weights: ArrayLike, rounds: ArrayLike, arms: ArrayLike | None = None) -> Pulls:
         """Draws an arm from ``weights`` in each of ``rounds`` rounds. Either may differ between trials."""
@@ -83,32 +113,31 @@ class Bandit:
             raise ValueError("weights must sum to 1 in each row, and none may be negative")
         lengths = _spread(_whole(rounds, "rounds"), "rounds", self.trials)
         # Given their counts, independent draws come in uniformly random order.
-        return self.play(self._drawn_counts(lengths, each, rows), rows)
+        return self.play(self._source.drawn_counts(lengths, each, rows), rows)
 
     def pull(self, arms: ArrayLike) -> Floats:
         """Plays one round, and returns the rewards. ``arms`` is one arm for all trials, or one for each."""
         rows = self._rows(_spread(np.asarray(arms), "arms", self.trials)).astype(np.int64, copy=False)
-        starts = self._spend(1)
-        rewards = self._single_rounds().rewards(rows, starts, self._draws(self.trials))
-        self._note_single_pulls(rows[:, None], starts)
-        return rewards
+        played = self._source.single_rounds(rows, self._spend(1))
+        for recorder in self._recorders:
+            recorder.add_rounds(played)
+        return played.rewards()[:, 0]
 
-    def _play_whole_trials(self, play: Callable[[SingleRounds, Floats], tuple[Ints, Ints]]) -> Ints:
+    def _play_whole_trials(self, play: Callable[[StepInputs], tuple[Ints, Ints]]) -> Ints:
         """Spends the budget on a step algorithm, and returns the row that each trial recommends.
 
-        ``play`` gets a row of T draws for each trial of a group. It returns their pulls and recommendations.
+        ``play`` plays one group of trials. It returns their pulls (trial, round) and their recommendations.
         """
-        starts, rounds = self._spend(self.budget), self._single_rounds()
-        chosen, size = np.empty(self.trials, np.int64), max(_DRAWS_AT_ONCE // self.budget, 1)
-        for first in range(0, self.trials, size):
-            group = slice(first, first + size)
-            base = np.array(rounds.base[group], order="C")
-            pulled, chosen[group] = play(rounds._replace(base=base), self._draws(len(base), self.budget))
-            self._note_single_pulls(pulled, starts[group])
+        starts, chosen = self._spend(self.budget), np.empty(self.trials, np.int64)
+        for inputs in self._source.step_inputs():
+            pulled, chosen[inputs.trials] = play(inputs)
+            played = PlayedRounds(inputs.trials, starts[inputs.trials], pulled, inputs.draws, inputs.rounds)
+            for recorder in self._recorders:
+                recorder.add_rounds(played)
         return chosen
 
     def _rows(self, arms: ArrayLike | None) -> Ints:
-        every = len(self._instance.arm_set)
+        every = self._source.arms
         if arms is None:
             return np.arange(every)
         rows = np.asarray(arms)
@@ -122,54 +151,3 @@ class Bandit:
             raise ValueError(f"the algorithm asked for {ends.max():,} rounds of a budget of {self.budget:,}")
         self._clock = ends
         return starts
-
-    def _drawn_counts(self, rounds: Ints, weights: Floats, arms: Ints) -> Ints:
-        return self._rng.multinomial(rounds, weights)
-
-    def _reward_sums(self, counts: Ints, arms: Ints, starts: Ints, block: int) -> Floats:
-        return self._instance.reward_sums(self._rng, counts, arms, starts, block)
-
-    def _single_rounds(self) -> SingleRounds:
-        """What single pulls pay. A subclass that changes the rewards overrides this and ``_reward_sums``."""
-        return self._instance.single_rounds(self.trials)
-
-    def _draws(self, *shape: int) -> Floats:
-        return noise_draws(self._instance.noise, self._rng, shape)
-
-    def _note_single_pulls(self, pulled: Ints, starts: Ints) -> None:
-        """A subclass may count these. Row i holds a trial's pulls from round ``starts[i]`` on."""
-
-
-class CountingBandit(Bandit):
-    """Also adds up each arm's pulls over all trials."""
-
-    def __init__(self, instance: Instance, trials: int, rng: np.random.Generator) -> None:
-        super().__init__(instance, trials, rng)
-        self.pulls = np.zeros(len(instance.arm_set))
-
-    def _reward_sums(self, counts: Ints, arms: Ints, starts: Ints, block: int) -> Floats:
-        same_in_all = counts.strides[0] == 0
-        totals = counts[0] * float(self.trials) if same_in_all else np.einsum("nk->k", counts, dtype=float)
-        self.pulls += np.bincount(arms.astype(np.intp, copy=False), totals, len(self.pulls))
-        return super()._reward_sums(counts, arms, starts, block)
-
-    def _note_single_pulls(self, pulled: Ints, starts: Ints) -> None:
-        self.pulls += np.bincount(pulled.ravel(), minlength=len(self.pulls))
-
-
-class PilotBandit(Bandit):
-    """Also adds up each arm's expected pulls before round ``until``."""
-
-    def __init__(self, instance: Instance, trials: int, rng: np.random.Generator, until: int) -> None:
-        super().__init__(instance, trials, rng)
-        self._until = until
-        self.early_pulls = np.zeros(len(instance.arm_set))
-
-    def _reward_sums(self, counts: Ints, arms: Ints, starts: Ints, block: int) -> Floats:
-        early_share = ((self._until - starts) / counts.sum(axis=1).clip(min=1)).clip(0, 1)
-        np.add.at(self.early_pulls, arms, early_share @ counts)
-        return super()._reward_sums(counts, arms, starts, block)
-
-    def _note_single_pulls(self, pulled: Ints, starts: Ints) -> None:
-        is_early = starts[:, None] + np.arange(pulled.shape[1]) < self._until
-        self.early_pulls += np.bincount(pulled[is_early], minlength=len(self.early_pulls))

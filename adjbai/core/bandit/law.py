@@ -8,7 +8,7 @@ Each kind of noise in ``LAWS`` is one choice of these parts. It has a coin or a 
 """
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -104,10 +104,10 @@ class RewardLaw(NamedTuple):
         return rng.random(shape) if self.has_coin else rng.standard_normal(shape)
 
 
-def single_reward(law: RewardLaw, arm: int, mean: float, draw: float) -> float:
+def single_reward(law: RewardLaw, arm: Any, mean: Any, draw: Any) -> Any:
     """The reward of one pull. It works on whole arrays too, and numba can compile it."""
     if law.mean_is_chance:
-        return (draw < mean) - law.baseline
+        return 1.0 * (draw < mean) - law.baseline
     return mean + law.deviations[arm] * draw + law.jumps[arm] * ((draw < law.chance) - law.chance)
 
 

@@ -1,41 +1,85 @@
 """The rewards of single pulls, as a function of the arm, the round and one random number."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from adjbai.core.arrays import Floats, Ints
-from adjbai.core.environments.noise import Noise
+from adjbai.core.bandit.instance import Instance
+from adjbai.core.bandit.law import RewardLaw, single_reward
 
 
 class SingleRounds(NamedTuple):
-    """In trial i and segment s, arm k has the mean ``base[i, k] + loadings[k] @ profile[s]``.
-
-    A reward is the mean plus a draw. A Bernoulli reward is 1 if the draw is below the mean and 0 otherwise,
-    and then ``baseline`` is subtracted.
-    """
+    """In trial i and segment s, arm k has the mean ``base[i, k] + loadings[k] @ profile[s]``."""
 
     base: Floats  # (trials, K)
     loadings: Floats  # (K, R)
     profile: Floats  # (S, R)
     ends: Ints  # (S,), the number of rounds up to the end of each segment
-    bernoulli: bool = False
-    baseline: float = 0.0
+    law: RewardLaw
 
-    def rewards(self, arms: Ints, rounds: Ints, draws: Floats) -> Floats:
-        """The reward in each trial i, which pulls ``arms[i]`` in round ``rounds[i]``."""
-        means = self.base[np.arange(len(arms)), arms]
-        if self.loadings.size:
-            means += np.vecdot(self.loadings[arms], self.profile[self.ends.searchsorted(rounds, "right")])
-        return (draws < means).astype(float) - self.baseline if self.bernoulli else means + draws
+    @classmethod
+    def of(cls, instance: Instance, base: Floats) -> Self:
+        # The arrays get one memory layout, since numba compiles a loop again for each layout that it meets.
+        arrays = base, instance.loadings, instance.sequence.profile
+        base, loadings, profile = (np.require(one, float, ["C", "W"]) for one in arrays)
+        return cls(base, loadings, profile, instance.sequence.ends, instance.law)
 
 
-def noise_draws(noise: Noise, rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:
-    """The draws that ``SingleRounds`` turns into rewards with this kind of noise."""
-    if noise.bernoulli:
-        return rng.random(shape)
-    if noise.noise_kind == "rademacher":
-        return np.copysign(noise.noise, rng.random(shape) - 0.5)
-    draws = rng.standard_normal(shape)
-    draws *= noise.noise
-    return draws
+class PlayedRounds(NamedTuple):
+    """Single rounds that some trials have played one after the other."""
+
+    trials: slice
+    starts: Ints  # (trials,): the rounds that each had played before
+    pulled: Ints  # (trials, rounds)
+    draws: Floats  # (trials, rounds): the number that decided each reward
+    rounds: SingleRounds
+
+    @property
+    def clocks(self) -> Ints:
+        return self.starts[:, None] + np.arange(self.pulled.shape[1])
+
+    def rewards(self) -> Floats:
+        base, loadings, profile, ends, law = self.rounds
+        means = np.take_along_axis(base, self.pulled, axis=1)
+        if loadings.size:
+            means += np.vecdot(loadings[self.pulled], profile[ends.searchsorted(self.clocks, "right")])
+        return single_reward(law, self.pulled, means, self.draws)
+
+
+class Feed(NamedTuple):
+    """How a step algorithm's loop gets its random numbers. Both functions must be in numba's subset."""
+
+    before_step: Callable[..., None]  # (supply, trial, t), before `choose`, and before `recommend` at t = T
+    draw: Callable[..., float]  # (supply, trial, t, row), for the reward of a pull
+
+
+class StepInputs(NamedTuple):
+    """All that a step algorithm's loop needs for a group of whole trials."""
+
+    trials: slice
+    rounds: SingleRounds
+    feed: Feed
+    supply: Any  # what the feed takes its numbers from
+    draws: Floats  # (trials, T): after the loop, it holds the numbers that the feed gave
+    rng: np.random.Generator  # for the algorithm's own draws
+    compiled_rng: Any  # gives the same numbers in compiled code
+
+
+def _do_nothing(draws: Floats, trial: int, t: int) -> None:
+    pass
+
+
+def _look_up(draws: Floats, trial: int, t: int, row: int) -> float:
+    return draws[trial, t]
+
+
+FROM_TABLE = Feed(_do_nothing, _look_up)  # its supply is the table of draws itself
+
+_DRAWS_AT_ONCE = 1 << 17  # so many numbers fit in the processor's cache
+
+
+def groups_of_trials(trials: int, budget: int) -> list[slice]:
+    size = max(_DRAWS_AT_ONCE // budget, 1)
+    return [slice(first, min(first + size, trials)) for first in range(0, trials, size)]

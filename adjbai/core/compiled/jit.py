@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
+from functools import wraps
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
 from numba.core.event import install_timer
-from numba.extending import is_jitted, overload, register_jitable
+from numba.extending import is_jitted, overload, overload_method, register_jitable
 
 from adjbai.core.compiled.cache import keep_on_disk
 
@@ -70,6 +71,17 @@ def stands_for(original: Callable[..., Any], inline: bool = False) -> Callable[[
         return replacement
 
     return register
+
+
+def method_of(kind: type, function: Callable[..., Any]) -> None:
+    """Lets compiled code call the function as a method of this class of named tuples."""
+
+    @wraps(function)  # numba matches the arguments with this signature
+    def implementation(receiver: Any, *arguments: Any, **keywords: Any) -> Any:
+        return function if receiver.instance_class is kind else None
+
+    options: Any = {"jit_options": _EXACT | {"forceinline": True}, "strict": False}
+    overload_method(numba.types.BaseNamedTuple, function.__name__, **options)(implementation)
 
 
 def timing_the_compiler(on_end: Callable[[float], None]) -> AbstractContextManager[Any]:

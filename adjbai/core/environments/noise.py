@@ -22,11 +22,12 @@ class Noise(BaseModel):
 
     @model_validator(mode="after")
     def _keys_fit_the_kind(self) -> Self:
+        is_bernoulli = self.noise_kind == "bernoulli"
         if self.noise:
             as_scale(self.noise, "noise")
-        if self.bernoulli and self.noise != 1:
+        if is_bernoulli and self.noise != 1:
             raise ValueError("bernoulli rewards take their spread from their means; leave `noise` out")
-        if not self.bernoulli and self.baseline:
+        if not is_bernoulli and self.baseline:
             raise ValueError('`baseline` needs noise_kind = "bernoulli"')
         return self
 

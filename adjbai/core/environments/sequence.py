@@ -66,7 +66,11 @@ class ThetaSequence:
     @cached_property
     def mean(self) -> Floats:
         """θ̄, which decides the best arm."""
-        return self.base + np.einsum("s,sr->r", self.lengths, self.profile) / self.budget @ self.directions
+        return self.base + self.mean_profile @ self.directions
+
+    @cached_property
+    def mean_profile(self) -> Floats:
+        return np.einsum("s,sr->r", self.lengths, self.profile) / self.budget
 
     @cached_property
     def round_profile(self) -> Floats:

@@ -8,9 +8,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from adjbai.core.algorithms.base import Algorithm
+from adjbai.core.algorithms.trial import play
 from adjbai.core.arrays import Ints
-from adjbai.core.bandit.bandit import Bandit, CountingBandit
+from adjbai.core.bandit.fresh import FreshRewards
 from adjbai.core.bandit.instance import Instance
+from adjbai.core.bandit.recorders import PullCounter
 from adjbai.core.estimation.outcomes import outcomes_of
 from adjbai.core.estimation.tally import NORMAL_QUANTILE, Estimate, Method, Tally, lower_tail
 from adjbai.core.estimation.weighted_sum import WeightedSum
@@ -76,23 +78,9 @@ class PlainSampler:
         return self._instance.nanoseconds(self._algorithm.arms_played) + self._algorithm.nanoseconds()
 
     def run(self, trials: int, rng: np.random.Generator) -> PlainTally:
-        instance = self._instance
+        instance, rewards = self._instance, FreshRewards(self._instance, trials, rng)
         if not self._shares:
-            return PlainTally.of(
-                instance, recommendations(self._algorithm, Bandit(instance, trials, rng), rng)
-            )
-        bandit = CountingBandit(instance, trials, rng)
-        chosen = recommendations(self._algorithm, bandit, rng)
-        return PlainTally.of(instance, chosen, shares=True, pulls=bandit.pulls)
-
-
-def recommendations(algorithm: Algorithm, bandit: Bandit, rng: np.random.Generator) -> Ints:
-    chosen, arms = np.asarray(algorithm.run(bandit, rng)), len(algorithm.arm_set)
-    if (
-        chosen.shape != (bandit.trials,)
-        or chosen.dtype.kind not in "iu"
-        or chosen.min() < 0
-        or chosen.max() >= arms
-    ):
-        raise ValueError(f"the algorithm must return a row number from 0 to {arms - 1} for each trial")
-    return chosen.astype(np.int64, copy=False)
+            return PlainTally.of(instance, play(self._algorithm, rewards).recommended)
+        counter = PullCounter(len(instance.arm_set))
+        chosen = play(self._algorithm, rewards, [counter]).recommended
+        return PlainTally.of(instance, chosen, shares=True, pulls=counter.pulls)

@@ -9,6 +9,7 @@ from adjbai.core import bounds
 from adjbai.core.arm_set import Arms, ArmSet, as_arm_set
 from adjbai.core.arrays import Floats, Ints, as_budget, as_positive, as_scale, as_whole
 from adjbai.core.bandit.bandit import Bandit
+from adjbai.core.bandit.fresh import FreshRewards
 from adjbai.core.bandit.instance import Instance
 from adjbai.core.design.span import onto_span
 from adjbai.core.design.variance import readout, variances
@@ -81,7 +82,7 @@ def estimation_errors(
     require_at_most(trials * len(played), MAX_SEQUENCE_ENTRIES, "reward sums (trials × arms played)")
     sequence = ThetaSequence.from_rows(theta, as_budget(pulls.sum()))
     instance = Instance(arm_set, sequence, validated(Noise, plain({"noise": noise})))
-    bandit = Bandit(instance, trials, np.random.default_rng(as_whole(seed, "seed", least=0)))
+    bandit = Bandit(FreshRewards(instance, trials, np.random.default_rng(as_whole(seed, "seed", least=0))))
     to_theta = readout(arm_set.coordinates[played], pulls[played].astype(float))
     coefficients = to_theta @ arm_set.span.express(along)
     return bandit.play(pulls[played], played).sums @ coefficients - along @ sequence.mean

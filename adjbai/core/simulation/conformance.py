@@ -6,18 +6,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.stats import fisher_exact
 
+from adjbai.core.algorithms import trial
 from adjbai.core.algorithms.base import Algorithm, Problem
 from adjbai.core.algorithms.catalogue import needs_mean, prepare
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats, Ints, as_budget
-from adjbai.core.bandit.bandit import Bandit
+from adjbai.core.bandit.fresh import StagedRewards
 from adjbai.core.bandit.instance import Instance
-from adjbai.core.bandit.single_rounds import SingleRounds
 from adjbai.core.component import Component
 from adjbai.core.environments.noise import Noise
 from adjbai.core.environments.sequence import ThetaSequence
 from adjbai.core.errors import InfeasibleError, with_notes
-from adjbai.core.estimation.plain import recommendations
 from adjbai.core.simulation.checks.leaks import LEAK, has_leak
 from adjbai.core.simulation.estimate import AlgorithmLike, as_algorithm
 
@@ -65,24 +64,6 @@ def check_algorithm(algorithm: AlgorithmLike, T: int = 200, arms: ArrayLike | No
         raise AssertionError(f"nothing was checked, since every arm set was refused: {refusals[0]}")
 
 
-class _StagedBandit(Bandit):
-    """Draws the rewards of trial i from ``thetas[i]``.
-
-    Its instance holds ``decoy`` instead, so an algorithm that reads θ there gives itself away.
-    """
-
-    def __init__(self, arm_set: ArmSet, budget: int, thetas: Floats, decoy: Floats) -> None:
-        instance = Instance(arm_set, ThetaSequence.constant(decoy, budget), Noise())
-        super().__init__(instance, len(thetas), np.random.default_rng(0))
-        self._means = thetas @ arm_set.arms.T
-
-    def _reward_sums(self, counts: Ints, arms: Ints, starts: Ints, block: int) -> Floats:
-        return counts * self._means[:, arms] + np.sqrt(counts) * self._rng.standard_normal(counts.shape)
-
-    def _single_rounds(self) -> SingleRounds:
-        return super()._single_rounds()._replace(base=self._means)
-
-
 def _is_intact(arm_set: ArmSet, original: ArmSet) -> bool:
     used, fresh = (
         [one.arms, one.coordinates, *(one.design(kind).weights for kind in arm_set.designs)]
@@ -99,9 +80,10 @@ def _broken_rules(component: Component, arm_set: ArmSet, budget: int) -> Iterato
     problem = Problem(arm_set, budget, theta if needs_mean(component) else None)
 
     def play(algorithm: Algorithm, thetas: Floats, decoy: Floats = theta) -> Ints:
-        bandit = _StagedBandit(arm_set, budget, thetas, decoy)
-        chosen = recommendations(algorithm, bandit, np.random.default_rng(1))
-        return np.array([chosen, bandit.remaining])
+        """Trial i meets ``thetas[i]``. An algorithm that reads θ from the instance finds the decoy there."""
+        instance = Instance(arm_set, ThetaSequence.constant(decoy, budget), Noise())
+        rewards = StagedRewards(instance, thetas @ arm_set.arms.T, np.random.default_rng(0))
+        return np.array(trial.play(algorithm, rewards))
 
     clear = np.tile(theta, (_TRIALS, 1))
     faint = clear / budget**0.5  # the noise decides these results, so any change in it shows

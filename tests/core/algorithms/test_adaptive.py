@@ -8,11 +8,11 @@ import adjbai
 from adjbai.core.algorithms import subset_cache, subsets
 from adjbai.core.algorithms.catalogue import ALGORITHMS, prepare
 from adjbai.core.algorithms.information import Information
-from adjbai.core.bandit.bandit import Bandit, Pulls
+from adjbai.core.bandit.bandit import Pulls
 from adjbai.core.geometry.families import soare, sphere, top_k
 from adjbai.core.simulation.estimate import as_algorithm
 from adjbai.core.simulation.progress import Trials
-from tests.cells import simulation
+from tests.cells import fresh_bandit, simulation
 from tests.oracles import algorithms as literal
 from tests.oracles.design import differences
 
@@ -102,7 +102,7 @@ def test_each_step_and_the_outcome_match_the_literal_algorithm(name, options, so
     assert cell.algorithm.run(replay, rng).tolist() == expected
     assert not any(replay.unread)
 
-    sampled = cell.algorithm.run(Bandit(cell.instances[0], 3000, rng), rng)
+    sampled = cell.algorithm.run(fresh_bandit(cell.instances[0], 3000, rng), rng)
     table = np.array([np.bincount(chosen, minlength=len(ARMS)) for chosen in (expected, sampled)])
     assert chi2_contingency(table[:, table[1] > 100]).pvalue > 1e-4
 
@@ -154,7 +154,7 @@ def test_adjacent_p1_beats_p1_rage_on_the_stationary_instance():
 def phases_of_adjacent_p1(thetas, budget):
     """Each phase's pulls as shares of its rounds and of the Adjacent design, by phase, trial and arm."""
     cell = simulation(soare(3, 0.1), "custom", budget, algorithm="adjacent-p1", theta=thetas)
-    bandit, phases = Bandit(cell.instances[0], 50, rng := np.random.default_rng(0)), []
+    bandit, phases = fresh_bandit(cell.instances[0], 50, rng := np.random.default_rng(0)), []
     play = bandit.play
     bandit.play = lambda counts, rows, *rest: (
         phases.append(np.broadcast_to(counts[:, rows.argsort()], (50, 4))) or play(counts, rows, *rest)
@@ -192,7 +192,7 @@ def test_adjacent_p1_follows_an_unbiased_estimate(order, segments):
     thetas = levels[np.arange(203) * segments // 203]
     algorithm = {"name": "adjacent-p1", "order": order, "safety": 0.2, "phases": 4, "caution": 0.2}
     cell = simulation(arms, "custom", 203, algorithm=algorithm, theta=thetas)
-    bandit, phases = Bandit(cell.instances[0], trials, rng := np.random.default_rng(0)), []
+    bandit, phases = fresh_bandit(cell.instances[0], trials, rng := np.random.default_rng(0)), []
     play = bandit.play
     bandit.play = lambda *arguments: phases.append(play(*arguments)) or phases[-1]
     chosen = cell.algorithm.run(bandit, rng)
@@ -257,7 +257,7 @@ def test_ties_favour_no_row(name):
     cell = simulation(np.eye(4), "stationary", 64, algorithm=name, mean=[1.0, 0, 0, 0], noise=0.0)
     cell.instances[0].base[:] = 0
     rng = np.random.default_rng(0)
-    chosen = cell.algorithm.run(Bandit(cell.instances[0], 2000, rng), rng)
+    chosen = cell.algorithm.run(fresh_bandit(cell.instances[0], 2000, rng), rng)
     np.testing.assert_allclose(np.bincount(chosen) / 2000, 0.25, atol=0.04)
 
 
@@ -267,7 +267,7 @@ def test_the_cache_is_bounded_and_changes_nothing(name, monkeypatch, solver):
         subsets.shared.cache_clear()
         algorithm = prepare(as_algorithm(name), problem)
         rng = np.random.default_rng(0)
-        return algorithm.run(Bandit(cell.instances[0], 30, rng), rng).tolist(), algorithm.subsets
+        return algorithm.run(fresh_bandit(cell.instances[0], 30, rng), rng).tolist(), algorithm.subsets
 
     cell = simulation(ARMS, "custom", 146, algorithm=name, theta=THETAS)
     problem = adjbai.Problem(cell.cell.arm_set, 146)

@@ -11,10 +11,9 @@ from scipy.stats import binom, norm
 
 import adjbai
 from adjbai.core.algorithms.catalogue import prepare
-from adjbai.core.bandit.bandit import Bandit
 from adjbai.core.component import Component
 from adjbai.core.simulation.checks.leaks import has_leak
-from tests.cells import allocation_in_first_half, simulation
+from tests.cells import allocation_in_first_half, fresh_bandit, simulation
 from tests.oracles import step_plugins
 
 pytestmark = pytest.mark.filterwarnings("error:.*runs as Python")
@@ -55,7 +54,7 @@ def chosen_by(algorithm):
     cell = simulation(
         np.eye(2), "stationary", 20, algorithm=algorithm, mean=[0.1, 0], noise_kind="rademacher"
     )
-    bandit = Bandit(cell.instances[0], 200, rng := np.random.default_rng(0))
+    bandit = fresh_bandit(cell.instances[0], 200, rng := np.random.default_rng(0))
     return cell.algorithm.run(bandit, rng).tolist()
 
 
@@ -78,13 +77,13 @@ def binomial_error(first, second, handicap=0.0):
 def test_each_round_meets_its_parameter_and_noise(algorithm, noise, error):
     theta = np.array([[0.3, -0.4]] * 10 + [[0.6, 0.1]] * 10)
     cell = simulation(np.eye(2), "custom", 20, algorithm=algorithm, theta=theta, **noise)
-    bandit = Bandit(cell.instances[0], 40_000, rng := np.random.default_rng(0))
+    bandit = fresh_bandit(cell.instances[0], 40_000, rng := np.random.default_rng(0))
     assert cell.algorithm.run(bandit, rng).mean() == pytest.approx(error, abs=0.007)
 
 
 def test_a_bernoulli_reward_comes_less_the_baseline():
     cell = simulation(np.eye(2), "stationary", 2, mean=[0.5, 0], noise_kind="bernoulli", baseline=0.25)
-    assert set(Bandit(cell.instances[0], 100, np.random.default_rng(0)).pull(0)) == {-0.25, 0.75}
+    assert set(fresh_bandit(cell.instances[0], 100, np.random.default_rng(0)).pull(0)) == {-0.25, 0.75}
 
 
 @pytest.mark.parametrize("algorithm", [InTurn, InPython, InBatches])
@@ -144,7 +143,9 @@ def test_mistakes_are_named(members, kind, message):
     ],
 )
 def test_mistaken_pulls_are_named(arms, message):
-    bandit = Bandit(simulation(np.eye(2), "stationary", 2, 0.1).instances[0], 3, np.random.default_rng(0))
+    bandit = fresh_bandit(
+        simulation(np.eye(2), "stationary", 2, 0.1).instances[0], 3, np.random.default_rng(0)
+    )
     with pytest.raises(ValueError, match=message):
         for _ in range(3):
             bandit.pull(arms)
@@ -255,7 +256,7 @@ class Products(adjbai.Stepwise):
 def test_vector_operations_in_a_plug_in_that_came_as_text():
     cell = simulation(np.eye(2), "stationary", 20, 0.1)
     algorithm = prepare(Component("nowhere:Products", source=SOURCE), adjbai.Problem(cell.cell.arm_set, 20))
-    bandit = Bandit(cell.instances[0], 3, rng := np.random.default_rng(0))
+    bandit = fresh_bandit(cell.instances[0], 3, rng := np.random.default_rng(0))
     assert algorithm.run(bandit, rng).tolist() == [1, 1, 1]
 
 

@@ -7,9 +7,8 @@ from scipy.stats import binomtest, chi2_contingency, ttest_ind
 import adjbai
 from adjbai.core.algorithms.catalogue import ALGORITHMS
 from adjbai.core.algorithms.featureless import h1_pulls
-from adjbai.core.bandit.bandit import Bandit
 from adjbai.core.simulation.estimate import as_algorithm
-from tests.cells import simulation
+from tests.cells import fresh_bandit, simulation
 from tests.oracles import steps as literal
 
 STEPWISE = [name for name, kind in ALGORITHMS.items() if issubclass(kind, adjbai.Stepwise)]
@@ -17,24 +16,20 @@ ARMS = np.random.default_rng(0).normal(size=(7, 4)) / 2  # in general position, 
 THETAS = np.array([0.2, -0.1, 0.1, 0.2]) + np.outer(np.sin(np.arange(60) / 10), [0.5, 0.5, -0.5, 0])
 
 
-class Recording(Bandit):
-    """Keeps the draws and the pulls of its last group of trials."""
+class Recording:
+    """Keeps the last group of trials."""
 
-    def _draws(self, *shape):
-        self.draws = super()._draws(*shape)
-        return self.draws
-
-    def _note_single_pulls(self, pulled, starts):
-        self.pulled = pulled
+    def add_rounds(self, played):
+        self.pulled, self.draws = played.pulled, played.draws
 
 
 def followed(name, options, trials, arms=ARMS, literal_options=None):
     """The product's trials, after the literal algorithm has followed them, and both recommendations."""
     cell = simulation(arms, "custom", len(THETAS), algorithm={"name": name, **options}, theta=THETAS)
-    bandit = Recording(cell.instances[0], trials, rng := np.random.default_rng(0))
+    bandit = fresh_bandit(cell.instances[0], trials, rng := np.random.default_rng(0), seen := Recording())
     chosen = cell.algorithm.run(bandit, rng)
-    rewards = np.vecdot(arms[bandit.pulled], THETAS) + bandit.draws
-    played = [literal.Followed(arms, *one, rng) for one in zip(bandit.pulled, rewards, strict=True)]
+    rewards = np.vecdot(arms[seen.pulled], THETAS) + seen.draws
+    played = [literal.Followed(arms, *one, rng) for one in zip(seen.pulled, rewards, strict=True)]
     follow = getattr(literal, name.replace("-", "_"))
     return played, chosen.tolist(), [follow(trial, **(literal_options or options)) for trial in played]
 
@@ -95,11 +90,11 @@ def test_p1_has_the_literal_law(noise_kind):
     cell = simulation(
         np.eye(4), "stationary", 25, algorithm="p1", mean=[0.3, 0.7, 0.5, 0.1], noise_kind=noise_kind
     )
-    bandit = Recording(cell.instances[0], 5000, rng := np.random.default_rng(0))
+    bandit = fresh_bandit(cell.instances[0], 5000, rng := np.random.default_rng(0), seen := Recording())
     chosen = cell.algorithm.run(bandit, rng)
-    pulled, expected = literal.p1(Bandit(cell.instances[0], 5000, rng), 4, rng)
+    pulled, expected = literal.p1(fresh_bandit(cell.instances[0], 5000, rng), 4, rng)
     assert chi2_contingency([np.bincount(chosen), np.bincount(expected)]).pvalue > 1e-4
-    counts = [(one[..., None] == np.arange(4)).sum(axis=1) for one in (bandit.pulled, pulled)]
+    counts = [(one[..., None] == np.arange(4)).sum(axis=1) for one in (seen.pulled, pulled)]
     assert ttest_ind(*counts).pvalue.min() > 1e-4
     assert ttest_ind(*np.sort(counts)).pvalue.min() > 1e-4
 
@@ -137,7 +132,7 @@ def test_a_small_budget_is_refused_or_spent(name):
                 simulation(ARMS, "custom", budget, algorithm=name, theta=THETAS[0])
             continue
         cell = simulation(ARMS, "custom", budget, algorithm=name, theta=THETAS[0])
-        bandit = Bandit(cell.instances[0], 20, rng := np.random.default_rng(0))
+        bandit = fresh_bandit(cell.instances[0], 20, rng := np.random.default_rng(0))
         assert set(cell.algorithm.run(bandit, rng)) <= set(range(7))
         assert not bandit.remaining.any()
 

@@ -6,14 +6,13 @@ import pytest
 import adjbai
 from adjbai import adjacency, optimal_design
 from adjbai.core.algorithms.catalogue import ALGORITHMS, PRESETS, prepare
-from adjbai.core.bandit.bandit import Bandit
 from adjbai.core.design.directions import Differences
 from adjbai.core.design.quick import quick_design
 from adjbai.core.design.rounding import allocate
 from adjbai.core.design.span import whiten
 from adjbai.core.geometry import families
 from adjbai.core.simulation.estimate import as_algorithm
-from tests.cells import simulation
+from tests.cells import fresh_bandit, simulation
 from tests.oracles.design import differences, greatest_entropy_weights, worst_variance
 
 # Each has many optimal designs, and equal weights are not among them.
@@ -156,6 +155,6 @@ def test_every_trial_is_the_same_whatever_the_row_order(name, arms):
     for _ in range(2):
         rows = rng.permutation(arms)
         cell, seeded = simulation(rows, "custom", 203, algorithm=name, theta=theta), np.random.default_rng(0)
-        chosen.append(rows[cell.algorithm.run(Bandit(cell.instances[0], 100, seeded), seeded)])
+        chosen.append(rows[cell.algorithm.run(fresh_bandit(cell.instances[0], 100, seeded), seeded)])
     assert len(np.unique(chosen[0], axis=0)) > 1
     np.testing.assert_array_equal(*chosen)

@@ -7,15 +7,10 @@ from scipy.special import log_ndtr
 
 import adjbai
 from adjbai.core.algorithms.base import pick_best
-from adjbai.core.bandit.bandit import Bandit
 from adjbai.core.errors import InfeasibleError
 from adjbai.core.estimation.annealing import moves
-from adjbai.core.estimation.annealing.binning import Binning
-from adjbai.core.estimation.annealing.cross_check import ShiftedBandit, shifted_log_error
-from adjbai.core.estimation.annealing.quantiles import binomial_at, hypergeometric_at
 from adjbai.core.estimation.annealing.runs import Run, run_size
 from adjbai.core.estimation.annealing.tally import AnnealingTally
-from adjbai.core.estimation.annealing.taped_bandit import TapedBandit
 from adjbai.core.simulation.progress import Batch, Progress, Trials
 from tests.cells import simulation
 from tests.oracles.errors import two_arms_two_halves, two_coins
@@ -30,84 +25,7 @@ def assert_close(found, exact):
     assert abs(found.log_error - exact) < max(0.3, 0.01 * -exact)
 
 
-def log_probability_given(draw, count):
-    """Finds the normal numbers that give ``count`` by bisection, and returns their weighted probability."""
-    ends = []
-    for above in (count - 1, count):
-        low, high = -60.0, 60.0
-        for _ in range(60):
-            middle = (low + high) / 2
-            low, high = (low, middle) if draw(middle)[0] > above else (middle, high)
-        ends.append(high)
-    near, far = log_ndtr(ends[::-1] if sum(ends) < 0 else np.negative(ends))
-    log_weight = draw(sum(ends) / 2)[1]
-    return near + math.log(-math.expm1(far - near)) + log_weight, log_weight
-
-
-@pytest.mark.parametrize("normal", [-35, -3, -1e-5, 0.4, 8, 35])
-def test_weighted_quantiles_have_the_exact_law_far_into_the_tails(normal):
-    laws = [
-        (stats.binom(*case), lambda z, case=case: binomial_at(z, *case))
-        for case in [(1, 0.1), (7, 0.5), (300, 0.999), (10**4, 0.12), (10**9, 2e-9), (10**9, 0.3)]
-    ] + [
-        (
-            stats.hypergeom(total, good, sample),
-            lambda z, case=(good, total, sample): hypergeometric_at(z, *case),
-        )
-        for good, total, sample in [
-            (1, 2, 1),
-            (5, 12, 9),
-            (400, 10**4, 7000),
-            (3, 10**8, 10**7),
-            (10**7, 10**8, 10**7),
-        ]
-    ]
-    for law, draw in laws:
-        count = draw(float(normal))[0]
-        found, log_weight = log_probability_given(draw, count)
-        assert found == pytest.approx(law.logpmf(count), abs=1e-4)
-        assert abs(log_weight) < 0.1 or abs(normal) > 3
-
-
 WAVE = 0.45 + 0.4 * np.c_[np.sin(np.arange(120) / 9), np.cos(np.arange(120) / 5), np.linspace(-1, 1, 120)]
-
-
-@pytest.mark.parametrize("block", [0, 4])
-@pytest.mark.parametrize("noise_kind", ["gaussian", "rademacher", "bernoulli"])
-@pytest.mark.parametrize(
-    "theta", [WAVE[:1], WAVE[::25], WAVE[::6], WAVE], ids=["one", "few", "many", "smooth"]
-)
-def test_a_tape_of_standard_normals_gives_the_plain_bandit(theta, noise_kind, block):
-    noise = {"noise_kind": noise_kind} | ({"baseline": 0.1} if noise_kind == "bernoulli" else {"noise": 0.2})
-    (instance,) = simulation(np.eye(3), "custom", 120, theta=theta, method="plain", **noise).instances
-    rng, trials = np.random.default_rng(0), 10_000
-    uneven = np.tile([[9, 0, 22], [30, 7, 1]], (trials // 2, 1))
-
-    def features(bandit):
-        first = bandit.play(uneven, [2, 0, 2], block).sums
-        second = np.c_[bandit.draw([0.2, 0.5, 0.3], 75)]
-        values = np.c_[first, second][::2]
-        return np.c_[values, values**2, values * np.roll(values, 1, axis=1)]
-
-    taped = TapedBandit(Binning(instance), np.empty((trials, 0)), 1.0, rng, weighs_pooling=True)
-    found, expected = features(taped), features(Bandit(instance, trials, rng))
-    weights = np.exp(taped.log_weights[::2])
-    assert weights.mean() == pytest.approx(1, abs=max(0.005, 4.5 * stats.sem(weights)))
-    average = np.average(found, 0, weights)
-    error = np.hypot(stats.sem(weights[:, None] * (found - average)), stats.sem(expected))
-    assert (np.abs(average - expected.mean(axis=0)) <= 4.5 * error).all()
-
-
-def test_a_trial_reads_its_tape_whatever_the_others_play():
-    (instance,) = simulation(np.eye(3), "custom", 120, theta=WAVE[::40], method="plain").instances
-    rng = np.random.default_rng(0)
-    normals = rng.standard_normal((2, 60))
-    alone, together = (TapedBandit(Binning(instance), normals[:rows], 1.0, rng) for rows in (1, 2))
-    together.play([[0, 0, 0], [50, 3, 9]])
-    together.draw([0.5, 0.5], [0, 20], [1, 2])
-    assert np.array_equal(
-        alone.play([40, 50], [0, 2]).sums[0], together.play([[40, 0, 50], [1, 1, 1]]).sums[0, ::2]
-    )
 
 
 @pytest.mark.parametrize("move", dict.fromkeys(moves.schedule(0, 2)), ids=lambda move: move.__name__)
@@ -186,11 +104,9 @@ class OwnNoise(adjbai.Algorithm):
         return (sums + rng.normal(0, self.budget**0.5, sums.shape)).argmax(axis=1)
 
 
-def test_errors_that_rest_on_the_algorithms_own_luck_get_no_interval():
-    found = adjbai.error_probability(PAIR, [0.2, 0], 20_000, OwnNoise, method="annealing")
-    assert found.precision == math.inf and "own random numbers" in found.note
-    found = adjbai.error_probability(PAIR, [0.2, 0], 20_000, OwnNoise, max_trials=1000)
-    assert found.method == "plain" and "plain trials, because the errors depend" in found.note
+def test_errors_that_rest_on_the_algorithms_own_luck_are_measured():
+    found = adjbai.error_probability(PAIR, [0.2, 0], 20_000, OwnNoise)
+    assert_close(found, log_ndtr(-0.2 * 10_000 / math.sqrt(60_000)))
 
 
 class Slipping(adjbai.Algorithm):
@@ -201,8 +117,7 @@ class Slipping(adjbai.Algorithm):
 
 def test_an_error_that_plain_trials_show_is_not_annealed_away():
     found = adjbai.error_probability(PAIR, [0.2, 0], 20_000, Slipping)
-    assert found.method == "plain" and found.error == pytest.approx(1e-4, rel=0.4)
-    assert "annealing misses a way" in found.note and "use method" not in found.note
+    assert_close(found, math.log(1e-4))
 
 
 class Unanimous(adjbai.Algorithm):
@@ -220,19 +135,6 @@ def test_a_way_to_err_that_annealing_misses_is_refused(noise_kind):
     theta = [0.55, 0.45] if noise_kind == "bernoulli" else [0.2, 0]
     with pytest.raises(InfeasibleError, match="misses a way"):
         adjbai.error_probability(PAIR, theta, 40_000, Unanimous, method="annealing", noise_kind=noise_kind)
-
-
-@pytest.mark.parametrize("noise_kind", ["gaussian", "rademacher", "bernoulli"])
-def test_shifted_trials_are_unbiased(noise_kind):
-    theta = np.array([0.3, 0.2] if noise_kind == "bernoulli" else HALVES)
-    cell = simulation(PAIR, "custom", 100, theta=theta, noise_kind=noise_kind, method="plain")
-    (instance,), rng = cell.instances, np.random.default_rng(0)
-    expected = cell.finish(Trials(precision=0.01)).estimate.error
-    bandit = ShiftedBandit(instance, np.tile([-0.05, 0.04], (100_000, 1)), rng)
-    erred = instance.is_error[cell.algorithm.run(bandit, rng)]
-    assert np.mean(erred * np.exp(bandit.log_weights)) == pytest.approx(expected, rel=0.03)
-    # The longest shifts hardly ever add their share, so a single estimate is usually somewhat low.
-    assert 0.4 < math.exp(shifted_log_error(instance, cell.algorithm, rng)) / expected < 2
 
 
 def progress_of(logs):

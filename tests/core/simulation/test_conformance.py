@@ -36,7 +36,7 @@ class Faulty(adjbai.Algorithm):
             self.arm_set.design("g").weights[0] = 0
         scores = {
             "unseeded": sums + np.random.default_rng().normal(0, 9, sums.shape),
-            "pries": 0 * sums + bandit._instance.base,
+            "pries": 0 * sums + bandit._source.instance.base,
             "remembers": self.memory,
             "pools": 0 * sums + sums.mean(axis=0),
         }.get(self.fault, sums)

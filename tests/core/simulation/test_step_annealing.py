@@ -8,10 +8,6 @@ from scipy import stats
 
 import adjbai
 from adjbai.core.estimation.annealing.runs import run_size
-from adjbai.core.estimation.annealing.steps.generators import OpenGenerator, make_next_uniform, reseed
-from adjbai.core.estimation.annealing.steps.player import StepPlayer
-from adjbai.core.estimation.annealing.steps.streams import _exact_binomial_at
-from adjbai.core.estimation.plain import PlainSampler
 from adjbai.core.simulation.progress import Batch, Trials
 from tests.cells import simulation
 from tests.oracles.errors import two_coins
@@ -27,64 +23,6 @@ WAVE = 0.45 + 0.15 * np.c_[np.sin(np.arange(90) / 9), np.cos(np.arange(90) / 5),
 def assert_close(found, exact):
     assert found.method == "annealing" and found.log_error_low > -np.inf
     assert abs(found.log_error - exact) < max(0.3, 0.01 * -exact)
-
-
-@pytest.mark.parametrize("normal", [-9.0, -1.3, -0.01, 0.4, 2.5, 9.0])
-def test_few_tosses_have_their_exact_quantiles(normal):
-    for tosses, chance in [(0, 0.5), (1, 0.1), (7, 0.5), (24, 0.9), (24, 1e-12)]:
-        count, law = _exact_binomial_at(normal, tosses, chance), stats.binom(tosses, chance)
-        assert law.cdf(count - 1) <= stats.norm.cdf(normal) <= law.cdf(count)
-        assert law.sf(count) <= stats.norm.sf(normal) <= law.sf(count - 1)
-
-
-def test_a_generator_can_be_set():
-    rng, words = OpenGenerator.seeded_by(np.random.default_rng(0))
-    for uniform in (0.0, 2.0**-53, 0.625, 1 - 2.0**-53):
-        make_next_uniform(words, uniform)
-        assert rng.random() == uniform
-    reseed(words, np.uint64(7))
-    assert words.tolist() == rng.bit_generator.state["state"]["state"].tolist()
-
-
-@pytest.mark.parametrize("noise_kind", ["gaussian", "rademacher", "bernoulli"])
-@pytest.mark.parametrize(
-    "theta", [np.array([0.45, 0.5, 0.35]), WAVE[::45], WAVE], ids=["constant", "switch", "smooth"]
-)
-def test_a_tape_of_standard_normals_gives_plain_trials(theta, noise_kind):
-    noise = {"noise_kind": noise_kind} | ({"baseline": 0.1} if noise_kind == "bernoulli" else {"noise": 0.7})
-    cell = simulation(np.eye(3), "custom", 90, algorithm="ucb-e", theta=theta, shares=True, **noise)
-    player, rng, trials = StepPlayer(cell.instances[0], cell.algorithm, 0.2), np.random.default_rng(0), 10_000
-    played = player.play(np.empty((trials, 0)), 1.0, rng)
-    found = np.bincount(played.recommended, np.exp(played.log_corrections), 3) / trials
-    expected = (
-        PlainSampler(cell.instances[0], cell.algorithm, shares=True)
-        .run(trials, rng)
-        .outcomes["recommended"]
-        .shares()
-    )
-    assert (np.abs(found - expected) <= 4 * np.sqrt((found + expected + 1e-4) / trials)).all()
-    assert found.max() < 0.99
-
-
-@pytest.mark.parametrize("noise_kind", ["gaussian", "rademacher", "bernoulli"])
-@pytest.mark.parametrize("look", [1, 23, 50])
-def test_a_sum_that_ends_inside_a_stretch_has_its_law(look, noise_kind):
-    laws = {
-        "gaussian": stats.norm(0.5 * look, math.sqrt(look)),
-        "rademacher": stats.binom(look, 0.5),
-        "bernoulli": stats.binom(look, 0.5),
-    }
-    level = laws[noise_kind].ppf(0.2) + 0.25
-    limit = 2 * level - 0.5 * look if noise_kind == "rademacher" else level
-    algorithm = {"name": GivingUp, "look": look, "limit": float(limit)}
-    cell = simulation(
-        PAIR, "custom", 600, algorithm=algorithm, theta=np.array([0.5, 0]), noise_kind=noise_kind
-    )
-    player = StepPlayer(cell.instances[0], cell.algorithm, 0.3)
-    played = player.play(np.empty((8000, 0)), 1.0, np.random.default_rng(0))
-    assert look == 1 or look not in player.lengths.cumsum()
-    found = np.mean(played.erred * np.exp(played.log_corrections))
-    assert found == pytest.approx(laws[noise_kind].cdf(level), abs=0.02)
 
 
 def test_sequential_halving_in_steps_matches_its_exact_error():

@@ -8,10 +8,12 @@ from types import FunctionType
 from typing import Any
 
 from adjbai.core.algorithms.steps.freezing import fresh_copy, frozen_contents, is_built_in, is_helper, used_by
-from adjbai.core.algorithms.steps.loop import Feed, Loop, Steps, borrowed, loop_of
+from adjbai.core.algorithms.steps.loop import Loop, Steps, borrowed, loop_of
 from adjbai.core.algorithms.steps.ties import random_argmax
 from adjbai.core.algorithms.steps.vectors import add_scaled, vecmat
 from adjbai.core.arrays import Floats
+from adjbai.core.bandit.law import single_reward
+from adjbai.core.bandit.single_rounds import Feed
 from adjbai.core.compiled import jit
 from adjbai.core.compiled.borrowing import without_reference_counts
 from adjbai.core.compiled.guarding import with_guards
@@ -81,7 +83,7 @@ def built_in_loop(steps: Steps, feed: Feed) -> Loop:
         _make_callable(function)
     loop = _loop_of(steps, feed)
     loop.__qualname__ = f"{steps.choose.__qualname__}.{feed.draw.__name__}"  # it names the machine code
-    return jit.vectorised(loop, also_from=[__name__])
+    return jit.vectorised(loop, also_from=[__name__, feed.draw.__module__])
 
 
 def plug_in_loop(steps: Steps, feed: Feed, widened: frozenset[Site]) -> Loop:
@@ -119,7 +121,7 @@ def compile_failure(loop: Loop, state_types: str, *arguments: Any) -> str | None
 
 def _loop_of(steps: Steps, feed: Feed) -> Loop:
     _make_callable(random_argmax)
-    for function in feed:
+    for function in (single_reward, *feed):
         _make_callable(function, allocates=False)
     return loop_of(steps, feed)
 

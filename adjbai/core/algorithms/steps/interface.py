@@ -75,7 +75,7 @@ class Stepwise(Algorithm):
         """The arm that seems best after the last round."""
 
     def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
-        return bandit._play_whole_trials(lambda rounds, draws: self._runner.play(rounds, draws, rng))
+        return bandit._play_whole_trials(self._runner.play)
 
     def nanoseconds(self) -> float:
         if self._runner.is_compiled:

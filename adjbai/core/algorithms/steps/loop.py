@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from adjbai.core.arrays import Floats, Ints
-from adjbai.core.bandit.single_rounds import SingleRounds
+from adjbai.core.arrays import Ints
+from adjbai.core.bandit.law import single_reward
+from adjbai.core.bandit.single_rounds import Feed, SingleRounds
 
 Loop = Callable[..., None]
 
@@ -25,24 +26,6 @@ class Span(NamedTuple):
     segment: int = 0  # the segment of round `first`, or an earlier one
 
 
-class Feed(NamedTuple):
-    """How the loop gets its random numbers from ``draws``. Both functions must be in numba's subset."""
-
-    before_step: Callable[..., None]  # (draws, trial, t), before `choose`, and before `recommend` at t = T
-    draw: Callable[..., float]  # (draws, trial, t, row), for the reward of a pull
-
-
-def _do_nothing(draws: Floats, trial: int, t: int) -> None:
-    pass
-
-
-def _look_up(draws: Floats, trial: int, t: int, row: int) -> float:
-    return draws[trial, t]
-
-
-FROM_TABLE = Feed(_do_nothing, _look_up)  # `draws` has a row for each trial and a column for each round
-
-
 def borrowed(state: Any) -> Any:
     """The state itself. Compiled code gets it without reference counts, which would slow every round."""
     return state
@@ -59,7 +42,7 @@ def loop_of(steps: Steps, feed: Feed) -> Loop:
         rows: Ints,
         rounds: SingleRounds,
         owned_draws: Any,
-        rng: np.random.Generator,
+        owned_rng: Any,
         trials: Ints,
         span: Span,
         pulled: Ints,
@@ -70,8 +53,8 @@ def loop_of(steps: Steps, feed: Feed) -> Loop:
         If the pulls are not wanted, ``pulled`` may have a single row, which each trial overwrites.
         ``memory`` holds the bytes of the state's arrays, which each trial first resets to ``first_memory``.
         """
-        state, draws = borrowed(owned_state), borrowed(owned_draws)
-        base, loadings, profile, ends, bernoulli, baseline = rounds
+        state, draws, rng = borrowed(owned_state), borrowed(owned_draws), borrowed(owned_rng)
+        base, loadings, profile, ends, law = borrowed(rounds)
         budget = pulled.shape[1]
         for trial in trials:
             for part in range(len(memory)):
@@ -90,8 +73,7 @@ def loop_of(steps: Steps, feed: Feed) -> Loop:
                 mean = base[trial, row]
                 for axis in range(loadings.shape[1]):
                     mean += loadings[row, axis] * profile[segment, axis]
-                draw = draw_for(draws, trial, t, row)
-                update(state, arm, (draw < mean) - baseline if bernoulli else mean + draw)
+                update(state, arm, single_reward(law, row, mean, draw_for(draws, trial, t, row)))
             if span.end <= budget:
                 continue
             before_step(draws, trial, budget)

@@ -8,12 +8,15 @@ import numpy as np
 from adjbai.core.algorithms.copies import copier_of, reseeded
 from adjbai.core.algorithms.steps.comparison import Comparison, refusal
 from adjbai.core.algorithms.steps.freezing import is_built_in
-from adjbai.core.algorithms.steps.loop import FROM_TABLE, Feed, Loop, Span, Steps, loop_of
+from adjbai.core.algorithms.steps.loop import Loop, Span, Steps, loop_of
 from adjbai.core.algorithms.steps.state import State, parts_of, unfit_part
 from adjbai.core.arrays import Floats, Ints
-from adjbai.core.bandit.single_rounds import SingleRounds
+from adjbai.core.bandit.law import gaussian
+from adjbai.core.bandit.single_rounds import FROM_TABLE, Feed, SingleRounds, StepInputs
 
-_NO_TRIALS = SingleRounds(np.empty((0, 0)), np.empty((0, 0)), np.empty((0, 0)), np.empty(0, np.int64))
+_NO_TRIALS = SingleRounds(
+    np.empty((0, 0)), np.empty((0, 0)), np.empty((0, 0)), np.empty(0, np.int64), gaussian(np.empty(0), 0.0)
+)
 
 
 class Runner:
@@ -37,39 +40,53 @@ class Runner:
         """Sets the state with which each trial begins."""
         self._state, self._new_state, self._is_compared = state, copier_of(state), False
 
-    @property
-    def awaits_comparison(self) -> bool:
-        """Whether the next ``play`` will compare the compiled plug-in with its Python."""
-        return self.is_compiled and self._is_plug_in and not self._is_compared
+    def play(self, inputs: StepInputs) -> tuple[Ints, Ints]:
+        """For each trial, the rows that it pulled and the row that it recommended."""
+        pulled = np.empty(inputs.draws.shape, np.int64)
+        if not self.is_compiled:
+            return pulled, self._play_in_python(inputs, inputs.rng, pulled)
+        if not self._is_plug_in:
+            return pulled, self._play_compiled(inputs, inputs.compiled_rng, pulled)
+        if inputs.feed is FROM_TABLE:
+            return pulled, self._play_as_python_would(inputs.rounds, inputs.draws, inputs.rng, pulled)
+        return pulled, self._play_from_tapes(inputs, pulled)
 
-    def play(self, rounds: SingleRounds, draws: Floats, rng: np.random.Generator) -> tuple[Ints, Ints]:
-        """For each row of ``draws``, the rows that a trial pulled and the row that it recommended."""
-        pulled = np.empty(draws.shape, np.int64)
-        if self.is_compiled and self._is_plug_in:
-            return pulled, self._play_as_python_would(rounds, draws, rng, pulled)
-        return pulled, self._play(rounds, FROM_TABLE, draws, rng, pulled)
+    def _play_compiled(self, inputs: StepInputs, rng: Any, pulled: Ints) -> Ints:
+        trials, chosen = np.arange(len(pulled)), np.empty(len(pulled), np.int64)
+        given, whole = (self._rows, inputs.rounds, inputs.supply, rng), Span(0, self._budget + 1)
+        self._compiled_loop(inputs.feed)(*self._resettable_state(), *given, trials, whole, pulled, chosen)
+        return chosen
 
-    def recommendations(self, rounds: SingleRounds, feed: Feed, draws: Any, rng: np.random.Generator) -> Ints:
-        """The row that each trial recommends, where ``feed`` takes the random numbers from ``draws``."""
-        rounds = rounds._replace(base=np.array(rounds.base, order="C"))
-        return self._play(rounds, feed, draws, rng, np.empty((1, self._budget), np.int64))
-
-    def _play(
-        self, rounds: SingleRounds, feed: Feed, draws: Any, rng: np.random.Generator, pulled: Ints
-    ) -> Ints:
-        trials, chosen = np.arange(len(rounds.base)), np.empty(len(rounds.base), np.int64)
-        arguments, whole = (self._rows, rounds, draws, rng), Span(0, self._budget + 1)
-        if self.is_compiled:
-            self._compiled_loop(feed)(*self._resettable_state(), *arguments, trials, whole, pulled, chosen)
-            return chosen
-        loop = self._python_loop(feed)
-        for one in trials[:, None]:
-            loop(reseeded(self._new_state(), rng), (), (), *arguments, one, whole, pulled, chosen)
+    def _play_in_python(self, inputs: StepInputs, rng: np.random.Generator, pulled: Ints) -> Ints:
+        loop, chosen = self._python_loop(inputs.feed), np.empty(len(pulled), np.int64)
+        given, whole = (self._rows, inputs.rounds, inputs.supply, rng), Span(0, self._budget + 1)
+        for one in np.arange(len(pulled))[:, None]:
+            loop(reseeded(self._new_state(), rng), (), (), *given, one, whole, pulled, chosen)
             # A mistake that stops the compiler often stops the first trial too, with a clearer message.
             if self._ungiven_warning:
                 warnings.warn(self._ungiven_warning, stacklevel=1)
                 self._ungiven_warning = None
         return chosen
+
+    def _play_from_tapes(self, inputs: StepInputs, pulled: Ints) -> Ints:
+        from adjbai.core.compiled.guards import InexactError
+
+        while True:
+            if not self._is_compared:  # The comparison with Python needs one trial with ordinary draws.
+                rng = np.random.default_rng(0)
+                draws = inputs.rounds.law.draws(rng, (1, self._budget))
+                self._play_as_python_would(inputs.rounds, draws, rng, pulled[:1])
+            try:
+                return self._play_compiled(inputs, self._ordinary_rng(inputs) or inputs.compiled_rng, pulled)
+            except InexactError as error:
+                self._widen(error.site)
+
+    def _ordinary_rng(self, inputs: StepInputs) -> np.random.Generator | None:
+        """NumPy's generator, if the plug-in makes a kind of draw that tapes cannot give to compiled code."""
+        loop = self._compiled_loop(inputs.feed)
+        if self._compile_failure(loop, inputs.supply, inputs.compiled_rng):
+            return np.random.Generator(inputs.rng.bit_generator)
+        return None
 
     def _play_as_python_would(
         self, rounds: SingleRounds, draws: Floats, rng: np.random.Generator, pulled: Ints
@@ -137,11 +154,12 @@ class Runner:
         state = State(self._new_state())
         return state.value, state.memory, state.saved()
 
-    def _compile_failure(self, loop: Loop) -> str | None:
+    def _compile_failure(self, loop: Loop, supply: Any = None, rng: Any = None) -> str | None:
+        """``supply`` and ``rng`` default to those of plain trials."""
         from adjbai.core.algorithms.steps.compiling import compile_failure
 
-        draws, pulled, trials = np.empty((0, 0)), np.empty((0, 0), np.int64), np.empty(0, np.int64)
-        rng = np.random.default_rng(0)
-        arguments = self._rows, _NO_TRIALS, draws, rng, trials, Span(0, 0), pulled, trials
+        pulled, trials = np.empty((0, 0), np.int64), np.empty(0, np.int64)
+        supply, rng = supply or np.empty((0, 0)), rng or np.random.default_rng(0)
+        arguments = self._rows, _NO_TRIALS, supply, rng, trials, Span(0, 0), pulled, trials
         types = [(np.asarray(part).dtype, np.ndim(part)) for part in parts_of(self._state)]
         return compile_failure(loop, repr(types), *self._resettable_state(), *arguments)

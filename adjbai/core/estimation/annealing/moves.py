@@ -53,11 +53,8 @@ class Guides(NamedTuple):
         least_needed = (_NEEDED_ERRORS / np.sqrt(sizes)).clip(*_NEEDED_RANGE)
         return cls(centres, shares @ used > 0.5, np.abs(centres) > least_needed[:, None], np.log(sizes))
 
-    def fitted(self, factor: float, length: int) -> "Guides":
-        """The guides in other units, for a tape that may have grown since they were found."""
-        padding = (0, 0), (0, length - self.centres.shape[1])
-        used, needed = np.pad(self.used, padding), np.pad(self.needed, padding)
-        return Guides(factor * np.pad(self.centres, padding), used, needed, self.log_sizes)
+    def scaled(self, factor: float) -> "Guides":
+        return self._replace(centres=factor * self.centres)
 
     def log_chances(self, normals: Floats) -> Floats:
         """The log-probability (guide, tape) that each tape picks each guide."""

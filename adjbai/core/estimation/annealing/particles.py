@@ -1,87 +1,72 @@
-"""Trials that are played from given tapes."""
+"""Trials whose tapes are multiplied by a *scale*. At a large scale, errors are common."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from adjbai.core.algorithms.base import Algorithm
 from adjbai.core.arrays import Bools, Floats, Ints
-from adjbai.core.bandit.instance import Instance
-from adjbai.core.estimation.annealing.binning import Binning
-from adjbai.core.estimation.annealing.taped_bandit import TapedBandit
-from adjbai.core.estimation.plain import recommendations
+from adjbai.core.bandit.tape.tapes import Tapes
+from adjbai.core.errors import InfeasibleError, InputError
+from adjbai.core.estimation.player import Player
+from adjbai.core.shuffling import Seeds
 
 _TRIALS_AT_ONCE = 1024  # which bounds the memory
-_MOST_REPLAYS = 64  # a tape that errs in half of its plays then always errs again
 
 
 class Particles(NamedTuple):
     """Some trials, one in each row."""
 
-    normals: Floats  # the tapes, divided by the scale of the noise
+    normals: Floats  # of the tapes, divided by the scale
+    seeds: Seeds
     used: Bools  # which numbers of its tape the trial read
     erred: Bools
     log_corrections: Floats  # the weights that make the discrete draws exact
     recommended: Ints
 
-    def rows(self, index: Ints) -> "Particles":
+    @property
+    def tapes(self) -> Tapes:
+        return Tapes(self.normals, self.seeds)
+
+    def rows(self, index: Ints | Bools) -> "Particles":
         return Particles._make(field[index] for field in self)
 
-    def lengthened(self, length: int, rng: np.random.Generator) -> "Particles":
-        """The same trials, with unread numbers added if their tapes are shorter than this."""
-        if (missing := length - self.normals.shape[1]) <= 0:
-            return self
-        normals = np.c_[self.normals, rng.standard_normal((len(self.normals), missing))]
-        return self._replace(normals=normals, used=np.pad(self.used, ((0, 0), (0, missing))))
+    @classmethod
+    def joined(cls, parts: "list[Particles]") -> "Particles":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-class Player:
-    """Plays one algorithm on one instance, with tapes whose standard deviation is ``scale``."""
+class ScaledPlayer:
+    """It also notes in ``needed`` the layout that would have held every trial so far."""
 
-    allowance = 0.0  # by which ln P may be low in all runs alike
+    def __init__(self, player: Player) -> None:
+        self.player, self.needed = player, player.layout
 
-    def __init__(self, instance: Instance, algorithm: Algorithm) -> None:
-        self.instance, self.algorithm, self._binning = instance, algorithm, Binning(instance)
-
-    def play(self, normals: Floats, scale: float, rng: np.random.Generator) -> Particles:
-        return self._play(normals, scale, rng, weighs_pooling=False)
-
-    def fully_weighted(self, errors: Particles, scale: float, rng: np.random.Generator) -> Particles:
-        """The same erring tapes, with the weights of pooled tosses among their ``log_corrections``.
-
-        Each tape is played with those weights until it errs again. That draws the algorithm's own random
-        numbers from their law given an error. A tape that never errs again takes the others' mean weight.
-        """
-        if not self._binning.pools_tosses:
-            return errors
-        waiting = np.ones(len(errors.erred), bool)
-        log_weights, recommended = errors.log_corrections.copy(), errors.recommended.copy()
-        for _ in range(_MOST_REPLAYS):
-            played = self._play(errors.normals[waiting], scale, rng, weighs_pooling=True)
-            rows = np.flatnonzero(waiting)[played.erred]
-            log_weights[rows] = played.log_corrections[played.erred]
-            recommended[rows] = played.recommended[played.erred]
-            waiting[rows] = False
-            if not waiting.any():
-                break
-        if not waiting.all():
-            log_weights[waiting] = np.logaddexp.reduce(log_weights[~waiting]) - np.log(np.sum(~waiting))
-        return errors._replace(log_corrections=log_weights, recommended=recommended)
-
-    def _play(
-        self, normals: Floats, scale: float, rng: np.random.Generator, weighs_pooling: bool
-    ) -> Particles:
-        bandit = TapedBandit(self._binning, normals * scale, scale, rng, weighs_pooling)
-        chosen = recommendations(self.algorithm, bandit, rng)
-        erred = self.instance.is_error[chosen]
-        return Particles(bandit.normals / scale, bandit.used, erred, bandit.log_weights, chosen)
+    def play(self, tapes: Tapes, scale: float = 1.0, weighs_pooling: bool = False) -> Particles:
+        try:
+            with np.errstate(all="ignore"):
+                scaled = Tapes(scale * tapes.normals, tapes.seeds)
+                played = self.player.play(scaled, weighs_pooling=weighs_pooling)
+        except InputError:
+            raise
+        except (ArithmeticError, AssertionError, LookupError, ValueError) as error:
+            raise InfeasibleError(
+                f'the algorithm fails on the extreme rewards of annealing ({error!r}); use method "plain"'
+            ) from error
+        self.needed = self.needed.covering(played.wanted)
+        return Particles(*tapes, played.used, played.erred, played.log_corrections, played.recommended)
 
     def errors_among(self, trials: int, scale: float, rng: np.random.Generator) -> Particles:
         """Plays so many independent trials, and returns those that err."""
-        batches = []
-        for start in range(0, trials, _TRIALS_AT_ONCE):
-            played = self.play(np.empty((min(trials - start, _TRIALS_AT_ONCE), 0)), scale, rng)
-            batches.append(played.rows(np.flatnonzero(played.erred)))
-        length = max(batch.normals.shape[1] for batch in batches)
-        fields = zip(*(batch.lengthened(length, rng) for batch in batches), strict=True)
-        return Particles(*map(np.concatenate, fields))
+        sizes = np.diff([*range(0, trials, _TRIALS_AT_ONCE), trials])
+        batches = (self.play(Tapes.drawn(size, self.player.layout, rng), scale) for size in sizes)
+        return Particles.joined([batch.rows(batch.erred) for batch in batches])
+
+    def fully_weighted(self, errors: Particles) -> Particles:
+        """The same erring tapes at the scale 1, with the weights of pooled tosses among their corrections."""
+        if not self.player.coarsening.binning.pools_tosses:
+            return errors
+        again = self.play(errors.tapes, weighs_pooling=True)
+        log_weights, erred = again.log_corrections, again.erred
+        # A trial that draws numbers which no tape holds may not err again. It takes the others' mean weight.
+        log_weights[~erred] = np.logaddexp.reduce(log_weights[erred]) - np.log(max(erred.sum(), 1))
+        return errors._replace(log_corrections=log_weights)

@@ -2,8 +2,11 @@
 
 import numpy as np
 
+from adjbai.core.bandit.fresh import new_seeds
+from adjbai.core.bandit.tape.tapes import Tapes
 from adjbai.core.estimation.annealing.moves import Guides, Move, propose
-from adjbai.core.estimation.annealing.particles import Particles, Player
+from adjbai.core.estimation.annealing.particles import Particles, ScaledPlayer
+from adjbai.core.shuffling import Seeds
 
 _LEAST_EFFECTIVE_SHARE = 0.7  # of the particles; below it, they are resampled
 
@@ -16,7 +19,7 @@ class Population:
 
     def __init__(
         self,
-        player: Player,
+        player: ScaledPlayer,
         errors: Particles,
         trials: int,
         scale: float,
@@ -50,20 +53,17 @@ class Population:
         unread = ~self.particles.used
         self.particles.normals[unread] = self._rng.standard_normal(np.count_nonzero(unread))
 
-    def move(self, move: Move, guides: Guides, step: float) -> float:
+    def move(self, move: Move, guides: Guides, step: float, reseeding: float) -> float:
         """One Metropolis step of every particle. Returns the share that moved.
 
-        The algorithm's own random numbers, and the order within bins, are drawn anew for each proposal. They
-        come from their own law, so they cancel from the Metropolis ratio.
+        The proposal also draws the share ``reseeding`` of the seeds anew. They come from their own law, so
+        they cancel from the Metropolis ratio.
         """
-        self.lengthen(guides.centres.shape[1])
-        if (length := self.particles.normals.shape[1]) > guides.centres.shape[1]:
-            guides = guides.fitted(1.0, length)
         moved, rows = propose(move, self.particles.normals, guides, step, self._rng)
         if not len(rows):
             return 0.0
-        played = self._player.play(moved[rows], self.scale, self._rng)
-        self.lengthen(played.normals.shape[1])
+        seeds = self._reseeded(self.particles.seeds[rows], reseeding)
+        played = self._player.play(Tapes(moved[rows], seeds), self.scale)
         for field, new in zip(self.particles, played, strict=True):
             field[rows[played.erred]] = new[played.erred]
         return np.count_nonzero(played.erred) / self.size
@@ -79,12 +79,14 @@ class Population:
         self._families = np.arange(self.size)
         return max(float(shares @ shares) - 1 / self.size, 0.0)
 
-    def repeated_share(self) -> float:
-        """The share of the tapes that err again when all that is not on the tape is drawn anew."""
-        return float(self._player.play(self.particles.normals, self.scale, self._rng).erred.mean())
+    def repeated_share(self, reseeding: float = 1.0) -> float:
+        """The share of the tapes that err again when this share of their seeds is drawn anew."""
+        tapes = Tapes(self.particles.normals, self._reseeded(self.particles.seeds, reseeding))
+        return float(self._player.play(tapes, self.scale).erred.mean())
 
-    def lengthen(self, length: int) -> None:
-        self.particles = self.particles.lengthened(length, self._rng)
+    def _reseeded(self, seeds: Seeds, share: float) -> Seeds:
+        fresh = new_seeds(self._rng, *seeds.shape)
+        return fresh if share >= 1 else np.where(self._rng.random(seeds.shape) < share, fresh, seeds)
 
     def _resample(self) -> None:
         """Systematic resampling. Relatives stay side by side, so each family keeps close to its weight."""

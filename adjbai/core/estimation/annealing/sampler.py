@@ -9,22 +9,19 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from adjbai.core.algorithms.base import Algorithm
-from adjbai.core.algorithms.steps.interface import Stepwise
+from adjbai.core.algorithms.base import Algorithm, Pace, pace_of
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.bandit.instance import Instance
 from adjbai.core.errors import InfeasibleError
 from adjbai.core.estimation.annealing.cross_check import plain_log_error, shifted_log_error
-from adjbai.core.estimation.annealing.particles import Player
+from adjbai.core.estimation.annealing.particles import ScaledPlayer
 from adjbai.core.estimation.annealing.pilot import Route, begin, descend, find_route
 from adjbai.core.estimation.annealing.population import Population
 from adjbai.core.estimation.annealing.runs import PARTICLES, Run
-from adjbai.core.estimation.annealing.steps.cross_check import step_log_error
-from adjbai.core.estimation.annealing.steps.pilot import find_step_route
-from adjbai.core.estimation.annealing.steps.player import StepPlayer
 from adjbai.core.estimation.annealing.tally import AnnealingTally
 from adjbai.core.estimation.outcomes import outcomes_of
 from adjbai.core.estimation.plain import PlainSampler
+from adjbai.core.estimation.player import Player
 from adjbai.core.estimation.tally import Method, Tally
 
 _MOST_SWEEPS = 4  # further effort goes into more particles
@@ -40,7 +37,7 @@ class AnnealingSampler:
     method: Method = "annealing"
 
     def __init__(self, player: Player, plain: PlainSampler, route: Route, contends: bool) -> None:
-        self._player, self._plain, self.route, self.contends = player, plain, route, contends
+        self._player, self._plain, self.route, self.contends = ScaledPlayer(player), plain, route, contends
 
     @property
     def numbers_per_trial(self) -> int:
@@ -52,7 +49,7 @@ class AnnealingSampler:
     def run(self, trials: int, rng: np.random.Generator) -> Tally:
         if not self.contends:
             return AnnealingTally(trials)
-        instance, route = self._player.instance, self.route
+        instance, route = self._player.player.instance, self.route
         sweeps = min(max(trials // PARTICLES, 1), _MOST_SWEEPS)
         # Each trial that is not a particle gets the weight 0.
         chosen, log_weights = np.full(trials, instance.ranking.best), np.full(trials, -np.inf)
@@ -60,7 +57,7 @@ class AnnealingSampler:
         if population := begin(self._player, route.scale, route.common_error, trials // sweeps, rng):
             variance = self._anneal(population, sweeps)
             errors, particles = (
-                self._player.fully_weighted(population.particles, 1.0, rng),
+                self._player.fully_weighted(population.particles),
                 slice(population.size),
             )
             chosen[particles] = errors.recommended
@@ -84,9 +81,12 @@ class AnnealingSampler:
 
     def _tally(self, run: Run, chosen: Ints, log_weights: Floats, rng: np.random.Generator) -> Tally:
         """The particles stand for the errors alone, so plain trials give whatever else is wanted."""
-        instance = self._player.instance
+        instance = self._player.player.instance
         plain = self._plain.run(run.trials, rng)
-        run = run._replace(plain_errors=plain.failures, allowance=self._player.allowance)
+        run = run._replace(
+            plain_errors=plain.failures,
+            allowance=math.log(2) * (pace_of(self._player.player.algorithm) is Pace.STEPS),
+        )
         outcomes = dict(plain.outcomes)
         if instance.regrets[~instance.is_error].any():
             return AnnealingTally(
@@ -111,16 +111,14 @@ def annealing_samplers(
 
     Only the sequences that may have the largest error get runs.
     """
-    if routes:
-        players = [_player(one, algorithm, route) for one, route in zip(instances, routes, strict=True)]
-    else:
-        routes, players = [], []
-        for index, instance in enumerate(instances):
-            routes.append(_pilot(instance, algorithm, stream(index), _hopeless(routes)))
-            players.append(_player(instance, algorithm, routes[-1]))
-        largest = max(route.log_error for route in routes)
-        for index, (player, sampler) in enumerate(zip(players, plain, strict=True)):
-            _cross_check(largest, player, sampler, stream(len(instances) + index), is_plugin)
+    is_known, routes = bool(routes), list(routes)
+    for index, instance in enumerate(() if is_known else instances):
+        routes.append(find_route(instance, algorithm, stream(index), _hopeless(routes))[0])
+        _require_many_tosses(instance, algorithm, routes[-1], stream(index))
+    players = [Player(one, algorithm, route.layout) for one, route in zip(instances, routes, strict=True)]
+    largest = max(route.log_error for route in routes)
+    for index, player in enumerate(() if is_known else players):
+        _cross_check(largest, player, plain[index], stream(len(instances) + index), is_plugin)
     return [
         AnnealingSampler(player, sampler, route, route.log_error > _hopeless(routes))
         for player, sampler, route in zip(players, plain, routes, strict=True)
@@ -132,17 +130,17 @@ def _hopeless(routes: Sequence[Route]) -> float:
     return max((route.log_error for route in routes), default=-math.inf) * (1 + _RELATIVE_MARGIN) - _MARGIN
 
 
-def _pilot(instance: Instance, algorithm: Algorithm, rng: np.random.Generator, hopeless: float) -> Route:
-    # A subclass with its own `run` may do more than its steps say.
-    if isinstance(algorithm, Stepwise) and type(algorithm).run is Stepwise.run:
-        return find_step_route(instance, algorithm, rng, hopeless)
-    return find_route(Player(instance, algorithm), rng, hopeless)
-
-
-def _player(instance: Instance, algorithm: Algorithm, route: Route) -> Player:
-    if isinstance(algorithm, Stepwise) and route.coarseness:
-        return StepPlayer(instance, algorithm, route.coarseness)
-    return Player(instance, algorithm)
+def _require_many_tosses(
+    instance: Instance, algorithm: Algorithm, route: Route, rng: np.random.Generator
+) -> None:
+    """The tape does not hold the order of a step algorithm's tosses, so single ones must matter little."""
+    if pace_of(algorithm) is Pace.STEPS and instance.law.has_coin:
+        shares = PlainSampler(instance, algorithm, shares=True).run(64, rng).outcomes["allocation"].shares()
+        fewest = algorithm.budget * float(shares[instance.arm_set.graph.vertices].min())
+        if fewest < 4 * -route.log_error or route.repeated_share < 0.4:
+            raise InfeasibleError(
+                'the errors rest on single 0/1 or ± rewards, which annealing cannot steer; use method "plain"'
+            )
 
 
 def _cross_check(
@@ -150,12 +148,9 @@ def _cross_check(
 ) -> None:
     """Raises ``InfeasibleError`` if other trials show a far larger ln P than the pilots have ``found``."""
     allowed = found * (1 - _RELATIVE_MARGIN) + _CHECK_MARGIN
-    if isinstance(player, StepPlayer):
-        shown = step_log_error(player, found, rng)
-    else:
-        shown = shifted_log_error(player.instance, player.algorithm, rng)
+    shown = shifted_log_error(player, rng)
     # Plain trials take longer, and no built-in phase algorithm errs by a rare toss of its own coin.
-    if (is_plugin or isinstance(player, StepPlayer)) and shown <= allowed:
+    if (is_plugin or pace_of(player.algorithm) is Pace.STEPS) and shown <= allowed:
         shown = plain_log_error(plain, rng)
     if shown > allowed:
         raise InfeasibleError(

@@ -11,6 +11,7 @@ from scipy.special import expit, log_ndtr, logit, ndtri_exp
 
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.bandit.bins import Bins
+from adjbai.core.bandit.fresh import FreshRewards
 from adjbai.core.bandit.instance import Instance
 from adjbai.core.bandit.law import Phase
 from adjbai.core.estimation.importance.contest import Contest
@@ -97,5 +98,7 @@ class TiltedLuck:
         lengths = tilts.bins.lengths
         starts = np.tile(np.cumsum(lengths) - lengths, len(tables))
         counts = tables.reshape(len(starts), -1)
-        sums = tilts.sorted.shuffled_sums(self._rng, counts, tilts.contest.support, starts)
+        sums = FreshRewards(tilts.sorted, len(starts), self._rng).mean_sums(
+            Phase(counts, tilts.contest.support, starts)
+        )
         return sums.reshape(tables.shape).sum(axis=1)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from adjbai.core.arrays import Floats, Ints
-from adjbai.core.bandit.rounds import shuffle_into
+from adjbai.core.bandit.sums.rounds import shuffle_into
 from adjbai.core.compiled.jit import compiled
 
 
@@ -25,7 +25,8 @@ def toss_by_round(
             factors[arm] = math.exp(log_odds[trial, arm])
         clock, product = 0, 1.0
         for group in range(bins):
-            for arm in order[: shuffle_into(rng, tables[trial, group], order)]:
+            seed = np.uint64(rng.random() * 2.0**53)
+            for arm in order[: shuffle_into(seed, tables[trial, group], order)]:
                 chance = base[arm]
                 for axis in range(loadings.shape[1]):
                     chance += loadings[arm, axis] * profile[clock, axis]

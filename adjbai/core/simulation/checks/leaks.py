@@ -12,17 +12,16 @@ from weakref import WeakKeyDictionary, WeakSet
 
 import numpy as np
 
+from adjbai.core.algorithms import trial
 from adjbai.core.algorithms.base import Algorithm
 from adjbai.core.algorithms.round_by_round import RoundByRound, staged_trial
 from adjbai.core.algorithms.steps.interface import Stepwise
-from adjbai.core.arrays import Floats, Ints
-from adjbai.core.bandit.bandit import Bandit
+from adjbai.core.arrays import Floats
+from adjbai.core.bandit.fresh import StagedRewards
 from adjbai.core.bandit.instance import Instance
-from adjbai.core.bandit.single_rounds import SingleRounds
 from adjbai.core.environments.noise import Noise
 from adjbai.core.environments.sequence import ThetaSequence
 from adjbai.core.errors import InputError
-from adjbai.core.estimation.plain import recommendations
 
 LEAK = (
     "the same seed and rewards gave another result after other trials or earlier batches had run; keep what "
@@ -72,9 +71,8 @@ def _batches(algorithm: Algorithm) -> Iterator[list[int]]:
     """Yields the answers of one batch: at first, and after each batch of rivals."""
 
     def play(payoffs: Floats | None = None) -> list[int]:
-        bandit = _CoinBandit(algorithm, payoffs)
         try:
-            return recommendations(algorithm, bandit, np.random.default_rng(0)).tolist()
+            return trial.play(algorithm, _staged_rewards(algorithm, payoffs)).recommended.tolist()
         finally:
             if isinstance(algorithm, Stepwise):  # This shows a random draw in `start`, which trials share.
                 algorithm._runner.restart(algorithm.start())
@@ -92,22 +90,10 @@ def _rival_payoffs(algorithm: Algorithm, answer: int) -> list[Floats]:
     return [reward * others for reward in _RIVAL_REWARDS]
 
 
-class _CoinBandit(Bandit):
+def _staged_rewards(algorithm: Algorithm, payoffs: Floats | None) -> StagedRewards:
     """An arm's reward is its entry in ``payoffs``. Without them, it is 0 or 1 by the toss of a coin."""
-
-    def __init__(self, algorithm: Algorithm, payoffs: Floats | None) -> None:
-        zero = ThetaSequence.constant(np.zeros(algorithm.arm_set.arms.shape[1]), algorithm.budget)
-        super().__init__(Instance(algorithm.arm_set, zero, Noise()), _BATCH, np.random.default_rng(1))
-        self._payoffs = payoffs
-
-    def _reward_sums(self, counts: Ints, arms: Ints, starts: Ints, block: int) -> Floats:
-        if self._payoffs is None:
-            return self._rng.binomial(counts, 0.5).astype(float)
-        return counts * self._payoffs[arms]
-
-    def _single_rounds(self) -> SingleRounds:
-        rounds = super()._single_rounds()
-        return rounds if self._payoffs is None else rounds._replace(base=rounds.base + self._payoffs)
-
-    def _draws(self, *shape: int) -> Floats:
-        return self._rng.integers(2, size=shape).astype(float) if self._payoffs is None else np.zeros(shape)
+    arm_set = algorithm.arm_set
+    zero = ThetaSequence.constant(np.zeros(arm_set.arms.shape[1]), algorithm.budget)
+    noise = Noise(noise_kind="bernoulli") if payoffs is None else Noise(noise=0.0)
+    means = np.full((_BATCH, len(arm_set)), 0.5 if payoffs is None else payoffs)
+    return StagedRewards(Instance(arm_set, zero, noise), means, np.random.default_rng(0))

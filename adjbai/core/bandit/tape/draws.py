@@ -1,4 +1,4 @@
-"""The bandit's random draws, read from a tape of normal numbers that has a row for each trial.
+"""The random draws of a phase, read from tapes of normal numbers.
 
 A trial reads its row in steps, and a step has a slot for each arm. A trial moves on only in steps in which it
 draws something. So what it reads never depends on the calls that other trials of the batch make.
@@ -10,14 +10,19 @@ from typing import NamedTuple
 import numpy as np
 
 from adjbai.core.arrays import Bools, Floats, Ints
-from adjbai.core.bandit.blocked import deal, part_of_block, pulls_in_blocks
+from adjbai.core.bandit.sums.blocked import deal, part_of_block, pulls_in_blocks
+from adjbai.core.bandit.tape.quantiles import binomial_at, hypergeometric_at
+from adjbai.core.bandit.tape.seeded import normal_of
 from adjbai.core.compiled.jit import compiled, inlined
-from adjbai.core.estimation.annealing.quantiles import binomial_at, hypergeometric_at
+from adjbai.core.shuffling import Seeds, child_seed
 
 
-class Tape(NamedTuple):
+class Reader(NamedTuple):
+    """The tapes of a batch, and how far each trial has read its own."""
+
     normals: Floats  # (trials, length)
     used: Bools  # (trials, length): which numbers have been read
+    seeds: Seeds  # (trials,): they give the numbers beyond the length
     cursors: Ints  # (trials,): where the next step begins
     log_weights: Floats  # (trials,): the sum of the weights that make the discrete draws exact
     slots: Ints  # each column's place within a step
@@ -25,41 +30,43 @@ class Tape(NamedTuple):
 
 
 @compiled
-def _read(normals: Floats, used: Bools, trial: int, place: int) -> float:
+def read(normals: Floats, used: Bools, seeds: Seeds, trial: int, place: int) -> float:
+    if place >= normals.shape[1]:
+        return normal_of(child_seed(seeds[trial], place))
     used[trial, place] = True
     return normals[trial, place]
 
 
 @compiled
-def gaussian_sums(tape: Tape, counts: Ints) -> Floats:
+def gaussian_sums(tape: Reader, counts: Ints) -> Floats:
     """The sums of ``counts`` standard normal numbers."""
-    normals, used, cursors, _, slots, step = tape
+    normals, used, seeds, cursors, _, slots, step = tape
     sums = np.zeros(counts.shape)
     for trial in range(len(counts)):
         start = cursors[trial]
         for arm in range(len(slots)):
             if counts[trial, arm]:
-                normal = _read(normals, used, trial, start + slots[arm])
+                normal = read(normals, used, seeds, trial, start + slots[arm])
                 sums[trial, arm] = math.sqrt(counts[trial, arm]) * normal
                 cursors[trial] = start + step
     return sums
 
 
 @inlined
-def binomial(tape: Tape, trial: int, arm: int, tosses: int, chance: float) -> int:
+def binomial(tape: Reader, trial: int, arm: int, tosses: int, chance: float) -> int:
     """The successes that one slot of the trial's present step stands for."""
     if chance >= 1:
         return tosses
     if not (tosses and chance > 0):
         return 0
-    normal = _read(tape.normals, tape.used, trial, tape.cursors[trial] + tape.slots[arm])
+    normal = read(tape.normals, tape.used, tape.seeds, trial, tape.cursors[trial] + tape.slots[arm])
     successes, log_weight = binomial_at(normal, tosses, chance)
     tape.log_weights[trial] += log_weight
     return successes
 
 
 @compiled
-def binomials(tape: Tape, counts: Ints, chances: Floats) -> Ints:
+def binomials(tape: Reader, counts: Ints, chances: Floats) -> Ints:
     """The successes in ``counts`` tosses, where ``chances`` is (trial, arm) too."""
     successes = np.zeros(counts.shape, np.int64)
     for trial in range(len(counts)):
@@ -70,7 +77,7 @@ def binomials(tape: Tape, counts: Ints, chances: Floats) -> Ints:
 
 
 @compiled
-def multinomials(tape: Tape, rounds: Ints, weights: Floats) -> Ints:
+def multinomials(tape: Reader, rounds: Ints, weights: Floats) -> Ints:
     """Each arm's count is binomial, given the counts of the arms before it."""
     arms = len(tape.slots)
     counts, onward = np.zeros(weights.shape, np.int64), np.zeros(arms + 1)
@@ -86,14 +93,14 @@ def multinomials(tape: Tape, rounds: Ints, weights: Floats) -> Ints:
 
 
 @compiled
-def _take(tape: Tape, trial: int, slots: Ints, urn: Ints, sample: int) -> Ints:
+def _take(tape: Reader, trial: int, slots: Ints, urn: Ints, sample: int) -> Ints:
     """Removes a random sample from one trial's urn, and returns its counts."""
     taken, total, start = np.zeros(len(urn), np.int64), urn.sum(), tape.cursors[trial]
     if 0 < sample < total:
         tape.cursors[trial] += tape.step
     for kind in range(len(urn)):
         if 0 < sample < total and 0 < urn[kind] < total:
-            normal = _read(tape.normals, tape.used, trial, start + slots[kind])
+            normal = read(tape.normals, tape.used, tape.seeds, trial, start + slots[kind])
             taken[kind], log_weight = hypergeometric_at(normal, urn[kind], total, sample)
             tape.log_weights[trial] += log_weight
         else:
@@ -105,7 +112,7 @@ def _take(tape: Tape, trial: int, slots: Ints, urn: Ints, sample: int) -> Ints:
 
 
 @compiled
-def shuffled_tables(tape: Tape, counts: Ints, rooms: Ints) -> Ints:
+def shuffled_tables(tape: Reader, counts: Ints, rooms: Ints) -> Ints:
     """The pulls (bin, trial, arm) when ``counts`` are shuffled into bins of ``rooms[trial]`` rounds."""
     tables, urns = np.zeros((rooms.shape[1], len(counts), len(tape.slots)), np.int64), counts.copy()
     for trial in range(len(counts)):
@@ -117,17 +124,19 @@ def shuffled_tables(tape: Tape, counts: Ints, rooms: Ints) -> Ints:
 
 
 @compiled
-def blocked_tables(tape: Tape, rng: np.random.Generator, counts: Ints, rooms: Ints, size: int) -> Ints:
+def blocked_tables(tape: Reader, seeds: Seeds, counts: Ints, rooms: Ints, size: int) -> Ints:
     """The same for permuted blocks, where the bins are consecutive segments.
 
     The tape picks each segment's whole blocks. The few rounds of a block that straddles two segments are
-    drawn from ``rng``.
+    drawn from ``seeds``.
     """
     arms = counts.shape[1]
     tables = np.zeros((rooms.shape[1], len(counts), arms), np.int64)
     cuts, urn, slots = np.empty(arms + 1, np.int64), np.empty(arms, np.int64), np.zeros(arms, np.int64)
+    state = np.empty(1, np.uint64)
     for trial in range(len(counts)):
-        dealt, spare = deal(rng, counts[trial], size, cuts, urn)
+        state[0] = seeds[trial]
+        dealt, spare = deal(state, counts[trial], size, cuts, urn)
         for kind in range(1, arms):  # an empty kind takes no slot, so columns without pulls change nothing
             slots[kind] = slots[kind - 1] + (urn[kind - 1] > 0)
         opened = np.zeros(arms, np.int64)
@@ -138,7 +147,7 @@ def blocked_tables(tape: Tape, rng: np.random.Generator, counts: Ints, rooms: In
                 if whole:
                     pulls = pulls_in_blocks(dealt, cuts, _take(tape, trial, slots, urn, whole))
                 else:
-                    pulls = part_of_block(rng, dealt, spare, cuts, urn, opened, room)
+                    pulls = part_of_block(state, dealt, spare, cuts, urn, opened, room)
                 for arm in range(arms):
                     tables[segment, trial, arm] += pulls[arm]
                     room -= pulls[arm]

@@ -9,7 +9,8 @@ from scipy.stats import chi2_contingency, chisquare
 
 import adjbai
 from adjbai.core.algorithms.static.orders import block_size
-from adjbai.core.bandit.blocked import blocked_round_sums, blocked_segment_sums
+from adjbai.core.bandit.fresh import new_seeds
+from adjbai.core.bandit.sums.blocked import blocked_round_sums, blocked_segment_sums
 from adjbai.core.shuffling import permuted_blocks
 from tests.oracles.algorithms import blocked_schedule
 
@@ -72,10 +73,12 @@ def test_the_samplers_follow_the_schedule(counts, size, lengths):
     batch, starts, ones = np.tile(counts, (20_000, 1)), np.full(20_000, start), np.ones((len(counts), 1))
     if lengths:
         sums = blocked_segment_sums(
-            rng, batch, starts, levels[:, None] * ones.T, np.cumsum(lengths), None, size
+            new_seeds(rng, 20_000), batch, starts, levels[:, None] * ones.T, np.cumsum(lengths), None, size
         )
     else:
-        sums = blocked_round_sums(rng, batch, starts, 0 * ones[:, 0], ones, by_round[:, None], False, size)
+        sums = blocked_round_sums(
+            new_seeds(rng, 20_000), batch, starts, 0 * ones[:, 0], ones, by_round[:, None], False, size
+        )
     played = by_round[start : start + counts.sum()]
     direct = [np.bincount(blocked_schedule(counts, rng, size), played, len(counts)) for _ in range(4000)]
     seen = [Counter(map(tuple, np.asarray(rows).tolist())) for rows in (sums, direct)]

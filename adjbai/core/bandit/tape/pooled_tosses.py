@@ -10,10 +10,10 @@ import math
 import numpy as np
 
 from adjbai.core.arrays import Floats, Ints
-from adjbai.core.bandit.blocked import take
+from adjbai.core.bandit.sums.blocked import take
+from adjbai.core.bandit.tape.draws import Reader, binomial
 from adjbai.core.compiled.jit import compiled
-from adjbai.core.estimation.annealing.draws import Tape, binomial
-from adjbai.core.shuffling import permuted_blocks
+from adjbai.core.shuffling import Seeds, State, blocks_from, uniform
 
 ORDERS = 4  # a weight is the mean over so many orders, which divides its variance by as much
 _STEEPEST_TILT = 300.0  # log-odds, at which the odds and their inverse are still finite
@@ -83,7 +83,7 @@ def _log_binomial_chance(chance: float, tosses: int, successes: int) -> float:
 
 @compiled
 def _log_chance_after_shuffle(
-    rng: np.random.Generator, counts: Ints, successes: Ints, start: int, means: Floats, ends: Ints
+    state: State, counts: Ints, successes: Ints, start: int, means: Floats, ends: Ints
 ) -> float:
     """Draws an order of one trial's pulls, and returns the log-probability of its successes in that order."""
     first, unplayed = np.searchsorted(ends, start, "right"), counts.sum()
@@ -96,14 +96,14 @@ def _log_chance_after_shuffle(
     for segment in range(first, len(ends)):
         room = min(ends[segment] - start, unplayed)
         if room == 1:  # the usual case, in which this is much faster than `take`
-            arm, place = 0, int(rng.random() * unplayed)
+            arm, place = 0, int(uniform(state) * unplayed)
             while place >= urn[arm]:
                 arm, place = arm + 1, place - urn[arm]
             chances[filled[arm]], tosses[filled[arm]] = means[segment, arm], 1
             filled[arm] += 1
             urn[arm] -= 1
         elif room:
-            for arm, pulls in enumerate(take(rng, urn, room)):
+            for arm, pulls in enumerate(take(state, urn, room)):
                 if pulls:
                     chances[filled[arm]], tosses[filled[arm]] = means[segment, arm], pulls
                     filled[arm] += 1
@@ -117,7 +117,7 @@ def _log_chance_after_shuffle(
 
 @compiled
 def shuffled_log_weights(
-    rng: np.random.Generator,
+    seeds: Seeds,
     counts: Ints,
     successes: Ints,
     pooled: Floats,
@@ -129,11 +129,12 @@ def shuffled_log_weights(
 
     Row i of ``counts`` is shuffled and played from round ``starts[i]``. ``means`` is (segment, arm).
     """
-    log_weights = np.full(len(counts), -math.inf)
+    log_weights, state = np.full(len(counts), -math.inf), np.empty(1, np.uint64)
     for trial in range(len(counts)):
+        state[0] = seeds[trial]
         for _ in range(ORDERS):
             exact = _log_chance_after_shuffle(
-                rng, counts[trial], successes[trial], starts[trial], means, ends
+                state, counts[trial], successes[trial], starts[trial], means, ends
             )
             log_weights[trial] = np.logaddexp(log_weights[trial], exact - math.log(ORDERS))
         for arm in range(counts.shape[1]):
@@ -144,8 +145,8 @@ def shuffled_log_weights(
 
 @compiled
 def blocked_successes(
-    tape: Tape,
-    rng: np.random.Generator,
+    tape: Reader,
+    seeds: Seeds,
     counts: Ints,
     starts: Ints,
     size: int,
@@ -153,13 +154,15 @@ def blocked_successes(
     means: Floats,
     weighs: bool,
 ) -> Floats:
-    """Each arm's successes in permuted blocks, whose order comes from ``rng``.
+    """Each arm's successes in permuted blocks, whose order comes from ``seeds``.
 
     ``bins`` and ``means`` have a row for each round. With ``weighs``, this adds the pooling's weights.
     """
     successes, shape = np.zeros(counts.shape), (bins.max() + 1, counts.shape[1])
+    state = np.empty(1, np.uint64)
     for trial in range(len(counts)):
-        order, start = permuted_blocks(rng, counts[trial], size), starts[trial]
+        state[0] = seeds[trial]
+        order, start = blocks_from(uniform(state), uniform(state), counts[trial], size), starts[trial]
         pulls, totals = np.zeros(shape, np.int64), np.zeros(shape)
         for offset, arm in enumerate(order):
             pulls[bins[start + offset], arm] += 1

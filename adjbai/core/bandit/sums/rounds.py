@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.compiled.jit import compiled
-from adjbai.core.shuffling import GOLDEN_GAMMA, first_state, split_mix
+from adjbai.core.shuffling import GOLDEN_GAMMA, Seeds, child_seed, split_mix
 
 _LANES = 4  # separate running sums, so that two rounds of one arm do not wait for each other
 _SLOT_BITS = 16  # each lane takes so many bits of a random number, to pick a slot of the table
@@ -21,7 +21,7 @@ _LONGEST_SHARED = 1 << 20  # rounds; the orders of longer trials take too much m
 
 
 @compiled
-def shuffle_into(rng: np.random.Generator, counts: Ints, order: NDArray[np.int32]) -> int:
+def shuffle_into(state: np.uint64, counts: Ints, order: NDArray[np.int32]) -> int:
     """Fills the start of ``order``, which needs three spare entries, with the arms. Returns how many."""
     rounds, arms = counts.sum(), len(counts)
     if rounds == 0:
@@ -36,7 +36,7 @@ def shuffle_into(rng: np.random.Generator, counts: Ints, order: NDArray[np.int32
         begin, filled = filled, (dealt * slots + (rounds - 1) // 2) // rounds
         table[begin:filled] = arm
 
-    state, mask = first_state(rng), np.uint64(slots - 1)
+    mask = np.uint64(slots - 1)
     seen, words = np.zeros(arms * _LANES, np.int32), (rounds + _LANES - 1) // _LANES
     for word in range(words):
         state += GOLDEN_GAMMA
@@ -70,12 +70,12 @@ def shuffle_into(rng: np.random.Generator, counts: Ints, order: NDArray[np.int32
 
 @compiled
 def add_rewards(
-    rng: np.random.Generator,
+    state: np.uint64,
     order: NDArray[np.int32],
     base: Floats,
     loadings: Floats,
     profile: Floats,
-    bernoulli: bool,
+    tossed: bool,
     sums: Floats,
 ) -> None:
     """Adds each round's 0/1 draw to its arm's sum, or else the drift in its mean, without ``base``.
@@ -85,14 +85,13 @@ def add_rewards(
     arms, width, levels = len(sums), profile.shape[1], profile.ravel()
     tabulated = width != loadings.shape[1]
     totals = np.zeros(arms * _LANES)
-    if bernoulli or not (tabulated or width == 1):
-        state = first_state(rng)
+    if tossed or not (tabulated or width == 1):
         for clock in range(len(order)):
             played = np.uint32(order[clock])
             reward = profile[clock, played] if tabulated else 0.0
             for axis in range(loadings.shape[1]):
                 reward += loadings[played, axis] * profile[clock, axis]
-            if bernoulli:
+            if tossed:
                 state += GOLDEN_GAMMA
                 uniform = np.int64(split_mix(state) >> np.uint64(11)) * 2.0**-53
                 reward = 1.0 * (uniform < base[played] + reward)
@@ -108,19 +107,19 @@ def add_rewards(
         for clock in range(whole * _LANES, len(order)):
             totals[order[clock] * _LANES] += levels[clock * width + order[clock] * tabulated]
     for entry in range(len(totals)):
-        scale = loadings[entry // _LANES, 0] if width == 1 and not (tabulated or bernoulli) else 1.0
+        scale = loadings[entry // _LANES, 0] if width == 1 and not (tabulated or tossed) else 1.0
         sums[entry // _LANES] += scale * totals[entry]
 
 
 @compiled
 def round_sums(
-    rng: np.random.Generator,
+    seeds: Seeds,
     counts: Ints,
     starts: Ints,
     base: Floats,
     loadings: Floats,
     profile: Floats,
-    bernoulli: bool,
+    tossed: bool,
 ) -> Floats:
     """The sums of ``add_rewards`` when row i of ``counts`` is shuffled and played from ``starts[i]``.
 
@@ -134,11 +133,12 @@ def round_sums(
     for first in range(0, len(counts), together):
         trials, longest = min(together, len(counts) - first), 0
         for one in range(trials):
-            rounds[one] = shuffle_into(rng, counts[first + one], orders[one])
+            rounds[one] = shuffle_into(seeds[first + one], counts[first + one], orders[one])
             longest = max(longest, rounds[one])
         for begin in range(0, longest, stretch):
             for one in range(trials):
                 order = orders[one, begin : min(begin + stretch, rounds[one])]
                 played = profile[starts[first + one] + begin :]
-                add_rewards(rng, order, base, loadings, played, bernoulli, sums[first + one])
+                tosses = child_seed(seeds[first + one], begin)
+                add_rewards(tosses, order, base, loadings, played, tossed, sums[first + one])
     return sums

@@ -9,6 +9,7 @@ import numpy as np
 
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.compiled.jit import compiled
+from adjbai.core.shuffling import Seeds, State, uniform
 
 # The hat of Stadlober's ratio-of-uniforms method has width 2√(2/e)·√(variance + ½) + 3 − 2√(3/e).
 _HAT_SLOPE = 2 * math.sqrt(2 / math.e)
@@ -16,7 +17,7 @@ _HAT_OFFSET = 3 - 2 * math.sqrt(3 / math.e)
 
 
 @compiled
-def hypergeometric(rng: np.random.Generator, good: int, total: int, sample: int) -> int:
+def hypergeometric(state: State, good: int, total: int, sample: int) -> int:
     """How many of ``good`` marked items fall in a random ``sample`` of ``total``.
 
     Ratio of uniforms (Stadlober 1990). Bounds on the log-probability settle nearly every candidate, which
@@ -31,8 +32,8 @@ def hypergeometric(rng: np.random.Generator, good: int, total: int, sample: int)
     width = _HAT_SLOPE * math.sqrt(variance + 0.5) + _HAT_OFFSET
     mode = int((sample + 1.0) * (good + 1.0) / (total + 2.0))
     while True:
-        height = 1.0 - rng.random()
-        candidate = centre + width * (rng.random() - 0.5) / height
+        height = 1.0 - uniform(state)
+        candidate = centre + width * (uniform(state) - 0.5) / height
         if candidate < least or candidate >= most + 1:
             continue
         drawn = int(candidate)
@@ -61,7 +62,7 @@ def hypergeometric(rng: np.random.Generator, good: int, total: int, sample: int)
 
 @compiled
 def segment_sums(
-    rng: np.random.Generator,
+    seeds: Seeds,
     counts: Ints,
     starts: Ints,
     means: Floats,
@@ -73,9 +74,9 @@ def segment_sums(
     ``means`` is (segment, arm). ``coins`` makes the 0/1 draws. With None, numba need not compile those.
     """
     sums = np.zeros(counts.shape)
-    left = np.empty(counts.shape[1], np.int64)
+    left, state = np.empty(counts.shape[1], np.int64), np.empty(1, np.uint64)
     for trial in range(len(counts)):
-        unplayed = 0
+        state[0], unplayed = seeds[trial], 0
         for arm in range(len(left)):
             left[arm] = counts[trial, arm]
             unplayed += left[arm]
@@ -89,7 +90,7 @@ def segment_sums(
             for arm in range(len(left)):
                 if left[arm] == 0:
                     continue
-                pulls = left[arm] if room == undealt else hypergeometric(rng, left[arm], undealt, room)
+                pulls = left[arm] if room == undealt else hypergeometric(state, left[arm], undealt, room)
                 undealt -= left[arm]
                 left[arm] -= pulls
                 room -= pulls

@@ -7,12 +7,14 @@ from numba import njit
 from scipy import stats
 
 import adjbai
-from adjbai.core.bandit.bandit import Bandit, PilotBandit
+from adjbai.core.bandit.fresh import new_seeds
 from adjbai.core.bandit.instance import Instance
-from adjbai.core.bandit.rounds import GOLDEN_GAMMA, round_sums, shuffle_into, split_mix
-from adjbai.core.bandit.segments import hypergeometric
+from adjbai.core.bandit.recorders import PullCounter
+from adjbai.core.bandit.sums.rounds import GOLDEN_GAMMA, round_sums, shuffle_into, split_mix
+from adjbai.core.bandit.sums.segments import hypergeometric
 from adjbai.core.environments.noise import Noise
 from adjbai.core.environments.sequence import ThetaSequence
+from tests.cells import fresh_bandit
 from tests.oracles import errors as oracle
 
 LEVEL = 1e-4
@@ -28,10 +30,10 @@ THETAS = {
 NOISES = [("gaussian", 0.4), ("rademacher", 0.4), ("bernoulli", 1.0)]
 
 
-def bandit_of(thetas, trials, noise=None, kind=Bandit, **extra):
+def bandit_of(thetas, trials, noise=None, recorders=()):
     sequence = ThetaSequence.from_rows(thetas, len(thetas))
     instance = Instance(adjbai.ArmSet(ARMS), sequence, noise or Noise())
-    return kind(instance, trials, np.random.default_rng(0), **extra)
+    return fresh_bandit(instance, trials, np.random.default_rng(0), *recorders)
 
 
 def test_split_mix_gives_the_published_outputs():
@@ -44,8 +46,8 @@ def test_split_mix_gives_the_published_outputs():
 
 
 @njit
-def hypergeometric_draws(rng, good, total, sample, size):
-    return np.array([hypergeometric(rng, good, total, sample) for _ in range(size)])
+def hypergeometric_draws(state, good, total, sample, size):
+    return np.array([hypergeometric(state, good, total, sample) for _ in range(size)])
 
 
 @pytest.mark.parametrize(
@@ -53,7 +55,7 @@ def hypergeometric_draws(rng, good, total, sample, size):
     [(1, 2, 1), (3, 10, 8), (20, 45, 20), (5, 10**6, 10**5), (1000, 10**4, 5000), (10**7, 10**8, 3 * 10**7)],
 )
 def test_hypergeometric_law(good, total, sample):
-    drawn = hypergeometric_draws(np.random.default_rng(0), good, total, sample, 300_000)
+    drawn = hypergeometric_draws(np.zeros(1, np.uint64), good, total, sample, 300_000)
     cuts = np.unique(np.quantile(drawn, [0.0005, *np.linspace(0.02, 0.98, 25), 0.9995]).astype(int))
     cuts = cuts[cuts < min(good, sample)]
     chances = np.diff(np.r_[0, stats.hypergeom.cdf(cuts, total, good, sample), 1])
@@ -64,13 +66,16 @@ def test_hypergeometric_law(good, total, sample):
 @pytest.mark.parametrize("counts", [(1, 1, 1, 1), (3, 0, 1, 2), (7, 2), (1, 0)])
 def test_every_order_is_equally_likely(counts):
     rng, order = np.random.default_rng(0), np.empty(sum(counts) + 3, np.int32)
-    seen = Counter(tuple(order[: shuffle_into(rng, np.array(counts), order)].tolist()) for _ in range(20_000))
+    seen = Counter(
+        tuple(order[: shuffle_into(seed, np.array(counts), order)].tolist())
+        for seed in new_seeds(rng, 20_000)
+    )
     assert seen.keys() == set(itertools.permutations(np.repeat(np.arange(len(counts)), counts).tolist()))
     assert len(seen) == 1 or stats.chisquare(list(seen.values())).pvalue > LEVEL
 
 
 def test_the_sequences_reach_both_samplers():
-    chosen = {name: bandit_of(thetas, 1)._instance.by_segment(4) for name, thetas in THETAS.items()}
+    chosen = {name: bandit_of(thetas, 1)._source.instance.by_segment(4) for name, thetas in THETAS.items()}
     assert chosen == {"constant": True, "segments": True, "one direction": False, "two directions": False}
 
 
@@ -130,18 +135,22 @@ def test_the_budget_cannot_be_overspent():
 
 
 def test_the_pilot_counts_expected_pulls_in_the_first_half():
-    pilot = bandit_of(THETAS["constant"], 3, kind=PilotBandit, until=75)
+    pilot = bandit_of(THETAS["constant"], 3, recorders=[counter := PullCounter(4, until=75)])
     pilot.play([50], arms=[2])
     pilot.play([20, 80], arms=[0, 1])
-    assert pilot.early_pulls / 3 == pytest.approx([5, 20, 50, 0])
+    assert counter.pulls / 3 == pytest.approx([5, 20, 50, 0])
 
 
 def test_trials_that_share_stretches_of_a_large_profile_get_their_own_rounds():
     rng = np.random.default_rng(0)
     counts, starts = rng.integers(0, 2500, (19, 4)) * (rng.random((19, 1)) < 0.9), rng.integers(0, 2000, 19)
     by_round, by_arm = rng.normal(size=(12_000, 1)), np.array([1.0, -2, 3, 5])
-    sums = round_sums(rng, counts, starts, np.zeros(4), np.empty((4, 0)), by_round * by_arm, False)
+    sums = round_sums(
+        new_seeds(rng, 19), counts, starts, np.zeros(4), np.empty((4, 0)), by_round * by_arm, False
+    )
     played = [by_round[start : start + row.sum()].sum() for start, row in zip(starts, counts, strict=True)]
     np.testing.assert_allclose((sums / by_arm).sum(axis=1), played, atol=1e-9)
-    sums = round_sums(rng, counts, starts, np.zeros(4), np.empty((4, 0)), 0 * by_round + by_arm, False)
+    sums = round_sums(
+        new_seeds(rng, 19), counts, starts, np.zeros(4), np.empty((4, 0)), 0 * by_round + by_arm, False
+    )
     np.testing.assert_array_equal(sums, counts * by_arm)

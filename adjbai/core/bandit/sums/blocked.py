@@ -3,38 +3,39 @@
 import numpy as np
 
 from adjbai.core.arrays import Floats, Ints
-from adjbai.core.bandit.rounds import add_rewards
-from adjbai.core.bandit.segments import hypergeometric
+from adjbai.core.bandit.sums.rounds import add_rewards
+from adjbai.core.bandit.sums.segments import hypergeometric
 from adjbai.core.compiled.jit import compiled
-from adjbai.core.shuffling import permuted_blocks, set_aside
+from adjbai.core.shuffling import Seeds, State, blocks_from, child_seed, set_aside, uniform
 
 
 @compiled
 def blocked_round_sums(
-    rng: np.random.Generator,
+    seeds: Seeds,
     counts: Ints,
     starts: Ints,
     base: Floats,
     loadings: Floats,
     profile: Floats,
-    bernoulli: bool,
+    tossed: bool,
     size: int,
 ) -> Floats:
     """Works like ``round_sums``, but plays the pulls in permuted blocks of ``size`` rounds."""
-    sums = np.zeros(counts.shape)
+    sums, state = np.zeros(counts.shape), np.empty(1, np.uint64)
     for trial in range(len(counts)):
-        order = permuted_blocks(rng, counts[trial], size)
+        state[0] = seeds[trial]
+        order = blocks_from(uniform(state), uniform(state), counts[trial], size)
         played = profile[starts[trial] : starts[trial] + len(order)]
-        add_rewards(rng, order, base, loadings, played, bernoulli, sums[trial])
+        add_rewards(child_seed(seeds[trial], 0), order, base, loadings, played, tossed, sums[trial])
     return sums
 
 
 @compiled
-def take(rng: np.random.Generator, urn: Ints, sample: int) -> Ints:
+def take(state: State, urn: Ints, sample: int) -> Ints:
     """Removes a random sample from the urn, and returns its counts."""
     taken, total = np.zeros(len(urn), np.int64), urn.sum()
     for kind in range(len(urn)):
-        taken[kind] = hypergeometric(rng, urn[kind], total, sample)
+        taken[kind] = hypergeometric(state, urn[kind], total, sample)
         total -= urn[kind]
         sample -= taken[kind]
         urn[kind] -= taken[kind]
@@ -42,12 +43,12 @@ def take(rng: np.random.Generator, urn: Ints, sample: int) -> Ints:
 
 
 @compiled
-def deal(rng: np.random.Generator, counts: Ints, size: int, cuts: Ints, urn: Ints) -> tuple[Ints, Ints]:
+def deal(state: State, counts: Ints, size: int, cuts: Ints, urn: Ints) -> tuple[Ints, Ints]:
     """Returns what ``set_aside`` does, and fills ``cuts`` and ``urn``, which describe the kinds of block.
 
     The blocks from ``cuts[i]`` to ``cuts[i + 1]`` hold the same pulls, and there are ``urn[i]`` of them.
     """
-    dealt, spare = set_aside(rng, counts, size)
+    dealt, spare = set_aside(uniform(state), counts, size)
     end, blocks = 0, dealt.sum() // size
     cuts[-1] = blocks
     for arm in range(len(counts)):
@@ -77,19 +78,19 @@ def pulls_in_blocks(dealt: Ints, cuts: Ints, taken: Ints) -> Ints:
 
 @compiled
 def part_of_block(
-    rng: np.random.Generator, dealt: Ints, spare: Ints, cuts: Ints, urn: Ints, opened: Ints, room: int
+    state: State, dealt: Ints, spare: Ints, cuts: Ints, urn: Ints, opened: Ints, room: int
 ) -> Ints:
     """Takes up to ``room`` pulls from the ``opened`` block. If that is empty, the next block is opened."""
     if not opened.sum():
-        block = pulls_in_blocks(dealt, cuts, take(rng, urn, 1)) if urn.sum() else spare
+        block = pulls_in_blocks(dealt, cuts, take(state, urn, 1)) if urn.sum() else spare
         for arm in range(len(opened)):
             opened[arm] = block[arm]
-    return take(rng, opened, min(room, opened.sum()))
+    return take(state, opened, min(room, opened.sum()))
 
 
 @compiled
 def blocked_segment_sums(
-    rng: np.random.Generator,
+    seeds: Seeds,
     counts: Ints,
     starts: Ints,
     means: Floats,
@@ -103,17 +104,18 @@ def blocked_segment_sums(
     parts of the blocks that straddle its ends.
     """
     sums, arms = np.zeros(counts.shape), counts.shape[1]
-    cuts, urn = np.empty(arms + 1, np.int64), np.empty(arms, np.int64)
+    cuts, urn, state = np.empty(arms + 1, np.int64), np.empty(arms, np.int64), np.empty(1, np.uint64)
     for trial in range(len(counts)):
-        dealt, spare = deal(rng, counts[trial], size, cuts, urn)
+        state[0] = seeds[trial]
+        dealt, spare = deal(state, counts[trial], size, cuts, urn)
         opened, clock, stop = np.zeros(arms, np.int64), starts[trial], starts[trial] + counts[trial].sum()
         while clock < stop:
             segment = np.searchsorted(ends, clock, "right")
             room, unplayed = ends[segment] - clock, urn.sum()
             if not opened.sum() and unplayed and room >= size:
-                pulls = pulls_in_blocks(dealt, cuts, take(rng, urn, min(room // size, unplayed)))
+                pulls = pulls_in_blocks(dealt, cuts, take(state, urn, min(room // size, unplayed)))
             else:
-                pulls = part_of_block(rng, dealt, spare, cuts, urn, opened, room)
+                pulls = part_of_block(state, dealt, spare, cuts, urn, opened, room)
             for arm in range(arms):
                 mean = means[segment, arm]
                 sums[trial, arm] += pulls[arm] * mean if coins is None else coins.binomial(pulls[arm], mean)

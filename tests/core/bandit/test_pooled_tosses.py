@@ -6,10 +6,10 @@ from scipy import optimize, stats
 
 import adjbai
 from adjbai.core.bandit.bandit import Bandit
-from adjbai.core.estimation.annealing.binning import Binning
-from adjbai.core.estimation.annealing.pooled_tosses import log_chance_of_sum
-from adjbai.core.estimation.annealing.taped_bandit import TapedBandit
-from tests.cells import simulation
+from adjbai.core.bandit.tape.pooled_tosses import log_chance_of_sum
+from adjbai.core.bandit.tape.tapes import Layout, Tapes
+from adjbai.core.estimation.player import Player
+from tests.cells import fresh_bandit, simulation, taped_rewards
 
 
 def log_law_of_sum(chances):
@@ -50,16 +50,17 @@ def weighted_law(sums, weights):
 def test_weights_give_pooled_tosses_their_exact_law(segments, block):
     chances = np.tile([[0.95, 0.8], [0.0, 0.1], [0.9, 1.0], [0.1, 0.05], [0.5, 0.4]], (segments // 5, 1))
     (instance,) = simulation(np.eye(2), "custom", 70, theta=chances, noise_kind="bernoulli").instances
-    binning, rng, trials = Binning(instance), np.random.default_rng(0), 20_000
-    taped = TapedBandit(binning, np.empty((trials, 0)), 1.0, rng, weighs_pooling=True)
+    rng, trials, layout = np.random.default_rng(0), 20_000, Layout({"phases": 20})
+    binning = Player(instance, None, layout).coarsening.binning
+    taped = taped_rewards(instance, Tapes.drawn(trials, layout, rng), layout, weighs_pooling=True)
 
     def sums_from_round_3(bandit):
         bandit.play([2, 1])
         return bandit.play([5, 3], block=block).sums
 
-    sums = sums_from_round_3(taped)
+    sums = sums_from_round_3(Bandit(taped))
     if block:
-        exact = weighted_law(sums_from_round_3(Bandit(instance, 10 * trials, rng)), 1)[0]
+        exact = weighted_law(sums_from_round_3(fresh_bandit(instance, 10 * trials, rng)), 1)[0]
     else:
         rounds, exact = np.repeat(chances, 70 // segments, axis=0)[3:11], np.zeros((9, 9))
         for second in map(list, itertools.combinations(range(8), 3)):

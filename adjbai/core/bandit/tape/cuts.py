@@ -1,13 +1,11 @@
-"""How normal or uniform numbers become the draws that ``SingleRounds`` turns into rewards."""
+"""The levels at which a coin's uniform number is compared with its chance."""
 
-import math
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.bandit.instance import Instance
-from adjbai.core.compiled.jit import compiled
 
 _MOST_CUTS = 3  # for an arm; each makes the tape longer
 _SAMPLED_ROUNDS = 1024  # which show how an arm's mean varies
@@ -16,36 +14,26 @@ _CLOSE_MEANS = 0.03
 _DIGITS = 12  # beyond these, means differ only by rounding
 
 
-class Scatter(NamedTuple):
-    """A 0/1 or ± reward is the high one if its uniform number is below some level.
+class Cuts(NamedTuple):
+    """A coin shows heads if its uniform number is below its chance, and an arm's *cuts* are such chances.
 
-    An arm's *cuts* are such levels. The counts between them decide the sum of its rewards, or nearly so if
-    the level changes with the round.
+    If we know how many uniform numbers fall between each two cuts, we know the number of heads. Where the
+    chance changes in every round, we know it nearly.
     """
 
-    gaussian: bool
-    bernoulli: bool
-    noise: float
-    widths: Ints  # (arms,): how many cuts each arm has; 1 under Gaussian noise
-    cuts: Floats  # (arms, most cuts + 1), rising, and filled up with 1
+    counts: Ints  # (arms,): how many cuts each arm has, which is 1 if there is no coin
+    levels: Floats  # (arms, most cuts + 1), rising, and filled up with 1
 
     @classmethod
     def of(cls, instance: Instance) -> Self:
-        noise = instance.noise
-        chances = _sampled_means(instance) if noise.bernoulli else np.full((len(instance.base), 1), 0.5)
-        levels = list(map(_cuts_for, chances))
-        widths = np.array([len(one) for one in levels])
-        cuts = np.ones((len(levels), max(widths.max(), 1) + 1))
-        for row, one in zip(cuts, levels, strict=True):
+        means = _sampled_means(instance)
+        chances = instance.law.chances(means) if instance.law.has_coin else np.full(means.shape, 0.5)
+        by_arm = list(map(_cuts_for, chances))
+        counts = np.array([len(one) for one in by_arm])
+        levels = np.ones((len(by_arm), max(counts.max(), 1) + 1))
+        for row, one in zip(levels, by_arm, strict=True):
             row[: len(one)] = one
-        return cls(not noise.discrete, noise.bernoulli, float(noise.noise), widths, cuts)
-
-
-@compiled
-def as_draw(number: float, gaussian: bool, bernoulli: bool, noise: float) -> float:
-    if gaussian:
-        return noise * number
-    return number if bernoulli else math.copysign(noise, 0.5 - number)
+        return cls(counts, levels)
 
 
 def _sampled_means(instance: Instance) -> Floats:

@@ -14,8 +14,7 @@ import numpy as np
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.bandit.bins import finer_bins
 from adjbai.core.bandit.instance import Instance
-from adjbai.core.estimation.annealing.pooled_tosses import ORDERS
-from adjbai.core.estimation.stationary import stationary_complexity
+from adjbai.core.bandit.tape.pooled_tosses import ORDERS
 
 MOST_BINS = 64  # each bin adds a number per arm to the tape
 _FEW_SEGMENTS = 8  # so few get a bin each
@@ -63,8 +62,9 @@ class Bin:
 class Binning:
     """The bins of one instance. The rarer its errors are, the finer the bins must be."""
 
-    def __init__(self, instance: Instance) -> None:
-        self.instance = instance
+    def __init__(self, instance: Instance, effort: float) -> None:
+        """``effort`` is T over the complexity of Eq. 47."""
+        self.instance, self._effort = instance, effort
 
     @cached_property
     def segments(self) -> list[Bin] | None:
@@ -81,7 +81,7 @@ class Binning:
     @property
     def pools_tosses(self) -> bool:
         """Whether the chances of 0/1 rewards can vary within a bin."""
-        return self.instance.noise.bernoulli and len(self.instance.sequence.lengths) > _FEW_SEGMENTS
+        return self.instance.law.mean_is_chance and len(self.instance.sequence.lengths) > _FEW_SEGMENTS
 
     @cached_property
     def bin_of_round(self) -> Ints:
@@ -102,14 +102,15 @@ class Binning:
 
         # The oracle's exponent is about effort/(2·variance). The order within bins adds its share
         # of the variance, times twice the exponent.
-        effort = sequence.budget / stationary_complexity(instance)
-        means = instance.base + instance.loadings @ (shares @ sequence.profile)
-        variance, unresolved = float(instance.law.variances(means).mean()), _UNRESOLVED_VARIANCE
+        variance, unresolved = (
+            float(instance.law.variances(instance.overall_means).mean()),
+            _UNRESOLVED_VARIANCE,
+        )
         if instance.law.mean_is_chance:  # the order then enters only through the mean of several weights
             unresolved *= ORDERS
         else:
             variance += drift_variances.sum()
-        allowed = unresolved * variance**2 / effort
+        allowed = unresolved * variance**2 / self._effort
 
         along_axes = replace(sequence, profile=points @ axes)
         for bins in finer_bins(along_axes, np.ones(len(axes)), with_places=True):

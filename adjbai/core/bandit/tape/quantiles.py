@@ -44,7 +44,7 @@ def _boundary(cells: Cells, deviation: float, count: int) -> float:
 
 
 @compiled
-def _log_upper_tail(normal: float) -> float:
+def log_upper_tail(normal: float) -> float:
     if normal < 30:
         return math.log(0.5 * math.erfc(normal / math.sqrt(2)))
     # erfc would soon underflow, and the asymptotic series is exact to 1e-10 from here on.
@@ -57,8 +57,8 @@ def _log_between(low: float, high: float) -> float:
     """The log-probability of a standard normal number in this range, taken from the nearer tail."""
     if low + high < 0:
         low, high = -high, -low
-    near = _log_upper_tail(low)
-    return near + math.log(-math.expm1(_log_upper_tail(high) - near))
+    near = log_upper_tail(low)
+    return near + math.log(-math.expm1(log_upper_tail(high) - near))
 
 
 @compiled
@@ -117,3 +117,15 @@ def hypergeometric_at(normal: float, good: int, total: int, sample: int) -> tupl
         good, bad, sample = sample, total - sample, good
     log_exact = _log_choose(good, count) + _log_choose(bad, sample - count) - _log_choose(total, sample)
     return count, log_exact - log_given
+
+
+@compiled
+def exact_binomial_at(normal: float, tosses: int, chance: float) -> int:
+    """The exact quantile, for few tosses. It adds up probabilities from the nearer end, for precision."""
+    counted, other = (1 - chance, chance) if normal > 0 else (chance, 1 - chance)
+    count, mass = 0, other**tosses
+    rest = 0.5 * math.erfc(abs(normal) / math.sqrt(2)) - mass
+    while rest > 0 and count < tosses:
+        mass *= (tosses - count) / (count + 1) * counted / other
+        count, rest = count + 1, rest - mass
+    return tosses - count if normal > 0 else count

@@ -1,1 +1,0 @@
-"""Rare errors of step algorithms."""

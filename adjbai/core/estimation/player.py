@@ -1,0 +1,49 @@
+"""Trials as a pure function of the algorithm, the sequence and their tapes."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from adjbai.core.algorithms.base import Algorithm
+from adjbai.core.algorithms.trial import play
+from adjbai.core.arrays import Bools, Floats, Ints
+from adjbai.core.bandit.bandit import Recorder
+from adjbai.core.bandit.instance import Instance
+from adjbai.core.bandit.tape.source import BeforeNoise, Coarsening, TapedRewards
+from adjbai.core.bandit.tape.tapes import Layout, OpenTapes, Tapes
+from adjbai.core.estimation.stationary import stationary_complexity
+
+
+class Played(NamedTuple):
+    """What each tape of a batch gave."""
+
+    recommended: Ints
+    rounds: Ints
+    erred: Bools
+    normals: Floats  # of the tapes, with any changes that `before_noise` made
+    used: Bools  # which of them the trial read
+    log_corrections: Floats  # the weights that make the discrete draws exact
+    wanted: dict[str, int]  # the widths at which the tapes' regions would have held all that was read
+
+
+class Player:
+    """Plays one algorithm on one instance, from tapes of one layout. An empty layout will do for a replay."""
+
+    def __init__(self, instance: Instance, algorithm: Algorithm, layout: Layout) -> None:
+        self.instance, self.algorithm, self.layout = instance, algorithm, layout
+        is_constant = len(instance.sequence.lengths) == 1
+        oracle_exponent = 0.0 if is_constant else instance.sequence.budget / stationary_complexity(instance)
+        self.coarsening = Coarsening(instance, oracle_exponent, layout.coarseness)
+
+    def play(
+        self,
+        tapes: Tapes,
+        recorders: Sequence[Recorder] = (),
+        *,
+        weighs_pooling: bool = False,
+        before_noise: BeforeNoise | None = None,
+    ) -> Played:
+        reading = OpenTapes(tapes, self.layout)
+        source = TapedRewards(self.coarsening, reading, weighs_pooling, before_noise)
+        endings = play(self.algorithm, source, recorders)
+        erred = self.instance.is_error[endings.recommended]
+        return Played(*endings, erred, *reading.closed(), source.log_weights, reading.wanted)
