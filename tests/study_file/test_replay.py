@@ -72,7 +72,7 @@ def test_days_of_unequal_traffic_keep_the_overall_means(load):
     log = pd.DataFrame({"day": np.arange(30) // 3, "arm": list("ABC") * 10, "n": visitors, "reward": sales})
     found, noise = replayed(load(log, count_column="n", noise_kind="bernoulli"))
     assert found.mean(axis=0) == pytest.approx([0.18, 0.19, 0.2], abs=1e-3)
-    assert noise.bernoulli
+    assert noise.noise_kind == "bernoulli"
 
 
 def test_a_model_that_cannot_hold_the_log_is_named(load):

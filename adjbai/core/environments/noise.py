@@ -30,16 +30,3 @@ class Noise(BaseModel):
         if not is_bernoulli and self.baseline:
             raise ValueError('`baseline` needs noise_kind = "bernoulli"')
         return self
-
-    @property
-    def bernoulli(self) -> bool:
-        return self.noise_kind == "bernoulli"
-
-    @property
-    def discrete(self) -> bool:
-        """Whether a reward takes one of two values."""
-        return self.noise_kind != "gaussian" and self.noise > 0
-
-    @property
-    def gaussian(self) -> bool:
-        return self.noise_kind == "gaussian" and self.noise > 0

@@ -12,6 +12,7 @@ import numpy as np
 from adjbai.core.algorithms.base import Algorithm, Pace, pace_of
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.bandit.instance import Instance
+from adjbai.core.bandit.tape.tapes import Tapes
 from adjbai.core.errors import InfeasibleError
 from adjbai.core.estimation.annealing.cross_check import plain_log_error, shifted_log_error
 from adjbai.core.estimation.annealing.particles import ScaledPlayer
@@ -68,6 +69,19 @@ class AnnealingSampler:
                 regret = float(shares @ instance.regrets[chosen])
                 run = Run(log_error, trials, variance, population.repeated_share(), regret)
         return self._tally(run, chosen, log_weights + math.log(trials), rng)
+
+    @property
+    def player(self) -> Player:
+        return self._player.player
+
+    def errors(self, rng: np.random.Generator) -> tuple[Tapes, Floats]:
+        """Erring tapes from one run, and their log-weights, whose exponentials add up to an estimate of P."""
+        population = None
+        while not population:
+            population = begin(self._player, self.route.scale, self.route.common_error, PARTICLES, rng)
+        self._anneal(population, sweeps=1)
+        errors = self._player.fully_weighted(population.particles)
+        return errors.tapes, population.log_weights + errors.log_corrections
 
     def _anneal(self, population: Population, sweeps: int) -> float:
         """Follows the route, and returns the variance of ln P that the particles show."""
