@@ -11,7 +11,7 @@ from adjbai.core.revisions import current_revision
 from adjbai.core.simulation.attacks import find_attacks, needs_search
 from adjbai.core.study.grid import Grid
 from adjbai.core.study.labels import with_options
-from adjbai.runtime.scheduling.shards import error_row, progress_row
+from adjbai.runtime.scheduling.shards import failure_values, progress_values
 from adjbai.storage.schema import CELL_VARIABLES
 from adjbai.study_file.loading import load_study
 from tests.cells import Stages
@@ -44,9 +44,9 @@ def local_results(study):
                 grid.keep_attacks(key, find_attacks(cell))
                 cell = grid.cell(arm_sets[key[0]], *key)
             simulation, target = Stages(cell), grid.study.trials
-            row = asdict(simulation.facts) | progress_row(simulation.finish(target), target)
+            row = asdict(simulation.facts) | progress_values(simulation.finish(target), target)
         except InfeasibleError as error:
-            row = error_row(error)
+            row = failure_values(error)
         row["revision"] = current_revision()
         for name in row.keys() & arrays.keys():
             arrays[name][*index] = row[name]

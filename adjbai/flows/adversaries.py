@@ -5,7 +5,7 @@ from adjbai.core.study.grid import Grid
 from adjbai.flows.progress import RunProgress
 from adjbai.runtime.cluster.workers import Workers
 from adjbai.runtime.scheduling.searches import Search, recall
-from adjbai.runtime.scheduling.shards import error_row
+from adjbai.runtime.scheduling.shards import failure_values
 from adjbai.storage.writer import Writer
 from adjbai.tasks import stages
 
@@ -28,14 +28,14 @@ def run_searches(
     def on_end(number: int, future: stages.Searching) -> None:
         search, cell = waiting[number]
         if error := future.exception():
-            row = error_row(error)
+            values = failure_values(error)
             progress.advance(len(search.positions))
         else:
-            row = {"search": as_stored(cell, future.result())}
+            values = {"search": as_stored(cell, future.result())}
             grid.keep_attacks(search.key, future.result())
             ready.extend(search.positions)
         for position in search.positions:
-            writer.record(position, row)
+            writer.record(position, values)
 
     progress.activity = f"adversary's searches, {len(waiting):,} in all"
     stages.search_for_attacks([cell for _, cell in waiting], workers, on_end)

@@ -15,7 +15,7 @@ from adjbai.flows.progress import RunProgress, announce
 from adjbai.report.text.run_lines import note_lines
 from adjbai.runtime.cluster.workers import ClusterError, Workers
 from adjbai.runtime.scheduling.arm_set_groups import GROUP_ARMS
-from adjbai.runtime.scheduling.shards import error_row
+from adjbai.runtime.scheduling.shards import failure_values
 from adjbai.runtime.time_limit import TimeLimitReached
 from adjbai.storage.access.location import StoreError
 from adjbai.storage.writer import Writer
@@ -111,6 +111,6 @@ class Preparation:
         positions = self._runnable[label]
         failed = np.array([self._writer.key(position)[3] in algorithms for position in positions], bool)
         for position in positions[failed].tolist():
-            self._writer.record(position, error_row(error))
+            self._writer.record(position, failure_values(error))
         self._progress.advance(int(failed.sum()))
         self._runnable[label] = positions[~failed]

@@ -24,7 +24,7 @@ from adjbai.report.text.run_lines import cell_name, note_lines
 from adjbai.runtime.request import Request
 from adjbai.runtime.scheduling.backlog import find_backlog
 from adjbai.runtime.scheduling.searches import recall, sort_by_search
-from adjbai.runtime.scheduling.shards import error_row
+from adjbai.runtime.scheduling.shards import failure_values
 from adjbai.runtime.scheduling.watch import plug_ins
 from adjbai.runtime.time_limit import in_thread
 from adjbai.storage.contents import Contents
@@ -116,7 +116,7 @@ class _Forecaster:
                 infeasible.append(str(error))
             except (Exception, SystemExit) as error:
                 failure = InputError if isinstance(error, InputError) else RunError
-                raise failure(f"{self.activity} fails: {error_row(error)['note']}") from error
+                raise failure(f"{self.activity} fails: {failure_values(error)['note']}") from error
             costs.append(seconds)
             if len(costs) >= _FEWEST_SAMPLED and time.monotonic() > deadline:
                 break

@@ -26,14 +26,14 @@ def test_another_worker_goes_on_from_the_first_ones_pilots(monkeypatch, noise, m
         return advance_cells(grid, arm_sets, [(key, stored, pilots)], 0, lambda *_: None)[0]
 
     def drawn(grid, pilots):
-        batch = next(Progress.from_json(begun.row["progress"]).upcoming(grid.study.trials))
+        batch = next(Progress.from_json(begun.values["progress"]).upcoming(grid.study.trials))
         return draw_batches(grid, arm_sets, key, pilots, [batch], lambda *_: None).tallies
 
     begun = advanced(first)
-    assert (begun.row["status"], begun.row["method"]) == ("pending", method)
+    assert (begun.values["status"], begun.values["method"]) == ("pending", method)
     monkeypatch.setattr(sampler, "find_route", None)
     monkeypatch.setattr(choice, "errors_are_common", None)
-    expected = advanced(first, begun.row["progress"]).row
-    found = advanced(second, begun.row["progress"], begun.choice).row
+    expected = advanced(first, begun.values["progress"]).values
+    found = advanced(second, begun.values["progress"], begun.choice).values
     assert found["progress"] == expected["progress"] and ("because" in found["note"]) == (method == "plain")
     assert drawn(third, begun.choice) == drawn(first, b"")

@@ -81,8 +81,8 @@ def run_here(store, study, most_cells=math.inf):
                     return writer.notices
                 arm_set = writer.arm_sets.get(label) or arm_set_of(grid.arm_sets[label])
                 cell = writer.key(position), writer.values("progress")[position], b""
-                (outcome,) = advance_cells(grid, {label: arm_set}, [cell], 1e9, lambda *_: None)
-                writer.record(position, outcome.row)
+                (update,) = advance_cells(grid, {label: arm_set}, [cell], 1e9, lambda *_: None)
+                writer.record(position, update.values)
                 writer.record_arm_set(label, arm_set)
         writer.record_summary(summarize(last_study(writer.results)))
         writer.commit()

@@ -28,7 +28,7 @@ from adjbai.core.study.grid import Grid
 from adjbai.runtime.cluster.workers import Workers
 from adjbai.runtime.scheduling.arm_set_groups import small_groups
 from adjbai.runtime.scheduling.memory import bytes_needed, threads_with_room
-from adjbai.runtime.scheduling.shards import Drawn, Outcome, advance_cells, draw_batches, progress_row
+from adjbai.runtime.scheduling.shards import CellUpdate, Drawn, advance_cells, draw_batches, progress_values
 from adjbai.runtime.scheduling.split_cell import SplitCell
 from adjbai.runtime.scheduling.watch import Watch, can_be_set_aside, plug_ins, watched
 from adjbai.runtime.time_limit import GRACE_SECONDS, TimeLimitReached
@@ -65,7 +65,7 @@ class _Shard:
 
 
 class Scheduler:
-    """Records every row in ``writer``, and calls ``on_finish`` for each cell that needs no more work."""
+    """Records results in ``writer``, and calls ``on_finish`` for each cell that needs no more work."""
 
     def __init__(self, workers: Workers, writer: Writer, grid: Grid, on_finish: Callable[[], None]) -> None:
         self._workers, self._writer, self._grid, self._on_finish = workers, writer, grid, on_finish
@@ -171,11 +171,11 @@ class Scheduler:
         shard = next((one for one in self._running.values() if one.number == number), None)
         if shard is None or shard.late_since:
             return
-        outcomes = pickle.loads(earlier)
-        shard.skipped, shard.late_since = len(outcomes), time.monotonic() - shard.seconds - shard.patience
+        updates = pickle.loads(earlier)
+        shard.skipped, shard.late_since = len(updates), time.monotonic() - shard.seconds - shard.patience
         position = shard.positions.pop(shard.skipped)
         if shard.positions:
-            self._receive_bundle(shard.positions, outcomes)
+            self._receive_bundle(shard.positions, updates)
         shard.positions = [position]
         if can_be_set_aside(self._grid, self._writer.key(position)):
             shard.is_set_aside, doubted = True, self._plug_ins(position)
@@ -260,14 +260,14 @@ class Scheduler:
         future = self._workers.submit(task, self._shared_grid, self._shared_groups[group], on=shard.worker)
         self._running[future] = shard
 
-    def _receive_bundle(self, positions: list[int], outcomes: list[Outcome]) -> None:
-        self._queue.extendleft(reversed(positions[len(outcomes) :]))
-        self._bundle = min(_BUNDLE_GROWTH * max(len(outcomes), 1), _LARGEST_BUNDLE)
-        for position, (row, seconds_per_trial, warning, choice) in zip(positions, outcomes, strict=False):
+    def _receive_bundle(self, positions: list[int], updates: list[CellUpdate]) -> None:
+        self._queue.extendleft(reversed(positions[len(updates) :]))
+        self._bundle = min(_BUNDLE_GROWTH * max(len(updates), 1), _LARGEST_BUNDLE)
+        for position, (values, seconds_per_trial, warning, choice) in zip(positions, updates, strict=False):
             if warning:
                 warnings.warn(warning, stacklevel=1)
-            self._record(position, row)
-            if row["status"] == "pending":
+            self._record(position, values)
+            if values["status"] == "pending":
                 self._seconds_per_trial[position] = max(seconds_per_trial, 1e-12)
                 self._choices[position] = choice
                 self._queue.appendleft(position)
@@ -275,14 +275,14 @@ class Scheduler:
     def _receive_range(self, position: int, batches: list[Batch], drawn: Drawn | CellValues) -> None:
         if isinstance(drawn, Drawn):
             self._split[position].absorb(batches, drawn)
-            self._record(position, progress_row(self._split[position].progress, self._target))
+            self._record(position, progress_values(self._split[position].progress, self._target))
         else:
             self._record(position, drawn)
 
-    def _record(self, position: int, row: CellValues) -> None:
-        self._writer.record(position, row)
-        if row["status"] == "pending":
-            self._progress[position] = row["progress"]
+    def _record(self, position: int, values: CellValues) -> None:
+        self._writer.record(position, values)
+        if values["status"] == "pending":
+            self._progress[position] = values["progress"]
         else:
             self._split.pop(position, None)
             self._seconds_per_trial.pop(position, None)

@@ -26,8 +26,8 @@ _LONGEST_NOTE = 500  # An error's message could otherwise swell the store, once 
 _prepared: WeakKeyDictionary[Grid, dict[str, Simulation]] = WeakKeyDictionary()
 
 
-class Outcome(NamedTuple):
-    row: CellValues
+class CellUpdate(NamedTuple):
+    values: CellValues
     seconds_per_trial: float = 0.0  # The scheduler uses this measurement to split an unfinished cell.
     warning: Warning | None = None  # Nobody sees a worker's own warnings, so the driver repeats this one.
     choice: bytes = b""  # An unfinished cell's `Choice`, pickled so that the driver need not load numba.
@@ -38,7 +38,7 @@ class Drawn(NamedTuple):
     seconds: float
 
 
-OnCell = Callable[[Key, list[Outcome]], None]  # It gets the cell that begins, and the outcomes so far.
+OnCell = Callable[[Key, list[CellUpdate]], None]  # It gets the cell that begins, and the updates so far.
 
 
 def prepare_arm_sets(arm_sets: Mapping[str, ArmSet], kinds: list[str]) -> dict[str, ArmSet]:
@@ -58,67 +58,67 @@ def advance_cells(
     cells: list[tuple[Key, str, bytes]],
     seconds: float,
     on_cell: OnCell,
-) -> list[Outcome]:
-    """Runs cells on from their stored progress until the time is up. Those not reached get no outcome.
+) -> list[CellUpdate]:
+    """Runs cells on from their stored progress until the time is up. Those not reached get no update.
 
-    Each cell is its key, its progress, and the ``choice`` of its last outcome.
+    Each cell is its key, its progress, and the ``choice`` of its last update.
     """
-    outcomes: list[Outcome] = []
+    updates: list[CellUpdate] = []
     deadline = time.monotonic() + seconds
     for key, stored, choice in cells:
-        on_cell(key, outcomes)
+        on_cell(key, updates)
         try:
-            outcomes.append(_advance_cell(grid, arm_sets[key[0]], key, stored, choice, deadline, seconds))
+            updates.append(_advance_cell(grid, arm_sets[key[0]], key, stored, choice, deadline, seconds))
         except (Exception, SystemExit) as error:
-            outcomes.append(Outcome(error_row(error)))
+            updates.append(CellUpdate(failure_values(error)))
         if time.monotonic() >= deadline:
             break
-    return outcomes
+    return updates
 
 
 def _advance_cell(
     grid: Grid, arm_set: ArmSet, key: Key, stored: str, choice: bytes, deadline: float, seconds: float
-) -> Outcome:
+) -> CellUpdate:
     target, begun = grid.study.trials, time.monotonic()
     simulation = _take_simulation(grid, arm_set, key, choice)
-    facts = {} if choice else vars(facts_of(simulation.setup))  # A cell's first outcome has brought them.
+    facts = {} if choice else vars(facts_of(simulation.setup))  # A cell's first update has brought them.
     progress = simulation.resume(stored)
     ready, before = time.monotonic(), progress.tallies[0].trials
     # A cell that was slow to prepare gets as long again for its trials.
     until = max(deadline, ready + min(ready - begun, seconds))
     progress = simulation.advance(progress, target, until)
-    row = facts | progress_row(progress, target)
+    values = facts | progress_values(progress, target)
     seconds_per_trial = (time.monotonic() - ready) / max(progress.trials - before, 1)
-    outcome = Outcome(row, seconds_per_trial, fallback_warning(simulation.setup.algorithm))
-    if row["status"] != "pending":
-        return outcome
+    update = CellUpdate(values, seconds_per_trial, fallback_warning(simulation.setup.algorithm))
+    if values["status"] != "pending":
+        return update
     _keep_simulation(grid, key, simulation)
-    return outcome._replace(choice=pickle.dumps(simulation.choice))
+    return update._replace(choice=pickle.dumps(simulation.choice))
 
 
 def draw_batches(
     grid: Grid, arm_sets: Mapping[str, ArmSet], key: Key, choice: bytes, batches: list[Batch], on_cell: OnCell
 ) -> Drawn | CellValues:
-    """Runs some batches of a cell that several workers share. If the cell fails, this returns its row."""
+    """Runs some batches of a cell that several workers share. If the cell fails, this returns its values."""
     on_cell(key, [])
     try:
         simulation = _take_simulation(grid, arm_sets[key[0]], key, choice)
         start = time.monotonic()
         tallies = [simulation.run(batch) for batch in batches]
     except (Exception, SystemExit) as error:
-        return error_row(error)
+        return failure_values(error)
     _keep_simulation(grid, key, simulation)
     return Drawn(tallies, time.monotonic() - start)
 
 
-def progress_row(progress: Progress, target: Trials) -> CellValues:
+def progress_values(progress: Progress, target: Trials) -> CellValues:
     estimate = progress.full_estimate
     state = {"status": progress.status(target), "progress": progress.to_json()}
     of_sequence = {"best_arm": progress.best_arm, "sequence": progress.recipe}
     return vars(estimate) | {"error": estimate.error} | of_sequence | state
 
 
-def error_row(error: BaseException) -> CellValues:
+def failure_values(error: BaseException) -> CellValues:
     reason = with_notes(error)
     if not isinstance(error, InputError | RunError):
         reason = f"{type(error).__name__}: {reason}"

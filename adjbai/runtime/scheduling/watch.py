@@ -37,18 +37,18 @@ def can_be_set_aside(grid: Grid, key: Key) -> bool:
 def watched(work: Callable[..., Any], watch: Watch, grid: Grid, *arguments: Any) -> Any:
     """Returns ``work(grid, *arguments, on_cell=...)``, which calls ``on_cell`` as it begins each cell.
 
-    A late shard sends an event with its number and the outcomes of its earlier cells, and goes on running.
+    A late shard sends an event with its number and the updates of its earlier cells, and goes on running.
     If its current cell can be set aside, the worker takes other shards meanwhile.
     """
     begun: list[tuple[Key, list[Any], int]] = []
 
-    def on_cell(key: Key, outcomes: list[Any]) -> None:
-        begun.append((key, outcomes, len(outcomes)))
+    def on_cell(key: Key, updates: list[Any]) -> None:
+        begun.append((key, updates, len(updates)))
 
     result = in_thread(lambda: work(grid, *arguments, on_cell=on_cell))
     if wait([result], watch.seconds).not_done and begun:
-        key, outcomes, earlier = begun[-1]
-        get_worker().log_event(watch.topic, [watch.shard, pickle.dumps(outcomes[:earlier])])
+        key, updates, earlier = begun[-1]
+        get_worker().log_event(watch.topic, [watch.shard, pickle.dumps(updates[:earlier])])
         if can_be_set_aside(grid, key):
             sys.setswitchinterval(_SWITCH_SECONDS)
             secede()
