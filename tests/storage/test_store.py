@@ -19,7 +19,7 @@ import xarray as xr
 import zarr
 
 import adjbai
-from adjbai.core.simulation.cell import Facts
+from adjbai.core.simulation.facts import Facts
 from adjbai.core.study.grid import Grid
 from adjbai.report.summary import summarize
 from adjbai.storage import schema
