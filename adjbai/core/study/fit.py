@@ -105,12 +105,14 @@ def fit_constant(
     neighbours: Floats,
     rounding: Floats | float = 0.0,
     gaussian: Bools | bool = True,
+    discrete: Bools | bool = False,
 ) -> Fit:
     """Fits along the last axis, and gives NaN where there are too few points.
 
     ``scaled_budget`` is T/H, and ``low`` and ``high`` are the ends of the 95% interval of ``log_error``.
     ``rounding`` is the share by which whole numbers of pulls may change an exponent. ``gaussian`` says
-    whether the tail is known to be Gaussian.
+    whether an error is known to be one linear comparison, whose tail is then Gaussian, and ``discrete``
+    whether the rewards take only a few values.
     """
     used, y = usable(log_error, low, high), exponent(log_error)
     sampling_error = (exponent(low) - exponent(high)) / (2 * NORMAL_QUANTILE)
@@ -124,7 +126,9 @@ def fit_constant(
     from_intercept = _intercept_bias(line, intercept_error)
     from_shift = np.where(gaussian, 0, _shifted_constant(line, scaled_budget, y) - slope)
     from_corner = np.where(gaussian, 0, _corner_bias(line, scaled_budget, y, neighbours))
-    from_tail = np.where(gaussian, 0, _non_gaussian_bias(line, slope, log_error))
+    # With discrete rewards an error may need the most extreme outcome, whose chance has no factor 1/√T.
+    may_be_straight = np.logical_not(gaussian) | discrete
+    from_tail = np.where(may_be_straight, _non_gaussian_bias(line, slope, log_error), 0)
     downward = from_intercept, _near_tie_bias(line, scaled_budget, neighbours), from_corner, -from_shift
     lowest = slope - margin - np.max(downward, axis=0)
     highest = slope + margin + np.max([from_intercept, from_tail, from_shift], axis=0)

@@ -49,6 +49,12 @@ def without_option(label: str, option: str) -> str:
     return labelled(name, {key: value for key, value in options.items() if key != option})
 
 
+def meanings_of(results: xr.Dataset, dimension: str) -> dict[str, dict[str, Any]]:
+    """What each label stands for, which is nothing if the results have lost their attributes."""
+    stored = json.loads(results.attrs.get("meanings", "{}")).get(dimension, {})
+    return {label: stored.get(label, {}) for label in np.atleast_1d(results[dimension].values).tolist()}
+
+
 def option_names(dataset: xr.Dataset) -> list[str]:
     return [str(name) for name, coordinate in dataset.coords.items() if OPTION in coordinate.attrs]
 

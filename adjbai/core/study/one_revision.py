@@ -9,6 +9,7 @@ import xarray as xr
 from adjbai.core import revisions
 from adjbai.core.errors import InputError, listed
 from adjbai.core.revisions import NO_REVISION, Cells, Change, name_in
+from adjbai.core.study.labels import meanings_of
 
 FINISHED = ("done", "capped")  # the statuses of a cell that has a result
 
@@ -74,11 +75,10 @@ def with_revision_variable(results: xr.Dataset) -> xr.Dataset:
 
 def _described(results: xr.Dataset, like: xr.DataArray) -> Cells:
     """What a change can select by, as arrays that broadcast to the shape of ``like``."""
-    meanings = json.loads(results.attrs.get("meanings", "{}"))
 
     def of_labels(dimension: str, key: str) -> xr.Variable:
-        labels = results[dimension].variable
-        known = [meanings.get(dimension, {}).get(label, {}) for label in labels.values.flat]
+        labels, meanings = results[dimension].variable, meanings_of(results, dimension)
+        known = [meanings[label] for label in labels.values.flat]
         values = [name_in(meaning) if key == "name" else str(meaning.get(key, "")) for meaning in known]
         return xr.Variable(labels.dims, values if labels.dims else values[0])
 
@@ -89,5 +89,6 @@ def _described(results: xr.Dataset, like: xr.DataArray) -> Cells:
         "noise_kind": of_labels("environment", "noise_kind"),
     }
     if "method" in fields:  # a cell that was infeasible has no method but the one that the study asked for
-        fields["method"] = fields["method"].where(fields["method"] != "", meanings.get("method", ""))
+        asked_for = json.loads(results.attrs.get("meanings", "{}")).get("method", "")
+        fields["method"] = fields["method"].where(fields["method"] != "", asked_for)
     return Cells(**{name: values.set_dims(like.dims).values for name, values in fields.items()})

@@ -9,6 +9,7 @@ from adjbai.core.errors import InputError
 from adjbai.core.study.budgets import is_listed
 from adjbai.core.study.fit import fit_constant, rounding_share, settled
 from adjbai.core.study.grid import DIMENSIONS
+from adjbai.core.study.labels import meanings_of
 from adjbai.core.study.one_revision import FINISHED, finished_revisions, is_older, with_revision_variable
 from adjbai.core.study.row import Row
 from adjbai.core.study.scaling import exclusion, spread
@@ -49,6 +50,7 @@ def fit_rows(results: xr.Dataset) -> tuple[xr.Dataset, np.ndarray, np.ndarray]:
         cells["log_error_high"],
         cells["neighbours"],
         gaussian=~np.isnan(cells["predicted_constant"]).all(axis=-1),
+        discrete=_has_discrete_rewards(results),
         rounding=rounding_share(dimension, cells["T"]),
     )
     rows = _rows(cells, finished)
@@ -89,6 +91,15 @@ def fit_rows(results: xr.Dataset) -> tuple[xr.Dataset, np.ndarray, np.ndarray]:
         {dimension: results[dimension] for dimension in ROW_DIMENSIONS},
     )
     return summary, rows, spreads
+
+
+def _has_discrete_rewards(results: xr.Dataset) -> np.ndarray:
+    """For each environment, which is the last dimension of the rows. Only Gaussian noise smooths them."""
+    meanings = meanings_of(results, "environment")
+    noises = [meanings[label] for label in results["environment"].values]
+    return np.array(
+        [one.get("noise_kind", "gaussian") != "gaussian" or one.get("noise") == 0 for one in noises]
+    )
 
 
 def _rows(cells: dict[str, np.ndarray], finished: np.ndarray) -> np.ndarray:

@@ -1,8 +1,6 @@
 """The figures of an adversary: the sequences that it chose, and what each algorithm keeps against it."""
 
-import json
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +14,7 @@ from adjbai.core.environments.ranking import rank_arms
 from adjbai.core.environments.sequence import ThetaSequence
 from adjbai.core.errors import InputError, listed
 from adjbai.core.options import unknown
-from adjbai.core.study.labels import without_option, without_options
+from adjbai.core.study.labels import meanings_of, without_option, without_options
 from adjbai.core.study.summary import with_all_dimensions
 from adjbai.report.escaping import printable
 from adjbai.report.figures.canvas import COLOURS, STYLE, as_text, curve_style, styled
@@ -123,7 +121,7 @@ def frontier(
 
 def frontier_environments(results: xr.Dataset) -> tuple[str | None, str | None]:
     """The labels of the first environment whose θ is constant, and of the first adversary."""
-    kinds = {label: meaning.get("name") for label, meaning in _meanings(results, "environment").items()}
+    kinds = {label: meaning.get("name") for label, meaning in meanings_of(results, "environment").items()}
     stationary = (label for label, kind in kinds.items() if kind in _CONSTANT_KINDS)
     adversaries = (label for label, kind in kinds.items() if kind == "adversary")
     return next(stationary, None), next(adversaries, None)
@@ -131,13 +129,8 @@ def frontier_environments(results: xr.Dataset) -> tuple[str | None, str | None]:
 
 def oracles(results: xr.Dataset) -> list[str]:
     """The labels of the algorithms that are told θ̄."""
-    meanings = _meanings(results, "algorithm").items()
+    meanings = meanings_of(results, "algorithm").items()
     return [label for label, one in meanings if (one.get("name"), one.get("design")) == ("static", "oracle")]
-
-
-def _meanings(results: xr.Dataset, dimension: str) -> dict[str, dict[str, Any]]:
-    stored = json.loads(results.attrs.get("meanings", "{}")).get(dimension, {})
-    return {label: stored.get(label, {}) for label in np.atleast_1d(results[dimension].values).tolist()}
 
 
 @styled(STYLE)
