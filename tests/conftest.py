@@ -12,4 +12,8 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
     signal.signal(signal.SIGHUP, lambda *_: None)
 
+# No test can see a flush to disk, and waiting for them took most of the time of the store's tests. The test
+# of their order records the calls, and the commands that tests start still flush.
+os.fsync = lambda descriptor: None
+
 pytest_plugins = ["tests.servers"]

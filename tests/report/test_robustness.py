@@ -129,7 +129,9 @@ def require_sound_report(results, folder):
     assert table["arm_set"].nunique() == results.sizes["arm_set"]
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize(
+    "seed", [*range(10), *(pytest.param(n, marks=pytest.mark.verify) for n in range(10, 30))]
+)
 def test_made_up_results_give_consistent_sentences(seed, capsys):
     require_sound_summary(synthetic_results(seed))
     assert not CONTROL.search(capsys.readouterr().out)

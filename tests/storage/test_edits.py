@@ -99,6 +99,7 @@ def test_only_an_edit_of_the_code_that_a_plug_in_uses_counts(pristine, old, new,
         ("class Settings:\n    REGISTRY[0] = 3", "REGISTRY[0]"),
     ],
 )
+@pytest.mark.verify
 def test_code_that_is_reached_without_its_name_counts_too(tmp_path, helper, use):
     source = SOURCE.replace("[3, 3]", f"[{use}] * 2").replace("def counts", f"{helper}\ndef counts")
     run_here(tmp_path / "out.zarr", study(source))

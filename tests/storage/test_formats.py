@@ -21,6 +21,7 @@ from adjbai.storage.writer import Writer
 from tests.storage.support import STUDY, command, files_of, released_store, run_here, writing
 
 RELEASED = sorted(path.name.removesuffix(".tar.gz") for path in Path(__file__).parent.glob("*.tar.gz"))
+MAIN_RELEASES = ("format-1", "format-2", "release-2d5319d")  # the others are left to `make verify`
 SMALL = STUDY | {"T": 100}
 
 
@@ -35,7 +36,10 @@ def assert_holds(store, group, written):
     np.testing.assert_equal({name: opened[name].values.tolist() for name in written}, written)
 
 
-@pytest.mark.parametrize("name", RELEASED)
+@pytest.mark.parametrize(
+    "name",
+    [name if name in MAIN_RELEASES else pytest.param(name, marks=pytest.mark.verify) for name in RELEASED],
+)
 def test_a_released_store_opens_whole_and_loses_nothing_when_it_is_written(name, tmp_path):
     store = released_store(name, tmp_path)
     groups = [group for group in schema.GROUPS if group != "summary" and (store / group).exists()]
@@ -86,6 +90,7 @@ def test_a_released_store_gains_the_coordinates_of_its_sweeps(tmp_path):
     assert xr.open_zarr(store, group="summary")["period"].values.tolist() == [20, 50, 20, 50]
 
 
+@pytest.mark.verify
 def test_a_migration_cut_short_at_any_write_leaves_the_old_store_or_the_new(tmp_path, monkeypatch):
     store, replace, moments = released_store("format-1", tmp_path), Path.replace, []
     old, replaced = adjbai.open_results(store), itertools.count()

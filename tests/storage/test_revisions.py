@@ -129,6 +129,7 @@ def test_one_change_revises_one_algorithm_one_kind_or_everything(copy, revise, n
     assert files_of(copy) == files
 
 
+@pytest.mark.verify
 def test_nothing_is_lost_through_partial_runs_killed_runs_and_further_revisions(tmp_path, revise):
     store = released_store("format-1-mixed", tmp_path)
     seen, old_hulls = cells_in(store), hulls_in(store)
@@ -186,6 +187,7 @@ def test_a_stale_arm_set_may_have_other_arms(copy, revise, monkeypatch):
     assert hulls_in(copy, revision) == old != hulls_in(copy)
 
 
+@pytest.mark.verify
 def test_superseded_cells_of_two_meanings_never_share_a_label(copy, revise):
     revise()
     run_here(copy, STUDY, most_cells=0)
