@@ -7,6 +7,10 @@ import pytest
 import xarray as xr
 
 import adjbai
+from adjbai.core.study.grid import Grid
+from adjbai.storage.access.location import Location
+from adjbai.storage.contents import Contents
+from adjbai.study_file.loading import load_study
 from tests.storage.support import command, released_store, run_here, to_run
 
 SOURCE = """
@@ -140,14 +144,13 @@ def test_a_family_that_gives_other_arms_is_refused(pristine):
 
 
 @pytest.mark.parametrize("commit", ["389744a", "2d5319d"])
-def test_the_plug_in_of_a_released_store_is_recognised_under_a_new_comment(tmp_path, commit):
+@pytest.mark.parametrize(
+    ("old", "new", "is_edited"), [("", "", False), ("class", "# Mine.\nclass", False), ("max", "min", True)]
+)
+def test_the_plug_in_of_a_released_store_is_recognised(tmp_path, commit, old, new, is_edited):
     store = released_store(f"release-{commit}", tmp_path)
-    same = json.loads(adjbai.open_results(store).attrs["study"]) | {"algorithms": "mine:Even"}
-    source = same["modules"]["mine"]
-    for text, is_edited in [
-        (source, False),
-        (f"# Mine.\n{source}", False),
-        (source.replace("max", "min"), True),
-    ]:
-        notices = " ".join(run_here(store, same | {"modules": {"mine": text}}, most_cells=0))
-        assert ("its code was edited" in notices) == is_edited
+    stored = json.loads(adjbai.open_results(store).attrs["study"])
+    again = stored | {"modules": {"mine": stored["modules"]["mine"].replace(old, new)}}
+    contents = Contents(Location(store))
+    contents.extend(Grid(load_study(again)))
+    assert contents.results["trials"].sel(algorithm="mine:Even").all() != is_edited
