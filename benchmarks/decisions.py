@@ -1,8 +1,9 @@
 """How often `analyze` decides for an arm that is not the one best arm. The time is that of one run.
 
-Each case makes a random experiment and returns whether its decision was wrong. Where arms are equal, every
-decision is wrong. A question in place of a result is no decision, so each case that draws one also has a
-row with the question answered.
+Every look is final unless the case says otherwise, since a final look decides most. Each case makes a random
+experiment and returns whether its decision was wrong. Where arms are equal, every decision is wrong. A
+question in place of a result is no decision, so each case that draws one also has a row with the question
+answered.
 """
 
 import io
@@ -42,7 +43,7 @@ def arms(table: str) -> ExperimentArms:
 
 
 def is_wrong(table: str, log: Any, best: str | None = None, **options: Any) -> bool:
-    result = adjbai.analyze(arms(table), log, **options)
+    result = adjbai.analyze(arms(table), log, final=not options.get("interim"), **options)
     return result.decided and result.best != best
 
 
@@ -87,7 +88,9 @@ def daily_counts(rng: Generator, rates: tuple[float, float], **options: Any) -> 
     days = (START + 86_400 * np.arange(21)).repeat(2)
     log = {"date": days, "arm": ["A", "B"] * 21, "visitors": visitors.ravel()}
     log["reward"] = rng.binomial(visitors, rates).ravel()
-    return is_wrong("a/b", log, "B" if rates[1] > rates[0] else None, check_order=False, **options)
+    return is_wrong(
+        "a/b", log, "B" if rates[1] > rates[0] else None, check_order=False, split=[9, 1], **options
+    )
 
 
 def daily_looks(rng: Generator, delay: int, per_day: int = 200) -> bool:
@@ -133,7 +136,7 @@ def equal_arms(
     table = "a/b" if len(shares) == 2 else "six"
     played = rng.permutation(np.repeat(np.arange(len(shares)), adjbai.round_design(shares, rounds)))
     rewards = draw(rng, played, (np.arange(rounds) + 0.5) / rounds)
-    return is_wrong(table, pd.DataFrame({"arm": named(played, table), "reward": rewards}))
+    return is_wrong(table, pd.DataFrame({"arm": named(played, table), "reward": rewards}), split=shares)
 
 
 def looks_under_drift(rng: Generator, growth: float, rounds: int = 4000) -> bool:
@@ -153,7 +156,7 @@ def looks_at_equal_arms(rng: Generator, draw: Any, rounds: int) -> bool:
     played = rng.permutation((np.arange(rounds) % 10 == 0).astype(int))
     log = pd.DataFrame({"arm": named(played), "reward": draw(rng, played, np.arange(rounds) / rounds)})
     ends = np.geomspace(60, rounds, 21).round().astype(int)
-    return any(is_wrong("a/b", log[:end], interim=end < rounds) for end in ends)
+    return any(is_wrong("a/b", log[:end], interim=end < rounds, split=[9, 1]) for end in ends)
 
 
 def _normal(rng: Generator, played: np.ndarray, clock: Floats) -> Floats:
@@ -216,7 +219,9 @@ CASES: dict[str, Case] = {
     "Sales at once and zeros after a week, 35 looks": partial(daily_looks, delay=7),
     "28 daily looks": partial(daily_looks, delay=0),
     "Five rows for each user, no option": asks_or(returning_users),
-    "Five rows for each user, --unit-column": partial(returning_users, unit_column="user_id"),
+    "Five rows for each user, --unit-column": partial(
+        returning_users, unit_column="user_id", unit_reward="mean"
+    ),
     "One arm lacks 5% of its zeros, 100,000 rows": lost_zeros,
     "Times in UTC, --order-column": _file(_in_utc, order_column="ts"),
     "Rewards t and f": _file(lambda log: log.replace({"reward": {1: "t", 0: "f"}})),
@@ -243,7 +248,7 @@ CASES: dict[str, Case] = {
         looks_at_equal_arms, draw=_unequal_noise, rounds=4000
     ),
 }
-# No method can allow for a tail that the log has not shown. These cases measure how far that limit reaches.
+# No method can allow for a tail of which the log gives no sign. These cases measure how far that reaches.
 BEYOND_THE_ASSUMPTIONS: dict[str, Case] = {
     f"Lognormal tails of σ = 1 and 2, {rounds:,} rounds": _equal(_unequal_tails, [1, 1], rounds)
     for rounds in (200, 2000, 20_000)

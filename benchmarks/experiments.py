@@ -10,6 +10,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import csv
 
 import adjbai
 from benchmarks import Row, best_time
@@ -31,6 +33,14 @@ arms = pd.get_dummies(pd.read_csv(sys.argv[1], index_col="name"), drop_first=Tru
 arms["intercept"] = 1.0
 log = (pd.read_parquet if sys.argv[2].endswith(".parquet") else pd.read_csv)(sys.argv[2])
 print((arms @ np.linalg.lstsq(arms.loc[log.arm].to_numpy(), log.reward.to_numpy())[0]).idxmax())
+"""
+# This one compares the arms within each day and device, without the cost of a dummy variable for each.
+ADJUSTED_SCRIPT = """
+import sys, numpy as np, pandas as pd
+log = pd.read_csv(sys.argv[1], parse_dates=["timestamp"])
+table = log[["before", "reward"]].assign(arm=(log.arm == "B").astype(float))
+table -= table.groupby([log.timestamp.dt.floor("D"), log.device]).transform("mean")
+print(np.linalg.lstsq(table[["arm", "before"]], table.reward)[0])
 """
 
 
@@ -63,6 +73,12 @@ def run() -> Iterator[Row]:
         yield Row(
             f"adjbai analyze, {LARGE:,} rows of Parquet", ours, "pandas read_parquet, NumPy lstsq", script
         )
+        _write_export(log, LARGE)
+        script = timed("-c", ADJUSTED_SCRIPT, log)
+        for flags in ("", "--strata device --covariate before"):
+            ours = timed("-m", "adjbai", "analyze", log, *flags.split())
+            case = f"adjbai analyze {flags}".strip() + f", {LARGE:,} rows of 2 arms in 6 columns"
+            yield Row(case, ours, "pandas read_csv and groupby, NumPy lstsq", script)
     yield Row("Experiment: 100,000 next_arm and record calls", best_time(_serve))
 
 
@@ -83,6 +99,21 @@ def _add_rewards(plan: Path, log: Path, rounds: int) -> None:
     with plan.open() as lines, log.open("w") as out:
         out.write(f"{next(lines).rstrip()},reward\n")
         out.writelines(f"{line.rstrip()},{reward:.6f}\n" for line, reward in zip(lines, rewards, strict=True))
+
+
+def _write_export(path: Path, rounds: int) -> None:
+    """One arm wins clearly, so that every check of the verdict runs."""
+    rng = np.random.default_rng(0)
+    played, before = rng.integers(2, size=rounds), rng.normal(size=rounds).round(4)
+    columns = {
+        "user_id": rng.permutation(rounds),
+        "timestamp": np.datetime64("2026-03-02", "s") + np.sort(rng.integers(28 * 86_400, size=rounds)),
+        "device": pa.array(["mobile", "desktop", "tablet"]).take(rng.integers(3, size=rounds)),
+        "before": before,
+        "arm": pa.array(["A", "B"]).take(played),
+        "reward": rng.normal(0.05 * played + before).round(4),
+    }
+    csv.write_csv(pa.table(columns), path, csv.WriteOptions(quoting_style="none"))
 
 
 def _serve() -> None:

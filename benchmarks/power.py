@@ -3,22 +3,32 @@
 One arm leads all others by the same amount. The z-tests compare the leader with each of the K − 1 others,
 two-sided at the level 5%/(K − 1). That is the keener form: allowing for all pairs needs more rounds still.
 The time is that of the whole search.
+
+The later rows run all of `analyze`, with its checks, on logs that have dates, blocks or a covariate. The last
+rows measure the power that `analyze` has at the size which `budget` gives.
 """
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.random import Generator
 from scipy.special import ndtri
 
-from adjbai.experiment.analysis.decision import Look, decide
-from adjbai.experiment.analysis.estimators import OwnMeans
-from adjbai.experiment.analysis.intervals import Samples
+import adjbai
+from adjbai.experiment.inference.decision import Look, decide
+from adjbai.experiment.inference.estimators import OwnMeans
+from adjbai.experiment.inference.intervals import Samples
+from adjbai.experiment.inference.least_squares import summarise
 from adjbai.experiment.logs.rounds import Log
 from benchmarks import Row
+from benchmarks.exports import DAY, START, log_of
 
-RUNS, POWER, ERROR = 4000, 0.8, 0.05
+RUNS, WHOLE_RUNS, POWER, ERROR = 4000, 1000, 0.8, 0.05
+Draw = Callable[[Generator, int], pd.DataFrame]
 # (arms, lead, rate of the other arms); None stands for normal rewards of standard deviation 1.
 CASES = [
     (2, 0.02, 0.1),
@@ -44,12 +54,12 @@ def _samples(
         sold = rng.random(len(played)) < rate + leads[played]
         rewards = sold.astype(float)
         rewards[sold] = rng.lognormal(size=sold.sum())
-        return Samples.of(Log(played, None, rewards))
+        return summarise(Log(played, None, rewards))
     if rate is not None:
         successes = rng.binomial(pulls, rate + leads).astype(float)
-        return Samples.of(Log(np.arange(arms), None, successes, np.full(arms, pulls)))
+        return summarise(Log(np.arange(arms), None, successes, np.full(arms, pulls)))
     played = np.arange(arms).repeat(pulls)
-    return Samples.of(Log(played, None, rng.normal(leads[played])))
+    return summarise(Log(played, None, rng.normal(leads[played])))
 
 
 def _successes(samples: Samples) -> tuple[bool, bool]:
@@ -73,9 +83,69 @@ def rounds_needed(
         np.mean([_successes(_samples(rng, arms, lead, rate, pulls, revenue)) for _ in range(runs)], axis=0)
         for pulls in grid
     ]
-    slopes, intercepts = np.polyfit(np.sqrt(arms * grid), ndtri(powers), 1)
+    return _rounds_for_the_power(arms * grid, powers)
+
+
+def _rounds_for_the_power(rounds: np.ndarray, powers: list[np.ndarray]) -> tuple[int, int]:
+    slopes, intercepts = np.polyfit(np.sqrt(rounds), ndtri(powers), 1)
     ours, theirs = ((ndtri(POWER) - intercepts) / slopes) ** 2
     return round(ours), round(theirs)
+
+
+def dated(rng: Generator, rounds: int, drift: float, lead: float = 0.1) -> pd.DataFrame:
+    """Four weeks, with a weekly wave of this standard deviation."""
+    day, played = np.arange(rounds) * 28 // rounds, rng.integers(2, size=rounds)
+    wave = drift * np.sqrt(2) * np.sin(2 * np.pi * day / 7)
+    return log_of(played, rng.normal(lead * played + wave), date=START + day * DAY)
+
+
+def in_blocks(rng: Generator, rounds: int, lead: float = 0.1) -> pd.DataFrame:
+    """Four waves as large as the noise, and no times."""
+    played = rng.permuted(np.tile([0, 1], (rounds // 20 + 1, 10)), axis=1).ravel()[:rounds]
+    wave = np.sqrt(2) * np.sin(8 * np.pi * np.arange(rounds) / rounds)
+    return log_of(played, rng.normal(lead * played + wave))
+
+
+def predicted(rng: Generator, rounds: int, correlation: float = 0.7, lead: float = 0.07) -> pd.DataFrame:
+    played, before = rng.integers(2, size=rounds), rng.normal(size=rounds)
+    rewards = rng.normal(lead * played + correlation * before, np.sqrt(1 - correlation**2))
+    return log_of(played, rewards, before=before)
+
+
+def sales(rng: Generator, rounds: int) -> pd.DataFrame:
+    played = rng.integers(2, size=rounds)
+    rewards = (rng.random(rounds) < 0.05 + 0.01 * played).astype(float)
+    rewards[rewards > 0] = rng.lognormal(size=int(rewards.sum()))
+    return log_of(played, rewards)
+
+
+def _regression_decides(log: pd.DataFrame, covariate: str | None = None) -> bool:
+    """The textbook test of B's coefficient, two-sided. With no covariate it is the z-test."""
+    design = np.column_stack([log.arm == "B", np.ones(len(log)), *([log[covariate]] if covariate else [])])
+    coefficients, (squares,), *_ = np.linalg.lstsq(design, log.reward)
+    variance = squares / (len(log) - design.shape[1]) * np.linalg.inv(design.T @ design)[0, 0]
+    return bool(coefficients[0] / np.sqrt(variance) > -ndtri(ERROR / 2))
+
+
+def _decides(log: pd.DataFrame, **options: Any) -> bool:
+    result = adjbai.analyze(None, log, final=True, **options)
+    return result.decided and result.best == "B"
+
+
+def rounds_to_analyze(draw: Draw, guess: int, runs: int = WHOLE_RUNS, **options: Any) -> tuple[int, int]:
+    """The rounds that `analyze` needs, and that a regression with the same covariate needs."""
+    rng, grid, powers = np.random.default_rng(0), np.round(guess * np.array([0.7, 1, 1.3, 1.6])), []
+    for rounds in grid.astype(int):
+        logs = (draw(rng, rounds) for _ in range(runs))
+        powers.append(
+            np.mean([(_decides(log, **options), _regression_decides(log, **options)) for log in logs], 0)
+        )
+    return _rounds_for_the_power(grid, powers)
+
+
+def power_at_the_budget(draw: Draw, rounds: int, runs: int = WHOLE_RUNS, **options: Any) -> float:
+    rng = np.random.default_rng(0)
+    return float(np.mean([_decides(draw(rng, rounds), **options) for _ in range(runs)]))
 
 
 def run() -> Iterator[Row]:
@@ -87,6 +157,31 @@ def run() -> Iterator[Row]:
     start = time.process_time()
     ours, theirs = rounds_needed(2, 0.01, 0.05, revenue=True)
     yield _row("2 arms, lognormal revenue from 5% against 6%", start, ours, theirs)
+    yield from whole_analyses()
+
+
+def whole_analyses() -> Iterator[Row]:
+    for case, draw, guess, options in [
+        ("28 dates and no drift", partial(dated, drift=0), 3000, {}),
+        ("28 dates, and drift as large as the noise", partial(dated, drift=1), 4200, {}),
+        ("Blocks, and drift as large as the noise", in_blocks, 4200, {}),
+        ("A covariate of correlation 0.7, against regression", predicted, 3000, {"covariate": "before"}),
+    ]:
+        yield _row(case, time.process_time(), *rounds_to_analyze(draw, guess, **options))
+    revenue = {"delta": 0.01 * np.exp(0.5), "noise": np.sqrt(0.06 * np.e**2 - 0.06**2 * np.e)}
+    for case, draw, sizing, options in [
+        ("Revenue, sized with --noise alone", sales, revenue, {}),
+        ("Revenue, sized with --nonzero-share", sales, revenue | {"nonzero_share": 0.055}, {}),
+        (
+            "A covariate, sized with --correlation",
+            predicted,
+            {"delta": 0.07, "noise": 1, "correlation": 0.7},
+            {"covariate": "before"},
+        ),
+    ]:
+        start, rounds = time.process_time(), adjbai.budget(np.eye(2), **sizing).to_decide
+        power = power_at_the_budget(draw, rounds, **options)
+        yield Row(case, time.process_time() - start, remark=f"{rounds:,} rounds; power {power:.1%}")
 
 
 def _row(case: str, start: float, ours: int, theirs: int) -> Row:

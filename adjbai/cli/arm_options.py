@@ -13,6 +13,7 @@ Command = Callable[..., Any]
 
 _METAVARS = {"encoding": "NAME", "skip_rows": "N", "decimal": "[.|,]", "sheet": "NAME"}
 _METAVARS |= {"time_format": "FORMAT", "blank_rewards": "[zero|pending|drop]", "only": "ARM"}
+_METAVARS |= {"unit_reward": "[sum|mean|any]", "crossovers": "drop"}
 _TOLERANCE_HELP = (
     "Ignore errors in the arms up to this share of each column's range; 0 takes the numbers as given. "
     "By default, their last digit decides."

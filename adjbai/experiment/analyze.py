@@ -1,8 +1,4 @@
-"""Analysing a real experiment, from files, DataFrames or arrays.
-
-`arms` is anything that `read_arms` takes. To pass reading options other than `encoding`, pass its result
-instead. An `ArmSet` is taken as it is.
-"""
+"""Analysing a real experiment, from files, DataFrames or arrays."""
 
 from collections.abc import Sequence
 from os import PathLike
@@ -13,6 +9,7 @@ import pandas as pd
 
 from adjbai.core.arrays import Floats, as_finite
 from adjbai.core.errors import InputError, listed
+from adjbai.experiment.analysis.bounds import bounded
 from adjbai.experiment.analysis.result import Analysis, analyze_log
 from adjbai.experiment.arms import Arms, arms_of_log, experiment_arms
 from adjbai.experiment.logs.columns import LogSource
@@ -28,7 +25,12 @@ def analyze(
     plan: LogSource | None = None,
     split: Sequence[float] | str | None = None,
     confidence: float = 0.95,
+    final: bool = False,
     interim: bool = False,
+    strata: Sequence[str] | str = (),
+    covariate: Sequence[str] | str = (),
+    cap: float | None = None,
+    max_reward: float | None = None,
     assume_linear: bool = False,
     minimize: bool | None = None,
     control: str | None = None,
@@ -42,10 +44,16 @@ def analyze(
 
     `log` is a file, a DataFrame or a dict with the columns `arm` and `reward`, or a (T, 2) array of an arm's
     row number and the reward. If `arms` is None, the log names the arms, or its columns `factors` do.
+    Otherwise it is anything that `read_arms` takes or returns, or an `ArmSet`.
 
-    `plan`, or the arms' intended shares `split`, lets lost rounds be noticed. Set `interim` if you may look
-    again. Turn `check_order` off only if random rounds were sorted afterwards. `plot` names a figure to
-    write. `log_options` say how to read the log, such as `reward_column` and `unit_column`. Higher
+    Where the verdict rests on something that the log cannot show, it is withheld, and a warning names the
+    keyword that settles it. `final` says that the log's end was fixed beforehand, and `interim` that it was
+    not. `plan`, or the intended shares `split`, vouches for an uneven split. `strata` and `covariate` are
+    columns that were fixed before the arm was assigned. `cap` counts larger rewards as that number, and
+    `max_reward` states that none can be larger.
+
+    Turn `check_order` off only if random rounds were sorted afterwards. `plot` names a figure to write.
+    `log_options` say how to read the log, such as `reward_column`, `unit_column` and `unit_reward`. Higher
     rewards are better, unless `minimize` is set here or on the `Experiment` whose `log()` this is.
 
     >>> import adjbai, numpy as np, pandas as pd
@@ -53,20 +61,22 @@ def analyze(
     >>> plan = adjbai.assign(arms, 6000, seed=1)
     >>> log = plan.assign(reward=np.random.default_rng(1).binomial(1, np.where(plan.arm == "b", 0.2, 0.1)))
     >>> adjbai.analyze(arms, log, plan=plan).verdict
-    'b is the best arm, at 95% confidence: its own rewards beat those of every other arm.'
+    'b is the best arm, at 95% confidence: it has the highest mean `reward`.'
     """
-    factors = [factors] if isinstance(factors, str) else [str(factor) for factor in factors]
+    factors, strata, covariates = map(_headings, (factors, strata, covariate))
     if (factors or interactions) and arms is not None:
         raise InputError("`factors` and `interactions` describe a log's own arms; pass them to `read_arms`")
     experiment_budget = log.attrs.get(EXPERIMENT_BUDGET) if isinstance(log, pd.DataFrame) else None
     if isinstance(log, pd.DataFrame) and experiment_budget:
         log_options.setdefault("blank_rewards", "pending")
-        interim = interim or len(log) < experiment_budget
+        is_finished = len(log) >= experiment_budget and "reward" in log and bool(log.reward.notna().all())
+        if not (final or interim):
+            final, interim = is_finished, not is_finished
         if minimize is None and log_options.get("reward_column", "reward") == "reward":
             minimize = log.attrs.get(EXPERIMENT_MINIMIZES)
 
     found = None if arms is None else experiment_arms(arms, assume_linear, log_options.get("encoding"))
-    file = read_log(log, None if found is None else found.names, factors, **log_options)
+    file = read_log(log, None if found is None else found.names, factors, strata, covariates, **log_options)
     found = (arms_of_log(file, interactions) if found is None else found).only(file.kept)
     planned = None if plan is None else read_plan(plan, file.names, file.kept)
     shares = None if split is None else _shares(split, file)
@@ -81,15 +91,23 @@ def analyze(
         split=shares,
         check_order=check_order,
         assume_linear=assume_linear,
+        final=final,
         interim=interim,
         minimize=bool(minimize),
         control=control,
+        cap=cap,
+        max_reward=max_reward,
     )
     if plot is not None:
-        from adjbai.experiment.analysis.plot import draw
+        from adjbai.experiment.analysis.plot import draw  # matplotlib takes long to import
 
-        draw(result, file.log).write(Path(plot))
+        draw(result, bounded(file.log, cap, max_reward)).write(Path(plot))
     return result
+
+
+def _headings(given: Sequence[str] | str) -> list[str]:
+    """One column or several, each by its heading or its position."""
+    return [str(given)] if isinstance(given, str | int) else [str(heading) for heading in given]
 
 
 def _shares(split: Sequence[float] | str, file: LogFile) -> Floats:

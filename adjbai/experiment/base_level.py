@@ -5,8 +5,9 @@ import numpy as np
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats
 
-_ROUNDING = 0.02  # of a length typed with two decimals
-_LEAST_SEEN = 0.1  # the share of a base level's square that the design must leave as a misfit
+_ROUNDING = 0.02  # so that arms typed with two decimals still count as having length 1
+# The model must fail to fit this share of a base level's square, or the test for a misfit could overlook it.
+_LEAST_SEEN = 0.1
 
 
 def level_direction(arms: Floats) -> Floats | None:

@@ -14,10 +14,10 @@ import pandas as pd
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats, as_finite, as_whole
 from adjbai.core.errors import InfeasibleError, InputError
-from adjbai.experiment.analysis.estimators import Estimator, LinearFit, OwnMeans
-from adjbai.experiment.analysis.intervals import Samples
 from adjbai.experiment.analysis.result import Analysis, analyze_log
 from adjbai.experiment.arms import Arms, ExperimentArms, experiment_arms
+from adjbai.experiment.inference.estimators import Estimator, LinearFit, OwnMeans
+from adjbai.experiment.inference.least_squares import summarise
 from adjbai.experiment.logs.rounds import EXPERIMENT_BUDGET, EXPERIMENT_MINIMIZES, Log, Schedule
 from adjbai.experiment.planning.schedule import as_frame, draw_schedule, given_or_fresh
 from adjbai.inputs.tables.table import blaming
@@ -110,7 +110,7 @@ class Experiment:
     def recommend(self) -> str:
         """A guess at the best arm, from all rewards so far. `analyze` says whether an arm is proven best."""
         log = self._log()
-        samples = Samples.of(log.take(~np.isnan(log.rewards)))
+        samples = summarise(log.take(~np.isnan(log.rewards)))
         if not len(samples.arms):
             raise InfeasibleError("no reward has been recorded yet")
         estimator: Estimator = OwnMeans(len(self._arms), samples)
@@ -127,8 +127,14 @@ class Experiment:
         control: str | None = None,
         assume_linear: bool | None = None,
         minimize: bool | None = None,
+        final: bool = False,
+        cap: float | None = None,
+        max_reward: float | None = None,
     ) -> Analysis:
-        """Analyses the rounds before the first pending reward. None keeps the experiment's own setting."""
+        """Analyses the rounds before the first pending reward, with the keywords of `adjbai.analyze`.
+
+        None keeps the experiment's own setting. The look is final once every round has its reward.
+        """
         assume_linear = self.assume_linear if assume_linear is None else assume_linear
         if assume_linear:
             self._arms.require_distinct()
@@ -140,6 +146,9 @@ class Experiment:
             assume_linear=assume_linear,
             minimize=self.minimize if minimize is None else minimize,
             control=control,
+            final=final,
+            cap=cap,
+            max_reward=max_reward,
         )
 
     def log(self) -> pd.DataFrame:

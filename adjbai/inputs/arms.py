@@ -3,8 +3,6 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from difflib import SequenceMatcher
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -13,12 +11,13 @@ import pandas as pd
 from adjbai.core.arrays import Floats, Ints, as_arms
 from adjbai.core.errors import InputError, listed
 from adjbai.core.geometry.factors import factor_features, feature_names
-from adjbai.core.limits import MAX_ARMS, MAX_DIMENSION, MAX_ENTRIES
+from adjbai.core.limits import MAX_ARMS, MAX_ENTRIES
 from adjbai.core.names import heading_key, key
 from adjbai.inputs.table_options import ArmOptions
 from adjbai.inputs.tables.cells import is_name_heading, is_number, is_remark_heading, is_summary
 from adjbai.inputs.tables.column import Column
 from adjbai.inputs.tables.table import Source, Table, as_array, blaming, index_as_columns
+from adjbai.inputs.tables.typing_errors import require_no_typing_error
 
 _spell = ArmOptions.spell
 
@@ -105,7 +104,7 @@ def _interpret(table: Table, options: ArmOptions) -> ArmTable:
             if is_doubtful and _looks_like_ids(features[title], is_first=name is None and at == min(rest)):
                 raise _ambiguous(column, "numbers that could be ids", "features", could_name=name is None)
         elif (levels := _levels(column, exact=False)).max() + 1 < len(levels):
-            _require_no_typing_error(column, levels)
+            _require_no_misspelt_level(column, levels)
             factors[title] = levels
         elif name is None:
             name = column
@@ -204,7 +203,10 @@ def _holds_numbers(column: Column) -> bool:
 
 
 def _looks_like_ids(values: Floats, is_first: bool) -> bool:
-    """Whether the values count the rows in any order or, in the first column, rise or are all large."""
+    """Whether the values count the rows in any order or, in the first column, rise or are all large.
+
+    Two or three values rise by chance too often to count, and typed features are mostly below 100.
+    """
     is_whole = values.min() >= 0 and values.max() >= 2 and (values == np.rint(values)).all()
     if not is_whole or len(np.unique(values)) < len(values):
         return False
@@ -227,24 +229,11 @@ def _levels(column: Column, exact: bool) -> Ints:
     return pd.factorize(pd.Index(texts if exact else map(key, texts)))[0][codes]
 
 
-def _require_no_typing_error(column: Column, levels: Ints) -> None:
+def _require_no_misspelt_level(column: Column, levels: Ints) -> None:
     """A level that appears once and is nearly a commoner one would give its arm a feature of its own."""
-    _, rows, counts = np.unique(levels, return_index=True, return_counts=True)
-    if len(counts) > MAX_DIMENSION:
-        return  # the table is refused for its size, and comparing all pairs would take long
-    texts = [key(str(cell))[:60] for cell in column.cells.iloc[rows]]
-    for lone, other in product(np.flatnonzero(counts == 1), range(len(counts))):
-        odd, usual = texts[lone], texts[other]
-        if odd == f"{usual}." or (counts[other] > 1 and _is_close(odd, usual)):
-            advice = f"Correct it or, if it is a level of its own, use {_spell('factors', column.title)}"
-            raise column.complaint(rows[lone], f"{odd!r} appears once and is close to {usual!r}. {advice}")
-
-
-def _is_close(odd: str, usual: str) -> bool:
-    """A ratio of 0.75 allows one wrong letter in four. Levels such as v1 and v2 differ on purpose."""
-    same_digits = re.findall(r"\d+", odd) == re.findall(r"\d+", usual)
-    is_similar = same_digits and SequenceMatcher(None, odd, usual).ratio() >= 0.75
-    return is_similar or (len(usual) > 2 and usual in odd)
+    first_rows = np.unique(levels, return_index=True)[1]
+    advice = f"Correct it or, if it is a level of its own, use {_spell('factors', column.title)}"
+    require_no_typing_error(column, levels, [str(cell) for cell in column.cells.iloc[first_rows]], advice)
 
 
 def _names(column: Column, all_rows: bool) -> list[str]:

@@ -7,6 +7,7 @@ A column is given by its name, in any letter case, or by its position from 1.
 import json
 import shlex
 from dataclasses import dataclass, field, fields
+from functools import cache
 from typing import Any, ClassVar, Literal, Self
 
 Heading = str
@@ -33,21 +34,14 @@ class TableOptions:
         """The options that a user gave, or an `InputError` about an unknown name or a wrong value."""
         if not options:
             return cls()
-        # Importing pydantic takes a fifth of a short command's time, so it waits until it is needed.
-        from pydantic import ConfigDict, Field, create_model
-
         from adjbai.core.options import validated
 
-        declared: dict[str, Any] = {
-            one.name: (one.type, Field(one.default, **one.metadata)) for one in fields(cls)
-        }
-        model = create_model(cls.__name__, __config__=ConfigDict(coerce_numbers_to_str=True), **declared)
         lists = {one.name for one in fields(cls) if one.type is Headings}
         given = {
             name: (value,) if name in lists and isinstance(value, str | int) else value
             for name, value in options.items()
         }
-        return cls(**dict(validated(model, given)))
+        return cls(**dict(validated(_validator(cls.__name__, fields(cls)), given)))
 
     @classmethod
     def flag(cls, option: str) -> str:
@@ -61,6 +55,16 @@ class TableOptions:
         if isinstance(value, bool):
             return f"--{'' if value else 'no-'}{cls.flag(option)} (or {setting})"
         return f"--{cls.flag(option)} {shlex.quote(str(value))} (or {setting})"
+
+
+@cache
+def _validator(name: str, options: tuple[Any, ...]) -> Any:
+    """The pydantic model that checks these fields."""
+    # Importing pydantic takes a fifth of a short command's time, so it waits until it is needed.
+    from pydantic import ConfigDict, Field, create_model
+
+    declared: dict[str, Any] = {one.name: (one.type, Field(one.default, **one.metadata)) for one in options}
+    return create_model(name, __config__=ConfigDict(coerce_numbers_to_str=True), **declared)
 
 
 @dataclass(frozen=True)

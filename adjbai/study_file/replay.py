@@ -30,6 +30,8 @@ def read_replay(table: Table, folder: Path, arm_sets: dict[str, ArmSource]) -> t
         raise InputError("`log` is missing")
     file = str(rest.pop("log"))
     options = {one.name: rest.pop(one.name) for one in fields(LogOptions) if one.name in rest}
+    if "unit_column" in options:
+        options.setdefault("unit_reward", "mean")
     source = arm_sets[_label(rest.pop("arm_set", None), arm_sets)]
     arm_set = source.generate()
     read = read_log(folder / Path(file).expanduser(), arm_set.names, **options)
@@ -69,12 +71,8 @@ def _by_period(log: Log, arms: int, count: object) -> tuple[Floats, Floats, Floa
     count = as_whole(usual if count is None else count, "`periods`")
     require_at_most(count * arms, MAX_ENTRIES, "periods × arms")
     periods = log.periods(log.clock, count)
-    pulls, sums = (log.totals(periods, arms, values) for values in (log.counts, log.rewards))
-    means = sums / pulls.clip(min=1)
-    if log.counts is None:
-        squares = log.totals(periods, arms, (log.rewards - means[periods, log.played]) ** 2)
-    else:
-        squares = sums * (1 - means)
+    pulls, _, squares = log.moments(periods, arms, log.row_means)
+    sums = log.totals(periods, arms, log.rewards)
     filled = pulls.any(axis=1)
     return pulls[filled], sums[filled], squares[filled]
 

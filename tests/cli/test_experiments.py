@@ -90,6 +90,7 @@ def test_json_is_alone_on_standard_output():
         ("assign variants.csv --budget 3 --out plan.csv --assume-linear", "too small"),
         ("budget variants.csv --delta 0.1", "--baseline"),
         ("analyze variants.csv --reward-column a --reward-column b", "takes one value"),
+        ("analyze variants.csv --tolerance 0.1", "--tolerance needs a table of arms"),
         ("analyze variants.csv --intercept", "needs a table of arms"),
         ("assign variants.csv --budget 10.5 --out plan.csv", "whole number"),
         ("assign variants.csv --budget 1e9 --out plan.csv", "limit"),
@@ -137,3 +138,23 @@ def test_a_log_alone_is_analysed_and_drawn():
     assert printed.splitlines()[-1].startswith("é new is the best arm")
     assert "$old$" in Path("figure.svg").read_text()
     assert ".png, .pdf or .svg" in run(f"{line} --plot log.csv", status=2).stderr
+
+
+def test_the_help_lists_every_flag_once_under_a_heading():
+    text = run("analyze --help").stdout
+    flags = [flag.opts[0] for flag in main.get_command(None, "analyze").params[1:]]
+    assert sorted(re.findall(r"(?m)^  (--[\w-]+)", text)) == sorted(flags)
+    assert max(section.count("\n  --") for section in text.split("\n\n")) < 10
+
+
+def test_each_flag_is_the_keyword_of_its_name():
+    rng = np.random.default_rng(0)
+    users = rng.integers(600, size=1500)
+    log = pd.DataFrame({"user": users, "arm": users % 2, "shop": users // 2 % 3, "before": np.sin(users)})
+    log.assign(reward=rng.exponential(1 + log.arm)).to_csv("log.csv", index=False)
+    options = {"unit_column": "user", "unit_reward": "mean", "crossovers": "drop", "strata": "shop"}
+    options |= {"covariate": "before", "cap": 5, "max_reward": 99}
+    flags = " ".join(f"--{name.replace('_', '-')} {value}" for name, value in options.items())
+    printed = json.loads(run(f"analyze log.csv --final --json {flags}").stdout)
+    assert printed == adjbai.analyze(None, "log.csv", final=True, **options).to_dict()
+    assert printed["verdict"].endswith("highest mean `reward`, averaged within each user, capped at 5.")

@@ -89,7 +89,7 @@ def test_minimizing_mirrors_maximizing(assume_linear):
 
 def test_lifts_have_bonferroni_intervals():
     log = log_of(shuffled("abcd", 20_000))
-    lifts = adjbai.analyze(SQUARE, log, control="B").lifts.set_index("arm")
+    lifts = adjbai.analyze(SQUARE, log, control="B", final=True).lifts.set_index("arm")
     groups = log.groupby("arm").reward
     lift = (groups.mean() - groups.mean()["b"]).drop("b")
     margin = stats.norm.isf(0.05 / 6) * np.hypot(groups.sem(), groups.sem()["b"]).drop("b")
@@ -168,7 +168,8 @@ def test_shares_that_change_are_found_in_any_order_of_rows(heading, spell, check
         ((50_000, 47_750), None, False),
         ((50_000, 49_700), None, True),
         ((52_000, 48_000), "52,48", True),
-        ((60_000, 40_000), None, True),
+        ((60_000, 40_000), None, False),
+        ((60_000, 40_000), "60,40", True),
         ((90_000, 9_500), [9, 1], False),
         ((90_000, 10_000), "90%, 10%", True),
     ],
@@ -290,12 +291,13 @@ def test_a_log_that_was_exported_twice_decides_nothing():
 
 
 @pytest.mark.parametrize("third", [10_000, 400_000])
-@pytest.mark.parametrize(("second", "decided"), [(44_900, True), (43_000, False), (30_000, True)])
+@pytest.mark.parametrize(("second", "decided"), [(44_900, True), (43_000, False), (30_000, False)])
 def test_lost_rounds_show_beside_a_holdout_or_a_large_control(third, second, decided):
-    log = {"arm": ["A", "B", "C"], "n": [45_000, second, third], "reward": [4500, 5000, third // 20]}
-    result = adjbai.analyze(None, log, count_column="n")
-    assert result.decided == decided
-    assert "--split" in result.notes[0]
+    log = {"arm": ["A", "B", "C"], "n": [45_000, second, third], "reward": [4500, 5200, third // 20]}
+    assert adjbai.analyze(None, log, count_column="n", split=[45_000, 45_000, third]).decided == decided
+    unvouched = adjbai.analyze(None, log, count_column="n")
+    assert not unvouched.decided
+    assert "--split" in unvouched.warnings[0]
 
 
 def test_rounds_that_are_left_out_while_pending_decide_nothing():

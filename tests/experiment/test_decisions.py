@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from adjbai.experiment.analysis.decision import Look, decide
-from adjbai.experiment.analysis.estimators import OwnMeans
-from adjbai.experiment.analysis.intervals import Samples, difference_margin
-from adjbai.experiment.analysis.looks import anytime_tail, final_tail
+from adjbai.experiment.inference.decision import Look, decide
+from adjbai.experiment.inference.estimators import OwnMeans
+from adjbai.experiment.inference.intervals import difference_margin
+from adjbai.experiment.inference.least_squares import summarise
+from adjbai.experiment.inference.looks import anytime_tail, final_tail
 from adjbai.experiment.logs.rounds import Log
-from benchmarks import decisions, power
+from benchmarks import decisions, exports, power
 
 
 @pytest.mark.parametrize("pulls", [(15, 15), (40, 40), (200, 200), (30, 270), (5, 400), (1000, 1000)])
@@ -17,7 +18,7 @@ def test_equal_rates_are_rarely_decided_whatever_the_rate(pulls):
     """Every outcome of two arms is enumerated."""
     counts = np.repeat(pulls, np.add(pulls, 1))
     successes = np.concatenate([np.arange(n + 1.0) for n in pulls])
-    samples = Samples.of(Log(np.arange(len(counts)), None, successes, counts))
+    samples = summarise(Log(np.arange(len(counts)), None, successes, counts))
     first, second = np.ix_(np.arange(pulls[0] + 1), np.arange(pulls[0] + 1, len(counts)))
     margins, lead = samples.own_margins(final_tail(0.05)), samples.means[first] - samples.means[second]
     decided = (lead > difference_margin(*margins, first, second)) | (
@@ -48,14 +49,22 @@ def test_the_anytime_boundary_holds_for_a_random_walk_and_is_not_idle():
 
 def test_a_few_scattered_rewards_decide_nothing():
     played = np.repeat([0, 1], [29, 500])
-    samples = Samples.of(Log(played, None, np.random.default_rng(0).normal(5 * played)))
+    samples = summarise(Log(played, None, np.random.default_rng(0).normal(5 * played)))
     assert not decide(OwnMeans(2, samples), samples, Look(0.05, 1, False, 0)).reached
 
 
+@pytest.mark.verify
 @pytest.mark.parametrize("name", decisions.CASES)
 def test_the_benchmarks_cases_show_no_gross_fault(name):
     runs = 8  # the benchmark itself makes 1,000
     assert decisions.wrong_decisions(decisions.CASES[name], runs) <= stats.binom.isf(1e-3, runs, 0.05)
+
+
+@pytest.mark.verify
+@pytest.mark.parametrize("name", exports.CASES)
+def test_ordinary_exports_rarely_give_a_wrong_winner(name):
+    runs = 30  # the benchmark itself makes 1,000
+    assert exports.wrong_decisions(exports.CASES[name], runs)[0] <= stats.binom.isf(1e-3, runs, 0.05)
 
 
 def test_power_is_near_that_of_a_z_test_and_better_than_bonferronis():

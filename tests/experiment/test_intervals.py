@@ -5,9 +5,9 @@ import pytest
 from scipy import stats
 
 from adjbai import ArmSet
-from adjbai.experiment.analysis.intervals import Samples
 from adjbai.experiment.analysis.result import analyze_log
 from adjbai.experiment.arms import experiment_arms
+from adjbai.experiment.inference.least_squares import summarise
 from adjbai.experiment.logs.rounds import Log
 from adjbai.experiment.planning.schedule import draw_schedule
 
@@ -28,17 +28,18 @@ DRIFTS = {
 @pytest.mark.parametrize(("successes", "count"), [(0, 10), (1, 1), (3, 10), (10, 10), (7, 5000)])
 def test_zero_one_rewards_get_clopper_pearson_limits(successes, count):
     rewards = (np.arange(count) < successes).astype(float)
-    (below,), (above,) = Samples.of(Log(np.zeros(count, int), None, rewards)).gaffke_margins(0.025)
+    (below,), (above,) = summarise(Log(np.zeros(count, int), None, rewards)).gaffke_margins(0.025)
     exact = stats.binomtest(successes, count).proportion_ci(0.95, "exact")
     assert (rewards.mean() - below, rewards.mean() + above) == pytest.approx(exact, abs=1e-9)
 
 
 def test_many_rewards_get_the_t_interval():
     rewards = np.random.default_rng(0).normal(1e6, 3, 200_000)
-    margins = Samples.of(Log(np.zeros(len(rewards), int), None, rewards)).gaffke_margins(0.025)
+    margins = summarise(Log(np.zeros(len(rewards), int), None, rewards)).gaffke_margins(0.025)
     assert np.ravel(margins) == pytest.approx(stats.sem(rewards) * 1.96, rel=0.01)
 
 
+@pytest.mark.verify
 @pytest.mark.parametrize("arms", ARM_SETS)
 @pytest.mark.parametrize(
     ("rewards", "drift", "blocks"),
@@ -64,7 +65,12 @@ def test_intervals_cover_under_drift(arms, rewards, drift, blocks):
         chances = means[CLOCK, played]
         earned = rng.normal(chances) if rewards == "gaussian" else rng.binomial(1, chances).astype(float)
         result = analyze_log(
-            found, Log(played, None, earned), confidence=0.9, check_order=False, assume_linear=True
+            found,
+            Log(played, None, earned),
+            confidence=0.9,
+            check_order=False,
+            assume_linear=True,
+            final=True,
         )
         each += (result.estimates.low.to_numpy() <= level) & (level <= result.estimates.high.to_numpy())
         together += result.comparisons.low.max() <= 0 <= result.comparisons.high.min()

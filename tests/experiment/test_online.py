@@ -36,6 +36,7 @@ def test_late_rewards_and_restarts_give_the_batch_result(tmp_path, blocks):
     assert (experiment.recommend(), experiment.seed) == ("b", 4)
 
 
+@pytest.mark.verify
 def test_it_errs_as_often_as_the_simulated_algorithm():
     rng, arms = np.random.default_rng(1), adjbai.ArmSet(ARMS[["x", "y"]].to_numpy())
     theta = np.repeat([[1.2, 0], [-0.8, 0.8]], 10, axis=0)
@@ -142,6 +143,30 @@ def test_a_file_of_format_1_goes_on_with_its_schedule(tmp_path):
     assert experiment.analyze().estimates.estimate.isna().tolist() == [False, True, True, False]
     low, _, _, high = estimates = experiment.analyze(assume_linear=True).estimates.estimate.tolist()
     assert estimates == pytest.approx(np.linspace(low, high, 4))
+
+
+def test_a_file_of_format_2_goes_on_with_its_schedule_and_settings():
+    """Version 0.4.0 saved it after 25 rounds on three doses, with the reward n/4 in round n."""
+    experiment = Experiment.load(Path(__file__).with_name("format-2.npz"))
+    assert (experiment.seed, experiment.remaining, experiment.pending) == (5, 17, [21, 24])
+    assert experiment.log().reward.dropna().tolist() == [n / 4 for n in range(1, 26) if n not in (21, 24)]
+    result = experiment.analyze()
+    assert (result.best, result.assume_linear, result.minimize) == ("low", True, True)
+    assert result.estimates.estimate.tolist() == pytest.approx([2.25, 2.625, 3])
+    assert "numeric features: dose; an intercept" in result.read_as
+    arms = [*experiment.log().arm, *(experiment.next_arm().arm for _ in range(17))]
+    assert "".join(arm[0] for arm in arms) == "lllhhlllhhlhhlhhhlhlllhhlhhllhhlhllhllhhhl"
+
+
+def test_it_takes_a_cap_and_may_be_ended_early():
+    experiment = Experiment(ARMS, 1000, seed=1)
+    for _ in range(400):
+        round_, arm = experiment.next_arm()
+        experiment.record(round_, 100 * MEANS[arm])
+    result = experiment.analyze(cap=50, final=True)
+    assert (result.estimates.estimate.max(), result.interim) == (50, False)
+    with pytest.raises(InputError, match="above the stated largest"):
+        experiment.analyze(max_reward=50)
 
 
 def test_the_log_remembers_that_lower_is_better():

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from adjbai.experiment.analysis.order import OrderFault, order_fault, shares_change_with
+from adjbai.experiment.analysis.order import OrderFault, order_fault
+from adjbai.experiment.analysis.shares import shares_change_with
 from adjbai.experiment.logs.rounds import Log
 
 

@@ -9,12 +9,13 @@ from scipy import optimize, stats
 
 import adjbai
 from adjbai import InputError
-from adjbai.experiment.analysis.decision import Look, decide
-from adjbai.experiment.analysis.estimators import OwnMeans
-from adjbai.experiment.analysis.intervals import Samples
+from adjbai.experiment.inference.decision import Look, decide
+from adjbai.experiment.inference.estimators import OwnMeans
+from adjbai.experiment.inference.least_squares import summarise
 from adjbai.experiment.logs.rounds import Log
 from adjbai.experiment.planning.hard_cases import worst_swing
 from adjbai.experiment.planning.simulated_size import least_budget
+from benchmarks import power
 
 linear_budget = partial(adjbai.budget, noise=1, assume_linear=True)
 
@@ -107,11 +108,12 @@ def test_theorem_2_is_the_papers_figure_in_its_setting():
     )
 
 
+@pytest.mark.verify
 def test_the_budget_to_decide_decides():
     arms, rng = adjbai.ArmSet(np.eye(3)), np.random.default_rng(0)
     played = adjbai.assign(arms, linear_budget(arms, 0.3).to_decide, seed=0).arm.cat.codes.to_numpy()
     logs = ({"arm": played, "reward": rng.normal(0.3 * (played == 0))} for _ in range(1000))
-    assert 0.72 < np.mean([adjbai.analyze(arms, log).decided for log in logs]) < 0.92
+    assert 0.72 < np.mean([adjbai.analyze(arms, log, final=True).decided for log in logs]) < 0.92
 
 
 def test_what_cannot_be_simulated_is_said():
@@ -151,7 +153,7 @@ def test_a_baseline_gives_the_promised_power(arms, baseline, delta):
     rng, decided = np.random.default_rng(0), []
     for _ in range(2000):
         successes = rng.binomial(pulls, baseline + delta * (np.arange(arms) == 0)).astype(float)
-        samples = Samples.of(Log(np.arange(arms), None, successes, np.full(arms, pulls)))
+        samples = summarise(Log(np.arange(arms), None, successes, np.full(arms, pulls)))
         decided.append(decide(OwnMeans(arms, samples), samples, Look(0.05, 1, False, pulls)).reached)
     assert np.mean(decided) == pytest.approx(0.8, abs=0.03)
 
@@ -168,3 +170,36 @@ def test_the_noise_is_never_assumed(given, message):
 def test_a_tiny_lead_is_sized_by_the_normal_formula():
     exact = 4 * ((stats.norm.isf(0.0225) + stats.norm.ppf(0.8)) / 1e-8) ** 2
     assert adjbai.budget(np.eye(2), 1e-8, noise=1).to_decide == pytest.approx(exact, rel=1e-4)
+
+
+def test_covariates_shrink_the_size_as_less_noise_would():
+    adjusted = adjbai.budget(np.eye(3), 0.1, noise=1, correlation=0.6)
+    assert adjusted.to_decide == adjbai.budget(np.eye(3), 0.1, noise=0.8).to_decide
+    rates = [adjbai.budget(np.eye(2), 0.01, baseline=0.1, correlation=one).to_decide for one in (0.6, 0)]
+    assert rates[0] / rates[1] == pytest.approx(0.64, abs=0.02)
+
+
+def test_skew_and_a_far_largest_reward_each_cost_rounds():
+    size = partial(adjbai.budget, pd.DataFrame({"name": list("abc"), "dose": [10, 20, 30]}), 0.02, noise=0.6)
+    sizes = [size(), size(nonzero_share=0.05), size(nonzero_share=0.05, max_reward=200)]
+    assert sizes[0].to_decide < sizes[1].to_decide < sizes[2].to_decide
+    assert sizes[0].to_decide_if_linear < sizes[1].to_decide_if_linear < sizes[2].to_decide_if_linear
+    assert adjbai.budget(np.eye(2), 1, noise=1, nonzero_share=0.01).to_decide > 2 * 100 / 0.01
+
+
+@pytest.mark.verify
+def test_revenue_gets_the_promised_power():
+    noise, runs = math.sqrt(0.06 * math.e**2 - 0.06**2 * math.e), 600
+    rounds = adjbai.budget(np.eye(2), 0.01 * math.exp(0.5), noise=noise, nonzero_share=0.055).to_decide
+    least, most = stats.binom.ppf(1e-3, runs, 0.8), stats.binom.isf(1e-3, runs, 0.85)
+    assert least <= runs * power.power_at_the_budget(power.sales, rounds, runs) <= most
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [{"correlation": 1}, {"correlation": np.nan}, {"nonzero_share": 5}, {"max_reward": 0.1}],
+    ids=str,
+)
+def test_bad_refinements_are_refused(bad):
+    with pytest.raises(InputError, match="must be"):
+        adjbai.budget(np.eye(2), 0.1, noise=1, **bad)

@@ -21,14 +21,50 @@ if TYPE_CHECKING:
     from adjbai.experiment.analysis.result import Analysis
 
 _ROWS_SHOWN = 20
+# The flags under each heading of --help, by their names in Python. Any other flag is listed under "Options".
+_SECTIONS = {
+    "How the experiment was run": "plan split final interim check_order",
+    "What to compare": "minimize control confidence only unit_reward cap max_reward",
+    "Adjusting for what was known beforehand": "strata covariate",
+    "The log's columns": "arm_column reward_column order_column time_format count_column sd_column "
+    "unit_column log_ignore",
+    "The log's rows": "single_rounds distinct_rows blank_rewards crossovers",
+    "The log's file": "log_header log_skip_rows log_decimal log_sheet log_encoding log_hash_rows",
+    "The arms and their linear model": "assume_linear name_column features factors ignore all_rows "
+    "interactions intercept tolerance",
+    "The file of arms": "header skip_rows decimal sheet encoding hash_rows",
+}
 
 
-@click.command()
+class _InSections(click.Command):
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        flags = [flag for flag in self.get_params(ctx) if isinstance(flag, click.Option)]
+        records: dict[Any, Any] = {flag.name: flag.get_help_record(ctx) for flag in flags}
+        sections = {
+            title: [records.pop(name) for name in names.split()] for title, names in _SECTIONS.items()
+        }
+        for title, rows in ({"Options": list(records.values())} | sections).items():
+            with formatter.section(title):
+                formatter.write_dl(rows)
+
+
+@click.command(cls=_InSections)
 @click.argument("files", nargs=-1, required=True, metavar="[ARMS] LOG")
 @click.option("--plan", metavar="PLAN.csv", help="Report departures from this plan.")
 @click.option("--split", metavar="90,10", help="The arms' intended shares, where there is no plan.")
 @click.option("--confidence", type=float, default=0.95, show_default=True)
-@click.option("--interim", is_flag=True, help="This is one of several looks at the experiment.")
+@click.option(
+    "--final", is_flag=True, help="The log's end was fixed beforehand. A finished plan says so too."
+)
+@click.option("--interim", is_flag=True, help="It was not: decide only what holds at any look.")
+@click.option(
+    "--strata", metavar="COLUMN", multiple=True, help="Compare the arms within its values. Repeatable."
+)
+@click.option(
+    "--covariate", metavar="COLUMN", multiple=True, help="Remove the noise that it predicts. Repeatable."
+)
+@click.option("--cap", type=float, metavar="X", help="Count larger rewards as X.")
+@click.option("--max-reward", type=float, metavar="X", help="No reward can be larger than X.")
 @assume_linear_flag
 @click.option("--minimize", is_flag=True, help="Lower rewards are better.")
 @click.option(
@@ -68,6 +104,8 @@ def command(files: tuple[str, ...], as_json: bool, tolerance: float | None, **fl
         # --encoding serves both tables, unless the log has its own.
         shared = {"encoding": arm_options["encoding"]} if "encoding" in arm_options else {}
         result = analyze(table, files[1], **flags, **(shared | log_options))
+    elif tolerance is not None:
+        raise click.UsageError("--tolerance needs a table of arms")
     else:
         result = analyze(None, files[0], **flags, **(_for_the_log(arm_options) | log_options))
     if as_json:

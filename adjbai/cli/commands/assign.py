@@ -33,8 +33,8 @@ def command(
     """Write the plan: which of ARMS to play in each round."""
     import numpy as np
 
-    from adjbai.experiment.analysis.decision import LEAST_ROUNDS
     from adjbai.experiment.arms import experiment_arms
+    from adjbai.experiment.inference.decision import LEAST_ROUNDS
     from adjbai.experiment.logs.plans import write_plan
     from adjbai.experiment.planning.schedule import draw_schedule, given_or_fresh
 

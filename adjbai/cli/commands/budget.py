@@ -17,6 +17,13 @@ _DESIGNS = {"adjacent": "Adjacent-BAI", "uniform": "Equal allocation", "g": "G d
 @click.option("--delta", type=float, required=True, help="The least lead of the best arm that matters.")
 @click.option("--baseline", type=float, help="For 0/1 rewards: today's rate, such as 0.1.")
 @click.option("--noise", type=float, help="For other rewards: the standard deviation of one.")
+@click.option(
+    "--nonzero-share", type=float, help="For skewed amounts, such as revenue: the share above zero."
+)
+@click.option("--max-reward", type=float, help="The --max-reward or --cap that the analysis will get.")
+@click.option(
+    "--correlation", type=float, default=0.0, help="Of the reward with its prediction from the covariates."
+)
 @click.option("--error", type=float, default=0.05, show_default=True, help="Allowed chance of a wrong pick.")
 @click.option(
     "--reward-bound", type=float, help="How far a mean reward may drift either way.  [default: noise]"
@@ -45,12 +52,20 @@ def _to_decide(size: "Budget", unrelated: bool) -> str:
         rewards = f"noise {size.noise:g}, which must include the scatter from drift"
     else:
         rewards = f"0/1 rewards at a rate of {size.baseline + size.delta:g} against {size.baseline:g}"
+    if size.nonzero_share is not None:
+        rewards += f"; skewed amounts, of which {size.nonzero_share:g} are not zero"
+    if size.max_reward is not None:
+        rewards += f"; none above {size.max_reward:g}"
+    if size.correlation:
+        rewards += f"; covariates of correlation {size.correlation:g}"
     plan = "trusting the linear model" if size.assume_linear else "playing every arm equally"
     lines = [
         f"To prove the winner with `adjbai analyze` at {DECISION_CONFIDENCE:.0%} confidence, "
         f"{DECISION_POWER:.0%} of the time, allow {size.to_decide:,} rounds",
         f"({plan}; a lead of {size.delta:g}; {rewards}).",
     ]
+    if size.baseline is None and size.nonzero_share is None:
+        lines.append("Skewed amounts, such as revenue, need more: give --nonzero-share.")
     if not (size.assume_linear or unrelated or size.to_decide_if_linear is None):
         saved = size.to_decide - size.to_decide_if_linear
         saving = f"saves {saved:,} ({saved / size.to_decide:.0%})" if saved > 0 else "saves none"

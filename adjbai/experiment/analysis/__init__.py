@@ -1,1 +1,1 @@
-"""After an experiment: the estimates, their intervals and the verdict."""
+"""From a log to a verdict: what the log leaves in doubt, and how the result is told."""

@@ -10,9 +10,9 @@ from adjbai.core.errors import listed
 from adjbai.experiment.logs.rounds import Log, Schedule
 
 # Lost rounds are a common fault and do much harm, so this test is keener than those of the order.
-_FALSE_ALARM = 1e-3
-_NEARLY_EVEN = 0.09  # the share of rounds that would have to move; 60/40 needs 0.1, and is taken as meant
-_NEGLIGIBLE = 0.01  # a share of an arm's rounds that is lost, or of the plan's rounds that is added
+FALSE_ALARM = 1e-3
+# Real logs rarely match a plan exactly. This share of an arm's rounds may be lost, or of the plan's added.
+_NEGLIGIBLE = 0.01
 
 
 @dataclass(frozen=True)
@@ -86,33 +86,18 @@ def _match(log: Log, plan: Schedule) -> tuple[Ints, Ints, Ints, int]:
     return np.delete(planned, place[known]), logged[~known], logged[changed], to_come
 
 
-def departs_from(pulls: Ints, shares: Floats) -> bool:
+def departs_from(pulls: Ints, shares: Floats, false_alarm: float = FALSE_ALARM) -> bool:
     """Whether some arm's number of rounds is significantly off its share."""
-    return bool((_too_few(pulls, shares) | _too_many(pulls, shares)).any())
+    return bool((_too_few(pulls, shares, false_alarm) | _too_many(pulls, shares, false_alarm)).any())
 
 
-def even_shares_if_near(pulls: Ints) -> Floats | None:
-    """Equal shares for the arms that were played, if the pulls are so near them that they seem meant.
-
-    One arm, such as a small holdout or a large control, may stand apart. It keeps the share that it has.
-    """
-    played = np.flatnonzero(pulls)
-    by_size = played[np.argsort(pulls[played])]
-    for group in (by_size, by_size[1:], by_size[:-1]):
-        if len(group) > 1 and np.abs(pulls[group] / pulls[group].mean() - 1).mean() / 2 < _NEARLY_EVEN:
-            shares = pulls / pulls.sum()
-            shares[group] = shares[group].mean()
-            return shares
-    return None
-
-
-def _too_many(pulls: Ints, shares: Floats) -> Bools:
+def _too_many(pulls: Ints, shares: Floats, false_alarm: float = FALSE_ALARM) -> Bools:
     """One-sided binomial tests. Random losses and an early stop keep the shares to within binomial error."""
     chance = betainc(pulls.clip(min=1), pulls.sum() - pulls + 1, shares)
-    return (pulls > 0) & (chance < _FALSE_ALARM / (2 * np.count_nonzero(shares)))
+    return (pulls > 0) & (chance < false_alarm / (2 * np.count_nonzero(shares)))
 
 
-def _too_few(pulls: Ints, shares: Floats) -> Bools:
+def _too_few(pulls: Ints, shares: Floats, false_alarm: float = FALSE_ALARM) -> Bools:
     others = pulls.sum() - pulls
     chance = betainc(others.clip(min=1), pulls + 1, 1 - shares)
-    return (others > 0) & (chance < _FALSE_ALARM / (2 * np.count_nonzero(shares)))
+    return (others > 0) & (chance < false_alarm / (2 * np.count_nonzero(shares)))

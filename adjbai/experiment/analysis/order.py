@@ -4,16 +4,15 @@ import math
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.special import bdtrc, chdtrc, gammaln
+from scipy.special import bdtrc, gammaln
 
-from adjbai.core.arrays import Floats, Ints
-from adjbai.experiment.logs.rounds import Log, Times
+from adjbai.core.arrays import Ints
+from adjbai.experiment.analysis.shares import FALSE_ALARM, finest_periods, shares_change, under_steady_shares
+from adjbai.experiment.logs.rounds import Log
 
-FALSE_ALARM = 1e-5  # for each of the tests below
-_PERIODS = (2, 8, 32, 256)  # few periods show a slow change best, and many a brief one
-_MOST_CELLS = 1 << 22  # periods × arms, which bounds the memory
-_LEAST_EXPECTED = 10  # pulls in a cell, for Pearson's statistic to follow its χ² law far into the tail
-_LONGEST_CYCLE = 32
+_LONGEST_CYCLE = 32  # each length costs a pass over the rounds; a cycle through all arms is tried as well
+_CHANCE_OF_GROUPING = 0.01  # a short log may have its arms in turn by chance, and is let pass above this
+_STRATA_JUDGED = 10  # the largest ones; each adds its own false alarms
 _ROUNDS_FOR_CYCLES = 1_000_000  # a cycle shows long before this
 _LAST_ROWS = 100  # enough to reach FALSE_ALARM even where four rows in five follow a skipped round
 
@@ -21,6 +20,15 @@ _LAST_ROWS = 100  # enough to reach FALSE_ALARM even where four rows in five fol
 class OrderFault(NamedTuple):
     kind: Literal["in turn", "runs", "shares", "cycle", "copy"]
     cycle: int = 0  # its length in rounds
+
+
+def order_fault_in_strata(log: Log) -> OrderFault | None:
+    """Strata may have different shares, so each one's rows are tested apart."""
+    if log.stratum is None:
+        return order_fault(log.played)
+    largest = np.argsort(-np.bincount(log.stratum), kind="stable")[:_STRATA_JUDGED]
+    faults = (order_fault(log.played[log.stratum == stratum]) for stratum in largest)
+    return next(filter(None, faults), None)
 
 
 def order_fault(played: Ints) -> OrderFault | None:
@@ -33,13 +41,14 @@ def order_fault(played: Ints) -> OrderFault | None:
     rounds, arms = len(played), len(counts)
     repeats = np.count_nonzero(played[1:] == played[:-1])
     log_chance_of_grouping = gammaln(arms + 1) + gammaln(counts + 1).sum() - gammaln(rounds + 1)
-    if repeats == rounds - arms and log_chance_of_grouping < math.log(0.01):
+    if repeats == rounds - arms and log_chance_of_grouping < math.log(_CHANCE_OF_GROUPING):
         return OrderFault("in turn")
     if _repeats_too_often(played, counts, 1):
         return OrderFault("runs")
-    periods = _finest(arms, rounds)
+    periods = finest_periods(arms, rounds)
     cuts = np.arange(1, periods) * rounds // periods
-    if _shares_change(np.array([np.bincount(part, minlength=arms) for part in np.split(played, cuts)])):
+    pulls = np.array([np.bincount(part, minlength=arms) for part in np.split(played, cuts)], float)
+    if shares_change(pulls, under_steady_shares(pulls)):
         return OrderFault("shares")
     opening = played[:_ROUNDS_FOR_CYCLES]
     opening_counts = np.bincount(opening)
@@ -47,16 +56,6 @@ def order_fault(played: Ints) -> OrderFault | None:
         if _repeats_too_often(opening, opening_counts, cycle, FALSE_ALARM / _LONGEST_CYCLE):
             return OrderFault("cycle", cycle)
     return OrderFault("copy") if _repeats_too_often(played, counts, rounds // 2) else None
-
-
-def shares_change_with(log: Log, times: Times) -> bool:
-    """Whether the arms' shares of the rounds depend on these times, whatever the order of the rows."""
-    if len(times) < 2:
-        return False
-    pulls = log.pulls(0)
-    periods = _finest(len(pulls), int(pulls.sum()))
-    table = log.totals(log.periods(times, periods), len(pulls), log.counts)
-    return _shares_change(np.pad(table, [(0, periods - len(table)), (0, 0)]))
 
 
 def thins_out(rounds: Ints | None) -> bool:
@@ -68,12 +67,6 @@ def thins_out(rounds: Ints | None) -> bool:
     return bool(bdtrc(last.sum() - 1, len(last), skips.mean()) < FALSE_ALARM)
 
 
-def _finest(arms: int, rounds: int) -> int:
-    """The most periods that are worth counting."""
-    useful = [count for count in _PERIODS if count <= min(_MOST_CELLS / arms, rounds / _LEAST_EXPECTED)]
-    return max(useful, default=_PERIODS[0])
-
-
 def _repeats_too_often(played: Ints, counts: Ints, lag: int, false_alarm: float = FALSE_ALARM) -> bool:
     """Under a shuffle the number of repeats has the binomial's mean, and no more than its variance."""
     rounds = len(played)
@@ -82,27 +75,3 @@ def _repeats_too_often(played: Ints, counts: Ints, lag: int, false_alarm: float 
     chance = counts @ (counts - 1.0) / (rounds * (rounds - 1))
     repeats = np.count_nonzero(played[lag:] == played[:-lag])
     return bool(bdtrc(repeats - 1, rounds - lag, chance) < false_alarm)
-
-
-def _shares_change(pulls: Floats | Ints) -> bool:
-    """Tests a (period, arm) table, and the coarser tables that its neighbouring periods add up to."""
-    coarser = [count for count in _PERIODS if count <= len(pulls)]
-    return any(_depend(pulls.reshape(count, -1, pulls.shape[1]).sum(axis=1)) for count in coarser)
-
-
-def _depend(pulls: Floats | Ints) -> bool:
-    """Pearson's test of independence. Arms too rare for it are pooled, in the order of their rows."""
-    sizes = pulls.sum(axis=1)
-    pulls = pulls[sizes >= sizes.mean() / 2]  # equal times can leave a period nearly empty
-    counts = pulls.sum(axis=0)
-    least = _LEAST_EXPECTED * counts.sum() / pulls.sum(axis=1).min()
-    rare = counts < least
-    groups = np.where(rare, -1 - np.cumsum(counts * rare) // (2 * least), np.arange(len(counts)))
-    groups = np.unique(groups, return_inverse=True)[1]
-    table = np.array([np.bincount(groups, period) for period in pulls])
-    table = table[:, table.sum(axis=0) >= least]
-    if min(table.shape) < 2 or not table.sum(axis=1).all():
-        return False
-    expected = np.outer(table.sum(axis=1), table.sum(axis=0) / table.sum())
-    statistic = ((table - expected) ** 2 / expected).sum()
-    return bool(chdtrc((len(table) - 1) * (table.shape[1] - 1), statistic) < FALSE_ALARM)

@@ -8,7 +8,7 @@ from adjbai.experiment.analysis.result import Analysis
 from adjbai.experiment.logs.rounds import Log
 from adjbai.report.figures.canvas import COLOURS, STYLE, Canvas, as_text, styled
 
-_MOST_ARMS = 30
+_MOST_ARMS = 30  # more labels would not be legible
 _MOST_PERIODS = 28  # enough to show the days of four weeks
 _PULLS_PER_POINT = 200  # on average; with fewer, the lines would show little but noise
 _GREY = "#999999"

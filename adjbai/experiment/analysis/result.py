@@ -1,5 +1,6 @@
 """From a log to a winner, and whether the log proves it."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -7,15 +8,20 @@ import numpy as np
 import pandas as pd
 
 from adjbai.core.arrays import Floats, Ints, as_positive
-from adjbai.core.errors import InfeasibleError, InputError
-from adjbai.experiment.analysis import wording
+from adjbai.core.errors import InputError
+from adjbai.experiment.analysis.bounds import bounded
 from adjbai.experiment.analysis.checks import check_log
-from adjbai.experiment.analysis.decision import Look, decide
+from adjbai.experiment.analysis.confounders import confounder_doubts
 from adjbai.experiment.analysis.departures import Departures
-from adjbai.experiment.analysis.estimators import Estimator, LinearFit, OwnMeans
-from adjbai.experiment.analysis.intervals import Samples
+from adjbai.experiment.analysis.doubt import Doubt, Winners, settle
+from adjbai.experiment.analysis.reading import Reading, linear_fit
+from adjbai.experiment.analysis.tails import tail_doubts
+from adjbai.experiment.analysis.wording import Wording
 from adjbai.experiment.arms import ExperimentArms
+from adjbai.experiment.inference.decision import Look, compare
+from adjbai.experiment.inference.groups import require_a_complete_stratum
 from adjbai.experiment.logs.columns import find_arm
+from adjbai.experiment.logs.options import LogOptions
 from adjbai.experiment.logs.rounds import Log, Schedule
 from adjbai.report.tables.records import records
 
@@ -26,7 +32,7 @@ class Analysis:
 
     >>> import adjbai
     >>> log = {"arm": ["old", "new"], "visitors": [9000, 9000], "reward": [450, 630]}
-    >>> result = adjbai.analyze(None, log, count_column="visitors", control="old")
+    >>> result = adjbai.analyze(None, log, count_column="visitors", control="old", final=True)
     >>> result.best, result.decided
     ('new', True)
     >>> result.lifts.round(3)
@@ -36,6 +42,7 @@ class Analysis:
 
     best: str | None  # the arm of best estimate; None if no round counts yet
     decided: bool  # whether it is safe to act on `best`, at this confidence
+    decided_if_final: bool  # whether it would be, if the log's end was fixed beforehand
     verdict: str
     best_if_linear: str | None  # None if the linear model cannot estimate every arm
     decided_if_linear: bool  # whether that arm is shown to be best, provided that the linear model is true
@@ -72,74 +79,96 @@ def analyze_log(
     split: Floats | None = None,
     check_order: bool = True,
     assume_linear: bool = False,
+    final: bool = False,
     interim: bool = False,
     minimize: bool = False,
     control: str | None = None,
+    cap: float | None = None,
+    max_reward: float | None = None,
 ) -> Analysis:
+    """Analyses the log under each reading that it leaves open, and decides only what they all decide."""
     if not 0.5 <= as_positive(confidence, "confidence") < 1:
         raise InputError(f"confidence must be at least 0.5 and below 1, such as 0.95, not {confidence}")
-    names, samples = arms.names, Samples.of(log)
-    checks = check_log(log, names, plan, split, check_order)
-    rounds = int(checks.pulls.sum())
-    interim = bool(interim or log.pending or (checks.plan and not checks.plan.ends_as_planned))
-    look = Look(1 - confidence, -1 if minimize else 1, interim, rounds / len(names))
-
-    # An early look may come before the model can estimate every arm, and is then simply undecided.
-    fit = _linear_fit(arms, samples, required=assume_linear and not interim)
-    estimator = fit if fit and assume_linear else OwnMeans(len(names), samples)
-    decision = decide(estimator, samples, look)
-    linear = decision if estimator is fit or arms.unrelated else None
-    if fit and not linear:
-        linear = decide(fit, samples, look)
-
+    if final and interim:
+        raise InputError("a look is either final or interim; give one of the two")
+    names, pulls = arms.names, log.pulls(len(arms))
     control_arm = None if control is None else find_arm(control, names)
-    estimates = _table(names, np.arange(len(names)), "estimate", estimator.means(look.interval_tail(1)))
-    estimates.insert(1, "pulls", checks.pulls)
-    findings = wording.Findings(arms, log, look, checks, decision, linear, estimator is fit)
+    require_a_complete_stratum(log)
+    by_unit_reward = [bounded(log.with_unit_reward(rule), cap, max_reward) for rule in log.unit_rewards]
+    log = by_unit_reward[0] if by_unit_reward else bounded(log, cap, max_reward)
+
+    checks = check_log(log, names, plan, split, check_order)
+    may_be_final = not (final or interim or log.pending or checks.plan)
+    is_finished = checks.plan is not None and checks.plan.ends_as_planned and not log.pending
+    is_final = final or (is_finished and not interim)
+    look = Look(1 - confidence, -1 if minimize else 1, not is_final, pulls.sum() / len(names))
+    reading = Reading.of(log, arms, look, assume_linear)
+    # An early look may come before the model can estimate every arm, and is then simply undecided.
+    if assume_linear and (is_final or may_be_final) and not reading.rests_on_model:
+        linear_fit(arms, reading.samples, required=True)
+
+    doubts = [*checks.doubts, *_unit_doubts(by_unit_reward)]
+    if reading.winners != Winners():  # these doubts can only take a decision away
+        doubts += confounder_doubts(log, trusts_row_order=check_order and plan is None)
+        doubts += tail_doubts(log, names, reading.rests_on_model)
+    winners, told = settle(
+        reading.winners,
+        doubts,
+        lambda other: Reading.of(other, arms, look, assume_linear).winners,
+        may_be_final,
+    )
+
+    decision, linear = reading.decision, reading.if_linear
+    estimates = _table(
+        names, np.arange(len(names)), "estimate", reading.estimator.means(look.interval_tail(1))
+    )
+    estimates.insert(1, "pulls", pulls)
+    wording = Wording(arms, log, pulls, look, reading, winners, told, may_be_final, checks.random_order)
     return Analysis(
         best=None if decision.best is None else names[decision.best],
-        decided=decision.reached and checks.passed,
-        verdict=findings.verdict(),
+        decided=winners.now is not None,
+        decided_if_final=winners.if_final is not None,
+        verdict=wording.verdict(),
         best_if_linear=None if linear is None or linear.best is None else names[linear.best],
-        decided_if_linear=linear is not None and linear.reached and checks.passed,
+        decided_if_linear=winners.if_linear is not None,
         confidence=confidence,
         metric=log.metric,
         minimize=minimize,
-        assume_linear=estimator is fit,
-        interim=interim,
-        rounds=rounds,
+        assume_linear=reading.rests_on_model,
+        interim=look.interim,
+        rounds=int(pulls.sum()),
         pending=log.pending,
         waiting=log.waiting,
         estimates=estimates,
         comparisons=_table(names, decision.rivals, "lead", decision.leads),
         control=None if control_arm is None else names[control_arm],
-        lifts=None if control_arm is None else _lifts(names, estimator, control_arm, look),
+        lifts=None if control_arm is None else _lifts(names, reading, control_arm, look),
         random_order=checks.random_order,
-        warnings=findings.warnings(),
-        notes=findings.notes(),
+        warnings=wording.warnings(),
+        notes=wording.notes(),
         plan=checks.plan,
         read_as=arms.description,
     )
 
 
-def _linear_fit(arms: ExperimentArms, samples: Samples, required: bool) -> LinearFit | None:
-    """None if there is no model to fit or, unless it is `required`, if it cannot be fitted."""
-    try:
-        return LinearFit(arms.model, samples) if arms.model else None
-    except InputError as error:
-        if not required:
-            return None
-        if isinstance(error, InfeasibleError) and arms.added_intercept:
-            raise InfeasibleError(f"{error}. {wording.WITHOUT_INTERCEPT}") from error
-        raise
+def _unit_doubts(by_unit_reward: list[Log]) -> Iterator[Doubt]:
+    if len(by_unit_reward) > 1:
+        total, mean, any_ = (LogOptions.spell("unit_reward", rule) for rule in ("sum", "mean", "any"))
+        yield Doubt(
+            f"The verdict depends on what the reward of a {by_unit_reward[0].unit} is. For the sum of its "
+            f"rows, use {total}; for their mean, {mean}; for whether any is not zero, {any_}.",
+            by_unit_reward[1:],
+        )
 
 
-def _lifts(names: list[str], estimator: Estimator, control: int, look: Look) -> pd.DataFrame:
+def _lifts(names: list[str], reading: Reading, control: int, look: Look) -> pd.DataFrame:
     """The intervals hold together. `relative` is the lift as a share of the control's mean."""
     others = np.delete(np.arange(len(names)), control)
     tail = look.interval_tail(len(others))
-    lifts = _table(names, others, "lift", estimator.differences(others, control, tail))
-    base = estimator.means(tail)[control, 0]
+    lifts = _table(
+        names, others, "lift", compare(reading.estimator, reading.samples, others, control, tail)[0]
+    )
+    base = reading.estimator.means(tail)[control, 0]
     return lifts.assign(relative=lifts.lift / base if base > 0 else np.nan)
 
 

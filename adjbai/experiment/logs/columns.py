@@ -1,4 +1,4 @@
-"""The columns of logs and plans as arms, rewards, counts and round numbers."""
+"""The columns of logs and plans as arms, rewards, counts, round numbers, strata and covariates."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -30,7 +30,11 @@ _LARGEST_WHOLE = 2**53  # a float holds every whole number up to this
 def open_rounds(
     source: LogSource, names: list[str], options: TableOptions, landmark: str, pair: list[str]
 ) -> tuple[Table, list[str]]:
-    """The table, and what it calls the arms. Two columns with no header get the headings `pair`."""
+    """Opens a log or a plan, and returns it with the names by which it calls the arms.
+
+    Those are `names`, except in an array, which calls each arm by its row number. `landmark` is a heading
+    that marks the header's line. Two columns with no header get the headings `pair`.
+    """
     if isinstance(source, Mapping):
         try:
             source = pd.DataFrame({heading: np.asarray(cells) for heading, cells in source.items()})
@@ -88,7 +92,10 @@ def distinct_values(column: Column) -> tuple[Ints, list[str]]:
 
 
 def _matches(texts: list[str], names: list[str]) -> list[list[int]]:
-    """The arms that each text may name: as it is or as a plan writes it, or else in any letter case."""
+    """The arms that each text may name: by its exact spelling, or else in any letter case.
+
+    A plan writes an apostrophe before a name that a spreadsheet would change, so that spelling is exact too.
+    """
     plain, written = ({spelling(name): arm for arm, name in enumerate(names)} for spelling in (str, protect))
     exact = written if written.keys() >= set(texts) else written | plain
     loose: dict[object, list[int]] = defaultdict(list)
@@ -99,8 +106,9 @@ def _matches(texts: list[str], names: list[str]) -> list[list[int]]:
 
 
 def _loosely(name: str) -> float | str:
+    """A form of the name in which "Red" equals "red", and "3.0" equals "3"."""
     value = number(name, ".")
-    # Long ids would round to the same float.
+    # A long id stays text, because two of them could round to the same float.
     return key(name) if value is None or abs(value) >= _LARGEST_WHOLE else value
 
 
@@ -110,6 +118,7 @@ def _no_single_match(text: str, matches: list[int], names: list[str]) -> str:
 
 
 def blank_cells(column: Column, also: Iterable[str] = ()) -> Bools:
+    """Whether each cell is empty, or holds a word for a missing value, or one of the texts `also`."""
     blank = column.cells.isna()
     return (
         blank if column.cells.dtype.kind in "biufM" else blank | column.cells.isin([*_NULLS, *also])
@@ -118,26 +127,31 @@ def blank_cells(column: Column, also: Iterable[str] = ()) -> Bools:
 
 def reward_values(column: Column, blanks_allowed: bool) -> Floats:
     """Each row's reward, or NaN where it is blank."""
-    column.require_no_fault()
-    blank = blank_cells(column)
-    if not blank.any():
-        return _filled_rewards(column)
-    if not blanks_allowed:
+    if not blanks_allowed and (blank := blank_cells(column)).any():
         zero, pending, drop = (LogOptions.spell("blank_rewards", way) for way in ("zero", "pending", "drop"))
         raise column.complaint(
             int(blank.argmax()),
             f"the cell is empty ({blank.sum():,} of the {len(blank):,} rewards are). If a blank means 0, use "
             f"{zero}; if the reward is still to come, {pending}; if it was lost by chance, {drop}",
         )
-    rewards = np.full(len(blank), np.nan)
+    return _values_or_nan(column)
+
+
+def _values_or_nan(column: Column, advice: str = "") -> Floats:
+    column.require_no_fault()
+    blank = blank_cells(column)
+    if not blank.any():
+        return _filled_values(column, advice)
+    values = np.full(len(blank), np.nan)
     if not blank.all():
-        rewards[~blank] = _filled_rewards(rows_of(column, ~blank))
-    return rewards
+        values[~blank] = _filled_values(rows_of(column, ~blank), advice)
+    return values
 
 
-def _filled_rewards(column: Column) -> Floats:
+def _filled_values(column: Column, advice: str) -> Floats:
+    """Numbers, or 1 and 0 for true and false. The first cell says which of the two the column holds."""
     if column.is_parsed or key(str(column.cells.iloc[0])) not in _TRUTH:
-        return column.numbers()
+        return column.numbers(advice)
     codes, texts = column.coded
     for code, text in enumerate(texts):
         if key(text) not in _TRUTH:
@@ -145,19 +159,51 @@ def _filled_rewards(column: Column) -> Floats:
     return np.array([_TRUTH[key(text)] for text in texts])[codes]
 
 
-def count_values(column: Column, reward_column: Column, successes: Floats) -> Ints:
-    """Each row's number of rounds, which must allow for its successes."""
-    counts = _whole_numbers(column, "a number of rounds")
+def count_values(column: Column, may_be_blank: Bools) -> Ints:
+    """Each row's number of rounds. A row that lacks its reward may lack this too, and then has none."""
+    counts = _whole_numbers(_with_zeros(column, may_be_blank), "a number of rounds")
     column.refuse(counts < 0, "a number of rounds cannot be negative")
+    return counts
+
+
+def require_successes(column: Column, successes: Floats, counts: Ints) -> None:
     # NaN, a pending reward, fails each of these comparisons.
     if (odd := (successes < 0) | (successes > counts) | (successes % 1 > 0)).any():
         at = int(odd.argmax())
-        raise reward_column.complaint(
+        raise column.complaint(
             at,
             f"{successes[at]:g} is not a number of successes in {counts[at]:,} rounds. Rates and totals of "
-            "amounts do not show how rewards scatter: give successes, or one row for each round",
+            "amounts do not show how rewards scatter: give successes, or one row for each round, or means "
+            f"and their standard deviations with {LogOptions.spell('sd_column', 'COLUMN')}",
         )
-    return counts
+
+
+def squared_deviations(column: Column, counts: Ints, may_be_blank: Bools) -> Floats:
+    """Each row's sum of squared deviations, from its sample standard deviation. One round has none."""
+    deviations = _with_zeros(column, may_be_blank | (counts <= 1)).numbers()
+    column.refuse(deviations < 0, "a standard deviation cannot be negative")
+    return (counts - 1) * deviations**2
+
+
+def _with_zeros(column: Column, may_be_blank: Bools) -> Column:
+    """The column with 0 in the blank cells of these rows."""
+    blank = may_be_blank & blank_cells(column)
+    if not blank.any():
+        return column
+    return replace(
+        column, cells=(column.cells if column.is_parsed else column.cells.astype(object)).mask(blank, 0)
+    )
+
+
+def covariate_values(column: Column) -> Floats:
+    """Each row's number, or NaN where it is blank, as a new user's earlier spending is."""
+    return _values_or_nan(column, f". For categories, use {LogOptions.spell('strata', column.title)}")
+
+
+def stratum_values(column: Column) -> Ints:
+    """Each row's value, numbered from 0. Letter case and spacing do not count, and a blank is a value too."""
+    codes, values = pd.factorize(column.cells, use_na_sentinel=False)
+    return pd.factorize(pd.Index([key(str(value)) for value in values]))[0][codes]
 
 
 def round_order(column: Column, advice: str) -> tuple[Selection, Ints]:

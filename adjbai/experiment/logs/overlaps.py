@@ -10,6 +10,7 @@ from adjbai.experiment.logs.rounds import Log
 _FEWEST_ROWS = 3  # of an arm; two rows are often equal or rising by chance
 _LARGE_COUNT = 100  # smaller rows are often equal by chance
 _HARMLESS_COPIES = 0.02  # the share of rounds in copied rows; so few add at most 4% to a variance
+_ROUNDING = 0.01  # means that were rounded for export add up only to about this precision
 
 
 def require_no_overlap(log: Log) -> None:
@@ -30,10 +31,14 @@ def require_no_overlap(log: Log) -> None:
 
 
 def _is_running_total(arm: pd.DataFrame) -> bool:
+    """Steady traffic gives rows of similar size, whereas its running total doubles within three rows."""
     only_rises = arm.rounds.is_monotonic_increasing and arm.reward.is_monotonic_increasing
     return bool(only_rises and arm.rounds.iloc[-1] >= 2 * arm.rounds.iloc[0])
 
 
 def _has_total_row(arm: pd.DataFrame) -> bool:
-    is_total = (2 * arm.rounds == arm.rounds.sum()) & (2 * arm.reward == arm.reward.sum())
+    """A row that totals the others is half of the sum of all rows."""
+    is_total = (2 * arm.rounds == arm.rounds.sum()) & np.isclose(
+        2 * arm.reward, arm.reward.sum(), rtol=_ROUNDING
+    )
     return bool(np.any(is_total))

@@ -18,7 +18,7 @@ from adjbai.inputs.tables.cells import protect
 from adjbai.inputs.tables.table import blaming, is_plain_text
 from adjbai.inputs.whole_file import replacing
 
-_ROWS_AT_ONCE = 1 << 16
+_ROWS_AT_ONCE = 1 << 16  # a long plan is written in pieces, so that its text never fills the memory
 
 
 def read_plan(source: LogSource, names: list[str], kept: Sequence[int] | None = None) -> Schedule:

@@ -1,4 +1,7 @@
-"""Reading a log: a table of the arms that were played and the rewards that they earned."""
+"""Reading a log: a table of the arms that were played and the rewards that they earned.
+
+The steps are: load the columns, number the arms, turn the rows into rounds, and put those in order of play.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -15,18 +18,28 @@ from adjbai.experiment.logs.columns import (
     LogSource,
     arm_numbers,
     count_values,
+    covariate_values,
     distinct_values,
     find_arm,
     open_rounds,
+    require_successes,
     reward_values,
     round_order,
     rows_of,
+    squared_deviations,
+    stratum_values,
 )
 from adjbai.experiment.logs.options import LogOptions
 from adjbai.experiment.logs.overlaps import require_no_overlap
-from adjbai.experiment.logs.questions import require_no_counts, require_no_units
-from adjbai.experiment.logs.rounds import Log, Selection, Times
+from adjbai.experiment.logs.questions import (
+    require_means_and_deviations,
+    require_no_counts,
+    require_no_misspelt_arm,
+    require_no_units,
+)
+from adjbai.experiment.logs.rounds import Log, Selection, Times, calendar_days
 from adjbai.experiment.logs.times import find_times, read_times
+from adjbai.experiment.logs.units import by_unit
 from adjbai.inputs.tables.column import Column
 from adjbai.inputs.tables.table import Table, blaming
 
@@ -46,26 +59,42 @@ class LogFile:
 
 @dataclass(frozen=True)
 class _Columns:
+    """The table's columns, by their roles."""
+
     arms: list[Column]  # one of names, or one for each factor
-    others: list[Column]  # those with no role, which are examined for times, counts and units
+    strata: list[Column]
+    covariates: list[Column]
+    others: list[Column]  # those with no role, which may still hold times, counts or units
     reward: Column
     order: Column | None = None
     count: Column | None = None
+    sd: Column | None = None
     unit: Column | None = None
+
+    def take(self, rows: Selection) -> "_Columns":
+        def of(role: Any) -> Any:
+            return [of(column) for column in role] if isinstance(role, list) else role and rows_of(role, rows)
+
+        return _Columns(**{name: of(role) for name, role in vars(self).items()})
 
 
 def read_log(
-    source: LogSource, names: list[str] | None, factors: Sequence[str] = (), **options: Any
+    source: LogSource,
+    names: list[str] | None,
+    factors: Sequence[str] = (),
+    strata: Sequence[str] = (),
+    covariates: Sequence[str] = (),
+    **options: Any,
 ) -> LogFile:
     """Reads a table with columns of arms and rewards, or an array of (the arm's number, reward).
 
     Without `names`, the arms are the values in the column of arms, or the combinations in the columns
-    `factors`. `options` are the fields of `LogOptions`.
+    `factors`. `strata` and `covariates` are further columns, and `options` are the fields of `LogOptions`.
     """
     settings = LogOptions.checked(options)
     with blaming(source):
         table, spelled = open_rounds(source, names or [], settings, settings.reward_column, ["arm", "reward"])
-        columns = _load(table, settings, factors)
+        columns = _without_blank_arms(_load(table, settings, factors, strata, covariates), settings)
         levels = None
         if names is None:
             played, levels = _combinations(columns.arms)
@@ -75,15 +104,25 @@ def read_log(
             played = arm_numbers(columns.arms[0], spelled, kept)
         elif kept:
             played = pd.Index(kept).get_indexer(played)
+        elif not factors:
+            require_no_misspelt_arm(columns.arms[0], played, names)
         if kept:
             wanted = played != LEFT_OUT
             if not wanted.any():
                 raise InputError("no row has one of the arms that are kept")
-            played, columns = played[wanted], _take(columns, wanted)
+            played, columns = played[wanted], columns.take(wanted)
         return LogFile(_interpret(played, columns, settings), names, kept, levels if factors else None)
 
 
-def _load(table: Table, options: LogOptions, factors: Sequence[str]) -> _Columns:
+def _load(
+    table: Table,
+    options: LogOptions,
+    factors: Sequence[str],
+    strata: Sequence[str],
+    covariates: Sequence[str],
+) -> _Columns:
+    """Finds each role's column by its heading, and loads all columns that are not to be ignored."""
+
     def find(option: str, column: str) -> int:
         return table.find(column, f". Name the right one with {LogOptions.spell(option, 'COLUMN')}")
 
@@ -91,23 +130,29 @@ def _load(table: Table, options: LogOptions, factors: Sequence[str]) -> _Columns
     arms = [table.find(factor) for factor in factors] or [find("arm_column", options.arm_column or usual)]
     places = {
         role: find(f"{role}_column", column)
-        for role in ("reward", "order", "count", "unit")
+        for role in ("reward", "order", "count", "sd", "unit")
         if (column := getattr(options, f"{role}_column")) is not None
     }
-    if len({*arms, *places.values()}) < len(arms) + len(places):
-        raise InputError("the arm, the reward, the order, the count and the unit must be different columns")
-    taken = {*arms, *places.values(), *map(table.find, options.log_ignore)}
-    others = [at for at, heading in enumerate(table.headings) if heading and at not in taken]
+    stratum_places, covariate_places = (sorted(set(map(table.find, one))) for one in (strata, covariates))
+    # Dates may both order the rows and be their strata. No other column can have two roles.
+    taken = [*arms, *places.values(), *covariate_places]
+    taken += [at for at in stratum_places if at != places.get("order")]
+    if twice := [at for at in taken if taken.count(at) > 1]:
+        raise InputError(f"column {table.title(twice[0])!r} is given two roles; each needs its own column")
+    not_others = {*taken, *map(table.find, options.log_ignore)}
+    others = [at for at, heading in enumerate(table.headings) if heading and at not in not_others]
     if "order" not in places and table.places("round") and table.find("round") in others:
         places["order"] = table.find("round")
         others.remove(places["order"])
 
-    text = dict.fromkeys(arms, "category") | dict.fromkeys(others, "str")
+    text = dict.fromkeys(arms, "category") | dict.fromkeys([*others, *stratum_places], "str")
     if "unit" in places:
         text[places["unit"]] = "str"
-    loaded = table.load([*arms, *places.values(), *others], text, MAX_ROUNDS)
+    loaded = table.load({*taken, *places.values(), *others}, text, MAX_ROUNDS)
     return _Columns(
         arms=[loaded[at] for at in arms],
+        strata=[_hashable(loaded[at]) for at in stratum_places],
+        covariates=[loaded[at] for at in covariate_places],
         others=[_hashable(loaded[at]) for at in others],
         **{role: loaded[at] for role, at in places.items()},
     )
@@ -118,12 +163,17 @@ def _hashable(column: Column) -> Column:
     return replace(column, cells=column.cells.astype("str")) if column.cells.dtype == object else column
 
 
-def _take(columns: _Columns, rows: Selection) -> _Columns:
-    order, count, unit = (one and rows_of(one, rows) for one in (columns.order, columns.count, columns.unit))
-    others = [rows_of(one, rows) for one in columns.others]
-    return replace(
-        columns, reward=rows_of(columns.reward, rows), order=order, count=count, unit=unit, others=others
-    )
+def _without_blank_arms(columns: _Columns, options: LogOptions) -> _Columns:
+    """A row with no arm is left out only if the user has said which arms to keep."""
+    if not options.only:
+        advice = f". To leave such rows out, name each arm to keep with {LogOptions.spell('only', 'ARM')}"
+        for column in columns.arms:
+            column.refuse(column.cells.isna(), f"the cell is empty or the row is too short{advice}")
+        return columns
+    has_arm = np.logical_and.reduce([column.cells.notna().to_numpy() for column in columns.arms])
+    if not has_arm.any():
+        raise InputError("no row has an arm")
+    return columns if has_arm.all() else columns.take(has_arm)
 
 
 def _combinations(columns: list[Column]) -> tuple[Ints, pd.DataFrame]:
@@ -131,6 +181,7 @@ def _combinations(columns: list[Column]) -> tuple[Ints, pd.DataFrame]:
     played, values = distinct_values(columns[0])
     levels = pd.DataFrame({columns[0].title: values})
     for column in columns[1:]:
+        # A pair of (the combination so far, this column's value) is written as one number, and renumbered.
         codes, values = distinct_values(column)
         played, pairs = pd.factorize(played * len(values) + codes, sort=True)
         levels = levels.iloc[pairs // len(values)].reset_index(drop=True)
@@ -140,48 +191,70 @@ def _combinations(columns: list[Column]) -> tuple[Ints, pd.DataFrame]:
 
 def _interpret(played: Ints, columns: _Columns, options: LogOptions) -> Log:
     """The rounds in order of play, up to the first pending reward."""
-    log = _rows(played, columns, options)
-    times = find_times(columns.others, log.rewards, options.time_format)
-    others = [column for column in columns.others if column.title not in times]
-
-    # A `round` column numbers the rows, unless a round may hold several of them.
-    is_numbered = not (options.order_column or columns.count or columns.unit)
-    if columns.order and not is_numbered:
-        times = {columns.order.title: read_times(columns.order, options.time_format)} | times
-    log = replace(log, times=times)
+    # A column headed `round` numbers the rows, unless the user's options let a round hold several of them.
+    numbering = None if options.order_column or columns.count or columns.unit else columns.order
+    log = _with_context(_rewards(played, columns, options), columns, options, numbering is not None)
     if not (options.single_rounds or columns.count or columns.unit):
-        require_no_counts(log, others)
+        require_no_counts(log)
 
+    if options.blank_rewards == "drop" and (is_blank := np.isnan(log.rewards)).any():
+        log = replace(log, blanks=log.totals(is_blank.astype(np.int64), played.max() + 1, None))
     used = _used_rows(log, options)
-    if columns.count and not (columns.unit or options.distinct_rows):
-        require_no_overlap(log.take(used))
-    if columns.unit:
-        rows = np.arange(len(played))[used]
-        log, first_rows = _by_unit(log.take(rows), rows_of(columns.unit, rows))
-        others, used = [rows_of(column, rows[first_rows]) for column in others], slice(None)
-    if not options.single_rounds:
-        require_no_units(log, others)
-
-    if columns.order and is_numbered:
-        option = LogOptions.spell("order_column", columns.order.title)
-        order, rounds = round_order(
-            rows_of(columns.order, used), f". If a round may hold several rows, use {option}"
-        )
-        return replace(log.take(used).take(order), rounds=rounds).before_first_pending()
     log = log.take(used)
-    return (log.take(_order_in_time(log.clock)) if columns.order else log).before_first_pending()
+    if columns.count and not (columns.unit or options.distinct_rows):
+        require_no_overlap(log)
+    if columns.unit:
+        log = by_unit(log, rows_of(columns.unit, used), options)
+    if not options.single_rounds:
+        require_no_units(log)
+
+    if numbering:
+        advice = (
+            f". If a round may hold several rows, use {LogOptions.spell('order_column', numbering.title)}"
+        )
+        order, rounds = round_order(rows_of(numbering, used), advice)
+        log = replace(log.take(order), rounds=rounds)
+    elif columns.order:
+        log = log.take(_order_in_time(log.clock))
+    return log.before_first_pending()
 
 
-def _rows(played: Ints, columns: _Columns, options: LogOptions) -> Log:
-    """Each row's arm, reward and count, in the order of the file."""
+def _rewards(played: Ints, columns: _Columns, options: LogOptions) -> Log:
+    """Each row's arm, total reward and number of rounds, in the order of the file."""
     rewards = reward_values(columns.reward, blanks_allowed=options.blank_rewards is not None)
+    is_blank, name = np.isnan(rewards), columns.reward.title
     if options.blank_rewards == "zero":
         rewards = np.nan_to_num(rewards)
     if not columns.count:
-        return Log(played, None, rewards, metric=columns.reward.title)
-    counts = count_values(columns.count, columns.reward, rewards)
+        return Log(played, None, rewards, reward_name=name)
+    counts = count_values(columns.count, may_be_blank=is_blank)
     require_at_most(round(counts.sum(dtype=float)), _MOST_COUNTED, "rounds")
-    return Log(played, None, rewards, counts, metric=f"{columns.reward.title} / {columns.count.title}")
+    if not columns.sd:
+        require_successes(columns.reward, rewards, counts)
+        return Log(played, None, rewards, counts, reward_name=f"{name} / {columns.count.title}")
+    require_means_and_deviations(columns.reward, columns.sd)
+    squares = squared_deviations(columns.sd, counts, may_be_blank=is_blank)
+    return Log(played, None, rewards * counts, counts, squares, reward_name=name)
+
+
+def _with_context(log: Log, columns: _Columns, options: LogOptions, is_numbered: bool) -> Log:
+    """Adds what the remaining columns say of each row: its times, strata, covariates and other values."""
+    times = find_times([*columns.others, *columns.strata], log.rewards, options.time_format)
+    if columns.order and not is_numbered:
+        times = {columns.order.title: read_times(columns.order, options.time_format)} | times
+    strata = {}
+    for column in columns.strata:
+        if column.title in times:
+            strata[column.title] = pd.factorize(calendar_days(times[column.title]))[0]
+        else:
+            strata[column.title] = stratum_values(column)
+    return replace(
+        log,
+        times=times,
+        strata=strata,
+        covariates={column.title: covariate_values(column) for column in columns.covariates},
+        others={column.title: column.cells for column in columns.others if column.title not in times},
+    )
 
 
 def _used_rows(log: Log, options: LogOptions) -> Selection:
@@ -192,27 +265,6 @@ def _used_rows(log: Log, options: LogOptions) -> Selection:
     if not used.any():
         raise InputError("no row has both a round and a reward")
     return slice(None) if used.all() else used
-
-
-def _by_unit(log: Log, column: Column) -> tuple[Log, Ints]:
-    """One round for each unit, with its average reward and its earliest times; and each unit's first row."""
-    column.require_filled()
-    units = pd.factorize(column.cells)[0]
-    first_rows = np.flatnonzero(~pd.Index(units).duplicated())
-    played = log.played[first_rows]
-    if (crossed := played[units] != log.played).any():
-        at = int(crossed.argmax())
-        raise column.complaint(
-            at,
-            f"{str(column.cells.iloc[at])[:60]!r} had another arm above. Units with several arms: "
-            f"{len(np.unique(units[crossed])):,} of {len(played):,}. Give each unit the arm that it was "
-            "assigned. If the arm was drawn anew for each row, name no unit column and use "
-            f"{LogOptions.spell('single_rounds', True)}",
-        )
-    rewards = np.bincount(units, log.rewards) / np.bincount(units, log.counts)
-    times = {heading: pd.Series(one).groupby(units).min().to_numpy() for heading, one in log.times.items()}
-    metric = f"{log.metric}, averaged within each {column.title}"
-    return Log(played, None, rewards, times=times, metric=metric), first_rows
 
 
 def _order_in_time(times: Times) -> Selection:

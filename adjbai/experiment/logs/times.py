@@ -1,4 +1,8 @@
-"""Columns of times in a log: finding them, and reading the usual ways to write them."""
+"""Columns of times in a log: finding them, and reading the usual ways to write them.
+
+Times matter because rewards drift. The analysis compares the arms within periods, and checks that their
+shares stay the same over time. A column counts as times if its cells look like dates, or its heading says so.
+"""
 
 import re
 import warnings
@@ -19,14 +23,15 @@ from adjbai.experiment.logs.rounds import Times
 from adjbai.inputs.tables.cells import FAULTS, MONTH
 from adjbai.inputs.tables.column import Column
 
-# Under these headings any values are times. `load_time` and the like are not: they may depend on the arm.
+# Under these headings, any values are times. A duration such as `load_time` is not one of them.
 _TIME_HEADING = re.compile(
     r"(.* )?(time ?stamp|ts|date ?time|date)|t|dt|weekday"
     r"|((event|exposure|assignment|visit|start|experiment|test|study) )?"
     r"(date|time|day|week|month|hour|period)( (index|idx|num|number|key|id|of (day|week|experiment|test)))?"
     r"|(day|week|hour)s since (start|launch)"
 )
-# Under these, numbers are times if they could count from 1970. Under others they must lie close together too.
+# A Unix time counts the seconds since 1970. Under these headings, any numbers of that size are Unix times.
+# Under other headings they could be ids, so they must also lie within the span of one experiment.
 _EPOCH_HEADING = re.compile(r".*(time|\bdate|\bupdated$|epoch|unix|created|\bat\b|\bts\b).*")
 _LONGEST_EXPERIMENT = np.timedelta64(2 * 365, "D")  # random ids of ten digits would span decades
 _EPOCH_SECONDS = (9e8, 4e9)  # 1998 to 2096
@@ -44,8 +49,10 @@ _DATE_LABEL = re.compile(
     re.IGNORECASE,
 )
 _MOST_SPELLINGS = 6  # in one column, as with and without seconds, or with several offsets from UTC
-_ROWS_JUDGED = 1000
-_FEW_BLANKS = 0.1  # the share of rows whose time may be lost by accident; more suggest a time of some outcome
+_ROWS_JUDGED = 1000  # these show what a column holds, so that a long column of other things is never parsed
+# A few rows may lose their time by accident. If more than this share have none, the time probably belongs to
+# an outcome, such as a sale.
+_FEW_BLANKS = 0.1
 
 
 def find_times(columns: Iterable[Column], rewards: Floats, time_format: str | None) -> dict[str, Times]:
@@ -66,11 +73,13 @@ def find_times(columns: Iterable[Column], rewards: Floats, time_format: str | No
 
 
 def _likeness_to_a_clock(times: Times) -> tuple[bool, bool, int]:
+    """A sorting key: whether the rows follow these times, whether they are dates, and how fine they are."""
     distinct = len(np.unique(times[:: max(1, len(times) // _ROWS_JUDGED)]))
     return bool(times[0] < times[-1] and (times[1:] >= times[:-1]).all()), times.dtype.kind == "M", distinct
 
 
 def _times_if_any(column: Column, time_format: str | None) -> Times | None:
+    """The column's times, or None if it holds something else."""
     heading = heading_key(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column.title))  # createdAt is "created at"
     first = column.cells.head(_ROWS_JUDGED)
     if heading.endswith("version"):  # 2026.3.1 is then no date
@@ -111,7 +120,9 @@ def _is_date(text: str, time_format: str | None) -> bool:
         return True
     if not _DATE.match(text) or _VERSION.fullmatch(text):
         return False
-    date = re.sub(r",? +\d\d?:\d\d.*", "", text)  # an odd clock must lead to a question, and not hide a date
+    # The date is also tried without its time of day. An unreadable time then raises a question later, instead
+    # of making the whole column pass for plain text.
+    date = re.sub(r",? +\d\d?:\d\d.*", "", text)
     return any(_spelling(one, day_first) for one in (text, date) for day_first in (True, False))
 
 
@@ -134,6 +145,8 @@ def read_times(column: Column, time_format: str | None, advice: str = "") -> Tim
         texts = texts.str.removesuffix(" UTC")
         orders = [True, False] if texts.str.match(r"\d\d?[-/]\d").any() else [True]
         readings = [_guessed(texts, day_first) for day_first in orders]
+    # A column such as 7/10/2020 has been read with the day first and with the month first. The readings that
+    # fit every cell must agree.
     whole = [times for times in readings if not np.isnat(times).any()]
     if not whole:
         at = max(int(np.isnat(times).argmax()) for times in readings)

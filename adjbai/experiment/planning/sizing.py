@@ -3,8 +3,8 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, dataclass
-from typing import Any, Self
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.special import log_ndtr, logsumexp, ndtri
@@ -14,15 +14,14 @@ from adjbai.core.arrays import as_positive, as_whole
 from adjbai.core.bounds import guaranteed_constant
 from adjbai.core.errors import InputError
 from adjbai.core.limits import MAX_BUDGET
-from adjbai.experiment.analysis.decision import LEAST_ROUNDS
-from adjbai.experiment.analysis.intervals import Samples, difference_margin
-from adjbai.experiment.analysis.looks import final_tail, simultaneous_tail
 from adjbai.experiment.arms import Arms, ExperimentArms, experiment_arms
+from adjbai.experiment.inference.decision import LEAST_ROUNDS
+from adjbai.experiment.inference.intervals import difference_margin
+from adjbai.experiment.inference.looks import final_tail, simultaneous_tail
+from adjbai.experiment.planning.rewards import BINARY_SCALE, Rewards
 from adjbai.experiment.planning.simulated_size import ALGORITHMS, simulated_rounds
-from adjbai.inputs.table_options import ArmOptions
 
 DECISION_CONFIDENCE, DECISION_POWER = 0.95, 0.8
-_BINARY_SCALE = 0.5  # a 0/1 reward is sub-Gaussian at this scale, and its mean stays within it of 1/2
 _SCORES = np.linspace(-40, 40, 4001)  # for integrals over a normal variable, whose density underflows beyond
 _LARGEST_EXACT = 10**12  # rounds of one arm; beta quantiles lose accuracy beyond, where they are normal ones
 
@@ -51,6 +50,9 @@ class Budget:
     noise: float
     baseline: float | None
     reward_bound: float
+    nonzero_share: float | None
+    max_reward: float | None
+    correlation: float
     assume_linear: bool  # whether the figures are for the paper's plan, or for equal shares and no model
     complexity: float  # H_Adjacent
     theorem: int  # Theorem 2's guarantee for picking the best arm
@@ -63,46 +65,6 @@ class Budget:
         return asdict(self)
 
 
-@dataclass(frozen=True)
-class Rewards:
-    """What is expected of the rewards."""
-
-    delta: float  # the best arm's lead
-    noise: float  # the greatest standard deviation of one reward
-    bound: float  # how far an arm's mean may drift either way
-    baseline: float | None  # for 0/1 rewards, the rate of the other arms
-
-    @classmethod
-    def of(cls, delta: float, noise: float | None, baseline: float | None, bound: float | None) -> Self:
-        delta = as_positive(delta, "delta")
-        if baseline is not None:
-            if noise is not None or bound is not None:
-                raise InputError("a baseline settles the noise and the reward bound; give it or them")
-            if (baseline := as_positive(baseline, "the baseline")) + delta > 1:
-                raise InputError(
-                    "the baseline and delta are rates, such as 0.1 and 0.01, and must add up to at most 1, "
-                    f"not {baseline:g} and {delta:g}"
-                )
-            noisiest = min(max(baseline, 0.5), baseline + delta)
-            noise, bound = math.sqrt(noisiest * (1 - noisiest)), _BINARY_SCALE
-        elif noise is None:
-            raise InputError(
-                "the size of an experiment depends on how much rewards scatter. For 0/1 rewards give today's "
-                f"rate, as in {ArmOptions.spell('baseline', 0.1)}; for others give the standard deviation of "
-                f"one reward, as in {ArmOptions.spell('noise', 1)}"
-            )
-        noise = as_positive(noise, "noise")
-        bound = noise if bound is None else as_positive(bound, "the reward bound")
-        if not all(1e-9 <= ratio <= 1e9 for ratio in (delta / noise, bound / noise)):
-            raise InputError("delta and the reward bound must be within a factor of 10^9 of the noise")
-        return cls(delta, noise, bound, baseline)
-
-    @property
-    def swing(self) -> float:
-        """The drift that adds to `noise`. The variance p(1 − p) of 0/1 rewards includes any drift already."""
-        return self.bound if self.baseline is None else 0.0
-
-
 def budget(
     arms: Arms,
     delta: float,
@@ -111,6 +73,9 @@ def budget(
     *,
     baseline: float | None = None,
     reward_bound: float | None = None,
+    nonzero_share: float | None = None,
+    max_reward: float | None = None,
+    correlation: float = 0.0,
     assume_linear: bool = False,
     seed: int = 0,
     encoding: str | None = None,
@@ -122,12 +87,16 @@ def budget(
     default as far as `noise`). `error` is the allowed probability of picking a wrong arm. With
     `assume_linear`, the figures are for the paper's plan, which trusts the linear model.
 
+    Three keywords refine the rounds to prove the winner. `nonzero_share` is the share of amounts, such as
+    revenue, that are not zero. `max_reward` is the `max_reward` or the `cap` that the analysis will get.
+    `correlation` is that of the reward with its best prediction from the covariates and strata.
+
     >>> import adjbai, pandas as pd
     >>> arms = pd.DataFrame({"name": ["old", "new"]})
     >>> round(adjbai.budget(arms, delta=0.02, baseline=0.1).to_decide, -3)
     8000
     """
-    rewards = Rewards.of(delta, noise, baseline, reward_bound)
+    rewards = Rewards.of(delta, noise, baseline, reward_bound).refined(nonzero_share, max_reward, correlation)
     return _size_experiment(
         experiment_arms(arms, assume_linear, encoding), rewards, error, assume_linear, seed
     )
@@ -158,6 +127,9 @@ def _size_experiment(
         noise=rewards.noise,
         baseline=rewards.baseline,
         reward_bound=rewards.bound,
+        nonzero_share=rewards.nonzero_share,
+        max_reward=rewards.largest,
+        correlation=rewards.correlation,
         assume_linear=assume_linear,
         complexity=variance / rewards.delta / rewards.delta,
         theorem=max(_theorem_2(variance, rivals, rewards, error), rank**2 if assume_linear else 2 * rank),
@@ -174,7 +146,7 @@ def _theorem_2(variance: float, rivals: int, rewards: Rewards, error: float) -> 
     Lemma 9 needs only that range: by Hoeffding's lemma its martingale has a variance proxy of 4B², which is
     within the 8B² of the theorem.
     """
-    noise = rewards.noise if rewards.baseline is None else _BINARY_SCALE
+    noise = rewards.noise if rewards.baseline is None else BINARY_SCALE
     unit = min(noise, rewards.bound)  # the constant rounds both up to 1, which costs nothing in this unit
     constant = guaranteed_constant(noise / unit, rewards.bound / unit)
     return math.ceil(variance * (unit / rewards.delta) ** 2 * (math.log(rivals) - math.log(error)) / constant)
@@ -193,7 +165,13 @@ def _rounds_to_decide_if_linear(arm_set: ArmSet, rewards: Rewards) -> int:
     graph = arm_set.graph
     tail = simultaneous_tail(1 - DECISION_CONFIDENCE, len(graph.edges), arm_set.rank)
     score = ndtri(tail) + ndtri((1 - DECISION_POWER) / graph.most_neighbours)
-    rounds = arm_set.design("adjacent").value * (rewards.noise / rewards.delta * score) ** 2
+    rounds = (
+        arm_set.design("adjacent").value * (rewards.noise * rewards.unexplained / rewards.delta * score) ** 2
+    )
+    if rewards.nonzero_share is not None or rewards.largest is not None:
+        # Skewed rewards need wider margins. That costs about the same factor as without the model.
+        symmetric = replace(rewards, nonzero_share=None, largest=None)
+        rounds *= _rounds_to_decide(len(arm_set), rewards) / _rounds_to_decide(len(arm_set), symmetric)
     return max(math.ceil(rounds), arm_set.rank, LEAST_ROUNDS)
 
 
@@ -212,18 +190,11 @@ def _rounds_to_pick(arms: int, rewards: Rewards, error: float) -> Needed:
 
 def _rounds_to_decide(arms: int, rewards: Rewards) -> int:
     """For equal shares, when one arm leads all others by delta, with the margins of the analysis itself."""
-    binary, tail = rewards.baseline is not None, final_tail(1 - DECISION_CONFIDENCE)
-    means = np.array([rewards.delta, 0.0]) + (rewards.baseline or 0.0)
-    deviations = np.sqrt(means * (1 - means)) if binary else np.full(2, rewards.noise)
+    tail = final_tail(1 - DECISION_CONFIDENCE)
 
     def is_enough(pulls: int) -> bool:
-        # The most extreme of so many normal rewards lies about this far from its mean.
-        reach = -ndtri(1 / (arms * pulls + 1)) * rewards.noise
-        lowest, highest = (0.0, 1.0) if binary else (-reach, rewards.delta + reach)
-        expected = Samples(
-            np.arange(2), np.full(2, float(pulls)), means, pulls * deviations**2, lowest, highest, binary
-        )
-        errors = deviations / math.sqrt(pulls)
+        expected = rewards.expected_samples(pulls, arms * pulls)
+        errors = np.sqrt(expected.squares) / pulls
         if pulls > _LARGEST_EXACT:
             margin = -ndtri(tail) * math.hypot(*errors)
         else:
@@ -231,7 +202,7 @@ def _rounds_to_decide(arms: int, rewards: Rewards) -> int:
         log_miss = _log_miss(rewards.delta - margin, errors[0], errors[1], arms - 1)
         return log_miss <= math.log(1 - DECISION_POWER)
 
-    return max(arms * _least(is_enough), LEAST_ROUNDS if binary else arms * LEAST_ROUNDS)
+    return max(arms * _least(is_enough), arms * rewards.least_pulls, LEAST_ROUNDS)
 
 
 def _log_miss(lead: float, own_deviation: float, rival_deviation: float, rivals: int) -> float:

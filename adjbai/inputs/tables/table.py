@@ -165,7 +165,7 @@ class Table:
         require_at_most(len(frame), max_rows, "rows")
         if frame.empty:
             raise InputError("the table has no rows of data")
-        return {at: Column(self._title(at), frame[at], decimal, self._options) for at in wanted}
+        return {at: Column(self.title(at), frame[at], decimal, self._options) for at in wanted}
 
     def load_except(self, ignored: Collection[int], text: dict[int, str], max_rows: int) -> dict[int, Column]:
         """All other columns, apart from margins, which have neither a heading nor a cell."""
@@ -174,10 +174,10 @@ class Table:
 
     def left_out(self, kept: Collection[int]) -> list[str]:
         """The other columns and the comments among the data, for a description of how the table was read."""
-        columns = [self._title(at) for at in range(len(self.headings)) if at not in kept]
+        columns = [self.title(at) for at in range(len(self.headings)) if at not in kept]
         return columns + [f"the comment in row {at + 1}" for at in self._layout.comments]
 
-    def _title(self, at: int) -> str:
+    def title(self, at: int) -> str:
         return self.headings[at] or str(at + 1)
 
     def _decimal_in(self, places: Collection[int]) -> str | None:

@@ -273,8 +273,11 @@ def test_a_unit_that_repeats_is_asked_about_and_can_be_grouped(read, heading):
     table = visits(heading)
     with pytest.raises(InputError, match=f"--unit-column {heading}"):
         read(table.to_csv(index=False))
-    log, users = read(table.to_csv(index=False), unit_column=heading), table.groupby(heading, sort=False)
-    assert log.rewards.tolist() == pytest.approx(users.reward.mean().tolist())
+    table["reward"] *= table.reward > 0.7
+    users = table.groupby(heading, sort=False)
+    for rule in ("sum", "mean", "any"):
+        log = read(table.to_csv(index=False), unit_column=heading, unit_reward=rule)
+        assert log.rewards.tolist() == pytest.approx(users.reward.agg(rule).astype(float).tolist())
     assert [NAMES[arm] for arm in log.played] == users.arm.first().tolist()
 
 
@@ -363,3 +366,65 @@ def test_copied_rows_show_in_their_times(read, copied):
     assert len(read(hourly.to_csv(index=False)).played) == 1000
     with pytest.raises(InputError, match=r"copies.*--single-rounds"):
         read(pd.concat([table, table[copied]]).to_csv(index=False))
+
+
+def test_units_with_two_arms_can_be_left_out():
+    table = pd.DataFrame(
+        {"user": [1, 2, 1, 3, 3], "arm": ["red", "blue", "blue", "red", "red"], "reward": range(5)}
+    )
+    with pytest.raises(InputError, match=r"1 of 3.*--crossovers drop"):
+        read_log(table, NAMES, unit_column="user")
+    log = read_log(table, NAMES, unit_column="user", crossovers="drop").log
+    assert (log.played.tolist(), log.rewards.tolist(), log.crossovers) == ([1, 0], [1, 7], 1)
+
+
+def test_a_unit_has_the_stratum_of_its_earliest_row_and_one_value_of_a_covariate():
+    table = pd.DataFrame(
+        {"user": [1, 1, 2, 3], "day": [2, 1, 1, 1], "device": ["pc", "phone", "Phone ", "pc"]}
+    )
+    table = table.assign(arm="red", reward=1, spent=[5, 6, 0, 0])
+    log = read_log(table, NAMES, strata=["device"], unit_column="user").log
+    assert log.stratum.tolist() == [0, 0, 1]
+    with pytest.raises(InputError, match=r"row 0.*'spent' changes within this unit"):
+        read_log(table, NAMES, covariates=["spent"], unit_column="user")
+
+
+@pytest.mark.parametrize("names", [NAMES, None])
+def test_rows_with_no_arm_are_left_out_only_on_request(read, names):
+    text = CLEAN + ",7\n"
+    with pytest.raises(InputError, match=r"row 6.*empty.*--only"):
+        read(text, names)
+    assert read(text, names, only=["red", "blue"]).rewards.tolist() == [0.5, -1, 0]
+
+
+@pytest.mark.parametrize("typed", ["red.", "redd"])
+def test_a_misspelt_arm_is_no_arm_of_its_own(read, typed):
+    text = f"{CLEAN}{typed},1\n"
+    with pytest.raises(InputError, match=f"row 6.*'{typed}' appears once and is close to 'red'.*--only"):
+        read(text, None)
+    assert read(text, None, only=["red", "blue"]).rewards.tolist() == [0.5, -1, 0]
+
+
+@pytest.mark.parametrize("blank", ["", "NULL"])
+def test_a_day_with_neither_counts_nor_rewards_can_be_dropped(read, blank):
+    text = f"day,arm,n,reward\n1,red,100,5\n1,blue,90,9\n2,red,{blank},{blank}\n3,blue,80,7\n"
+    assert read(text, count_column="n", blank_rewards="drop").counts.tolist() == [100, 90, 80]
+    with pytest.raises(InputError, match="row 5, column 'n'"):
+        read(text.replace("80", blank), count_column="n", blank_rewards="drop")
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "message"),
+    [
+        ("n,reward,sd\nred,5,1.5,-1", {}, "cannot be negative"),
+        ("n,reward,sd\nred,5,1.5,", {}, "row 2, column 'sd'.*empty"),
+        ("n,reward,std_err\nred,5,1.5,1", {"sd_column": "std_err"}, "standard deviation of one reward"),
+        ("n,total_sales,sd\nred,5,1.5,1", {"reward_column": "total_sales"}, "must hold the mean"),
+        ("n,reward,sd\nred,5,1.5,1", {"count_column": None}, "--sd-column needs --count-column"),
+        ("n,reward,sd\nred,5,1.5,1", {"sd_column": "n"}, "'n' is given two roles"),
+        ("n,reward,sd\nred,5,1.5,1", {"unit_reward": "sum"}, "--unit-reward needs --unit-column"),
+    ],
+)
+def test_bad_rows_of_means_are_refused(read, table, options, message):
+    with pytest.raises(InputError, match=message):
+        read(f"arm,{table}\n", **{"count_column": "n", "sd_column": "sd"} | options)

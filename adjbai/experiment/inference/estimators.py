@@ -11,13 +11,14 @@ from adjbai.core.arrays import Floats, Ints
 from adjbai.core.design.variance import readout, root_and_kernel, variances_under
 from adjbai.core.errors import InfeasibleError, listed
 from adjbai.core.limits import require_at_most
-from adjbai.experiment.analysis.intervals import Samples, difference_margin, weighted_sum_limits
-from adjbai.experiment.analysis.looks import final_tail, simultaneous_tail
 from adjbai.experiment.base_level import level_direction
+from adjbai.experiment.inference.days import Days
+from adjbai.experiment.inference.intervals import Samples, difference_margin, weighted_sum_limits
+from adjbai.experiment.inference.looks import final_tail, simultaneous_tail
 
-MAX_WEIGHTS = 10**9  # arms × arms played
+MAX_WEIGHTS = 10**9  # arms × arms played; more would take minutes
 _WEIGHTS_AT_ONCE = 1 << 20  # 8 MB
-_MISFIT_FALSE_ALARM = 0.01
+_MISFIT_FALSE_ALARM = 0.01  # over all arms; a true model loses its decision this often
 
 
 class OwnMeans:
@@ -48,6 +49,12 @@ class OwnMeans:
         high = estimate + difference_margin(plain, cautious, second, first)
         return np.column_stack([estimate, low, high])
 
+    def daily_differences(self, days: Days, first: Ints | int, second: Ints | int) -> tuple[Floats, Floats]:
+        """The differences on each day, and their variances, with a row for each day."""
+        means, variances = self._for_all_arms(days.means), self._for_all_arms(days.variances)
+        first, second = np.broadcast_arrays(first, second)
+        return means[:, first] - means[:, second], variances[:, first] + variances[:, second]
+
     def _for_all_arms(self, values: Floats) -> Floats:
         filled = np.full((*values.shape[:-1], self._arms), np.nan)
         filled[..., self._samples.arms] = values
@@ -60,7 +67,7 @@ class LinearFit:
     def __init__(self, arm_set: ArmSet, samples: Samples) -> None:
         require_at_most(len(arm_set) * len(samples.arms), MAX_WEIGHTS, "pairs of an arm and a played arm")
         self._arm_set, self._samples = arm_set, samples
-        played, pulls = arm_set.coordinates[samples.arms], samples.counts.astype(float)
+        played, pulls = arm_set.coordinates[samples.arms], samples.counts
         unknown = np.arange(len(arm_set))
         if len(played):
             unknown = unknown[np.isinf(variances_under(arm_set.coordinates, *root_and_kernel(played, pulls)))]
@@ -91,6 +98,10 @@ class LinearFit:
     def differences(self, first: Ints | int, second: Ints | int, tail: float) -> Floats:
         return self._limits(self._arm_set.coordinates[first] - self._arm_set.coordinates[second], tail)
 
+    def daily_differences(self, days: Days, first: Ints | int, second: Ints | int) -> tuple[Floats, Floats]:
+        weights = (self._arm_set.coordinates[first] - self._arm_set.coordinates[second]) @ self._weights
+        return days.means @ weights.T, days.variances @ weights.T**2
+
     def misfits(self) -> Ints:
         """The played arms whose own average lies too far from the model's value, the farthest first.
 
@@ -103,7 +114,7 @@ class LinearFit:
         rounding = 1e-9 * max(-samples.lowest, samples.highest)
         is_misfit = (low > rounding) | (high < -rounding)
         order = np.argsort(-np.abs(miss), kind="stable")
-        if is_misfit.any() or samples.lowest != 0 or level_direction(coordinates) is not None:
+        if is_misfit.any() or not samples.stops_at_zero or level_direction(coordinates) is not None:
             return samples.arms[order[is_misfit[order]]]
         highest = self.means(_MISFIT_FALSE_ALARM / len(coordinates))[:, 2]
         return np.flatnonzero(highest < -rounding)

@@ -1,17 +1,18 @@
 """The decision rule: the arm of best estimate is decided if it is shown to beat each of its rivals."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
-from adjbai.core.arrays import Floats, Ints
-from adjbai.experiment.analysis.estimators import Estimator, LinearFit
-from adjbai.experiment.analysis.intervals import Samples
-from adjbai.experiment.analysis.looks import INTERIM_SHARE, anytime_tail
+from adjbai.core.arrays import Bools, Floats, Ints
+from adjbai.experiment.inference.estimators import Estimator, LinearFit
+from adjbai.experiment.inference.intervals import Samples
+from adjbai.experiment.inference.looks import INTERIM_SHARE, anytime_tail
 
 # The usual rule of thumb for trusting a sample's scatter. With 10 skewed rewards, the error can be 13%.
 LEAST_ROUNDS = 30
+# Amounts that are mostly zero need this many others in each arm. Fewer may all be small ones by chance.
+LEAST_NONZERO = 100
 
 
 @dataclass(frozen=True)
@@ -43,8 +44,7 @@ class Decision:
     leads: Floats  # (lead, low, high) over each rival; NaN for a rival that has no estimate
     too_few_rounds: bool
     misfits: Ints  # arms that contradict the linear model, if the decision rests on it
-
-    least_rounds: ClassVar[int] = LEAST_ROUNDS
+    varying_leads: Ints  # rivals whose interval was widened, because the lead over them varies between days
 
     @property
     def unbeaten(self) -> Ints:
@@ -58,15 +58,29 @@ class Decision:
 def decide(estimator: Estimator, samples: Samples, look: Look) -> Decision:
     best, no_arms = estimator.best(look.sign), np.empty(0, dtype=np.int64)
     if best is None:
-        return Decision(None, no_arms, np.empty((0, 3)), True, no_arms)
+        return Decision(None, no_arms, np.empty((0, 3)), True, no_arms, no_arms)
     rivals, tail = estimator.rivals(best), look.decision_tail(estimator)
-    if look.sign > 0:
-        leads = estimator.differences(best, rivals, tail)
-    else:
-        leads = estimator.differences(rivals, best, tail)
+    first, second = (best, rivals) if look.sign > 0 else (rivals, best)
+    leads, is_widened = compare(estimator, samples, first, second, tail)
     order = np.argsort(leads[:, 1], kind="stable")
     is_linear = isinstance(estimator, LinearFit)
     # The bounds for 0/1 rewards are exact for each arm however few its rounds, and a model pools the arms.
     rounds = samples.counts.sum() if samples.binary or is_linear else samples.counts.min()
     misfits = estimator.misfits() if isinstance(estimator, LinearFit) else no_arms
-    return Decision(best, rivals[order], leads[order], bool(rounds < LEAST_ROUNDS), misfits)
+    return Decision(
+        best, rivals[order], leads[order], bool(rounds < LEAST_ROUNDS), misfits, rivals[is_widened]
+    )
+
+
+def compare(
+    estimator: Estimator, samples: Samples, first: Ints | int, second: Ints | int, tail: float
+) -> tuple[Floats, Bools]:
+    """Rows of (estimate, low, high) for `first` less `second`, and whether the days' scatter widened each."""
+    estimate, low, high = estimator.differences(first, second, tail).T
+    margins = np.zeros(len(estimate))
+    if samples.days:
+        margins = samples.days.margins(*estimator.daily_differences(samples.days, first, second), tail)
+    rows = np.column_stack(
+        [estimate, np.minimum(low, estimate - margins), np.maximum(high, estimate + margins)]
+    )
+    return rows, estimate - margins < low

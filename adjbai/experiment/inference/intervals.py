@@ -10,51 +10,36 @@ estimate to one end of its interval.
 """
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 from scipy.special import stdtrit
 
 from adjbai.core.arrays import Floats, Ints
-from adjbai.core.errors import InputError
 from adjbai.core.quantiles import beta_quantile
-from adjbai.experiment.logs.rounds import Log
-
-_WIDEST_RANGE = 1e100  # of rewards, so that their squares neither overflow nor vanish
+from adjbai.experiment.inference.days import Days
 
 
 @dataclass(frozen=True)
 class Samples:
-    """A summary of the rewards of each arm that was played."""
+    """A summary of the rewards of each arm that was played.
+
+    After an adjustment for groups or covariates, it describes a plain sample of the same mean and precision.
+    """
 
     arms: Ints
-    counts: Ints
+    counts: Floats
     means: Floats
     squares: Floats  # the sum of squared deviations from the arm's mean
     lowest: float  # of all arms' rewards
     highest: float
     binary: bool  # whether every reward is 0 or 1
-
-    @classmethod
-    def of(cls, log: Log) -> Self:
-        played, rewards = log.played.astype(np.intp, copy=False), log.rewards
-        counts = np.bincount(played, log.counts).astype(np.int64)
-        means = np.bincount(played, rewards) / counts.clip(min=1)
-        binary = log.counts is not None or _is_binary(rewards)
-        if binary:
-            lowest, highest, squares = 0.0, 1.0, counts * means * (1 - means)
-        else:
-            lowest, highest = _range(rewards)
-            deviations = means[played]
-            deviations -= rewards
-            squares = np.bincount(played, np.square(deviations, out=deviations)).astype(float)
-        arms = np.flatnonzero(counts)
-        return cls(arms, counts[arms], means[arms], squares[arms], lowest, highest, binary)
+    stops_at_zero: bool = False  # whether the lowest reward is 0, as with sales
+    days: Days | None = None
 
     def gaffke_margins(self, tail: float) -> Floats:
         """Two rows: how far each arm's true mean may lie below its average, and how far above."""
         spread = self.highest - self.lowest
-        means, squares = (self.means - self.lowest) / spread, self.squares / spread**2
+        means, squares = ((self.means - self.lowest) / spread).clip(0, 1), self.squares / spread**2
         sides = [_margin_below(self.counts, side, squares, tail) for side in (means, 1 - means)]
         return spread * np.array(sides)
 
@@ -74,21 +59,7 @@ class Samples:
         return np.array([student, student]), np.maximum(student, gaffke)
 
 
-def _is_binary(rewards: Floats) -> bool:
-    """The first rewards usually settle it for a long log that is not."""
-    return all(((part == 0) | (part == 1)).all() for part in (rewards[:100], rewards))
-
-
-def _range(rewards: Floats) -> tuple[float, float]:
-    lowest, highest = float(rewards.min()), float(rewards.max())
-    if lowest == highest:  # constant rewards show no range, so they borrow that of 0/1 rewards
-        lowest, highest = min(lowest, 0.0), max(highest, 1.0)
-    if not 1 / _WIDEST_RANGE < highest - lowest < _WIDEST_RANGE:
-        raise InputError(f"the rewards run from {lowest:g} to {highest:g}; give them in another unit")
-    return lowest, highest
-
-
-def _margin_below(counts: Ints, means: Floats, squares: Floats, tail: float) -> Floats:
+def _margin_below(counts: Floats, means: Floats, squares: Floats, tail: float) -> Floats:
     """Gaffke's bound for rewards in [0, 1]: a quantile of their Dirichlet-weighted mean, with one 0 added.
 
     That mean is approximated by the beta variable of equal mean and variance. The result is exactly
@@ -97,7 +68,7 @@ def _margin_below(counts: Ints, means: Floats, squares: Floats, tail: float) -> 
     """
     centre = (means * counts / (counts + 1)).clip(min=1e-100)
     variance = (squares + centre * means.clip(min=1e-100)) / (counts + 1) / (counts + 2)
-    size = centre * (1 - centre) / variance - 1
+    size = (centre * (1 - centre) / variance - 1).clip(min=1e-9)  # a beta variable needs a positive size
     return (means - beta_quantile(centre * size, (1 - centre) * size, tail)).clip(min=0)
 
 
