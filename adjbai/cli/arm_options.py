@@ -64,14 +64,14 @@ def take_options(arguments: dict[str, Any], model: type[TableOptions]) -> dict[s
     return {name: value for name, value in values.items() if value not in (None, ())}
 
 
-def with_arms(function: Command) -> Command:
+def with_arms(function: Command, options: type[ArmOptions] = ArmOptions) -> Command:
     """Adds the ARMS argument and its reading options. The command receives `table`, an ArmTable."""
 
     @functools.wraps(function)
     def read_then_run(arms: str, tolerance: float | None, **arguments: Any) -> Any:
         from adjbai.inputs.arms import read_arms
 
-        table = read_arms(arms, **take_options(arguments, ArmOptions))
+        table = read_arms(arms, **take_options(arguments, options))
         return function(table=replace(table, tolerance=tolerance), **arguments)
 
-    return click.argument("arms")(table_flags(ArmOptions)(tolerance_flag(read_then_run)))
+    return click.argument("arms")(table_flags(options)(tolerance_flag(read_then_run)))

@@ -34,15 +34,28 @@ def as_finite(values: ArrayLike, what: str) -> Floats:
     return array
 
 
-def as_arms(values: ArrayLike) -> Floats:
+def as_arms(values: ArrayLike, what: str = "arm") -> Floats:
     """A (K, d) array that holds at least two distinct arms."""
-    arms = as_finite(values, "arms")
+    require_no_extras(values)
+    arms = as_finite(values, f"{what}s")
     if arms.ndim != 2 or arms.size == 0:
-        raise InputError(f"arms must be a table with one row per arm, not of shape {arms.shape}")
+        raise InputError(f"{what}s must be a table with one row per {what}, not of shape {arms.shape}")
     require_arm_set_size(*arms.shape)
     if (arms == arms[0]).all():
-        raise InputError("there is only one distinct arm; at least two are needed")
+        raise InputError(f"there is only one distinct {what}; at least two are needed")
     return arms
+
+
+def extras_of(arms: object) -> str:
+    """The ``extras`` of an ``ArmSet``, for the modules that lie below that class. Other tables have none."""
+    extras = getattr(arms, "extras", "")
+    return extras if isinstance(extras, str) else ""  # a DataFrame may have a column of that name
+
+
+def require_no_extras(arms: object, who: str = "this") -> None:
+    """Refuses an arm set whose candidates or noise scales would otherwise be dropped without a word."""
+    if extras := extras_of(arms):
+        raise InputError(f"{who} takes arms alone, and this arm set has {extras} too; pass its `arms`")
 
 
 def frozen(values: ArrayLike) -> NDArray[Any]:

@@ -67,6 +67,8 @@ class Options:
     """The parameters of ``target`` that users may set, together with the fields of the model ``shared``.
 
     ``supplied`` tells which parameters the package fills in: a number of leading ones, or their names.
+    ``shared`` may list keys in ``gives_way``. A target that has a parameter of such a name keeps it, and that
+    key is then missing from ``shared_keys``.
     """
 
     def __init__(
@@ -75,7 +77,7 @@ class Options:
         supplied: int | tuple[str, ...] = 0,
         shared: type[BaseModel] | None = None,
     ) -> None:
-        self._parameters = _parameters(target, supplied, shared)
+        self._parameters, self.shared_keys = _parameters(target, supplied, shared)
 
     def check(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Every option's value, defaults included."""
@@ -141,7 +143,7 @@ def _annotation(parameter: inspect.Parameter) -> Any:
 @cache
 def _parameters(
     target: Callable[..., Any], supplied: int | tuple[str, ...], shared: type[BaseModel] | None
-) -> dict[str, tuple[TypeAdapter[Any], Any]]:
+) -> tuple[dict[str, tuple[TypeAdapter[Any], Any]], tuple[str, ...]]:
     listed = list(inspect.signature(target, eval_str=True).parameters.values())
     if isinstance(supplied, int):
         supplied = tuple(one.name for one in listed[:supplied])
@@ -150,11 +152,13 @@ def _parameters(
         for one in listed
         if one.name not in supplied and one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD)
     }
-    if shared:
-        if taken := declared.keys() & shared.model_fields.keys():
-            raise InputError(
-                f"the key `{min(taken)}` belongs to the study; give the plug-in's parameter another name"
-            )
-        declared |= {key: (f.rebuild_annotation(), f.default) for key, f in shared.model_fields.items()}
+    kept = declared.keys() & getattr(shared, "gives_way", ())
+    fields = {key: field for key, field in shared.model_fields.items() if key not in kept} if shared else {}
+    if taken := declared.keys() & fields.keys():
+        raise InputError(
+            f"the key `{min(taken)}` belongs to the study; give the plug-in's parameter another name"
+        )
+    declared |= {key: (field.rebuild_annotation(), field.default) for key, field in fields.items()}
     config = ConfigDict(strict=True, allow_inf_nan=False, arbitrary_types_allowed=True)
-    return {key: (TypeAdapter(kind, config=config), default) for key, (kind, default) in declared.items()}
+    adapters = {key: (TypeAdapter(kind, config=config), default) for key, (kind, default) in declared.items()}
+    return adapters, tuple(fields)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from adjbai.core.arm_set import ArmSet
+from adjbai.core.arrays import require_no_extras
 from adjbai.core.errors import InputError, listed
 from adjbai.experiment.base_level import needs_intercept
 from adjbai.experiment.logs.reader import LogFile
@@ -83,6 +84,7 @@ def experiment_arms(source: Arms, assume_linear: bool = False, encoding: str | N
     if isinstance(source, ExperimentArms):
         arms = source
     elif isinstance(source, ArmSet):
+        require_no_extras(source, "a real experiment")
         arms = ExperimentArms(source.names, source)
     else:
         options = {"encoding": encoding} if encoding else {}
@@ -99,6 +101,8 @@ def experiment_arms(source: Arms, assume_linear: bool = False, encoding: str | N
 
 
 def _arm_set(table: ArmTable) -> ArmSet:
+    if table.noise_scales is not None:
+        raise InputError("a real experiment measures its own noise, and takes no `noise_scales`")
     return ArmSet(table.arms, names=table.names, tolerance=table.tolerance)
 
 

@@ -3,18 +3,17 @@
 import time
 from collections import deque
 from concurrent.futures import Future
-from functools import partial
 
 import numpy as np
 
 from adjbai.core.algorithms.catalogue import designs_used
 from adjbai.core.arm_set import ArmSet
-from adjbai.core.design.optimal import Design, optimal_design
+from adjbai.core.design.optimal import Design
 from adjbai.core.study.grid import Grid
 from adjbai.flows.progress import RunProgress, announce
 from adjbai.report.text.run_lines import note_lines
 from adjbai.runtime.cluster.workers import ClusterError, Workers
-from adjbai.runtime.scheduling.arm_set_groups import GROUP_ARMS
+from adjbai.runtime.scheduling.arm_set_groups import GROUP_ARMS, most_rows
 from adjbai.runtime.scheduling.shards import failure_values
 from adjbai.runtime.time_limit import TimeLimitReached
 from adjbai.storage.access.location import StoreError
@@ -44,8 +43,7 @@ class Preparation:
                 # The designs are solved on the cluster while the next hull is found.
                 for kind in self._grid.design_kinds:
                     if kind not in arm_set.designs:
-                        solve = partial(optimal_design, arm_set.arms, kind, graph=arm_set.graph, tolerance=0)
-                        solving.append((label, arm_set, kind, self._workers.submit(solve)))
+                        solving.append((label, arm_set, kind, self._workers.submit(arm_set.design_job(kind))))
             while solving and solving[0][-1].done():
                 self._add_design(*solving.popleft())
         while solving:
@@ -61,7 +59,7 @@ class Preparation:
 
         def if_small(label: str) -> ArmSet | None:
             source = self._grid.arm_sets[label]
-            if len(stored.get(label) or source.numbers()) > GROUP_ARMS:
+            if (most_rows(stored[label]) if label in stored else max(map(len, source.tables()))) > GROUP_ARMS:
                 return None
             return stored.get(label) or source.generate()
 

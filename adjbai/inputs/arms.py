@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from adjbai.core.errors import InputError, listed
 from adjbai.core.geometry.factors import factor_features, feature_names
 from adjbai.core.limits import MAX_ARMS, MAX_ENTRIES
 from adjbai.core.names import heading_key, key
-from adjbai.inputs.table_options import ArmOptions
+from adjbai.inputs.table_options import ArmOptions, NoisyArmOptions
 from adjbai.inputs.tables.cells import is_name_heading, is_number, is_remark_heading, is_summary
 from adjbai.inputs.tables.column import Column
 from adjbai.inputs.tables.table import Source, Table, as_array, blaming, index_as_columns
@@ -40,13 +40,17 @@ class ArmTable:
     intercept: bool | None = None  # None if there is none and the user has not chosen
     feature_names: list[str] | None = None  # one for each of the d columns; None for an array
     tolerance: float | None = None  # for ``ArmSet``
+    noise_scales: Floats | None = None
+    has_factors: bool = False
 
     def with_intercept(self) -> "ArmTable":
         arms = as_arms(np.column_stack([np.ones(len(self.arms)), self.arms]))
         added = f"; an intercept, unless {_spell('intercept', False)}"
         rest = self.description.removeprefix(_size(self.arms)).replace("; no intercept", added)
         features = self.feature_names and ["intercept", *self.feature_names]
-        return ArmTable(arms, self.names, _size(arms) + rest, True, features, self.tolerance)
+        return replace(
+            self, arms=arms, description=_size(arms) + rest, intercept=True, feature_names=features
+        )
 
 
 def read_arms(source: Source, **options: Any) -> ArmTable:
@@ -64,10 +68,10 @@ def read_arms(source: Source, **options: Any) -> ArmTable:
     >>> print(table.description)
     2 arms in 1 dimension, named by column 'name'; numeric features: price; no intercept; left out: notes.
     """
-    settings = ArmOptions.checked(options)
+    settings = NoisyArmOptions.checked(options)
     with blaming(source):
         array = as_array(source, "arms")
-        if array is not None and settings == ArmOptions(
+        if array is not None and settings == NoisyArmOptions(
             intercept=settings.intercept, encoding=settings.encoding
         ):
             return _assemble(None, {f"{as_arms(array).shape[1]} columns": array}, {}, [], settings)
@@ -78,7 +82,7 @@ def read_arms(source: Source, **options: Any) -> ArmTable:
         return _interpret(Table(source, settings), settings)
 
 
-def _interpret(table: Table, options: ArmOptions) -> ArmTable:
+def _interpret(table: Table, options: NoisyArmOptions) -> ArmTable:
     """Gives each column its role: first by the options, then by its heading, and last by its cells."""
     roles = _declared_roles(table, options)
     labels = _label_columns(table, roles)
@@ -88,7 +92,7 @@ def _interpret(table: Table, options: ArmOptions) -> ArmTable:
     columns = table.load_except(ignored, dict.fromkeys(text, "str"), max_rows)
     roles |= _label_roles({at: columns[at] for at in labels if at in columns}, "name" in roles.values())
     name = next((columns[at] for at in columns if roles.get(at) == "name"), None)
-    rest = {at: column for at, column in columns.items() if roles.get(at) not in ("name", "aside")}
+    rest = {at: column for at, column in columns.items() if roles.get(at) not in ("name", "aside", "noise")}
     if repeated := [title for title, n in Counter(column.title for column in rest.values()).items() if n > 1]:
         raise InputError(f"two columns are named {repeated[0]!r}; rename one")
     features: dict[str, Floats] = {}
@@ -117,10 +121,23 @@ def _interpret(table: Table, options: ArmOptions) -> ArmTable:
         _require_no_lost_factor(columns[at], pd.DataFrame(features | factors))
     if name and "name" not in roles.values() and not features and pd.DataFrame(factors).duplicated().any():
         raise _ambiguous(name, "the only difference between some arms", "factors", could_name=True)
-    return _assemble(name, features, factors, table.left_out(columns.keys() - aside), options)
+    found = _assemble(name, features, factors, table.left_out(columns.keys() - aside), options)
+    scales = next((columns[at] for at in columns if roles.get(at) == "noise"), None)
+    if options.noise_scales and not scales:
+        raise InputError(f"the column {options.noise_scales!r} of noise scales is empty")
+    return _with_noise_scales(found, scales) if scales else found
 
 
-def _declared_roles(table: Table, options: ArmOptions) -> dict[int, str]:
+def _with_noise_scales(table: ArmTable, column: Column) -> ArmTable:
+    column.require_filled("")
+    scales = column.numbers()
+    if scales.min() <= 0:
+        raise column.complaint(int(scales.argmin()), "a noise scale must be above zero")
+    description = f"{table.description.removesuffix('.')}; noise scales: {column.title}."
+    return replace(table, noise_scales=scales, description=description)
+
+
+def _declared_roles(table: Table, options: NoisyArmOptions) -> dict[int, str]:
     """The role of each column that an option names."""
     names = [options.name_column] if options.name_column else []
     given = {
@@ -128,6 +145,7 @@ def _declared_roles(table: Table, options: ArmOptions) -> dict[int, str]:
         "factors": options.factors,
         "ignore": options.ignore,
         "name": names,
+        "noise": [options.noise_scales] if options.noise_scales else [],
     }
     roles: dict[int, str] = {}
     for role, columns in given.items():
@@ -284,7 +302,8 @@ def _assemble(
     named_by = f"column {name.title!r}" if name else "row number"
     description = f"{_size(arms)}, named by {named_by}; {'; '.join(parts)}."
     names = names or [str(row) for row in range(len(arms))]
-    return ArmTable(arms, names, description, intercept, titles if len(titles) == arms.shape[1] else None)
+    headings = titles if len(titles) == arms.shape[1] else None
+    return ArmTable(arms, names, description, intercept, headings, has_factors=bool(factors))
 
 
 def _size(arms: Floats) -> str:

@@ -81,6 +81,13 @@ class ArmOptions(TableOptions):
 
 
 @dataclass(frozen=True)
+class NoisyArmOptions(ArmOptions):
+    """Arms that are simulated may differ in their noise. A real experiment measures its own."""
+
+    noise_scales: Heading | None = option(None, "The column that holds the factor on each arm's noise.")
+
+
+@dataclass(frozen=True)
 class ThetaOptions(TableOptions):
     coordinates: Headings = option((), "Columns of θ, even if they look like a round or a time.")
     ignore: Headings = option((), "Columns to leave out.")

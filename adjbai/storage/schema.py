@@ -50,7 +50,7 @@ CELL_VARIABLES = {
     "regret": Variable(math.nan, "the mean simple regret; NaN where the method does not estimate it"),
     "regret_low": Variable(math.nan, "lower end of its 95% interval"),
     "regret_high": Variable(math.nan, "upper end"),
-    "best_arm": Variable("", "the name of the best arm"),
+    "best_arm": Variable("", "the name of the best arm, or of the best candidate"),
     "sequence": Variable(
         "", "under an adversary, its sequence of most errors as JSON, which sequence_of reads"
     ),
@@ -69,9 +69,11 @@ CELL_VARIABLES = {
     "complexity": Variable(math.nan, "H_Adjacent at that gap"),
     "complexity_g": Variable(math.nan, "H_G at that gap"),
     "stationary_complexity": Variable(math.nan, "the complexity of Eq. 47, for the mean of θ"),
+    "span_dimension": Variable(0, "the dimension of the arms' span; 0 where it was not recorded"),
     "neighbours": Variable(0, "arms adjacent to the best arm"),
     "theta_norm": Variable(math.nan, "the largest norm of θ over the rounds"),
     "within_assumptions": Variable(False, "whether Theorem 2's assumptions hold"),
+    "departures": Variable("", "what the cell has beyond the paper's setting, such as candidates or offsets"),
     "thin_edges": Variable(False, "whether H_Adjacent rests on hair-thin edges of the hull"),
     "rounding_ratio": Variable(math.nan, "the ratio in Eq. 36, where the algorithm rounds one design"),
     "log_upper_bound": Variable(math.nan, "Theorem 2's bound on log_error; NaN where it does not apply"),
@@ -129,9 +131,11 @@ SUMMARY_VARIABLES = {
 }
 
 # Arm sets differ in size, so they lie end to end along `entry`, `arm` and `edge`, in the order of `arm_set`.
+# A set with candidates of its own has their hull, so its `is_vertex` and `representative` mean nothing.
 ARM_SET_VARIABLES = {
     "arm_count": Variable(0, "K", ("arm_set",)),
     "dimension": Variable(0, "d", ("arm_set",)),
+    "candidate_count": Variable(0, "candidates; 0 where they are the arms", ("arm_set",)),
     "edge_count": Variable(0, "edges of the convex hull", ("arm_set",)),
     "revision": Variable(0, "the revision of the code that computed the hull and designs", ("arm_set",)),
     "rounding": Variable("", "the digits to which the numbers look rounded, if they do", ("arm_set",)),
@@ -143,7 +147,12 @@ ARM_SET_VARIABLES = {
     "names": Variable("", "the arm's name", ("arm",)),
     "is_vertex": Variable(False, "whether the arm is a vertex of the hull", ("arm",)),
     "representative": Variable(0, "the row of the arm's first copy", ("arm",)),
-    "edges": Variable(0, "the rows of the edge's two arms", ("edge", "end")),
+    "noise_scales": Variable(1.0, "the factor on the arm's noise", ("arm",)),
+    "candidates": Variable(math.nan, "the candidates' numbers, row by row", ("candidate_entry",)),
+    "candidate_names": Variable("", "the candidate's name", ("candidate",)),
+    "candidate_is_vertex": Variable(False, "whether the candidate is a vertex of the hull", ("candidate",)),
+    "candidate_representative": Variable(0, "the row of the candidate's first copy", ("candidate",)),
+    "edges": Variable(0, "the rows of the edge's two candidates", ("edge", "end")),
     "thin": Variable(False, "whether the edge is hair-thin", ("edge",)),
     "weights": Variable(
         math.nan, "the design's share for the arm; NaN where the design was not needed", ("design", "arm")

@@ -21,7 +21,8 @@ def open_shares(store: StoreLike, arm_set: str) -> xr.Dataset:
     """Reads ``recommended`` and ``allocation`` for the cells of one arm set, along a dimension ``arm``.
 
     The study needs ``shares = true`` under ``[trials]``. Cells that were run without it are NaN. Where an
-    environment has several sequences, the shares are those under the sequence of most errors.
+    environment has several sequences, the shares are those under the sequence of most errors. An arm set
+    with candidates of its own has ``recommended`` along a dimension ``candidate``.
 
     >>> shares = adjbai.open_shares("shares.zarr", "circle(K=8)")
     >>> shares["recommended"].dims
@@ -33,8 +34,13 @@ def open_shares(store: StoreLike, arm_set: str) -> xr.Dataset:
     stored = {one.label: one.arm_set for one in unpack(snapshot[ARM_SETS])} if ARM_SETS in snapshot else {}
     if arm_set not in stored:
         raise unknown("arm set", arm_set, stored)
-    cells, names = snapshot[PROGRESS]["progress"].sel(arm_set=arm_set), stored[arm_set].names
-    shares = {name: np.full((*cells.shape, len(names)), np.nan) for name in _SHARES}
+    cells, found = snapshot[PROGRESS]["progress"].sel(arm_set=arm_set), stored[arm_set]
+    along = {"recommended": "candidate" if found.has_candidates else "arm", "allocation": "arm"}
+    names = {
+        along["recommended"]: np.array(found.candidate_names, object),
+        "arm": np.array(found.names, object),
+    }
+    shares = {name: np.full((*cells.shape, len(names[along[name]])), np.nan) for name in _SHARES}
     for cell, text in np.ndenumerate(cells.values):
         if '"recommended"' in text:
             estimate = Progress.from_json(text).full_estimate
@@ -46,6 +52,9 @@ def open_shares(store: StoreLike, arm_set: str) -> xr.Dataset:
             "[trials], and run the study again"
         )
     return xr.Dataset(
-        {name: ((*cells.dims, "arm"), shares[name], {"description": _SHARES[name]}) for name in _SHARES},
-        {**snapshot[RESULTS].sel(arm_set=arm_set).coords, "arm": np.array(names, object)},
+        {
+            name: ((*cells.dims, along[name]), shares[name], {"description": _SHARES[name]})
+            for name in _SHARES
+        },
+        {**snapshot[RESULTS].sel(arm_set=arm_set).coords, **names},
     )

@@ -19,7 +19,8 @@ from adjbai.core.study.arm_source import GIVEN, ArmSource
 from adjbai.core.study.grid import Grid
 from adjbai.core.study.model import Study, Table
 from adjbai.inputs.arms import read_arms
-from adjbai.inputs.table_options import ArmOptions, TableOptions, ThetaOptions
+from adjbai.inputs.candidates import read_candidates
+from adjbai.inputs.table_options import ArmOptions, NoisyArmOptions, TableOptions, ThetaOptions
 from adjbai.study_file.replay import read_replay
 from adjbai.study_file.sequences import read_theta
 from adjbai.study_file.theta_headings import interpret_headings
@@ -88,9 +89,10 @@ def _resolve(data: Table, folder: Path) -> Study:
     arm_sets, environments = dict(study.arm_sets), dict(study.environments)
     readings = {part: dict(study.readings.get(part, {})) for part in ("arm_set", "environment")}
     for label, table in arm_sets.items():
-        if "file" in table:
-            with located(f"arm set {label!r}"):
-                arm_sets[label], readings["arm_set"][label] = _read_arm_set(table, folder)
+        with located(f"arm set {label!r}"):
+            arm_sets[label], sentences = _read_arm_set(table, folder)
+        if sentences:
+            readings["arm_set"][label] = " ".join(sentences)
     named = {label: _given_arms(label, table) for label, table in arm_sets.items() if "arms" in table}
     for label, table in environments.items():
         if "file" in table and table.get("kind") == "custom":
@@ -118,12 +120,25 @@ def _with_replays(study: Study, folder: Path) -> Study:
     return study.model_copy(update=read)
 
 
-def _read_arm_set(table: Table, folder: Path) -> tuple[Table, str]:
-    """The table with its file's contents in place of the file's name, and how the file was read."""
-    path, options, rest = _split(table, folder, ArmOptions, "arms")
-    found = read_arms(path, **options)
-    contents = {"arms": found.arms, "names": found.names, "feature_names": found.feature_names}
-    return contents | rest, f"{table['file']} holds {found.description}"
+def _read_arm_set(table: Table, folder: Path) -> tuple[Table, list[str]]:
+    """The table with its files' contents in place of their names, and how each file was read."""
+    sentences = []
+    if "file" in table:
+        reading = NoisyArmOptions if isinstance(table.get("noise_scales"), str) else ArmOptions
+        path, options, rest = _split(table, folder, reading, "arms")
+        found = read_arms(path, **options)
+        sentences.append(f"{table['file']} holds {found.description}")
+        contents: Table = {"arms": found.arms, "names": found.names, "feature_names": found.feature_names}
+        table = contents | rest
+        table |= {} if found.noise_scales is None else {"noise_scales": found.noise_scales}
+    candidates = table.get("candidates")
+    if isinstance(candidates, dict) and "file" in candidates:
+        with located("candidates"):
+            path, options, rest = _split(candidates, folder, ArmOptions, "arms")
+            found = read_candidates(path, table.get("feature_names"), **options)
+        sentences.append(f"{candidates['file']} holds the candidates, read as {found.description}")
+        table = table | {"candidates": {"arms": found.arms, "names": found.names} | rest}
+    return table, sentences
 
 
 def _read_custom(table: Table, folder: Path, arm_sets: dict[str, ArmSource]) -> tuple[Table, str]:
@@ -157,8 +172,15 @@ def _split(table: Table, folder: Path, reading: type[TableOptions], inline: str)
     return path, {one.name: rest.pop(one.name) for one in fields(reading) if one.name in rest}, rest
 
 
+def _candidate_tables(arm_set: Table) -> list[Table]:
+    """A list of tables is a sweep."""
+    given = arm_set.get("candidates")
+    return [one for one in (given if isinstance(given, list) else [given]) if isinstance(one, dict)]
+
+
 def _plug_in_modules(study: Study) -> Iterator[str]:
-    for table in (*study.arm_sets.values(), *study.algorithms, *study.environments.values()):
+    candidates = [one for table in study.arm_sets.values() for one in _candidate_tables(table)]
+    for table in (*study.arm_sets.values(), *candidates, *study.algorithms, *study.environments.values()):
         for key in ("family", "name", "kind", "function"):
             if isinstance(table.get(key), str) and ":" in table[key]:
                 yield table[key].partition(":")[0]

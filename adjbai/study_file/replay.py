@@ -34,6 +34,10 @@ def read_replay(table: Table, folder: Path, arm_sets: dict[str, ArmSource]) -> t
         options.setdefault("unit_reward", "mean")
     source = arm_sets[_label(rest.pop("arm_set", None), arm_sets)]
     arm_set = source.generate()
+    if arm_set.has_noise_scales or rest.keys() & {"link", "offsets"}:
+        raise InputError(
+            "a replay is linear with equal noise; leave out `noise_scales`, `link` and `offsets`"
+        )
     read = read_log(folder / Path(file).expanduser(), arm_set.names, **options)
     log, played = read.log, read.kept or list(range(len(arm_set)))
     pulls, sums, squares = _by_period(log, len(played), rest.pop("periods", None))

@@ -1,4 +1,5 @@
 import json
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -6,6 +7,7 @@ import click
 
 from adjbai.cli.arm_options import json_flag, with_arms
 from adjbai.core.errors import listed
+from adjbai.inputs.table_options import NoisyArmOptions
 
 if TYPE_CHECKING:
     from adjbai.core.arm_set import ArmSet
@@ -17,7 +19,8 @@ _TITLES = {"adjacent": "Adjacent", "xy": "XY", "g": "G", "uniform": "Equal share
 
 
 @click.command()
-@with_arms
+@partial(with_arms, options=NoisyArmOptions)
+@click.option("--candidates", metavar="FILE", help="A table of what can be recommended, if not the arms.")
 @click.option(
     "--delta", type=float, default=1.0, show_default=True, help="The min-gap Δ for the complexities."
 )
@@ -26,13 +29,13 @@ _TITLES = {"adjacent": "Adjacent", "xy": "XY", "g": "G", "uniform": "Equal share
 @json_flag
 def command(
     table: "ArmTable",
+    candidates: str | None,
     delta: float,
     budget: int | None,
     plot: Path | None,
     as_json: bool,
 ) -> None:
     """The hull, the optimal designs and the complexity of ARMS."""
-    from adjbai.core.arm_set import ArmSet
     from adjbai.core.arrays import as_budget, as_positive
     from adjbai.core.paper.inspection import inspect
 
@@ -43,12 +46,12 @@ def command(
         from adjbai.report.figures.hulls import hull
 
         figure_format(plot)  # A wrong name is refused before the hull is computed.
-    arm_set = ArmSet(table.arms, names=table.names, tolerance=table.tolerance)
+    arm_set, reading = _arm_set(table, candidates)
     found = inspect(arm_set, delta, budget)
     if plot:
         cast(Canvas, hull(arm_set)).write(plot)
     if as_json:
-        record = _record(arm_set, found) | {"delta": delta, "read_as": table.description}
+        record = _record(arm_set, found) | {"delta": delta, "read_as": reading}
         click.echo(json.dumps(record, allow_nan=False))
         return
     parts = [
@@ -57,15 +60,31 @@ def command(
         _comparison(arm_set, found, delta),
         _remarks(arm_set, found),
     ]
-    click.echo("\n\n".join([f"Read {table.description}", *arm_set.notes, *map("\n".join, parts)]))
+    click.echo("\n\n".join([f"Read {reading}", *arm_set.notes, *map("\n".join, parts)]))
+
+
+def _arm_set(table: "ArmTable", file: str | None) -> tuple["ArmSet", str]:
+    """The arm set with the candidates of this file, and how the tables were read."""
+    from adjbai.core.arm_set import ArmSet
+    from adjbai.inputs.candidates import read_candidates
+
+    extras: dict[str, Any] = {"noise_scales": table.noise_scales}
+    reading = table.description
+    if file is not None:
+        found = read_candidates(file, table.feature_names, intercept=table.intercept)
+        extras |= {"candidates": found.arms, "candidate_names": found.names}
+        reading += f" The candidates were read as {found.description}"
+    return ArmSet(table.arms, names=table.names, tolerance=table.tolerance, **extras), reading
 
 
 def _record(arm_set: "ArmSet", found: "Inspection") -> dict[str, Any]:
     import numpy as np
 
-    names, graph, allocation = np.array(arm_set.names, dtype=object), arm_set.graph, found.allocation
+    names, graph, allocation = np.array(arm_set.candidate_names, object), arm_set.graph, found.allocation
     return {
         "arms": arm_set.names,
+        "candidates": arm_set.candidate_names,
+        "noise_scales": arm_set.noise_scales.tolist(),
         "dimension": arm_set.rank,
         "vertices": names[graph.vertices].tolist(),
         "edges": names[graph.edges].tolist(),
@@ -89,7 +108,7 @@ def _record(arm_set: "ArmSet", found: "Inspection") -> dict[str, Any]:
 
 
 def _hull(arm_set: "ArmSet") -> list[str]:
-    names, graph = arm_set.names, arm_set.graph
+    names, graph = arm_set.candidate_names, arm_set.graph
     others = sorted(set(range(len(names))) - set(graph.vertices.tolist()))
     lines = [
         f"Vertices ({len(graph.vertices):,}): {listed(graph.vertices, _SHOWN, names.__getitem__)}",
@@ -127,16 +146,19 @@ def _comparison(arm_set: "ArmSet", found: "Inspection", delta: float) -> list[st
 def _remarks(arm_set: "ArmSet", found: "Inspection") -> list[str]:
     gains = {kind: gain for kind, gain in found.gains.items() if gain >= 1.005}  # less would print as 1.00×
     costs = ", ".join(f"{_TITLES[kind]} {gain:.2f}×" for kind, gain in gains.items())
+    rows = "candidates" if arm_set.has_candidates else "arms"
     lines = [
-        "Value: the greatest variance over edges (Adjacent), all pairs (XY) or arms (G). H is that over Δ².",
+        f"Value: the greatest variance over edges (Adjacent), all pairs (XY) or {rows} (G). "
+        "H is that over Δ².",
         f"Rounds needed to measure the worst edge as well as the Adjacent design does: {costs}."
         if gains
         else "The Adjacent design gains nothing here: the others measure the worst edge as well.",
     ]
     if found.allocation:
+        theorem = "" if arm_set.extras else f"; Theorem 2 asks for at most 2, and T ≥ {arm_set.rank**2:,}"
         lines.append(
             f"Rounding to {found.allocation.counts.sum():,} pulls multiplies the worst edge's variance by "
-            f"{found.allocation.ratio:.3f}; Theorem 2 asks for at most 2, and T ≥ {arm_set.rank**2:,}."
+            f"{found.allocation.ratio:.3f}{theorem}."
         )
     if found.thin_free_complexity is not None:
         without = (

@@ -48,7 +48,7 @@ class Judge:
         rng: np.random.Generator,
     ) -> None:
         self._arm_set, self._environment, self._prepare, self._rng = arm_set, environment, prepare, rng
-        noise = environment.noise
+        noise = environment.noise.linearised()
         variance = (
             noise.baseline * (1 - noise.baseline)
             if noise.noise_kind == "bernoulli"
@@ -103,7 +103,7 @@ class Judge:
 
     def _wrong_recommendations(self, attack: Attack, trials: int) -> Ints:
         """How often each arm is recommended in error."""
-        instance, counts = self._instance(attack), np.zeros(len(self._arm_set), np.int64)
+        instance, counts = self._instance(attack), np.zeros(len(self._arm_set.candidates), np.int64)
         batch = max(_NUMBERS_AT_ONCE // len(counts), 1)
         for done in range(0, trials, batch):
             rewards = FreshRewards(instance, min(batch, trials - done), self._rng)

@@ -11,8 +11,13 @@ from adjbai.core.adversary.worst_drift.drift import Drift, drift_covariance, rea
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.design.canonical import TIED, tie_ranks
-from adjbai.core.design.variance import whitened
-from adjbai.core.environments.symmetry import both_ways, coordinate_ranks, distinct_edges, influences
+from adjbai.core.environments.symmetry import (
+    both_ways,
+    coordinate_ranks,
+    distinct_edges,
+    influence_factors,
+    influences,
+)
 from adjbai.core.environments.tight import tight_mean
 from adjbai.core.errors import InfeasibleError
 
@@ -72,7 +77,7 @@ def _lures(arm_set: ArmSet, edge: Ints) -> list[Floats]:
 
     Between two decoys that look tied, an algorithm spends its rounds on the wrong pair.
     """
-    best, rival = arm_set.arms[edge]
+    best, rival = arm_set.candidates[edge]
     lures = [rival - best, best - rival]
     for one, other in [*_far_decoys(arm_set, edge), *_unhelpful_decoys(arm_set, edge)]:
         with suppress(InfeasibleError):
@@ -83,18 +88,18 @@ def _lures(arm_set: ArmSet, edge: Ints) -> list[Floats]:
 
 def _far_decoys(arm_set: ArmSet, edge: Ints) -> Iterator[tuple[int, int]]:
     """The vertices farthest from the edge, each with its farthest neighbour."""
-    arms, vertices = arm_set.arms, arm_set.graph.vertices
-    distances = np.linalg.norm(arms[vertices] - arms[edge].mean(axis=0), axis=1)
-    farthest = vertices[np.lexsort((coordinate_ranks(arms)[vertices], -tie_ranks(distances)))]
+    points, vertices = arm_set.candidates, arm_set.graph.vertices
+    distances = np.linalg.norm(points[vertices] - points[edge].mean(axis=0), axis=1)
+    farthest = vertices[np.lexsort((coordinate_ranks(points)[vertices], -tie_ranks(distances)))]
     for decoy in farthest[~np.isin(farthest, edge)][:_FAR_DECOYS]:
         yield decoy, farthest[np.isin(farthest, arm_set.graph.neighbours(decoy))][0]
 
 
 def _unhelpful_decoys(arm_set: ArmSet, edge: Ints) -> Ints:
     """The edges whose two arms tell least about this edge's gap. Of edges that tie, one stands for all."""
-    points, edges = whitened(arm_set.coordinates, _usual_weights(arm_set)), arm_set.graph.edges
+    points, edges = influence_factors(arm_set, _usual_weights(arm_set))[1], arm_set.graph.edges
     told = (points @ (points[edge[0]] - points[edge[1]])) ** 2
     ranks = tie_ranks(told[edges].sum(axis=1), slack=TIED * told.max())
-    order = np.lexsort((*np.sort(coordinate_ranks(arm_set.arms)[edges]).T, ranks))
+    order = np.lexsort((*np.sort(coordinate_ranks(arm_set.candidates)[edges]).T, ranks))
     firsts = np.unique(ranks[order], return_index=True)[1]
     return edges[order[firsts[:_UNHELPFUL_DECOYS]]]

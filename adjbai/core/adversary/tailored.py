@@ -73,11 +73,12 @@ BUILDERS: dict[str, Callable[[Setting, Victim], Sequences]] = {
 def _worst_drifts(setting: Setting, victim: Victim) -> tuple[Drift, ...]:
     opponent = None
     if victim.parts:
-        design, order, _ = victim.parts
+        design, order, _, weighted = victim.parts
+        seen = setting.arm_set if weighted else setting.arm_set.unweighted
         # Least squares corrects for the counts that were drawn, so to first order it errs as after a shuffle.
         independent = victim.parts.is_linear and not order.fixes_counts
-        weights = design.weights if design.needs_mean else design.weights(setting.arm_set)
-        opponent = Opponent(weights, independent, order.unevenness)
+        weights = design.weights if design.needs_mean else design.weights(seen)
+        opponent = Opponent(weights, independent, order.unevenness, weighted)
     return worst_drifts(setting.arm_set, setting.delta, setting.noise, opponent)
 
 

@@ -13,9 +13,11 @@ from adjbai.core.algorithms.base import Algorithm, Problem, pick_best
 from adjbai.core.algorithms.information import Information
 from adjbai.core.algorithms.static.designs import DESIGNS
 from adjbai.core.algorithms.static.orders import block_size
+from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Bools, Floats, Ints
 from adjbai.core.design.support import matrix_entries
-from adjbai.core.design.variance import inverse_root, reweighed
+from adjbai.core.design.variance import inverse_root, reweighed, root_and_kernel, variances_under
+from adjbai.core.errors import InfeasibleError
 from adjbai.core.limits import MAX_MAGNITUDE
 
 if TYPE_CHECKING:
@@ -47,6 +49,7 @@ class AdjacentP1(Algorithm):
     """
 
     designs = ("adjacent",)
+    supports_candidates = True
 
     def __init__(
         self,
@@ -76,35 +79,35 @@ class AdjacentP1(Algorithm):
         fixed = np.array(
             [DESIGNS["adjacent"].rounded(Problem(arm_set, int(one)), weights).counts for one in fixed_rounds]
         )
-        # An arm inside the hull tells less than the vertices around it.
-        useful = np.union1d(arm_set.graph.vertices, np.flatnonzero(fixed.sum(axis=0) + weights))
-        self._rows = arm_set.canonical_rows[np.isin(arm_set.canonical_rows, useful)]
-        self._places = np.zeros(len(arm_set), np.int64)  # each useful arm's position in `_rows`
-        self._places[self._rows] = np.arange(len(self._rows))
-        self._vertices = self._places[arm_set.graph.vertices]
+        self._rows = _useful_rows(arm_set, weights, fixed)
         self._safe_design, self._fixed = weights[self._rows], fixed[:, self._rows]
-        self._points = arm_set.coordinates[self._rows] @ inverse_root(arm_set.coordinates, weights)
+        root, vertices = inverse_root(arm_set.scaled_coordinates, weights), arm_set.graph.vertices
+        self._points = arm_set.scaled_coordinates[self._rows] @ root
+        self._weighted_points = self._points / arm_set.noise_scales[self._rows, None]
+        self._vertex_points = arm_set.candidate_coordinates[vertices] @ root
         # This turns an estimate into the shortest θ, in the arms' own units, that gives the same gaps.
-        arms, points = (one - one.mean(axis=0) for one in (arm_set.arms[self._rows], self._points))
-        self._to_shortest = np.linalg.lstsq(arms, points, rcond=1e-9)[0].T
+        given, points = (
+            one - one.mean(axis=0) for one in (arm_set.candidates[vertices], self._vertex_points)
+        )
+        self._to_shortest = np.linalg.lstsq(given, points, rcond=1e-9)[0].T
         self._information = Information(self._points)
         self._block_size = block_size(self._fixed[0]) if order == "blocked" else 0
 
     def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
-        points, candidates = self._points, self._points[self._vertices]
+        points, candidates = self._points, self._vertex_points
         totals = latest = np.zeros((bandit.trials, points.shape[1]))
         aims, covariance, played = np.full((bandit.trials, len(points)), 1 / len(points)), np.zeros(1), 0
         for rounds, fixed in zip(self._lengths.tolist(), self._fixed, strict=True):
             counts, open_rounds = fixed[None], rounds - fixed.sum()
             if open_rounds:
                 safe = self._safe_share(totals / played, latest)[:, None]
-                leaders = self._vertices[pick_best(totals @ candidates.T, rng)]
+                leaders = pick_best(totals @ candidates.T, rng)
                 aims = self._aimed(aims, safe, leaders, totals / played, covariance / played**2)
                 weights = (safe - self.least_safety) * self._safe_design + (1 - safe) * aims
                 counts = fixed + _rounded(weights, open_rounds, rng)
             sums = bandit.play(counts, self._rows, self._block_size).sums
             inverses = self._information.inverses(counts)
-            latest = np.matvec(inverses, sums @ points)
+            latest = np.matvec(inverses, sums @ self._weighted_points)
             totals = totals + rounds * latest
             covariance = covariance + rounds**2 * inverses
             played += rounds
@@ -119,14 +122,14 @@ class AdjacentP1(Algorithm):
 
     def _aimed(self, aims: Floats, safe: Floats, leaders: Ints, thetas: Floats, covariance: Floats) -> Floats:
         """Moves each trial's shares of the free pulls to lower the largest variance/gap² of a neighbour."""
-        points = self._points
+        points, vertices = self._points, self._vertex_points
         rivals, is_rival = self._rivals(leaders)
         aims = (1 - _FRESH_SHARE) * aims + _FRESH_SHARE / len(points)
         covariance = np.broadcast_to(covariance, (len(leaders), *covariance.shape[1:]))
         step = max(1, _NUMBERS_AT_ONCE // points.shape[1] // max(rivals.shape[1], points.shape[1]))
         for start in range(0, len(leaders), step):
             trials = slice(start, start + step)
-            edges = (points[leaders[trials], None] - points[rivals[trials]]).mT.copy()
+            edges = (vertices[leaders[trials], None] - vertices[rivals[trials]]).mT.copy()
             errors = np.sqrt(_column_products(covariance[trials] @ edges, edges))
             edges /= (np.vecmat(thetas[trials], edges).clip(0) + self.caution * errors)[:, None]
             aims[trials] = self._updated(aims[trials], safe[trials], edges, is_rival[trials])
@@ -145,15 +148,30 @@ class AdjacentP1(Algorithm):
     def _rivals(self, leaders: Ints) -> tuple[Ints, Bools]:
         """Each leader's neighbours, repeated to fill rows of one length, and which entries are no repeats."""
         different, which = np.unique(leaders, return_inverse=True)
-        found = [self.arm_set.graph.neighbours(row) for row in self._rows[different]]
-        width = self.arm_set.graph.most_neighbours
-        rivals = self._places[np.array([np.resize(rows, width) for rows in found])]
+        graph = self.arm_set.graph
+        found, width = [graph.neighbours(row) for row in graph.vertices[different]], graph.most_neighbours
+        rivals = np.searchsorted(graph.vertices, [np.resize(rows, width) for rows in found])
         is_rival = np.arange(width) < np.array([len(rows) for rows in found])[:, None]
         return rivals[which], is_rival[which]
 
     def nanoseconds(self) -> float:
         arms, rank = self._points.shape
         return self.phases * (_STEPS + 2) * (400 + 8 * rank**2 + arms * (8 + 2 * rank + rank**2 / 4))
+
+
+def _useful_rows(arm_set: ArmSet, weights: Floats, fixed: Ints) -> Ints:
+    """The arms that may be played, in canonical order, given the design and each phase's safe pulls."""
+    is_useful = fixed.any(axis=0) | (weights > 0)
+    if not arm_set.extras:
+        is_useful[arm_set.graph.vertices] = True  # an arm inside the hull tells less than those around it
+        return arm_set.canonical_rows[is_useful[arm_set.canonical_rows]]
+    # With candidates, the design may leave out dimensions that no gap depends on, and so does the algorithm.
+    points = arm_set.scaled_coordinates
+    root, kernel = root_and_kernel(points, weights)
+    is_within = np.isfinite(variances_under(points, root, kernel))
+    if (is_useful & ~is_within).any() or any(inverse_root(points, one).shape != root.shape for one in fixed):
+        raise InfeasibleError("T is too small: a phase's safe pulls do not span the Adjacent design's arms")
+    return arm_set.canonical_rows[is_within[arm_set.canonical_rows]]
 
 
 def _rounded(weights: Floats, rounds: int, rng: np.random.Generator) -> Ints:

@@ -57,6 +57,7 @@ class Algorithm(ABC):
     """
 
     designs: ClassVar[tuple[str, ...]] = ()  # the arm set's designs it uses, which a study solves beforehand
+    supports_candidates: ClassVar[bool] = False  # whether it recommends a row of `arm_set.candidates`
 
     def __init__(self, problem: Problem) -> None:
         self.arm_set = problem.arm_set
@@ -64,7 +65,7 @@ class Algorithm(ABC):
 
     @abstractmethod
     def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
-        """The row of the recommended arm in each of ``bandit.trials`` trials."""
+        """The row of the recommended candidate in each of ``bandit.trials`` trials."""
 
     def require_budget(self, least: int, reason: str) -> None:
         """Raises ``InfeasibleError`` if T is below ``least``. ``reason`` names what needs that many."""
@@ -139,9 +140,19 @@ def estimated_places(estimates: Floats, rng: np.random.Generator, active: Bools)
 
 
 def distinct_rows(arm_set: ArmSet) -> Ints:
-    """The row of one copy of each arm, in canonical order."""
+    """The row of the least noisy copy of each arm, in canonical order."""
+    quietest_first = np.argsort(arm_set.noise_scales, kind="stable")
+    copies = arm_set.arms if arm_set.has_candidates else arm_set.graph.representative
+    rows = np.sort(quietest_first[np.unique(copies[quietest_first], axis=0, return_index=True)[1]])
+    return rows[canonical_order(arm_set.scaled_arms[rows])]
+
+
+def distinct_candidates(arm_set: ArmSet) -> Ints:
+    """The row of one copy of each candidate. If the candidates are the arms, it is ``distinct_rows``."""
+    if not arm_set.has_candidates:
+        return distinct_rows(arm_set)
     first_copies = np.unique(arm_set.graph.representative)
-    return first_copies[canonical_order(arm_set.arms[first_copies])]
+    return first_copies[canonical_order(arm_set.candidates[first_copies])]
 
 
 def phases_to_one(arms: int, factor: int = 2) -> int:

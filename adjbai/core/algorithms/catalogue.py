@@ -5,10 +5,12 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from pydantic import BaseModel
+
 from adjbai.core.algorithms.adjacent_p1 import AdjacentP1
 from adjbai.core.algorithms.base import Algorithm, Problem
 from adjbai.core.algorithms.elimination import GSE, LinearExploration, ODLinBAI, PeaceXY
-from adjbai.core.algorithms.featureless import SequentialHalving, SuccessiveRejects
+from adjbai.core.algorithms.featureless import Featureless, SequentialHalving, SHVar, SuccessiveRejects
 from adjbai.core.algorithms.peace import Peace
 from adjbai.core.algorithms.robust import MixedPeace, P1Peace, P1Rage
 from adjbai.core.algorithms.round_by_round import RoundByRound
@@ -16,7 +18,7 @@ from adjbai.core.algorithms.static.algorithm import Parts, Static
 from adjbai.core.algorithms.steps.featureless import P1, UCBE, ContinuousRejects
 from adjbai.core.algorithms.steps.linear import BayesGap, LinearThompson, LinGapE, TopTwo
 from adjbai.core.component import Component
-from adjbai.core.errors import InputError
+from adjbai.core.errors import InfeasibleError, InputError
 from adjbai.core.options import Options, unknown
 
 ALGORITHMS: dict[str, Callable[..., Algorithm]] = {
@@ -31,6 +33,7 @@ ALGORITHMS: dict[str, Callable[..., Algorithm]] = {
     "od-linbai": ODLinBAI,
     "gse": GSE,
     "sequential-halving": SequentialHalving,
+    "shvar": SHVar,
     "successive-rejects": SuccessiveRejects,
     "linear-thompson": LinearThompson,
     "top-two": TopTwo,
@@ -53,17 +56,22 @@ PRESETS: dict[str, dict[str, str]] = {
 }
 
 
+class _Weighting(BaseModel):
+    """The option that every built-in algorithm with features takes."""
+
+    weighted: bool | None = None  # None means true; stores leave it out, so older ones still match
+
+
 def options_of(algorithm: Component) -> Options:
-    return Options(_class_of(algorithm), supplied=1)
+    return Options(_class_of(algorithm), supplied=1, shared=_Weighting if _can_weigh(algorithm) else None)
 
 
 def parse_algorithm(algorithm: Component) -> Component:
     """Spells out a preset, checks every option, and fills in the defaults."""
     if algorithm.name in PRESETS:
-        if algorithm.options:
-            key = next(iter(algorithm.options))
+        if key := next((key for key in algorithm.options if key != "weighted"), None):
             raise InputError(f'{algorithm.name} takes no key {key!r}; use name = "static" to set options')
-        algorithm = replace(algorithm, name="static", options=PRESETS[algorithm.name])
+        algorithm = replace(algorithm, name="static", options=PRESETS[algorithm.name] | algorithm.options)
     options = options_of(algorithm).check(algorithm.options)
     if _class_of(algorithm) is Static and options["weights"] is not None:
         if "design" in algorithm.options:
@@ -74,7 +82,11 @@ def parse_algorithm(algorithm: Component) -> Component:
 
 
 def prepare(algorithm: Component, problem: Problem) -> Algorithm:
-    build: Callable[[], Any] = partial(_class_of(algorithm), problem, **algorithm.options)
+    kind, (options, weighted) = _class_of(algorithm), _own_options(algorithm)
+    if problem.arm_set.has_candidates and not kind.supports_candidates:
+        raise InfeasibleError(f"{algorithm.name} cannot recommend a candidate, because {_why_not(algorithm)}")
+    problem = problem if weighted else replace(problem, arm_set=problem.arm_set.unweighted)
+    build: Callable[[], Any] = partial(kind, problem, **options)
     prepared = build()
     if isinstance(prepared, RoundByRound):
         prepared._rebuild = build
@@ -83,7 +95,22 @@ def prepare(algorithm: Component, problem: Problem) -> Algorithm:
 
 def parts_of(algorithm: Component) -> Parts | None:
     """The design, order and estimator of a non-adaptive algorithm, or None for any other."""
-    return Parts.named(**algorithm.options) if _class_of(algorithm) is Static else None
+    if _class_of(algorithm) is not Static:
+        return None
+    options, weighted = _own_options(algorithm)
+    return Parts.named(**options)._replace(weighted=weighted)
+
+
+def require_raw_rewards(algorithm: Component, baseline: float) -> None:
+    """A logistic fit would misread rewards from which a baseline has been taken."""
+    if baseline and _is_built_in(algorithm) and algorithm.options.get("link") == "logistic":
+        raise InfeasibleError(
+            "a logistic fit needs rewards of 0 and 1, and these have a `baseline` taken off"
+        )
+
+
+def supports_candidates(algorithm: Component) -> bool:
+    return _class_of(algorithm).supports_candidates
 
 
 def needs_mean(algorithm: Component) -> bool:
@@ -94,6 +121,29 @@ def needs_mean(algorithm: Component) -> bool:
 def designs_used(algorithm: Component) -> set[str]:
     parts = parts_of(algorithm)
     return set(parts.design.kinds if parts else _class_of(algorithm).designs)
+
+
+def _is_built_in(algorithm: Component) -> bool:
+    return not algorithm.target and (algorithm.name in PRESETS or algorithm.name in ALGORITHMS)
+
+
+def _can_weigh(algorithm: Component) -> bool:
+    return _is_built_in(algorithm) and not issubclass(_class_of(algorithm), Featureless)
+
+
+def _own_options(algorithm: Component) -> tuple[dict[str, Any], bool]:
+    """The options of the algorithm's class, and whether it is told the arms' noise scales."""
+    options = dict(algorithm.options)
+    weighted = options.pop("weighted", None) if _can_weigh(algorithm) else None
+    return options, weighted is not False
+
+
+def _why_not(algorithm: Component) -> str:
+    if not _is_built_in(algorithm):
+        return "its class does not set `supports_candidates = True`"
+    if issubclass(_class_of(algorithm), Featureless):
+        return "it ignores the features, and so learns only about the arms that it pulls"
+    return "it pulls the arms that it would recommend"
 
 
 def _class_of(algorithm: Component) -> type[Algorithm]:

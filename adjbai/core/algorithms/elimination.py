@@ -7,19 +7,20 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
 from adjbai.core.algorithms.base import Problem, estimated_places, phases_to_one
+from adjbai.core.algorithms.logistic import LogisticFit
 from adjbai.core.algorithms.subset_cache import BySubset
 from adjbai.core.algorithms.subsets import SubsetAlgorithm
 from adjbai.core.arrays import Bools, Floats, Ints
 from adjbai.core.design.optimal import optimal_design
 from adjbai.core.design.rounding import allocate, needs_no_check, round_design
 from adjbai.core.design.support import matrix_entries
-from adjbai.core.design.variance import readout, whitened
+from adjbai.core.design.variance import readout
 
 if TYPE_CHECKING:
     from adjbai.core.bandit.bandit import Bandit
@@ -53,10 +54,11 @@ class _Elimination(SubsetAlgorithm):
         """Caches a phase's pulls, and its estimator, by active set."""
 
         def plan(members: Ints) -> _Plan:
-            active = np.zeros(len(self.rows), bool)
+            active = np.zeros(len(self.candidates), bool)
             active[members] = True
             counts = counts_for(active)
-            return _Plan(counts, readout(self.points[counts > 0], counts[counts > 0].astype(float)))
+            matrix = readout(self.points[counts > 0], counts[counts > 0].astype(float))
+            return _Plan(counts, matrix / self.scales[counts > 0, None])
 
         arms, rank = self.points.shape
         return BySubset(plan, 8 * arms * (1 + rank), _PLAN_CACHES)
@@ -67,12 +69,12 @@ class _Elimination(SubsetAlgorithm):
         counts = np.array([plan.counts for plan in found])
         sums = bandit.play(counts[which], self.rows).sums
         readouts = [plan.readout for plan in found]
-        return _read_out(sums, counts > 0, readouts, which) @ self.points.T
+        return _read_out(sums, counts > 0, readouts, which) @ self.candidates.T
 
     def xy_counts(self, rounds: int, active: Bools) -> Ints:
         """λ(S), rounded to so many pulls."""
         if active.sum() == 1:
-            return np.zeros(len(active), np.int64)
+            return np.zeros(len(self.rows), np.int64)
         weights = self.subsets.xy(active[None])[0]
         if needs_no_check(weights, rounds, self.arm_set.rank):
             return round_design(weights, rounds)
@@ -87,9 +89,12 @@ class _Elimination(SubsetAlgorithm):
         design = self.subsets.g(active[None])[0]
         if needs_no_check(design, rounds, self.arm_set.rank):
             return round_design(design, rounds)
-        counts = np.zeros(len(active), np.int64)
-        spanned = whitened(self.points[active], np.ones(active.sum()))
-        counts[active] = allocate(spanned, design[active], rounds, spanned).counts
+        counts = np.zeros(len(self.rows), np.int64)
+        playable, arms, targets = self.subsets.g_problem(np.flatnonzero(active))
+        weights = design[playable]
+        if self.arm_set.has_candidates:  # as above, since this design need not span the arms
+            weights = optimal_design(arms, directions=targets, tolerance=0).weights
+        counts[playable] = allocate(arms, weights, rounds, targets).counts
         return counts
 
 
@@ -106,14 +111,14 @@ class PeaceXY(_Elimination):
         length, rest = divmod(self.budget, phases)
         usual, last = (self.plans(partial(self.xy_counts, rounds)) for rounds in (length, length + rest))
         self._phases = [usual] * (phases - 1) + [last]
-        self.solves = phases * np.log2(2 * len(self.rows))
+        self.solves = phases * np.log2(2 * len(self.candidates))
 
     def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
-        active = self.all_arms(bandit.trials)
+        active = self.all_candidates(bandit.trials)
         for plans in self._phases[:-1]:
             active = self.subsets.halve(active, self.estimate(bandit, plans, active), rng)
         estimates = self.estimate(bandit, self._phases[-1], active)
-        return self.rows[estimated_places(estimates, rng, active).argmin(axis=1)]
+        return self.candidate_rows[estimated_places(estimates, rng, active).argmin(axis=1)]
 
 
 class _SetSurvivors(_Elimination):
@@ -130,10 +135,10 @@ class _SetSurvivors(_Elimination):
         """A phase's pulls."""
 
     def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
-        active = self.all_arms(bandit.trials)
+        active = self.all_candidates(bandit.trials)
         for kept in self.survivors:
             active = estimated_places(self.estimate(bandit, self._plans, active), rng, active) < kept
-        return self.rows[active.argmax(axis=1)]
+        return self.candidate_rows[active.argmax(axis=1)]
 
 
 class LinearExploration(_SetSurvivors):
@@ -141,7 +146,7 @@ class LinearExploration(_SetSurvivors):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        self.set_phases(len(self.rows))
+        self.set_phases(len(self.candidates))
         self.require_phases(self.phases)
 
     def counts(self, active: Bools) -> Ints:
@@ -154,6 +159,11 @@ class ODLinBAI(_SetSurvivors):
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
         arms, rank = self.points.shape
+        if self.arm_set.has_candidates:
+            # A phase may then weigh any arm, so no small reserve covers rounding up.
+            self.set_phases(int(np.linalg.matrix_rank(self.candidates)))
+            self.require_phases(self.phases)
+            return
         self.set_phases(rank)
         # Rounding up costs each phase less than one pull per weighted arm.
         self._most_weighted = min(arms, matrix_entries(rank))
@@ -162,6 +172,8 @@ class ODLinBAI(_SetSurvivors):
         self._length = (self.budget - reserve) / self.phases
 
     def counts(self, active: Bools) -> Ints:
+        if self.arm_set.has_candidates:
+            return self.g_counts(self.budget // self.phases, active)
         design = self.subsets.g(active[None])[0]
         if np.count_nonzero(design) <= self._most_weighted:
             return np.ceil(self._length * design * (1 - 1e-12)).astype(np.int64)
@@ -173,13 +185,31 @@ class ODLinBAI(_SetSurvivors):
 class GSE(_SetSurvivors):
     """Generalized Successive Elimination (Azizi et al. 2022): equal phases of G designs.
 
-    Each phase keeps one arm in ``eta``.
+    Each phase keeps one arm in ``eta``. With ``link="logistic"`` it fits a logistic regression to the phase.
     """
 
-    def __init__(self, problem: Problem, *, eta: Annotated[int, Field(ge=2)] = 2) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        *,
+        eta: Annotated[int, Field(ge=2)] = 2,
+        link: Literal["linear", "logistic"] | None = None,
+    ) -> None:
+        """A link of None is linear. Stores leave None out, so older ones still match."""
         super().__init__(problem)
-        self.set_phases(len(self.rows), eta)
+        self.set_phases(len(self.candidates), eta)
         self.require_phases(self.phases)
+        self._logistic = LogisticFit(self.points * self.scales[:, None]) if link == "logistic" else None
 
     def counts(self, active: Bools) -> Ints:
         return self.g_counts(self.budget // self.phases, active)
+
+    def estimate(self, bandit: "Bandit", plans: BySubset[_Plan], active: Bools) -> Floats:
+        if self._logistic is None:
+            return super().estimate(bandit, plans, active)
+        found, which = plans(active)
+        pulls = bandit.play(np.array([plan.counts for plan in found])[which], self.rows)
+        return self._logistic.thetas(*pulls) @ self.candidates.T
+
+    def nanoseconds(self) -> float:
+        return super().nanoseconds() + (self.phases * self._logistic.nanoseconds() if self._logistic else 0)

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from adjbai.core.algorithms.base import Algorithm, Problem, phases_to_one, pick_best, places
-from adjbai.core.arrays import Ints
+from adjbai.core.algorithms.subset_cache import BySubset
+from adjbai.core.arrays import Bools, Floats, Ints
+from adjbai.core.design.rounding import round_design
 
 if TYPE_CHECKING:
     from adjbai.core.bandit.bandit import Bandit
@@ -15,7 +17,11 @@ _PER_ARM_AND_PHASE = 100.0  # a rough cost in nanoseconds, which sizes the batch
 _ROUNDING = 1e-12  # a number of pulls within this share of a whole number is that number
 
 
-class SequentialHalving(Algorithm):
+class Featureless(Algorithm):
+    """It can recommend only an arm, and has no design or estimate that noise scales could weigh."""
+
+
+class SequentialHalving(Featureless):
     """Karnin et al. (2013): equal phases, each keeping the better half by its own means."""
 
     def __init__(self, problem: Problem) -> None:
@@ -28,13 +34,38 @@ class SequentialHalving(Algorithm):
         left = len(self.arm_set)
         active = np.ones((bandit.trials, left), bool)
         for _ in range(self.phases):
-            sums = bandit.play(active * (self.budget // (left * self.phases))).sums
+            scores = self.play_phase(bandit, active, left)
             left = math.ceil(left / 2)
-            active = places(sums, rng, active) < left
+            active = places(scores, rng, active) < left
         return active.argmax(axis=1)
+
+    def play_phase(self, bandit: "Bandit", active: Bools, left: int) -> Floats:
+        """Returns scores that rank the ``left`` active arms as their means do."""
+        return bandit.play(active * (self.budget // (left * self.phases))).sums
 
     def nanoseconds(self) -> float:
         return _PER_ARM_AND_PHASE * len(self.arm_set) * self.phases
+
+
+class SHVar(SequentialHalving):
+    """Lalitha et al. (2023): Sequential Halving that shares each phase in proportion to the arms' variances.
+
+    They give each pull to the arm whose mean is least certain, which is efficient rounding of those shares.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        self._counts = BySubset(self._share_out, 8 * len(self.arm_set))
+
+    def play_phase(self, bandit: "Bandit", active: Bools, left: int) -> Floats:
+        found, which = self._counts(active)
+        pulls = bandit.play(np.array(found)[which])
+        return pulls.sums / pulls.counts.clip(min=1)
+
+    def _share_out(self, members: Ints) -> Ints:
+        rows = self.arm_set.canonical_rows
+        variances = self.arm_set.noise_scales[rows] ** 2 * np.isin(rows, members)
+        return round_design(variances, self.budget // self.phases)[np.argsort(rows)]
 
 
 def rejection_pulls(arms: int, budget: int) -> Ints:
@@ -52,7 +83,7 @@ def h1_pulls(arms: int, budget: int) -> Ints:
     return 1 + np.floor((budget - arms) * shares / total * (1 + _ROUNDING)).astype(np.int64)
 
 
-class SuccessiveRejects(Algorithm):
+class SuccessiveRejects(Featureless):
     """Audibert et al. (2010): K − 1 phases, each dropping the arm of lowest overall mean."""
 
     def __init__(self, problem: Problem, *, schedule: Literal["h2", "h1"] | None = None) -> None:

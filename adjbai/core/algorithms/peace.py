@@ -10,10 +10,8 @@ from adjbai.core.algorithms.information import Information
 from adjbai.core.algorithms.subset_cache import BySubset
 from adjbai.core.algorithms.subsets import SubsetAlgorithm, longest_prefix
 from adjbai.core.arrays import Bools, Floats, Ints
-from adjbai.core.design.directions import Differences
 from adjbai.core.design.gaussian_width import Width, least_width
 from adjbai.core.design.rounding import allocate, round_design
-from adjbai.core.design.support import without_small_weights
 
 if TYPE_CHECKING:
     from adjbai.core.bandit.bandit import Bandit
@@ -30,25 +28,30 @@ class Peace(SubsetAlgorithm):
         super().__init__(problem)
         self._widths = BySubset(self._solve, 8 * len(self.rows))
         self._counts = BySubset(self._round, 8 * len(self.rows))
-        self.phases = math.ceil(max(math.log2(self.gamma(self.all_arms(1))[0]), 2))
+        self.phases = math.ceil(max(math.log2(self.gamma(self.all_candidates(1))[0]), 2))
         self.require_phases(self.phases)
-        self.solves = _COST_OF_A_WIDTH * self.phases * np.log2(2 * len(self.rows))
+        self.solves = _COST_OF_A_WIDTH * self.phases * np.log2(2 * len(self.candidates))
         self._information = Information(self.points)
 
     def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
-        active = self.all_arms(bandit.trials)
-        pulls, sums = np.zeros((2, *active.shape))
+        active = self.all_candidates(bandit.trials)
+        pulls, sums = np.zeros((2, bandit.trials, len(self.rows)))
         for phase in range(self.phases):
             found, which = self._counts(active)
             played = bandit.play(np.array(found)[which], self.rows)
             pulls, sums = pulls + played.counts, sums + played.sums
-            thetas = np.linalg.solve(self._information.matrices(pulls), (sums @ self.points)[..., None])
-            place = estimated_places(thetas[..., 0] @ self.points.T, rng, active)
+            place = estimated_places(self._thetas(pulls, sums) @ self.candidates.T, rng, active)
             sizes = active.sum(axis=1)
             if phase < self.phases - 1 and (many := sizes > 2).any():
                 limits = np.maximum(np.ceil(self.gamma(active[many]) / 2), 1)
                 active[many] = longest_prefix(place[many], sizes[many], self._is_within, limits)
-        return self.rows[place.argmin(axis=1)]
+        return self.candidate_rows[place.argmin(axis=1)]
+
+    def _thetas(self, pulls: Floats, sums: Floats) -> Floats:
+        matrices, moments = self._information.matrices(pulls), self.moments(sums)
+        if self.arm_set.has_candidates:  # the arms that tell the candidates apart need not span the space
+            return np.matvec(np.linalg.pinv(matrices, rtol=1e-12, hermitian=True), moments)
+        return np.asarray(np.linalg.solve(matrices, moments[..., None])[..., 0], float)
 
     def gamma(self, subsets: Bools) -> Floats:
         found, which = self._widths(subsets)
@@ -63,10 +66,13 @@ class Peace(SubsetAlgorithm):
     def _round(self, members: Ints) -> Ints:
         if len(members) == 1:
             return np.zeros(len(self.rows), np.int64)
-        (width,), _ = self._widths(np.isin(np.arange(len(self.rows)), members)[None])
-        weights = without_small_weights(width.weights, _NEGLIGIBLE_WEIGHT)
+        (width,), _ = self._widths(np.isin(np.arange(len(self.candidates)), members)[None])
+        # A quiet arm can tell much although its weight is tiny, so its information must be negligible too.
+        size = np.maximum(*(one / one.max() for one in (width.weights, width.weights / self.scales**2)))
+        weights = width.weights * (size >= _NEGLIGIBLE_WEIGHT)
+        weights /= weights.sum()
         rounds = self.budget // self.phases
-        if len(members) < len(self.rows):
+        if len(members) < len(self.candidates):
             return round_design(weights, rounds)
         # The first phase must estimate every difference, and then so do all phases together.
-        return allocate(self.points, weights, rounds, Differences()).counts
+        return allocate(self.points, weights, rounds, self.subsets.differences(members)).counts

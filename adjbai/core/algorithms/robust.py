@@ -14,7 +14,7 @@ from pydantic import Field
 
 from adjbai.core.algorithms.base import Problem, pick_best
 from adjbai.core.algorithms.information import Information
-from adjbai.core.algorithms.subsets import SubsetAlgorithm
+from adjbai.core.algorithms.subsets import SubsetAlgorithm, shared
 from adjbai.core.arrays import Bools, Floats, Ints
 
 if TYPE_CHECKING:
@@ -27,16 +27,16 @@ class _HalfG(SubsetAlgorithm):
         self.phases = self.subsets.halvings
         self.require_budget(self.phases, f"a round in each of {self.phases} phases")
         self.length = self.budget // self.phases
-        self.g_design = self.subsets.g(self.all_arms(1))[0]
+        self.g_design = shared(self.points, self.points).g(np.ones((1, len(self.rows)), bool))[0]
         self._information = Information(self.points)
-        self.solves = self.phases * np.log2(len(self.rows))
+        self.solves = self.phases * np.log2(len(self.candidates))
 
     def draw(self, bandit: "Bandit", designs: Floats, rounds: int) -> Floats:
-        """Draws from the mean of ``designs`` and the G design. Returns Σ_s xᵀA(λ)⁻¹x_s·r_s for each arm x."""
+        """Draws from the mean of ``designs`` and the arms' G design. Returns each z's Σ_s zᵀA(λ)⁻¹x_s·r_s."""
         weights = (designs + self.g_design) / 2
         pulls = bandit.draw(weights, rounds, self.rows)
         inverses = self._information.inverses(np.atleast_2d(weights))
-        return np.matvec(inverses, pulls.sums @ self.points) @ self.points.T
+        return np.matvec(inverses, self.moments(pulls.sums)) @ self.candidates.T
 
 
 class _P1(_HalfG):
@@ -50,7 +50,7 @@ class _P1(_HalfG):
         for played in range(1, self.budget, self.length):
             design = self._mean_design(self.eliminate(totals / played, rng), bandit.trials)
             totals += self.draw(bandit, design, min(self.length, self.budget - played))
-        return self.rows[pick_best(totals, rng)]
+        return self.candidate_rows[pick_best(totals, rng)]
 
     def _mean_design(self, steps: Iterator[Bools], trials: int) -> Floats:
         """The mean of λ(S) over each trial's steps in which S has several arms."""
@@ -91,7 +91,7 @@ class P1Rage(_P1):
 
     def eliminate(self, estimates: Floats, rng: np.random.Generator) -> Iterator[Bools]:
         gaps = estimates.max(axis=1, keepdims=True) - estimates
-        yield self.all_arms(len(gaps))
+        yield self.all_candidates(len(gaps))
         for step in range(1, self.m):
             yield gaps <= 2.0**-step
 
@@ -104,7 +104,7 @@ class P1Peace(_P1):
         self.solves *= self.phases / 2
 
     def eliminate(self, estimates: Floats, rng: np.random.Generator) -> Iterator[Bools]:
-        active = self.all_arms(len(estimates))
+        active = self.all_candidates(len(estimates))
         while True:
             yield active
             active = self.subsets.halve(active, estimates, rng)
@@ -114,10 +114,10 @@ class MixedPeace(_HalfG):
     """Plays the phases of Peace, but draws half of each from the G design."""
 
     def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
-        active = self.all_arms(bandit.trials)
+        active = self.all_candidates(bandit.trials)
         totals = np.zeros(active.shape)
         for _ in range(self.phases - 1):
             totals += self.draw(bandit, self.subsets.xy(active), self.length)
             active = self.subsets.halve(active, totals, rng)
         totals += self.draw(bandit, self.subsets.xy(active), bandit.remaining[0])
-        return self.rows[pick_best(totals, rng)]
+        return self.candidate_rows[pick_best(totals, rng)]

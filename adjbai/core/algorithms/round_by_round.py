@@ -84,10 +84,9 @@ class RoundByRound(Algorithm):
             return None
 
     def _row(self, arm: Any, verb: str) -> int:
-        if not isinstance(arm, Integral) or not 0 <= int(arm) < len(self.arm_set):
-            raise ValueError(
-                f"`trial` must {verb} a row number from 0 to {len(self.arm_set) - 1}, not {arm!r}"
-            )
+        rows = len(self.arm_set if verb == "yield" else self.arm_set.candidates)
+        if not isinstance(arm, Integral) or not 0 <= int(arm) < rows:
+            raise ValueError(f"`trial` must {verb} a row number from 0 to {rows - 1}, not {arm!r}")
         return int(arm)
 
     def nanoseconds(self) -> float:

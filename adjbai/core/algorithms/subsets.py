@@ -11,7 +11,13 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from adjbai.core.algorithms.base import Algorithm, Problem, distinct_rows, estimated_places
+from adjbai.core.algorithms.base import (
+    Algorithm,
+    Problem,
+    distinct_candidates,
+    distinct_rows,
+    estimated_places,
+)
 from adjbai.core.algorithms.subset_cache import BySubset
 from adjbai.core.arrays import Bools, Floats, Ints
 from adjbai.core.design.directions import Differences, Directions
@@ -19,7 +25,7 @@ from adjbai.core.design.optimal import Design, optimal_design
 from adjbai.core.design.solver.proof import CERTIFIED_GAP
 from adjbai.core.design.span import whiten
 from adjbai.core.design.support import matrix_entries
-from adjbai.core.design.variance import whitened
+from adjbai.core.design.variance import inverse_root, squared_norms
 
 # Values within this factor count as equal, since exact ties between design values are common.
 _TIE = 1 + 10 * CERTIFIED_GAP
@@ -47,11 +53,11 @@ class SubsetDesigns:
     """Solves and caches designs for subsets S of ``candidates``.
 
     ``points`` are the whitened arms, which get the weights. The candidates all differ, and are in the same
-    coordinates.
+    coordinates. If they ``are_arms``, candidate k is arm k, though its point is not divided by a noise scale.
     """
 
-    def __init__(self, points: Floats, candidates: Floats) -> None:
-        self.points, self.candidates = points, candidates
+    def __init__(self, points: Floats, candidates: Floats, are_arms: bool = True) -> None:
+        self.points, self.candidates, self._are_arms = points, candidates, are_arms
         self._xy = BySubset(self._solve_xy, 8 * len(points))
         self._rough_xy = BySubset(self._solve_rough_xy, 8 * len(points))
         self._g = BySubset(self._solve_g, 8 * len(points))
@@ -77,7 +83,7 @@ class SubsetDesigns:
         return np.array([design.value for design in designs])[which]
 
     def g(self, subsets: Bools) -> Floats:
-        """For subsets of the arms, not of the candidates: the G design of each in its own span."""
+        """The G design of each subset, which keeps the greatest variance of a member's mean least."""
         weights, which = self._g(subsets)
         return np.array(weights)[which]
 
@@ -141,14 +147,25 @@ class SubsetDesigns:
         found = rough_design(self.points, self.shifted(members)) if len(members) > 1 else None
         return (found or self._solve_xy(members)).weights
 
+    def g_problem(self, members: Ints) -> tuple[Ints, Floats, Floats]:
+        """The arms that a G design may play, and those arms and the members in coordinates of their span.
+
+        If the members are arms, it plays them alone. Otherwise it may play any arm.
+        """
+        playable = members if self._are_arms else np.arange(len(self.points))
+        root = inverse_root(self.points[playable], np.ones(len(playable)))
+        arms = self.points[playable] @ root
+        return playable, arms, arms if self.candidates is self.points else self.candidates[members] @ root
+
     def _solve_g(self, members: Ints) -> Floats:
-        weights, spanned = np.zeros(len(self.points)), whitened(self.points[members], np.ones(len(members)))
-        independent = spanned.shape[1] == len(members) or len(members) == 1
-        if independent:
-            weights[members] = 1 / len(members)
-        else:
-            found = self._quickly(spanned, spanned, paired=False) or optimal_design(spanned, "g", tolerance=0)
-            weights[members] = found.weights
+        weights, (playable, arms, targets) = np.zeros(len(self.points)), self.g_problem(members)
+        if self._are_arms and (arms.shape[1] == len(members) or len(members) == 1):
+            variances = np.ones(len(members)) if targets is arms else squared_norms(targets)
+            weights[members] = variances / variances.sum()  # each arm alone tells of its own mean
+            return weights
+        kind, directions = ("g", None) if targets is arms else (None, targets)
+        found = self._quickly(arms, targets, paired=False)
+        weights[playable] = (found or optimal_design(arms, kind, directions=directions, tolerance=0)).weights
         return weights
 
     def shifted(self, members: Ints) -> Floats:
@@ -175,33 +192,54 @@ def longest_prefix(
     return place < fits[:, None]
 
 
-@lru_cache(4)
-def shared(point_bytes: bytes, count: int) -> SubsetDesigns:
+def shared(points: Floats, candidates: Floats, are_arms: bool = True) -> SubsetDesigns:
     """Cells with the same arms get the same object, so that they share the designs that it has solved."""
-    points = np.frombuffer(point_bytes).reshape(count, -1).copy()
-    return SubsetDesigns(points, candidates=points)
+    return shared_by_bytes(points.tobytes(), candidates.tobytes(), points.shape[1], are_arms)
+
+
+@lru_cache(4)
+def shared_by_bytes(point_bytes: bytes, candidate_bytes: bytes, rank: int, are_arms: bool) -> SubsetDesigns:
+    points, candidates = (
+        np.frombuffer(one).reshape(-1, rank).copy() for one in (point_bytes, candidate_bytes)
+    )
+    return SubsetDesigns(points, points if point_bytes == candidate_bytes else candidates, are_arms)
 
 
 class SubsetAlgorithm(Algorithm):
-    """An algorithm on one copy of each arm. ``rows`` is in canonical order, and ``points`` whitened."""
+    """An algorithm on one copy of each arm and each candidate, both in canonical order.
 
+    It pulls the arms ``rows``, which are the whitened ``points`` once they are divided by their noise
+    ``scales``. It recommends one of the ``candidate_rows``, which are ``candidates`` in the same coordinates.
+    """
+
+    supports_candidates = True
     solves: float  # roughly how many designs one trial looks up
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        self.rows = distinct_rows(self.arm_set)
-        self.points = whiten(self.arm_set.arms[self.rows]).coordinates
-        self.subsets = shared(self.points.tobytes(), len(self.points))
+        arm_set = self.arm_set
+        self.rows = distinct_rows(arm_set)
+        self.candidate_rows = distinct_candidates(arm_set) if arm_set.has_candidates else self.rows
+        span, self.scales = whiten(arm_set.scaled_arms[self.rows]), arm_set.noise_scales[self.rows]
+        self.points = self.candidates = span.coordinates
+        if arm_set.extras:
+            self.candidates = span.express(arm_set.measured_candidates[self.candidate_rows])
+        self.subsets = shared(self.points, self.candidates, not arm_set.has_candidates)
+        self._weighted_points = self.points / self.scales[:, None]
 
-    def all_arms(self, trials: int) -> Bools:
-        return np.ones((trials, len(self.rows)), bool)
+    def moments(self, sums: Floats) -> Floats:
+        """Σ x·r/σ² for each trial, from its arms' reward sums."""
+        return sums @ self._weighted_points
+
+    def all_candidates(self, trials: int) -> Bools:
+        return np.ones((trials, len(self.candidates)), bool)
 
     def require_phases(self, phases: int) -> None:
         rank = self.arm_set.rank
         self.require_budget(phases * rank, f"estimating {rank} dimensions in each of {phases} phases")
 
     def nanoseconds(self) -> float:
-        arms, rank = self.points.shape
+        arms, rank = max(len(self.points), len(self.candidates)), self.points.shape[1]
         solve = 3e4 + 100 * arms * rank + arms**2 + min(arms, rank**2) ** 3 / 5
         solve *= 1 if arms in QUICK_ARMS else 10
         missed = _MISSES_PER_ARM ** min(arms - _UNCACHED_ARMS, 0)

@@ -20,7 +20,7 @@ class Endings(NamedTuple):
 def play(algorithm: Algorithm, source: RewardSource, recorders: Sequence[Recorder] = ()) -> Endings:
     """If the source reads tapes, each trial's ending depends on the algorithm, θ and its own tape alone."""
     bandit = Bandit(source, recorders)
-    chosen, candidates = np.asarray(algorithm.run(bandit, source.rng)), len(algorithm.arm_set)
+    chosen, candidates = np.asarray(algorithm.run(bandit, source.rng)), len(algorithm.arm_set.candidates)
     if (
         chosen.shape != (bandit.trials,)
         or chosen.dtype.kind not in "iu"

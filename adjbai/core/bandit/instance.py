@@ -1,14 +1,17 @@
 """Arms, a parameter sequence and noise: the rewards that an algorithm meets, and what counts as an error."""
 
+import copy
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Bools, Floats
 from adjbai.core.bandit.law import RewardLaw
+from adjbai.core.bandit.nonlinear import means_of
 from adjbai.core.environments.noise import Noise
-from adjbai.core.environments.ranking import TIED_GAP, Ranking, rank_arms, require_dimension
+from adjbai.core.environments.ranking import TIED_GAP, Ranking, rank_arms, rank_means, require_dimension
 from adjbai.core.environments.sequence import ThetaSequence
 from adjbai.core.errors import InfeasibleError
 from adjbai.core.limits import MAX_SEQUENCE_ENTRIES
@@ -20,31 +23,43 @@ _PER_ARM = 20.0
 
 
 class Instance:
-    """In segment s, arm k has the mean ``base[k] + loadings[k] @ sequence.profile[s]``, baseline included."""
+    """In segment s, arm k has the mean ``base[k] + loadings[k] @ sequence.profile[s]``, baseline included.
+
+    Under a logistic link, ``sequence`` is the given θ with more columns in its profile (see ``nonlinear``).
+    """
 
     def __init__(self, arm_set: ArmSet, sequence: ThetaSequence, noise: Noise, epsilon: float = 0.0) -> None:
         require_dimension(sequence.base, arm_set, "theta")
-        self.arm_set, self.sequence, self.noise, self.epsilon = arm_set, sequence, noise, epsilon
+        self.arm_set, self.noise, self.epsilon = arm_set, noise, epsilon
         self.law = RewardLaw.of(noise, arm_set.noise_scales)
-        self.base = arm_set.arms @ sequence.base + self.law.baseline
-        self.loadings = arm_set.arms @ sequence.directions.T
-        if self.law.mean_is_chance:
+        self.sequence, self.base, self.loadings, self._true_means = means_of(arm_set, sequence, noise)
+        if self.law.mean_is_chance and (noise.link == "linear" or noise.offsets):
             self._require_probabilities()
+
+    def on_segments(self, sequence: ThetaSequence) -> Self:
+        """The same means on some of this instance's segments, in any order. It only draws rewards."""
+        part = copy.copy(self)
+        part.sequence = sequence
+        return part
 
     @cached_property
     def ranking(self) -> Ranking:
+        if self._true_means is not None:
+            return rank_means(self.arm_set, self._true_means, self.sequence.budget)[0]
         return rank_arms(self.arm_set, self.sequence)
 
     @cached_property
     def regrets(self) -> Floats:
-        """How far each arm's mean reward is below the best arm's. A copy of an arm counts as that arm."""
+        """How far each candidate's mean is below the best one's. A copy counts as its original."""
+        if self._true_means is not None:
+            return rank_means(self.arm_set, self._true_means, self.sequence.budget)[1]
         rows, representative = self.arm_set.candidates, self.arm_set.graph.representative
         return ((rows[self.ranking.best] - rows[representative]) @ self.sequence.mean).clip(min=0)
 
     @cached_property
     def is_error(self) -> Bools:
-        """For each arm, whether recommending it is an error. An arm within ε of the best is none."""
-        if self.epsilon:
+        """For each candidate, whether recommending it is an error. One within ε of the best is none."""
+        if self.epsilon or self._true_means is not None:
             return self.regrets > self.epsilon * (1 + TIED_GAP)
         return self.arm_set.graph.representative != self.ranking.best
 
@@ -79,7 +94,8 @@ class Instance:
         for rows in self.sequence.extreme_rows():
             chances = self.base + rows @ self.loadings.T
             if chances.min() < -1e-12 or chances.max() > 1 + 1e-12:
+                mean = "baseline + xᵀθ" if self.noise.is_linear else "the mean with its offset"
                 raise InfeasibleError(
-                    "bernoulli rewards need success probabilities in [0, 1], but baseline + xᵀθ runs from "
+                    f"bernoulli rewards need success probabilities in [0, 1], but {mean} runs from "
                     f"{chances.min():.4g} to {chances.max():.4g}"
                 )

@@ -14,6 +14,7 @@ import numpy as np
 
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.environments.noise import Noise
+from adjbai.core.errors import InfeasibleError
 
 
 class Phase(NamedTuple):
@@ -122,6 +123,10 @@ def rademacher(scales: Floats, baseline: float) -> RewardLaw:
 
 def bernoulli(scales: Floats, baseline: float) -> RewardLaw:
     """The reward is 1 or 0, and its mean alone sets its variance."""
+    if (scales != 1).any():
+        raise InfeasibleError(
+            "bernoulli rewards take their spread from their means; leave `noise_scales` out"
+        )
     zeros, ones = np.zeros(len(scales)), np.ones(len(scales))
     return RewardLaw(deviations=zeros, jumps=ones, scales=ones, mean_is_chance=True, baseline=baseline)
 

@@ -1,11 +1,12 @@
 """The Adjacent, XY and G designs (Eq. 35, 34 and 8), and designs for any other directions."""
 
 from dataclasses import dataclass, replace
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adjbai.core.arrays import Floats, as_arms, as_finite, as_scale
+from adjbai.core.arrays import Floats, as_arms, as_finite, as_scale, extras_of
 from adjbai.core.design.canonical import canonical_order, reordered
 from adjbai.core.design.directions import Differences, Directions, Listed, in_span, require_in_span
 from adjbai.core.design.solver.determinant import ascend_again, greatest_determinant
@@ -70,7 +71,8 @@ def optimal_design(
 
     The directions y are the hull's edges for ``kind="adjacent"`` (the default), all differences of arms for
     ``"xy"``, the arms for ``"g"``, or the rows of ``directions``. ``graph`` saves computing the adjacency
-    again. ``tolerance`` is that of ``adjacency``, and defaults to that of ``graph``.
+    again. ``tolerance`` is that of ``adjacency``, and defaults to that of ``graph``. An ``ArmSet`` brings
+    its own candidates, which then give the directions, and its noise scales, which weigh A(λ).
 
     Of several optimal designs, this is the one of greatest entropy, which neither the order of the rows nor
     an invertible linear map changes. With ``sparse``, it is one on at most r(r+1)/2 + 1 arms, r being the
@@ -82,6 +84,11 @@ def optimal_design(
     >>> design.weights, round(design.value, 6)
     (array([0.25, 0.25, 0.25, 0.25]), 2.0)
     """
+    if extras_of(arms):
+        arm_set = cast(Any, arms)
+        if directions is None:
+            kind, directions = None, arm_set.directions("adjacent" if kind is None else kind)
+        arms, graph, tolerance = arm_set.scaled_arms, None, 0
     given, tolerance = as_arms(arms), tolerance_for(graph, tolerance)
     arms = flatten(given, tolerance)
     if min(len(arms), matrix_entries(arms.shape[1])) > MAX_SUPPORT:  # the rank may still be low enough

@@ -4,7 +4,7 @@ import inspect
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field
 
@@ -27,6 +27,8 @@ _JUST_BEYOND = 1 + 1e-5  # this exceeds the error of a computed gap
 
 
 class _CommonKeys(Noise):
+    gives_way: ClassVar[tuple[str, ...]] = ("epsilon", "link", "offsets")
+
     epsilon: Annotated[float, Field(ge=0)] = 0.0
 
 
@@ -44,23 +46,33 @@ class Environment:
             raise InputError("`replay` reads a log, so it works only in a study")
         if not (kind.target or ":" in kind.name):
             raise unknown("environment kind", kind.name, [*KINDS, "replay"])
-        shared = Noise if _has_own_epsilon(kind) else _CommonKeys
-        return Options(kind.resolve(KINDS, "environment kind"), supplied=_OFFERED, shared=shared)
+        return Options(kind.resolve(KINDS, "environment kind"), supplied=_OFFERED, shared=_CommonKeys)
 
     @classmethod
     def parse(cls, kind: Component) -> Self:
         """Checks ``kind.options``, which are the keys as the user wrote them, including the noise's."""
-        options = cls.options(kind).check(kind.options)
+        allowed = cls.options(kind)
+        options = allowed.check(kind.options)
         if options.get("cycles") and options.get("period") and kind.name == "sinusoid":
             raise InputError("give `cycles` or `period`, not both")
         if kind.name in KINDS and options.get("direction") is not None and not options["direction"].any():
             raise InputError("`direction` must not be all zeros")
-        noise = {key: options.pop(key) for key in Noise.model_fields}
-        epsilon = 0.0 if _has_own_epsilon(kind) else options.pop("epsilon")
+        noise = {key: options.pop(key) for key in allowed.shared_keys}
+        epsilon, is_logistic = noise.pop("epsilon", 0.0), noise.get("link") == "logistic"
         kind, given = kind.with_options(options), kind.options
-        if noise["noise_kind"] == "bernoulli" and "baseline" not in given and not _has_users_theta(kind):
+        if noise["noise_kind"] == "bernoulli" and not (
+            "baseline" in given or is_logistic or _has_users_theta(kind)
+        ):
             noise["baseline"] = 0.5  # the tight mean and a random one give rewards on both sides of zero
-        return cls(kind, validated(Noise, noise), epsilon)
+        if is_logistic and kind.name == "custom" and options["means_of"]:
+            raise InputError("the columns are the arms' means already, so they take no `link`")
+        parsed = cls(kind, validated(Noise, noise), epsilon)
+        if kind.name in ("worst-drift", "hard-pair") and not parsed.noise.is_linear:
+            raise InputError(
+                f"{kind.name!r} rests on linear means, so it takes no {parsed.noise.nonlinearity}; "
+                'the kind "adversary" searches for a bad drift under any means'
+            )
+        return parsed
 
     @property
     def has_own_theta(self) -> bool:
@@ -74,9 +86,7 @@ class Environment:
 
     @property
     def meaning(self) -> dict[str, Any]:
-        return (
-            self.kind.meaning | self.noise.model_dump() | ({"epsilon": self.epsilon} if self.epsilon else {})
-        )
+        return self.kind.meaning | self.noise.meaning | ({"epsilon": self.epsilon} if self.epsilon else {})
 
     def gap_for(self, delta: float) -> float:
         """An adversary gains nothing from a rival that ε forgives, so it widens the gap to just beyond ε."""
@@ -99,6 +109,8 @@ class Environment:
         direction = self.kind.options.get("direction") if self.kind.name in KINDS else None
         if direction is not None and all(one.arms.shape[1] != len(direction) for one in arm_sets.values()):
             require_dimension(direction, next(iter(arm_sets.values())), "direction")
+        if self.noise.offsets and all(len(one) != len(self.noise.offsets) for one in arm_sets.values()):
+            self.noise.offsets_for(len(next(iter(arm_sets.values()))))
         if not self.has_own_theta or self.kind.name not in KINDS:
             return
         problems = {label: self._problem(arm_set, budgets) for label, arm_set in arm_sets.items()}
@@ -117,6 +129,8 @@ class Environment:
                 else:
                     unique_best(arm_set, *self._unscaled(setting))
             except InfeasibleError as error:
+                if isinstance(error, TiedBestArmError) and not self.noise.is_linear:
+                    return None  # the true means may still differ
                 problem = error
             else:
                 return None
@@ -130,13 +144,6 @@ class Environment:
         offered = zip(_OFFERED, (arms.copy(), setting.budget, arms.shape[1], setting.delta), strict=True)
         wanted = {name: value for name, value in offered if name in inspect.signature(function).parameters}
         return custom(setting, theta=function(**wanted, **self.kind.options))
-
-
-def _has_own_epsilon(kind: Component) -> bool:
-    """A user's function with a parameter of that name keeps it."""
-    if kind.name in KINDS:
-        return False
-    return "epsilon" in inspect.signature(kind.resolve(KINDS, "environment kind")).parameters
 
 
 def _has_users_theta(kind: Component) -> bool:

@@ -26,7 +26,7 @@ def hard_pair(arm_set: ArmSet, budget: int, delta: float, shares: Floats, weight
     differently at every T, so the design's own edge is kept while it has 90% of the greatest variance.
     Theorem 1 still holds then, since for a non-adaptive algorithm its exponent has a factor of 2 to spare.
     """
-    candidates, coordinates = arm_set.candidates, arm_set.coordinates
+    candidates, coordinates = arm_set.candidates, arm_set.scaled_coordinates
     lengths = halves(budget)
     best, rival, _ = tight_edge(arm_set, shares if weights is None else weights)
     greatest = arm_set.edge_variances(shares).max()

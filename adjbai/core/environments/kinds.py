@@ -97,7 +97,7 @@ def _drifting(
     (centre,) = stationary(setting, mean=mean)
     if direction is None:
         best, rival, _ = tight_edge(arm_set) if mean is None else rank_arms(arm_set, centre)
-        direction = arm_set.arms[rival] - arm_set.arms[best]
+        direction = arm_set.candidates[rival] - arm_set.candidates[best]
     require_dimension(centre.base, arm_set, "mean")
     require_dimension(direction, arm_set, "direction")
     if mean is None:

@@ -58,6 +58,20 @@ def rank_arms(arm_set: ArmSet, sequence: ThetaSequence) -> Ranking:
     return Ranking(best, runner_up, float(gaps.min()))
 
 
+def rank_means(arm_set: ArmSet, means: Floats, budget: int) -> tuple[Ranking, Floats]:
+    """The ranking and the regrets, where the candidates have these true ``means``, which need not be linear.
+
+    Any candidate can then be the best or the runner-up. A copy of the best is no rival if it ties with it.
+    """
+    representative, top = arm_set.graph.representative, int(means.argmax())
+    regrets = means[top] - means
+    is_tied = regrets <= ROUNDING * np.abs(means).max()
+    if (rivals := np.flatnonzero(is_tied & (representative != representative[top]))).size:
+        raise _tie(arm_set, top, int(rivals[0]), budget)
+    runner_up = int(np.where(is_tied, np.inf, regrets).argmin())
+    return Ranking(int(is_tied.argmax()), runner_up, float(regrets[runner_up])), np.where(is_tied, 0, regrets)
+
+
 @lru_cache(maxsize=32)
 def _first_rival(arm_set: ArmSet, best: int, rivals: tuple[int, ...]) -> int:
     """Chooses among tied runners-up in a way that does not depend on the order of the rows."""
@@ -71,8 +85,13 @@ def _require_lead(arm_set: ArmSet, sequence: ThetaSequence, best: int, others: I
     differences = arm_set.candidates[best] - arm_set.candidates[others]
     tied = others[differences @ sequence.mean <= ROUNDING * (np.abs(differences) @ size)]
     if len(tied):
-        first, second = (arm_set.candidate_names[row] for row in sorted([best, tied[0]]))
-        raise TiedBestArmError(
-            f"the best arm is tied: arms {first} and {second} have the same mean reward over the "
-            f"T = {sequence.budget:,} rounds"
-        )
+        raise _tie(arm_set, best, tied[0], sequence.budget)
+
+
+def _tie(arm_set: ArmSet, one: int, other: int, budget: int) -> TiedBestArmError:
+    first, second = (arm_set.candidate_names[row] for row in sorted([one, other]))
+    what = "candidate" if arm_set.has_candidates else "arm"
+    return TiedBestArmError(
+        f"the best {what} is tied: {what}s {first} and {second} have the same mean reward over the "
+        f"T = {budget:,} rounds"
+    )

@@ -38,7 +38,7 @@ def coordinate_ranks(arms: Floats) -> Ints:
 
 
 def influences(arm_set: ArmSet, weights: Floats, edges: Ints) -> Iterator[tuple[Ints, Floats]]:
-    """Yields chunks of edges, with xᵀA(w)⁻¹(rival − best) for each edge and each weighted arm x.
+    """Yields chunks of edges, with xᵀA(w)⁻¹(rival − best)/σ_x² for each edge and each weighted arm x.
 
     That is the arm's "influence": the factor with which its rewards enter the estimate of the rival's lead.
     """
@@ -52,8 +52,10 @@ def influences(arm_set: ArmSet, weights: Floats, edges: Ints) -> Iterator[tuple[
 
 def influence_factors(arm_set: ArmSet, weights: Floats) -> tuple[Floats, Floats]:
     """The arms and the candidates, in coordinates in which an influence is their inner product."""
-    root = inverse_root(arm_set.coordinates, weights)
-    return arm_set.coordinates @ root, arm_set.candidate_coordinates @ root
+    root = inverse_root(arm_set.scaled_coordinates, weights)
+    return arm_set.scaled_coordinates @ root / arm_set.noise_scales[
+        :, None
+    ], arm_set.candidate_coordinates @ root
 
 
 def _table_pays(edges: Ints, candidates: int, played: int) -> bool:

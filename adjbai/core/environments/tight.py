@@ -109,7 +109,8 @@ def _tight_edge(arm_set: ArmSet, weight_bytes: bytes) -> TightEdge:
     weights = np.frombuffer(weight_bytes)
     spread = arm_set.edge_variances(weights)
     units = last_digit_units(arm_set.candidates, arm_set.graph, arm_set.tolerance)
-    tie = max(TIED, rounding_doubt(arm_set.span, units, weights, spread.max()))
+    # Only the paper's setting has designs that allow for the arms' last digit.
+    tie = TIED if arm_set.extras else max(TIED, rounding_doubt(arm_set.span, units, weights, spread.max()))
     edges = arm_set.graph.edges[spread >= spread.max() * (1 - tie)]
     edges = distinct_edges(arm_set, weights, both_ways(edges))
     # A vertex's shortest mean is a lower bound for the tight means of its edges, which spares most of them.

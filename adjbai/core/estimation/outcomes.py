@@ -64,7 +64,7 @@ def _weighted_regret(regrets: Floats, log_weights: Floats, largest_regret: float
 
 def _weighted_counts(instance: Instance, chosen: Ints, log_weights: Floats) -> Floats:
     """Weighted trials seek out the other arms, so the best arm gets what those leave."""
-    counts = np.bincount(chosen.ravel(), np.exp(log_weights).ravel(), len(instance.arm_set)).astype(float)
+    counts = np.bincount(chosen.ravel(), np.exp(log_weights).ravel(), len(instance.regrets)).astype(float)
     counts[instance.regrets == 0] = 0
     counts[instance.ranking.best] = chosen.shape[1] - counts.sum()
     return counts

@@ -11,9 +11,16 @@ from adjbai.core.design.optimal import optimal_design
 
 
 def stationary_complexity(instance: Instance) -> float:
-    """By Proposition 1, this is the value of the oracle's design for θ̄."""
+    """By Proposition 1, this is the value of the oracle's design for θ̄.
+
+    That proposition needs linear means. For others, Eq. 47 is taken over all candidates' true gaps.
+    """
+    if instance.noise.is_linear:
+        directions = oracle_directions(instance.arm_set, instance.sequence.mean)
+    else:
+        rows, is_worse = instance.arm_set.candidates, instance.regrets > 0
+        directions = (rows[instance.ranking.best] - rows[is_worse]) / instance.regrets[is_worse, None]
     # Scaled, and rounded to 11 digits, the directions are mostly the same in all cells of a row.
-    directions = oracle_directions(instance.arm_set, instance.sequence.mean)
     size = float(np.abs(directions).max())
     mantissas, exponents = np.frexp(directions / size)
     rounded = np.ldexp(mantissas.round(11), exponents)
@@ -23,4 +30,4 @@ def stationary_complexity(instance: Instance) -> float:
 @lru_cache(maxsize=256)
 def _value(arm_set: ArmSet, directions: bytes) -> float:
     rows = np.frombuffer(directions).reshape(-1, arm_set.arms.shape[1])
-    return optimal_design(arm_set.arms, directions=rows, tolerance=0).value
+    return optimal_design(arm_set.scaled_arms, directions=rows, tolerance=0).value

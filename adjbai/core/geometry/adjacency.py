@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adjbai.core.arrays import Bools, Floats, Ints, as_arms, as_whole, frozen, pair_numbers
+from adjbai.core.arrays import Bools, Floats, Ints, as_arms, as_whole, extras_of, frozen, pair_numbers
 from adjbai.core.errors import InputError
 from adjbai.core.geometry.digits import Rounding, rounding_of
 from adjbai.core.geometry.flatness import as_tolerance, determining_columns
@@ -70,7 +71,7 @@ class Adjacency:
 def adjacency(
     arms: ArrayLike, *, method: str = "auto", tolerance: float | None = None, mapper: Mapper = map
 ) -> Adjacency:
-    """The vertices and edges of the convex hull of the rows of `arms`.
+    """The vertices and edges of the convex hull of the rows of `arms`, or of an `ArmSet`'s candidates.
 
     By default, numbers that look rounded lose the dimensions, vertices and edges that their last digit
     explains. `tolerance=0` takes them as given, and a positive one allows for errors up to that share of
@@ -84,6 +85,8 @@ def adjacency(
     """
     if method not in ("auto", "lp"):
         raise InputError(f'method must be "auto" or "lp", not {method!r}')
+    if extras_of(arms):
+        arms = cast(Any, arms).given_candidates
     tolerance, arms = as_tolerance(tolerance), as_arms(arms)
     if (tolerance or 0) <= NEARLY_FLAT:
         refuse_before_whitening(arms)

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable
-from itertools import combinations
+from itertools import combinations, permutations
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from adjbai.core.arrays import Floats, as_positive, as_whole
+from adjbai.core.arrays import Floats, Ints, as_positive, as_whole
 from adjbai.core.errors import InputError
 from adjbai.core.fingerprint import plain
 from adjbai.core.geometry.factors import factor_features, feature_count
@@ -62,9 +62,7 @@ def top_k(d: int, k: int) -> Floats:
     if k >= d:
         raise InputError(f"k must be less than d, but k is {k} and d is {d}")
     require_arm_set_size(math.comb(d, k), d)
-    arms = np.zeros((math.comb(d, k), d))
-    np.put_along_axis(arms, np.array(list(combinations(range(d), k))), 1, axis=1)
-    return _scaled(arms)
+    return _indicators(np.array(list(combinations(range(d), k))), d)
 
 
 def sphere(K: int, d: int, seed: int = 0) -> Floats:
@@ -90,6 +88,39 @@ def factorial(levels: list[int], interactions: bool = False) -> Floats:
     return _scaled(factor_features(np.indices(levels).reshape(len(levels), -1).T, interactions))
 
 
+def matchings(n: int) -> Floats:
+    """The n! perfect matchings of n + n nodes, as indicators of their edges among the n², over √n."""
+    n = as_whole(n, "n", least=2)
+    dimension = _dimension(n**2)
+    require_arm_set_size(math.factorial(n), dimension)
+    return _indicators(n * np.arange(n) + np.array(list(permutations(range(n)))), dimension)
+
+
+def paths(layers: int, width: int) -> Floats:
+    """The paths from a source to a sink through `layers` of `width` nodes, as indicators of their edges.
+
+    The coordinates are the edges from the source, those between each two layers, and those to the sink.
+    """
+    layers, width = as_whole(layers, "layers"), as_whole(width, "width", least=2)
+    dimension = _dimension(2 * width + (layers - 1) * width**2)
+    require_arm_set_size(width**layers, dimension)
+    nodes = np.indices([width] * layers).reshape(layers, -1).T
+    between = width + width**2 * np.arange(layers - 1) + width * nodes[:, :-1] + nodes[:, 1:]
+    return _indicators(np.column_stack([nodes[:, 0], between, dimension - width + nodes[:, -1]]), dimension)
+
+
+def bicliques(n: int, k: int) -> Floats:
+    """Every choice of k nodes from each of two sides of n, as indicators of their k² edges, over k."""
+    n, k = as_whole(n, "n", least=2), as_whole(k, "k")
+    if k >= n:
+        raise InputError(f"k must be less than n, but k is {k} and n is {n}")
+    dimension = _dimension(n**2)
+    require_arm_set_size(math.comb(n, k) ** 2, dimension)
+    sides = np.array(list(combinations(range(n), k)))
+    edges = n * sides[:, None, :, None] + sides[None, :, None, :]
+    return _indicators(edges.reshape(len(sides) ** 2, k**2), dimension)
+
+
 FAMILIES: dict[str, Callable[..., Floats]] = {
     "basis": basis,
     "circle": circle,
@@ -101,6 +132,9 @@ FAMILIES: dict[str, Callable[..., Floats]] = {
     "sphere": sphere,
     "gaussian": gaussian,
     "factorial": factorial,
+    "matchings": matchings,
+    "paths": paths,
+    "bicliques": bicliques,
 }
 
 
@@ -126,6 +160,13 @@ def _shape(K: int, d: int) -> tuple[int, int]:
     shape = as_whole(K, "K", least=2), _dimension(d)
     require_arm_set_size(*shape)
     return shape
+
+
+def _indicators(items: Ints, dimension: int) -> Floats:
+    """An arm for each row of ``items``, which lists the coordinates in which that arm is not 0."""
+    arms = np.zeros((len(items), dimension))
+    np.put_along_axis(arms, items, 1, axis=1)
+    return _scaled(arms)
 
 
 def _on_circle(angles: Floats) -> Floats:

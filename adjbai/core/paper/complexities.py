@@ -31,7 +31,10 @@ def better_neighbour(X: Arms, theta: ArrayLike, vertex: int) -> int | None:
     arm_set = as_arm_set(X)
     vertex = as_vertex(arm_set, vertex)
     neighbours = arm_set.graph.neighbours(vertex)
-    steps, mean = arm_set.arms[neighbours] - arm_set.arms[vertex], as_sequence(arm_set, theta).mean
+    steps, mean = (
+        arm_set.candidates[neighbours] - arm_set.candidates[vertex],
+        as_sequence(arm_set, theta).mean,
+    )
     gains = steps @ mean
     better = gains > ROUNDING * np.abs(steps) @ np.abs(mean)  # less is a tie, as in `min_gap`
     return int(neighbours[better][gains[better].argmax()]) if better.any() else None
@@ -75,12 +78,12 @@ def h_xy(X: Arms, delta: float) -> float:
 
 
 def h_g(X: Arms, delta: float) -> float:
-    """Eq. 10: d / Δ², with d the dimension of the arms' span.
+    """Eq. 10: d / Δ², with d the dimension of the arms' span, or in general the G design's value.
 
     >>> round(adjbai.paper.h_g([[1, 1], [1, -1], [-1, 1], [-1, -1]], delta=0.1))
     200
     """
-    return inverse_square(delta) * as_arm_set(X).rank
+    return inverse_square(delta) * as_arm_set(X).g_value
 
 
 def oracle_design(X: Arms, theta: ArrayLike) -> Design:
@@ -92,7 +95,9 @@ def oracle_design(X: Arms, theta: ArrayLike) -> Design:
     arm_set = as_arm_set(X)
     sequence = as_sequence(arm_set, theta)
     unique_best(arm_set, sequence)
-    return optimal_design(arm_set.arms, directions=oracle_directions(arm_set, sequence.mean), tolerance=0)
+    return optimal_design(
+        arm_set.scaled_arms, directions=oracle_directions(arm_set, sequence.mean), tolerance=0
+    )
 
 
 def stationary_complexity(X: Arms, theta: ArrayLike) -> float:
@@ -105,6 +110,7 @@ def stationary_complexity(X: Arms, theta: ArrayLike) -> float:
     """
     arm_set = as_arm_set(X)
     sequence = as_sequence(arm_set, theta)
-    arms, best = arm_set.arms, unique_best(arm_set, sequence)
-    leads = arms[best] - arms[other_arms(arms, best)]
-    return optimal_design(arms, directions=leads / (leads @ sequence.mean)[:, None], tolerance=0).value
+    rows, best = arm_set.candidates, unique_best(arm_set, sequence)
+    leads = rows[best] - rows[other_arms(rows, best)]
+    directions = leads / (leads @ sequence.mean)[:, None]
+    return optimal_design(arm_set.scaled_arms, directions=directions, tolerance=0).value

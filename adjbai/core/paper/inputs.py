@@ -3,11 +3,17 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adjbai.core.arm_set import ArmSet
-from adjbai.core.arrays import Floats, as_finite
+from adjbai.core.arm_set import Arms, ArmSet, as_arm_set
+from adjbai.core.arrays import Floats, as_finite, require_no_extras
 from adjbai.core.environments.ranking import require_dimension
 from adjbai.core.environments.sequence import ThetaSequence
 from adjbai.core.errors import InputError
+
+
+def as_papers_arms(arms: Arms) -> ArmSet:
+    """The theorems and their lemmas are stated for arms that are the candidates and have equal noise."""
+    require_no_extras(arms, "the paper's statement")
+    return as_arm_set(arms)
 
 
 def as_rows(arm_set: ArmSet, values: ArrayLike, what: str) -> Floats:

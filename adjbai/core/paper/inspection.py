@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from adjbai.core.arm_set import ArmSet
-from adjbai.core.design.directions import Differences
 from adjbai.core.design.optimal import DESIGN_KINDS, inverse_square
 from adjbai.core.design.rounding import Allocation, allocate
 from adjbai.core.paper.complexities import h_g, h_xy
@@ -25,7 +24,7 @@ def inspect(arm_set: ArmSet, delta: float, budget: int | None) -> Inspection:
         "xy": h_xy(arm_set, delta),
         "g": h_g(arm_set, delta),
     }
-    adjacent, edges = arm_set.design("adjacent"), Differences(arm_set.graph.edges)
+    adjacent, edges = arm_set.design("adjacent"), arm_set.directions("adjacent")
     weights = {kind: arm_set.design(kind).weights for kind in DESIGN_KINDS}
     weights["uniform"] = np.full(len(arm_set), 1 / len(arm_set))
     share = arm_set.thin_free_share
@@ -33,5 +32,5 @@ def inspect(arm_set: ArmSet, delta: float, budget: int | None) -> Inspection:
         complexities,
         {name: float(arm_set.edge_variances(one).max()) / adjacent.value for name, one in weights.items()},
         None if share is None else share * complexities["adjacent"],
-        None if budget is None else allocate(arm_set.arms, adjacent.weights, budget, edges),
+        None if budget is None else allocate(arm_set.scaled_arms, adjacent.weights, budget, edges),
     )

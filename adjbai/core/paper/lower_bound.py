@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from adjbai.core import bounds
 from adjbai.core.algorithms.base import Problem
 from adjbai.core.algorithms.static.algorithm import Static
-from adjbai.core.arm_set import Arms, ArmSet, as_arm_set
+from adjbai.core.arm_set import Arms, ArmSet
 from adjbai.core.arrays import Floats, as_budget, as_scale
 from adjbai.core.design.variance import inverse_root, squared_norms
 from adjbai.core.environments import hard_pair as construction
@@ -17,7 +17,7 @@ from adjbai.core.environments.tight import leads, least_norm
 from adjbai.core.errors import InfeasibleError, InputError
 from adjbai.core.limits import MAX_SEQUENCE_ENTRIES, require_at_most
 from adjbai.core.paper.complexities import h_adjacent
-from adjbai.core.paper.inputs import as_rows, as_shares, as_vertex
+from adjbai.core.paper.inputs import as_papers_arms, as_rows, as_shares, as_vertex
 
 MAX_VERTICES = 200  # Lemma 3 needs a quadratic program for each pair, so about 20,000 at this limit
 # The price of moving θ in each step of `_squared_distance`. A lower one converges faster but is less well
@@ -54,7 +54,7 @@ def hard_pair(X: Arms, T: int, delta: float, shares: ArrayLike | None = None) ->
     >>> pair.first.mean(axis=0).round(2), pair.second.mean(axis=0).round(2)
     (array([ 0.05, -0.05]), array([-0.05,  0.05]))
     """
-    arm_set, budget, gap = as_arm_set(X), as_budget(T), as_scale(delta, "delta")
+    arm_set, budget, gap = as_papers_arms(X), as_budget(T), as_scale(delta, "delta")
     require_at_most(budget * arm_set.arms.shape[1], MAX_SEQUENCE_ENTRIES, "numbers in a sequence (T × d)")
     if shares is None:
         plan = Static(Problem(arm_set, budget)).plan
@@ -76,7 +76,7 @@ def kl_divergence(
     >>> adjbai.paper.kl_divergence([[1, 0], [0, 1]], [[1, 0]], [[0, 0]], shares=[0.5, 0.5])
     0.25
     """
-    arm_set = as_arm_set(X)
+    arm_set = as_papers_arms(X)
     first, second = as_rows(arm_set, first, "first"), as_rows(arm_set, second, "second")
     if len(first) != len(second):
         raise InputError(f"the sequences must have equally many rounds, not {len(first)} and {len(second)}")
@@ -93,7 +93,7 @@ def separation_bound(X: Arms, weights: ArrayLike, pair: tuple[int, int], delta: 
     >>> round(adjbai.paper.separation_bound([[1, 0], [0, 1]], [0.5, 0.5], pair=(0, 1), delta=0.1), 6)
     0.01
     """
-    arm_set = as_arm_set(X)
+    arm_set = as_papers_arms(X)
     first, second = _as_pair(arm_set, pair)
     difference = (arm_set.coordinates[first] - arm_set.coordinates[second]) @ _root(arm_set, weights)
     return float(4 * as_scale(delta, "delta") ** 2 / squared_norms(difference))
@@ -107,7 +107,7 @@ def separation(X: Arms, weights: ArrayLike, pair: tuple[int, int], delta: float)
     >>> round(adjbai.paper.separation([[1, 0], [0, 1]], [0.5, 0.5], pair=(0, 1), delta=0.1), 6)
     0.01
     """
-    arm_set = as_arm_set(X)
+    arm_set = as_papers_arms(X)
     root = _root(arm_set, weights)
     first, second = (_leads(arm_set, vertex, root) for vertex in _as_pair(arm_set, pair))
     return as_scale(delta, "delta") ** 2 * _squared_distance(first, second)
@@ -122,7 +122,7 @@ def least_separation(X: Arms, delta: float, weights: ArrayLike | None = None) ->
     >>> round(adjbai.paper.least_separation([[1, 0], [0, 1]], delta=0.1), 6)  # this is 4/H
     0.01
     """
-    arm_set, gap = as_arm_set(X), as_scale(delta, "delta")
+    arm_set, gap = as_papers_arms(X), as_scale(delta, "delta")
     require_at_most(len(arm_set.graph.vertices), MAX_VERTICES, "vertices to solve Lemma 3 for every pair")
     root = _root(arm_set, arm_set.design("adjacent").weights if weights is None else weights)
     cones = [_leads(arm_set, vertex, root) for vertex in arm_set.graph.vertices]

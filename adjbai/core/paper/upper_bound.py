@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from adjbai.core import bounds
-from adjbai.core.arm_set import Arms, ArmSet, as_arm_set
+from adjbai.core.arm_set import Arms, ArmSet
 from adjbai.core.arrays import Floats, Ints, as_budget, as_positive, as_scale, as_whole
 from adjbai.core.bandit.bandit import Bandit
 from adjbai.core.bandit.fresh import FreshRewards
@@ -20,7 +20,7 @@ from adjbai.core.fingerprint import plain
 from adjbai.core.limits import MAX_SEQUENCE_ENTRIES, require_at_most
 from adjbai.core.options import validated
 from adjbai.core.paper.complexities import h_adjacent
-from adjbai.core.paper.inputs import as_amounts, as_rows, as_vertex
+from adjbai.core.paper.inputs import as_amounts, as_papers_arms, as_rows, as_vertex
 
 
 def log_upper_bound(
@@ -34,7 +34,7 @@ def log_upper_bound(
     >>> round(adjbai.paper.log_upper_bound([[1, 0], [0, 1]], T=72_000, delta=0.1), 2)
     -5.0
     """
-    arm_set, budget = as_arm_set(X), as_budget(T)
+    arm_set, budget = as_papers_arms(X), as_budget(T)
     if budget < arm_set.rank**2:
         raise InfeasibleError(f"Theorem 2 needs T ≥ d² = {arm_set.rank**2}, not {budget}")
     graph = arm_set.graph
@@ -53,7 +53,7 @@ def subgaussian_scale(
     >>> round(adjbai.paper.subgaussian_scale([[1, 0], [0, 1]], counts=[50, 50], direction=[1, -1]), 6)
     0.6
     """
-    arm_set = as_arm_set(X)
+    arm_set = as_papers_arms(X)
     variance = _measured(arm_set, counts, direction)[2]
     constant = bounds.guaranteed_constant(as_scale(noise, "noise"), _reward_bound(arm_set, theta_norm))
     return math.sqrt(variance / (4 * constant))
@@ -76,7 +76,7 @@ def estimation_errors(
     >>> round(float(errors.std()), 2)
     0.2
     """
-    arm_set, trials = as_arm_set(X), as_whole(trials, "trials")
+    arm_set, trials = as_papers_arms(X), as_whole(trials, "trials")
     pulls, along, _ = _measured(arm_set, counts, direction)
     played = np.flatnonzero(pulls)
     require_at_most(trials * len(played), MAX_SEQUENCE_ENTRIES, "reward sums (trials × arms played)")

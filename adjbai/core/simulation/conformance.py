@@ -1,6 +1,7 @@
 """The rules that every algorithm must keep, as a check that plug-in authors can run."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,7 +9,7 @@ from scipy.stats import fisher_exact
 
 from adjbai.core.algorithms import trial
 from adjbai.core.algorithms.base import Algorithm, Problem
-from adjbai.core.algorithms.catalogue import needs_mean, prepare
+from adjbai.core.algorithms.catalogue import needs_mean, prepare, supports_candidates
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats, Ints, as_budget
 from adjbai.core.bandit.fresh import StagedRewards
@@ -27,12 +28,25 @@ _ARM_SETS: dict[str, list[list[float]]] = {
     "arms that do not span": [[0.6, 0.6, 0], [0, 0, 1], [0.3, 0.3, 0.7], [-0.5, -0.5, 0]],
     "one dimension": [[-1], [0.5], [1]],
 }
+_WITH_CANDIDATES: dict[str, dict[str, Any]] = {
+    "more candidates than arms": {
+        "arms": np.eye(2),
+        "candidates": [[-1, 0], [-1, 1], [0, 0], [1, 0], [0, -1]],
+    },
+    "fewer candidates than arms": {
+        "arms": [[0.6, 0.8, 0], [0, 0, 1], [1, 0, 0], [0, 1, 0]],
+        "candidates": [[-1, 1, 0], [1, -1, 0]],
+        "noise_scales": [1, 1, 0.5, 2],
+    },
+}
 _TRIALS = 128  # enough for Fisher's test to reach the level below
 _FALSE_ALARM = 1e-7  # the chance that a correct algorithm fails that test on one arm set
 
 
 def check_algorithm(algorithm: AlgorithmLike, T: int = 200, arms: ArrayLike | None = None) -> None:
     """Tests an algorithm on ``arms``, or on five small arm sets with repeated, zero and inner arms.
+
+    If its class sets ``supports_candidates``, two sets with candidates of their own are added.
 
     The algorithm must keep to the budget, return a valid arm, be reproducible, and see only its own trial's
     rewards. It may refuse an arm set with ``InfeasibleError``, but not all of them. The first rule that it
@@ -48,7 +62,9 @@ def check_algorithm(algorithm: AlgorithmLike, T: int = 200, arms: ArrayLike | No
     AssertionError: on two arms: ValueError: the algorithm asked for 201 rounds of a budget of 200
     """
     component, budget, refusals = as_algorithm(algorithm), as_budget(T), []
-    arm_sets: Mapping[str, ArrayLike] = _ARM_SETS if arms is None else {"the given arms": arms}
+    arm_sets: dict[str, ArrayLike] = dict(_ARM_SETS) if arms is None else {"the given arms": arms}
+    if arms is None and supports_candidates(component):
+        arm_sets |= {name: ArmSet(**options) for name, options in _WITH_CANDIDATES.items()}
     for name, rows in arm_sets.items():
         arm_set = ArmSet(rows)
         try:
@@ -66,7 +82,7 @@ def check_algorithm(algorithm: AlgorithmLike, T: int = 200, arms: ArrayLike | No
 
 def _is_intact(arm_set: ArmSet, original: ArmSet) -> bool:
     used, fresh = (
-        [one.arms, one.coordinates, *(one.design(kind).weights for kind in arm_set.designs)]
+        [one.arms, one.candidates, one.coordinates, *(one.design(kind).weights for kind in arm_set.designs)]
         for one in (arm_set, original)
     )
     return all(map(np.array_equal, used, fresh))
@@ -75,8 +91,8 @@ def _is_intact(arm_set: ArmSet, original: ArmSet) -> bool:
 def _broken_rules(component: Component, arm_set: ArmSet, budget: int) -> Iterator[str]:
     # This θ ties no arms by accident, and the means of the best and the worst arm differ by 1.
     direction = np.cos(1.0 + np.arange(arm_set.arms.shape[1]))
-    theta = direction / np.ptp(arm_set.arms @ direction)
-    original = ArmSet(arm_set.given)
+    theta = direction / np.ptp(arm_set.candidates @ direction)
+    original = ArmSet(arm_set)
     problem = Problem(arm_set, budget, theta if needs_mean(component) else None)
 
     def play(algorithm: Algorithm, thetas: Floats, decoy: Floats = theta) -> Ints:
@@ -104,5 +120,9 @@ def _broken_rules(component: Component, arm_set: ArmSet, budget: int) -> Iterato
     table = [np.bincount(chosen == usual, minlength=2) for chosen in (alone, outvoted)]
     if fisher_exact(table).pvalue < _FALSE_ALARM:
         yield "a trial's result changed with the rewards of other trials; treat each row by itself"
+    # Rows of the arms would be valid numbers too, so only a right answer shows that they are not returned.
+    means = arm_set.candidates @ theta
+    if arm_set.has_candidates and means[usual] < means.mean():
+        yield "it mostly recommended a poor candidate; return a row of `arm_set.candidates`, not of the arms"
     if np.array_equal(alone, play(algorithm, -clear)[0]):
         yield "the results were the same under θ and −θ; do not reuse a result that an earlier trial cached"

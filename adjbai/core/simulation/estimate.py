@@ -39,6 +39,8 @@ def error_probability(
     noise_kind: str = "gaussian",
     max_trials: int = 1_000_000,
     epsilon: float = 0.0,
+    link: str = "linear",
+    offsets: ArrayLike | None = None,
 ) -> Estimate:
     """The probability that ``algorithm`` recommends an arm other than the best one in hindsight.
 
@@ -51,6 +53,9 @@ def error_probability(
 
     ``method`` is "plain", "importance" or "annealing", and "auto" picks the cheapest. Annealing also stops
     once ln P is known to a fifth of ``precision``, and "auto" does not pick it if ``trials`` is given.
+
+    Arm k's mean is xᵀθ, or its logistic function with ``link="logistic"``, plus ``offsets[k]``. An ``ArmSet``
+    may also have candidates apart from its arms, and a noise scale for each arm.
 
     An arm within ``epsilon`` of the best is no error. The result also has the mean simple ``regret``, with
     ``regret_low`` and ``regret_high``, and each arm's share of the trials (``recommended``) and of the pulls
@@ -65,9 +70,8 @@ def error_probability(
     """
     stop = {"method": method, "precision": precision, "max": max_trials, "count": trials}
     target = validated(Trials, plain(stop))
-    cell = cell_with_theta(
-        X, theta, T, algorithm, {"noise": noise, "noise_kind": noise_kind, "epsilon": epsilon}
-    )
+    keys = {"noise": noise, "noise_kind": noise_kind, "epsilon": epsilon, "link": link, "offsets": offsets}
+    cell = cell_with_theta(X, theta, T, algorithm, keys)
     seed = as_whole(seed, "seed", least=0)
     cell = replace(cell, seed=seed, method=target.method, shares=True, counted=bool(target.count))
     return prepare_simulation(cell).finish(target).full_estimate

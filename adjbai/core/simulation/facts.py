@@ -24,10 +24,12 @@ class Facts:
     complexity: float  # H_Adjacent at that gap (Eq. 13)
     complexity_g: float  # H_G at that gap (Eq. 10)
     stationary_complexity: float  # Eq. 47, for the mean of θ
+    span_dimension: int  # the paper's d
     neighbours: int  # of the best arm
     theta_norm: float  # max ‖θ_t‖
     within_assumptions: bool  # Theorem 2's: T ≥ d², and noise, ‖x‖ and ‖θ_t‖ at most 1
     thin_edges: bool  # whether H_Adjacent rests on hair-thin edges
+    departures: str = ""  # from the paper's setting, in words
     rounding_ratio: float = math.nan  # Eq. 36, for the algorithm's own design, where it is rounded once
     log_upper_bound: float = math.nan  # Theorem 2, where it speaks of the cell
     log_lower_bound: float = math.nan  # Theorem 1, likewise
@@ -50,15 +52,18 @@ def facts_of(setup: Setup) -> Facts:
     within_ball = max(theta_norm, arm_norm - float(excess), sigma) <= _SLACK
 
     # The theorems, and H, are about missing the best arm. An ε that forgives its rivals asks for less.
+    # The theorems also take the arms to be the candidates, with equal noise and linear means.
     is_lenient = any(one.forgives_a_vertex for one in setup.instances)
-    is_papers_setting = budget >= arm_set.rank**2 and not is_lenient
+    departures = " and ".join(filter(None, [arm_set.extras, setup.cell.environment.noise.nonlinearity]))
+    is_papers_model = not (is_lenient or departures)
+    is_papers_setting = is_papers_model and budget >= arm_set.rank**2
     upper = lower = predicted = guaranteed = ceiling = math.nan
     is_algorithm_1 = parts is not None and parts.is_algorithm_1
     if is_algorithm_1 and is_papers_setting and rounding_ratio <= GUARANTEED_RATIO:
         upper = bounds.log_upper_bound(budget, complexity, neighbours, sigma, theta_norm * arm_norm)
         guaranteed = bounds.guaranteed_constant(sigma, theta_norm * arm_norm)
     quietest = float(law.deviations.min())  # Theorem 1 needs normal noise on every arm
-    if setup.cell.environment.kind.name == "hard-pair" and quietest and not is_lenient:
+    if setup.cell.environment.kind.name == "hard-pair" and quietest and is_papers_model:
         lower = bounds.log_lower_bound(budget, complexity, quietest)
         ceiling = bounds.ceiling_constant(quietest)
     if setup.plan and not setup.obstacle:
@@ -67,12 +72,14 @@ def facts_of(setup: Setup) -> Facts:
     return Facts(
         gap=setup.gap,
         complexity=complexity,
-        complexity_g=arm_set.rank / setup.gap**2,
+        complexity_g=arm_set.g_value / setup.gap**2,
         stationary_complexity=max(map(stationary_complexity, setup.instances)),
+        span_dimension=arm_set.rank,
         neighbours=neighbours,
         theta_norm=theta_norm,
         within_assumptions=is_papers_setting and within_ball,
         thin_edges=arm_set.thin_free_share is not None,
+        departures=departures,
         rounding_ratio=rounding_ratio,
         log_upper_bound=upper,
         log_lower_bound=lower,

@@ -62,6 +62,8 @@ def exact_constant(
     noise: float = 1.0,
     *,
     noise_kind: str = "gaussian",
+    link: str = "linear",
+    offsets: ArrayLike | None = None,
 ) -> float:
     """The large-deviation constant c in exp(−c·T/H_Adjacent) of a non-adaptive algorithm. It runs no trial.
 
@@ -71,7 +73,8 @@ def exact_constant(
     >>> round(adjbai.exact_constant([[1, 0], [0, 1]], [0.1, 0], T=10_000), 6)
     0.5
     """
-    cell = cell_with_theta(X, theta, T, algorithm, {"noise": noise, "noise_kind": noise_kind})
+    keys = {"noise": noise, "noise_kind": noise_kind, "link": link, "offsets": offsets}
+    cell = cell_with_theta(X, theta, T, algorithm, keys)
     setup = set_up(cell)
     if not math.isnan(constant := facts_of(setup).predicted_constant):
         return constant

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 from adjbai.core.adversary.tailored import BUILDERS, Victim
 from adjbai.core.algorithms.base import Algorithm, Problem, fixed_plan
-from adjbai.core.algorithms.catalogue import ALGORITHMS, needs_mean, parts_of, prepare
+from adjbai.core.algorithms.catalogue import ALGORITHMS, needs_mean, parts_of, prepare, require_raw_rewards
 from adjbai.core.algorithms.static.orders import Plan
 from adjbai.core.bandit.instance import Instance
 from adjbai.core.environments.kinds import Sequences, Setting
+from adjbai.core.estimation.importance.rivals import Rivals
 from adjbai.core.estimation.importance.sampler import obstacle
 from adjbai.core.simulation.attacks import needs_search
 from adjbai.core.simulation.cell import ALLOCATION_STREAM, Cell
@@ -37,7 +38,12 @@ class Setup(NamedTuple):
         cell = self.cell
         if not all(one.is_error[cell.arm_set.graph.vertices].any() for one in self.instances):
             return "it needs a vertex that is more than epsilon below the best"
-        return obstacle(parts_of(cell.algorithm), cell.environment.noise)
+        noise, plan = cell.environment.noise, self.plan
+        if (reason := obstacle(parts_of(cell.algorithm), noise)) or noise.is_linear or not plan:
+            return reason
+        if not all(Rivals(one, plan, plan.shares).expects_the_best for one in self.instances):
+            return "the means are so far from linear that the estimate misses the best arm on average"
+        return None
 
     def require_independent_trials(self) -> None:
         """Raises ``InputError`` if a plug-in carries what it learns from one trial into another."""
@@ -50,6 +56,7 @@ def set_up(cell: Cell) -> Setup:
     if cell.attacks is None and needs_search(cell.algorithm, cell.environment):
         raise ValueError("the cell lacks the result of its adversary's search")
     arm_set, environment = cell.arm_set, cell.environment
+    require_raw_rewards(cell.algorithm, environment.noise.baseline)
     algorithm = None if needs_mean(cell.algorithm) else prepare(cell.algorithm, Problem(arm_set, cell.budget))
     sequences = _sequences(cell, algorithm)
     instances = [Instance(arm_set, one, environment.noise, environment.epsilon) for one in sequences]

@@ -32,7 +32,7 @@ class Simulation:
         return self._described(Progress(self.method, *batch_sizes(self._samplers), empty))
 
     def _described(self, progress: Progress) -> Progress:
-        names, instances = self.cell.arm_set.names, self.setup.instances
+        names, instances = self.cell.arm_set.candidate_names, self.setup.instances
         return replace(
             progress,
             note=self.choice.note,

@@ -177,7 +177,7 @@ class Grid:
         entries = 0
         for count, (label, source) in enumerate(self.arm_sets.items(), 1):
             with located(f"arm set {label!r}"):
-                entries += source.numbers().size
+                entries += sum(table.size for table in source.tables())
             if entries > MAX_STUDY_ENTRIES:
                 raise InputError(
                     f"too many numbers in the arm sets: the first {count:,} of {len(self.arm_sets):,} have "
@@ -231,7 +231,7 @@ class Grid:
                 require_at_most(self._size * (len(parts) + len(sweep)), MAX_CELLS, "cells")
                 for full_label, swept in _by_label(label, sweep).items():
                     _add(parts, full_label, parse(component.with_options(keys | swept)))
-                    self.given_options[what][full_label] = sorted(PRESETS.get(name, keys))
+                    self.given_options[what][full_label] = sorted(PRESETS.get(name, {}) | keys)
         self._size *= len(parts)
         return parts
 
@@ -252,7 +252,7 @@ class Grid:
                 require_at_most(self._size * len(gaps) * count, MAX_CELLS, "cells")
                 require_at_most(count, MAX_ARM_SETS, "arm sets, counting every instance")
                 for full_label, swept in _by_label(label, sweep).items():
-                    source = ArmSource.parse(family.with_options(keys | swept))
+                    source = ArmSource.parse(family.with_options(keys | swept), self.study.modules)
                     instances = {
                         labelled(label, swept | {"instance": instance}): source.as_instance(instance)
                         for instance in range(repeats.instances or 0)

@@ -39,6 +39,7 @@ class Row:
     predicted_constant: Floats
     method: np.ndarray
     note: np.ndarray
+    departures: np.ndarray
     missing: dict[int, tuple[str, str]]  # the status and the note of each budget that has no result
 
     @cached_property

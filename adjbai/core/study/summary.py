@@ -33,6 +33,8 @@ def fit_rows(results: xr.Dataset) -> tuple[xr.Dataset, np.ndarray, np.ndarray]:
     results = _with_bound_constants(results.sortby("T"))
     if "stationary_complexity" not in results:  # as in a dataset that adjbai 0.2 saved
         results = results.assign(stationary_complexity=np.nan)
+    if "departures" not in results:  # as in one from before 0.5
+        results = results.assign(departures="")
     revisions = finished_revisions(results)
     results = results.assign(status=results["status"].where(~is_older(revisions, "T"), "older"))
     fitted_revision = revisions.max("T").transpose(*ROW_DIMENSIONS)
@@ -42,7 +44,10 @@ def fit_rows(results: xr.Dataset) -> tuple[xr.Dataset, np.ndarray, np.ndarray]:
     }
 
     finished = np.isin(cells["status"], FINISHED)
-    dimension = cells["complexity_g"] * cells["gap"] ** 2  # since H_G = d/Δ²
+    dimension = cells["complexity_g"] * cells["gap"] ** 2  # since H_G = d/Δ² in the paper's setting
+    if "span_dimension" in results:
+        recorded = results.variables["span_dimension"].set_dims(sizes).values
+        dimension = np.where(recorded > 0, recorded, dimension)
     fit = fit_constant(
         cells["T"] / cells["complexity"],
         np.where(finished, cells["log_error"], np.nan),

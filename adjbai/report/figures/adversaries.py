@@ -75,8 +75,8 @@ def of_sequences(
 def _draw_attack(panels: Panels, axes: Axes, arm_set: ArmSet, attack: Attack) -> None:
     best, rival, _ = rank_arms(arm_set, ThetaSequence.constant(attack.drift.mean, 1))
     times = [0, attack.drift.split, attack.drift.split, 1]
-    means = np.repeat(arm_set.arms @ attack.drift.thetas.T, 2, axis=1)
-    swings = np.outer(arm_set.arms @ attack.swing, np.repeat(attack.swing_sizes, 2))
+    means = np.repeat(arm_set.candidates @ attack.drift.thetas.T, 2, axis=1)
+    swings = np.outer(arm_set.candidates @ attack.swing, np.repeat(attack.swing_sizes, 2))
     others = np.setdiff1d(arm_set.graph.vertices, [best, rival])
     for arm in others[evenly(len(others), _MOST_OTHER_ARMS)]:
         panels.plot(axes, times, means[arm], [_OTHERS], **_OTHERS[1])

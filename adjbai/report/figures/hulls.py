@@ -21,6 +21,7 @@ _MOST_DOTS = 5_000  # more would show nothing new, and make the PDF slow to open
 _TITLES = {"adjacent": "Adjacent", "xy": "XY", "g": "G"}
 _EDGE: dict[str, Any] = {"color": "#888888", "linewidth": 0.6}
 _ARM: dict[str, Any] = {"color": "black", "marker": ".", "linestyle": "none", "markersize": 2.5}
+_ARM_BESIDE: dict[str, Any] = _ARM | {"marker": "x", "markeredgewidth": 0.6}  # beside separate candidates
 
 
 def hull(arms: Arms, title: str = "", *, width: float | None = None, ax: Target = None) -> Figure:
@@ -73,23 +74,26 @@ def _draw(arm_sets: dict[str, ArmSet], note: str, width: float | None, ax: Targe
         len(pictures), width, ax, aspect=1.1, least_width=1.6, most_columns=4 if len(kinds) == 2 else 3
     )
     for place, (label, arm_set, kind) in enumerate(pictures):
-        points = _positions(arm_set)
+        points, arms = _positions(arm_set)
         axes: Any = panels.in_three_dimensions(place) if points.shape[1] == 3 else panels.axes[place]
         ends = points[arm_set.graph.edges]
         axes.plot(
             *np.hstack([ends, np.full_like(ends[:, :1], np.nan)]).reshape(-1, points.shape[1]).T, **_EDGE
         )
         axes.plot(*points.T, rasterized=len(points) > _MOST_DOTS, **_ARM)
+        if arm_set.has_candidates:
+            axes.plot(*arms.T, rasterized=len(arms) > _MOST_DOTS, **_ARM_BESIDE)
         heading = [panels.wrapped(label)] if label else []
         if design := arm_set.designs.get(kind):
             used = design.weights > 0
             axes.scatter(
-                *points[used].T, s=500 * design.weights[used], color=COLOURS[0], alpha=0.5, linewidths=0
+                *arms[used].T, s=500 * design.weights[used], color=COLOURS[0], alpha=0.5, linewidths=0
             )
             heading.append(f"{_TITLES[kind]} design, value {design.value:.4g}")
         if _dimension(arm_set) > 3:
             heading.append(f"projected from {_dimension(arm_set)} dimensions")
-        for point, name in zip(points, arm_set.names, strict=True) if len(points) <= _MOST_NAMES else ():
+        named = zip(points, arm_set.candidate_names, strict=True)
+        for point, name in named if len(points) <= _MOST_NAMES else ():
             axes.text(*point, f"  {as_text(name, 12)}", fontsize=6, va="bottom")
         axes.set_title("\n".join(heading), fontsize=7)
         axes.margins(0.15)
@@ -97,17 +101,23 @@ def _draw(arm_sets: dict[str, ArmSet], note: str, width: float | None, ax: Targe
         if np.ptp(points, axis=0).max() < 5 * np.ptp(points, axis=0).min():
             axes.set_aspect("equal")
     weight = {"marker": "o", "markersize": 9, "color": COLOURS[0], "alpha": 0.5, "linestyle": "none"}
-    return panels.finish([("arm", _ARM), ("edge", _EDGE), ("weight (area)", weight)], note)
+    dots = [("arm", _ARM)]
+    if any(one.has_candidates for one in arm_sets.values()):
+        dots = [("candidate", _ARM), ("arm", _ARM_BESIDE)]
+    return panels.finish([*dots, ("edge", _EDGE), ("weight (area)", weight)], note)
 
 
 def _dimension(arm_set: ArmSet) -> int:
-    return int(np.linalg.matrix_rank(arm_set.coordinates - arm_set.coordinates.mean(axis=0), rtol=1e-10))
+    """Of the picture, which shows the arms and the candidates."""
+    points = np.vstack([arm_set.coordinates, arm_set.candidate_coordinates])
+    return int(np.linalg.matrix_rank(points - points.mean(axis=0), rtol=1e-10))
 
 
-def _positions(arm_set: ArmSet) -> Floats:
-    """The arms' own coordinates where there are few enough, and their principal components otherwise."""
-    points = arm_set.arms
+def _positions(arm_set: ArmSet) -> tuple[Floats, Floats]:
+    """Of the candidates and of the arms: their own coordinates if few, or else their principal components."""
+    points = np.vstack([arm_set.candidates, arm_set.arms]) if arm_set.has_candidates else arm_set.arms
     if points.shape[1] > 3:
         centred = points - points.mean(axis=0)
         points = centred @ np.linalg.svd(centred, full_matrices=False)[2][: min(3, _dimension(arm_set))].T
-    return np.pad(points, [(0, 0), (0, max(0, 2 - points.shape[1]))])
+    points = np.pad(points, [(0, 0), (0, max(0, 2 - points.shape[1]))])
+    return points[: len(arm_set.candidates)], points[-len(arm_set) :]

@@ -61,7 +61,8 @@ def verdict(row: Row, constant: float, low: float, high: float, decay: str) -> s
 
 def _theorems(row: Row) -> str:
     if row.theorem == "none":
-        return "Neither theorem speaks of this row."
+        reason = f", since the paper's setting has no {row.departures[-1]}" if row.departures[-1] else ""
+        return f"Neither theorem speaks of this row{reason.replace(' and ', ' or ')}."
     text = f"Theorem {row.theorem} applies" if len(row.theorem) == 1 else f"Theorems {row.theorem} apply"
     covered = ~np.isnan(row.log_upper_bound)
     if differs(row.guaranteed, UPPER_BOUND_CONSTANT):

@@ -56,12 +56,17 @@ def _reconcile_arm_sets(contents: Contents, grid: Grid) -> None:
     for label, stored in contents.arm_sets.items():
         if source := grid.arm_sets.get(label):
             now = source.generate()
-            # Another machine's sines and square roots may differ in the last digit.
-            if now.arms.shape != stored.arms.shape or not np.allclose(now.arms, stored.arms, 1e-12, 1e-14):
+            if not (_are_same(now.arms, stored.arms) and _are_same(now.candidates, stored.candidates)):
                 changed.append(f"arm set {label!r}: its family now gives other arms")
-            elif now.names != stored.names:
+            elif (now.names, now.candidate_names) != (stored.names, stored.candidate_names):
                 renamed = copy.copy(stored)
-                renamed.names = now.names
+                renamed.names, renamed.candidate_names = now.names, now.candidate_names
                 contents.record_arm_set(label, renamed)
-                contents.rename_best_arms(label, dict(zip(stored.names, now.names, strict=True)))
+                new_names = dict(zip(stored.candidate_names, now.candidate_names, strict=True))
+                contents.rename_best_arms(label, new_names)
     require_same(changed, contents.location)
+
+
+def _are_same(rows: np.ndarray, stored: np.ndarray) -> bool:
+    """Another machine's sines and square roots may differ in the last digit."""
+    return rows.shape == stored.shape and np.allclose(rows, stored, 1e-12, 1e-14)

@@ -1,6 +1,7 @@
 """Arm sets of different sizes, with their hulls and designs, as one dataset and back."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -35,7 +36,7 @@ class StoredArmSet(NamedTuple):
 def pack(arm_sets: Iterable[StoredArmSet]) -> xr.Dataset:
     ordered = sorted(arm_sets, key=lambda one: (natural_order(one.label), one.revision))
     parts = [_arrays(one.arm_set, one.revision) for one in ordered]
-    sizes = {"arm_set": 0, "entry": 0, "arm": 0, "edge": 0, "end": 2, "design": len(DESIGN_KINDS)}
+    sizes: dict[str, int] = defaultdict(int, end=2, design=len(DESIGN_KINDS))
     variables = {}
     for name, declared in ARM_SET_VARIABLES.items():
         empty = declared.filled(sizes)  # this gives the type and the shape even if there is no arm set
@@ -49,9 +50,12 @@ def pack(arm_sets: Iterable[StoredArmSet]) -> xr.Dataset:
 def _arrays(arm_set: ArmSet, revision: int) -> dict[str, Any]:
     graph, unsolved = arm_set.graph, Design(np.full(len(arm_set), np.nan), np.nan, np.nan)
     designs = [arm_set.designs.get(kind, unsolved) for kind in DESIGN_KINDS]
+    is_vertex = np.isin(np.arange(len(arm_set.candidates)), graph.vertices)
+    own = slice(None if arm_set.has_candidates else 0)  # candidates that are the arms are not stored again
     return {
         "arm_count": [len(arm_set)],
         "dimension": [arm_set.arms.shape[1]],
+        "candidate_count": [len(arm_set.candidates[own])],
         "edge_count": [len(graph.edges)],
         "revision": [revision],
         "rounding": np.array([graph.rounding], object),
@@ -59,8 +63,13 @@ def _arrays(arm_set: ArmSet, revision: int) -> dict[str, Any]:
         "notes": np.array([json.dumps(arm_set.notes, ensure_ascii=False) if arm_set.notes else ""], object),
         "arms": arm_set.arms.ravel(),
         "names": np.array(arm_set.names, object),
-        "is_vertex": np.isin(np.arange(len(arm_set)), graph.vertices),
-        "representative": graph.representative,
+        "is_vertex": np.zeros(len(arm_set), bool) if arm_set.has_candidates else is_vertex,
+        "representative": np.arange(len(arm_set)) if arm_set.has_candidates else graph.representative,
+        "noise_scales": arm_set.noise_scales,
+        "candidates": arm_set.candidates[own].ravel(),
+        "candidate_names": np.array(arm_set.candidate_names[own], object),
+        "candidate_is_vertex": is_vertex[own],
+        "candidate_representative": graph.representative[own],
         "edges": graph.edges,
         "thin": graph.thin,
         "weights": [design.weights for design in designs],
@@ -71,15 +80,22 @@ def _arrays(arm_set: ArmSet, revision: int) -> dict[str, Any]:
 
 def unpack(packed: xr.Dataset) -> list[StoredArmSet]:
     stored = {name: variable.values for name, variable in packed.variables.items()}
-    counts = stored["arm_count"]
+    counts, candidate_counts, dimensions = stored["arm_count"], stored["candidate_count"], stored["dimension"]
+    lengths = (
+        counts * dimensions,
+        counts,
+        stored["edge_count"],
+        candidate_counts * dimensions,
+        candidate_counts,
+    )
     arm_sets = []
-    for index, (entries, arms, edges) in enumerate(
-        zip(*map(_slices, (counts * stored["dimension"], counts, stored["edge_count"])), strict=True)
-    ):
+    for index, slices in enumerate(zip(*map(_slices, lengths), strict=True)):
+        entries, arms, edges, candidate_entries, candidates = slices
+        prefix, hull_rows = ("candidate_", candidates) if candidate_counts[index] else ("", arms)
         graph = Adjacency(
-            vertices=np.flatnonzero(stored["is_vertex"][arms]),
+            vertices=np.flatnonzero(stored[f"{prefix}is_vertex"][hull_rows]),
             edges=stored["edges"][edges],
-            representative=stored["representative"][arms],
+            representative=stored[f"{prefix}representative"][hull_rows],
             thin=stored["thin"][edges],
             tolerance=float(stored["tolerance"][index]),
             rounding=str(stored["rounding"][index]),
@@ -98,8 +114,14 @@ def unpack(packed: xr.Dataset) -> list[StoredArmSet]:
         }
         numbers = stored["arms"][entries].reshape(counts[index], -1)
         notes = tuple(json.loads(stored["notes"][index] or "[]"))
+        extras: dict[str, Any] = {"noise_scales": stored["noise_scales"][arms]}
+        if candidate_counts[index]:
+            extras["candidates"] = stored["candidates"][candidate_entries].reshape(-1, dimensions[index])
+            extras["candidate_names"] = list(stored["candidate_names"][candidates])
         # Whatever rounding explained has been dropped from the stored numbers already.
-        arm_set = ArmSet(numbers, graph, designs, list(stored["names"][arms]), tolerance=0, notes=notes)
+        arm_set = ArmSet(
+            numbers, graph, designs, list(stored["names"][arms]), tolerance=0, notes=notes, **extras
+        )
         arm_sets.append(StoredArmSet(stored["arm_set"][index], int(stored["revision"][index]), arm_set))
     return arm_sets
 

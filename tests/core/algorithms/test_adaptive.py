@@ -16,7 +16,7 @@ from tests.cells import fresh_bandit, simulation
 from tests.oracles import algorithms as literal
 from tests.oracles.design import differences
 
-ADAPTIVE = [name for name in ALGORITHMS if name != "static"]
+ADAPTIVE = [name for name in ALGORITHMS if name not in ("static", "shvar")]  # see tests/core/problems
 IN_PHASES = [name for name in ADAPTIVE if not issubclass(ALGORITHMS[name], adjbai.Stepwise)]
 # In general position, so that no estimates tie and each design is unique.
 ARMS = np.random.default_rng(0).normal(size=(7, 4)) / 2
@@ -50,9 +50,9 @@ def solver(request, monkeypatch):
     """So few arms would get the general solver."""
     if request.param == "quick":
         monkeypatch.setattr(subsets, "QUICK_ARMS", range(100))
-    subsets.shared.cache_clear()
+    subsets.shared_by_bytes.cache_clear()
     yield
-    subsets.shared.cache_clear()
+    subsets.shared_by_bytes.cache_clear()
 
 
 class Replay:
@@ -264,7 +264,7 @@ def test_ties_favour_no_row(name):
 @pytest.mark.parametrize("name", ["p1-peace", "peace-xy", "gse"])
 def test_the_cache_is_bounded_and_changes_nothing(name, monkeypatch, solver):
     def chosen():
-        subsets.shared.cache_clear()
+        subsets.shared_by_bytes.cache_clear()
         algorithm = prepare(as_algorithm(name), problem)
         rng = np.random.default_rng(0)
         return algorithm.run(fresh_bandit(cell.instances[0], 30, rng), rng).tolist(), algorithm.subsets
@@ -274,7 +274,7 @@ def test_the_cache_is_bounded_and_changes_nothing(name, monkeypatch, solver):
     expected, _ = chosen()
     monkeypatch.setattr(subset_cache, "CACHE_BYTES", 2000)
     found, designs = chosen()
-    subsets.shared.cache_clear()
+    subsets.shared_by_bytes.cache_clear()
     assert found == expected
     assert max(cache._cached.cache_info().currsize for cache in (designs._xy, designs._g)) == 3
 
@@ -294,7 +294,7 @@ def test_rough_designs_depend_on_neither_the_row_order_nor_the_other_trials():
     gaps = rng.normal(size=(6, 10)) @ arms.T
 
     def designs(order, trials):
-        subsets.shared.cache_clear()
+        subsets.shared_by_bytes.cache_clear()
         algorithm = prepare(as_algorithm("p1-rage"), adjbai.Problem(adjbai.ArmSet(arms[order]), 300))
         active = (gaps[trials] > 0)[:, order[algorithm.rows]]
         rough, exact = algorithm.designs_for(active), algorithm.subsets.xy(active)

@@ -27,6 +27,7 @@ class Opponent(NamedTuple):
     design: Floats | DesignForMean  # its unrounded weights, or how the oracle finds them
     independent: bool = False  # whether the estimate suffers from drawing each round's arm independently
     unevenness: float = 1.0  # the share that its order keeps of the variance which drift adds under a shuffle
+    weighted: bool = True  # whether it allows for the arms' noise scales
 
 
 def worst_drifts(arm_set: ArmSet, delta: float, noise: Noise, opponent: Opponent | None) -> tuple[Drift, ...]:
@@ -37,9 +38,9 @@ def worst_drifts(arm_set: ArmSet, delta: float, noise: Noise, opponent: Opponent
     rival.
     """
     radius = largest_norm(arm_set, noise)
-    design, independent, unevenness = opponent or Opponent(arm_set.design("adjacent").weights)
+    design, independent, unevenness, weighted = opponent or Opponent(arm_set.design("adjacent").weights)
     hashable = design if callable(design) else design.tobytes()
-    found = _searched(arm_set, delta, noise, hashable, independent, unevenness)
+    found = _searched(arm_set, delta, noise, hashable, independent, unevenness, weighted)
     if opponent:
         return found
     worst = found[0]
@@ -53,15 +54,16 @@ def worst_drifts(arm_set: ArmSet, delta: float, noise: Noise, opponent: Opponent
 
 def largest_norm(arm_set: ArmSet, noise: Noise) -> float:
     """The bound on ‖θ_t‖. It is 1, or less where success probabilities would otherwise leave [0, 1]."""
-    if not RewardLaw.of(noise, arm_set.noise_scales).mean_is_chance:
+    if noise.link == "logistic" or not RewardLaw.of(noise, arm_set.noise_scales).mean_is_chance:
         return 1.0
-    if noise.baseline in (0, 1):
+    levels = noise.baseline + noise.offsets_for(len(arm_set))
+    if (room := min(levels.min(), 1 - levels.max())) <= 0:
+        offsets = " with these offsets" * (not noise.is_linear)
         raise InfeasibleError(
-            f"a baseline of {noise.baseline:g} leaves the success probabilities no room to drift both ways; "
-            "use one between 0 and 1"
+            f"a baseline of {noise.baseline:g}{offsets} leaves the success probabilities no room to drift "
+            "both ways; use one between 0 and 1"
         )
-    largest = min(noise.baseline, 1 - noise.baseline) / np.linalg.norm(arm_set.arms, axis=1).max()
-    return min(1.0, float(largest))
+    return min(1.0, float(room / np.linalg.norm(arm_set.arms, axis=1).max()))
 
 
 @lru_cache(maxsize=1024)  # a study goes through all rows of an arm set before it moves to the next T
@@ -72,15 +74,18 @@ def _searched(
     design: bytes | DesignForMean,
     independent: bool,
     unevenness: float,
+    weighted: bool,
 ) -> tuple[Drift, ...]:
     # The compiled search loads here, so that a study without this kind never waits for it.
     from adjbai.core.adversary.worst_drift.race import Randomness
     from adjbai.core.adversary.worst_drift.search import Search
 
-    law = RewardLaw.of(noise, arm_set.noise_scales)
+    law = RewardLaw.of(noise.linearised(), arm_set.noise_scales)
     law = law._replace(deviations=law.deviations.clip(min=_LEAST_NOISE * delta))
     randomness = Randomness(law, not independent, float(unevenness))
-    search = Search(arm_set, delta, largest_norm(arm_set, noise), randomness)
+    search = Search(
+        arm_set if weighted else arm_set.unweighted, delta, largest_norm(arm_set, noise), randomness
+    )
     if callable(design):
         return (search.against_oracle(design),)
     return search.against_design(np.frombuffer(design))

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 class Static(Algorithm):
     """With the default options this is Algorithm 1. The comments give its line numbers."""
 
+    supports_candidates = True
+
     def __init__(
         self,
         problem: Problem,
@@ -58,6 +60,7 @@ class Parts(NamedTuple):
     design: DesignRule
     order: Order
     estimator: Estimator
+    weighted: bool = True  # whether the design and the estimator allow for the arms' noise scales
 
     @classmethod
     def named(cls, design: str, order: str, estimator: str, weights: Floats | None = None) -> "Parts":

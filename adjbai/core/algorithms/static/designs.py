@@ -8,7 +8,7 @@ import numpy as np
 from adjbai.core.algorithms.base import Problem
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats
-from adjbai.core.design.optimal import DESIGN_KINDS, directions_of, optimal_design
+from adjbai.core.design.optimal import DESIGN_KINDS, optimal_design
 from adjbai.core.design.rounding import Allocation, allocate, round_design
 from adjbai.core.design.span import whiten
 from adjbai.core.design.support import MOST_PLAYED, thinned
@@ -39,8 +39,8 @@ class Optimal(DesignRule):
         return _playable(arm_set, arm_set.design(self.kind).weights)
 
     def rounded(self, problem: Problem, weights: Floats) -> Allocation:
-        arms, graph = problem.arm_set.arms, problem.arm_set.graph
-        return allocate(arms, weights, problem.budget, directions_of(arms, self.kind, graph))
+        arm_set = problem.arm_set
+        return allocate(arm_set.scaled_arms, weights, problem.budget, arm_set.directions(self.kind))
 
 
 class Uniform(DesignRule):
@@ -63,12 +63,13 @@ class Oracle(DesignRule):
 
     def weights(self, arm_set: ArmSet, mean: Floats | None = None) -> Floats:
         directions = oracle_directions(arm_set, mean)
-        design = optimal_design(arm_set.arms, directions=directions, graph=arm_set.graph, tolerance=0)
+        graph = None if arm_set.extras else arm_set.graph  # it tells how the arms were rounded
+        design = optimal_design(arm_set.scaled_arms, directions=directions, graph=graph, tolerance=0)
         return _playable(arm_set, design.weights)
 
     def rounded(self, problem: Problem, weights: Floats) -> Allocation:
         directions = oracle_directions(problem.arm_set, problem.mean)
-        return allocate(problem.arm_set.arms, weights, problem.budget, directions)
+        return allocate(problem.arm_set.scaled_arms, weights, problem.budget, directions)
 
 
 class Given(DesignRule):
@@ -107,7 +108,10 @@ def oracle_directions(arm_set: ArmSet, mean: Floats | None) -> Floats:
     if mean is None:
         raise InfeasibleError("only the oracle design is told the mean parameter")
     differences = leads(arm_set, arm_set.best_vertex(mean))
-    return differences / (differences @ mean)[:, None]
+    gaps = differences @ mean
+    if not gaps.min() > 0:
+        raise InfeasibleError("the oracle's design needs a single best arm under the mean of θ")
+    return differences / gaps[:, None]
 
 
 def _playable(arm_set: ArmSet, weights: Floats) -> Floats:
@@ -120,5 +124,5 @@ def _playable(arm_set: ArmSet, weights: Floats) -> Floats:
 @lru_cache(maxsize=8)
 def _thinned(arm_set: ArmSet, weights: bytes) -> Floats:
     rows = arm_set.canonical_rows
-    points = whiten(arm_set.arms[rows]).coordinates
+    points = whiten(arm_set.scaled_arms[rows]).coordinates
     return thinned(points, np.frombuffer(weights)[rows], MOST_PLAYED)[np.argsort(rows)]

@@ -1,4 +1,7 @@
-"""How a non-adaptive algorithm turns rewards into an estimate of θ̄, in the arm set's ``coordinates``."""
+"""How a non-adaptive algorithm turns rewards into an estimate of θ̄, in the arm set's ``coordinates``.
+
+Under unequal noise, x and r in the formulas below are each divided by the arm's noise scale.
+"""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -8,7 +11,6 @@ import numpy as np
 from adjbai.core.algorithms.information import Information
 from adjbai.core.algorithms.static.orders import Plan
 from adjbai.core.arrays import Floats
-from adjbai.core.design.variance import readout
 from adjbai.core.errors import InfeasibleError
 
 if TYPE_CHECKING:
@@ -22,7 +24,7 @@ class Estimator:
 
     def prepare(self, plan: Plan) -> Callable[["Pulls"], Floats]:
         """Returns the function that gives each trial's estimate."""
-        matrix = readout(plan.arm_set.coordinates[plan.support], plan.shares[plan.support] * plan.budget)
+        matrix = plan.arm_set.readout(plan.support, plan.shares[plan.support] * plan.budget)
         return lambda pulls: pulls.sums @ matrix
 
 
@@ -38,12 +40,12 @@ class LeastSquares(Estimator):
             raise InfeasibleError(
                 f"T = {plan.budget} is too small to estimate {plan.arm_set.rank} dimensions"
             )
-        played = plan.arm_set.coordinates[plan.support]
-        information = Information(played)
+        played = plan.arm_set.scaled_coordinates[plan.support]
+        information, weighted = Information(played), played / plan.arm_set.noise_scales[plan.support, None]
 
         def estimate(pulls: "Pulls") -> Floats:
             inverses = np.linalg.pinv(information.matrices(pulls.counts), rtol=1e-12, hermitian=True)
-            return np.matvec(inverses, pulls.sums @ played)
+            return np.matvec(inverses, pulls.sums @ weighted)
 
         return estimate
 

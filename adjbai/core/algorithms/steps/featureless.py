@@ -6,14 +6,14 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from adjbai.core.algorithms.base import TIED_SCORES, Problem
-from adjbai.core.algorithms.featureless import rejection_pulls
+from adjbai.core.algorithms.featureless import Featureless, rejection_pulls
 from adjbai.core.algorithms.steps.interface import Stepwise
 from adjbai.core.algorithms.steps.ties import random_argmax, random_below
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.options import Positive
 
 
-class _Featureless(Stepwise):
+class _Featureless(Stepwise, Featureless):
     def _arm_rows(self) -> Ints:
         return self.arm_set.canonical_rows
 
@@ -129,19 +129,19 @@ class P1(_Featureless):
         return random_argmax(state.gains, rng)
 
 
-class _Candidates(NamedTuple):
+class _Survivors(NamedTuple):
     pulls: Floats
     sums: Floats
     scores: Floats  # room for a number per arm
-    order: Ints  # the candidates, in the order of this sweep, and then the rejected arms
-    left: Ints  # one number: how many candidates there are
+    order: Ints  # the survivors, in the order of this sweep, and then the rejected arms
+    left: Ints  # one number: how many survivors there are
     swept: Ints  # one number: how many of them this sweep has pulled
     budget: int
     aggressive: bool
 
 
 class ContinuousRejects(_Featureless):
-    """Wang et al. (2023): sweeps through the candidates, and may reject the worst after any sweep."""
+    """Wang et al. (2023): sweeps through the survivors, and may reject the worst after any sweep."""
 
     def __init__(
         self, problem: Problem, *, rule: Literal["conservative", "aggressive"] = "conservative"
@@ -150,15 +150,15 @@ class ContinuousRejects(_Featureless):
         arms, self.rule = len(self.arm_set), rule
         self.require_budget(arms, f"playing each of {arms} arms")
 
-    def start(self) -> _Candidates:
+    def start(self) -> _Survivors:
         arms = len(self.arm_set)
         pulls, sums, scores = np.zeros((3, arms))
         counters = np.full(1, arms), np.zeros(1, np.int64)
         aggressive = self.rule == "aggressive"
-        return _Candidates(pulls, sums, scores, np.arange(arms), *counters, self.budget, aggressive)
+        return _Survivors(pulls, sums, scores, np.arange(arms), *counters, self.budget, aggressive)
 
     @staticmethod
-    def choose(state: _Candidates, t: int, rng: np.random.Generator) -> int:
+    def choose(state: _Survivors, t: int, rng: np.random.Generator) -> int:
         order, left, swept = state.order, state.left, state.swept
         if swept[0] == left[0]:
             swept[0] = 0
@@ -170,19 +170,19 @@ class ContinuousRejects(_Featureless):
         return order[swept[0] - 1]
 
     @staticmethod
-    def update(state: _Candidates, arm: int, reward: float) -> None:
+    def update(state: _Survivors, arm: int, reward: float) -> None:
         state.pulls[arm] += 1
         state.sums[arm] += reward
 
     @staticmethod
-    def recommend(state: _Candidates, rng: np.random.Generator) -> int:
+    def recommend(state: _Survivors, rng: np.random.Generator) -> int:
         for place in range(state.left[0]):
             state.scores[place] = state.sums[state.order[place]] / state.pulls[state.order[place]]
         return state.order[random_argmax(state.scores[: state.left[0]], rng)]
 
 
-def _reject_if_far_behind(state: _Candidates, t: int, rng: np.random.Generator) -> None:
-    """Follows a sweep, when all candidates have equal pulls, and more than any rejected arm."""
+def _reject_if_far_behind(state: _Survivors, t: int, rng: np.random.Generator) -> None:
+    """Follows a sweep, when all survivors have equal pulls, and more than any rejected arm."""
     pulls, sums, scores, order, left, _, budget, aggressive = state
     count, each = left[0], pulls[order[0]]
     lowest = second = np.inf

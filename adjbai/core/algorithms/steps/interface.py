@@ -72,7 +72,7 @@ class Stepwise(Algorithm):
     @staticmethod
     @abstractmethod
     def recommend(state: Any, rng: np.random.Generator) -> int:
-        """The arm that seems best after the last round."""
+        """The candidate that seems best after the last round."""
 
     def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
         return bandit._play_whole_trials(self._runner.play)
@@ -87,8 +87,11 @@ class Stepwise(Algorithm):
         return Pace.STEPS if type(self).run is Stepwise.run else Pace.PHASES
 
     def _arm_rows(self) -> Ints:
-        """The row of the arm set that each of the algorithm's arm numbers stands for."""
-        return np.arange(len(self.arm_set))
+        """The row of the arm set that each of the algorithm's numbers stands for.
+
+        That is a row of the arms when the number is pulled, and of the candidates when it is recommended.
+        """
+        return np.arange(max(len(self.arm_set), len(self.arm_set.candidates)))
 
     @cached_property
     def _runner(self) -> Runner:

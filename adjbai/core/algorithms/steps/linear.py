@@ -6,11 +6,12 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from adjbai.core.algorithms.base import Problem, distinct_rows
+from adjbai.core.algorithms.base import Problem, distinct_candidates, distinct_rows
 from adjbai.core.algorithms.steps.interface import Stepwise
 from adjbai.core.algorithms.steps.posterior import (
     Posterior,
     arm_variance,
+    best_candidate,
     best_of_a_draw,
     gap_variance,
     learn,
@@ -30,7 +31,13 @@ class _Ridge(Stepwise):
     def __init__(self, problem: Problem, *, sigma: Scale = 1.0, ridge: Scale = 1.0) -> None:
         super().__init__(problem)
         self.sigma, self.rows = float(sigma), distinct_rows(self.arm_set)
-        self.prior = prior(self.arm_set.arms[self.rows], ridge)
+        arm_set, self._columns = self.arm_set, self.rows
+        features, first_candidate = arm_set.arms[self.rows], 0
+        if arm_set.has_candidates:
+            candidates, first_candidate = distinct_candidates(arm_set), len(self.rows)
+            self._columns = np.concatenate([self.rows, candidates])
+            features = np.vstack([features, arm_set.candidates[candidates]])
+        self.prior = prior(features, ridge, arm_set.noise_scales[self.rows], first_candidate)
 
     @staticmethod
     def update(state: Any, arm: int, reward: float) -> None:
@@ -38,10 +45,10 @@ class _Ridge(Stepwise):
 
     @staticmethod
     def recommend(state: Any, rng: np.random.Generator) -> int:
-        return random_argmax(state.posterior.means, rng)
+        return best_candidate(state.posterior, state.posterior.means, rng)
 
     def _arm_rows(self) -> Ints:
-        return self.rows
+        return self._columns
 
 
 class _Sampling(NamedTuple):
@@ -63,15 +70,17 @@ class LinearThompson(_Ridge):
 class TopTwo(LinearThompson):
     """L-T3C: measures the gap between a sampled leader and the arm that is likeliest to beat it."""
 
+    supports_candidates = True
+
     @staticmethod
     def choose(state: _Sampling, t: int, rng: np.random.Generator) -> int:
-        (means, root, _, scores), sigma = state
+        (means, root, _, scores, _, first_candidate), sigma = state
         leader = best_of_a_draw(state.posterior, sigma, rng)
-        for k in range(len(means)):
+        for k in range(first_candidate, len(means)):
             lead = means[leader] - means[k]
             scores[k] = -(lead**2) / gap_variance(root, leader, k) if lead > 0 else 0.0
         scores[leader] = -np.inf
-        return most_informative(state.posterior, leader, random_argmax(scores, rng), rng)
+        return most_informative(state.posterior, leader, best_candidate(state.posterior, scores, rng), rng)
 
 
 class _Confidence(NamedTuple):
@@ -85,6 +94,8 @@ class _Confidence(NamedTuple):
 
 class LinGapE(_Ridge):
     """Xu et al. (2018): measures the gap between the leader and the arm that could beat it by most."""
+
+    supports_candidates = True
 
     def __init__(
         self,
@@ -105,25 +116,25 @@ class LinGapE(_Ridge):
 
     @staticmethod
     def choose(state: _Confidence, t: int, rng: np.random.Generator) -> int:
-        (means, root, _, scores), unplayed, sigma, rank, risk, bias = state
-        if t < len(means):
+        (means, root, _, scores, _, first_candidate), unplayed, sigma, rank, risk, bias = state
+        if t < len(unplayed):
             arm = random_argmax(unplayed, rng)
             unplayed[arm] = 0
             return arm
-        leader = random_argmax(means, rng)
-        width = sigma * math.sqrt(rank * math.log(len(means) ** 2 * (1.0 + t) / risk)) + bias
-        for k in range(len(means)):
+        leader, candidates = best_candidate(state.posterior, means, rng), len(means) - first_candidate
+        width = sigma * math.sqrt(rank * math.log(candidates**2 * (1.0 + t) / risk)) + bias
+        for k in range(first_candidate, len(means)):
             scores[k] = means[k] - means[leader] + width * math.sqrt(gap_variance(root, leader, k))
         scores[leader] = -np.inf
-        return most_informative(state.posterior, leader, random_argmax(scores, rng), rng)
+        return most_informative(state.posterior, leader, best_candidate(state.posterior, scores, rng), rng)
 
 
 class _Gaps(NamedTuple):
     posterior: Posterior
     deviations: Floats  # each arm's posterior standard deviation
     pair: Floats  # room for two numbers
-    least_bound: Floats  # one number: the least bound on the regret of any round's candidate so far
-    answer: Ints  # one number: the candidate of that round
+    least_bound: Floats  # one number: the least bound on the regret of any round's leader so far
+    answer: Ints  # one number: the leader of that round
     sigma: float
     information: float  # (T − K)/σ² + Σ‖x‖⁻²/η²
 
@@ -137,7 +148,10 @@ class BayesGap(_Ridge):
         self.require_budget(arms, f"setting the exploration rate for {arms} arms")
         # A zero arm's reward is known. It is left out of the sum, which it would make infinite.
         lengths = np.linalg.norm(self.arm_set.arms[self.rows], axis=1)
-        self.information = (self.budget - arms) / sigma**2 + float(np.sum((eta * lengths[lengths > 0]) ** -2))
+        noisiest = sigma * self.arm_set.noise_scales[self.rows].max()
+        self.information = (self.budget - arms) / noisiest**2 + float(
+            np.sum((eta * lengths[lengths > 0]) ** -2)
+        )
 
     def start(self) -> _Gaps:
         deviations = np.zeros(len(self.rows))
@@ -146,22 +160,22 @@ class BayesGap(_Ridge):
 
     @staticmethod
     def choose(state: _Gaps, t: int, rng: np.random.Generator) -> int:
-        (means, root, _, scores), deviations, pair, least_bound, answer, sigma, information = state
+        (means, root, _, scores, _, _), deviations, pair, least_bound, answer, sigma, information = state
         for k in range(len(means)):
             deviations[k] = sigma * math.sqrt(arm_variance(root, k))
         beta = math.sqrt(information / (4 * _hardness(means, deviations, scores)))
 
         _least_leads(means, deviations, beta, scores)
-        candidate = random_argmax(scores, rng)
-        if -scores[candidate] < least_bound[0]:
-            least_bound[0], answer[0] = -scores[candidate], candidate
+        leader = random_argmax(scores, rng)
+        if -scores[leader] < least_bound[0]:
+            least_bound[0], answer[0] = -scores[leader], leader
 
         for k in range(len(means)):
             scores[k] = means[k] + beta * deviations[k]
-        scores[candidate] = -np.inf
+        scores[leader] = -np.inf
         rival = random_argmax(scores, rng)
-        pair[0], pair[1] = deviations[candidate], deviations[rival]
-        return rival if random_argmax(pair, rng) else candidate
+        pair[0], pair[1] = deviations[leader], deviations[rival]
+        return rival if random_argmax(pair, rng) else leader
 
     @staticmethod
     def recommend(state: _Gaps, rng: np.random.Generator) -> int:

@@ -65,7 +65,7 @@ def loop_of(steps: Steps, feed: Feed) -> Loop:
             for t in range(span.first, min(span.end, budget)):
                 before_step(draws, trial, t)
                 arm = choose(state, t, rng)
-                if not 0 <= arm < len(rows):
+                if not (0 <= arm < len(rows) and rows[arm] < base.shape[1]):
                     raise ValueError("`choose` must return a row number of the arm set")
                 row = pulled[record, t] = rows[arm]
                 while t >= ends[segment]:

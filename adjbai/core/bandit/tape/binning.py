@@ -5,7 +5,6 @@ play, so it must matter little. Unlike the bins of importance sampling, these ke
 of time, because a phase covers only a part of them.
 """
 
-import copy
 from dataclasses import replace
 from functools import cached_property
 
@@ -32,8 +31,7 @@ class Bin:
         self._clock_at_starts = whole.ends[segments] - sequence.lengths
         self.is_constant = not np.ptp(sequence.profile, axis=0).any()
         self.first_means = instance.base + instance.loadings @ sequence.profile[0]
-        self.instance = copy.copy(instance)
-        self.instance.sequence = sequence
+        self.instance = instance.on_segments(sequence)
 
     def means_between(self, starts: Ints, stops: Ints, arms: Ints) -> Floats:
         """The mean reward (trial, arm) over each trial's range of the bin's rounds."""

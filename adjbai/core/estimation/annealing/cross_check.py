@@ -26,10 +26,14 @@ _MOST_PLAIN_NANOSECONDS = 2e9  # about the time of a quick cell
 def shifted_log_error(player: Player, rng: np.random.Generator) -> float:
     """Importance sampling, in which θ moves towards a close rival."""
     instance = player.instance
-    points = instance.arm_set.coordinates
-    differences = points[instance.is_error] - points[instance.ranking.best]
+    points, candidates = instance.arm_set.coordinates, instance.arm_set.candidate_coordinates
+    differences = candidates - candidates[instance.ranking.best]
+    is_rival = instance.is_error & differences.any(axis=1)  # no θ moves a copy whose offset is lower
+    if not is_rival.any():
+        return -math.inf
+    differences = differences[is_rival]
     # Each row is the shortest change of θ that makes one rival tie with the best arm.
-    ties = differences * (instance.regrets[instance.is_error] / squared_norms(differences))[:, None]
+    ties = differences * (instance.regrets[is_rival] / squared_norms(differences))[:, None]
     deviations = np.sqrt(instance.law.variances(instance.overall_means))
     closest = (
         ties[np.argsort(squared_norms(ties))[:_RIVALS]] @ points.T / np.where(deviations, deviations, np.inf)

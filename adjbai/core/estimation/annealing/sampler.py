@@ -150,7 +150,9 @@ def _require_many_tosses(
     """The tape does not hold the order of a step algorithm's tosses, so single ones must matter little."""
     if pace_of(algorithm) is Pace.STEPS and instance.law.has_coin:
         shares = PlainSampler(instance, algorithm, shares=True).run(64, rng).outcomes["allocation"].shares()
-        fewest = algorithm.budget * float(shares[instance.arm_set.graph.vertices].min())
+        arm_set = instance.arm_set
+        matters = arm_set.design("adjacent").weights > 0 if arm_set.has_candidates else arm_set.graph.vertices
+        fewest = algorithm.budget * float(shares[matters].min())
         if fewest < 4 * -route.log_error or route.repeated_share < 0.4:
             raise InfeasibleError(
                 'the errors rest on single 0/1 or ± rewards, which annealing cannot steer; use method "plain"'

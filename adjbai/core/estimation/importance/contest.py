@@ -31,13 +31,12 @@ class Contest:
     """The estimated lead of each neighbour j over the best arm: ``influence[j] @ reward sums``.
 
     With ``beyond_epsilon``, the leads are those of the vertices that are more than ε below the best instead.
+    ``shares`` are the plan's, before or after rounding.
     """
 
-    def __init__(
-        self, instance: Instance, shares: Floats, fixed_counts: bool, beyond_epsilon: bool = False
-    ) -> None:
-        self.instance, self.fixed_counts = instance, fixed_counts
-        self.rivals = rivals = Rivals(instance, shares, fixed_counts)
+    def __init__(self, instance: Instance, plan: Plan, shares: Floats, beyond_epsilon: bool = False) -> None:
+        self.instance, self.fixed_counts = instance, plan.counts is not None
+        self.rivals = rivals = Rivals(instance, plan, shares)
         self.support, self.shares, self.pulls = rivals.support, rivals.shares, rivals.pulls
         differences, self.gaps = rivals.beyond_epsilon() if beyond_epsilon else rivals.neighbours()
         self.influence = differences @ rivals.readout.T
@@ -133,7 +132,9 @@ def error_exponent(instance: Instance, plan: Plan) -> float:
     is_gaussian = fixed_counts and len(instance.sequence.lengths) == 1 and instance.law.is_normal
     if beyond_epsilon and not is_gaussian:
         return np.nan  # the half-spaces touch the errors' most likely point only if the estimate is Gaussian
-    contest = Contest(instance, plan.weights, fixed_counts, beyond_epsilon)
+    if not (instance.noise.is_linear or Rivals(instance, plan, plan.weights).expects_the_best):
+        return np.nan
+    contest = Contest(instance, plan, plan.weights, beyond_epsilon)
     most_bins = _MOST_WORK_FOR_RATE / contest.influence.size
     _, tilts, reliable = contest.solve(lambda exponent: 2 * exponent * _UNRESOLVED_SHARE, most_bins)
     return min(tilt.exponent for tilt in tilts) if reliable else np.nan

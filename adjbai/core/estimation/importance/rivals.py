@@ -5,9 +5,9 @@ from functools import cached_property
 import numpy as np
 from scipy.special import log_ndtr
 
+from adjbai.core.algorithms.static.orders import Plan
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.bandit.instance import Instance
-from adjbai.core.design.variance import readout
 
 _NEGLIGIBLE = 10.0  # an arm whose part of the regret is this much smaller in logarithm cannot move the mean
 
@@ -15,20 +15,29 @@ _NEGLIGIBLE = 10.0  # an arm whose part of the regret is this much smaller in lo
 class Rivals:
     """A lead is a difference between estimated means of arms, and its half-space is where it is positive.
 
-    Leads are returned in the arm set's ``coordinates``, with their gaps, which are minus their true values.
+    Leads are returned in the arm set's ``coordinates``, with their gaps, which are minus their expected
+    values. The estimate is linear even where the true means are not, so Lemma 1 still holds for it.
     """
 
-    def __init__(self, instance: Instance, shares: Floats, fixed_counts: bool) -> None:
-        self.instance, self.fixed_counts = instance, fixed_counts
+    def __init__(self, instance: Instance, plan: Plan, shares: Floats) -> None:
+        self.instance, self.fixed_counts = instance, plan.counts is not None
         self.support = np.flatnonzero(shares)
         self.shares = shares[self.support]
         self.pulls = self.shares * instance.sequence.budget
-        self.readout = readout(instance.arm_set.coordinates[self.support], self.pulls)
+        self.readout = plan.arm_set.readout(self.support, self.pulls)
 
     def neighbours(self) -> tuple[Floats, Floats]:
         """By Lemma 1, the best arm is missed exactly if one of its neighbours is estimated above it."""
         best = self.instance.ranking.best
         return self._leads(self.instance.arm_set.graph.neighbours(best), best)
+
+    @property
+    def expects_the_best(self) -> bool:
+        """Whether the estimate's expectation has the true best in the lead. Linear means ensure it."""
+        if self.instance.noise.is_linear:
+            return True
+        is_vertex = self.instance.ranking.best in self.instance.arm_set.graph.vertices
+        return is_vertex and bool(self.neighbours()[1].min() > 0)
 
     def beyond_epsilon(self) -> tuple[Floats, Floats]:
         """One lead for each vertex that is an error, which is positive whenever that vertex is recommended.
@@ -56,13 +65,21 @@ class Rivals:
         """The largest regret of the arms that can matter to the mean regret, by the normal approximation."""
         vertices, best = self.instance.arm_set.graph.vertices, self.instance.ranking.best
         differences, gaps = self._leads(vertices[vertices != best], best)
-        parts = np.log(gaps) + log_ndtr(-gaps / np.linalg.norm(differences @ self._root, axis=1))
-        return float(gaps[parts >= parts.max() - _NEGLIGIBLE].max())
+        regrets = self.instance.regrets[vertices[vertices != best]]
+        parts = np.log(regrets) + log_ndtr(-gaps / np.linalg.norm(differences @ self._root, axis=1))
+        return float(regrets[parts >= parts.max() - _NEGLIGIBLE].max())
 
     def _leads(self, above: Ints | int, below: Ints | int) -> tuple[Floats, Floats]:
         rows, coordinates = self.instance.arm_set.candidates, self.instance.arm_set.candidate_coordinates
-        gaps = (rows[below] - rows[above]) @ self.instance.sequence.mean
-        return coordinates[above] - coordinates[below], gaps
+        differences = coordinates[above] - coordinates[below]
+        if self.instance.noise.is_linear:
+            return differences, (rows[below] - rows[above]) @ self.instance.sequence.mean
+        return differences, -differences @ self._expected_estimate
+
+    @cached_property
+    def _expected_estimate(self) -> Floats:
+        means = self.instance.overall_means[self.support] - self.instance.law.baseline
+        return self.pulls * means @ self.readout
 
     @cached_property
     def _root(self) -> Floats:

@@ -85,7 +85,7 @@ class _Proposal:
     """Draws trials inside the half-spaces of one ``Contest``."""
 
     def __init__(self, instance: Instance, plan: Plan, beyond_epsilon: bool) -> None:
-        self._contest = contest = Contest(instance, plan.shares, plan.counts is not None, beyond_epsilon)
+        self._contest = contest = Contest(instance, plan, plan.shares, beyond_epsilon)
         vertices = instance.arm_set.graph.vertices
         # Where a neighbour is above the best arm, rounding must not hand the recommendation back to it.
         self._winners = vertices if beyond_epsilon else vertices[vertices != instance.ranking.best]

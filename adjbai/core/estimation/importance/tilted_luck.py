@@ -34,8 +34,7 @@ class Tilts:
 
     @cached_property
     def sorted(self) -> Instance:
-        instance = self.contest.instance
-        return Instance(instance.arm_set, self.bins.sequence, instance.noise)
+        return self.contest.instance.on_segments(self.bins.sequence)
 
 
 class TiltedLuck:

@@ -92,7 +92,7 @@ def _rival_payoffs(algorithm: Algorithm, answer: int) -> list[Floats]:
 
 def _staged_rewards(algorithm: Algorithm, payoffs: Floats | None) -> StagedRewards:
     """An arm's reward is its entry in ``payoffs``. Without them, it is 0 or 1 by the toss of a coin."""
-    arm_set = algorithm.arm_set
+    arm_set = algorithm.arm_set.unweighted  # coins take no noise scales
     zero = ThetaSequence.constant(np.zeros(arm_set.arms.shape[1]), algorithm.budget)
     noise = Noise(noise_kind="bernoulli") if payoffs is None else Noise(noise=0.0)
     means = np.full((_BATCH, len(arm_set)), 0.5 if payoffs is None else payoffs)
