@@ -109,9 +109,12 @@ def _features(log: Log) -> Floats:
     for values in log.covariates.values():
         is_blank = np.isnan(values)
         features += [np.where(is_blank, 0, values), is_blank.astype(float)] if is_blank.any() else [values]
-    centred = [values - np.average(values, weights=log.counts) for values in features]
-    scaled = [values / (np.abs(values).max() or 1) for values in centred]  # so that no square overflows
-    return np.array([values / (values.std() or 1) for values in scaled])
+    table = np.array(features)
+    for values in table:  # in place, since a long log's copies cost more than the arithmetic
+        values -= np.average(values, weights=log.counts)
+        values /= np.ptp(values) or 1  # so that no square overflows
+        values /= np.sqrt(values @ values / len(values)) or 1
+    return table
 
 
 def _range(log: Log, row_means: Floats) -> tuple[float, float]:
