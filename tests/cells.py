@@ -4,6 +4,8 @@ from functools import cached_property
 import numpy as np
 
 from adjbai.core.adversary.tailored import Victim, first_half
+from adjbai.core.algorithms.base import Problem
+from adjbai.core.algorithms.static.algorithm import Static
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.bandit.bandit import Bandit
 from adjbai.core.bandit.fresh import FreshRewards
@@ -73,7 +75,12 @@ def fresh_bandit(instance, trials, rng, *recorders):
 
 
 def taped_rewards(instance, tapes, layout, **options):
-    return TapedRewards(Player(instance, None, layout).coarsening, OpenTapes(tapes, layout), **options)
+    return TapedRewards(coarsening_of(instance, layout), OpenTapes(tapes, layout), **options)
+
+
+def coarsening_of(instance, layout):
+    """That of any algorithm that spends its budget."""
+    return Player(instance, Static(Problem(instance.arm_set, 10**6), design="uniform"), layout).coarsening
 
 
 def fitted_player(cell, layout=None):

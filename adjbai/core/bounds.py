@@ -29,3 +29,11 @@ def log_upper_bound(
 def log_lower_bound(budget: float, complexity: float, noise: float = 1.0) -> float:
     """Theorem 1 (Eq. 17), for the worse of an algorithm's hard pair under Gaussian noise."""
     return -math.log(4) - ceiling_constant(noise) * budget / complexity
+
+
+def least_rounds(least_slope: float, risk: float) -> float:
+    """The mean rounds that any rule needs if it errs with at most this probability on every constant θ.
+
+    Under normal noise σ, ``least_slope`` is 2σ² times the stationary complexity (Eq. 47).
+    """
+    return least_slope * max(-math.log(2.4 * risk), 0.0)

@@ -50,6 +50,11 @@ CELL_VARIABLES = {
     "regret": Variable(math.nan, "the mean simple regret; NaN where the method does not estimate it"),
     "regret_low": Variable(math.nan, "lower end of its 95% interval"),
     "regret_high": Variable(math.nan, "upper end"),
+    "rounds": Variable(math.nan, "the mean number of rounds that a trial used"),
+    "rounds_low": Variable(math.nan, "lower end of its 95% interval"),
+    "rounds_high": Variable(math.nan, "upper end"),
+    "rounds_median": Variable(math.nan, "the median of the rounds, to 0.5%"),
+    "stopped": Variable(math.nan, "the share of the trials that stopped before the cap T"),
     "best_arm": Variable("", "the name of the best arm, or of the best candidate"),
     "sequence": Variable(
         "", "under an adversary, its sequence of most errors as JSON, which sequence_of reads"
@@ -61,7 +66,9 @@ CELL_VARIABLES = {
     "method": Variable("", "plain, importance or annealing"),
     "status": Variable("pending", f"one of {', '.join(STATUSES)}"),
     "note": Variable(
-        "", "why the cell is infeasible or failed, or why annealing gives no interval or was not used"
+        "",
+        "why the cell is infeasible or failed, why annealing gives no interval or was not used, "
+        "or that T cut trials short",
     ),
     "revision": Variable(NO_REVISION, "the revision of the code that computed it; −1 if no study lists it"),
     "in_study": Variable(True, "whether the last study lists it; true for all until a run records it"),
@@ -81,6 +88,11 @@ CELL_VARIABLES = {
     "log_lower_bound": Variable(math.nan, "Theorem 1's bound on log_error; NaN where it does not apply"),
     "ceiling_constant": Variable(math.nan, "Theorem 1's constant at the cell's noise"),
     "predicted_constant": Variable(math.nan, "the large-deviation constant, for non-adaptive algorithms"),
+    "nominal_risk": Variable(math.nan, "the algorithm's stop_risk; NaN if it has none"),
+    "least_rounds": Variable(math.nan, "the lower bound on rounds at that risk, if θ stayed at its mean"),
+    "least_slope": Variable(
+        math.nan, "that bound's slope against ln(1/risk); NaN unless the noise is normal"
+    ),
 }
 
 PROGRESS_VARIABLES = {

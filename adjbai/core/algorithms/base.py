@@ -1,5 +1,6 @@
 """The one interface for algorithms."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -84,7 +85,12 @@ class Algorithm(ABC):
         """
         return 100.0 * len(self.arm_set)
 
-    # The prefix keeps these names apart from a plug-in's own. ``pace_of`` and ``fixed_plan`` read them.
+    # The prefix keeps these names apart from a plug-in's own. The functions below the class read them.
+
+    _adjbai_risk = math.nan  # `prepare` sets it to the option `stop_risk`
+
+    def _adjbai_may_stop(self) -> bool:
+        return not math.isnan(self._adjbai_risk)
 
     def _adjbai_pace(self) -> Pace:
         return Pace.PHASES
@@ -95,6 +101,16 @@ class Algorithm(ABC):
 
 def pace_of(algorithm: Algorithm) -> Pace:
     return algorithm._adjbai_pace()
+
+
+def may_stop(algorithm: Algorithm) -> bool:
+    """Whether it says that T is only a cap. A plug-in that does not say so may still end a trial early."""
+    return algorithm._adjbai_may_stop()
+
+
+def nominal_risk(algorithm: Algorithm) -> float:
+    """The error probability that it means to stay below when it stops, or NaN."""
+    return algorithm._adjbai_risk
 
 
 def fixed_plan(algorithm: Algorithm) -> "Plan | None":

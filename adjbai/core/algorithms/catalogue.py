@@ -88,6 +88,8 @@ def prepare(algorithm: Component, problem: Problem) -> Algorithm:
     problem = problem if weighted else replace(problem, arm_set=problem.arm_set.unweighted)
     build: Callable[[], Any] = partial(kind, problem, **options)
     prepared = build()
+    if isinstance(risk := algorithm.options.get("stop_risk"), float) and 0 < risk < 1:
+        prepared._adjbai_risk = risk
     if isinstance(prepared, RoundByRound):
         prepared._rebuild = build
     return prepared

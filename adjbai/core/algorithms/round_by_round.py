@@ -15,6 +15,9 @@ from adjbai.core.arrays import Floats, Ints
 if TYPE_CHECKING:
     from adjbai.core.bandit.bandit import Bandit
 
+# With a larger T, such an algorithm can hardly be played unless it stops early, so it is taken to.
+LONGEST_PYTHON_TRIAL = 10**5
+
 
 class RoundByRound(Algorithm):
     """An algorithm whose subclass writes ``trial``, which plays one trial a round at a time.

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.bandit.law import Phase
-from adjbai.core.bandit.single_rounds import PlayedRounds, StepInputs
+from adjbai.core.bandit.single_rounds import PlayedRounds, Record, StepInputs
 
 
 class RewardSource(Protocol):
@@ -27,7 +27,7 @@ class RewardSource(Protocol):
     def single_rounds(self, arms: Ints, starts: Ints) -> PlayedRounds:
         """One round of each trial."""
 
-    def step_inputs(self) -> Iterator[StepInputs]:
+    def step_inputs(self, may_stop: bool) -> Iterator[StepInputs]:
         """What a step algorithm's loop needs to play whole trials, for one group of trials at a time."""
 
 
@@ -123,17 +123,22 @@ class Bandit:
             recorder.add_rounds(played)
         return played.rewards()[:, 0]
 
-    def _play_whole_trials(self, play: Callable[[StepInputs], tuple[Ints, Ints]]) -> Ints:
-        """Spends the budget on a step algorithm, and returns the row that each trial recommends.
+    def _play_whole_trials(
+        self, play: Callable[[StepInputs, Record], Iterator[range]], may_stop: bool
+    ) -> Ints:
+        """Hands the whole budget to a step algorithm, and returns the row that each trial recommends.
 
-        ``play`` plays one group of trials. It returns their pulls (trial, round) and their recommendations.
+        ``play`` plays one group of trials. Whenever the record is full, it yields the trials that are in it.
         """
-        starts, chosen = self._spend(self.budget), np.empty(self.trials, np.int64)
-        for inputs in self._source.step_inputs():
-            pulled, chosen[inputs.trials] = play(inputs)
-            played = PlayedRounds(inputs.trials, starts[inputs.trials], pulled, inputs.draws, inputs.rounds)
-            for recorder in self._recorders:
-                recorder.add_rounds(played)
+        self._spend(self.budget)
+        chosen = np.empty(self.trials, np.int64)
+        for inputs in self._source.step_inputs(may_stop):
+            record = Record.empty(len(inputs.rounds.base), self.budget)
+            for trials in play(inputs, record):
+                for recorder in self._recorders:
+                    for played in record.played(inputs, trials):
+                        recorder.add_rounds(played)
+            chosen[inputs.trials], self._clock[inputs.trials] = record.chosen, record.rounds
         return chosen
 
     def _rows(self, arms: ArrayLike | None) -> Ints:

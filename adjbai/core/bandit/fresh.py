@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.bandit.instance import Instance
@@ -16,10 +15,18 @@ from adjbai.core.bandit.single_rounds import (
     groups_of_trials,
 )
 from adjbai.core.bandit.sums.drift import drifting_sums
+from adjbai.core.bandit.tape.tapes import new_seeds
 
 
-def new_seeds(rng: np.random.Generator, *shape: int) -> NDArray[np.uint64]:
-    return rng.integers(2**64, size=shape, dtype=np.uint64)
+def fresh_inputs(trials: slice, rounds: SingleRounds, rng: np.random.Generator, may_stop: bool) -> StepInputs:
+    """A table of T numbers for each trial is quickest, unless a trial may leave most of them unused."""
+    if not may_stop:
+        table = rounds.law.draws(rng, (len(rounds.base), int(rounds.ends[-1])))
+        return StepInputs(trials, rounds, FROM_TABLE, table, rng, rng)
+    from adjbai.core.bandit.seeded_rounds import FROM_SEEDS, SeededRounds  # it loads numba
+
+    supply = SeededRounds(new_seeds(rng, len(rounds.base)), rounds.law.has_coin, np.empty(1, np.uint64))
+    return StepInputs(trials, rounds, FROM_SEEDS, supply, rng, rng)
 
 
 class FreshRewards:
@@ -42,11 +49,9 @@ class FreshRewards:
         draws = self.instance.law.draws(self.rng, (self.trials, 1))
         return PlayedRounds(slice(self.trials), starts, arms[:, None], draws, self._rounds)
 
-    def step_inputs(self) -> Iterator[StepInputs]:
-        for group in groups_of_trials(self.trials, self.budget):
-            rounds = SingleRounds.of(self.instance, self._base[group])
-            draws = self.instance.law.draws(self.rng, (len(rounds.base), self.budget))
-            yield StepInputs(group, rounds, FROM_TABLE, draws, draws, self.rng, self.rng)
+    def step_inputs(self, may_stop: bool) -> Iterator[StepInputs]:
+        for group in [slice(0, self.trials)] if may_stop else groups_of_trials(self.trials, self.budget):
+            yield fresh_inputs(group, SingleRounds.of(self.instance, self._base[group]), self.rng, may_stop)
 
     def mean_sums(self, phase: Phase) -> Floats:
         return drifting_sums(self.instance, phase, lambda: new_seeds(self.rng, len(phase.counts)))

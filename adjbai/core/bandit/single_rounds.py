@@ -1,6 +1,6 @@
 """The rewards of single pulls, as a function of the arm, the round and one random number."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -62,12 +62,11 @@ class StepInputs(NamedTuple):
     rounds: SingleRounds
     feed: Feed
     supply: Any  # what the feed takes its numbers from
-    draws: Floats  # (trials, T): after the loop, it holds the numbers that the feed gave
     rng: np.random.Generator  # for the algorithm's own draws
     compiled_rng: Any  # gives the same numbers in compiled code
 
 
-def _do_nothing(draws: Floats, trial: int, t: int) -> None:
+def do_nothing(supply: Any, trial: int, t: int) -> None:
     pass
 
 
@@ -75,7 +74,7 @@ def _look_up(draws: Floats, trial: int, t: int, row: int) -> float:
     return draws[trial, t]
 
 
-FROM_TABLE = Feed(_do_nothing, _look_up)  # its supply is the table of draws itself
+FROM_TABLE = Feed(do_nothing, _look_up)  # its supply is the table of draws itself
 
 _DRAWS_AT_ONCE = 1 << 17  # so many numbers fit in the processor's cache
 
@@ -83,3 +82,39 @@ _DRAWS_AT_ONCE = 1 << 17  # so many numbers fit in the processor's cache
 def groups_of_trials(trials: int, budget: int) -> list[slice]:
     size = max(_DRAWS_AT_ONCE // budget, 1)
     return [slice(first, min(first + size, trials)) for first in range(0, trials, size)]
+
+
+class Record(NamedTuple):
+    """What a step algorithm's loop writes. Its trials lie end to end in ``pulled`` and ``draws``.
+
+    The loop begins a trial only if there is room for T more rounds. Room that stays unwritten takes no
+    memory, so a trial that stops early costs only its own rounds.
+    """
+
+    pulled: Ints
+    draws: Floats  # the number that decided each reward
+    rounds: Ints  # (trials,)
+    chosen: Ints  # (trials,)
+
+    @classmethod
+    def empty(cls, trials: int, budget: int) -> Self:
+        room = min(trials * budget, budget + _DRAWS_AT_ONCE)
+        return cls(np.empty(room, np.int64), np.empty(room), *np.zeros((2, trials), np.int64))
+
+    def after(self, rounds: int) -> Self:
+        """The room that is left after so many rounds."""
+        return self._replace(pulled=self.pulled[rounds:], draws=self.draws[rounds:])
+
+    def played(self, inputs: StepInputs, trials: range) -> Iterator[PlayedRounds]:
+        """The rounds of these trials of the group: together if they are equally long, or else one by one."""
+        lengths = self.rounds[trials.start : trials.stop]
+        size, rest = len(trials) if (lengths == lengths[0]).all() else 1, self
+        for first in trials[::size]:
+            length, in_batch = int(self.rounds[first]), inputs.trials.start + first
+            pulled = rest.pulled[: size * length].reshape(size, length)
+            draws = rest.draws[: size * length].reshape(size, length)
+            rounds = inputs.rounds._replace(base=inputs.rounds.base[first : first + size])
+            yield PlayedRounds(
+                slice(in_batch, in_batch + size), np.zeros(size, np.int64), pulled, draws, rounds
+            )
+            rest = rest.after(size * length)

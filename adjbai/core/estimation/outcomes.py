@@ -11,6 +11,7 @@ import numpy as np
 
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.bandit.instance import Instance
+from adjbai.core.estimation.rounds import sums_of_rounds
 from adjbai.core.estimation.weighted_sum import WeightedSum
 
 Outcomes = Mapping[str, WeightedSum]
@@ -24,6 +25,8 @@ def outcomes_of(
     shares: bool = False,
     pulls: Floats | None = None,
     largest_regret: float | None = None,
+    rounds: Ints | None = None,
+    stops: int | None = None,
 ) -> Outcomes:
     """The "regret" of trials that recommended the rows ``chosen``, and on request their shares.
 
@@ -33,6 +36,9 @@ def outcomes_of(
 
     With ``shares``, "recommended" counts each arm's recommendations. "allocation" then keeps ``pulls``, the
     total of each arm's pulls without any weights, if that is known.
+
+    ``rounds`` are those that each trial used, and ``stops`` counts the trials that stopped before the cap.
+    Neither is weighted.
     """
     trials, regrets = chosen.shape[-1], instance.regrets
     if log_weights is None:
@@ -44,6 +50,8 @@ def outcomes_of(
         chosen, log_weights = np.atleast_2d(chosen, log_weights)
         regret = _weighted_regret(regrets[chosen], log_weights, largest_regret or regrets.max())
     outcomes = {"regret": regret}
+    if rounds is not None:
+        outcomes |= sums_of_rounds(rounds, instance.sequence.budget, stops)
     if shares:
         if log_weights is not None:
             counts = _weighted_counts(instance, chosen, log_weights)

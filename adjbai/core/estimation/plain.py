@@ -3,17 +3,19 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from adjbai.core.algorithms.base import Algorithm
+from adjbai.core.algorithms.base import Algorithm, Pace, pace_of
 from adjbai.core.algorithms.trial import play
 from adjbai.core.arrays import Ints
 from adjbai.core.bandit.fresh import FreshRewards
 from adjbai.core.bandit.instance import Instance
 from adjbai.core.bandit.recorders import PullCounter
 from adjbai.core.estimation.outcomes import outcomes_of
+from adjbai.core.estimation.rounds import stops_among, usual_rounds
 from adjbai.core.estimation.tally import NORMAL_QUANTILE, Estimate, Method, Tally, lower_tail
 from adjbai.core.estimation.weighted_sum import WeightedSum
 from adjbai.core.quantiles import beta_quantile
@@ -75,12 +77,22 @@ class PlainSampler:
         return max(self._algorithm.arms_played, len(self._instance.arm_set.graph.vertices))
 
     def nanoseconds(self) -> float:
-        return self._instance.nanoseconds(self._algorithm.arms_played) + self._algorithm.nanoseconds()
+        algorithm, share = self._algorithm, self._usual_share
+        own = algorithm.nanoseconds() * (1 if pace_of(algorithm) is Pace.PHASES else share)
+        return share * self._instance.nanoseconds(algorithm.arms_played) + own
+
+    @cached_property
+    def _usual_share(self) -> float:
+        return usual_rounds(self._instance, self._algorithm) / self._instance.sequence.budget
 
     def run(self, trials: int, rng: np.random.Generator) -> PlainTally:
-        instance, rewards = self._instance, FreshRewards(self._instance, trials, rng)
-        if not self._shares:
-            return PlainTally.of(instance, play(self._algorithm, rewards).recommended)
-        counter = PullCounter(len(instance.arm_set))
-        chosen = play(self._algorithm, rewards, [counter]).recommended
-        return PlainTally.of(instance, chosen, shares=True, pulls=counter.pulls)
+        instance, algorithm, counter = (
+            self._instance,
+            self._algorithm,
+            PullCounter(len(self._instance.arm_set)),
+        )
+        chosen, rounds = play(algorithm, FreshRewards(instance, trials, rng), [counter] * self._shares)
+        stops = stops_among(algorithm, rounds)
+        return PlainTally.of(
+            instance, chosen, shares=self._shares, pulls=counter.pulls, rounds=rounds, stops=stops
+        )

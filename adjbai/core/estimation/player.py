@@ -10,7 +10,10 @@ from adjbai.core.bandit.bandit import Recorder
 from adjbai.core.bandit.instance import Instance
 from adjbai.core.bandit.tape.source import BeforeNoise, Coarsening, TapedRewards
 from adjbai.core.bandit.tape.tapes import Layout, OpenTapes, Tapes
+from adjbai.core.estimation.rounds import usual_rounds
 from adjbai.core.estimation.stationary import stationary_complexity
+
+_HORIZON = 2  # times the usual rounds, which few trials exceed; later rewards come from the seeds alone
 
 
 class Played(NamedTuple):
@@ -30,9 +33,10 @@ class Player:
 
     def __init__(self, instance: Instance, algorithm: Algorithm, layout: Layout) -> None:
         self.instance, self.algorithm, self.layout = instance, algorithm, layout
+        horizon = min(_HORIZON * usual_rounds(instance, algorithm), instance.sequence.budget)
         is_constant = len(instance.sequence.lengths) == 1
-        oracle_exponent = 0.0 if is_constant else instance.sequence.budget / stationary_complexity(instance)
-        self.coarsening = Coarsening(instance, oracle_exponent, layout.coarseness)
+        oracle_exponent = 0.0 if is_constant else horizon / stationary_complexity(instance)
+        self.coarsening = Coarsening(instance, oracle_exponent, layout.coarseness, horizon)
 
     def play(
         self,

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Literal, Self
 
 from adjbai.core.arrays import Floats
 from adjbai.core.estimation.outcomes import Outcomes
+from adjbai.core.estimation.rounds import note_on_cap, summary_of_rounds
 from adjbai.core.estimation.weighted_sum import WeightedSum
 
 Method = Literal["plain", "importance", "annealing"]
@@ -33,10 +34,15 @@ class Estimate:
     trials: int
     failures: int
     method: Method
-    note: str = ""  # why annealing gives no interval, or why "auto" could not anneal
+    note: str = ""  # why annealing gives no interval, why "auto" could not anneal, or that T cut trials short
     regret: float = math.nan  # the mean simple regret: how far the recommended arm's mean is below the best
     regret_low: float = math.nan
     regret_high: float = math.nan
+    rounds: float = math.nan  # the mean number of rounds that a trial used
+    rounds_low: float = math.nan
+    rounds_high: float = math.nan
+    rounds_median: float = math.nan
+    stopped: float = math.nan  # the share of the trials that stopped before the cap T
     recommended: Floats | None = field(default=None, compare=False, repr=False)  # each arm's share of trials
     allocation: Floats | None = field(default=None, compare=False, repr=False)  # each arm's share of pulls
 
@@ -133,7 +139,7 @@ def lower_tail(among: int) -> float:
 
 
 def with_outcomes(estimate: Estimate, tallies: tuple[Tally, ...], worst_tally: Tally) -> Estimate:
-    """Adds the largest regret among the sequences, and the shares under the one of most errors."""
+    """Adds the largest regret among the sequences, and the shares and rounds under that of most errors."""
     found: dict[str, Any] = {
         name: worst_tally.outcomes[name].shares()
         for name in ("recommended", "allocation")
@@ -142,7 +148,9 @@ def with_outcomes(estimate: Estimate, tallies: tuple[Tally, ...], worst_tally: T
     means = [mean for tally in tallies if (mean := tally.regret(len(tallies)))]
     if len(means) == len(tallies):
         found |= zip(("regret", "regret_low", "regret_high"), map(max, zip(*means, strict=True)), strict=True)
-    return replace(estimate, **found)
+    found |= summary_of_rounds(worst_tally.outcomes)
+    notes = estimate.note, note_on_cap(worst_tally.outcomes, found.get("stopped", 1))
+    return replace(estimate, note="; ".join(filter(None, notes)), **found)
 
 
 def worst(estimates: list[Estimate]) -> Estimate:

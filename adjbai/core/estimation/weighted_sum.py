@@ -1,7 +1,9 @@
 """The sum of one outcome over weighted trials, and the interval for its mean."""
 
 import math
-from typing import NamedTuple
+from collections import Counter
+from functools import reduce
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -12,12 +14,12 @@ from adjbai.core.quantiles import beta_quantile
 class WeightedSum(NamedTuple):
     """The sum of an outcome that is never negative, each trial's value times its importance weight.
 
-    The outcome is one number, or a number for each arm. All values are in units of exp(``log_scale``), so
-    that their squares stay within floating point however rare the outcome is.
+    The outcome is one number, a number for each arm, or a count for each bin of a histogram. All values are
+    in units of exp(``log_scale``), so that their squares stay within floating point however rare it is.
     """
 
     trials: int
-    total: float | list[float]
+    total: float | list[float] | dict[str, int]
     of_squares: float = 0.0
     largest: float = 0.0  # the most that one more trial could add
     log_scale: float = 0.0
@@ -26,10 +28,14 @@ class WeightedSum(NamedTuple):
         if other.log_scale > self.log_scale:
             return other.plus(self)
         factor = math.exp(other.log_scale - self.log_scale) if other.largest else 1.0
-        if isinstance(self.total, list) or isinstance(other.total, list):
-            total = np.add(self.total, other.total).tolist()
+        total: Any
+        if isinstance(self.total, dict) and isinstance(other.total, dict):
+            total = Counter(self.total)
+            total.update(other.total)
+        elif isinstance(self.total, list):
+            total = np.add(self.total, np.array(other.total)).tolist()
         else:
-            total = self.total + factor * other.total
+            total = cast(float, self.total) + factor * cast(float, other.total)
         return WeightedSum(
             self.trials + other.trials,
             total,
@@ -41,13 +47,15 @@ class WeightedSum(NamedTuple):
     @staticmethod
     def of_unweighted(parts: "list[WeightedSum]") -> "WeightedSum":
         """Gives the same as ``plus`` from left to right, to the last digit, but quickly."""
+        if isinstance(parts[0].total, dict):
+            return reduce(WeightedSum.plus, parts)
         trials, totals, squares, largest, _ = zip(*parts, strict=True)
         total, of_squares = (np.add.accumulate(np.array(one))[-1].tolist() for one in (totals, squares))
         return WeightedSum(sum(trials), total, of_squares, max(largest))
 
     def shares(self) -> Floats:
         """Each arm's share of the total. It is NaN if no arm has any."""
-        totals = np.clip(self.total, 0, None)
+        totals = np.array(self.total).clip(min=0)
         return totals / totals.sum() if totals.any() else np.full(len(totals), np.nan)
 
     def mean(self, lower_tail: float = 0.025) -> tuple[float, float, float]:
@@ -57,7 +65,7 @@ class WeightedSum(NamedTuple):
         takes a quantile of the trials' mean under uniformly random weights. So the upper end allows for a
         costly outcome that has not been drawn yet. For values of 0 and 1 they are Clopper and Pearson's.
         """
-        assert not isinstance(self.total, list)
+        assert not isinstance(self.total, list | dict)
         if not self.largest:
             return 0.0, 0.0, math.inf
         total, of_squares = self.total / self.largest, self.of_squares / self.largest**2

@@ -59,7 +59,8 @@ def error_probability(
 
     An arm within ``epsilon`` of the best is no error. The result also has the mean simple ``regret``, with
     ``regret_low`` and ``regret_high``, and each arm's share of the trials (``recommended``) and of the pulls
-    (``allocation``).
+    (``allocation``). For an algorithm that stops, T is only a cap. ``rounds`` is then the mean number used,
+    between ``rounds_low`` and ``rounds_high``, and ``stopped`` the share of trials that ended before the cap.
 
     >>> import adjbai
     >>> X, theta = adjbai.family("basis", d=3), [0.2, 0.19, 0.0]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from adjbai.core import bounds
+from adjbai.core.algorithms.base import nominal_risk
 from adjbai.core.algorithms.catalogue import parts_of
 from adjbai.core.design.rounding import GUARANTEED_RATIO
 from adjbai.core.estimation.importance.contest import error_exponent
@@ -36,6 +37,9 @@ class Facts:
     guaranteed_constant: float = math.nan  # the constant in log_upper_bound
     ceiling_constant: float = math.nan  # the constant in log_lower_bound
     predicted_constant: float = math.nan  # the large-deviation constant, where importance sampling applies
+    nominal_risk: float = math.nan  # the algorithm's `stop_risk`
+    least_slope: float = math.nan  # 2σ²ψ, the least slope of the mean rounds against ln(1/risk)
+    least_rounds: float = math.nan  # the lower bound on the mean rounds at that risk
 
 
 def facts_of(setup: Setup) -> Facts:
@@ -69,11 +73,15 @@ def facts_of(setup: Setup) -> Facts:
     if setup.plan and not setup.obstacle:
         exponent = np.min([error_exponent(one, setup.plan) for one in setup.instances])
         predicted = float(exponent) * complexity / budget
+    stationary, risk = max(map(stationary_complexity, setup.instances)), nominal_risk(setup.algorithm)
+    least_slope = math.nan
+    if law.is_normal and setup.cell.environment.noise.is_linear and not is_lenient:
+        least_slope = 2 * setup.cell.environment.noise.noise**2 * stationary
     return Facts(
         gap=setup.gap,
         complexity=complexity,
         complexity_g=arm_set.g_value / setup.gap**2,
-        stationary_complexity=max(map(stationary_complexity, setup.instances)),
+        stationary_complexity=stationary,
         span_dimension=arm_set.rank,
         neighbours=neighbours,
         theta_norm=theta_norm,
@@ -86,4 +94,7 @@ def facts_of(setup: Setup) -> Facts:
         guaranteed_constant=guaranteed,
         ceiling_constant=ceiling,
         predicted_constant=predicted,
+        nominal_risk=risk,
+        least_slope=least_slope,
+        least_rounds=bounds.least_rounds(least_slope, risk),
     )

@@ -9,8 +9,8 @@ from scipy.stats import chi2_contingency, chisquare
 
 import adjbai
 from adjbai.core.algorithms.static.orders import block_size
-from adjbai.core.bandit.fresh import new_seeds
 from adjbai.core.bandit.sums.blocked import blocked_round_sums, blocked_segment_sums
+from adjbai.core.bandit.tape.tapes import new_seeds
 from adjbai.core.shuffling import permuted_blocks
 from tests.oracles.algorithms import blocked_schedule
 

@@ -8,8 +8,7 @@ import adjbai
 from adjbai.core.bandit.bandit import Bandit
 from adjbai.core.bandit.tape.pooled_tosses import log_chance_of_sum
 from adjbai.core.bandit.tape.tapes import Layout, Tapes
-from adjbai.core.estimation.player import Player
-from tests.cells import fresh_bandit, simulation, taped_rewards
+from tests.cells import coarsening_of, fresh_bandit, simulation, taped_rewards
 
 
 def log_law_of_sum(chances):
@@ -51,7 +50,7 @@ def test_weights_give_pooled_tosses_their_exact_law(segments, block):
     chances = np.tile([[0.95, 0.8], [0.0, 0.1], [0.9, 1.0], [0.1, 0.05], [0.5, 0.4]], (segments // 5, 1))
     (instance,) = simulation(np.eye(2), "custom", 70, theta=chances, noise_kind="bernoulli").instances
     rng, trials, layout = np.random.default_rng(0), 20_000, Layout({"phases": 20})
-    binning = Player(instance, None, layout).coarsening.binning
+    binning = coarsening_of(instance, layout).binning
     taped = taped_rewards(instance, Tapes.drawn(trials, layout, rng), layout, weighs_pooling=True)
 
     def sums_from_round_3(bandit):

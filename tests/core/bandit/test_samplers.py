@@ -7,11 +7,11 @@ from numba import njit
 from scipy import stats
 
 import adjbai
-from adjbai.core.bandit.fresh import new_seeds
 from adjbai.core.bandit.instance import Instance
 from adjbai.core.bandit.recorders import PullCounter
 from adjbai.core.bandit.sums.rounds import GOLDEN_GAMMA, round_sums, shuffle_into, split_mix
 from adjbai.core.bandit.sums.segments import hypergeometric
+from adjbai.core.bandit.tape.tapes import new_seeds
 from adjbai.core.environments.noise import Noise
 from adjbai.core.environments.sequence import ThetaSequence
 from tests.cells import fresh_bandit

@@ -16,53 +16,61 @@ import numpy as np
 from adjbai.core.algorithms.steps.loop import Loop, Span
 from adjbai.core.algorithms.steps.state import State
 from adjbai.core.algorithms.steps.twin import Twin, is_ours
-from adjbai.core.arrays import Floats, Ints
-from adjbai.core.bandit.single_rounds import SingleRounds
+from adjbai.core.arrays import Ints
+from adjbai.core.bandit.single_rounds import Record, StepInputs
 from adjbai.core.errors import InputError
 
 _SAMPLES = 16  # of each of three kinds of step; this keeps a comparison to a hundredth of a second
 
 
 class Comparison:
-    """One group of trials, with a row of ``draws`` for each. It writes their pulls into ``pulled``."""
+    """Some ``trials`` of a group, which it plays while ``record`` has room. Their feed must be stateless."""
 
     def __init__(
         self,
         loops: tuple[Loop, Loop],
         new_state: Callable[[], Any],
         rows: Ints,
-        rounds: SingleRounds,
-        draws: Floats,
-        pulled: Ints,
+        inputs: StepInputs,
+        trials: Ints,
+        record: Record,
     ) -> None:
         self._compiled, self._python = loops
-        self._new_state, self._rounds, self._given = new_state, rounds, (rows, rounds, draws)
-        self._pulled, self._chosen = pulled, np.empty(len(pulled), np.int64)
-        self._budget = pulled.shape[1]
+        self._new_state, self._given = new_state, (rows, inputs.rounds, inputs.supply)
+        self._trials, self._record, self._ends = trials, record, inputs.rounds.ends
+        self._budget = int(self._ends[-1])
 
-    def play(self, rng: np.random.Generator) -> Ints:
-        """Each trial's recommendation, from compiled code. If that fails, Python says where and why."""
+    def play(self, rng: np.random.Generator) -> int:
+        """Plays compiled code, and counts the trials. If that fails, Python says where and why."""
         before = rng.bit_generator.state
         try:
-            self._play_whole(len(self._chosen), rng)
+            return self._play_whole(self._trials, rng)
         except Exception:
             rng.bit_generator.state = before
             self._repeat_failure_in_python(rng)
             raise
-        return self._chosen
 
-    def require_agreement(self, name: str) -> None:
+    def require_agreement(self, name: str, may_stop: bool) -> None:
         """Compares sampled steps of the first trial. It uses up none of the caller's random numbers."""
+        rounds = self._budget
+        if may_stop:  # The samples then fall among the trial's own rounds, and include its last.
+            self._advance(State(self._new_state()), np.random.default_rng(0), 0, self._budget)
+            rounds = int(self._record.rounds[self._trials[0]])
         state, rng, reached = State(self._new_state()), np.random.default_rng(0), 0
         twin = Twin(State(self._new_state()), self._python_steps)
-        for t in _sampled_steps(self._budget):
+        for t in _sampled_steps(rounds):
             self._advance(state, rng, reached, t)
             twin.start_from(state, rng, t)
             expected = twin.outcome()
             found, reached = [*state.arrays, self._advance(state, rng, t, t + 1)], t + 1
+            has_ended, should_have_ended = found[-1][1] >= 0, expected[-1][1] >= 0
             if (part := twin.real_difference(expected, found)) is not None:
-                what = "another arm" if part == len(state.arrays) else "another state"
-                raise refusal(name, *twin.line_that_sets(part), f"it gives {what} at t = {t:,}")
+                what, function = "another arm" if part == len(state.arrays) else "another state", ""
+                if part == len(state.arrays) and has_ended != should_have_ended:
+                    what, function = "another answer to `stop`", "stop"
+                raise refusal(name, *twin.line_that_sets(part, function), f"it gives {what} at t = {t:,}")
+            if has_ended:
+                return
 
     def _advance(self, state: State, rng: np.random.Generator, first: int, end: int) -> Ints:
         try:
@@ -72,11 +80,11 @@ class Comparison:
             raise
 
     def _python_steps(
-        self, state: State, rng: np.random.Generator, first: int, end: int, trial: int = 0
+        self, state: State, rng: np.random.Generator, first: int, end: int, place: int = 0
     ) -> Ints:
         try:
             with np.errstate(all="ignore"):
-                return self._steps(self._python, state.value, (), rng, trial, first, end)
+                return self._steps(self._python, state.value, (), rng, place, first, end)
         except Exception as error:
             frames = traceback.extract_tb(error.__traceback__)
             for frame in [frame for frame in frames if not is_ours(frame.filename)][:1]:
@@ -84,30 +92,36 @@ class Comparison:
             raise
 
     def _steps(
-        self, loop: Loop, state: Any, memory: Any, rng: np.random.Generator, trial: int, first: int, end: int
+        self, loop: Loop, state: Any, memory: Any, rng: np.random.Generator, place: int, first: int, end: int
     ) -> Ints:
-        """Goes on from the state as it is, and returns the row that the last step pulled or recommended."""
-        span = Span(first, end, int(self._rounds.ends.searchsorted(first, "right")))
-        loop(state, memory, memory, *self._given, rng, np.array([trial]), span, self._pulled, self._chosen)
-        return np.array(self._chosen[trial] if end > self._budget else self._pulled[trial, end - 1])
+        """Goes on with the trial at this place, from the state as it is.
 
-    def _play_whole(self, trials: int, rng: np.random.Generator) -> None:
-        state, results = State(self._new_state()), (self._pulled, self._chosen)
+        It returns the row that the last round pulled, and the recommended row or −1 if the trial goes on.
+        """
+        span, trial = Span(first, end, int(self._ends.searchsorted(first, "right"))), self._trials[place]
+        pulled, _, rounds, chosen = self._record
+        rounds[trial], chosen[trial] = first, -1
+        loop(state, memory, memory, *self._given, rng, np.array([trial]), span, self._record)
+        return np.array([pulled[rounds[trial] - 1] if rounds[trial] > first else -1, chosen[trial]])
+
+    def _play_whole(self, trials: Ints, rng: np.random.Generator) -> int:
+        state = State(self._new_state())
         resettable, span = (state.value, state.memory, state.saved()), Span(0, self._budget + 1)
-        self._compiled(*resettable, *self._given, rng, np.arange(trials), span, *results)
+        return self._compiled(*resettable, *self._given, rng, trials, span, self._record)
 
     def _repeat_failure_in_python(self, rng: np.random.Generator) -> None:
         """Raises what Python raises where the compiled trials fail, if anything. ``rng`` is not used up."""
-        self._pulled[:] = self._chosen[:] = -1
+        trials, (_, _, rounds, chosen) = self._trials, self._record
+        rounds[trials], chosen[trials] = 0, -1
         with suppress(Exception):
-            self._play_whole(len(self._chosen), deepcopy(rng))
-        trial = int(self._chosen.argmin())
-        last_pull = max(int(np.count_nonzero(self._pulled[trial] >= 0)) - 1, 0)
+            self._play_whole(trials, deepcopy(rng))
+        place = int(chosen[trials].argmin())
+        last_pull = max(int(rounds[trials[place]]) - 1, 0)
         state, rng = State(self._new_state()), deepcopy(rng)
-        self._play_whole(trial, rng)
-        self._steps(self._compiled, state.value, state.memory, rng, trial, 0, last_pull)
+        self._play_whole(trials[:place], rng)
+        self._steps(self._compiled, state.value, state.memory, rng, place, 0, last_pull)
         try:
-            self._python_steps(state, rng, last_pull, last_pull + 2, trial)
+            self._python_steps(state, rng, last_pull, last_pull + 2, place)
         except Exception as error:
             raise error from None  # The compiled error says the same, without the line.
 

@@ -82,7 +82,8 @@ def built_in_loop(steps: Steps, feed: Feed) -> Loop:
     for function in steps:
         _make_callable(function)
     loop = _loop_of(steps, feed)
-    loop.__qualname__ = f"{steps.choose.__qualname__}.{feed.draw.__name__}"  # it names the machine code
+    # This names the machine code.
+    loop.__qualname__ = f"{steps.choose.__qualname__}.{steps.stop.__name__}.{feed.draw.__name__}"
     return jit.vectorised(loop, also_from=[__name__, feed.draw.__module__])
 
 

@@ -48,7 +48,7 @@ def frozen_contents(functions: tuple[Any, ...]) -> Hashable:
         seen[function] = len(seen)
         code, used = function.__code__, tuple(used_by(function).items())
         defaults = function.__defaults__, tuple((function.__kwdefaults__ or {}).items())
-        return code, code.co_filename, contents((used, defaults), frozenset(_names_in(code)), function)
+        return code, code.co_filename, contents((used, defaults), frozenset(names_in(code)), function)
 
     return tuple(map(of_function, functions))
 
@@ -84,15 +84,15 @@ def is_helper(value: Any, caller: Any) -> bool:
 
 def used_by(function: Any) -> dict[str, Any]:
     """The globals that the function names, and the variables of its closure."""
-    names = sorted(function.__globals__.keys() & set(_names_in(function.__code__)))
+    names = sorted(function.__globals__.keys() & set(names_in(function.__code__)))
     used = {name: function.__globals__[name] for name in names}
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         used[name] = cell.cell_contents
     return used
 
 
-def _names_in(code: CodeType) -> Iterator[str]:
+def names_in(code: CodeType) -> Iterator[str]:
     yield from code.co_names
     for constant in code.co_consts:
         if isinstance(constant, CodeType):  # a comprehension or an inner function
-            yield from _names_in(constant)
+            yield from names_in(constant)

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from adjbai.core.algorithms.base import Algorithm, Pace, Problem
-from adjbai.core.algorithms.steps.loop import Steps
+from adjbai.core.algorithms.steps.loop import Steps, never_stop
 from adjbai.core.algorithms.steps.runner import Runner
+from adjbai.core.algorithms.steps.stop_hook import stop_of
 from adjbai.core.arrays import Ints
 from adjbai.core.errors import InfeasibleError
 from adjbai.core.limits import MAX_ROUNDS
@@ -22,7 +23,10 @@ _PYTHON_ROUND = 10_000.0
 
 
 class Stepwise(Algorithm):
-    """An algorithm that is written as four functions of an explicit state, and plays all T rounds.
+    """An algorithm that is written as four functions of an explicit state.
+
+    It plays all T rounds, unless it also has the static method ``stop(state, t)``. That is asked after each
+    ``update``, with the rounds played so far, and ends the trial by returning True.
 
     numba compiles ``choose``, ``update`` and ``recommend`` together with the bandit's loop. If it cannot,
     they run as Python, and a warning says why. Set ``compiled = False`` to ask for Python. Compiled code
@@ -75,7 +79,7 @@ class Stepwise(Algorithm):
         """The candidate that seems best after the last round."""
 
     def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
-        return bandit._play_whole_trials(self._runner.play)
+        return bandit._play_whole_trials(self._runner.play, self._runner.may_stop)
 
     def nanoseconds(self) -> float:
         if self._runner.is_compiled:
@@ -86,6 +90,13 @@ class Stepwise(Algorithm):
         # A subclass with its own `run` may do more than its steps say.
         return Pace.STEPS if type(self).run is Stepwise.run else Pace.PHASES
 
+    def _adjbai_may_stop(self) -> bool:
+        return self._adjbai_steps().stop is not never_stop
+
+    def _adjbai_steps(self) -> Steps:
+        kind = type(self)
+        return Steps(kind.choose, kind.update, kind.recommend, stop_of(kind))
+
     def _arm_rows(self) -> Ints:
         """The row of the arm set that each of the algorithm's numbers stands for.
 
@@ -95,9 +106,8 @@ class Stepwise(Algorithm):
 
     @cached_property
     def _runner(self) -> Runner:
-        kind = type(self)
-        steps = Steps(kind.choose, kind.update, kind.recommend)
-        return Runner(kind.__name__, steps, self.start(), self._arm_rows(), self.budget, self.compiled)
+        name, steps = type(self).__name__, self._adjbai_steps()
+        return Runner(name, steps, self.start(), self._arm_rows(), self.budget, self.compiled)
 
 
 def fallback_warning(algorithm: Algorithm) -> RuntimeWarning | None:

@@ -7,19 +7,27 @@ import numpy as np
 
 from adjbai.core.arrays import Ints
 from adjbai.core.bandit.law import single_reward
-from adjbai.core.bandit.single_rounds import Feed, SingleRounds
+from adjbai.core.bandit.single_rounds import Feed, Record, SingleRounds
 
-Loop = Callable[..., None]
+Loop = Callable[..., int]
+
+
+def never_stop(state: Any, t: int) -> bool:
+    return False
 
 
 class Steps(NamedTuple):
     choose: Callable[[Any, int, np.random.Generator], int]
     update: Callable[[Any, int, float], Any]
     recommend: Callable[[Any, np.random.Generator], int]
+    stop: Callable[[Any, int], bool] = never_stop
 
 
 class Span(NamedTuple):
-    """The steps of a trial from ``first`` up to ``end``. Step t is round t, and step T recommends."""
+    """The steps of a trial from ``first`` up to ``end``. Step t is round t, and step T recommends.
+
+    If ``stop`` ends the trial, the step of its last round recommends too.
+    """
 
     first: int
     end: int
@@ -32,7 +40,7 @@ def borrowed(state: Any) -> Any:
 
 
 def loop_of(steps: Steps, feed: Feed) -> Loop:
-    choose, update, recommend = steps
+    choose, update, recommend, stop = steps
     before_step, draw_for = feed
 
     def play_trials(
@@ -45,41 +53,50 @@ def loop_of(steps: Steps, feed: Feed) -> Loop:
         owned_rng: Any,
         trials: Ints,
         span: Span,
-        pulled: Ints,
-        chosen: Ints,
-    ) -> None:
-        """Plays the trials with these numbers, and writes their rows into ``pulled`` and ``chosen``.
+        owned_record: Record,
+    ) -> int:
+        """Plays the trials with these numbers while the record has room, and returns how many that were.
 
-        If the pulls are not wanted, ``pulled`` may have a single row, which each trial overwrites.
         ``memory`` holds the bytes of the state's arrays, which each trial first resets to ``first_memory``.
         """
         state, draws, rng = borrowed(owned_state), borrowed(owned_draws), borrowed(owned_rng)
         base, loadings, profile, ends, law = borrowed(rounds)
-        budget = pulled.shape[1]
-        for trial in trials:
+        pulled, numbers, lengths, chosen = borrowed(owned_record)
+        place = 0
+        for number, trial in enumerate(trials):
+            budget = ends[-1]
+            if place + budget > len(pulled):
+                return number
             for part in range(len(memory)):
                 used, first = memory[part], first_memory[part]
                 for byte in range(len(used)):
                     used[byte] = first[byte]
-            segment, record = span.segment, trial % len(pulled)
+            segment, has_ended = span.segment, span.end > budget
             for t in range(span.first, min(span.end, budget)):
                 before_step(draws, trial, t)
                 arm = choose(state, t, rng)
                 if not (0 <= arm < len(rows) and rows[arm] < base.shape[1]):
                     raise ValueError("`choose` must return a row number of the arm set")
-                row = pulled[record, t] = rows[arm]
+                row = pulled[place + t] = rows[arm]
+                lengths[trial] = t + 1
                 while t >= ends[segment]:
                     segment += 1
                 mean = base[trial, row]
                 for axis in range(loadings.shape[1]):
                     mean += loadings[row, axis] * profile[segment, axis]
-                update(state, arm, single_reward(law, row, mean, draw_for(draws, trial, t, row)))
-            if span.end <= budget:
+                draw = numbers[place + t] = draw_for(draws, trial, t, row)
+                update(state, arm, single_reward(law, row, mean, draw))
+                if stop(state, t + 1):
+                    has_ended = True
+                    break
+            if not has_ended:
                 continue
             before_step(draws, trial, budget)
             best = recommend(state, rng)
             if not 0 <= best < len(rows):
                 raise ValueError("`recommend` must return a row number of the arm set")
             chosen[trial] = rows[best]
+            place += lengths[trial]
+        return len(trials)
 
     return play_trials

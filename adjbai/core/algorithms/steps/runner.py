@@ -1,6 +1,7 @@
 """Plays a step algorithm's trials: compiled if numba can compile them, and otherwise as Python."""
 
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -8,14 +9,15 @@ import numpy as np
 from adjbai.core.algorithms.copies import copier_of, reseeded
 from adjbai.core.algorithms.steps.comparison import Comparison, refusal
 from adjbai.core.algorithms.steps.freezing import is_built_in
-from adjbai.core.algorithms.steps.loop import Loop, Span, Steps, loop_of
+from adjbai.core.algorithms.steps.loop import Loop, Span, Steps, loop_of, never_stop
 from adjbai.core.algorithms.steps.state import State, parts_of, unfit_part
-from adjbai.core.arrays import Floats, Ints
+from adjbai.core.arrays import Ints
+from adjbai.core.bandit.fresh import fresh_inputs
 from adjbai.core.bandit.law import gaussian
-from adjbai.core.bandit.single_rounds import FROM_TABLE, Feed, SingleRounds, StepInputs
+from adjbai.core.bandit.single_rounds import Feed, Record, SingleRounds, StepInputs
 
 _NO_TRIALS = SingleRounds(
-    np.empty((0, 0)), np.empty((0, 0)), np.empty((0, 0)), np.empty(0, np.int64), gaussian(np.empty(0), 0.0)
+    np.empty((0, 0)), np.empty((0, 0)), np.empty((0, 0)), np.zeros(1, np.int64), gaussian(np.empty(0), 0.0)
 )
 
 
@@ -23,10 +25,12 @@ class Runner:
     def __init__(self, name: str, steps: Steps, state: Any, rows: Ints, budget: int, compiled: bool) -> None:
         self._name, self._steps, self._rows, self._budget = name, steps, np.array(rows), budget
         self._is_plug_in = not all(map(is_built_in, steps))
+        self.may_stop = steps.stop is not never_stop
+        self._no_trials = self._plain_inputs(_NO_TRIALS)  # they have the types and the feed of plain trials
         self.restart(state)
         obstacle = None
         if compiled and self._is_plug_in:
-            obstacle = unfit_part(state) or self._compile_failure(self._compiled_loop(FROM_TABLE))
+            obstacle = unfit_part(state) or self._compile_failure(self._compiled_loop(self._no_trials.feed))
         self.is_compiled = compiled and not obstacle
         self.warning: RuntimeWarning | None = None
         if obstacle:
@@ -40,67 +44,73 @@ class Runner:
         """Sets the state with which each trial begins."""
         self._state, self._new_state, self._is_compared = state, copier_of(state), False
 
-    def play(self, inputs: StepInputs) -> tuple[Ints, Ints]:
-        """For each trial, the rows that it pulled and the row that it recommended."""
-        pulled = np.empty(inputs.draws.shape, np.int64)
+    def play(self, inputs: StepInputs, record: Record) -> Iterator[range]:
+        """Fills the record as often as it takes, and each time yields the trials that it holds."""
+        first, count = 0, len(record.chosen)
+        while first < count:
+            played = self._fill(inputs, np.arange(first, count), record)
+            yield range(first, first + played)
+            first += played
+
+    def _fill(self, inputs: StepInputs, trials: Ints, record: Record) -> int:
         if not self.is_compiled:
-            return pulled, self._play_in_python(inputs, inputs.rng, pulled)
+            return self._play_in_python(inputs, trials, record)
         if not self._is_plug_in:
-            return pulled, self._play_compiled(inputs, inputs.compiled_rng, pulled)
-        if inputs.feed is FROM_TABLE:
-            return pulled, self._play_as_python_would(inputs.rounds, inputs.draws, inputs.rng, pulled)
-        return pulled, self._play_from_tapes(inputs, pulled)
+            return self._play_compiled(inputs, inputs.compiled_rng, trials, record)
+        if inputs.feed is self._no_trials.feed:
+            return self._play_as_python_would(inputs, trials, record)
+        return self._play_from_tapes(inputs, trials, record)
 
-    def _play_compiled(self, inputs: StepInputs, rng: Any, pulled: Ints) -> Ints:
-        trials, chosen = np.arange(len(pulled)), np.empty(len(pulled), np.int64)
+    def _play_compiled(self, inputs: StepInputs, rng: Any, trials: Ints, record: Record) -> int:
         given, whole = (self._rows, inputs.rounds, inputs.supply, rng), Span(0, self._budget + 1)
-        self._compiled_loop(inputs.feed)(*self._resettable_state(), *given, trials, whole, pulled, chosen)
-        return chosen
+        return self._compiled_loop(inputs.feed)(*self._resettable_state(), *given, trials, whole, record)
 
-    def _play_in_python(self, inputs: StepInputs, rng: np.random.Generator, pulled: Ints) -> Ints:
-        loop, chosen = self._python_loop(inputs.feed), np.empty(len(pulled), np.int64)
+    def _play_in_python(self, inputs: StepInputs, trials: Ints, record: Record) -> int:
+        loop, rng = self._python_loop(inputs.feed), inputs.rng
         given, whole = (self._rows, inputs.rounds, inputs.supply, rng), Span(0, self._budget + 1)
-        for one in np.arange(len(pulled))[:, None]:
-            loop(reseeded(self._new_state(), rng), (), (), *given, one, whole, pulled, chosen)
+        for number, one in enumerate(trials[:, None]):
+            if not loop(reseeded(self._new_state(), rng), (), (), *given, one, whole, record):
+                return number
+            record = record.after(record.rounds[one].item())
             # A mistake that stops the compiler often stops the first trial too, with a clearer message.
             if self._ungiven_warning:
                 warnings.warn(self._ungiven_warning, stacklevel=1)
                 self._ungiven_warning = None
-        return chosen
+        return len(trials)
 
-    def _play_from_tapes(self, inputs: StepInputs, pulled: Ints) -> Ints:
+    def _play_from_tapes(self, inputs: StepInputs, trials: Ints, record: Record) -> int:
         from adjbai.core.compiled.guards import InexactError
 
         while True:
             if not self._is_compared:  # The comparison with Python needs one trial with ordinary draws.
-                rng = np.random.default_rng(0)
-                draws = inputs.rounds.law.draws(rng, (1, self._budget))
-                self._play_as_python_would(inputs.rounds, draws, rng, pulled[:1])
+                plain = self._plain_inputs(inputs.rounds._replace(base=inputs.rounds.base[:1]))
+                self._play_as_python_would(plain, np.arange(1), Record.empty(1, self._budget))
             try:
-                return self._play_compiled(inputs, self._ordinary_rng(inputs) or inputs.compiled_rng, pulled)
+                rng = self._ordinary_rng(inputs) or inputs.compiled_rng
+                return self._play_compiled(inputs, rng, trials, record)
             except InexactError as error:
                 self._widen(error.site)
 
+    def _plain_inputs(self, rounds: SingleRounds) -> StepInputs:
+        return fresh_inputs(slice(0, len(rounds.base)), rounds, np.random.default_rng(0), self.may_stop)
+
     def _ordinary_rng(self, inputs: StepInputs) -> np.random.Generator | None:
         """NumPy's generator, if the plug-in makes a kind of draw that tapes cannot give to compiled code."""
-        loop = self._compiled_loop(inputs.feed)
-        if self._compile_failure(loop, inputs.supply, inputs.compiled_rng):
+        if self._compile_failure(self._compiled_loop(inputs.feed), inputs):
             return np.random.Generator(inputs.rng.bit_generator)
         return None
 
-    def _play_as_python_would(
-        self, rounds: SingleRounds, draws: Floats, rng: np.random.Generator, pulled: Ints
-    ) -> Ints:
+    def _play_as_python_would(self, inputs: StepInputs, trials: Ints, record: Record) -> int:
         from adjbai.core.compiled.guards import InexactError
 
         while True:
-            loops = self._compiled_loop(FROM_TABLE), self._python_loop(FROM_TABLE)
-            comparison = Comparison(loops, self._new_state, self._rows, rounds, draws, pulled)
+            loops = self._compiled_loop(inputs.feed), self._python_loop(inputs.feed)
+            comparison = Comparison(loops, self._new_state, self._rows, inputs, trials, record)
             try:
                 if not self._is_compared:
-                    comparison.require_agreement(self._name)
+                    comparison.require_agreement(self._name, self.may_stop)
                     self._is_compared = True
-                return comparison.play(rng)
+                return comparison.play(inputs.rng)
             except InexactError as error:
                 self._widen(error.site)
 
@@ -111,7 +121,7 @@ class Runner:
 
         sites = widened_sites(self._steps)
         if site.operation not in IN_FLOATS or self._compile_failure(
-            plug_in_loop(self._steps, FROM_TABLE, frozenset({*sites, site}))
+            plug_in_loop(self._steps, self._no_trials.feed, frozenset({*sites, site}))
         ):
             reason = "a number is too large for its type, or lies outside an operation's domain"
             raise refusal(self._name, site.file, site.line, reason) from None
@@ -127,16 +137,22 @@ class Runner:
 
     def _python_loop(self, feed: Feed) -> Loop:
         """It also checks what each function returns, since compiled code would put up with more."""
-        choose, update, recommend = self._steps
+        choose, update, recommend, stop = self._steps
 
         def checked_update(state: Any, arm: int, reward: float) -> None:
             if update(state, arm, reward) is not None:
                 raise TypeError("`update` must change the state's arrays in place, and return nothing")
 
-        checked = self._steps._replace(
+        def checked_stop(state: Any, t: int) -> bool:
+            if not isinstance(answer := stop(state, t), bool | np.bool_):
+                raise TypeError(f"`stop` must return True or False, not {answer!r}")
+            return bool(answer)
+
+        checked = Steps(
             choose=lambda state, t, rng: self._checked(choose(state, t, rng), "choose"),
             update=checked_update,
             recommend=lambda state, rng: self._checked(recommend(state, rng), "recommend"),
+            stop=checked_stop,
         )
         return loop_of(checked, feed)
 
@@ -154,12 +170,12 @@ class Runner:
         state = State(self._new_state())
         return state.value, state.memory, state.saved()
 
-    def _compile_failure(self, loop: Loop, supply: Any = None, rng: Any = None) -> str | None:
-        """``supply`` and ``rng`` default to those of plain trials."""
+    def _compile_failure(self, loop: Loop, inputs: StepInputs | None = None) -> str | None:
+        """The ``inputs`` default to those of plain trials."""
         from adjbai.core.algorithms.steps.compiling import compile_failure
 
-        pulled, trials = np.empty((0, 0), np.int64), np.empty(0, np.int64)
-        supply, rng = supply or np.empty((0, 0)), rng or np.random.default_rng(0)
-        arguments = self._rows, _NO_TRIALS, supply, rng, trials, Span(0, 0), pulled, trials
+        inputs = inputs or self._no_trials
+        given = self._rows, _NO_TRIALS, inputs.supply, inputs.compiled_rng
+        arguments = *given, np.arange(0), Span(0, 0), Record.empty(0, 0)
         types = [(np.asarray(part).dtype, np.ndim(part)) for part in parts_of(self._state)]
         return compile_failure(loop, repr(types), *self._resettable_state(), *arguments)

@@ -21,7 +21,7 @@ _FOLDERS = f"{Path(__file__).parents[3]}/", f"{Path(np.__file__).parent}/"
 
 
 class Twin:
-    """Plays one step as Python, as often as needed. Its *outcome* is the state's arrays, and then its row."""
+    """Plays one step as Python, as often as needed. Its *outcome* is the state's arrays, then its rows."""
 
     def __init__(self, state: State, play: Callable[[State, np.random.Generator, int, int], Ints]) -> None:
         self._state, self._play, self._rng = state, play, np.random.default_rng(0)
@@ -57,12 +57,15 @@ class Twin:
                 return None
         return min(parts)
 
-    def line_that_sets(self, part: int) -> tuple[str, int]:
-        """The last line that changes this array, or else the line at which the first function returns."""
+    def line_that_sets(self, part: int, function: str = "") -> tuple[str, int]:
+        """The last line that changes this array, or else the line at which a function returns.
+
+        That is the ``function`` of this name if there is one, and otherwise the first.
+        """
         watched = self._state.arrays[part : part + 1]  # none, if the part is the row
         lines: list[tuple[str, int]] = []
         contents: list[list[bytes]] = []
-        returns: list[tuple[str, int]] = []
+        returns: dict[str, tuple[str, int]] = {}
 
         def trace(frame: FrameType, event: str, _: Any) -> Any:
             # The constructor of a named tuple has no file of its own, and no builtins either.
@@ -71,12 +74,12 @@ class Twin:
             lines.append((frame.f_code.co_filename, frame.f_lineno))
             contents.append([array.tobytes() for array in watched])
             if event == "return" and frame.f_back and is_ours(frame.f_back.f_code.co_filename):
-                returns.append(lines[-1])
+                returns.setdefault(frame.f_code.co_name, lines[-1])
             return trace
 
         self._play_watched(sys.settrace, trace, sys.gettrace())
         changes = [line for line, old, new in zip(lines, contents, contents[1:], strict=False) if old != new]
-        return changes[-1] if changes else returns[0]
+        return changes[-1] if changes else returns.get(function) or next(iter(returns.values()))
 
     def _sorts_ties(self) -> bool:
         """Whether the step ranks equal numbers. Their order is left open, and numba's is not NumPy's."""

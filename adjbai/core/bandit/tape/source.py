@@ -29,14 +29,18 @@ BeforeNoise = Callable[[Floats, Ints, Ints, Ints, Ints], None]
 
 
 class Coarsening:
-    """The bins and the stretches of one instance, which say what a tape's columns decide."""
+    """The bins and the stretches of one instance, which say what a tape's columns decide.
 
-    def __init__(self, instance: Instance, exponent: float, coarseness: float) -> None:
-        self.instance, self.binning, self._coarseness = instance, Binning(instance, exponent), coarseness
+    The stretches cover the first ``horizon`` pulls of each arm.
+    """
+
+    def __init__(self, instance: Instance, exponent: float, coarseness: float, horizon: int) -> None:
+        self.instance, self.binning = instance, Binning(instance, exponent)
+        self._coarseness, self._horizon = coarseness, horizon
 
     @cached_property
     def stretches(self) -> Stretches:
-        return Stretches(self.instance, self._coarseness)
+        return Stretches(self.instance, self._coarseness, self._horizon)
 
 
 class TapedRewards:
@@ -77,7 +81,7 @@ class TapedRewards:
         numbers = ndtr(normals) if self.instance.law.has_coin else normals
         return PlayedRounds(slice(self.trials), starts, arms[:, None], numbers, self._rounds)
 
-    def step_inputs(self) -> Iterator[StepInputs]:
+    def step_inputs(self, may_stop: bool) -> Iterator[StepInputs]:
         stretches = self._coarsening.stretches
         if self._before_noise:
             arms, pulls, starts = stretches.columns()

@@ -25,7 +25,6 @@ _FEWEST_TOSSES = 6
 class Supply(NamedTuple):
     rewards: Streams
     own: StepDraws
-    draws: Floats  # (trials, T): it keeps the numbers that the loop was given
 
 
 def _before_step(supply: Supply, trial: int, t: int) -> None:
@@ -35,8 +34,7 @@ def _before_step(supply: Supply, trial: int, t: int) -> None:
 
 
 def _next_draw(supply: Supply, trial: int, t: int, row: int) -> float:
-    draw = supply.draws[trial, t] = next_number(supply.rewards, trial, row)
-    return draw
+    return next_number(supply.rewards, trial, row)
 
 
 FROM_STREAMS = Feed(_before_step, _next_draw)
@@ -45,10 +43,10 @@ FROM_STREAMS = Feed(_before_step, _next_draw)
 class Stretches:
     """How one instance's streams are divided, and so what each column of their region stands for."""
 
-    def __init__(self, instance: Instance, coarseness: float) -> None:
-        self.instance, self.cuts = instance, Cuts.of(instance)
+    def __init__(self, instance: Instance, coarseness: float, horizon: int) -> None:
+        self.instance, self.cuts, self._horizon = instance, Cuts.of(instance), horizon
         shortest = _FEWEST_TOSSES if instance.law.has_coin else 1
-        self.lengths = stretch_lengths(instance.sequence.budget, len(instance.arm_set), coarseness, shortest)
+        self.lengths = stretch_lengths(horizon, len(instance.arm_set), coarseness, shortest)
         self.shape = len(instance.arm_set), len(self.lengths), self.cuts.levels.shape[1] - 1
 
     def columns(self) -> tuple[Ints, Ints, Ints]:
@@ -65,16 +63,15 @@ class Stretches:
             np.zeros(step_draws.COUNTERS, np.int64),
         )
         no_cuts = Cuts(np.ones(streams, np.int64), np.ones((streams, 2)))
-        for group in groups_of_trials(len(log_weights), budget):
+        for group in groups_of_trials(len(log_weights), self._horizon):
             of_arms, of_own, singles = (Region(one.normals[group], one.used[group]) for one in regions)
             seeds, weights = tapes.seeds[group], log_weights[group]
             rewards = Streams.of(of_arms, seeds, 0, weights, self.lengths, self.cuts, instance.law.has_coin)
             own_streams = Streams.of(of_own, seeds, _FIRST_OWN_KEY, weights, self.lengths, no_cuts, False)
             progress = np.zeros(streams, np.int64), np.zeros(streams), np.zeros(1, np.uint64)
             own = StepDraws(own_streams, budget, singles.normals, singles.used, counters, *progress)
-            supply = Supply(rewards, own, np.empty((len(seeds), budget)))
             rounds = SingleRounds.of(instance, np.broadcast_to(instance.base, (len(seeds), self.shape[0])))
-            yield StepInputs(group, rounds, FROM_STREAMS, supply, supply.draws, PythonStepDraws(own), own)
+            yield StepInputs(group, rounds, FROM_STREAMS, Supply(rewards, own), PythonStepDraws(own), own)
         streams = max(streams, min(int(counters[step_draws.MOST_IN_CHOOSE]), _MOST_OWN_STREAMS))
         tapes.region(STRETCHES, int(np.prod(self.shape)))
         tapes.region(_OWN_STREAMS, streams * len(self.lengths))

@@ -6,7 +6,8 @@ whatever order the algorithm pulls the arms. The algorithm's own draws come from
 
 A stream is divided into *stretches*. In a stream of normal numbers, the tape gives the sum of each stretch.
 A coin's stream has uniform numbers, and the tape gives how many of them fall between each two of its
-``Cuts``. The single numbers come from the seeds, and follow their law given that.
+``Cuts``. The single numbers come from the seeds, and follow their law given that. After the last stretch that
+the tape covers, a stream goes on from the seeds alone.
 """
 
 import math
@@ -66,15 +67,15 @@ class Streams(NamedTuple):
         return cls(*given, *progress, np.empty(cuts.levels.shape[1] - 1), np.empty(1, np.uint64))
 
 
-def stretch_lengths(budget: int, arms: int, coarseness: float, shortest: int) -> Ints:
-    """A stretch that begins at an arm's pull n has at most ``coarseness`` × √(n·T/K) pulls.
+def stretch_lengths(horizon: int, arms: int, coarseness: float, shortest: int) -> Ints:
+    """A stretch that begins at an arm's pull n has at most ``coarseness`` × √(n·horizon/K) pulls.
 
     Short stretches come first, since an algorithm may give an arm up after a few unlucky pulls.
     """
     lengths, pulls = [], 0
-    while pulls < budget:
-        longest = coarseness * min(_EARLY_GROWTH * pulls, math.sqrt(pulls * budget / arms))
-        lengths.append(min(max(int(longest), shortest), budget - pulls))
+    while pulls < horizon:
+        longest = coarseness * min(_EARLY_GROWTH * pulls, math.sqrt(pulls * horizon / arms))
+        lengths.append(min(max(int(longest), shortest), horizon - pulls))
         pulls += lengths[-1]
     return np.array(lengths)
 
@@ -98,15 +99,17 @@ inlined(next_number, allocates=False)
 @compiled
 def _begin_stretch(streams: Streams, trial: int, stream: int) -> None:
     stretch, state, lucks = streams.begun[stream], streams.state, streams.lucks[: streams.cut_counts[stream]]
-    numbers, place = (
-        streams.numbers[stream, : streams.lengths[stretch]],
-        stream * len(streams.lengths) + stretch,
-    )
+    is_covered = stretch < len(streams.lengths)
+    if is_covered:
+        length, place = streams.lengths[stretch], stream * len(streams.lengths) + stretch
+    else:  # These places lie beyond those of all covered stretches.
+        length, place = streams.numbers.shape[1], stretch * len(streams.begun) + stream
+    numbers = streams.numbers[stream, :length]
     streams.begun[stream], streams.left[stream] = stretch + 1, len(numbers)
     state[0] = seed_for(streams.seeds[trial], streams.first_key + place)
     for cut in range(len(lucks)):
         column = place * len(streams.lucks) + cut
-        if column < streams.normals.shape[1]:
+        if is_covered and column < streams.normals.shape[1]:
             lucks[cut], streams.used[trial, column] = streams.normals[trial, column], True
         else:
             lucks[cut] = normal(state)

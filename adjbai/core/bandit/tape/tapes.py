@@ -15,9 +15,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adjbai.core.arrays import Bools, Floats, Ints
-from adjbai.core.bandit.fresh import new_seeds
 
 SEEDS = 32  # on each tape; a move can then draw a small part of the seeded numbers anew
+
+
+def new_seeds(rng: np.random.Generator, *shape: int) -> NDArray[np.uint64]:
+    return rng.integers(2**64, size=shape, dtype=np.uint64)
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,8 @@ class ImportanceTally(Tally):
         """The tally of weighted trials. The arguments are those of ``outcomes_of``."""
         chosen, log_weights = np.atleast_2d(chosen, log_weights)
         of_errors = np.logaddexp.reduce(np.where(instance.is_error[chosen], log_weights, -np.inf))
-        outcomes = outcomes_of(instance, chosen, log_weights, **details)
+        rounds = np.broadcast_to(instance.sequence.budget, chosen.shape[1])  # a plan spends them all
+        outcomes = outcomes_of(instance, chosen, log_weights, rounds=rounds, **details)
         return replace(cls.of_weights(of_errors), outcomes=outcomes)
 
     @classmethod

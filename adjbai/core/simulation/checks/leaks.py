@@ -6,15 +6,15 @@ arms. A correct plug-in repeats itself exactly, so the test raises no false alar
 
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from typing import Any
 from weakref import WeakKeyDictionary, WeakSet
 
 import numpy as np
 
 from adjbai.core.algorithms import trial
-from adjbai.core.algorithms.base import Algorithm
-from adjbai.core.algorithms.round_by_round import RoundByRound, staged_trial
+from adjbai.core.algorithms.base import Algorithm, may_stop
+from adjbai.core.algorithms.round_by_round import LONGEST_PYTHON_TRIAL, RoundByRound, staged_trial
 from adjbai.core.algorithms.steps.interface import Stepwise
 from adjbai.core.arrays import Floats
 from adjbai.core.bandit.fresh import StagedRewards
@@ -31,6 +31,8 @@ LEAK = (
 # A reward of 1 suits an algorithm for 0/1 rewards, and 10⁶ outweighs what earlier trials left behind.
 _RIVAL_REWARDS = (1.0, 1e6)
 _BATCH = 32  # trials, so that a leak is unlikely to leave every answer as it was by chance
+# Coin tosses have no best arm, so a rule that stops when it is sure would play on to its cap.
+_MOST_ROUNDS = 2000
 
 # The rivals' rewards stay in a leaking class's state, where they could hide the leak from a second test.
 _leaking: WeakSet[type] = WeakSet()
@@ -58,13 +60,17 @@ def has_leak(algorithm: Algorithm) -> bool:
 
 def _single_trials(algorithm: RoundByRound) -> Iterator[list[int]]:
     """Yields the pulls and the answer of one trial: alone, taking turns with a rival, and after the rival."""
-    alone = list(staged_trial(algorithm))
+
+    def staged(payoffs: Floats | None = None) -> Iterator[int]:
+        return islice(staged_trial(algorithm, payoffs), LONGEST_PYTHON_TRIAL + 1)
+
+    alone = list(staged())
     yield alone
     for payoffs in _rival_payoffs(algorithm, alone[-1]):
-        turns = zip_longest(staged_trial(algorithm, payoffs), staged_trial(algorithm))
+        turns = zip_longest(staged(payoffs), staged())
         yield [arm for _, arm in turns if arm is not None]
-        list(staged_trial(algorithm, payoffs))
-        yield list(staged_trial(algorithm))
+        list(staged(payoffs))
+        yield list(staged())
 
 
 def _batches(algorithm: Algorithm) -> Iterator[list[int]]:
@@ -92,8 +98,10 @@ def _rival_payoffs(algorithm: Algorithm, answer: int) -> list[Floats]:
 
 def _staged_rewards(algorithm: Algorithm, payoffs: Floats | None) -> StagedRewards:
     """An arm's reward is its entry in ``payoffs``. Without them, it is 0 or 1 by the toss of a coin."""
-    arm_set = algorithm.arm_set.unweighted  # coins take no noise scales
-    zero = ThetaSequence.constant(np.zeros(arm_set.arms.shape[1]), algorithm.budget)
+    arm_set, budget = algorithm.arm_set.unweighted, algorithm.budget  # coins take no noise scales
+    if isinstance(algorithm, Stepwise) and may_stop(algorithm):
+        budget = min(budget, _MOST_ROUNDS)
+    zero = ThetaSequence.constant(np.zeros(arm_set.arms.shape[1]), budget)
     noise = Noise(noise_kind="bernoulli") if payoffs is None else Noise(noise=0.0)
     means = np.full((_BATCH, len(arm_set)), 0.5 if payoffs is None else payoffs)
     return StagedRewards(Instance(arm_set, zero, noise), means, np.random.default_rng(0))
