@@ -12,6 +12,7 @@ nav:
       - plugins.md
       - comparing.md
       - adversary.md
+      - problems.md
       - reports.md
       - experiments.md
       - deployment.md

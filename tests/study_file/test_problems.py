@@ -13,6 +13,7 @@ from adjbai.core.study.grid import Grid
 from adjbai.storage.groups.ragged import StoredArmSet, pack, unpack
 from adjbai.study_file.loading import load_study
 from tests.local_study import local_results
+from tests.storage.support import run_here
 
 ARMS = "name,x,sd,y\nleft,1,1,0\nright,0,3,1\n"
 CANDIDATES = "name,y,x\nboth,1,1\ntwice,2,0\n"
@@ -95,6 +96,22 @@ def test_the_store_gives_back_each_arm_set():
         assert found.graph.vertices.tolist() == given.graph.vertices.tolist()
         assert found.edge_variances(found.designs["adjacent"].weights).max() == pytest.approx(design.value)
     assert adjbai.figures.hull(arm_sets[0]).axes[0].get_title() == "Adjacent design, value 16"
+
+
+def test_a_store_keeps_the_candidates_and_follows_their_new_names(files):
+    environments = {"calm": {"kind": "custom", "theta": [0.2, 0]}}
+    given = study(FROM_FILES, environments=environments, trials={"shares": True, "count": 100})
+    run_here(files / "study.zarr", given)
+    (files / "z.csv").write_text(CANDIDATES.replace("both", "each"))
+    run_here(files / "study.zarr", given)
+    shares = adjbai.open_shares(files / "study.zarr", "mine").squeeze()
+    assert (
+        shares["recommended"].idxmax("candidate") == adjbai.open_results("study.zarr")["best_arm"] == "each"
+    )
+    assert shares["allocation"].sel(arm="right") == pytest.approx(0.75)
+    (files / "arms.csv").write_text(ARMS.replace("3", "4"))
+    with pytest.raises(adjbai.InputError, match=r"noise_scales was \[1.0, 3.0\] and is now"):
+        run_here(files / "study.zarr", given)
 
 
 def test_inspect_takes_candidates_and_scales():

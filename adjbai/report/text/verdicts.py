@@ -44,7 +44,8 @@ def verdict(row: Row, constant: float, low: float, high: float, decay: str) -> s
     elif math.isnan(constant):
         sentences.append(_missing_points(row))
     elif settled(constant, low, high):
-        sentences.append(multiples(constant, row.guaranteed, row.ceiling))
+        if not row.departures[-1]:  # the paper's constants mean nothing outside its setting
+            sentences.append(multiples(constant, row.guaranteed, row.ceiling))
         if row.needs_deep_points and not precise(constant, low, high):
             ends = interval(low, high, "and")
             sentences.append(f"It lies between {ends}, so it is not yet known to ±{WANTED_PRECISION:.0%}.")

@@ -56,6 +56,15 @@ def test_two_arms_with_unequal_noise(budget):
         assert found.log_error == pytest.approx(stats.norm.logcdf(-0.1 * budget**0.5 / deviation), rel=1e-6)
 
 
+def test_annealing_reaches_the_tail_of_a_weighted_design():
+    """With two candidates, its one phase plays the optimal design for their difference."""
+    arm_set = adjbai.ArmSet(np.eye(2), candidates=[[2, 1], [1, 2]], noise_scales=[1, 3])
+    found = adjbai.error_probability(arm_set, [4, 0], 480, "linear-exploration", method="annealing")
+    exact = stats.norm.logcdf(-(480**0.5))
+    assert exact < np.log(1e-100)
+    assert abs(found.log_error - exact) < max(found.log_error_high - found.log_error_low, 1e-6) < 10
+
+
 def test_shvar_shares_its_phase_by_variance():
     found = adjbai.error_probability(PAIR, [0.3, 0], 400, "shvar", trials=20_000)
     assert found.allocation == pytest.approx([0.1, 0.9])
