@@ -10,6 +10,7 @@ nav:
       - Tutorial: tutorial.md
   - Tasks:
       - plugins.md
+      - explaining.md
       - comparing.md
       - adversary.md
       - problems.md

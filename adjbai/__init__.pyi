@@ -34,6 +34,8 @@ from .experiment.online import Experiment as Experiment
 from .experiment.planning.schedule import assign as assign
 from .experiment.planning.sizing import Budget as Budget
 from .experiment.planning.sizing import budget as budget
+from .explanation.explain import explain as explain
+from .explanation.result import Explanation as Explanation
 from .flows.run import run_study as run_study
 from .inputs.arms import read_arms as read_arms
 from .report.page import write_report as write_report

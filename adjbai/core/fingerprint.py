@@ -3,6 +3,7 @@
 import datetime
 import hashlib
 import json
+import re
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,11 @@ def plain(value: Any) -> Any:
     if isinstance(value, datetime.date | datetime.time):
         return value.isoformat()
     return (value + 0).tolist() if isinstance(value, np.ndarray | np.number) else value
+
+
+def has_digest(description: Any) -> bool:
+    """Whether ``plain`` has replaced some array within this JSON data."""
+    return re.search(r"\d numbers, sha256 [0-9a-f]{16}", json.dumps(description, default=str)) is not None
 
 
 def fingerprint(value: Any) -> str:

@@ -6,6 +6,7 @@ from adjbai.core.compiled.notice import tell_once
 from adjbai.core.errors import listed
 from adjbai.core.study.grid import Grid
 from adjbai.flows.adversaries import run_searches
+from adjbai.flows.explanations import explain_plug_ins
 from adjbai.flows.preparation import Preparation
 from adjbai.flows.progress import RunProgress, announce
 from adjbai.report.text.run_lines import cell_name
@@ -65,6 +66,9 @@ def compute(request: Request, writer: Writer, backlog: dict[str, np.ndarray]) ->
                     "These cells were stuck or very slow when the time limit came, and stay pending: "
                     f"{_described(late, writer, most=5)}"
                 )
+            elif request.report:
+                progress.activity = "explaining the plug-ins' errors"
+                explain_plug_ins(request.grid, writer, workers)
 
 
 def _run_cells(

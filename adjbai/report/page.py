@@ -37,6 +37,7 @@ from adjbai.report.text.findings import EXPLANATION, cells_of_earlier_studies, f
 from adjbai.report.text.verdicts import multiples
 from adjbai.storage.last_study import last_study, whole_store
 from adjbai.storage.reader import open_arm_sets
+from adjbai.storage.sketches import SKETCHES
 
 _PAGE = "index.html"
 _MARK = '<meta name="generator" content="adjbai">'
@@ -158,7 +159,7 @@ def _contents(subject: Subject) -> dict[str, bytes]:
         notes=notes,
         scaling=scaling.assign(scaling=across),
         notes_across=notes_across,
-        attributes=results.attrs,
+        attributes={name: value for name, value in results.attrs.items() if name != SKETCHES},
     )
     return {_PAGE: page.encode()} | files
 

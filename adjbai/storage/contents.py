@@ -158,6 +158,9 @@ class Contents:
         names = [new_names.get(name, name) for name in self.values("best_arm")[positions.ravel()]]
         self._replace({RESULTS: _with_values(results, {"best_arm": (positions.ravel(), names)})})
 
+    def record_attribute(self, name: str, text: str) -> None:
+        self._replace({RESULTS: self._current()[RESULTS].assign_attrs({name: text})})
+
     def record_summary(self, summary: xr.Dataset) -> None:
         self._replace({SUMMARY: schema.described(without_options(summary), SUMMARY)})
 

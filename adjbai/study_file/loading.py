@@ -3,7 +3,7 @@
 import re
 import tomllib
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields
 from itertools import product
 from os import PathLike
@@ -98,8 +98,7 @@ def _resolve(data: Table, folder: Path) -> Study:
         if "file" in table and table.get("kind") == "custom":
             with located(f"environment {label!r}"):
                 environments[label], readings["environment"][label] = _read_custom(table, folder, named)
-    beside = {module: folder / f"{module.replace('.', '/')}.py" for module in _plug_in_modules(study)}
-    modules = {module: _read_text(path) for module, path in beside.items() if path.is_file()} | study.modules
+    modules = plug_in_files(_plug_in_modules(study), folder) | study.modules
     read = {"arm_sets": arm_sets, "environments": environments, "modules": modules, "readings": readings}
     study = _with_replays(study.model_copy(update=read), folder)
     Grid(study).check()
@@ -181,6 +180,16 @@ def _candidate_tables(arm_set: Table) -> list[Table]:
 def _plug_in_modules(study: Study) -> Iterator[str]:
     candidates = [one for table in study.arm_sets.values() for one in _candidate_tables(table)]
     for table in (*study.arm_sets.values(), *candidates, *study.algorithms, *study.environments.values()):
-        for key in ("family", "name", "kind", "function"):
-            if isinstance(table.get(key), str) and ":" in table[key]:
-                yield table[key].partition(":")[0]
+        yield from (name.partition(":")[0] for name in plug_ins_of(table))
+
+
+def plug_ins_of(table: Table) -> list[str]:
+    """The names "module:name" in a table of a study."""
+    names = [table.get(key) for key in ("family", "name", "kind", "function")]
+    return [name for name in names if isinstance(name, str) and ":" in name]
+
+
+def plug_in_files(modules: Iterable[str], folder: Path) -> dict[str, str]:
+    """The text of each of these modules that has a file in the folder."""
+    paths = {module: folder / f"{module.replace('.', '/')}.py" for module in modules}
+    return {module: _read_text(path) for module, path in paths.items() if path.is_file()}

@@ -38,11 +38,6 @@ class Phases(NamedTuple):
     counts: Ints  # (trial, phase, arm)
     sums: Floats  # (trial, phase, arm), of the rewards
 
-    @property
-    def ends(self) -> Ints:
-        """The rounds (trial, phase) that have been played at the end of each phase."""
-        return self.counts.sum(axis=2).cumsum(axis=1)
-
 
 class PhaseLog:
     """Keeps each trial's pulls and reward sums, phase by phase.
@@ -65,10 +60,12 @@ class PhaseLog:
         numbers = self._numbered(trials, stretch[trials, None])
         self._add((trials[:, None], numbers, phase.arms), phase.counts[trials], sums[trials])
 
-    def add_rounds(self, played: PlayedRounds) -> None:
+    def add_rounds(self, played: PlayedRounds, values: Floats | None = None) -> None:
+        """``values`` (trial, round) are summed in place of the rewards."""
+        values = played.rewards() if values is None else values
         trials = np.arange(len(self._phases))[played.trials]
         numbers = self._numbered(trials, self._stretch_ends.searchsorted(played.clocks, "right"))
-        self._add((trials[:, None], numbers, played.pulled), 1, played.rewards())
+        self._add((trials[:, None], numbers, played.pulled), 1, values)
 
     def phases(self) -> Phases:
         most = self._phases.max()

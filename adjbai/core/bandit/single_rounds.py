@@ -40,12 +40,15 @@ class PlayedRounds(NamedTuple):
     def clocks(self) -> Ints:
         return self.starts[:, None] + np.arange(self.pulled.shape[1])
 
-    def rewards(self) -> Floats:
-        base, loadings, profile, ends, law = self.rounds
+    def means(self) -> Floats:
+        base, loadings, profile, ends, _ = self.rounds
         means = np.take_along_axis(base, self.pulled, axis=1)
         if loadings.size:
             means += np.vecdot(loadings[self.pulled], profile[ends.searchsorted(self.clocks, "right")])
-        return single_reward(law, self.pulled, means, self.draws)
+        return means
+
+    def rewards(self) -> Floats:
+        return single_reward(self.rounds.law, self.pulled, self.means(), self.draws)
 
 
 class Feed(NamedTuple):

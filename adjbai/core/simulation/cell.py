@@ -15,6 +15,7 @@ from adjbai.core.fingerprint import fingerprint
 
 # A sequence's batches use the stream of its number. These streams lie beyond those, and serve the pilots.
 ALLOCATION_STREAM, CHOICE_STREAM, ROUTE_STREAM = range(1 << 16, (1 << 16) + 3)
+EXPLANATION_STREAM = 1 << 17
 
 
 @dataclass(frozen=True, eq=False)

@@ -69,13 +69,30 @@ def error_probability(
     >>> found.method, found.error < 1e-25, round(found.regret, 3), found.allocation
     ('importance', True, 0.003, array([0.4, 0.4, 0.2]))
     """
+    keys = {"noise": noise, "noise_kind": noise_kind, "epsilon": epsilon, "link": link, "offsets": offsets}
+    cell, target = cell_and_target(
+        X, theta, T, algorithm, method, trials, precision, seed, max_trials, **keys
+    )
+    return prepare_simulation(cell).finish(target).full_estimate
+
+
+def cell_and_target(
+    X: Arms,
+    theta: ArrayLike,
+    T: int | None,
+    algorithm: AlgorithmLike,
+    method: str,
+    trials: int | None,
+    precision: float,
+    seed: int,
+    max_trials: int,
+    **keys: Any,
+) -> tuple[Cell, Trials]:
+    """What the arguments of ``error_probability`` ask for."""
     stop = {"method": method, "precision": precision, "max": max_trials, "count": trials}
     target = validated(Trials, plain(stop))
-    keys = {"noise": noise, "noise_kind": noise_kind, "epsilon": epsilon, "link": link, "offsets": offsets}
-    cell = cell_with_theta(X, theta, T, algorithm, keys)
-    seed = as_whole(seed, "seed", least=0)
-    cell = replace(cell, seed=seed, method=target.method, shares=True, counted=bool(target.count))
-    return prepare_simulation(cell).finish(target).full_estimate
+    cell, seed = cell_with_theta(X, theta, T, algorithm, keys), as_whole(seed, "seed", least=0)
+    return replace(cell, seed=seed, method=target.method, shares=True, counted=bool(target.count)), target
 
 
 def cell_with_theta(

@@ -51,14 +51,17 @@ class Setup(NamedTuple):
             require_no_leak(self.algorithm, self.cell.algorithm.options)
 
 
-def set_up(cell: Cell) -> Setup:
-    """Raises ``InfeasibleError`` if the cell cannot run. An adversary's search must have run before."""
-    if cell.attacks is None and needs_search(cell.algorithm, cell.environment):
+def set_up(cell: Cell, sequences: Sequences | None = None) -> Setup:
+    """Raises ``InfeasibleError`` if the cell cannot run.
+
+    An adversary's search must have run before, unless its ``sequences`` are given.
+    """
+    if not sequences and cell.attacks is None and needs_search(cell.algorithm, cell.environment):
         raise ValueError("the cell lacks the result of its adversary's search")
     arm_set, environment = cell.arm_set, cell.environment
     require_raw_rewards(cell.algorithm, environment.noise.baseline)
     algorithm = None if needs_mean(cell.algorithm) else prepare(cell.algorithm, Problem(arm_set, cell.budget))
-    sequences = _sequences(cell, algorithm)
+    sequences = sequences or _sequences(cell, algorithm)
     instances = [Instance(arm_set, one, environment.noise, environment.epsilon) for one in sequences]
     if algorithm is None:
         algorithm = prepare(cell.algorithm, Problem(arm_set, cell.budget, sequences[0].mean))

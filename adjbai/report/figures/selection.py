@@ -8,10 +8,12 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from adjbai.core.arm_set import ArmSet
-from adjbai.report.figures import adversaries, errors, hulls, sweeps
+from adjbai.report.figures import adversaries, errors, hulls, sweeps, ways
 from adjbai.report.notation import HEADINGS, setting_name
 from adjbai.report.tables.rates import Rates
 from adjbai.report.text.findings import is_about_constants, is_settled
+from adjbai.report.text.run_lines import cell_name
+from adjbai.storage.sketches import key_of, stored_sketches
 
 _MOST_SWEEPS = 4  # each figure adds to the time that every run takes
 _INTERVALS = "Bars are 95% intervals."
@@ -39,7 +41,7 @@ def exhibits(subject: Subject, rates: Rates) -> Iterator[Exhibit]:
     if is_about_constants(results):
         mostly_settled = is_settled(subject.summary).sum() > subject.summary["listed"].sum() / 2
         parts.insert(0 if mostly_settled else 1, _of_constants(subject))
-    yield from chain(*parts, _of_adversaries(subject))
+    yield from chain(*parts, _of_adversaries(subject), _of_plug_ins(results))
     options = [name for name in sweeps.swept_numbers(rates.cells) if rates.cells[name].dims == ("arm_set",)]
     for name in options[:_MOST_SWEEPS]:
         caption = "Below 1, the paper's complexity is smaller than the one of a G-optimal design (Eq. 15)."
@@ -73,6 +75,17 @@ def _of_adversaries(subject: Subject) -> Iterator[Exhibit]:
     if sequences := adversaries.of_sequences(results, subject.arm_sets):
         caption = "The sequence of most errors that was found against each algorithm. A worse one may exist."
         yield Exhibit("adversary", "What the adversary does", caption, sequences)
+
+
+def _of_plug_ins(results: xr.Dataset) -> Iterator[Exhibit]:
+    for number, (cell, sketch) in enumerate(stored_sketches(results), start=1):
+        caption = (
+            f"Averages over usual and erring trials of the cell {cell_name(key_of(cell))}. "
+            "The command adjbai explain lists all the ways, for any cell."
+        )
+        yield Exhibit(
+            f"explained-{number}", f"How {cell['algorithm'].item()} errs", caption, ways.ways(sketch)
+        )
 
 
 def _of_sweeps(rates: Rates) -> Iterator[Exhibit]:

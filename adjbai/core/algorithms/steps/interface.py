@@ -1,6 +1,8 @@
 """The base class of step algorithms."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -108,6 +110,19 @@ class Stepwise(Algorithm):
     def _runner(self) -> Runner:
         name, steps = type(self).__name__, self._adjbai_steps()
         return Runner(name, steps, self.start(), self._arm_rows(), self.budget, self.compiled)
+
+
+@contextmanager
+def playing_in_python(algorithm: Algorithm) -> Iterator[None]:
+    """Within it, a compiled plug-in plays its tapes as Python, with the same random numbers."""
+    if not isinstance(algorithm, Stepwise):
+        yield
+        return
+    algorithm._runner.is_replaying = True
+    try:
+        yield
+    finally:
+        algorithm._runner.is_replaying = False
 
 
 def fallback_warning(algorithm: Algorithm) -> RuntimeWarning | None:

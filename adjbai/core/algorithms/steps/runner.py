@@ -32,6 +32,7 @@ class Runner:
         if compiled and self._is_plug_in:
             obstacle = unfit_part(state) or self._compile_failure(self._compiled_loop(self._no_trials.feed))
         self.is_compiled = compiled and not obstacle
+        self.is_replaying = False  # a plug-in then runs as Python, so that its author can watch it
         self.warning: RuntimeWarning | None = None
         if obstacle:
             self.warning = RuntimeWarning(
@@ -57,6 +58,9 @@ class Runner:
             return self._play_in_python(inputs, trials, record)
         if not self._is_plug_in:
             return self._play_compiled(inputs, inputs.compiled_rng, trials, record)
+        if self.is_replaying:
+            rng = self._ordinary_rng(inputs) or inputs.rng
+            return self._play_in_python(inputs._replace(rng=rng), trials, record)
         if inputs.feed is self._no_trials.feed:
             return self._play_as_python_would(inputs, trials, record)
         return self._play_from_tapes(inputs, trials, record)

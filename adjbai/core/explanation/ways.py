@@ -1,0 +1,91 @@
+"""Sorts erring trials into ways to err.
+
+Trials fall into one *pattern* if they recommend candidates that are alike, if the same events happen in them,
+and if their luck forms one cluster. A *way* is a pattern with one recommended candidate.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from adjbai.core.arrays import Floats, Ints
+from adjbai.core.bandit.instance import Instance
+from adjbai.core.explanation.facts import Facts, Observer
+from adjbai.core.explanation.sentences import Narrator
+from adjbai.core.explanation.transcript import Transcript, candidate_terms
+
+# Two clusters count as such if their centres lie so many of their own standard deviations apart. The halves
+# of a normal law lie 2.7 apart, and those of a uniform one 3.5.
+_SEPARATION = 4.0
+_LEAST_SCATTER = 0.5  # in z-scores; copies of one annealed trial have none, and must not pass for a cluster
+_DIGITS = 9  # beyond these, the means of two candidates differ only by rounding
+
+
+class Way(NamedTuple):
+    trials: Ints  # rows of the transcript
+    recommended: int
+    description: str
+
+
+class Pattern(NamedTuple):
+    description: str
+    ways: list[Way]  # likeliest first
+
+    @property
+    def size(self) -> int:
+        return sum(len(way.trials) for way in self.ways)
+
+
+def find_patterns(erring: Transcript, observer: Observer, narrator: Narrator) -> list[Pattern]:
+    """The trials must have equal weights. The likeliest pattern comes first."""
+    kinds = _kinds_of_candidates(observer.instance)[erring.recommended]
+    keys, luck = np.c_[kinds, observer.events(erring)], observer.luck_by_role(erring)
+    # Clusters of which the same can be said are one pattern after all.
+    groups: dict[tuple[int, Facts], list[int]] = defaultdict(list)
+    for key in np.unique(keys, axis=0):
+        for rows in _clusters(luck, np.flatnonzero((keys == key).all(axis=1))):
+            groups[key[0], observer.facts(erring.rows(rows))] += rows.tolist()
+
+    patterns = []
+    for (_, facts), members in groups.items():
+        rows, ways = np.array(members), []
+        rivals = np.unique(erring.recommended[rows]).tolist()
+        for rival in rivals:
+            own = rows[erring.recommended[rows] == rival]
+            # An algorithm may treat alike candidates differently, so a way drops the luck that it lacks.
+            shared = tuple(one for one in facts.luck if observer.share_with(one, erring.rows(own)) > 0.5)
+            ways.append(Way(own, rival, narrator.sentence(facts._replace(luck=shared), [rival])))
+        patterns.append(
+            Pattern(narrator.sentence(facts, rivals), sorted(ways, key=lambda way: -len(way.trials)))
+        )
+    return sorted(patterns, key=lambda pattern: -pattern.size)
+
+
+def _kinds_of_candidates(instance: Instance) -> Ints:
+    """A number for each candidate. Two are alike, and share it, if their means agree in every round."""
+    means = candidate_terms(instance)
+    return np.unique((means / np.abs(means).max()).round(_DIGITS), axis=0, return_inverse=True)[1]
+
+
+def _clusters(luck: Floats, rows: Ints) -> Iterator[Ints]:
+    """Cuts the rows in two along the main axis of their luck, for as long as the parts lie well apart."""
+    if len(rows) < 2 or not luck.size:
+        yield rows
+        return
+    centred = luck[rows] - luck[rows].mean(axis=0)
+    places = centred @ np.linalg.svd(centred, full_matrices=False)[2][0]
+    order, below = places.argsort(), np.arange(1, len(rows))
+    weights = below * (len(rows) - below) / len(rows) ** 2
+    distances = -places[order].cumsum()[:-1] / len(rows) / weights  # between the means on the two sides
+    cut = int((weights * distances**2).argmax())  # this leaves the least variance within the parts
+    within = max(places.var() - weights[cut] * distances[cut] ** 2, _LEAST_SCATTER**2)
+    # A few trials in the tail of one cluster are also far from its centre, but no gap sets them off.
+    gap = places[order[cut + 1]] - places[order[cut]]
+    is_apart = distances[cut] > _SEPARATION * within**0.5 and (gap > within**0.5 or weights[cut] > 0.05)
+    if not is_apart:
+        yield rows
+        return
+    for part in np.split(rows[order], [cut + 1]):
+        yield from _clusters(luck, part)

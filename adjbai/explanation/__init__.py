@@ -1,0 +1,1 @@
+"""``adjbai.explain``: why an algorithm errs, for a caller's own problem or for a stored cell."""
