@@ -114,6 +114,14 @@ def test_a_store_keeps_the_candidates_and_follows_their_new_names(files):
         run_here(files / "study.zarr", given)
 
 
+def test_a_stored_cell_is_explained_with_its_candidates_scales_and_offsets(files):
+    environments = {"bent": {"kind": "custom", "theta": [0.2, 0], "offsets": [0, -0.3]}}
+    run_here(files / "study.zarr", study(FROM_FILES, environments=environments, T=40_000))
+    why = adjbai.explain(adjbai.open_results("study.zarr").squeeze())
+    assert why.ways["log_probability"].item() == pytest.approx(stats.norm.logcdf(-0.5 * 200 / 4), abs=0.1)
+    assert why.ways["description"].item().startswith("candidate twice is recommended")
+
+
 def test_inspect_takes_candidates_and_scales():
     arguments = ["inspect", "arms.csv", "--candidates", "z.csv", "--noise-scales", "sd", "--budget", "100"]
     record = json.loads(CliRunner().invoke(main, [*arguments, "--json"]).stdout)

@@ -56,11 +56,14 @@ def test_the_two_methods_agree_under_drift(kind, algorithm):
     means = np.sort(X @ theta.mean(axis=0))
     epsilon = means[-1] - means[-3]
     plain, tilted = (
-        adjbai.error_probability(X, theta, None, algorithm, method=method, epsilon=epsilon, trials=30_000)
+        adjbai.error_probability(X, theta, None, algorithm, method=method, epsilon=epsilon, trials=120_000)
         for method in ("plain", "importance")
     )
-    assert plain.log_error_low < tilted.log_error_high and tilted.log_error_low < plain.log_error_high
-    assert plain.regret_low < tilted.regret_high and tilted.regret_low < plain.regret_high
+    for name in ("log_error", "regret"):
+        values, lows, highs = (
+            [getattr(one, name + end) for one in (plain, tilted)] for end in ("", "_low", "_high")
+        )
+        assert abs(values[0] - values[1]) < 4 * np.hypot(*np.subtract(highs, lows) / 3.92)
     assert tilted.recommended == pytest.approx(plain.recommended, abs=0.015)
     assert tilted.allocation == pytest.approx(plain.allocation, abs=0.002)
 

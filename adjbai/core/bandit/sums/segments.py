@@ -20,7 +20,7 @@ _HAT_OFFSET = 3 - 2 * math.sqrt(3 / math.e)
 def hypergeometric(state: State, good: int, total: int, sample: int) -> int:
     """How many of ``good`` marked items fall in a random ``sample`` of ``total``.
 
-    Ratio of uniforms (Stadlober 1990). Bounds on the log-probability settle nearly every candidate, which
+    Ratio of uniforms (Stadlober 1990). Bounds on the log-probability settle nearly every proposal, which
     saves the eight log-factorials of the exact test.
     """
     least, most = max(0, sample + good - total), min(good, sample)
@@ -33,10 +33,10 @@ def hypergeometric(state: State, good: int, total: int, sample: int) -> int:
     mode = int((sample + 1.0) * (good + 1.0) / (total + 2.0))
     while True:
         height = 1.0 - uniform(state)
-        candidate = centre + width * (uniform(state) - 0.5) / height
-        if candidate < least or candidate >= most + 1:
+        proposal = centre + width * (uniform(state) - 0.5) / height
+        if proposal < least or proposal >= most + 1:
             continue
-        drawn = int(candidate)
+        drawn = int(proposal)
         # The 2 × 2 table at the mode. Each step away from it raises a and d by one and lowers b and c.
         a, b, c, d = mode, good - mode, sample - mode, total - good - sample + mode
         steps = float(drawn - mode)
