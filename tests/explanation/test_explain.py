@@ -108,6 +108,16 @@ def test_two_kinds_of_luck_with_one_outcome_are_two_ways():
     np.testing.assert_allclose(ways["share"][:2], 0.5, atol=0.08)
 
 
+class ManyPhases(adjbai.Algorithm):
+    def run(self, bandit, rng):
+        return sum(bandit.play([10, 10]).sums for _ in range(20)).argmax(axis=1)
+
+
+def test_one_way_over_many_phases_is_not_split_by_chance():
+    ways = adjbai.explain(np.eye(2), [0.5, 0], 400, ManyPhases, precision=0.3).ways
+    assert len(ways) == 1
+
+
 def test_symmetric_ways_are_told_in_one_sentence():
     why = adjbai.explain(np.eye(6), 0.5 * np.eye(6)[0], 3000, "uniform", precision=0.2)
     assert sorted(why.ways["recommended"][why.ways["pattern"] == 0]) == [1, 2, 3, 4, 5]

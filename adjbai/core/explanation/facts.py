@@ -43,6 +43,7 @@ class Luck(NamedTuple):
 
 class Facts(NamedTuple):
     luck: tuple[Luck, ...]
+    has_no_luck: bool  # in a group that is large enough to show any
     drift: tuple[str, Span] | None  # the role that drift puts ahead of the best candidate, and when
     dropped_after: int  # the phase in which the best arm has its last pull
     starved: tuple[float, float] | None  # the best arm's mean pulls, and its usual ones
@@ -71,7 +72,8 @@ class Observer:
         if drift:  # Slight luck then only decides which of the rivals wins.
             luck = tuple(one for one in luck if not one.is_tendency)
         looks_better = dropped_after == NOT_DROPPED and self._best_looks_better(trials)
-        return Facts(luck, drift, dropped_after, starved, stopped, looks_better)
+        is_large = _STANDARD_ERRORS / len(trials.counts) ** 0.5 <= _LEAST_LUCK
+        return Facts(luck, is_large and not luck, drift, dropped_after, starved, stopped, looks_better)
 
     def events(self, trials: Transcript) -> Ints:
         """For each trial: when the best arm is dropped, if it is starved, and if play ends early."""

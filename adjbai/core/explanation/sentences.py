@@ -31,7 +31,7 @@ class Narrator:
             ahead = rival if role == RECOMMENDED else f"some other {self._noun}"
             clauses.append(f"drift puts {ahead} ahead of the best {self._noun} {self._when(span)}")
             rival = rival_again if role == RECOMMENDED else rival
-        elif not facts.luck:
+        elif facts.has_no_luck:
             clauses.append("no arm has marked luck")
         if of_best := self._luck_of(BEST, facts) + self._fate_of_best(facts):
             clauses.append(f"arm {self._arm_set.names[self._best]} (the best) {_and(of_best)}")
@@ -54,7 +54,7 @@ class Narrator:
     def _fate_of_best(self, facts: Facts) -> list[str]:
         if facts.starved:
             pulls, usual = facts.starved
-            return [f"gets about {_rough(pulls)} of its usual {_rough(usual)} pulls"]
+            return [f"gets about {_rough(pulls)} pulls and not its usual {_rough(usual)}"]
         if facts.dropped_after == NOT_DROPPED:
             return []
         ends = [luck.span.end for luck in facts.luck if luck.role == BEST]
@@ -68,12 +68,14 @@ class Narrator:
         if not rows:
             return []
         subject = _named("arm", self._arm_set.names, rows)
-        if len(rows) > 1 and rivals and len({*rows, *rivals, self._best}) == len(self._arm_set):
-            subject = "the other arms"
+        is_plural = len(rows) > 1
+        if is_plural and rivals and len({*rows, *rivals, self._best}) == len(self._arm_set):
+            is_plural = len(self._arm_set) > 3
+            subject = "the other arms" if is_plural else "the other arm"
         elif rivals & set(rows):
             subject += " (unless recommended)"
-        runs = [self._luck(luck, len(rows) > 1) for luck in facts.luck if luck.arms == arms]
-        return [f"{subject}{', taken together,' * (len(rows) > 1)} {_and(runs)}"]
+        runs = [self._luck(luck, is_plural) for luck in facts.luck if luck.arms == arms]
+        return [f"{subject}{', taken together,' * is_plural} {_and(runs)}"]
 
     def _when(self, span: Span) -> str:
         if self._ends is not None:

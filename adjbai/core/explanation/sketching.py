@@ -36,7 +36,8 @@ def sketch_of(inquiry: Inquiry, patterns: slice = slice(_MOST_PATTERNS)) -> Sket
 
 def _heading(pattern: Pattern, errors: int) -> str:
     like = " are like these" * (len(pattern.ways) > 1)
-    return f"{pattern.size / errors:.0%} of the errors{like}: {pattern.ways[0].description}"
+    share = f"{pattern.size / errors:.0%}" if 100 * pattern.size >= errors else "Under 1%"
+    return f"{share} of the errors{like}: {pattern.ways[0].description}"
 
 
 def _averages(trials: Transcript, instance: Instance) -> list[Floats]:

@@ -81,10 +81,10 @@ def _clusters(luck: Floats, rows: Ints) -> Iterator[Ints]:
     distances = -places[order].cumsum()[:-1] / len(rows) / weights  # between the means on the two sides
     cut = int((weights * distances**2).argmax())  # this leaves the least variance within the parts
     within = max(places.var() - weights[cut] * distances[cut] ** 2, _LEAST_SCATTER**2)
-    # A few trials in the tail of one cluster are also far from its centre, but no gap sets them off.
-    gap = places[order[cut + 1]] - places[order[cut]]
-    is_apart = distances[cut] > _SEPARATION * within**0.5 and (gap > within**0.5 or weights[cut] > 0.05)
-    if not is_apart:
+    # With many phases, any one trial lies far from the centre. So clusters must lie further apart than two
+    # trials of one cluster do.
+    between_trials = 2 * (centred.var(axis=0).sum() - weights[cut] * distances[cut] ** 2)
+    if distances[cut] ** 2 <= max(_SEPARATION**2 * within, between_trials):
         yield rows
         return
     for part in np.split(rows[order], [cut + 1]):
