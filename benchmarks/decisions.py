@@ -247,12 +247,12 @@ CASES: dict[str, Case] = {
     "21 looks, 90/10, the small arm 100 times as noisy": partial(
         looks_at_equal_arms, draw=_unequal_noise, rounds=4000
     ),
+    **{
+        f"Lognormal tails of σ = 1 and 2, {rounds:,} rounds": _equal(_unequal_tails, [1, 1], rounds)
+        for rounds in (200, 2000, 20_000)
+    },
+    "A lognormal tail of σ = 2 against steady rewards, 60 rounds": _equal(_tail_against_none, [1, 1], 60),
 }
-# No method can allow for a tail of which the log gives no sign. These cases measure how far that reaches.
-BEYOND_THE_ASSUMPTIONS: dict[str, Case] = {
-    f"Lognormal tails of σ = 1 and 2, {rounds:,} rounds": _equal(_unequal_tails, [1, 1], rounds)
-    for rounds in (200, 2000, 20_000)
-} | {"A lognormal tail of σ = 2 against steady rewards, 60 rounds": _equal(_tail_against_none, [1, 1], 60)}
 
 
 def wrong_decisions(case: Case, runs: int) -> int:
@@ -261,7 +261,7 @@ def wrong_decisions(case: Case, runs: int) -> int:
 
 
 def run() -> Iterator[Row]:
-    for name, case in (CASES | BEYOND_THE_ASSUMPTIONS).items():
+    for name, case in CASES.items():
         start = time.process_time()
         wrong = wrong_decisions(case, RUNS)
         yield Row(
