@@ -1,4 +1,4 @@
-"""The rounds that the default decision needs for 80% power, beside Bonferroni z-tests on an equal split.
+"""The rounds that a final look needs for 80% power, beside Bonferroni z-tests on an equal split.
 
 One arm leads all others by the same amount. The z-tests compare the leader with each of the K − 1 others,
 two-sided at the level 5%/(K − 1). That is the keener form: allowing for all pairs needs more rounds still.
@@ -63,7 +63,7 @@ def _samples(
 
 
 def _successes(samples: Samples) -> tuple[bool, bool]:
-    """Whether the default decision, and the z-tests, decide for the first arm."""
+    """Whether a final look, and the z-tests, decide for the first arm."""
     arms, pulls = len(samples.arms), samples.counts[0]
     decision = decide(OwnMeans(arms, samples), samples, Look(ERROR, 1, False, pulls))
     variances = samples.squares / (pulls - 1) / pulls
