@@ -132,6 +132,14 @@ def test_drift_is_blamed_and_luck_is_not():
     )
 
 
+def test_luck_is_named_where_drift_alone_does_not_mislead():
+    why = adjbai.explain(
+        np.eye(2), np.repeat([[0, 0.1], [0.2, 0]], 200, axis=0), None, ManyPhases, trials=500
+    )
+    assert why.ways["description"][0].startswith("drift puts arm 1 ahead of the best arm in phases 1 to 10")
+    assert "unlucky" in why.ways["description"][0]
+
+
 @pytest.mark.parametrize(
     ("noise_kind", "noise"), [("gaussian", 0.1), ("gaussian", 0.0), ("rademacher", 0.3), ("bernoulli", 1.0)]
 )

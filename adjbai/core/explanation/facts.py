@@ -58,6 +58,7 @@ class Observer:
         self.instance, self.best, self._has_phases = instance, instance.ranking.best, has_phases
         self.pulls_candidates = not instance.arm_set.has_candidates
         self._right = usual.rows(~instance.is_error[usual.recommended])
+        self._usually_errs = 2 * len(self._right.counts) < len(usual.counts)
         self._drift = Drift(instance)
 
     def facts(self, trials: Transcript) -> Facts:
@@ -69,7 +70,7 @@ class Observer:
         if has_stopped:
             stopped = float(trials.counts.sum(axis=(1, 2)).mean()), self._usual_rounds
         drift, luck = self._drift_ahead(trials, dropped_after), self._luck(trials)
-        if drift:  # Slight luck then only decides which of the rivals wins.
+        if drift and self._usually_errs:  # Slight luck then only decides which of the rivals wins.
             luck = tuple(one for one in luck if not one.is_tendency)
         looks_better = dropped_after == NOT_DROPPED and self._best_looks_better(trials)
         is_large = _STANDARD_ERRORS / len(trials.counts) ** 0.5 <= _LEAST_LUCK
