@@ -14,6 +14,7 @@ nav:
       - comparing.md
       - adversary.md
       - problems.md
+      - stopping.md
       - reports.md
       - experiments.md
       - deployment.md

@@ -5,6 +5,10 @@ from .core.algorithms.base import Problem as Problem
 from .core.algorithms.base import places as places
 from .core.algorithms.round_by_round import RoundByRound as RoundByRound
 from .core.algorithms.steps.interface import Stepwise as Stepwise
+from .core.algorithms.steps.stopping.rule import is_sure as is_sure
+from .core.algorithms.steps.stopping.rule import leader as leader
+from .core.algorithms.steps.stopping.rule import observe as observe
+from .core.algorithms.steps.stopping.rule import stopping_rule as stopping_rule
 from .core.algorithms.steps.ties import random_argmax as random_argmax
 from .core.algorithms.steps.vectors import add_scaled as add_scaled
 from .core.algorithms.steps.vectors import vecmat as vecmat

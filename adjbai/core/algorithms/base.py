@@ -4,14 +4,16 @@ import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
 import numpy as np
+from pydantic import Field
 
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Bools, Floats, Ints
 from adjbai.core.design.canonical import canonical_order
 from adjbai.core.errors import InfeasibleError
+from adjbai.core.limits import MAX_MAGNITUDE
 
 if TYPE_CHECKING:
     from adjbai.core.algorithms.static.orders import Plan
@@ -19,6 +21,10 @@ if TYPE_CHECKING:
 
 TIED_SCORES = 1e-12  # scores within this share of the largest differ only by rounding error
 _HUGE = 1e290  # infinite scores are clipped to this, so that arithmetic on them stays finite
+
+# The types of options that several algorithms have.
+Scale = Annotated[float, Field(ge=1 / MAX_MAGNITUDE, le=MAX_MAGNITUDE)]
+Risk = Annotated[float, Field(gt=0, lt=1)]
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,19 @@ from typing import Any
 from pydantic import BaseModel
 
 from adjbai.core.algorithms.adjacent_p1 import AdjacentP1
+from adjbai.core.algorithms.adjacent_rage import AdjacentRage
 from adjbai.core.algorithms.base import Algorithm, Problem
 from adjbai.core.algorithms.elimination import GSE, LinearExploration, ODLinBAI, PeaceXY
 from adjbai.core.algorithms.featureless import Featureless, SequentialHalving, SHVar, SuccessiveRejects
 from adjbai.core.algorithms.peace import Peace
+from adjbai.core.algorithms.rage import Rage
 from adjbai.core.algorithms.robust import MixedPeace, P1Peace, P1Rage
 from adjbai.core.algorithms.round_by_round import RoundByRound
 from adjbai.core.algorithms.static.algorithm import Parts, Static
+from adjbai.core.algorithms.static.designs import DesignRule, design_rule
+from adjbai.core.algorithms.steps.confidence.lingame import LinGame
+from adjbai.core.algorithms.steps.confidence.track_and_stop import TrackAndStop
+from adjbai.core.algorithms.steps.confidence.tracking import Tracking
 from adjbai.core.algorithms.steps.featureless import P1, UCBE, ContinuousRejects
 from adjbai.core.algorithms.steps.linear import BayesGap, LinearThompson, LinGapE, TopTwo
 from adjbai.core.component import Component
@@ -42,6 +48,11 @@ ALGORITHMS: dict[str, Callable[..., Algorithm]] = {
     "ucb-e": UCBE,
     "p1": P1,
     "continuous-rejects": ContinuousRejects,
+    "tracking": Tracking,
+    "track-and-stop": TrackAndStop,
+    "lingame": LinGame,
+    "rage": Rage,
+    "adjacent-rage": AdjacentRage,
 }
 
 # Names for settings of `static`.
@@ -73,11 +84,13 @@ def parse_algorithm(algorithm: Component) -> Component:
             raise InputError(f'{algorithm.name} takes no key {key!r}; use name = "static" to set options')
         algorithm = replace(algorithm, name="static", options=PRESETS[algorithm.name] | algorithm.options)
     options = options_of(algorithm).check(algorithm.options)
-    if _class_of(algorithm) is Static and options["weights"] is not None:
+    if _class_of(algorithm) in (Static, Tracking) and options["weights"] is not None:
         if "design" in algorithm.options:
             raise InputError("give `design` or `weights`, not both")
         if options["weights"].min() < 0 or not options["weights"].any():
             raise InputError("`weights` must not be negative or all zero")
+    if _is_built_in(algorithm) and options.get("threshold") and not options["stop_risk"]:
+        raise InputError("`threshold` belongs to the stopping rule, so it needs a `stop_risk` too")
     return algorithm.with_options(options)
 
 
@@ -116,13 +129,19 @@ def supports_candidates(algorithm: Component) -> bool:
 
 
 def needs_mean(algorithm: Component) -> bool:
-    parts = parts_of(algorithm)
-    return parts is not None and parts.design.needs_mean
+    design = _static_design(algorithm)
+    return design is not None and design.needs_mean
 
 
 def designs_used(algorithm: Component) -> set[str]:
-    parts = parts_of(algorithm)
-    return set(parts.design.kinds if parts else _class_of(algorithm).designs)
+    design = _static_design(algorithm)
+    return set(design.kinds if design else _class_of(algorithm).designs)
+
+
+def _static_design(algorithm: Component) -> DesignRule | None:
+    if _class_of(algorithm) not in (Static, Tracking):
+        return None
+    return design_rule(algorithm.options["design"], algorithm.options.get("weights"))
 
 
 def _is_built_in(algorithm: Component) -> bool:

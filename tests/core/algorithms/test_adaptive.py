@@ -18,6 +18,7 @@ from tests.oracles.design import differences
 
 ADAPTIVE = [name for name in ALGORITHMS if name not in ("static", "shvar")]  # see tests/core/problems
 IN_PHASES = [name for name in ADAPTIVE if not issubclass(ALGORITHMS[name], adjbai.Stepwise)]
+STOPPING = {"rage", "adjacent-rage"}  # test_fixed_confidence.py has their literal definitions
 # In general position, so that no estimates tie and each design is unique.
 ARMS = np.random.default_rng(0).normal(size=(7, 4)) / 2
 THETAS = np.array([0.2, -0.1, 0.1, 0.2]) + np.outer(np.sin(np.arange(146) / 20), [0.5, 0.5, -0.5, 0])
@@ -88,7 +89,7 @@ class Replay:
 
 @pytest.mark.parametrize(
     ("name", "options"),
-    [(name, {}) for name in IN_PHASES if name != "adjacent-p1"]
+    [(name, {}) for name in IN_PHASES if name not in ("adjacent-p1", *STOPPING)]
     + [("p1-rage", {"m": 2}), ("gse", {"eta": 3}), ("successive-rejects", {"schedule": "h1"})],
 )
 def test_each_step_and_the_outcome_match_the_literal_algorithm(name, options, solver):
@@ -216,7 +217,7 @@ HALVING = {"peace", "peace-xy", "linear-exploration", "gse", "sequential-halving
 POOLING = {"linear-thompson", "top-two", "lingape", "bayes-gap", "ucb-e"}
 MISLED = {
     "hard-pair": HALVING,
-    "worst-drift": HALVING | POOLING | {"successive-rejects", "continuous-rejects"},
+    "worst-drift": HALVING | POOLING | STOPPING | {"successive-rejects", "continuous-rejects"},
 }
 
 
@@ -233,6 +234,8 @@ def test_every_environment_and_noise(name):
             assert estimate.error > 0.3, kind
         elif (name, kind) == ("continuous-rejects", "hard-pair"):
             assert estimate.error < 0.3  # it rejects the best arm in the first half of some trials
+        elif (name, kind) == ("lingame", "worst-drift"):
+            assert estimate.error < 0.5  # its weights follow its estimates, so drift biases some trials
         else:
             assert estimate.error < 0.1, kind
 

@@ -270,7 +270,7 @@ class Drawing(InTurn):
     def choose(sums, t, rng):
         scores = rng.standard_normal(2) + rng.normal(scale=0.5, size=2) + rng.random(2)
         scores[0] += rng.beta(2, 3) + rng.gamma(2.0) - rng.exponential() - rng.uniform(0, 2)
-        return rng.integers(2) if rng.random() < 0.3 else scores.argmax()
+        return rng.integers(0, 2) if rng.random() < 0.3 else scores.argmax()
 
 
 def test_compiled_draws_are_those_of_python():

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 import numpy as np
 
 from adjbai.core.algorithms.base import Algorithm, Problem, pick_best
-from adjbai.core.algorithms.static.designs import DESIGNS, DesignRule, Given
+from adjbai.core.algorithms.static.designs import DESIGNS, DesignRule, design_rule
 from adjbai.core.algorithms.static.estimators import ESTIMATORS, Estimator
 from adjbai.core.algorithms.static.orders import ORDERS, Order, Plan
 from adjbai.core.arm_set import ArmSet
@@ -64,9 +64,7 @@ class Parts(NamedTuple):
 
     @classmethod
     def named(cls, design: str, order: str, estimator: str, weights: Floats | None = None) -> "Parts":
-        return cls(
-            DESIGNS[design] if weights is None else Given(weights), ORDERS[order], ESTIMATORS[estimator]
-        )
+        return cls(design_rule(design, weights), ORDERS[order], ESTIMATORS[estimator])
 
     @property
     def is_linear(self) -> bool:

@@ -103,6 +103,10 @@ DESIGNS: dict[str, DesignRule] = {
 }
 
 
+def design_rule(name: str, weights: Floats | None) -> DesignRule:
+    return DESIGNS[name] if weights is None else Given(weights)
+
+
 def oracle_directions(arm_set: ArmSet, mean: Floats | None) -> Floats:
     """Proposition 1's (x* − x) / gap of x, over the neighbours x of the best arm."""
     if mean is None:

@@ -1,6 +1,7 @@
 """Compiles a step algorithm together with the loop that plays it. Importing this module loads numba."""
 
 import inspect
+import math
 import re
 from collections.abc import Callable, Hashable
 from functools import cache
@@ -9,6 +10,7 @@ from typing import Any
 
 from adjbai.core.algorithms.steps.freezing import fresh_copy, frozen_contents, is_built_in, is_helper, used_by
 from adjbai.core.algorithms.steps.loop import Loop, Steps, borrowed, loop_of
+from adjbai.core.algorithms.steps.stopping.rule import is_sure, leader, observe
 from adjbai.core.algorithms.steps.ties import random_argmax
 from adjbai.core.algorithms.steps.vectors import add_scaled, vecmat
 from adjbai.core.arrays import Floats
@@ -19,6 +21,8 @@ from adjbai.core.compiled.borrowing import without_reference_counts
 from adjbai.core.compiled.guarding import with_guards
 from adjbai.core.compiled.guards import Site
 from adjbai.core.compiled.vector_instructions import vector_instructions
+from adjbai.core.design.approximate import DESIGN_GAP, MOST_SCANS, approximate_design
+from adjbai.core.design.solver.multiplicative import approximate
 
 # numba's message can go on for pages. These lines of it only trace its search, and hide the cause.
 _TRACING = re.compile(
@@ -27,7 +31,7 @@ _TRACING = re.compile(
 _COLOURS = re.compile(r"\x1b\[\d+m")
 _REASON_LINES = 16  # keeps a warning within one screen
 
-_known: set[Callable[..., Any]] = {add_scaled, vecmat}
+_known: set[Callable[..., Any]] = {add_scaled, vecmat, approximate_design}
 _failures: dict[tuple[Loop, str], str] = {}
 _plug_in_loops: dict[Hashable, Loop] = {}
 _widened: dict[Hashable, set[Site]] = {}
@@ -71,6 +75,12 @@ def _vecmat(vector: Floats, matrix: Floats, out: Floats) -> None:
     _multiply(vector, matrix, out, len(out), out.strides[0] == matrix.strides[1] == out.itemsize)
 
 
+@jit.stands_for(approximate_design)
+def _approximate_design(points: Floats, directions: Floats) -> tuple[Floats, float]:
+    _, value, weights, _, _, _ = approximate(points, directions, False, MOST_SCANS, math.nan, DESIGN_GAP)
+    return weights, value
+
+
 @jit.stands_for(borrowed)
 def _borrowed(state: Any) -> Any:
     return without_reference_counts(state)  # type: ignore[call-arg]  # numba supplies the first argument
@@ -84,7 +94,7 @@ def built_in_loop(steps: Steps, feed: Feed) -> Loop:
     loop = _loop_of(steps, feed)
     # This names the machine code.
     loop.__qualname__ = f"{steps.choose.__qualname__}.{steps.stop.__name__}.{feed.draw.__name__}"
-    return jit.vectorised(loop, also_from=[__name__, feed.draw.__module__])
+    return jit.vectorised(loop, also_from=[__name__, feed.draw.__module__, steps.choose.__module__])
 
 
 def plug_in_loop(steps: Steps, feed: Feed, widened: frozenset[Site]) -> Loop:
@@ -121,7 +131,8 @@ def compile_failure(loop: Loop, state_types: str, *arguments: Any) -> str | None
 
 
 def _loop_of(steps: Steps, feed: Feed) -> Loop:
-    _make_callable(random_argmax)
+    for public in (random_argmax, observe, is_sure, leader):  # a plug-in may call these as `adjbai.name`
+        _make_callable(public)
     for function in (single_reward, *feed):
         _make_callable(function, allocates=False)
     return loop_of(steps, feed)

@@ -6,8 +6,10 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from adjbai.core.algorithms.base import Problem, distinct_candidates, distinct_rows
+from adjbai.core.algorithms.base import Problem, Risk, Scale, distinct_candidates, distinct_rows
+from adjbai.core.algorithms.steps.confidence.base import stop_when_sure
 from adjbai.core.algorithms.steps.interface import Stepwise
+from adjbai.core.algorithms.steps.loop import Steps
 from adjbai.core.algorithms.steps.posterior import (
     Posterior,
     arm_variance,
@@ -18,17 +20,27 @@ from adjbai.core.algorithms.steps.posterior import (
     most_informative,
     prior,
 )
+from adjbai.core.algorithms.steps.stopping.rule import StoppingRule, Threshold, observe, rule_for
 from adjbai.core.algorithms.steps.ties import random_argmax
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.limits import MAX_MAGNITUDE
 
-Scale = Annotated[float, Field(ge=1 / MAX_MAGNITUDE, le=MAX_MAGNITUDE)]
-
 
 class _Ridge(Stepwise):
-    """Plays one copy of each arm, and recommends the highest estimate. Its state has a ``posterior``."""
+    """Plays one copy of each arm, and recommends the highest estimate. Its state has a ``posterior``.
 
-    def __init__(self, problem: Problem, *, sigma: Scale = 1.0, ridge: Scale = 1.0) -> None:
+    With a ``stop_risk``, the state has a ``rule`` too.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        *,
+        sigma: Scale = 1.0,
+        ridge: Scale = 1.0,
+        stop_risk: Risk | None = None,
+        threshold: Threshold | None = None,
+    ) -> None:
         super().__init__(problem)
         self.sigma, self.rows = float(sigma), distinct_rows(self.arm_set)
         arm_set, self._columns = self.arm_set, self.rows
@@ -38,6 +50,7 @@ class _Ridge(Stepwise):
             self._columns = np.concatenate([self.rows, candidates])
             features = np.vstack([features, arm_set.candidates[candidates]])
         self.prior = prior(features, ridge, arm_set.noise_scales[self.rows], first_candidate)
+        self.rule = rule_for(arm_set, self.rows, stop_risk, threshold, sigma, ridge) if stop_risk else None
 
     @staticmethod
     def update(state: Any, arm: int, reward: float) -> None:
@@ -50,17 +63,27 @@ class _Ridge(Stepwise):
     def _arm_rows(self) -> Ints:
         return self._columns
 
+    def _adjbai_steps(self) -> Steps:
+        steps = super()._adjbai_steps()
+        return steps._replace(update=_update_with_rule, stop=stop_when_sure) if self.rule else steps
+
+
+def _update_with_rule(state: Any, arm: int, reward: float) -> None:
+    learn(state.posterior, arm, reward)
+    observe(state.rule, arm, reward)
+
 
 class _Sampling(NamedTuple):
     posterior: Posterior
     sigma: float
+    rule: StoppingRule | None
 
 
 class LinearThompson(_Ridge):
     """Pulls the best arm of a draw from the posterior."""
 
     def start(self) -> _Sampling:
-        return _Sampling(self.prior, self.sigma)
+        return _Sampling(self.prior, self.sigma, self.rule)
 
     @staticmethod
     def choose(state: _Sampling, t: int, rng: np.random.Generator) -> int:
@@ -74,7 +97,7 @@ class TopTwo(LinearThompson):
 
     @staticmethod
     def choose(state: _Sampling, t: int, rng: np.random.Generator) -> int:
-        (means, root, _, scores, _, first_candidate), sigma = state
+        (means, root, _, scores, _, first_candidate), sigma, _ = state
         leader = best_of_a_draw(state.posterior, sigma, rng)
         for k in range(first_candidate, len(means)):
             lead = means[leader] - means[k]
@@ -90,6 +113,7 @@ class _Confidence(NamedTuple):
     rank: int
     risk: float
     bias: float  # the most that the ridge can move θ̂, in the norm of V
+    rule: StoppingRule | None
 
 
 class LinGapE(_Ridge):
@@ -103,20 +127,24 @@ class LinGapE(_Ridge):
         *,
         sigma: Scale = 1.0,
         ridge: Scale = 1.0,
-        risk: Annotated[float, Field(gt=0, lt=1)] = 0.05,
+        risk: Risk = 0.05,
         theta_norm: Annotated[float, Field(ge=0, le=MAX_MAGNITUDE)] = 1.0,
+        stop_risk: Risk | None = None,
+        threshold: Threshold | None = None,
     ) -> None:
-        super().__init__(problem, sigma=sigma, ridge=ridge)
+        super().__init__(problem, sigma=sigma, ridge=ridge, stop_risk=stop_risk, threshold=threshold)
         self.require_budget(len(self.rows), f"playing each of {len(self.rows)} arms")
         self.risk, self.bias = risk, math.sqrt(ridge) * theta_norm
 
     def start(self) -> _Confidence:
         unplayed = np.ones(len(self.rows))
-        return _Confidence(self.prior, unplayed, self.sigma, self.arm_set.rank, self.risk, self.bias)
+        return _Confidence(
+            self.prior, unplayed, self.sigma, self.arm_set.rank, self.risk, self.bias, self.rule
+        )
 
     @staticmethod
     def choose(state: _Confidence, t: int, rng: np.random.Generator) -> int:
-        (means, root, _, scores, _, first_candidate), unplayed, sigma, rank, risk, bias = state
+        (means, root, _, scores, _, first_candidate), unplayed, sigma, rank, risk, bias, _ = state
         if t < len(unplayed):
             arm = random_argmax(unplayed, rng)
             unplayed[arm] = 0

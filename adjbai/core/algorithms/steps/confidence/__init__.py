@@ -1,0 +1,1 @@
+"""The step algorithms that were made to stop by the stopping rule."""

@@ -1,0 +1,1 @@
+"""The stopping rule that any step algorithm can use."""
