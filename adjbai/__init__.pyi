@@ -30,6 +30,8 @@ from .core.simulation.estimate import error_probability as error_probability
 from .core.simulation.pieces import environment as environment
 from .core.simulation.pieces import exact_constant as exact_constant
 from .core.study.comparison import compare as compare
+from .core.study.exponent import Exponent as Exponent
+from .core.study.exponent import error_exponent as error_exponent
 from .core.study.pooling import pool as pool
 from .core.study.sequences import sequence_of as sequence_of
 from .experiment.analysis.result import Analysis as Analysis

@@ -86,6 +86,8 @@ CHANGES = [
     Change(200, "an interval was wrong", _with_a_wrong_beta_quantile),
     Change(201, "adjacent-p1 now plays otherwise", of_algorithms("adjacent-p1")),
     Change(300, "the random numbers differ", no_cell),
+    Change(300, "annealing could miss a way to err", lambda cells: cells.method == "annealing"),
+    Change(300, "a compiled plug-in could differ from its Python", of_algorithms(PLUG_IN)),
 ]
 
 # Before this revision, the designs of arms with rounded numbers could break ties that the exact arms have.

@@ -51,3 +51,25 @@ def _winners(sums):
     for phase in range(sums.shape[1]):
         active[np.arange(len(sums)), np.where(active, sums[:, phase], np.inf).argmin(axis=1)] = False
     return active.argmax(axis=1)
+
+
+def _cost_of_trailing(gaps, rivals):
+    """The least sum of squared shifts that puts the best arm behind so many of its closest rivals."""
+    closest = np.sort(gaps)[:rivals]
+    levels = np.linspace(0, closest[-1], 100_001)
+    return (levels**2 + ((closest[:, None] - levels).clip(0) ** 2).sum(axis=0)).min()
+
+
+def rejects_rate(gaps):
+    """The limit of −ln P/T for Successive Rejects at unit noise: the best arm comes last in some phase."""
+    left = np.arange(2, len(gaps) + 2)
+    harmonic = 0.5 + (1 / left).sum()
+    return min(_cost_of_trailing(gaps, arms - 1) / (2 * harmonic * arms) for arms in left)
+
+
+def halving_rate(gaps):
+    """The same for Sequential Halving: in some phase, the best arm is behind all the arms that are kept."""
+    sizes = [len(gaps) + 1]
+    while sizes[-1] > 2:
+        sizes.append(-(-sizes[-1] // 2))
+    return min(_cost_of_trailing(gaps, -(-arms // 2)) / (2 * arms * len(sizes)) for arms in sizes)

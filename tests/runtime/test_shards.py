@@ -1,6 +1,6 @@
 import pytest
 
-from adjbai.core.estimation.annealing import sampler
+from adjbai.core.estimation.annealing import itinerary
 from adjbai.core.simulation import choice
 from adjbai.core.simulation.progress import Progress
 from adjbai.core.study.grid import Grid
@@ -31,7 +31,7 @@ def test_another_worker_goes_on_from_the_first_ones_pilots(monkeypatch, noise, m
 
     begun = advanced(first)
     assert (begun.values["status"], begun.values["method"]) == ("pending", method)
-    monkeypatch.setattr(sampler, "find_route", None)
+    monkeypatch.setattr(itinerary, "find_route", None)
     monkeypatch.setattr(choice, "errors_are_common", None)
     expected = advanced(first, begun.values["progress"]).values
     found = advanced(second, begun.values["progress"], begun.choice).values

@@ -129,8 +129,8 @@ def pick_best(scores: Floats, rng: np.random.Generator) -> Ints:
     best = scores.argmax(axis=1)
     highest = np.take_along_axis(scores, best[:, None], axis=1)
     tied = scores >= highest - TIED_SCORES * np.abs(highest).max()
-    picks = rng.random(len(scores))  # Every trial draws one, so that its draws do not depend on the others.
     if np.count_nonzero(tied) > len(scores):
+        picks = rng.random(len(scores))  # With one for each trial, the draw can come from the tapes.
         rows = np.flatnonzero(tied.sum(axis=1) > 1)
         counted = tied[rows].cumsum(axis=1)
         best[rows] = (counted > picks[rows, None] * counted[:, -1:]).argmax(axis=1)

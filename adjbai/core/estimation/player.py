@@ -26,6 +26,7 @@ class Played(NamedTuple):
     used: Bools  # which of them the trial read
     log_corrections: Floats  # the weights that make the discrete draws exact
     wanted: dict[str, int]  # the widths at which the tapes' regions would have held all that was read
+    left_the_tape: bool  # whether the algorithm made a draw that no tape can hold
 
 
 class Player:
@@ -50,4 +51,6 @@ class Player:
         source = TapedRewards(self.coarsening, reading, weighs_pooling, before_noise)
         endings = play(self.algorithm, source, recorders)
         erred = self.instance.is_error[endings.recommended]
-        return Played(*endings, erred, *reading.closed(), source.log_weights, reading.wanted)
+        return Played(
+            *endings, erred, *reading.closed(), source.log_weights, reading.wanted, source.left_the_tape
+        )

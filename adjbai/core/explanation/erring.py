@@ -78,7 +78,7 @@ def find_errors(
 ) -> Errors:
     """The errors under the sequence that has most. ``chosen`` is what gave the estimate, if it is at hand."""
     if samplers := _annealing_samplers(setup, estimate, chosen):
-        found = [annealed_errors(one, wanted, rng) for one in samplers if one.contends]
+        found = [annealed_errors(one, wanted, rng) for one in samplers if one.itinerary.contends]
     else:
         most_trials = _most_ordinary_trials(setup, estimate, wanted)
         players = [Player(instance, setup.algorithm, Layout()) for instance in setup.instances]

@@ -24,7 +24,7 @@ from adjbai.core.simulation.cell import CHOICE_STREAM, ROUTE_STREAM
 from adjbai.core.simulation.setup import Setup
 
 if TYPE_CHECKING:
-    from adjbai.core.estimation.annealing.pilot import Route
+    from adjbai.core.estimation.annealing.itinerary import Itinerary
     from adjbai.core.estimation.annealing.sampler import AnnealingSampler
 
 # Five errors in 4,096 trials is a P near 1e-3, which the default cap on plain trials still measures to 6%.
@@ -41,7 +41,7 @@ class Choice(NamedTuple):
     """A cell's method. Finding it can take seconds, so one worker hands this on to the next."""
 
     method: Method
-    routes: "tuple[Route, ...]" = ()  # what annealing's pilots found, one for each sequence
+    itineraries: "tuple[Itinerary, ...]" = ()  # what annealing's pilots found, one for each sequence
     note: str = ""  # why `auto` could not anneal
 
 
@@ -74,7 +74,7 @@ def choose_without_annealing(setup: Setup) -> Chosen | None:
 def follow(setup: Setup, choice: Choice) -> Chosen:
     """Builds the samplers of a choice that has been made already. This runs no pilot."""
     if choice.method == "annealing":
-        return Chosen(choice, _annealing_samplers(setup, choice.routes))
+        return Chosen(choice, annealers_of(setup, choice.itineraries))
     return Chosen(choice, _plain_samplers(setup) if choice.method == "plain" else _importance_samplers(setup))
 
 
@@ -82,7 +82,7 @@ def _choose_by_annealing(setup: Setup) -> Chosen:
     is_optional = setup.cell.method == "auto"
     setup.require_independent_trials()
     try:
-        samplers = _annealing_samplers(setup)
+        samplers = annealers_of(setup)
         if is_optional and not annealing_pays(samplers):
             return _plainly(setup)
     except InfeasibleError as error:
@@ -90,7 +90,7 @@ def _choose_by_annealing(setup: Setup) -> Chosen:
             raise
         reason, _, _advice = str(error).partition(";")
         return _plainly(setup, because=reason)  # plain trials give at least a bound
-    return Chosen(Choice("annealing", tuple(sampler.route for sampler in samplers)), samplers)
+    return Chosen(Choice("annealing", tuple(sampler.itinerary for sampler in samplers)), samplers)
 
 
 def _plainly(setup: Setup, because: str = "") -> Chosen:
@@ -118,12 +118,12 @@ def _importance_samplers(setup: Setup) -> list[ImportanceSampler]:
     return tilted if reliable else []
 
 
-def _annealing_samplers(setup: Setup, routes: "Sequence[Route]" = ()) -> "list[AnnealingSampler]":
+def annealers_of(setup: Setup, itineraries: "Sequence[Itinerary]" = ()) -> "list[AnnealingSampler]":
     # The compiled draws load here, so that a cell without them never waits for numba.
     from adjbai.core.estimation.annealing.sampler import annealing_samplers
 
     plain, streams = _plain_samplers(setup), partial(setup.cell.stream, ROUTE_STREAM)
-    return annealing_samplers(setup.instances, setup.algorithm, plain, streams, setup.is_plugin, routes)
+    return annealing_samplers(setup.instances, setup.algorithm, plain, streams, setup.is_plugin, itineraries)
 
 
 def importance_pays(
@@ -147,12 +147,12 @@ def errors_are_common(plain: Sequence[PlainSampler], rng: np.random.Generator) -
 
 def annealing_pays(samplers: Sequence["AnnealingSampler"]) -> bool:
     """Compares the plays that each method needs for one precision, which cancels from the comparison."""
-    routes = [sampler.route for sampler in samplers if sampler.contends]
-    worst = max(routes, key=lambda route: route.log_error)
-    if min(route.repeated_share for route in routes) < LEAST_REPEATED_SHARE:
+    itineraries = [sampler.itinerary for sampler in samplers if sampler.itinerary.contends]
+    worst = max(itineraries, key=lambda one: one.log_error)
+    if min(one.repeated_share for one in itineraries) < LEAST_REPEATED_SHARE:
         raise InfeasibleError(UNSTEERED)  # the runs would give no interval
     if worst.log_error < _WITHIN_PLAIN_REACH:
         return True
     tolerance = max(1.0, -LOG_SHARE * worst.log_error)
-    annealing = sum(PARTICLES * route.plays * route.variance for route in routes) / tolerance**2
+    annealing = sum(PARTICLES * one.plays * one.variance for one in itineraries) / tolerance**2
     return annealing < len(samplers) * math.exp(-worst.log_error)

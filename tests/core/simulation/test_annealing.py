@@ -109,32 +109,19 @@ def test_errors_that_rest_on_the_algorithms_own_luck_are_measured():
     assert_close(found, log_ndtr(-0.2 * 10_000 / math.sqrt(60_000)))
 
 
-class Slipping(adjbai.Algorithm):
+class SlippingOffTheTape(adjbai.Algorithm):
+    """Its rare toss has no row for each trial, so no tape holds it."""
+
     def run(self, bandit, rng):
-        sums = bandit.play([self.budget // 2] * 2).sums
-        return np.where(rng.random(bandit.trials) < 1e-4, 1, sums.argmax(axis=1))
+        chosen = bandit.play([self.budget // 2] * 2).sums.argmax(axis=1)
+        chosen[: rng.binomial(bandit.trials, 1e-5)] = 1
+        return chosen
 
 
 def test_an_error_that_plain_trials_show_is_not_annealed_away():
-    found = adjbai.error_probability(PAIR, [0.2, 0], 20_000, Slipping)
-    assert_close(found, math.log(1e-4))
-
-
-class Unanimous(adjbai.Algorithm):
-    """Stops early if 16 looks agree. That is its likeliest way to err, but is rare under any noise."""
-
-    def run(self, bandit, rng):
-        votes = sum(bandit.play([100, 100]).sums.argmax(axis=1) for _ in range(16))
-        goes_on = votes % 16 > 0
-        sums = bandit.play(np.outer(goes_on * bandit.remaining // 2, [1, 1])).sums
-        return np.where(goes_on, sums.argmax(axis=1), votes // 16)
-
-
-@pytest.mark.parametrize("noise_kind", ["gaussian", "rademacher", "bernoulli"])
-def test_a_way_to_err_that_annealing_misses_is_refused(noise_kind):
-    theta = [0.55, 0.45] if noise_kind == "bernoulli" else [0.2, 0]
-    with pytest.raises(InfeasibleError, match="misses a way"):
-        adjbai.error_probability(PAIR, theta, 40_000, Unanimous, method="annealing", noise_kind=noise_kind)
+    found = adjbai.error_probability(PAIR, [0.2, 0], 20_000, SlippingOffTheTape)
+    assert found.method == "plain" and found.log_error_low < math.log(1e-5) < found.log_error_high
+    assert "no row for each trial" in found.note and "use method" not in found.note
 
 
 def progress_of(logs):
@@ -153,6 +140,13 @@ def test_runs_that_disagree_work_harder_and_then_give_up():
     assert progress_of(wild * 3).status(Trials()) == "capped"
     assert progress_of(wild * 3).estimate.precision == math.inf
     assert "disagree" in progress_of(wild * 3).estimate.note
+
+
+def test_runs_that_differ_by_a_small_share_of_a_deep_error_get_a_wide_interval():
+    logs = [-2000, -2004, -2001, -2006, -2003]
+    found = progress_of(logs).estimate
+    assert progress_of(logs).status(Trials()) == "done" and not found.note
+    assert found.log_error_low < -2004 and -1995 < found.log_error_high < -1990
 
 
 def test_workers_and_resumed_runs_agree_and_skip_the_milder_sequences():

@@ -12,7 +12,7 @@ from adjbai.core.simulation.progress import Batch, Trials
 from tests.cells import simulation
 from tests.oracles.errors import two_coins
 from tests.oracles.halving import halving_log_error
-from tests.oracles.step_plugins import GivingUp, Halving, giving_up_log_errors
+from tests.oracles.step_plugins import Halving
 
 pytestmark = pytest.mark.filterwarnings("error:.*runs as Python")
 
@@ -44,32 +44,13 @@ def test_coins_match_their_exact_error():
         ([0.7, 0.05], 200, "continuous-rejects", two_coins(0.7, 0.05, 100)),
     ],
 )
-def test_errors_that_single_tosses_decide_get_a_true_bound(chances, budget, algorithm, exact):
-    """Runs would agree on −17.2, −25.4 and −69.7."""
-    for seed in range(3):
-        found = adjbai.error_probability(
-            PAIR, chances, budget, algorithm, noise_kind="bernoulli", max_trials=1280, seed=seed
-        )
-        assert found.method == "plain" and "single 0/1" in found.note
-        assert found.log_error_low <= exact <= found.log_error_high
-
-
-def test_an_early_and_a_late_way_to_err_both_count():
-    options = {"look": 2, "limit": -12.0}
-    early, late = giving_up_log_errors(1.5, 200, **options)
-    found = adjbai.error_probability(PAIR, [1.5, 0], 200, {"name": GivingUp, **options})
-    assert abs(early - late) < 0.1
-    assert_close(found, np.logaddexp(early, late))
-
-
-def test_the_interval_allows_for_a_lost_way_to_err_and_the_cell_still_ends():
-    cell, target = simulation(PAIR, "stationary", 100, 1.0, Halving), Trials()
-    progress = cell.finish(target)
-    found = progress.estimate
-    above, below = found.log_error_high - found.log_error, found.log_error - found.log_error_low
-    assert above - below == pytest.approx(math.log(2))
-    assert found.log_error_low < stats.norm.logcdf(-5) < found.log_error_high
-    assert progress.status(target) == "done"
+@pytest.mark.verify
+def test_errors_that_single_tosses_decide_get_a_true_interval(chances, budget, algorithm, exact):
+    """Annealing alone agrees on −17.5 and −26.0 in the first two cases."""
+    found = adjbai.error_probability(
+        PAIR, chances, budget, algorithm, noise_kind="bernoulli", max_trials=1536
+    )
+    assert found.log_error_low <= exact <= found.log_error_high
 
 
 def test_workers_and_resumed_runs_agree():
@@ -82,27 +63,28 @@ def test_workers_and_resumed_runs_agree():
     assert first.method == "annealing"
 
 
-def test_errors_that_rest_on_the_algorithms_own_draws_are_refused():
-    arguments = PAIR, [0.6, 0.2], 600, "p1"
-    with pytest.raises(adjbai.InfeasibleError, match="own random numbers"):
-        adjbai.error_probability(*arguments, noise_kind="bernoulli", method="annealing")
-    assert adjbai.error_probability(*arguments, noise_kind="bernoulli", max_trials=1000).method == "plain"
-
-
-def test_coins_under_strong_smooth_drift_are_refused():
-    """Runs would give about −11.9 for ln P here, where 4·10⁶ plain trials give −10.9."""
-    wave = np.outer(np.sin(np.linspace(0, 4 * np.pi, 100)), [0.15, -0.15, 0.075, 0])
-    theta = np.array([0.75, 0.25, 0.25, 0.25]) + wave
-    with pytest.raises(adjbai.InfeasibleError, match="single 0/1"):
-        adjbai.error_probability(np.eye(4), theta, None, "ucb-e", method="annealing", noise_kind="bernoulli")
-
-
-class Slipping(Halving):
-    """Plain trials would hardly ever see this coin, and yet it is the likeliest way to err."""
-
-    @staticmethod
-    def recommend(state, rng):
-        return 1 if rng.random() < 1e-10 else state[0].argmax()
+@pytest.mark.verify
+@pytest.mark.parametrize(
+    ("algorithm", "theta", "budget"),
+    [
+        ("p1", [0.7, 0.2], 110),
+        (
+            "ucb-e",
+            np.array([0.75, 0.25, 0.25, 0.25])
+            + np.outer(np.sin(np.linspace(0, 4 * np.pi, 100)), [0.15, -0.15, 0.075, 0]),
+            100,
+        ),
+    ],
+)
+def test_own_draws_and_drifting_coins_agree_with_plain_trials(algorithm, theta, budget):
+    arguments = np.eye(np.shape(theta)[-1]), theta, budget, algorithm
+    plain = adjbai.error_probability(*arguments, noise_kind="bernoulli", trials=2_000_000)
+    found = adjbai.error_probability(*arguments, noise_kind="bernoulli", method="annealing", precision=0.15)
+    assert plain.log_error_high < -7
+    assert (
+        plain.log_error_low < found.log_error_high < -7
+        and -np.inf < found.log_error_low < plain.log_error_high
+    )
 
 
 class Fragile(Halving):
@@ -114,15 +96,18 @@ class Fragile(Halving):
         state[0][arm] += reward
 
 
+def test_an_algorithm_that_fails_on_extreme_rewards_is_refused():
+    with pytest.raises(adjbai.InfeasibleError, match="extreme rewards"):
+        adjbai.error_probability(PAIR, [5, 0], 20, Fragile, method="annealing")
+
+
 class Overruling(Halving):
     def run(self, bandit, rng):
-        return 0 * super().run(bandit, rng)
+        return super().run(bandit, rng) * (rng.random(bandit.trials) < 0.01)
 
 
-@pytest.mark.parametrize(
-    ("algorithm", "reason"),
-    [(Slipping, "misses a way"), (Fragile, "extreme rewards"), (Overruling, "single rounds")],
-)
-def test_what_annealing_cannot_follow_is_refused(algorithm, reason):
-    with pytest.raises(adjbai.InfeasibleError, match=reason):
-        adjbai.error_probability(PAIR, [5, 0], 20, algorithm, method="annealing")
+def test_a_step_algorithm_with_its_own_run_is_measured_as_it_runs():
+    assert_close(
+        adjbai.error_probability(PAIR, [3, 0], 20, Overruling),
+        math.log(0.01) + stats.norm.logcdf(-3 * 5**0.5),
+    )

@@ -12,20 +12,21 @@ import inspect
 import math
 from collections import Counter
 from collections.abc import Callable
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from scipy.special import log_ndtr, ndtr
 
 from adjbai.core.arrays import Floats
-from adjbai.core.bandit.tape.seeded import seeds_for, table_of
+from adjbai.core.bandit.tape.seeded import table_of
 from adjbai.core.bandit.tape.tapes import OpenTapes
 
 OWN = "own draw"  # the names of their regions begin with this
 _CALLERS = 3  # in an address; they tell apart the uses of a helper, and do not reach beyond the trial
 _UNIT_INTERVAL = np.finfo(float).tiny, 1 - 2.0**-53  # keeps the logarithms of u and of 1 − u finite
 Shape = tuple[int, ...]
+Callers = tuple[tuple[str, int], ...]  # the module and the line of each
 
 
 def _with_rows(method: Callable[..., Any]) -> Callable[..., Any]:
@@ -40,7 +41,7 @@ def _with_rows(method: Callable[..., Any]) -> Callable[..., Any]:
         given = arguments[:count]
         if size is None:
             size = np.broadcast_shapes(*map(np.shape, (*given, *named.values())))
-        shape = tuple(np.atleast_1d(size).tolist())
+        shape = _as_shape(size)
         if shape[:1] != (self._trials,) or len(arguments) > count + 1 or not named.keys() <= names:
             return ordinary(self, *arguments, **keywords)
         return method(self, shape, *given, **named)
@@ -52,20 +53,21 @@ class TapedGenerator(np.random.Generator):
     def __init__(self, tapes: OpenTapes) -> None:
         super().__init__(np.random.SFC64(tapes.seeds[0, 0]))
         self._tapes, self._trials = tapes, len(tapes.seeds)
-        self._asked: Counter[tuple[tuple[str, int], ...]] = Counter()
+        self._asked: Counter[tuple[Callers, int]] = Counter()
+        self.phases = 0  # that the batch has played; its source counts them
 
     def _numbers(self, shape: Shape, are_normal: bool) -> Floats:
         """Standard normal numbers, or uniform ones."""
-        callers = _callers()
-        self._asked[callers] += 1
-        name, key = _address(callers, self._asked[callers])
-        width = math.prod(shape[1:])
-        # adjbai's own draws only break ties and round counts, so they are not worth a longer tape.
+        callers, width = _callers(), math.prod(shape[1:])
+        # adjbai's own draws only break ties and round counts, so they are not worth a longer tape. They are
+        # skipped where a batch has no tie, so they are counted anew in each phase.
         is_steered = not callers[0][0].startswith("adjbai.")
-        region = self._tapes.region(name, width * is_steered) if is_steered else None
+        site = callers, 0 if is_steered else self.phases
+        self._asked[site] += 1
+        name, key = _address(*site, self._asked[site])
+        region = self._tapes.region(name, width) if is_steered else None
         if region is None or region.normals.shape[1] < width:
-            seeds = seeds_for(self._tapes.seeds, np.full(self._trials, key))
-            return table_of(seeds, width, are_normal).reshape(shape)
+            return table_of(self._tapes.seeds, np.full(self._trials, key), width, are_normal).reshape(shape)
         region.used[:, :width] = True
         normals = region.normals[:, :width].reshape(shape).copy()
         return normals if are_normal else ndtr(normals).clip(*_UNIT_INTERVAL)
@@ -147,7 +149,7 @@ class TapedGenerator(np.random.Generator):
     def choice(
         self, a: Any, size: Any = None, replace: Any = True, p: Any = None, *more: Any, **named: Any
     ) -> Any:
-        shape = () if size is None else tuple(np.atleast_1d(size).tolist())
+        shape = _as_shape(size)
         if shape[:1] != (self._trials,) or not replace or more or named or np.ndim(a) > 1:
             return super().choice(a, size, replace, p, *more, **named)
         items = np.arange(a) if np.ndim(a) == 0 else np.asarray(a)
@@ -176,15 +178,21 @@ class TapedGenerator(np.random.Generator):
         return counts
 
     def multivariate_normal(self, mean: Any, cov: Any, size: Any = None, *more: Any, **named: Any) -> Any:
-        shape = () if size is None else tuple(np.atleast_1d(size).tolist())
+        shape = _as_shape(size)
         if shape[:1] != (self._trials,):
             return super().multivariate_normal(mean, cov, size, *more, **named)
         variances, axes = np.linalg.eigh(cov)
         return mean + self._numbers((*shape, len(axes)), True) @ (axes * np.sqrt(variances.clip(0))).T
 
 
-def _callers() -> tuple[tuple[str, int], ...]:
-    """The module and the line of the nearest callers outside this file."""
+def _as_shape(size: Any) -> Shape:
+    if size is None:
+        return ()
+    return tuple(size) if isinstance(size, tuple | list | np.ndarray) else (size,)
+
+
+def _callers() -> Callers:
+    """The nearest callers outside this file."""
     frame = inspect.currentframe()
     found: list[tuple[str, int]] = []
     while frame and len(found) < _CALLERS:
@@ -194,8 +202,10 @@ def _callers() -> tuple[tuple[str, int], ...]:
     return tuple(found)
 
 
-@cache
-def _address(callers: tuple[tuple[str, int], ...], occurrence: int) -> tuple[str, int]:
+@lru_cache(maxsize=1 << 16)
+def _address(callers: Callers, phases: int, occurrence: int) -> tuple[str, int]:
     """The name of the draw's region, and its key among the seeded numbers."""
-    digest = hashlib.sha256(repr(([line for _, line in callers], occurrence)).encode()).hexdigest()[:12]
+    digest = hashlib.sha256(repr(([line for _, line in callers], phases, occurrence)).encode()).hexdigest()[
+        :12
+    ]
     return f"{OWN} {digest}", int(digest, 16)

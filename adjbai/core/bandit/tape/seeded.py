@@ -52,11 +52,11 @@ def seeds_for(seeds: Seeds, keys: Ints) -> Seeds:
 
 
 @compiled
-def table_of(seeds: Seeds, width: int, are_normal: bool) -> Floats:
-    """A row of normal or uniform numbers for each seed."""
+def table_of(seeds: Seeds, keys: Ints, width: int, are_normal: bool) -> Floats:
+    """A row of normal or uniform numbers for each trial, from its row of ``seeds`` and its key."""
     table, state = np.empty((len(seeds), width)), np.empty(1, np.uint64)
     for trial in range(len(seeds)):
-        state[0] = seeds[trial]
+        state[0] = seed_for(seeds[trial], keys[trial])
         for column in range(width):
             table[trial, column] = normal(state) if are_normal else uniform(state)
     return table

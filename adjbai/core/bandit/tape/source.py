@@ -15,7 +15,7 @@ from adjbai.core.bandit.tape import draws, pooled_tosses
 from adjbai.core.bandit.tape.binning import Bin, Binning
 from adjbai.core.bandit.tape.own_draws import TapedGenerator
 from adjbai.core.bandit.tape.seeded import seeds_for, table_of
-from adjbai.core.bandit.tape.steps import STRETCHES, Stretches
+from adjbai.core.bandit.tape.steps import SPREADS, STRETCHES, Stretches
 from adjbai.core.bandit.tape.tapes import OpenTapes
 from adjbai.core.shuffling import Seeds
 
@@ -23,9 +23,9 @@ PHASES, SINGLE_PULLS = "phases", "single pulls"  # the regions that this module 
 # Among the seeded numbers, a phase has a key for each bin, and then one for each of these uses.
 _BLOCKS, _WEIGHTS, _BEYOND_TAPE, _SINGLE_PULL, _KEYS_PER_ROUND = 1 << 7, 2 << 7, 3 << 7, 4 << 7, 1021
 
-# It may change the numbers that are about to become noise. It gets a region's normal numbers, and then the
+# It may change the numbers that are about to become noise. It gets a region's name and numbers, and then the
 # column, the arm, the pulls and the first round of each sum, which broadcast to (trials, sums).
-BeforeNoise = Callable[[Floats, Ints, Ints, Ints, Ints], None]
+BeforeNoise = Callable[[str, Floats, Ints, Ints, Ints, Ints], None]
 
 
 class Coarsening:
@@ -61,23 +61,34 @@ class TapedRewards:
         self._weighs_pooling, self._before_noise = weighs_pooling, before_noise
         self.trials, self.budget = len(tapes.seeds), self.instance.sequence.budget
         self.arms = len(self.instance.arm_set)
-        self.rng: np.random.Generator = TapedGenerator(tapes)
+        self._own_draws = TapedGenerator(tapes)
+        self.rng: np.random.Generator = self._own_draws
+        self._first_state = self._generator_state()
         self.log_weights = np.zeros(self.trials)
         self._cursors = np.zeros(self.trials, np.int64)
         self._spare_seeds = self._seeds(self._cursors, _BEYOND_TAPE)
+
+    @property
+    def left_the_tape(self) -> bool:
+        """Whether the algorithm has made a draw that came from an ordinary generator."""
+        return self._generator_state() != self._first_state
+
+    def _generator_state(self) -> bytes:
+        return self.rng.bit_generator.state["state"]["state"].tobytes()
 
     def drawn_counts(self, rounds: Ints, weights: Floats, arms: Ints) -> Ints:
         return draws.multinomials(self._reader(arms), np.array(rounds), np.array(weights, order="C"))
 
     def reward_sums(self, phase: Phase) -> Floats:
         sums = self.instance.law.sums(self, phase._replace(counts=np.array(phase.counts, order="C")))
+        self._own_draws.phases += 1
         self._tapes.region(PHASES, int(self._cursors.max()))
         return sums
 
     def single_rounds(self, arms: Ints, starts: Ints) -> PlayedRounds:
         """Their noise comes from the seeds. The region's name only shows that such rounds were played."""
         self._tapes.region(SINGLE_PULLS, 1)
-        normals = table_of(self._seeds(starts, _SINGLE_PULL), 1, True)
+        normals = table_of(self._tapes.seeds, starts * _KEYS_PER_ROUND + _SINGLE_PULL, 1, True)
         numbers = ndtr(normals) if self.instance.law.has_coin else normals
         return PlayedRounds(slice(self.trials), starts, arms[:, None], numbers, self._rounds)
 
@@ -85,10 +96,11 @@ class TapedRewards:
         stretches = self._coarsening.stretches
         if self._before_noise:
             arms, pulls, starts = stretches.columns()
-            self._before_noise(
-                self._tapes.region(STRETCHES).normals, np.arange(len(arms)), arms, pulls, starts
-            )
-        return stretches.inputs(self._tapes, self.log_weights)
+            for name in STRETCHES, SPREADS:
+                self._before_noise(
+                    name, self._tapes.region(name).normals, np.arange(len(arms)), arms, pulls, starts
+                )
+        return stretches.inputs(self._tapes, self.log_weights, self.rng.bit_generator)
 
     def mean_sums(self, phase: Phase) -> Floats:
         if phase.block and not self._coarsening.binning.segments:
@@ -134,7 +146,9 @@ class TapedRewards:
         reader = self._reader(phase.arms)
         if self._before_noise:
             columns = reader.cursors[:, None] + reader.slots
-            self._before_noise(reader.normals, columns, phase.arms, phase.counts, phase.starts[:, None])
+            self._before_noise(
+                PHASES, reader.normals, columns, phase.arms, phase.counts, phase.starts[:, None]
+            )
         return reader
 
     def _by_bin(self, phase: Phase, sums_in: Callable[[Bin, int, Phase, Ints], Floats]) -> Floats:

@@ -175,8 +175,8 @@ METHODS: list[Callable[..., Any]] = [
 class PythonStepDraws(np.random.Generator):
     """The same numbers for a step algorithm that runs as Python. Other draws come from NumPy's generator."""
 
-    def __init__(self, draws: StepDraws) -> None:
-        super().__init__(np.random.SFC64(draws.streams.seeds[0, 0]))
+    def __init__(self, draws: StepDraws, ordinary: np.random.BitGenerator) -> None:
+        super().__init__(ordinary)
         self.draws = draws
 
 

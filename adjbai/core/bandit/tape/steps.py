@@ -1,9 +1,11 @@
 """What a step algorithm's loop needs to play its trials from tapes."""
 
 from collections.abc import Iterator
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import gammainccinv, gammaincinv, ndtr
 
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.bandit.instance import Instance
@@ -15,11 +17,15 @@ from adjbai.core.bandit.tape.step_draws import PythonStepDraws, StepDraws, befor
 from adjbai.core.bandit.tape.streams import Streams, next_number, rewind, stretch_lengths
 from adjbai.core.bandit.tape.tapes import OpenTapes, Region
 
-STRETCHES, _OWN_STREAMS, _OWN_SINGLES = "stretches", f"{OWN} streams", f"{OWN} singles"  # the regions
+# The regions. A layout has the spreads only on request, since most algorithms look only at sums.
+STRETCHES, SPREADS = "stretches", "spreads"
+_OWN_STREAMS, _OWN_SINGLES = f"{OWN} streams", f"{OWN} singles"
 _MOST_OWN_STREAMS = 8  # each is as long as an arm's, and further draws within a round come from the seeds
 _FIRST_OWN_KEY = 1 << 32  # among the seeded numbers, beyond the keys of the arms' streams
 # In a stretch of a coin's tosses. A larger scale would not make a single unlucky toss more likely than ½.
 _FEWEST_TOSSES = 6
+# Quantiles of χ² are slow, so they are interpolated between these points, to within 1e-4 of their value.
+_GRID = np.linspace(-25, 25, 2501)
 
 
 class Supply(NamedTuple):
@@ -55,24 +61,60 @@ class Stretches:
         before = self.lengths.cumsum() - self.lengths
         return arms, self.lengths[stretches], before[stretches] * self.shape[0]
 
-    def inputs(self, tapes: OpenTapes, log_weights: Floats) -> Iterator[StepInputs]:
+    def _sums_of_squares(self, normals: Floats) -> Floats:
+        """The χ² quantile for each column. It is its stretch's sum of squares about the mean."""
+        if not normals.size:
+            return normals
+        places = (normals.clip(_GRID[0], _GRID[-2]) - _GRID[0]) / (_GRID[1] - _GRID[0])
+        below, stretches = places.astype(np.int64), np.arange(normals.shape[1]) % len(self.lengths)
+        low, high = self._log_quantiles[stretches, below], self._log_quantiles[stretches, below + 1]
+        return np.exp(low + (places - below) * (high - low))
+
+    @cached_property
+    def _log_quantiles(self) -> Floats:
+        """Of each stretch's χ² law, at each point of the grid."""
+        return np.array([_log_quantiles(max(length - 1, 1)) for length in self.lengths.tolist()])
+
+    def inputs(
+        self, tapes: OpenTapes, log_weights: Floats, ordinary: np.random.BitGenerator
+    ) -> Iterator[StepInputs]:
         instance, budget = self.instance, self.instance.sequence.budget
         regions = [tapes.region(name) for name in (STRETCHES, _OWN_STREAMS, _OWN_SINGLES)]
-        streams, counters = (
-            regions[1].normals.shape[1] // len(self.lengths),
-            np.zeros(step_draws.COUNTERS, np.int64),
-        )
+        streams = regions[1].normals.shape[1] // len(self.lengths)
+        counters = np.zeros(step_draws.COUNTERS, np.int64)
+        spreads = tapes.region(SPREADS)
+        squares = self._sums_of_squares(spreads.normals)
         no_cuts = Cuts(np.ones(streams, np.int64), np.ones((streams, 2)))
         for group in groups_of_trials(len(log_weights), self._horizon):
             of_arms, of_own, singles = (Region(one.normals[group], one.used[group]) for one in regions)
             seeds, weights = tapes.seeds[group], log_weights[group]
-            rewards = Streams.of(of_arms, seeds, 0, weights, self.lengths, self.cuts, instance.law.has_coin)
-            own_streams = Streams.of(of_own, seeds, _FIRST_OWN_KEY, weights, self.lengths, no_cuts, False)
+            rewards = Streams.of(
+                of_arms, squares[group], seeds, 0, weights, self.lengths, self.cuts, instance.law.has_coin
+            )
+            own_streams = Streams.of(
+                of_own,
+                np.empty((len(seeds), 0)),
+                seeds,
+                _FIRST_OWN_KEY,
+                weights,
+                self.lengths,
+                no_cuts,
+                False,
+            )
             progress = np.zeros(streams, np.int64), np.zeros(streams), np.zeros(1, np.uint64)
             own = StepDraws(own_streams, budget, singles.normals, singles.used, counters, *progress)
             rounds = SingleRounds.of(instance, np.broadcast_to(instance.base, (len(seeds), self.shape[0])))
-            yield StepInputs(group, rounds, FROM_STREAMS, Supply(rewards, own), PythonStepDraws(own), own)
+            supply = Supply(rewards, own)
+            yield StepInputs(group, rounds, FROM_STREAMS, supply, PythonStepDraws(own, ordinary), own)
         streams = max(streams, min(int(counters[step_draws.MOST_IN_CHOOSE]), _MOST_OWN_STREAMS))
+        if squares.size:
+            spreads.used[:] = regions[0].used & (self.columns()[1] > 1)
         tapes.region(STRETCHES, int(np.prod(self.shape)))
         tapes.region(_OWN_STREAMS, streams * len(self.lengths))
         tapes.region(_OWN_SINGLES, streams + int(counters[step_draws.MOST_IN_RECOMMEND]))
+
+
+@lru_cache(maxsize=1024)
+def _log_quantiles(degrees: int) -> Floats:
+    tails = ndtr(-np.abs(_GRID))
+    return np.log(2 * np.where(_GRID < 0, gammaincinv(degrees / 2, tails), gammainccinv(degrees / 2, tails)))

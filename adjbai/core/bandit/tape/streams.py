@@ -37,6 +37,7 @@ class Streams(NamedTuple):
 
     normals: Floats  # (trials, columns)
     used: Bools
+    squares: Floats  # (trials, columns) or without columns: each stretch's sum of squares about its mean
     seeds: Seeds  # (trials, SEEDS)
     first_key: int  # among the seeded numbers
     log_weights: Floats  # (trials,): the sum of the weights that make the counts exact
@@ -54,6 +55,7 @@ class Streams(NamedTuple):
     def of(
         cls,
         region: Region,
+        squares: Floats,
         seeds: Seeds,
         first_key: int,
         log_weights: Floats,
@@ -63,7 +65,7 @@ class Streams(NamedTuple):
     ) -> Self:
         count = len(cuts.counts)
         progress = np.zeros(count, np.int64), np.zeros(count, np.int64), np.empty((count, lengths.max()))
-        given = *region, seeds, first_key, log_weights, lengths, are_uniform, *cuts
+        given = *region, squares, seeds, first_key, log_weights, lengths, are_uniform, *cuts
         return cls(*given, *progress, np.empty(cuts.levels.shape[1] - 1), np.empty(1, np.uint64))
 
 
@@ -116,19 +118,26 @@ def _begin_stretch(streams: Streams, trial: int, stream: int) -> None:
     if streams.are_uniform:
         streams.log_weights[trial] += _fill_with_uniforms(numbers, lucks, streams.cut_levels[stream], state)
     else:
-        _fill_with_normals(numbers, lucks[0], state)
+        squares = streams.squares[trial, place] if is_covered and streams.squares.shape[1] else -1.0
+        _fill_with_normals(numbers, lucks[0], squares, state)
 
 
 @compiled
-def _fill_with_normals(numbers: Floats, luck: float, state: State) -> None:
-    """The mean of normal numbers is independent of their differences from it, so it can be replaced."""
+def _fill_with_normals(numbers: Floats, luck: float, squares: float, state: State) -> None:
+    """The mean of normal numbers, their sum of squares about it and the rest are independent of each other.
+
+    So the first can be replaced, and the second too, unless ``squares`` is negative.
+    """
     fill_with_normals(numbers, state)
-    total = 0.0
+    mean = drawn_squares = 0.0
     for place in range(len(numbers)):
-        total += numbers[place]
-    shift = (luck * math.sqrt(len(numbers)) - total) / len(numbers)
+        mean += numbers[place] / len(numbers)
     for place in range(len(numbers)):
-        numbers[place] += shift
+        numbers[place] -= mean
+        drawn_squares += numbers[place] ** 2
+    factor = math.sqrt(squares / drawn_squares) if squares >= 0 and drawn_squares else 1.0
+    for place in range(len(numbers)):
+        numbers[place] = luck / math.sqrt(len(numbers)) + factor * numbers[place]
 
 
 @compiled

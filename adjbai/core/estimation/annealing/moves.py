@@ -1,8 +1,12 @@
 """Metropolis proposals for tapes whose numbers are independent and standard normal.
 
-The tapes that err in one way fill a corner, whose tip is the likeliest of them. They are pressed against its
-walls, so a blind step would have to be very short. Each proposal is therefore aimed by a *guide*, the centre
-of a nearby cluster of the pilot's particles. A poor guide makes a move slow, and never makes it invalid.
+Think of a tape as a point. One way to err is a set of comparisons that all go wrong, and each comparison is
+about a half-space. So the tapes that err in that way fill an intersection of half-spaces. We call their
+boundaries the *walls*, and the region's point nearest to the origin its *tip*. The normal density falls
+quickly away from the tip, so the tapes lie close to the walls, and a blind step would have to be short.
+
+Each proposal is therefore aimed by a *guide*: the centre of a nearby cluster of the pilot's tapes. A poor
+guide makes a move slow, and never makes it invalid.
 """
 
 import math
@@ -15,7 +19,7 @@ from adjbai.core.arrays import Bools, Floats, Ints
 from adjbai.core.compiled.jit import compiled
 from adjbai.core.design.variance import squared_norms
 
-# These constants affect only the speed. They were chosen on Sequential Halving, Successive Rejects and Peace.
+# These constants affect only how quickly the tapes mix.
 MOVES_PER_LEVEL = 5
 _CLUSTERS = 1, 4, 16  # the tapes are clustered once for each of these numbers
 _LLOYD_STEPS = 3
@@ -42,11 +46,7 @@ class Guides(NamedTuple):
         lie nearer to its centre in the first case, and to a large cluster's precise centre in the second.
         """
         points = normals * used
-        seeds, nearest = [int(rng.integers(len(points)))], np.full(len(points), np.inf)
-        for _ in range(max(_CLUSTERS) - 1):
-            nearest = np.minimum(nearest, squared_norms(points - points[seeds[-1]]))
-            seeds.append(int(nearest.argmax()))
-        members = np.vstack([_clusters(points, points[seeds[:count]]) for count in _CLUSTERS])
+        members = np.vstack([clusters(points, count, rng) for count in _CLUSTERS])
         sizes = members.sum(axis=1)
         shares = members / sizes[:, None]
         centres = shares @ points
@@ -91,10 +91,11 @@ def from_centre(tapes: Aimed, step: float, rng: np.random.Generator) -> Proposal
 
 
 def from_tip(tapes: Aimed, step: float, rng: np.random.Generator) -> Proposal:
-    """Changes the distance from the corner's tip, and so the distance from all of its walls together.
+    """Changes the distance from the region's tip, and so the distance from all of its walls together.
 
-    With m walls, the tip lies about m/|guide| nearer to the origin than the guide does. Here m is guessed
-    from how many numbers the error needs.
+    The tip is not known, but the guide shows it. On average, a tape's distance from each wall adds 1 to half
+    its sum of squares. So with m walls, the tip is about the guide times 1 − m/‖guide‖². The number m is
+    guessed from how many numbers the error needs.
     """
     normals, guides, picked = tapes
     needed = guides.used & guides.needed
@@ -106,7 +107,7 @@ def from_tip(tapes: Aimed, step: float, rng: np.random.Generator) -> Proposal:
 
 
 def along(tapes: Aimed, step: float, rng: np.random.Generator) -> Proposal:
-    """Walks along the guide. Behind a single wall, the tapes lie within about 1/|guide| of it."""
+    """Walks along the guide. If there is one wall, the tapes lie within about 1/‖guide‖ of it."""
     normals, centres = tapes.normals, tapes.guides.centres[tapes.picked]
     shifts = step * rng.standard_normal(len(normals)) / (1 + squared_norms(centres))
     moved = normals + shifts[:, None] * centres
@@ -151,8 +152,13 @@ def propose(
     return moved, np.flatnonzero(log_ratio > -rng.standard_exponential(len(rows)))
 
 
-def _clusters(points: Floats, centres: Floats) -> Bools:
-    """The members (cluster, point) after a few steps of Lloyd's algorithm from these centres."""
+def clusters(points: Floats, count: int, rng: np.random.Generator) -> Bools:
+    """The members (cluster, point) after a few steps of Lloyd's algorithm from centres that lie far apart."""
+    firsts, nearest = [int(rng.integers(len(points)))], np.full(len(points), np.inf)
+    for _ in range(count - 1):
+        nearest = np.minimum(nearest, squared_norms(points - points[firsts[-1]]))
+        firsts.append(int(nearest.argmax()))
+    centres = points[firsts]
     for _ in range(_LLOYD_STEPS):
         labels = (points @ centres.T - squared_norms(centres) / 2).argmax(axis=1)
         members = np.unique(labels)[:, None] == labels

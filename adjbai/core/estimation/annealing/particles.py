@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from adjbai.core.arrays import Bools, Floats, Ints
+from adjbai.core.bandit.fresh import new_seeds
+from adjbai.core.bandit.tape.source import BeforeNoise
 from adjbai.core.bandit.tape.tapes import Tapes
 from adjbai.core.errors import InfeasibleError, InputError
 from adjbai.core.estimation.player import Player
@@ -30,22 +32,44 @@ class Particles(NamedTuple):
     def rows(self, index: Ints | Bools) -> "Particles":
         return Particles._make(field[index] for field in self)
 
+    def replace_with_errors(self, rows: Ints, played: "Particles") -> None:
+        """Each of these rows takes the new trial in its place, if that one errs."""
+        for field, new in zip(self, played, strict=True):
+            field[rows[played.erred]] = new[played.erred]
+
+    def redraw_unread(self, rng: np.random.Generator) -> None:
+        """Numbers that a trial never read say nothing about it."""
+        self.normals[~self.used] = rng.standard_normal(np.count_nonzero(~self.used))
+
     @classmethod
     def joined(cls, parts: "list[Particles]") -> "Particles":
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
+def reseeded(seeds: Seeds, share: float, rng: np.random.Generator) -> Seeds:
+    """The seeds, with this share of them drawn anew."""
+    fresh = new_seeds(rng, *seeds.shape)
+    return fresh if share >= 1 else np.where(rng.random(seeds.shape) < share, fresh, seeds)
+
+
 class ScaledPlayer:
-    """It also notes in ``needed`` the layout that would have held every trial so far."""
+    """It also notes the layout that would have held every trial so far, and whether any ``left_the_tape``."""
 
     def __init__(self, player: Player) -> None:
         self.player, self.needed = player, player.layout
+        self.left_the_tape = False
 
-    def play(self, tapes: Tapes, scale: float = 1.0, weighs_pooling: bool = False) -> Particles:
+    def play(
+        self,
+        tapes: Tapes,
+        scale: float = 1.0,
+        weighs_pooling: bool = False,
+        before_noise: BeforeNoise | None = None,
+    ) -> Particles:
         try:
             with np.errstate(all="ignore"):
                 scaled = Tapes(scale * tapes.normals, tapes.seeds)
-                played = self.player.play(scaled, weighs_pooling=weighs_pooling)
+                played = self.player.play(scaled, weighs_pooling=weighs_pooling, before_noise=before_noise)
         except InputError:
             raise
         except (ArithmeticError, AssertionError, LookupError, ValueError) as error:
@@ -53,13 +77,21 @@ class ScaledPlayer:
                 f'the algorithm fails on the extreme rewards of annealing ({error!r}); use method "plain"'
             ) from error
         self.needed = self.needed.covering(played.wanted)
-        return Particles(*tapes, played.used, played.erred, played.log_corrections, played.recommended)
+        self.left_the_tape |= played.left_the_tape
+        normals = played.normals / scale if before_noise else tapes.normals
+        return Particles(
+            normals, tapes.seeds, played.used, played.erred, played.log_corrections, played.recommended
+        )
 
     def errors_among(self, trials: int, scale: float, rng: np.random.Generator) -> Particles:
         """Plays so many independent trials, and returns those that err."""
         sizes = np.diff([*range(0, trials, _TRIALS_AT_ONCE), trials])
         batches = (self.play(Tapes.drawn(size, self.player.layout, rng), scale) for size in sizes)
         return Particles.joined([batch.rows(batch.erred) for batch in batches])
+
+    def errs_again(self, particles: Particles, scale: float, rng: np.random.Generator) -> Bools:
+        """Whether each trial errs with new seeds. If few do, the errors rest on luck in the seeds."""
+        return self.play(Tapes(particles.normals, reseeded(particles.seeds, 1.0, rng)), scale).erred
 
     def fully_weighted(self, errors: Particles) -> Particles:
         """The same erring tapes at the scale 1, with the weights of pooled tosses among their corrections."""

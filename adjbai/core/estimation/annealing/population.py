@@ -1,14 +1,47 @@
 """Weighted trials that all err, and the steps of sequential Monte Carlo on them."""
 
-import numpy as np
+from typing import NamedTuple
 
-from adjbai.core.bandit.fresh import new_seeds
+import numpy as np
+from scipy.special import softmax
+
+from adjbai.core.arrays import Floats, Ints
 from adjbai.core.bandit.tape.tapes import Tapes
 from adjbai.core.estimation.annealing.moves import Guides, Move, propose
-from adjbai.core.estimation.annealing.particles import Particles, ScaledPlayer
-from adjbai.core.shuffling import Seeds
+from adjbai.core.estimation.annealing.particles import Particles, ScaledPlayer, reseeded
 
+_NOTHING = -1e300  # stands for the logarithm of 0, where a difference of two must be defined
 _LEAST_EFFECTIVE_SHARE = 0.7  # of the particles; below it, they are resampled
+
+
+class Errors(NamedTuple):
+    """Erring trials of the true instance, whose weights add up to an estimate of P."""
+
+    particles: Particles
+    log_weights: Floats
+    variance: float  # of that estimate's logarithm
+
+    @property
+    def log_error(self) -> float:
+        return float(np.logaddexp.reduce(self.log_weights))
+
+    def weighted(self, log_factors: Floats) -> "Errors":
+        """Uneven factors leave fewer particles that count, which adds to the variance."""
+        weighted = self._replace(log_weights=self.log_weights + log_factors)
+        added = _sum_of_squared_shares(weighted.log_weights) - _sum_of_squared_shares(self.log_weights)
+        return weighted._replace(variance=self.variance + max(added, 0.0))
+
+    @classmethod
+    def joined(cls, parts: "list[Errors]") -> "Errors":
+        """The sum of independent estimates."""
+        logs = np.array([part.log_error for part in parts])
+        variance = softmax(logs.clip(min=_NOTHING)) ** 2 @ [part.variance for part in parts]
+        particles = Particles.joined([part.particles for part in parts])
+        return cls(particles, np.concatenate([part.log_weights for part in parts]), float(variance))
+
+
+def _sum_of_squared_shares(log_weights: Floats) -> float:
+    return float((softmax(log_weights.clip(min=_NOTHING)) ** 2).sum())
 
 
 class Population:
@@ -28,6 +61,8 @@ class Population:
     ) -> None:
         self._player, self._rng, self.size, self.scale = player, rng, size, scale
         self.particles = errors
+        # The count of errors is binomial. Even if every trial erred, the next one might not have.
+        self.variance = max(1 - len(errors.erred) / trials, 1 / trials) / len(errors.erred)
         self.log_weights = np.full(len(errors.erred), -np.log(trials))
         self._families = np.arange(len(errors.erred))
         self._resample()
@@ -45,28 +80,37 @@ class Population:
         normals, used = self.particles.normals, self.particles.used
         ratio, self.scale = self.scale / scale, scale
         squares = np.vecdot(normals * used, normals)
-        self.log_weights += used.sum(axis=1) * np.log(ratio) - squares * (ratio**2 - 1) / 2
         normals *= ratio
-        weights = np.exp(self.log_weights - self.log_error)
-        if 1 / (weights @ weights) < _LEAST_EFFECTIVE_SHARE * self.size:
+        self.reweigh(used.sum(axis=1) * np.log(ratio) - squares * (ratio**2 - 1) / 2)
+        self.particles.redraw_unread(self._rng)
+
+    def reweigh(self, log_factors: Floats) -> None:
+        self.log_weights += log_factors
+        if 1 / _sum_of_squared_shares(self.log_weights) < _LEAST_EFFECTIVE_SHARE * self.size:
             self._resample()
-        unread = ~self.particles.used
-        self.particles.normals[unread] = self._rng.standard_normal(np.count_nonzero(unread))
 
     def move(self, move: Move, guides: Guides, step: float, reseeding: float) -> float:
-        """One Metropolis step of every particle. Returns the share that moved.
+        """One Metropolis step of every particle. Returns the share that moved."""
+        return self.accept_errors(*propose(move, self.particles.normals, guides, step, self._rng), reseeding)
+
+    def accept_errors(self, moved: Floats, rows: Ints, reseeding: float) -> float:
+        """These rows take their ``moved`` tapes where those err. Returns the share of particles that did.
 
         The proposal also draws the share ``reseeding`` of the seeds anew. They come from their own law, so
         they cancel from the Metropolis ratio.
         """
-        moved, rows = propose(move, self.particles.normals, guides, step, self._rng)
         if not len(rows):
             return 0.0
-        seeds = self._reseeded(self.particles.seeds[rows], reseeding)
+        seeds = reseeded(self.particles.seeds[rows], reseeding, self._rng)
         played = self._player.play(Tapes(moved[rows], seeds), self.scale)
-        for field, new in zip(self.particles, played, strict=True):
-            field[rows[played.erred]] = new[played.erred]
+        self.particles.replace_with_errors(rows, played)
         return np.count_nonzero(played.erred) / self.size
+
+    def errors(self) -> Errors:
+        """The population at the scale 1, with the weights that make its discrete draws exact."""
+        self.take_variance()
+        particles = self._player.fully_weighted(self.particles)
+        return Errors(particles, self.log_weights, self.variance).weighted(particles.log_corrections)
 
     def take_variance(self) -> float:
         """Estimates the variance that ``log_error`` has gained since the last call.
@@ -77,16 +121,13 @@ class Population:
         shares = np.bincount(self._families, np.exp(self.log_weights - self.log_error))
         self._resample()
         self._families = np.arange(self.size)
-        return max(float(shares @ shares) - 1 / self.size, 0.0)
+        gained = max(float(shares @ shares) - 1 / self.size, 0.0)
+        self.variance += gained
+        return gained
 
-    def repeated_share(self, reseeding: float = 1.0) -> float:
-        """The share of the tapes that err again when this share of their seeds is drawn anew."""
-        tapes = Tapes(self.particles.normals, self._reseeded(self.particles.seeds, reseeding))
-        return float(self._player.play(tapes, self.scale).erred.mean())
-
-    def _reseeded(self, seeds: Seeds, share: float) -> Seeds:
-        fresh = new_seeds(self._rng, *seeds.shape)
-        return fresh if share >= 1 else np.where(self._rng.random(seeds.shape) < share, fresh, seeds)
+    def repeated_share(self) -> float:
+        """The share of the tapes that err again with new seeds."""
+        return float(self._player.errs_again(self.particles, self.scale, self._rng).mean())
 
     def _resample(self) -> None:
         """Systematic resampling. Relatives stay side by side, so each family keeps close to its weight."""

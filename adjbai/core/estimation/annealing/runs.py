@@ -16,8 +16,11 @@ PARTICLES = 256  # in each of the first runs
 RUNS_PER_SIZE = 6
 _SIZES = (1, 3, 9)  # times ``PARTICLES``: of the first six runs, of the next six, and of all later ones
 _LEAST_RUNS = 5
-# The largest standard deviation of ln P between runs. At 1 or more, runs were seen to be far too low.
+# The largest standard deviation of ln P between runs at which their mean follows Student's law.
 _LARGEST_SPREAD = 0.8
+# Far in the tail a larger one still fixes ln P well, if it is within this share of −ln P. The interval then
+# has about the width at which a cell stops by default.
+_LARGEST_RELATIVE_SPREAD = 0.005
 # If fewer of the erring tapes err again, the error rests on luck that annealing does not steer. For a
 # Gaussian comparison, this share means luck of about 2.5 standard deviations, which the moves can still find.
 LEAST_REPEATED_SHARE = 0.08
@@ -25,7 +28,7 @@ LEAST_REPEATED_SHARE = 0.08
 _TOO_FEW = f"annealing needs at least {_LEAST_RUNS * PARTICLES:,} trials for an interval"
 _DISAGREE = "the runs of annealing disagree, so the estimate may be far too low"
 UNSTEERED = (
-    "the errors depend on the algorithm's own random numbers or on the order of single rounds, which "
+    "the errors depend on single rounds, on their order or on the algorithm's own draws in them, which "
     "annealing cannot steer"
 )
 _UNSTEERED = f"{UNSTEERED}, so the estimate may be far too low"
@@ -38,7 +41,6 @@ class Run(NamedTuple):
     repeated_share: float  # of its last tapes, which erred again when played again
     regret: float  # the mean among its errors; NaN if ε forgives some arm, whose regret they would leave out
     plain_errors: int = 0  # among ``trials`` plain trials, which give a bound if the runs give no interval
-    allowance: float = 0.0  # by which ln P may be low in all runs alike
 
 
 class Pooled(NamedTuple):
@@ -46,14 +48,16 @@ class Pooled(NamedTuple):
     standard_error: float = math.inf
     runs: int = 0
     doubt: str = ""  # why there is no interval
-    allowance: float = 0.0  # it raises the upper end
+    highest: float | None = None  # the upper end, if the runs differ too much for Student's interval
 
     def interval(self, lower_tail: float) -> tuple[float, float, float]:
-        """The logarithm, and the ends of its interval by Student's t."""
+        """The logarithm, and the ends of its interval."""
         if self.doubt:
             return self.log_error, -math.inf, math.inf
+        if self.highest is not None:  # The mean is unbiased, so Markov's inequality gives the lower end.
+            return self.log_error, self.log_error + math.log(lower_tail), self.highest
         low, high = self.log_error + stdtrit(self.runs - 1, [lower_tail, 0.975]) * self.standard_error
-        return self.log_error, float(low), float(high + self.allowance)
+        return self.log_error, float(low), float(high)
 
 
 def run_size(number: int) -> int:
@@ -70,8 +74,12 @@ def pool(runs: Sequence[Run]) -> Pooled:
         return Pooled(_log_mean(whole), doubt=_UNSTEERED)
     for stage in range(len(_SIZES)):
         kept = whole[stage * RUNS_PER_SIZE :]
-        if len(kept) >= _LEAST_RUNS and _agree(kept):
-            return Pooled(_log_mean(kept), _standard_error(kept), len(kept), allowance=kept[0].allowance)
+        if len(kept) >= _LEAST_RUNS and _spread(kept) <= _LARGEST_SPREAD:
+            return Pooled(_log_mean(kept), _standard_error(kept), len(kept))
+    if _spread(whole) <= -_LARGEST_RELATIVE_SPREAD * _log_mean(whole) < math.inf:
+        # The runs have found different ways to err. A likelier one may lie as far again beyond the best.
+        logs = [run.log_error for run in whole]
+        return Pooled(_log_mean(whole), highest=max(logs) + max(max(logs) - min(logs), 2 * _spread(whole)))
     return Pooled(_log_mean(whole), doubt=_DISAGREE)
 
 
@@ -91,10 +99,10 @@ def _log_mean(runs: Sequence[Run]) -> float:
     return float(logsumexp(logs, b=trials / trials.sum()))
 
 
-def _agree(runs: Sequence[Run]) -> bool:
-    """A few runs can agree by chance, so their own estimates of the variance must be small too."""
+def _spread(runs: Sequence[Run]) -> float:
+    """The standard deviation of ln P. A few runs can agree by chance, so their own estimates count too."""
     logs, _, variances, *_ = np.array(runs).T
-    return bool(np.isfinite(logs).all() and max(logs.var(ddof=1), variances.mean()) <= _LARGEST_SPREAD**2)
+    return math.sqrt(max(logs.var(ddof=1), variances.mean())) if np.isfinite(logs).all() else math.inf
 
 
 def _standard_error(runs: Sequence[Run]) -> float:

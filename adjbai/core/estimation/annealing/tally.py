@@ -29,7 +29,9 @@ class AnnealingTally(Tally):
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> Self:
-        return super().from_data(data | {"runs": tuple(Run(*one) for one in data["runs"])})
+        # Runs in stores of format 2 have one more field, which only widened their interval.
+        runs = tuple(Run(*one[: len(Run._fields)]) for one in data["runs"])
+        return super().from_data(data | {"runs": runs})
 
     def estimate(self, among: int = 1) -> Estimate:
         pooled = pool(self.runs)
@@ -56,9 +58,6 @@ class AnnealingTally(Tally):
         """A precise logarithm will do in place of a precise probability."""
         if not -math.inf < found.log_error < 0:
             return found.precision
-        if self.runs[0].allowance:
-            # More runs would not lower the allowance in the upper end, so the lower end stands for both.
-            found = replace(found, log_error_high=2 * found.log_error - found.log_error_low)
         of_logarithm = (found.log_error_high - found.log_error_low) / 2 / -found.log_error
         return min(found.precision, of_logarithm / LOG_SHARE)
 

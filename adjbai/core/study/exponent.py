@@ -1,0 +1,167 @@
+"""An algorithm's constant in one call, from a few budgets at which its errors are very rare.
+
+Annealing's cost grows only slowly with T, and the factors in front of the exponential fade. So a short ladder
+of deep budgets gives a better constant than a long row of shallow ones.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import logsumexp
+
+from adjbai.core.algorithms.base import Pace, pace_of
+from adjbai.core.arm_set import Arms
+from adjbai.core.arrays import as_finite, as_whole
+from adjbai.core.errors import InfeasibleError, InputError
+from adjbai.core.estimation.tally import NORMAL_QUANTILE
+from adjbai.core.limits import MAX_BUDGET
+from adjbai.core.simulation.cell import Cell
+from adjbai.core.simulation.choice import annealers_of
+from adjbai.core.simulation.estimate import AlgorithmLike, cell_with_theta
+from adjbai.core.simulation.facts import facts_of
+from adjbai.core.simulation.setup import Setup, set_up
+from adjbai.core.study.fit import LEAST_POINTS, Fit, fit_constant, rounding_share, usable
+
+_MOST_RUNGS = 6  # An error that falls as a power of T never becomes deep, and four rungs show such a decay.
+_LOWER_RUNS, _TOP_RUNS = 1, 4  # beside the pilot; the top rung has the most weight in the slope
+
+
+class Ladder(NamedTuple):
+    first_exponent: float  # the oracle's −ln P at the first budget
+    growth: float  # of T from one rung to the next
+    depth: float  # the −ln P that the top rung should pass
+
+
+# At a depth of 2,000, the fit's allowances for the factors in front are below 1%. Where a trial's cost grows
+# with T, that depth would take hours, and so the interval is wider.
+_DEEP, _SHALLOW = Ladder(100.0, 8.0, 2000.0), Ladder(12.0, 2.0, 30.0)
+
+
+@dataclass(frozen=True)
+class Exponent:
+    """How fast an error falls: as exp(−``constant``·T/H_Adjacent), which is exp(−``rate``·T).
+
+    ``decay`` is "exponential", "power", "none", or "" if the budgets do not show which. If the error does not
+    fall exponentially, the constant, its 95% interval and the rate are NaN, and ``note`` says so.
+
+    >>> found = adjbai.error_exponent([[1, 0], [0, 1]], [0.1, 0], "adjacent-bai")
+    >>> round(found.constant, 6), round(found.rate, 6), found.decay
+    (0.5, 0.00125, 'exponential')
+    """
+
+    constant: float
+    constant_low: float
+    constant_high: float
+    rate: float
+    decay: str
+    note: str = ""
+    budgets: tuple[int, ...] = ()  # at which it was measured; none, if the constant is exact
+    log_errors: tuple[float, ...] = ()  # at those budgets
+
+
+class Rung(NamedTuple):
+    budget: int
+    log_error: float
+    low: float
+    high: float
+
+
+def error_exponent(
+    X: Arms,
+    theta: ArrayLike,
+    algorithm: AlgorithmLike = "adjacent-bai",
+    noise: float = 1.0,
+    seed: int = 0,
+    **options: Any,
+) -> Exponent:
+    """The constant c in P(error) ≈ exp(−c·T/H_Adjacent), from budgets that this function picks itself.
+
+    ``theta`` is (d,), or (S, d) for S equal segments at every T. The other arguments, and the ``options``
+    ``noise_kind``, ``epsilon``, ``link`` and ``offsets``, are those of ``error_probability``.
+
+    >>> found = adjbai.error_exponent(adjbai.family("basis", d=2), [0.1, 0], "sequential-halving")
+    >>> found.decay, found.constant_low < 0.5 < found.constant_high, round(found.constant, 2)
+    ('exponential', True, 0.5)
+    """
+    segments = len(np.atleast_2d(as_finite(theta, "theta")))
+    cell = cell_with_theta(X, theta, segments * 1000, algorithm, {"noise": noise, **options})
+    setup = _feasible(replace(cell, seed=as_whole(seed, "seed", least=0), method="annealing"), segments)
+    facts = facts_of(setup)
+    if not math.isnan(exact := facts.predicted_constant):
+        return Exponent(exact, exact, exact, exact / facts.complexity, "exponential")
+
+    instance = setup.instances[0]
+    ladder = _DEEP if pace_of(setup.algorithm) is Pace.PHASES else _SHALLOW
+    variance = float(instance.law.variances(instance.overall_means).max())
+    budget = 2 * ladder.first_exponent * variance * facts.stationary_complexity
+    rungs: list[Rung] = []
+    while True:
+        setup = _feasible(replace(setup.cell, budget=min(math.ceil(budget), MAX_BUDGET)), segments)
+        is_last = len(rungs) + 1 == _MOST_RUNGS or setup.cell.budget * ladder.growth > MAX_BUDGET
+        rungs.append(_rung(setup, ladder.depth if _points(rungs) + 1 >= LEAST_POINTS else math.inf))
+        fit = _fit(rungs, setup, facts.complexity, facts.neighbours)
+        is_deep = _points(rungs) >= LEAST_POINTS and -rungs[-1].log_error >= ladder.depth
+        if is_last or is_deep or (len(rungs) > LEAST_POINTS and fit.decay.item() == "none"):
+            return _described(fit, rungs, facts.complexity)
+        budget = ladder.growth * setup.cell.budget
+
+
+def _feasible(cell: Cell, segments: int) -> Setup:
+    """Raises the cell's budget until the segments share it evenly and the algorithm accepts it."""
+    budget = max(cell.budget, 1)
+    while True:
+        try:
+            return set_up(replace(cell, budget=-(-budget // segments) * segments))
+        except InfeasibleError as error:
+            if "too small" not in str(error) or (budget := 2 * budget) > MAX_BUDGET:
+                raise
+
+
+def _rung(setup: Setup, depth: float) -> Rung:
+    """A rung that passes this ``depth`` is the top one."""
+    setup.require_independent_trials()
+    try:
+        (sampler,) = annealers_of(setup)
+    except InfeasibleError as error:
+        reason = str(error).partition(";")[0]
+        raise InputError(
+            f"at T = {setup.cell.budget:,} the error cannot be measured, because {reason}"
+        ) from None
+    pilot = sampler.itinerary.log_error
+    runs = range(_TOP_RUNS if -pilot >= depth else _LOWER_RUNS)
+    logs = np.array([pilot, *(logsumexp(sampler.errors(setup.cell.stream(0, run))[1]) for run in runs)])
+    centre = min(float(logsumexp(logs)) - math.log(len(logs)), 0.0)
+    # So few values say little about their own spread, so their whole range is added to the usual margin.
+    margin = NORMAL_QUANTILE * math.sqrt(sampler.itinerary.variance / len(logs)) + float(np.ptp(logs)) / 2
+    return Rung(setup.cell.budget, centre, centre - margin, min(centre + margin, 0.0))
+
+
+def _points(rungs: list[Rung]) -> int:
+    return sum(bool(usable(*np.array(rung[1:]))) for rung in rungs)
+
+
+def _fit(rungs: list[Rung], setup: Setup, complexity: float, neighbours: int) -> Fit:
+    budgets, *estimates = np.array(rungs).T
+    rounding = rounding_share(setup.cell.arm_set.rank, budgets)
+    logs, lows, highs = estimates
+    return fit_constant(
+        budgets / complexity, logs, lows, highs, np.full(len(rungs), neighbours), rounding, gaussian=False
+    )
+
+
+def _described(fit: Fit, rungs: list[Rung], complexity: float) -> Exponent:
+    ends, decay = (rungs[0], rungs[-1]), fit.decay.item()
+    course = "ln P goes from " + " to ".join(f"{one.log_error:.1f} at T = {one.budget:,}" for one in ends)
+    notes = {
+        "none": f"the error does not fall: {course}",
+        "power": f"the error falls only as a power of T, and not exponentially: {course}",
+        "": f"these budgets do not show that the error falls exponentially: {course}",
+    }
+    constant, low, high = (float(one) if decay == "exponential" else math.nan for one in fit[:3])
+    budgets, log_errors, *_ = zip(*rungs, strict=True)
+    return Exponent(
+        constant, low, high, constant / complexity, decay, notes.get(decay, ""), budgets, log_errors
+    )
