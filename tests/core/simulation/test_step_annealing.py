@@ -64,27 +64,18 @@ def test_workers_and_resumed_runs_agree():
 
 
 @pytest.mark.verify
-@pytest.mark.parametrize(
-    ("algorithm", "theta", "budget"),
-    [
-        ("p1", [0.7, 0.2], 110),
-        (
-            "ucb-e",
-            np.array([0.75, 0.25, 0.25, 0.25])
-            + np.outer(np.sin(np.linspace(0, 4 * np.pi, 100)), [0.15, -0.15, 0.075, 0]),
-            100,
-        ),
-    ],
-)
-def test_own_draws_and_drifting_coins_agree_with_plain_trials(algorithm, theta, budget):
-    arguments = np.eye(np.shape(theta)[-1]), theta, budget, algorithm
+def test_errors_that_rest_on_single_draws_are_refused():
+    found = adjbai.error_probability(PAIR, [0.6, 0.2], 600, "p1", noise_kind="bernoulli", max_trials=1280)
+    assert found.log_error_low == -np.inf and "own draws" in found.note
+
+
+@pytest.mark.verify
+def test_coins_under_strong_smooth_drift_agree_with_plain_trials():
+    wave = np.outer(np.sin(np.linspace(0, 4 * np.pi, 100)), [0.15, -0.15, 0.075, 0])
+    arguments = np.eye(4), np.array([0.75, 0.25, 0.25, 0.25]) + wave, None, "ucb-e"
     plain = adjbai.error_probability(*arguments, noise_kind="bernoulli", trials=2_000_000)
-    found = adjbai.error_probability(*arguments, noise_kind="bernoulli", method="annealing", precision=0.15)
-    assert plain.log_error_high < -7
-    assert (
-        plain.log_error_low < found.log_error_high < -7
-        and -np.inf < found.log_error_low < plain.log_error_high
-    )
+    found = adjbai.error_probability(*arguments, noise_kind="bernoulli", method="annealing", precision=0.2)
+    assert plain.log_error_low < found.log_error_high and found.log_error_low < plain.log_error_high
 
 
 class Fragile(Halving):

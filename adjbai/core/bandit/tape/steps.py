@@ -19,7 +19,7 @@ from adjbai.core.bandit.tape.tapes import OpenTapes, Region
 
 # The regions. A layout has the spreads only on request, since most algorithms look only at sums.
 STRETCHES, SPREADS = "stretches", "spreads"
-_OWN_STREAMS, _OWN_SINGLES = f"{OWN} streams", f"{OWN} singles"
+OWN_STREAMS, _OWN_SINGLES = f"{OWN} streams", f"{OWN} singles"
 _MOST_OWN_STREAMS = 8  # each is as long as an arm's, and further draws within a round come from the seeds
 _FIRST_OWN_KEY = 1 << 32  # among the seeded numbers, beyond the keys of the arms' streams
 # In a stretch of a coin's tosses. A larger scale would not make a single unlucky toss more likely than ½.
@@ -79,7 +79,7 @@ class Stretches:
         self, tapes: OpenTapes, log_weights: Floats, ordinary: np.random.BitGenerator
     ) -> Iterator[StepInputs]:
         instance, budget = self.instance, self.instance.sequence.budget
-        regions = [tapes.region(name) for name in (STRETCHES, _OWN_STREAMS, _OWN_SINGLES)]
+        regions = [tapes.region(name) for name in (STRETCHES, OWN_STREAMS, _OWN_SINGLES)]
         streams = regions[1].normals.shape[1] // len(self.lengths)
         counters = np.zeros(step_draws.COUNTERS, np.int64)
         spreads = tapes.region(SPREADS)
@@ -110,7 +110,7 @@ class Stretches:
         if squares.size:
             spreads.used[:] = regions[0].used & (self.columns()[1] > 1)
         tapes.region(STRETCHES, int(np.prod(self.shape)))
-        tapes.region(_OWN_STREAMS, streams * len(self.lengths))
+        tapes.region(OWN_STREAMS, streams * len(self.lengths))
         tapes.region(_OWN_SINGLES, streams + int(counters[step_draws.MOST_IN_RECOMMEND]))
 
 

@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adjbai.core.algorithms.base import Algorithm, Pace, pace_of
+from adjbai.core.algorithms.base import Algorithm
 from adjbai.core.bandit.instance import Instance
+from adjbai.core.bandit.tape.steps import OWN_STREAMS, STRETCHES
 from adjbai.core.errors import InfeasibleError
 from adjbai.core.estimation.annealing.particles import ScaledPlayer
 from adjbai.core.estimation.annealing.pilot import find_route
+from adjbai.core.estimation.annealing.population import Errors
 from adjbai.core.estimation.annealing.route import Route
 from adjbai.core.estimation.annealing.second_search.search import (
     BRIEF,
@@ -28,6 +30,8 @@ _MARGIN, _RELATIVE_MARGIN = 3.0, 0.05
 # Plain trials look for errors that rest on draws which no tape holds. They stop at the default cap of a cell,
 # or after about the time of a quick one.
 _MOST_PLAIN_TRIALS, _MOST_PLAIN_NANOSECONDS, _TRIALS_AT_ONCE = 1e6, 2e9, 1024
+_USUAL_TRIALS = 64
+_PULLS_PER_LOG = 4  # A toss that goes wrong four times in five costs about a quarter in ln P.
 
 
 class Itinerary(NamedTuple):
@@ -81,13 +85,15 @@ def itineraries_for(
     is_plugin: bool,
 ) -> list[Itinerary]:
     """Raises ``InfeasibleError`` if the cell's errors cannot be measured in this way."""
-    work = THOROUGH if is_plugin or pace_of(algorithm) is Pace.STEPS else BRIEF
+    work = THOROUGH if is_plugin else BRIEF
     found: list[Itinerary] = []
     annealed = []
     for index, instance in enumerate(instances):
         route, errors = find_route(
             instance, algorithm, stream(index), _hopeless(found), has_spreads=is_plugin
         )
+        if errors and instance.law.has_coin and _draws_in_many_rounds(route, errors, len(instance.base)):
+            _require_many_tosses(instance, algorithm, route, stream(index))
         found.append(Itinerary(route))
         annealed.append(errors)
     for index, instance in enumerate(instances):
@@ -111,6 +117,32 @@ def _largest(itineraries: Sequence[Itinerary]) -> float:
 def _hopeless(itineraries: Sequence[Itinerary]) -> float:
     """A sequence whose ln P is below this is plainly not the worst."""
     return _largest(itineraries) * (1 + _RELATIVE_MARGIN) - _MARGIN
+
+
+def _draws_in_many_rounds(route: Route, errors: Errors, arms: int) -> bool:
+    """Whether a step algorithm reads half as many of its own stretches as of an average arm's."""
+    if OWN_STREAMS not in route.layout.columns:
+        return False
+    own, rewards = (errors.particles.used[:, route.layout.columns[name]] for name in (OWN_STREAMS, STRETCHES))
+    return bool(own.sum() >= rewards.sum() / arms / 2)
+
+
+def _require_many_tosses(
+    instance: Instance, algorithm: Algorithm, route: Route, rng: np.random.Generator
+) -> None:
+    """After a few unlucky tosses, an algorithm that picks its arms at random may never return to an arm.
+
+    That takes a little luck in each of its draws, which neither search steers. It can be the likeliest way to
+    err if an arm's usual pulls are so few that they cost less than the error that was found.
+    """
+    arm_set, usual = instance.arm_set, PlainSampler(instance, algorithm, shares=True).run(_USUAL_TRIALS, rng)
+    pulls = np.asarray(usual.outcomes["allocation"].total) / _USUAL_TRIALS
+    matters = arm_set.design("adjacent").weights > 0 if arm_set.has_candidates else arm_set.graph.vertices
+    if pulls[matters].min() < _PULLS_PER_LOG * -route.log_error:
+        raise InfeasibleError(
+            "the errors rest on single 0/1 or ± rewards and on the algorithm's own draws after them, which "
+            'annealing cannot steer; use method "plain"'
+        )
 
 
 def _require_no_common_error(plain: PlainSampler, log_error: float, rng: np.random.Generator) -> None:

@@ -41,8 +41,8 @@ class Work(NamedTuple):
     most_stages: int  # that follow, for the groups that are left
 
 
-# A plug-in may err in any way, and a step algorithm by the luck of a few early rounds. The built-in
-# algorithms in phases only compare sums, which large noise does not make rarer.
+# A plug-in may err in any way. The built-in algorithms only compare sums, which large noise does not make
+# rarer, so they get the thorough search only if the brief one finds something new.
 THOROUGH, BRIEF = Work(8192, 1024, 3, 48, 30), Work(2048, 256, 3, 16, 4)
 
 
