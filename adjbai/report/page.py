@@ -33,6 +33,7 @@ from adjbai.report.tables.export import as_csv
 from adjbai.report.tables.latex import on_pages
 from adjbai.report.tables.pivot import Pivot
 from adjbai.report.tables.rates import Rates
+from adjbai.report.tables.rounds import ROUNDS_LEGEND, rounds_table
 from adjbai.report.text.findings import EXPLANATION, cells_of_earlier_studies, findings, is_about_constants
 from adjbai.report.text.verdicts import multiples
 from adjbai.storage.last_study import last_study, whole_store
@@ -134,6 +135,7 @@ def _contents(subject: Subject) -> dict[str, bytes]:
         image = base64.b64encode(files[f"{name}.png"]).decode()
         drawn.append((name, heading, caption, image, round(_PIXELS_PER_INCH * figure.get_figwidth())))
 
+    rounds = rounds_table(rates.cells)
     # A row's columns already say how its constant compares with 1/36 and 4.
     rows = constants.iloc[:_MOST_ROWS].itertuples()
     verdicts, notes = _with_notes(row.verdict.replace(multiples(row.constant), "") for row in rows)
@@ -147,13 +149,16 @@ def _contents(subject: Subject) -> dict[str, bytes]:
         has_earlier_studies=cells_of_earlier_studies(results) > 0,
         findings=findings(results, summary, rates),
         # A bound is checked at any number of budgets, so a violation needs its verdict even without a fit.
-        has_verdicts=is_about_constants(results) or (constants["bounds"] == "violated").any(),
+        has_verdicts=is_about_constants(results)
+        or ((constants["bounds"] == "violated") | constants["stops"]).any(),
         explanation=EXPLANATION * is_about_constants(results),
         legend=LEGEND,
         figures=drawn,
         errors=errors.head(_MOST_ROWS),
         error_rows=len(errors.text),
         error_legend=error_legend,
+        rounds=None if rounds is None else rounds.head(_MOST_ROWS),
+        rounds_legend=ROUNDS_LEGEND,
         rows=len(shown),
         constants=shown.iloc[:_MOST_ROWS].assign(verdict=verdicts),
         notes=notes,

@@ -3,8 +3,11 @@
 import numpy as np
 import xarray as xr
 
-from adjbai.core.study.summary import ROW_DIMENSIONS, fit_rows, with_all_dimensions
-from adjbai.report.text.verdicts import left_out_arm_sets, scaling_verdict, verdict
+from adjbai.core.study.summary import ROW_DIMENSIONS, fit_rounds, fit_rows, with_all_dimensions
+from adjbai.report.text.stopping import stopping_verdict
+from adjbai.report.text.verdicts import left_out_arm_sets, scaling_verdict, stopping_row_verdict, verdict
+
+_OF_ROUNDS = "rounds_slope", "rounds_slope_low", "rounds_slope_high", "least_slope"
 
 
 def summarize(results: xr.Dataset) -> xr.Dataset:
@@ -19,6 +22,8 @@ def summarize(results: xr.Dataset) -> xr.Dataset:
     - ``theorem`` ("1", "2", "1 and 2" or "none") names the theorems that apply, and ``bounds`` ("inside",
       "undecided", "violated" or "none") says where the errors lie. ``guaranteed_constant`` and
       ``ceiling_constant`` are the constants of Theorems 2 and 1 at the row's noise and norms.
+    - ``stops`` is true where T is only a cap. Such a row has no constant. If its ``stop_risk`` is swept,
+      ``rounds_slope`` is the slope of the mean rounds against ln(1/risk), and ``least_slope`` its bound.
     - ``verdict`` says all this in words.
 
     ``spread_adjacent`` and ``spread_g`` compare the arm sets, to test the paper's main claim.
@@ -40,6 +45,13 @@ def summarize(results: xr.Dataset) -> xr.Dataset:
             verdicts[index] = verdict(row, constant, low, high, str(decays[index])) if listed[index] else ""
         except (ArithmeticError, ValueError) as error:  # one row must not cost a store its whole summary
             verdicts[index] = f"No verdict: this row's stored numbers raised {error!r}."
+
+    rounds = fit_rounds(with_all_dimensions(results))
+    summary = summary.assign({name: rounds[name].variable for name in _OF_ROUNDS})
+    numbers = {str(name): one.values for name, one in rounds.items()}
+    for index in zip(*np.isfinite(numbers["rounds"]).nonzero(), strict=True):
+        of_rounds = stopping_verdict({name: float(one[index]) for name, one in numbers.items()})
+        verdicts[index] = stopping_row_verdict(rows.item(index), of_rounds)
 
     labels, exclusions = summary["arm_set"].values, summary["scaling_exclusion"].values
     scaling = np.empty(spreads.shape, object)

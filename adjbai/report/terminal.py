@@ -17,6 +17,7 @@ from adjbai.report.tables.constants import LEGEND, constants_frame, display_fram
 from adjbai.report.tables.entries import PARTIAL
 from adjbai.report.tables.pivot import Pivot, pivot
 from adjbai.report.tables.rates import Rates
+from adjbai.report.tables.rounds import ROUNDS_LEGEND, rounds_table
 from adjbai.report.tables.values import constant_texts, pooled_constants, uniform_notation
 from adjbai.report.text.findings import EXPLANATION, findings, is_about_constants, is_settled
 
@@ -37,12 +38,16 @@ def print_summary(results: xr.Dataset, summary: xr.Dataset, in_full: bool = Fals
     console.width = max(console.width, _LEAST_WIDTH) if not console.is_terminal else console.width
     rates, frame, has_constants = Rates(results), constants_frame(summary), is_about_constants(results)
     shows_constants = has_constants and is_settled(frame).any()
-    lines = math.inf if in_full else _TABLE_LINES // (2 if shows_constants else 1)
+    rounds = rounds_table(rates.cells)
+    lines = math.inf if in_full else _TABLE_LINES // (1 + int(shows_constants) + (rounds is not None))
 
     settings = int(rates.is_listed.any("algorithm").sum())
     errors = rates.table(None if settings < lines else rates.telling_budget)
     console.print(f"\n{rates.legend(errors, '*')}")
     left_out = _print_pivot(console, errors, lines) or len(errors.text) < settings
+    if rounds is not None:
+        console.print(f"\n{ROUNDS_LEGEND}")
+        left_out |= _print_pivot(console, rounds, lines)
     if has_constants and in_full:
         console.print(f"\n{EXPLANATION}")
         shown = display_frame(frame)
@@ -55,7 +60,7 @@ def print_summary(results: xr.Dataset, summary: xr.Dataset, in_full: bool = Fals
         table = pivot(texts, pooled["listed"], xr.zeros_like(pooled["listed"]))
         left_out |= _print_pivot(console, table, lines)
 
-    notes = _notes(frame, has_constants)
+    notes = _notes(frame, has_constants, in_full)
     for note in notes if in_full else notes[:_MOST_NOTES]:
         console.print(note if in_full else textwrap.shorten(note, _NOTE_CHARACTERS, placeholder=" …"))
     if not in_full and (left_out or len(notes) > _MOST_NOTES):
@@ -101,10 +106,15 @@ def _print_table(console: Console, rows: list[list[str]]) -> None:
     console.out("\n".join(body))
 
 
-def _notes(frame: pd.DataFrame, has_constants: bool) -> list[str]:
-    """The verdicts of the rows that violate a bound, then of those with no result or no settled constant."""
+def _notes(frame: pd.DataFrame, has_constants: bool, in_full: bool) -> list[str]:
+    """The verdicts of the rows that violate a bound, then of those with no result or no settled constant.
+
+    The table of rounds stands for the rows that stop, unless the summary is given in full.
+    """
     violated = frame["bounds"] == "violated"
-    wanting = ~is_settled(frame) if has_constants else frame["scaling_exclusion"] == NO_RESULT
+    wanting = (frame["scaling_exclusion"] == NO_RESULT) | np.where(
+        frame["stops"], in_full, ~is_settled(frame) & has_constants
+    )
     rows_by_verdict = defaultdict(list)
     for row in pd.concat([frame[violated], frame[wanting & ~violated]]).itertuples():
         rows_by_verdict[row.verdict].append(row)

@@ -127,6 +127,13 @@ SUMMARY_VARIABLES = {
     "predicted_constant": _of_row(math.nan, "the large-deviation constant at the largest budget"),
     "guaranteed_constant": _of_row(math.nan, "Theorem 2's constant at the row's noise and norms"),
     "ceiling_constant": _of_row(math.nan, "Theorem 1's constant at the row's noise"),
+    "stops": _of_row(False, "whether T is only a cap, so that the row has no constant"),
+    "rounds_slope": _of_row(
+        math.nan, "the slope of the mean rounds against ln(1/risk), if stop_risk is swept"
+    ),
+    "rounds_slope_low": _of_row(math.nan, "lower end of its 95% interval"),
+    "rounds_slope_high": _of_row(math.nan, "upper end"),
+    "least_slope": _of_row(math.nan, "the slope of the lower bound on the rounds"),
     "listed": _of_row(True, "whether some study has listed a cell of the row"),
     "points": _of_row(0, "budgets that the fit used"),
     "revision": _of_row(NO_REVISION, "the revision of the cells that were fitted; −1 if it is not known"),

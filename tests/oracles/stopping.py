@@ -150,3 +150,21 @@ def log_mixture(y, fits):
         lambda gap: math.exp(exponent(gap) - exponent(peak)), 0, peak + 10 / total**0.5, points=[peak]
     )
     return exponent(peak) + math.log(area[0] * 2 * math.sqrt(prior / (2 * math.pi)))
+
+
+def log_error_of_two_arms_in_turn(means, risk, trials, rng):
+    """Importance sampling from a mixture of worlds, in each of which the worse arm leads by some amount."""
+    shifts = np.outer(np.geomspace(0.5, 12, 30), [-1, 1])
+    own = shifts[rng.integers(len(shifts), size=trials)]
+    N, noise, log_weights = np.zeros(2), np.zeros((trials, 2)), []
+    t = 0
+    while len(own):
+        t += 1
+        N[t % 2] += 1
+        noise[:, t % 2] += own[:, t % 2] + rng.standard_normal(len(own))
+        leads = ((N * means + noise) / (1 + N)) @ [1, -1]
+        is_sure = leads**2 / (2 * np.sum(1 / (1 + N))) > math.log((1 + math.log(t)) / risk)
+        log_ratios = noise[is_sure & (leads < 0)] @ shifts.T - shifts**2 @ N / 2
+        log_weights += list(math.log(len(shifts)) - np.logaddexp.reduce(log_ratios, axis=1))
+        noise, own = noise[~is_sure], own[~is_sure]
+    return np.logaddexp.reduce(log_weights) - math.log(trials)

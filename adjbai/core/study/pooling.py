@@ -12,6 +12,7 @@ from adjbai.core.study.budgets import by_relative_budget
 from adjbai.core.study.labels import with_options, without_option, without_options
 from adjbai.core.study.log_intervals import LogInterval, mean_of_instances, skewed_mean_of_instances
 from adjbai.core.study.one_revision import FINISHED, finished_revisions, is_older
+from adjbai.core.study.stopping import ROUND_VARIABLES, stops
 from adjbai.core.study.summary import ROW_DIMENSIONS, statuses, with_all_dimensions
 
 # The key in a pooled dataset's ``encoding`` under which it keeps its instances, for paired comparisons.
@@ -25,7 +26,8 @@ def pool(results: xr.Dataset) -> xr.Dataset:
     variation between instances. ``instances`` counts those in each mean, and ``status`` is "partial" where
     some have no result. ``trials`` is the sum over the instances. If the study gave ``T_over_H``, the
     instances have different budgets, so that dimension takes the place of ``T``, and ``actual_T_over_H`` is
-    its mean after rounding. Given a summary, this averages the constants.
+    its mean after rounding. Given a summary, this averages the constants. If some algorithm stops by itself,
+    its ``rounds`` are averaged too.
 
     >>> import adjbai
     >>> pooled = adjbai.pool(adjbai.open_results("instances.zarr"))
@@ -58,7 +60,11 @@ def unpooled(results: xr.Dataset) -> xr.Dataset:
     order = [name for name in ("arm_set", "T", "T_over_H", *ROW_DIMENSIONS[1:]) if name in cells.dims]
     cells = without_options(cells).transpose(*order, ...)
     if "instances" not in cells:
-        cells = _constants(cells) if "constant" in cells else _errors(by_relative_budget(cells))
+        cells = (
+            _constants(cells)
+            if "constant" in cells
+            else _errors(by_relative_budget(_with_rounds_that_matter(cells)))
+        )
     cells = with_options(cells, results.data_vars)
     cells.encoding = results.encoding
     return cells
@@ -81,7 +87,7 @@ def has_instances(source: xr.Dataset, table: str, rows: list[int]) -> bool:
 
 @np.errstate(divide="ignore")
 def log_interval(results: xr.Dataset, name: str) -> LogInterval:
-    """The estimates of "error", "regret" or "constant", in logarithms."""
+    """The estimates of "error", "regret", "rounds" or "constant", in logarithms."""
     if name == "error":
         return LogInterval(*(results[f"log_error{end}"].values for end in ("", "_low", "_high")))
     return LogInterval(*(np.log(results[name + end].values) for end in ("", "_low", "_high")))
@@ -91,6 +97,13 @@ def of_one_revision(table: xr.Dataset) -> xr.Dataset:
     """The numbers of one table's instances, with NaN where other instances are of a newer revision."""
     numbers = table[[name for name, values in table.items() if values.dtype.kind == "f"]]
     return numbers.where(~is_older(table["revision"], "arm_set"))
+
+
+def _with_rounds_that_matter(results: xr.Dataset) -> xr.Dataset:
+    """Keeps the rounds only of the algorithms that stop, and drops those variables if there is none."""
+    if not (stopping := stops(results)).any():
+        return results.drop_vars(ROUND_VARIABLES, errors="ignore")
+    return results.assign({name: results[name].where(stopping) for name in ROUND_VARIABLES})
 
 
 def _errors(results: xr.Dataset) -> xr.Dataset:
@@ -106,6 +119,7 @@ def _errors(results: xr.Dataset) -> xr.Dataset:
         "regret_high",
         "complexity",
         "complexity_g",
+        *(name for name in ROUND_VARIABLES if name in results),
     ]
     numbers = xr.Dataset({name: results.get(name, finished * np.nan) for name in names}).where(finished)
     if "T_over_H" in results.dims:
@@ -159,4 +173,7 @@ def _mean(table: xr.Dataset, shared_budgets: list[int]) -> xr.Dataset:
     status = status.where(count < table.sizes["arm_set"], finished).where(is_listed, "unlisted")
     errors = {"log_error": centre, "log_error_low": low, "log_error_high": high.clip(max=0)}
     regrets = {"regret_low": regret_low, "regret_high": regret_high}
+    if "rounds" in numbers:
+        _, rounds_low, rounds_high = averaged("rounds")
+        mean = mean.assign(rounds_low=rounds_low, rounds_high=rounds_high)
     return mean.assign(errors | regrets).assign(status=status, trials=table["trials"].sum("arm_set"))

@@ -13,6 +13,7 @@ from adjbai.core.study.labels import meanings_of
 from adjbai.core.study.one_revision import FINISHED, finished_revisions, is_older, with_revision_variable
 from adjbai.core.study.row import Row
 from adjbai.core.study.scaling import exclusion, spread
+from adjbai.core.study.stopping import at_largest_cap, slopes, stops
 
 ROW_DIMENSIONS = ("arm_set", "delta", "algorithm", "environment")
 _ROW_VARIABLES = [field.name for field in fields(Row) if field.name != "missing"]
@@ -44,13 +45,14 @@ def fit_rows(results: xr.Dataset) -> tuple[xr.Dataset, np.ndarray, np.ndarray]:
     }
 
     finished = np.isin(cells["status"], FINISHED)
+    stopping = stops(results).transpose(*ROW_DIMENSIONS).values
     dimension = cells["complexity_g"] * cells["gap"] ** 2  # since H_G = d/Δ² in the paper's setting
     if "span_dimension" in results:
         recorded = results.variables["span_dimension"].set_dims(sizes).values
         dimension = np.where(recorded > 0, recorded, dimension)
     fit = fit_constant(
         cells["T"] / cells["complexity"],
-        np.where(finished, cells["log_error"], np.nan),
+        np.where(finished & ~stopping[..., None], cells["log_error"], np.nan),
         cells["log_error_low"],
         cells["log_error_high"],
         cells["neighbours"],
@@ -80,6 +82,7 @@ def fit_rows(results: xr.Dataset) -> tuple[xr.Dataset, np.ndarray, np.ndarray]:
         "ceiling_constant": _each(rows, "ceiling"),
         "points": fit.points,
         "listed": listed,
+        "stops": stopping,
         "revision": fitted_revision.values,
         "theorem": _each(rows, "theorem", object),
         "bounds": _each(rows, "bounds", object),
@@ -105,6 +108,14 @@ def _has_discrete_rewards(results: xr.Dataset) -> np.ndarray:
     return np.array(
         [one.get("noise_kind", "gaussian") != "gaussian" or one.get("noise") == 0 for one in noises]
     )
+
+
+def fit_rounds(results: xr.Dataset) -> xr.Dataset:
+    """Each row's rounds and error at its largest T, and the slope of the rounds against ln(1/risk)."""
+    results = with_revision_variable(results.assign(status=statuses(results)))
+    finished = results["status"].isin(FINISHED) & ~is_older(finished_revisions(results), "T")
+    rows = at_largest_cap(results, finished & stops(results))
+    return rows.assign(slopes(rows)).transpose(*ROW_DIMENSIONS)
 
 
 def _rows(cells: dict[str, np.ndarray], finished: np.ndarray) -> np.ndarray:

@@ -41,7 +41,7 @@ def exhibits(subject: Subject, rates: Rates) -> Iterator[Exhibit]:
     if is_about_constants(results):
         mostly_settled = is_settled(subject.summary).sum() > subject.summary["listed"].sum() / 2
         parts.insert(0 if mostly_settled else 1, _of_constants(subject))
-    yield from chain(*parts, _of_adversaries(subject), _of_plug_ins(results))
+    yield from chain(_of_rounds(rates), *parts, _of_adversaries(subject), _of_plug_ins(results))
     options = [name for name in sweeps.swept_numbers(rates.cells) if rates.cells[name].dims == ("arm_set",)]
     for name in options[:_MOST_SWEEPS]:
         caption = "Below 1, the paper's complexity is smaller than the one of a G-optimal design (Eq. 15)."
@@ -86,6 +86,17 @@ def _of_plug_ins(results: xr.Dataset) -> Iterator[Exhibit]:
         yield Exhibit(
             f"explained-{number}", f"How {cell['algorithm'].item()} errs", caption, ways.ways(sketch)
         )
+
+
+def _of_rounds(rates: Rates) -> Iterator[Exhibit]:
+    """The rounds at the largest cap. ``_of_sweeps`` draws the error, with the nominal risk."""
+    if "rounds" not in rates.cells or not (has_rounds := rates.cells["rounds"].notnull()).any():
+        return
+    is_measured = has_rounds.any([name for name in has_rounds.dims if name != rates.budget])
+    cells = rates.cells.isel({rates.budget: is_measured.values.nonzero()[0][-1:]})
+    x = "stop_risk" if "stop_risk" in sweeps.swept_numbers(cells) else "algorithm"
+    caption = f"The dotted marks are the lower bound for a θ that stays at its mean. {_INTERVALS}"
+    yield Exhibit("rounds", "The rounds before stopping", caption, sweeps.sweep(cells, x, "rounds"))
 
 
 def _of_sweeps(rates: Rates) -> Iterator[Exhibit]:

@@ -34,33 +34,47 @@ _MOST_PANELS = 9  # so that the figure fits a page
 _MOST_CATEGORIES = 12  # the labels of more would overlap on the axis
 _DEEP = np.log(1e-8)  # below this, an ordinary logarithmic axis would flatten the common errors
 _ENDS = ["centre", "low", "high"]
+_Y_LABELS = {"error": "P(error)", "regret": "simple regret", "rounds": "mean rounds"}
+# The variable with which an algorithm that stops is compared, and its name in the legend.
+_REFERENCES = {
+    "error": ("nominal_risk", "nominal risk"),
+    "rounds": ("least_rounds", "lower bound, θ constant"),
+}
+_REFERENCE_STYLE: dict[str, Any] = {"color": "#777777", "linestyle": ":", "marker": "_", "markersize": 7}
 
 
 @styled(STYLE)
 def sweep(
     results: xr.Dataset,
     x: str = "T",
-    y: Literal["error", "regret"] = "error",
+    y: Literal["error", "regret", "rounds"] = "error",
     *,
     width: float | None = None,
     ax: Target = None,
 ) -> Figure:
-    """Plots the error, or the regret, against ``x``: "T", "delta", any swept option, or "algorithm".
+    """Plots the error, regret or rounds against ``x``: "T", "delta", any swept option, or "algorithm".
 
     Each algorithm has a curve with 95% intervals, and each setting of the other labels has a panel. With one
     algorithm, the curves are the first other thing that varies. Random instances are pooled.
+    The rounds of algorithms that stop are drawn with their lower bound, and their error with its risk.
 
     >>> import adjbai
     >>> results = adjbai.open_results("instances.zarr")
     >>> adjbai.figures.sweep(results, x="T", width=3.25).savefig("errors.pdf")
     """
-    if y not in ("error", "regret"):
-        raise unknown("y", y, ["error", "regret"])
+    if y not in _Y_LABELS:
+        raise unknown("y", y, _Y_LABELS)
     cells = unpooled(results) if x == "instance" else pool(results)
+    if y == "rounds":
+        if "rounds" not in cells:
+            raise InputError("no algorithm of these results stops by itself, so each uses all T rounds")
+        cells = cells.assign(status=cells["status"].where(cells["rounds"].notnull(), "unlisted"))
     x = budget_dimension(cells) if x == "T" else x
     template = cells["log_error"]
     ends = [template.copy(data=end) for end in log_interval(cells, y)]
-    names = [*_ENDS, "actual_T_over_H"] if x == "T_over_H" else _ENDS
+    reference = cells.get(_REFERENCES[y][0], template * np.nan) if y in _REFERENCES else template * np.nan
+    cells = cells.assign(reference=np.log(reference.where(reference > 0)))
+    names = [*_ENDS, "reference", *["actual_T_over_H"] * (x == "T_over_H")]
     frame, others = _against(cells.assign(dict(zip(_ENDS, ends, strict=True))), x, names)
     if x == "T_over_H":
         frame["x"] = frame["actual_T_over_H"].fillna(frame["x"])
@@ -71,6 +85,8 @@ def sweep(
     )
     if (cells["status"] == "partial").any():
         notes.append("Some means lack the instances that have no result.")
+    if y == "rounds" and (cells["stopped"] < 1).any():
+        notes.append("The cap T has cut some means short.")
     if "T_over_H" in others:
         notes.append(rounding_note(cells))
     frame.loc[~is_drawn, _ENDS] = np.nan
@@ -86,13 +102,14 @@ def sweep(
         frame = _limited(frame, "x", _MOST_CATEGORIES, "values", notes)
 
     entries = {name: (name, curve_style(index)) for index, name in enumerate(frame["curve"].unique())}
+    of_reference = [(_REFERENCES[y][1], _REFERENCE_STYLE)] if y in _REFERENCES else []
     panels = Panels(frame["panel"].nunique(), width, ax)
     for axes, (title, panel) in zip(panels.axes, frame.groupby("panel", sort=False), strict=True):
-        _draw_panel(panels, axes, panel, entries)
+        _draw_panel(panels, axes, panel, entries, of_reference)
         axes.set_title(panels.wrapped(title))
-        axes.set(xlabel=_heading(x), ylabel="P(error)" if y == "error" else "simple regret")
+        axes.set(xlabel=_heading(x), ylabel=_Y_LABELS[y])
     named = [entry for entry in entries.values() if entry[0]]
-    return panels.finish(panels.visible([*named, UNSEEN_ENTRY]), " ".join(notes))
+    return panels.finish(panels.visible([*named, *of_reference, UNSEEN_ENTRY]), " ".join(notes))
 
 
 @styled(STYLE)
@@ -196,8 +213,11 @@ def _heading(x: str) -> str:
     return SCALED_BUDGETS["complexity"] if x == "T_over_H" else as_text(HEADINGS.get(x, x))
 
 
-def _draw_panel(panels: Panels, axes: Axes, panel: pd.DataFrame, entries: dict[str, Entry]) -> None:
+def _draw_panel(
+    panels: Panels, axes: Axes, panel: pd.DataFrame, entries: dict[str, Entry], of_reference: list[Entry]
+) -> None:
     shown = np.where(panel["low"] > -np.inf, panel["centre"], panel["high"])
+    shown = np.append(shown, panel["reference"])
     shown = shown[np.isfinite(shown)]
     is_deep = len(shown) > 0 and shown.min() < _DEEP and shown.max() <= 0
     height: Callable[[Any], Any] = np.asarray if is_deep else np.exp
@@ -215,6 +235,11 @@ def _draw_panel(panels: Panels, axes: Axes, panel: pd.DataFrame, entries: dict[s
                 (index + 0.5) / len(curves) - 0.5
             )
             style["linestyle"] = "none"
+        if curve["reference"].notna().any():
+            apart: Any = {} if categories is None else {"linestyle": "none"}
+            panels.plot(
+                axes, x, height(curve["reference"].to_numpy()), of_reference, **_REFERENCE_STYLE | apart
+            )
         centre, low, high = curve[_ENDS].to_numpy().T
         seen, unseen, every = low > -np.inf, np.isneginf(low), max(1, len(x) // MOST_MARKERS)
         panels.plot(

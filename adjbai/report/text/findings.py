@@ -20,9 +20,11 @@ from adjbai.core.study.one_revision import (
     with_revision_variable,
 )
 from adjbai.core.study.scaling import UNTESTED
+from adjbai.core.study.stopping import stops
 from adjbai.core.study.summary import statuses
 from adjbai.report.notation import as_fraction, differs, probability
 from adjbai.report.tables.rates import Rates
+from adjbai.report.text.stopping import stopping_findings
 from adjbai.report.text.verdicts import SCALING_OUTCOMES, left_out_arm_sets
 
 EXPLANATION = (
@@ -69,12 +71,12 @@ _THEOREMS = (
 
 def is_about_constants(results: xr.Dataset) -> bool:
     """Whether the study has budgets enough for a fit. If not, its report speaks of errors alone."""
-    return bool(is_listed(results).sum("T").max() >= LEAST_POINTS)
+    return bool((is_listed(results) & ~stops(results)).sum("T").max() >= LEAST_POINTS)
 
 
 def findings(results: xr.Dataset, summary: xr.Dataset, rates: Rates | None = None) -> list[str]:
     """Returns a few sentences about the whole study, the most important first."""
-    of_constants = []
+    rates, of_constants = rates or Rates(results), []
     if is_about_constants(results):
         of_constants = [*(_against(summary, theorem) for theorem in _THEOREMS), _others(summary)]
         of_constants += [_unsettled(summary), _scaling(summary)]
@@ -83,7 +85,9 @@ def findings(results: xr.Dataset, summary: xr.Dataset, rates: Rates | None = Non
         _outdated(results),
         _revisions(results),
         *of_constants,
-        _winners(rates or Rates(results)),
+        *stopping_findings(rates.cells, summary),
+        # Among rules that stop, the lowest error only shows which is the most cautious.
+        "" if summary["stops"].any() else _winners(rates),
         _thin_edges(results),
         _cells(results),
         _earlier_studies(results),
@@ -180,7 +184,7 @@ def _others(summary: xr.Dataset) -> str:
 def _unsettled(summary: xr.Dataset) -> str:
     if summary["constant"].isnull().all():
         return "No constant could be fitted yet; each row's verdict says what is missing."
-    rows = int((~is_settled(summary) & summary["listed"].values).sum())
+    rows = int((~is_settled(summary) & summary["listed"].values & ~summary["stops"].values).sum())
     return (
         f"The constant is missing or too uncertain to quote in {counted(rows, 'row')}; see the verdicts."
         * (rows > 0)

@@ -60,6 +60,12 @@ def verdict(row: Row, constant: float, low: float, high: float, decay: str) -> s
     return " ".join(filter(None, [*sentences, *_left_out(row)]))
 
 
+def stopping_row_verdict(row: Row, of_rounds: str) -> str:
+    """Theorem 1 holds for a rule that stops too, so its check stays."""
+    bounds = [_theorems(row), _cells(row)] if row.theorem != "none" else []
+    return " ".join([of_rounds, *bounds, *_without_result(row)])
+
+
 def _theorems(row: Row) -> str:
     if row.theorem == "none":
         reason = f", since the paper's setting has no {row.departures[-1]}" if row.departures[-1] else ""
@@ -109,6 +115,10 @@ def _left_out(row: Row) -> Iterator[str]:
         yield f"Left out (annealing gives no interval; see the cell's note): T = {listed(row.untrusted)}."
     if len(row.not_annealed):
         yield f"Left out (annealing was not possible; see the cell's note): T = {listed(row.not_annealed)}."
+    yield from _without_result(row)
+
+
+def _without_result(row: Row) -> Iterator[str]:
     for status, meaning in _STATUSES.items():
         cells = {budget: note for budget, (its_status, note) in row.missing.items() if its_status == status}
         if cells:

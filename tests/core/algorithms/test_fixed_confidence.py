@@ -175,3 +175,11 @@ def test_a_threshold_without_a_risk_is_refused():
 
 def test_algorithms_without_a_risk_mean_what_older_stores_recorded():
     assert as_algorithm("top-two").meaning == {"name": "top-two", "sigma": 1.0, "ridge": 1.0}
+
+
+@pytest.mark.verify
+def test_annealing_finds_the_true_risk_far_below_the_nominal_one():
+    algorithm = {"name": "tracking", "design": "uniform", "stop_risk": 1e-8}
+    found = adjbai.error_probability(np.eye(2), [0.5, 0], 10**7, algorithm, precision=0.2)
+    expected = literal.log_error_of_two_arms_in_turn([0.5, 0], 1e-8, 10_000, np.random.default_rng(0))
+    assert found.method == "annealing" and found.log_error_low < expected < found.log_error_high < -25

@@ -1,0 +1,63 @@
+"""The rows of a study whose algorithm stops by itself, and how their rounds grow as the risk falls."""
+
+import numpy as np
+import xarray as xr
+
+from adjbai.core.estimation.tally import NORMAL_QUANTILE
+from adjbai.core.study.labels import without_option
+
+ROUND_VARIABLES = ("rounds", "rounds_low", "rounds_high", "stopped", "nominal_risk", "least_rounds")
+# A plug-in without a `stop_risk` is taken to stop if the share of T that it uses falls by this factor. One
+# that only leaves a few rounds over keeps its constant.
+_FALL_IN_SHARE = 2
+
+
+def stops(results: xr.Dataset) -> xr.DataArray:
+    """For each row, whether T is only a cap. Its error then does not fall with T, and has no exponent."""
+    if "rounds" not in results:  # as in a dataset that an earlier release saved
+        return xr.zeros_like(results["status"], bool).any("T")
+    cells = results[["rounds", "stopped", "nominal_risk"]].reset_coords(drop=True)
+    shares = cells["rounds"] / cells["T"]
+    is_last = _is_last(shares.notnull())
+    earlier = shares.where(~is_last, 0).fillna(0).max("T")
+    has_fallen = _FALL_IN_SHARE * shares < earlier.where(earlier > 0, 1)
+    return (cells["nominal_risk"].notnull() | (is_last & has_fallen & (cells["stopped"] > 0))).any("T")
+
+
+def at_largest_cap(results: xr.Dataset, finished: xr.DataArray) -> xr.Dataset:
+    """Each row's numbers at the largest T that has a result, which is kept as ``cap``."""
+    names = [*ROUND_VARIABLES, "least_slope", "log_error", "log_error_low", "log_error_high"]
+    cells = xr.Dataset({name: results.get(name, finished * np.nan) for name in names}).assign(
+        cap=results["T"]
+    )
+    is_last = _is_last(finished & cells["rounds"].notnull())
+    return cells.where(is_last).sum("T", min_count=1).reset_coords(drop=True)
+
+
+def _is_last(is_there: xr.DataArray) -> xr.DataArray:
+    return is_there & (is_there["T"] == is_there["T"].where(is_there, 0).max("T"))
+
+
+@np.errstate(all="ignore")
+def slopes(rows: xr.Dataset) -> xr.Dataset:
+    """The least-squares slope of the mean rounds against ln(1/risk), in every row of a sweep of the risk.
+
+    A mean that the cap has cut short is left out. The interval allows for sampling error, and not for a bend.
+    """
+    labels = rows["algorithm"].values.tolist()
+    sweeps = np.array([without_option(label, "stop_risk") for label in labels], object)
+    rows = rows.transpose("algorithm", ...)
+    depths = -np.log(rows["nominal_risk"].where(rows["stopped"] == 1).values)
+    rounds = rows["rounds"].values
+    errors = (rows["rounds_high"] - rows["rounds_low"]).values / (2 * NORMAL_QUANTILE)
+    slope, margin = np.full((2, *rounds.shape), np.nan)
+    for sweep in set(sweeps):
+        members = sweeps == sweep
+        depth = depths[members]
+        centred = depth - np.nansum(depth, axis=0) / np.isfinite(depth).sum(axis=0)
+        is_fitted = np.fmax.reduce(depth) > np.fmin.reduce(depth)
+        factors = centred / np.nansum(centred**2, axis=0)  # the slope is this combination of the means
+        slope[members] = np.where(is_fitted, np.nansum(factors * rounds[members], axis=0), np.nan)
+        margin[members] = NORMAL_QUANTILE * np.sqrt(np.nansum((factors * errors[members]) ** 2, axis=0))
+    found = {"rounds_slope": slope, "rounds_slope_low": slope - margin, "rounds_slope_high": slope + margin}
+    return xr.Dataset({name: rows["rounds"].copy(data=one) for name, one in found.items()})

@@ -1,0 +1,75 @@
+"""What the rows of algorithms that stop by themselves show, in words."""
+
+import math
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import xarray as xr
+
+from adjbai.core.errors import counted
+from adjbai.report.notation import interval, probability
+
+
+def stopping_verdict(row: Mapping[str, float]) -> str:
+    """``row`` has the numbers of ``at_largest_cap`` and of ``slopes``."""
+    sentences = ["It stops by itself, so no exponent is fitted."]
+    rounds = f"{'At least ' * (row['stopped'] < 1)}{row['rounds']:,.0f} rounds on average"
+    if row["least_rounds"] > 0:
+        rounds += f", or {row['rounds'] / row['least_rounds']:.3g} times the lower bound for a constant θ"
+    sentences.append(f"{rounds}.")
+    if row["stopped"] < 1:
+        sentences.append(
+            f"The cap T = {row['cap']:,.0f} cut {100 * (1 - row['stopped']):.3g}% of the trials short."
+        )
+    if not math.isnan(row["nominal_risk"]):
+        sentences.append(_against_risk(row))
+    if not math.isnan(slope := row["rounds_slope"]):
+        ends = interval(row["rounds_slope_low"], row["rounds_slope_high"])
+        least = f", or {slope / row['least_slope']:.3g} times the least slope" * (row["least_slope"] > 0)
+        sentences.append(f"Against ln(1/risk) the rounds have the slope {slope:.3g} ({ends}){least}.")
+    return " ".join(sentences)
+
+
+def _against_risk(row: Mapping[str, float]) -> str:
+    risk, log_risk = f"its risk of {row['nominal_risk']:g}", math.log(row["nominal_risk"])
+    error = probability(row["log_error"])
+    if row["log_error_low"] == -math.inf:
+        error = f"at most {probability(row['log_error_high'])}"
+    if row["log_error_high"] < log_risk:
+        return f"Its error is {error}, which is below {risk}."
+    if row["log_error_low"] <= log_risk:
+        return f"Its error is {error}, which these trials cannot tell from {risk}."
+    if row["stopped"] < 1:
+        return f"Its error is {error}, which is above {risk} but includes the guesses at the cap."
+    return f"Its error is {error}, which EXCEEDS {risk}."
+
+
+def stopping_findings(cells: xr.Dataset, summary: xr.Dataset) -> Iterator[str]:
+    """``cells`` are pooled, and hold rounds only where the algorithm stops."""
+    if "rounds" not in cells:
+        return
+    log_risk, is_whole = np.log(cells["nominal_risk"]), cells["stopped"] == 1
+    # A guess at the cap breaks no promise, so only errors beyond those trials count.
+    if excess := int((np.exp(cells["log_error_low"]) - (1 - cells["stopped"]) > cells["nominal_risk"]).sum()):
+        yield f"The error EXCEEDS the nominal risk in {counted(excess, 'cell')}; see the verdicts."
+    is_cautious = (cells["log_error_high"] < log_risk) & (cells["log_error_low"] > -np.inf)
+    if factors := _span(cells["nominal_risk"] / cells["error"].where(is_cautious & (cells["error"] > 0))):
+        count = counted(int(is_cautious.sum()), "cell")
+        yield f"Where the error is measured below the nominal risk, it is {factors} times smaller ({count})."
+    if ratios := _span(
+        (cells["rounds"] / cells["least_rounds"].where(cells["least_rounds"] > 0)).where(is_whole)
+    ):
+        yield f"The rules that stop take {ratios} times the lower bound on the rounds for a constant θ."
+    if ratios := _span(summary["rounds_slope"] / summary["least_slope"]):
+        yield f"Against ln(1/risk), their rounds have {ratios} times the least slope."
+    if cut := int((cells["stopped"] < 1).sum()):
+        yield f"The cap T cut trials short in {counted(cut, 'cell')}, so the mean rounds there are too low."
+
+
+def _span(values: xr.DataArray) -> str:
+    finite = values.values[np.isfinite(values.values)]
+    return (
+        " to ".join(dict.fromkeys(f"{one:.3g}" for one in (finite.min(), finite.max())))
+        if len(finite)
+        else ""
+    )
