@@ -27,6 +27,8 @@ from .core.geometry.families import family as family
 from .core.paper.complexities import complexity as complexity
 from .core.simulation.conformance import check_algorithm as check_algorithm
 from .core.simulation.estimate import error_probability as error_probability
+from .core.simulation.pieces import DriftBias as DriftBias
+from .core.simulation.pieces import drift_bias as drift_bias
 from .core.simulation.pieces import environment as environment
 from .core.simulation.pieces import exact_constant as exact_constant
 from .core.study.comparison import compare as compare

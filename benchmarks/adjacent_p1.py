@@ -3,32 +3,43 @@
 Only soare(5, 0.4) played a part in its design.
 An exponent is z²/2T, where P(error) = Φ(−z). That removes most of the factor in front of the exponential.
 Each P comes from one pilot of annealing, which gives the exponent to about 3%. With θ constant and of length
-1, the exponent is a share of the oracle's. Under the attacks that a search finds, with Δ = 0.05, it is a
-share of Adjacent-BAI's under its worst drift. This takes about half an hour.
+1, the exponent is a share of the oracle's. Under the best attack of a search's first six starts, with
+Δ = 0.05, it is a share of Adjacent-BAI's under its worst drift.
+
+Each result is saved at once in the working directory, so a run that was stopped goes on where it was. The
+file is removed at the end. The times are processor times.
 """
 
+import json
 import math
 import time
 from collections.abc import Iterator
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtri_exp
 from scipy.stats import gmean
 
 import adjbai
+from adjbai.core.adversary.search.state import Job, SearchState
+from adjbai.core.algorithms.base import Problem
+from adjbai.core.algorithms.catalogue import prepare
+from adjbai.core.bandit.instance import Instance
 from adjbai.core.component import Component
 from adjbai.core.environments.environment import Environment
+from adjbai.core.environments.sequence import ThetaSequence
 from adjbai.core.estimation.annealing.pilot import find_route
-from adjbai.core.simulation.attacks import with_attacks
+from adjbai.core.simulation.attacks import run_job
 from adjbai.core.simulation.cell import Cell
 from adjbai.core.simulation.estimate import as_algorithm
 from adjbai.core.simulation.facts import facts_of
-from adjbai.core.simulation.setup import Setup, set_up
+from adjbai.core.simulation.setup import set_up
 from benchmarks import Row
 
 ALGORITHMS = ["p1-rage", "adjacent-p1"]
-GAP, SEARCH_SECONDS = 0.05, 20.0
+GAP, STARTS = 0.05, 6
+SAVED = Path("adjacent_p1.unfinished.json")
 STATIONARY_DEPTH, ADVERSARIAL_DEPTH = 50, 30  # the exponent × T of the oracle, and of Adjacent-BAI
 
 # `soare` has its usual θ = e₁, and the others a random one.
@@ -46,29 +57,61 @@ FAMILIES: list[tuple[str, dict[str, Any]]] = [
 ]
 
 
-def simulation(arm_set: adjbai.ArmSet, budget: float, algorithm: Any, kind: str, **keys: Any) -> Setup:
-    gap = GAP if kind == "adversary" else math.nan
-    environment = Environment.parse(Component(kind, keys))
-    return set_up(with_attacks(Cell(arm_set, int(budget), gap, as_algorithm(algorithm), environment)))
+class Shares(NamedTuple):
+    stationary: float
+    attacked: float
+    searched: float  # the search's own figure, far in the tail, which annealing does not use
+    spread: float  # of its three best starts
+    seconds: float
+
+    def __str__(self) -> str:
+        return (
+            f"{self.stationary:.2f} and {self.attacked:.2f} (search {self.searched:.2f}, ±{self.spread:.0%})"
+        )
 
 
-def share(
-    arm_set: adjbai.ArmSet, algorithm: Any, yardstick: str, depth: float, kind: str, **keys: Any
-) -> float:
-    """The algorithm's exponent as a share of the yardstick's, which is known exactly."""
-    facts = facts_of(simulation(arm_set, 10**6, yardstick, kind, **keys))
-    budget = depth * facts.complexity / facts.predicted_constant
-    cell, rng = simulation(arm_set, budget, algorithm, kind, **keys), np.random.default_rng(0)
-    # The search's two attacks come first. The other sequences took part in its tournament.
-    routes = [find_route(instance, cell.algorithm, rng)[0] for instance in cell.instances[:2]]
-    return float(ndtri_exp(max(route.log_error for route in routes))) ** 2 / 2 / depth
+def cell_of(arm_set: adjbai.ArmSet, algorithm: Any, kind: str, **keys: Any) -> Cell:
+    gap = math.nan if kind == "custom" else GAP
+    return Cell(arm_set, 10**6, gap, as_algorithm(algorithm), Environment.parse(Component(kind, keys)))
 
 
-def shares(arm_set: adjbai.ArmSet, theta: np.ndarray, algorithm: Any) -> tuple[float, float]:
-    return (
-        share(arm_set, algorithm, "oracle", STATIONARY_DEPTH, "custom", theta=theta),
-        share(arm_set, algorithm, "adjacent-bai", ADVERSARIAL_DEPTH, "adversary", seconds=SEARCH_SECONDS),
+def exact_exponent(cell: Cell) -> float:
+    facts = facts_of(set_up(cell))
+    return facts.predicted_constant / facts.complexity
+
+
+def annealed_depth(cell: Cell, sequence: ThetaSequence) -> float:
+    """The exponent × T of the cell's algorithm under this sequence."""
+    instance = Instance(cell.arm_set, sequence, cell.environment.noise)
+    algorithm = prepare(cell.algorithm, Problem(cell.arm_set, sequence.budget))
+    route, _ = find_route(instance, algorithm, np.random.default_rng(0))
+    return float(ndtri_exp(route.log_error)) ** 2 / 2
+
+
+def measured(arm_set: adjbai.ArmSet, theta: np.ndarray, algorithm: Any) -> Shares:
+    begun, cell, search = time.process_time(), cell_of(arm_set, algorithm, "adversary"), SearchState()
+    of_oracle = exact_exponent(cell_of(arm_set, "oracle", "custom", theta=theta))
+    stationary = annealed_depth(cell, ThetaSequence.constant(theta, int(STATIONARY_DEPTH / of_oracle)))
+    for job in (Job("start", number) for number in range(STARTS)):
+        search.absorb(job, run_job(cell, job))
+    assert search.best
+    of_yardstick = exact_exponent(cell_of(arm_set, "adjacent-bai", "worst-drift"))
+    attacked = annealed_depth(cell, search.best.sequence(int(ADVERSARIAL_DEPTH / of_yardstick)))
+    return Shares(
+        stationary / STATIONARY_DEPTH,
+        attacked / ADVERSARIAL_DEPTH,
+        min(search.exponents.values()) / of_yardstick,
+        search.spread,
+        time.process_time() - begun,
     )
+
+
+def shares(case: str, algorithm: Any) -> Shares:
+    saved, key = json.loads(SAVED.read_text()) if SAVED.exists() else {}, f"{case}, {algorithm}"
+    if key not in saved:
+        saved[key] = measured(*instances()[case], algorithm)
+        SAVED.write_text(json.dumps(saved))
+    return Shares(*saved[key])
 
 
 def instances() -> dict[str, tuple[adjbai.ArmSet, np.ndarray]]:
@@ -81,31 +124,31 @@ def instances() -> dict[str, tuple[adjbai.ArmSet, np.ndarray]]:
     return made
 
 
-def described(found: Any) -> str:
-    pairs = zip(ALGORITHMS, found, strict=True)
-    return "; ".join(
-        f"{name} {stationary:.2f} and {adversarial:.2f}" for name, (stationary, adversarial) in pairs
-    )
-
-
 def beside_p1_rage() -> Iterator[Row]:
-    found, begun = [], time.perf_counter()
-    for case, instance in instances().items():
-        start = time.perf_counter()
-        found.append([shares(*instance, name) for name in ALGORITHMS])
-        yield Row(case, time.perf_counter() - start, remark=described(found[-1]))
-    yield Row("geometric mean", time.perf_counter() - begun, remark=described(gmean(found)))
+    found = []
+    for case in instances():
+        found.append(pair := [shares(case, name) for name in ALGORITHMS])
+        remark = "; ".join(f"{name} {one}" for name, one in zip(ALGORITHMS, pair, strict=True))
+        yield Row(case, sum(one.seconds for one in pair), remark=remark)
+    table = np.array(found)  # (instance, algorithm, field)
+    for field, title in enumerate(["θ constant", "under attack"]):
+        values = table[:, :, field]
+        means = (
+            f"{name} {gmean(one):.2f} ({one.min():.2f} to {one.max():.2f})"
+            for name, one in zip(ALGORITHMS, values.T, strict=True)
+        )
+        remark = f"{'; '.join(means)}; adjacent-p1 is ahead on {(values[:, 1] > values[:, 0]).sum()}"
+        yield Row(f"geometric mean, {title}", table[:, :, -1].sum(), remark=remark)
 
 
 def with_more_safety(case: str = "gaussian(10, 5, 2)") -> Iterator[Row]:
-    """The instance is the one on which the defaults lose most to P1-RAGE under attack."""
     for safety, least in [(0.85, 0.6), (0.95, 0.8)]:
-        start, options = time.perf_counter(), {"safety": safety, "least_safety": least}
-        stationary, adversarial = shares(*instances()[case], {"name": "adjacent-p1", **options})
-        remark = f"{stationary:.2f} and {adversarial:.2f}"
-        yield Row(f"{case}, {options}", time.perf_counter() - start, remark=remark)
+        options = {"safety": safety, "least_safety": least}
+        found = shares(case, {"name": "adjacent-p1", **options})
+        yield Row(f"{case}, {options}", found.seconds, remark=str(found))
 
 
 def run() -> Iterator[Row]:
     yield from beside_p1_rage()
     yield from with_more_safety()
+    SAVED.unlink()

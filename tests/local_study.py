@@ -8,7 +8,6 @@ import xarray as xr
 
 from adjbai.core.errors import InfeasibleError
 from adjbai.core.revisions import current_revision
-from adjbai.core.simulation.attacks import find_attacks, needs_search
 from adjbai.core.study.grid import Grid
 from adjbai.core.study.labels import with_options
 from adjbai.runtime.scheduling.shards import failure_values, progress_values
@@ -40,9 +39,6 @@ def local_results(study):
         key = [labels[position] for labels, position in zip(axes, index, strict=True)]
         cell = grid.cell(arm_sets[key[0]], *key)
         try:
-            if cell.attacks is None and needs_search(cell.algorithm, cell.environment):
-                grid.keep_attacks(key, find_attacks(cell))
-                cell = grid.cell(arm_sets[key[0]], *key)
             simulation, target = Stages(cell), grid.study.trials
             row = asdict(simulation.facts) | progress_values(simulation.finish(target), target)
         except InfeasibleError as error:

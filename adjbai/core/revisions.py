@@ -72,6 +72,11 @@ def _with_a_wrong_beta_quantile(cells: Cells) -> Any:
     return (cells.method == "plain") & np.isin(cells.failures, (999, 1000)) & (cells.trials > 10**8)
 
 
+def _after_a_search(cells: Cells) -> Any:
+    """The cells of an adversary that have an exact constant need no search."""
+    return (cells.kind == "adversary") & np.isnan(cells.predicted_constant)
+
+
 _HALVING_BY_RHO = "peace-xy", "p1-peace", "mixed-peace"
 _OTHERS_WITH_OWN_DESIGNS = "p1-rage", "od-linbai", "gse", "adjacent-p1", "successive-rejects"
 
@@ -88,6 +93,7 @@ CHANGES = [
     Change(300, "the random numbers differ", no_cell),
     Change(300, "annealing could miss a way to err", lambda cells: cells.method == "annealing"),
     Change(300, "a compiled plug-in could differ from its Python", of_algorithms(PLUG_IN)),
+    Change(300, "the adversary could miss the worst sequence", _after_a_search),
 ]
 
 # Before this revision, the designs of arms with rounded numbers could break ties that the exact arms have.

@@ -6,7 +6,7 @@ from typing import Any, cast
 
 import xarray as xr
 
-from adjbai.core.adversary.attack import Attack
+from adjbai.core.adversary.released_attack import stored_sequence
 from adjbai.core.errors import InputError, listed
 from adjbai.core.estimation.tally import Estimate
 from adjbai.core.explanation.inquiry import MOST_ERRORS, Inquiry, inquire
@@ -42,7 +42,7 @@ def one_cell(results: xr.Dataset) -> xr.Dataset:
 def inquire_stored(cell: Cell, stored: xr.Dataset, most: int = MOST_ERRORS) -> Inquiry:
     """An adversary's search does not run again, since the store has the sequence of most errors."""
     recipe, names = stored["sequence"].item(), cell.arm_set.candidate_names
-    setup = set_up(cell, (Attack.from_json(recipe).sequence(cell.budget),) if recipe else None)
+    setup = set_up(cell, (stored_sequence(recipe, cell.budget),) if recipe else None)
     # Where there are several sequences, the best arm tells which of them may have given the estimate.
     fitting = [one for one in setup.instances if names[one.ranking.best] == stored["best_arm"].item()]
     known = [field.name for field in fields(Estimate) if field.name in stored]

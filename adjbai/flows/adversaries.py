@@ -1,42 +1,35 @@
 """The part of the ``study`` flow that runs the adversary's searches."""
 
-from adjbai.core.simulation.attacks import as_stored
 from adjbai.core.study.grid import Grid
 from adjbai.flows.progress import RunProgress
 from adjbai.runtime.cluster.workers import Workers
-from adjbai.runtime.scheduling.searches import Search, recall
+from adjbai.runtime.scheduling.searches import RowSearch
 from adjbai.runtime.scheduling.shards import failure_values
+from adjbai.runtime.time_limit import TimeLimitReached
 from adjbai.storage.writer import Writer
 from adjbai.tasks import stages
 
 
-def run_searches(
-    searches: list[Search], grid: Grid, writer: Writer, workers: Workers, progress: RunProgress
+def search_rows(
+    rows: list[list[int]], grid: Grid, writer: Writer, workers: Workers, progress: RunProgress
 ) -> list[int]:
     """Returns the positions of the cells that can now run. A search that fails ends only its own row."""
     arm_sets = writer.arm_sets
-    ready, waiting = [], []
-    for search in searches:
-        cell = grid.cell(arm_sets[search.key[0]], *search.key)
-        if recall(writer, grid, search, cell):
-            ready += search.positions
-        else:
-            waiting.append((search, cell))
-    if not waiting:
-        return ready
+    searches = [RowSearch(writer, grid, arm_sets[writer.key(row[0])[0]], row) for row in rows]
+    failed = []
 
-    def on_end(number: int, future: stages.Searching) -> None:
-        search, cell = waiting[number]
-        if error := future.exception():
-            values = failure_values(error)
-            progress.advance(len(search.positions))
-        else:
-            values = {"search": as_stored(cell, future.result())}
-            grid.keep_attacks(search.key, future.result())
-            ready.extend(search.positions)
+    def on_failure(search: RowSearch, error: BaseException) -> None:
+        failed.append(search)
+        progress.advance(len(search.positions))
         for position in search.positions:
-            writer.record(position, values)
+            writer.record(position, failure_values(error))
 
-    progress.activity = f"adversary's searches, {len(waiting):,} in all"
-    stages.search_for_attacks([cell for _, cell in waiting], workers, on_end)
-    return sorted(ready)
+    if waiting := [search for search in searches if search.jobs()]:
+        progress.activity = f"adversary's searches, {len(waiting):,} in all"
+        stages.search_for_attacks(waiting, workers, on_failure)
+    sound = [search for search in searches if search not in failed]
+    if any(search.jobs() for search in sound):
+        raise TimeLimitReached("the time limit came")
+    for search in sound:
+        search.hand_over()
+    return sorted(position for search in sound for position in search.positions)

@@ -5,7 +5,7 @@ import numpy as np
 from adjbai.core.compiled.notice import tell_once
 from adjbai.core.errors import listed
 from adjbai.core.study.grid import Grid
-from adjbai.flows.adversaries import run_searches
+from adjbai.flows.adversaries import search_rows
 from adjbai.flows.explanations import explain_plug_ins
 from adjbai.flows.preparation import Preparation
 from adjbai.flows.progress import RunProgress, announce
@@ -58,7 +58,7 @@ def compute(request: Request, writer: Writer, backlog: dict[str, np.ndarray]) ->
             except TimeLimitReached:
                 announce(
                     f"The time limit came during the {progress.activity}. The next run keeps the finished "
-                    "hulls, designs and searches, and begins the others anew."
+                    "hulls and designs, begins the others anew, and continues the searches."
                 )
                 return
             if late := scheduler.late_cells():
@@ -80,12 +80,12 @@ def _run_cells(
     progress: RunProgress,
 ) -> None:
     """Cells that wait for a search run last, and those of plug-ins last of all, since a plug-in may hang."""
-    others, searches = sort_by_search(writer, grid, positions)
+    others, rows = sort_by_search(writer, grid, positions)
     progress.activity = "running trials"
     stages.run_trials(scheduler, others)
     for has_plug_in in (False, True):
-        group = [search for search in searches if bool(plug_ins(grid, search.key)) == has_plug_in]
-        if ready := run_searches(group, grid, writer, workers, progress):
+        group = [row for row in rows if bool(plug_ins(grid, writer.key(row[0]))) == has_plug_in]
+        if ready := search_rows(group, grid, writer, workers, progress):
             progress.activity = "running trials"
             stages.run_trials(scheduler, ready)
 

@@ -24,6 +24,8 @@ def summarize(results: xr.Dataset) -> xr.Dataset:
       ``ceiling_constant`` are the constants of Theorems 2 and 1 at the row's noise and norms.
     - ``stops`` is true where T is only a cap. Such a row has no constant. If its ``stop_risk`` is swept,
       ``rounds_slope`` is the slope of the mean rounds against ln(1/risk), and ``least_slope`` its bound.
+    - Under an adversary, ``always_errs`` tells whether drift alone causes errors. ``search_spread`` tells how
+      far the starts of its search disagree; above 0.05 the constant is unsettled, and ``constant_low`` is 0.
     - ``verdict`` says all this in words.
 
     ``spread_adjacent`` and ``spread_g`` compare the arm sets, to test the paper's main claim.

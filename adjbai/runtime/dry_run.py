@@ -23,7 +23,7 @@ from adjbai.core.study.grid import Grid
 from adjbai.report.text.run_lines import cell_name, note_lines
 from adjbai.runtime.request import Request
 from adjbai.runtime.scheduling.backlog import find_backlog
-from adjbai.runtime.scheduling.searches import recall, sort_by_search
+from adjbai.runtime.scheduling.searches import RowSearch, sort_by_search
 from adjbai.runtime.scheduling.shards import failure_values
 from adjbai.runtime.scheduling.watch import plug_ins
 from adjbai.runtime.time_limit import in_thread
@@ -94,11 +94,10 @@ class _Forecaster:
             notices += note_lines(label, arm_sets[label])
         scaled = _scaled_budgets(contents, grid, {label: arm_sets[label] for label in labels})
 
-        for search in sort_by_search(contents, grid, backlog)[1]:
-            cell = grid.cell(arm_sets[search.key[0]], *search.key)
-            if not recall(contents, grid, search, cell):
-                preparing.append(cell.environment.kind.options["seconds"])
-                grid.keep_attacks(search.key, ())  # The cells are tried on the other sequences alone.
+        for row in sort_by_search(contents, grid, backlog)[1]:
+            search = RowSearch(contents, grid, arm_sets[contents.key(row[0])[0]], row)
+            preparing.append(search.state.seconds_left(search.budgets, search.seconds))
+            search.hand_over()  # Without a search, the cells are tried on the other sequences alone.
 
         costs, infeasible, stored = [], [], contents.values("progress")
         deadline = time.monotonic() + _SAMPLING_SECONDS

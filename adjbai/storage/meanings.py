@@ -12,6 +12,7 @@ import xarray as xr
 
 from adjbai.core.code_digest import code_digest
 from adjbai.core.component import CODE, PLUG_IN
+from adjbai.core.environments.environment import without_seconds
 from adjbai.core.errors import InputError, listed
 from adjbai.core.fingerprint import fingerprint
 from adjbai.core.study.grid import Grid
@@ -56,7 +57,8 @@ def agree(
             given_before = given.get(dimension, {}).get(label, ())
             chosen = {"name", PLUG_IN, *grid.given_options[dimension][label], *given_before}
             now = wanted[dimension][label]
-            before = _with_new_options(_with_code_digest(stored[dimension][label], sources), now, chosen)
+            before = _with_code_digest(without_seconds(stored[dimension][label]), sources)
+            before = _with_new_options(before, now, chosen)
             stored[dimension][label] = before
             if not (differences := list(_differences(before, now))):
                 continue

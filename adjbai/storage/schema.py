@@ -93,11 +93,16 @@ CELL_VARIABLES = {
     "least_slope": Variable(
         math.nan, "that bound's slope against ln(1/risk); NaN unless the noise is normal"
     ),
+    "bias": Variable(math.nan, "the most by which an adversary's drift alone shrank the best arm's lead"),
+    "search_spread": Variable(
+        math.nan, "how far its three best starts disagree; inf if it has too few, and NaN if it needs none"
+    ),
+    "search_seconds": Variable(math.nan, "the seconds that those starts were given"),
 }
 
 PROGRESS_VARIABLES = {
     "progress": Variable("", "the cell's tallies as JSON, from which a later run resumes"),
-    "search": Variable("", "what the adversary's search found as JSON, so that no later run repeats it"),
+    "search": Variable("", "in one cell of a row, the adversary's search as JSON, which later runs continue"),
 }
 
 SUPERSEDED_DIMENSIONS = ("revision", *DIMENSIONS)
@@ -134,6 +139,10 @@ SUMMARY_VARIABLES = {
     "rounds_slope_low": _of_row(math.nan, "lower end of its 95% interval"),
     "rounds_slope_high": _of_row(math.nan, "upper end"),
     "least_slope": _of_row(math.nan, "the slope of the lower bound on the rounds"),
+    "always_errs": _of_row(False, "whether an adversary's drift alone makes it err at the largest budget"),
+    "search_spread": _of_row(
+        math.nan, "how far an adversary's best starts disagree; above 0.05, constant_low is 0"
+    ),
     "listed": _of_row(True, "whether some study has listed a cell of the row"),
     "points": _of_row(0, "budgets that the fit used"),
     "revision": _of_row(NO_REVISION, "the revision of the cells that were fitted; −1 if it is not known"),

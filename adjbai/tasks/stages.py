@@ -11,20 +11,17 @@ import xarray as xr
 from prefect import get_run_logger, task
 from prefect.cache_policies import NO_CACHE
 
-from adjbai.core.adversary.attack import Attack
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.design.optimal import Design
-from adjbai.core.simulation.attacks import find_attacks
-from adjbai.core.simulation.cell import Cell
 from adjbai.core.study.grid import Grid
 from adjbai.report.summary import summarize
 from adjbai.runtime.cluster.workers import Workers
 from adjbai.runtime.scheduling.arm_set_groups import small_groups
 from adjbai.runtime.scheduling.scheduler import Scheduler
+from adjbai.runtime.scheduling.searches import RowSearch, run_searches
 from adjbai.runtime.scheduling.shards import prepare_arm_sets
 
 Item = TypeVar("Item")
-Searching = Future[tuple[Attack, ...]]
 
 # The store is the only memory, so Prefect keeps no results.
 stage = partial(task, cache_policy=NO_CACHE, persist_result=False)
@@ -71,11 +68,10 @@ def prepare_small_arm_sets(
 
 
 @stage(name="search for attacks", task_run_name="search for the adversary's attacks")
-def search_for_attacks(cells: list[Cell], workers: Workers, on_end: Callable[[int, Searching], None]) -> None:
-    """``on_end`` gets the number of each cell as its search ends. No search begins after the deadline."""
-    tasks = (partial(find_attacks, cell) for cell in _in_time(cells, workers))
-    for number, future in workers.as_completed(tasks):
-        on_end(number, future)
+def search_for_attacks(
+    searches: list[RowSearch], workers: Workers, on_failure: Callable[[RowSearch, BaseException], None]
+) -> None:
+    run_searches(searches, workers, on_failure)
 
 
 @stage(name="run trials", task_run_name="run trials")

@@ -1,7 +1,10 @@
 """An adversary in a study, on a real Prefect server and Dask cluster."""
 
+import json
+
 import numpy as np
 import pytest
+import xarray as xr
 
 import adjbai
 from tests.flows.test_study import assert_as_in_one_process
@@ -50,7 +53,7 @@ def test_a_row_has_one_search_which_later_runs_reuse(run_study, tmp_path):
     assert (statuses.sel(delta=2.0) == "infeasible").all()
     assert (statuses.sel(delta=0.1, algorithm="other") == "failed").all()
     assert (statuses.sel(delta=0.1).drop_sel(algorithm="other") == "done").all()
-    assert set(np.loadtxt(tmp_path / "log.txt")) > {1201, 2401}
+    assert {budget for budget in np.loadtxt(tmp_path / "log.txt") if budget > 1000} == {1201, 2401}
 
     (tmp_path / "log.txt").unlink()
     study = study_file(tmp_path, [1201, 2401, 4801], "false")
@@ -68,3 +71,36 @@ def test_a_row_has_one_search_which_later_runs_reuse(run_study, tmp_path):
     assert adjbai.error_probability(np.eye(3), theta).error < 0.05
     with pytest.raises(adjbai.InputError, match="one label of T"):
         adjbai.sequence_of(results.sel(delta=0.1, algorithm="hasty"))
+
+
+def searched(seconds):
+    return {
+        "T": [2000, 6000],
+        "delta": 0.2,
+        "algorithms": ["mixed-peace"],
+        "trials": {"count": 2000},
+        "arm_sets": {"soare": {"family": "soare", "d": 3, "omega": 0.5}},
+        "environments": {"enemy": {"kind": "adversary", "seconds": seconds}},
+    }
+
+
+def finished_starts(store):
+    (text,) = filter(None, xr.open_zarr(store, group="progress", consolidated=False)["search"].values.flat)
+    return json.loads(json.loads(text)["state"])["exponents"]
+
+
+@pytest.mark.verify
+def test_more_seconds_continue_a_search_and_a_time_limit_keeps_its_starts(run_study, tmp_path):
+    store = tmp_path / "out.zarr"
+    short = run_study(searched(0.05), store).load()
+    assert "Raise the environment's `seconds` from 0.05" in adjbai.summarize(short)["verdict"].item()
+
+    longer = run_study(searched(1.5), store).load()
+    assert_as_in_one_process(longer, searched(1.5))
+    assert (longer["search_spread"] < 0.05).all() and (longer["sequence"] != short["sequence"]).any()
+    before = finished_starts(store)
+
+    cut_short = run_study(searched(1e5), store, time_limit=15)
+    assert (cut_short["status"] == "pending").all()
+    assert finished_starts(store).items() > before.items()
+    assert (run_study(searched(1.5), store)["log_error"] == longer["log_error"]).all()

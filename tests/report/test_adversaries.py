@@ -5,6 +5,8 @@ import pytest
 
 import adjbai
 from adjbai.report.figures.adversaries import of_sequences
+from adjbai.report.tables.constants import constants_frame, display_frame
+from adjbai.report.text.findings import findings
 from tests.local_study import local_results
 
 
@@ -58,3 +60,25 @@ def test_the_drawn_means_average_to_the_gap(results):
         best, rival = (np.trapezoid(*line.get_xydata().T[::-1]) for line in axes.lines[-2:])
         assert best - rival == pytest.approx(0.1)
     assert of_sequences(results.sel(environment=["calm"]), {}) is None
+
+
+def test_an_algorithm_that_drift_alone_defeats_is_said_to_always_err(results):
+    summary = adjbai.summarize(results)
+    row = summary.sel(algorithm="sequential-halving", environment="enemy").squeeze()
+    assert row["always_errs"] and summary["always_errs"].sum() == 1 and row["decay"] == "none"
+    assert "Always errs" in row["verdict"].item()
+    assert display_frame(constants_frame(summary))["c"].tolist().count("always errs") == 1
+
+
+@pytest.mark.parametrize(
+    ("spread", "cause"), [(0.2, "differ by 20%"), (np.inf, "too few starts"), (0.04, "")]
+)
+def test_a_constant_is_unsettled_if_the_starts_of_its_search_disagree(results, spread, cause):
+    row = results.sel(algorithm=["adjacent-bai"], environment=["enemy"])
+    row = row.assign(search_spread=row["search_spread"].fillna(spread), search_seconds=row["gap"] * 0 + 30)
+    summary = adjbai.summarize(row)
+    verdict, shown = summary["verdict"].item(), display_frame(constants_frame(summary))["c"].item()
+    is_weak = bool(cause)
+    assert cause in verdict and ("from 30 to 120" in verdict) == shown.endswith("?") == is_weak
+    assert (summary["constant_low"].item() == 0) == is_weak
+    assert ("search is unsettled in 1 row" in " ".join(findings(row, summary))) == is_weak

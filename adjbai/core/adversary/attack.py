@@ -1,92 +1,71 @@
-"""A piecewise-constant sequence that serves every T: a slow drift, and a fast swing around it.
-
-The slow drift has two segments. That is enough to mislead an algorithm until the last rounds, and to bias any
-estimate that weighs some rounds more than others. The swing spends what is left of the bound on ‖θ_t‖. It
-moves no average, but it acts on an algorithm as more noise does.
-"""
+"""A piecewise-constant sequence within a ball, written so that it serves every T."""
 
 import json
-import math
-from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from adjbai.core.adversary.worst_drift.drift import Drift, reach
+from adjbai.core.adversary.worst_drift.drift import Drift
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.environments.sequence import ThetaSequence, single_rounds
 
-_PIECES = 64  # this gives several pieces to each phase of a built-in algorithm, and a trial stays cheap
+_NEGLIGIBLE = 1e-13  # a direction that is used this much less than the main one is rounding error
 
 
 class Attack(NamedTuple):
-    drift: Drift
-    swing: Floats  # it is added and subtracted in turn, after being shortened to fit into the ball
+    """Piece s takes the share ``shares[s]`` of a cycle, and has θ = ``mean + shifts[s]``."""
+
+    mean: Floats  # (d,)
+    shares: Floats  # (S,)
+    shifts: Floats  # (S, d)
     radius: float  # the bound on ‖θ_t‖
-    period: int | None = None  # in rounds, if the swing follows a cosine; otherwise it has about 64 pieces
-    phase: float = 0.0  # of that cosine in the first round, as a share of the period
+    cycle: int | None = None  # the rounds after which the pieces repeat; without it they span all T rounds
+    swings: Floats | None = None  # (S, d): added in the even rounds of a piece, and subtracted in the odd
 
     @classmethod
-    def slow(cls, drift: Drift, radius: float) -> Self:
-        return cls(drift, np.zeros_like(drift.mean), radius)
-
-    @property
-    def swing_sizes(self) -> Floats:
-        """The share of ``swing`` for which each segment has room."""
-        return np.array([self._room(theta) for theta in self.drift.thetas])
+    def of_drift(cls, drift: Drift, radius: float) -> Self:
+        return cls(drift.mean, np.array([drift.split, 1 - drift.split]), drift.profile * drift.step, radius)
 
     def sequence(self, budget: int) -> ThetaSequence:
-        """The sequence over so many rounds. Its mean is exactly that of the drift."""
-        sequence = self.drift.sequence(budget, self.radius)
-        if self.swing.any():
-            sequence = self._with_swing(sequence)
-        return replace(sequence, recipe=self.to_json())
+        """Rounds the pieces to whole rounds. The mean stays exact, and θ stays within the ball."""
+        cycle = self.cycle or budget
+        ends = np.round(cycle * self.shares.cumsum()).clip(1, max(cycle - 1, 1)).astype(np.int64)
+        ends[-1] = cycle
+        pieces, lengths = repeated(np.diff(ends, prepend=0), budget)
+        shifts = self.shifts
+        if self.swings is not None:
+            shifts = np.vstack([shifts + self.swings, shifts - self.swings])
+            pieces, lengths = np.repeat(pieces, lengths), single_rounds(budget)
+            pieces[1::2] += len(self.shifts)
+        rounds = np.bincount(pieces, lengths, len(shifts))
+        shifts = (shifts - rounds @ shifts / budget) * (rounds > 0)[:, None]
+        shifts *= min(1.0, reaches(self.mean, shifts, self.radius).min())
+        _, sizes, axes = np.linalg.svd(shifts, full_matrices=False)
+        axes = axes[sizes > _NEGLIGIBLE * sizes[0]]
+        if not len(axes):
+            pieces, lengths = pieces[:1], np.array([budget])
+        return ThetaSequence(self.mean, axes, (shifts @ axes.T)[pieces], lengths, self.to_json())
 
     def to_json(self) -> str:
-        fields = self._asdict()
-        fields |= fields.pop("drift")._asdict()
-        return json.dumps(fields, separators=(",", ":"), default=np.ndarray.tolist)
+        return json.dumps(self._asdict(), separators=(",", ":"), default=np.ndarray.tolist)
 
     @classmethod
     def from_json(cls, text: str) -> Self:
         fields = json.loads(text)
-        drift = Drift(np.array(fields["mean"]), np.array(fields["step"]), fields["split"])
-        return cls(drift, np.array(fields["swing"]), fields["radius"], fields["period"], fields["phase"])
-
-    def _with_swing(self, slow: ThetaSequence) -> ThetaSequence:
-        if self.period:
-            single_rounds(slow.budget)  # this refuses a budget whose rounds would not fit into memory
-        profiles, lengths = [], []
-        for (level,), rounds, end in zip(
-            slow.profile, slow.lengths.tolist(), slow.ends.tolist(), strict=True
-        ):
-            if self.period:
-                heights, pieces = _cosine(end - rounds, rounds, self.period, self.phase)
-            else:
-                heights, pieces = _square_wave(rounds, slow.budget)
-            size = self._room(slow.base + level * slow.directions[0])
-            profiles.append(np.column_stack([np.full(len(heights), level), size * heights]))
-            lengths.append(pieces)
-        directions = np.vstack([slow.directions, self.swing])
-        return ThetaSequence(slow.base, directions, np.vstack(profiles), np.concatenate(lengths))
-
-    def _room(self, theta: Floats) -> float:
-        return min(1.0, reach(theta, self.swing, self.radius), reach(theta, -self.swing, self.radius))
+        return cls(**fields | {name: np.array(one) for name, one in fields.items() if isinstance(one, list)})
 
 
-def _square_wave(rounds: int, budget: int) -> tuple[Floats, Ints]:
-    """The signs and lengths of a segment's pieces. The two pieces of a pair are equally long."""
-    half = rounds // 2
-    pairs = min(half, math.ceil(_PIECES * half / budget))
-    ends = np.arange(pairs + 1) * half // max(pairs, 1)
-    signs, lengths = np.tile([1.0, -1.0], pairs), np.repeat(np.diff(ends), 2)
-    if rounds % 2:
-        return np.r_[signs, 0.0], np.r_[lengths, 1]
-    return signs, lengths
+def repeated(lengths: Ints, budget: int) -> tuple[Ints, Ints]:
+    """The piece and the length of each segment, if pieces of these lengths repeat until T."""
+    cycles = -(-budget // int(lengths.sum()))
+    single_rounds(cycles * len(lengths))  # this refuses more segments than fit into memory
+    cut_off = np.diff(np.tile(lengths, cycles).cumsum().clip(max=budget), prepend=0)
+    return np.tile(np.arange(len(lengths)), cycles)[cut_off > 0], cut_off[cut_off > 0]
 
 
-def _cosine(first_round: int, rounds: int, period: int, phase: float) -> tuple[Floats, Ints]:
-    """A height and a length for each round. Heights after the last whole period are 0, so all sum to 0."""
-    one_period = np.cos(2 * np.pi * ((first_round + np.arange(period)) % period / period + phase))
-    periods, left_over = divmod(rounds, period)
-    return np.r_[np.tile(one_period, periods), np.zeros(left_over)], single_rounds(rounds)
+def reaches(starts: Floats, directions: Floats, radius: float) -> Floats:
+    """For each row, the greatest multiple of the direction that leads from the start into the ball."""
+    sizes, overlaps = np.vecdot(directions, directions), np.vecdot(starts, directions)
+    slack = (radius**2 - np.vecdot(starts, starts)).clip(min=0)
+    lengths = np.sqrt(overlaps**2 + sizes * slack) - overlaps
+    return np.divide(lengths, sizes, out=np.full(lengths.shape, np.inf), where=sizes > 0)

@@ -58,7 +58,7 @@ def adversary(setting: Setting, victim: Victim) -> Sequences:
     # The oracle is told one mean, and its worst drift has been compared with the tight mean already.
     if victim.algorithm:
         drifts += [Drift.of(one) for one in others if one.largest_norm <= radius]
-    attacks = [*victim.attacks, *(Attack.slow(drift, radius) for drift in drifts)]
+    attacks = [*victim.attacks, *(Attack.of_drift(drift, radius) for drift in drifts)]
     distinct = {attack.to_json(): attack for attack in attacks}
     return tuple(attack.sequence(setting.budget) for attack in distinct.values())
 

@@ -85,8 +85,14 @@ class Environment:
         return self.kind.name in TAILORED_KINDS
 
     @property
+    def search_seconds(self) -> float:
+        """The budget of an adversary's search, and 0 for any other kind."""
+        return float(self.kind.options["seconds"]) if self.kind.name == "adversary" else 0.0
+
+    @property
     def meaning(self) -> dict[str, Any]:
-        return self.kind.meaning | self.noise.meaning | ({"epsilon": self.epsilon} if self.epsilon else {})
+        epsilon = {"epsilon": self.epsilon} if self.epsilon else {}
+        return without_seconds(self.kind.meaning) | self.noise.meaning | epsilon
 
     def gap_for(self, delta: float) -> float:
         """An adversary gains nothing from a rival that ε forgives, so it widens the gap to just beyond ε."""
@@ -144,6 +150,12 @@ class Environment:
         offered = zip(_OFFERED, (arms.copy(), setting.budget, arms.shape[1], setting.delta), strict=True)
         wanted = {name: value for name, value in offered if name in inspect.signature(function).parameters}
         return custom(setting, theta=function(**wanted, **self.kind.options))
+
+
+def without_seconds(meaning: dict[str, Any]) -> dict[str, Any]:
+    """An adversary's ``seconds`` say when its search stops, and not what its cells mean."""
+    is_adversary = meaning.get("name") == "adversary"
+    return {key: value for key, value in meaning.items() if not (is_adversary and key == "seconds")}
 
 
 def _has_users_theta(kind: Component) -> bool:

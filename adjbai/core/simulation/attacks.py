@@ -1,17 +1,20 @@
-"""One search serves a whole row of cells, which share an arm set, a gap, an algorithm and an environment."""
+"""The adversary's search as a stage. One search serves a row of cells, which differ only in T."""
 
 import json
+import math
 from dataclasses import replace
 
-from adjbai.core.adversary.attack import Attack
-from adjbai.core.adversary.starts import starts
-from adjbai.core.adversary.worst_drift.sequences import largest_norm, worst_drifts
+from adjbai.core.adversary.search.arena import Task
+from adjbai.core.adversary.search.bias import UNKNOWN_BIAS, Bias
+from adjbai.core.adversary.search.state import Findings, Job, Result, SearchState, work_on
 from adjbai.core.algorithms.base import Algorithm, Problem
-from adjbai.core.algorithms.catalogue import parts_of, prepare
+from adjbai.core.algorithms.catalogue import ALGORITHMS, parts_of, prepare
 from adjbai.core.component import Component
 from adjbai.core.environments.environment import Environment
+from adjbai.core.errors import InfeasibleError
 from adjbai.core.revisions import search_revision
 from adjbai.core.simulation.cell import Cell
+from adjbai.core.simulation.checks.leaks import require_no_leak
 
 
 def needs_search(algorithm: Component, environment: Environment) -> bool:
@@ -22,42 +25,59 @@ def needs_search(algorithm: Component, environment: Environment) -> bool:
     return parts is None or not (parts.order.is_exchangeable or parts.design.needs_mean)
 
 
-def find_attacks(cell: Cell) -> tuple[Attack, ...]:
-    """Runs the search of the cell's row. It uses none of the random numbers that the cells use."""
-    # The optimiser loads here, so that a study without this kind never waits for it.
-    from adjbai.core.adversary.judge import Judge
-    from adjbai.core.adversary.search import search
+def run_job(cell: Cell, job: Job, saved: str = "", deadline: float = math.inf) -> Result:
+    """Works on a job of the cell's row. It uses none of the random numbers that the cells use."""
+    try:
+        return work_on(_task(cell), job, saved, _without_budget(cell).stream, deadline)
+    except InfeasibleError:
+        if job.kind != "bias":
+            raise
+        return UNKNOWN_BIAS  # The cell of this budget will say why. The others may still run.
 
-    arm_set, environment, rng = cell.arm_set, cell.environment, _without_budget(cell).stream()
-    gap, radius = environment.gap_for(cell.delta), largest_norm(arm_set, environment.noise)
-    drifts = worst_drifts(arm_set, gap, environment.noise, opponent=None)
-    likely = [Attack.slow(drift, radius) for drift in drifts] + starts(arm_set, gap, radius)
 
-    def prepare_for(budget: int) -> Algorithm:
-        return prepare(cell.algorithm, Problem(arm_set, budget))
+def bias_of(cell: Cell) -> Bias:
+    """The first job of the cell's search, on its own."""
+    found = work_on(_task(cell), Job("bias", cell.budget), "", _without_budget(cell).stream)
+    assert isinstance(found, Bias)
+    return found
 
-    judge = Judge(arm_set, gap, environment, prepare_for, rng)
-    seconds = environment.kind.options["seconds"]
-    return tuple(search(judge, arm_set, likely, seconds, seed=int(rng.integers(1 << 32))))
+
+def search(cell: Cell) -> Findings:
+    """Runs the whole search for one cell, in this process."""
+    state, seconds = SearchState(), cell.environment.search_seconds
+    while jobs := state.jobs([cell.budget], seconds):
+        for job in jobs:
+            state.absorb(job, run_job(cell, job))
+    return state.findings(cell.budget, seconds)
 
 
 def with_attacks(cell: Cell) -> Cell:
-    """The cell with the result of its row's search, which runs now if it is needed."""
-    if cell.attacks is None and needs_search(cell.algorithm, cell.environment):
-        return replace(cell, attacks=find_attacks(cell))
+    """The cell with the findings of its search, which runs now if it is needed."""
+    if cell.findings is None and needs_search(cell.algorithm, cell.environment):
+        return replace(cell, findings=search(cell))
     return cell
 
 
-def as_stored(cell: Cell, attacks: tuple[Attack, ...]) -> str:
-    return json.dumps({"search": _identity(cell), "attacks": [attack.to_json() for attack in attacks]})
+def as_stored(cell: Cell, state: SearchState) -> str:
+    return json.dumps({"search": _identity(cell), "state": state.to_json()})
 
 
-def from_stored(cell: Cell, text: str) -> tuple[Attack, ...] | None:
-    """None unless the text holds the result of this very search."""
+def from_stored(cell: Cell, text: str) -> SearchState | None:
+    """None unless the text holds the state of this very search."""
     stored = json.loads(text or "{}")
-    if stored.get("search") != _identity(cell):
-        return None
-    return tuple(map(Attack.from_json, stored["attacks"]))
+    return SearchState.from_json(stored["state"]) if stored.get("search") == _identity(cell) else None
+
+
+def _task(cell: Cell) -> Task:
+    def prepare_for(budget: int) -> Algorithm:
+        algorithm = prepare(cell.algorithm, Problem(cell.arm_set, budget))
+        if cell.algorithm.name not in ALGORITHMS:
+            require_no_leak(algorithm, cell.algorithm.options)
+        return algorithm
+
+    environment = cell.environment
+    gap = environment.gap_for(cell.delta)
+    return Task(cell.arm_set, gap, environment.noise, environment.epsilon, prepare_for)
 
 
 def _identity(cell: Cell) -> list[str | int]:

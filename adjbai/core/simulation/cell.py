@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from adjbai.core.adversary.attack import Attack
+from adjbai.core.adversary.search.state import Findings
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.component import Component
 from adjbai.core.environments.environment import Environment
@@ -30,7 +30,7 @@ class Cell:
     shares: bool = False  # whether to count each arm's recommendations and pulls
     instance: int | None = None  # instances that are the same problem still get trials of their own
     counted: bool = False  # whether an exact number of trials was asked for; `auto` then never anneals
-    attacks: tuple[Attack, ...] | None = None  # what the adversary's search found, if it has run already
+    findings: Findings | None = None  # of the adversary's search, if it has run already
 
     @cached_property
     def key(self) -> str:

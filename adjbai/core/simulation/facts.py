@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from adjbai.core import bounds
+from adjbai.core.adversary.search.state import Findings
 from adjbai.core.algorithms.base import nominal_risk
 from adjbai.core.algorithms.catalogue import parts_of
 from adjbai.core.design.rounding import GUARANTEED_RATIO
@@ -40,6 +41,9 @@ class Facts:
     nominal_risk: float = math.nan  # the algorithm's `stop_risk`
     least_slope: float = math.nan  # 2σ²ψ, the least slope of the mean rounds against ln(1/risk)
     least_rounds: float = math.nan  # the lower bound on the mean rounds at that risk
+    bias: float = math.nan  # These three are the `Findings` of an adversary's search.
+    search_spread: float = math.nan
+    search_seconds: float = math.nan
 
 
 def facts_of(setup: Setup) -> Facts:
@@ -77,6 +81,7 @@ def facts_of(setup: Setup) -> Facts:
     least_slope = math.nan
     if law.is_normal and setup.cell.environment.noise.is_linear and not is_lenient:
         least_slope = 2 * setup.cell.environment.noise.noise**2 * stationary
+    findings = setup.cell.findings or Findings()
     return Facts(
         gap=setup.gap,
         complexity=complexity,
@@ -97,4 +102,7 @@ def facts_of(setup: Setup) -> Facts:
         nominal_risk=risk,
         least_slope=least_slope,
         least_rounds=bounds.least_rounds(least_slope, risk),
+        bias=findings.bias,
+        search_spread=findings.spread,
+        search_seconds=findings.seconds,
     )

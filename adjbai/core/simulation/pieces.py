@@ -1,18 +1,21 @@
-"""The pieces of a simulation as functions: an environment's θ, and an algorithm's exact constant."""
+"""The pieces of a simulation as functions: an environment's θ, an exact constant, and drift's bias."""
 
 import math
+from dataclasses import dataclass, field
 from typing import Any
 
 from numpy.typing import ArrayLike
 
+from adjbai.core.adversary.attack import Attack
+from adjbai.core.algorithms.catalogue import needs_mean
 from adjbai.core.arm_set import Arms, as_arm_set
-from adjbai.core.arrays import Floats, as_budget, as_scale
+from adjbai.core.arrays import Floats, as_budget, as_scale, as_whole
 from adjbai.core.component import Component
 from adjbai.core.environments.environment import Environment
 from adjbai.core.environments.sequence import ThetaSequence
 from adjbai.core.errors import InfeasibleError, InputError
 from adjbai.core.limits import MAX_SEQUENCE_ENTRIES, require_at_most
-from adjbai.core.simulation.attacks import with_attacks
+from adjbai.core.simulation.attacks import bias_of, with_attacks
 from adjbai.core.simulation.cell import Cell
 from adjbai.core.simulation.estimate import AlgorithmLike, as_algorithm, as_options, cell_with_theta
 from adjbai.core.simulation.facts import facts_of
@@ -81,6 +84,57 @@ def exact_constant(
     if setup.obstacle:
         raise InputError(f"there is no exact constant here: {setup.obstacle}")
     raise InfeasibleError("the exact constant was not found, since the noise is too small beside the drift")
+
+
+@dataclass(frozen=True)
+class DriftBias:
+    """The most harm that drift was found to do without any noise.
+
+    >>> import adjbai
+    >>> found = adjbai.drift_bias([[1, 0], [0, 1]], T=1000, delta=0.1, algorithm="adjacent-bai")
+    >>> found.bias, found.always_errs, found.sequence
+    (0.0, False, None)
+    """
+
+    bias: float  # by how much it shrinks the best arm's lead; 0 if that is below a hundredth of the gap
+    always_errs: bool  # whether the bias passes the gap, and trials with and without noise bear that out
+    attack: Attack | None = field(repr=False, compare=False)
+    T: int = field(repr=False)
+
+    @property
+    def sequence(self) -> Floats | None:
+        """The (T, d) sequence of θ, as ``error_probability`` takes it, or None if there is no bias."""
+        return as_array(self.attack.sequence(self.T)) if self.attack else None
+
+
+def drift_bias(
+    X: Arms, T: int, delta: float, algorithm: AlgorithmLike, *, seed: int = 0, **options: Any
+) -> DriftBias:
+    """Searches for the drift within ‖θ_t‖ ≤ 1, with min-gap ``delta``, that misleads ``algorithm`` most.
+
+    The bias is the gap less the smallest push towards the rival under which a trial without noise errs. An
+    unbiased estimate has 0. This is the first part of the ``adversary``'s search, and takes a few seconds at
+    most. ``options`` are the keys that every environment takes, such as ``noise_kind``.
+
+    >>> import adjbai
+    >>> X = adjbai.family("basis", d=4)
+    >>> found = adjbai.drift_bias(X, T=4000, delta=0.1, algorithm="sequential-halving")
+    >>> found.bias > 0.1, found.always_errs
+    (True, True)
+    >>> adjbai.error_probability(X, found.sequence, algorithm="sequential-halving", trials=100).error
+    1.0
+    """
+    parsed, component = (
+        Environment.parse(Component("adversary", as_options(options))),
+        as_algorithm(algorithm),
+    )
+    if "seconds" in options:
+        raise InputError("`seconds` is for the adversary's further search, which drift_bias does not run")
+    if needs_mean(component):
+        raise InputError("the oracle is told the mean of θ, so it cannot be tried on unknown sequences")
+    budget, seed = as_budget(T), as_whole(seed, "seed", least=0)
+    found = bias_of(Cell(as_arm_set(X), budget, as_scale(delta, "delta"), component, parsed, seed))
+    return DriftBias(found.size, found.is_sure, found.attack, budget)
 
 
 def as_array(sequence: ThetaSequence) -> Floats:

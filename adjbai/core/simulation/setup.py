@@ -56,7 +56,7 @@ def set_up(cell: Cell, sequences: Sequences | None = None) -> Setup:
 
     An adversary's search must have run before, unless its ``sequences`` are given.
     """
-    if not sequences and cell.attacks is None and needs_search(cell.algorithm, cell.environment):
+    if not sequences and cell.findings is None and needs_search(cell.algorithm, cell.environment):
         raise ValueError("the cell lacks the result of its adversary's search")
     arm_set, environment = cell.arm_set, cell.environment
     require_raw_rewards(cell.algorithm, environment.noise.baseline)
@@ -73,5 +73,6 @@ def _sequences(cell: Cell, algorithm: Algorithm | None) -> Sequences:
     setting = Setting(cell.arm_set, cell.budget, environment.gap_for(cell.delta), environment.noise)
     if not environment.is_tailored:
         return environment.sequences(setting)
-    victim = Victim(algorithm, parts_of(cell.algorithm), cell.attacks or (), cell.stream(ALLOCATION_STREAM))
+    attacks = cell.findings.attacks if cell.findings else ()
+    victim = Victim(algorithm, parts_of(cell.algorithm), attacks, cell.stream(ALLOCATION_STREAM))
     return BUILDERS[environment.kind.name](setting, victim)

@@ -42,10 +42,13 @@ class Simulation:
 
     def resume(self, stored: str) -> Progress:
         """The progress that ``stored`` holds as JSON, or the start if it is empty."""
-        progress = Progress.from_json(stored) if stored else self.start()
+        start = self.start()
+        progress = Progress.from_json(stored) if stored else start
+        if progress.recipes != start.recipes:  # A longer search has found a worse sequence.
+            return start
         if progress.method != self.method and "annealing" in (progress.method, self.method):
             # Under `auto`, adding or removing `count` switches between the two.
-            progress = progress.switched(self.start())
+            progress = progress.switched(start)
         if progress.method != self.method:
             raise RunError(
                 f"its stored trials come from {progress.method} sampling, and cannot be added to trials from "

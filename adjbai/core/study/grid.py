@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from adjbai.core.adversary.attack import Attack
+from adjbai.core.adversary.search.state import Findings
 from adjbai.core.algorithms.catalogue import PRESETS, designs_used, options_of, parse_algorithm, parts_of
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Bools, Ints
@@ -51,7 +51,7 @@ class Grid:
         self.algorithms = self._parts(self._algorithm_entries(), options_of, parse_algorithm)
         self.environments = self._parts(self._environment_entries(), Environment.options, Environment.parse)
         self._fitted: dict[tuple[str, str], Environment] = {}
-        self._attacks: dict[tuple[Any, ...], tuple[Attack, ...]] = {}  # by a cell's labels apart from T
+        self._findings: dict[tuple[Any, ...], Findings] = {}  # by a cell's labels
         self._relative_budgets: dict[tuple[int, int, int], Ints] = {}  # by arm set, Δ and environment
         # The H that ``T_over_H`` multiplies where θ has a gap of its own, by arm set and environment.
         self.budget_units: dict[str, dict[str, float]] = {}
@@ -149,12 +149,12 @@ class Grid:
             shares=self.study.trials.shares,
             instance=self.arm_sets[label].instance,
             counted=bool(self.study.trials.count),
-            attacks=self._attacks.get((label, delta, algorithm, environment)),
+            findings=self._findings.get((label, budget, delta, algorithm, environment)),
         )
 
-    def keep_attacks(self, key: tuple[Any, ...], attacks: tuple[Attack, ...]) -> None:
-        """Gives an adversary's attacks to the cell with these five labels, and to the others of its row."""
-        self._attacks[key[0], *key[2:]] = attacks
+    def keep_findings(self, key: tuple[Any, ...], findings: Findings) -> None:
+        """Gives what an adversary's search has found to the cell with these five labels."""
+        self._findings[tuple(key)] = findings
 
     def check(self) -> None:
         """Raises ``InputError`` for whatever else can be known without hulls, designs or trials."""

@@ -10,6 +10,7 @@ import numpy as np
 from adjbai.core.arrays import Bools, Floats, Ints
 from adjbai.core.study.fit import HOPELESS_SCALED_BUDGET, LARGEST_ERROR, LEAST_POINTS, exponent, usable
 
+AGREEING_STARTS = 0.05  # a search whose best starts are this close is as precise as a good fit
 _USUAL_CONSTANT = 0.5  # Adjacent-BAI's, without drift and at unit noise
 
 # The values of c·T/H at which to suggest new budgets.
@@ -37,6 +38,10 @@ class Row:
     guaranteed_constant: Floats
     ceiling_constant: Floats
     predicted_constant: Floats
+    bias: Floats
+    gap: Floats
+    search_spread: Floats
+    search_seconds: Floats
     method: np.ndarray
     note: np.ndarray
     departures: np.ndarray
@@ -60,6 +65,20 @@ class Row:
     @property
     def predicted(self) -> float:
         return _last(self.predicted_constant)
+
+    @property
+    def always_errs(self) -> bool:
+        """Whether drift alone causes an error at the largest T. The adversary then needs no starts."""
+        return _last(self.bias) > _last(self.gap) and math.isnan(_last(self.search_spread))
+
+    @property
+    def spread_of_starts(self) -> float:
+        return float(np.fmax.reduce(self.search_spread, initial=math.nan))
+
+    @property
+    def has_weak_search(self) -> bool:
+        """Whether the adversary's starts disagree, so that a far worse sequence may have been missed."""
+        return self.spread_of_starts > AGREEING_STARTS and not self.always_errs
 
     @property
     def complexity_ratio(self) -> float:

@@ -2,7 +2,7 @@
 
 import xarray as xr
 
-from adjbai.core.adversary.attack import Attack
+from adjbai.core.adversary.released_attack import stored_sequence
 from adjbai.core.arrays import Floats
 from adjbai.core.errors import InputError
 from adjbai.core.simulation.pieces import as_array
@@ -26,4 +26,4 @@ def sequence_of(cell: xr.Dataset) -> Floats:
         raise InputError(f"choose one cell with results.sel(...); it needs one label of {several}")
     if not (recipe := cell["sequence"].item()):
         raise InputError("this cell has no sequence, since it is not of the kind 'adversary' or has not run")
-    return as_array(Attack.from_json(recipe).sequence(int(cell["T"].item())))
+    return as_array(stored_sequence(recipe, int(cell["T"].item())))

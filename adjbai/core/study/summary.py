@@ -7,7 +7,7 @@ import xarray as xr
 
 from adjbai.core.errors import InputError
 from adjbai.core.study.budgets import is_listed
-from adjbai.core.study.fit import fit_constant, rounding_share, settled
+from adjbai.core.study.fit import Fit, fit_constant, rounding_share, settled
 from adjbai.core.study.grid import DIMENSIONS
 from adjbai.core.study.labels import meanings_of
 from adjbai.core.study.one_revision import FINISHED, finished_revisions, is_older, with_revision_variable
@@ -17,6 +17,8 @@ from adjbai.core.study.stopping import at_largest_cap, slopes, stops
 
 ROW_DIMENSIONS = ("arm_set", "delta", "algorithm", "environment")
 _ROW_VARIABLES = [field.name for field in fields(Row) if field.name != "missing"]
+# A dataset that an earlier release saved may lack these.
+_LATER_VARIABLES = "stationary_complexity", "bias", "search_spread", "search_seconds"
 _LEAST_EXPONENT = 1e-9  # a difference of logarithms near 1 that is this large still has six digits
 
 
@@ -32,17 +34,14 @@ def fit_rows(results: xr.Dataset) -> tuple[xr.Dataset, np.ndarray, np.ndarray]:
     """Returns the summary without its verdicts, and the arrays of ``Row`` and ``Spread`` behind it."""
     results = with_revision_variable(results.assign(status=statuses(results)))
     results = _with_bound_constants(results.sortby("T"))
-    if "stationary_complexity" not in results:  # as in a dataset that adjbai 0.2 saved
-        results = results.assign(stationary_complexity=np.nan)
+    results = results.assign({name: np.nan for name in _LATER_VARIABLES if name not in results})
     if "departures" not in results:  # as in one from before 0.5
         results = results.assign(departures="")
     revisions = finished_revisions(results)
     results = results.assign(status=results["status"].where(~is_older(revisions, "T"), "older"))
     fitted_revision = revisions.max("T").transpose(*ROW_DIMENSIONS)
     sizes = {dimension: results.sizes[dimension] for dimension in (*ROW_DIMENSIONS, "T")}
-    cells = {
-        name: results.variables[name].set_dims(sizes).values for name in [*_ROW_VARIABLES, "status", "gap"]
-    }
+    cells = {name: results.variables[name].set_dims(sizes).values for name in [*_ROW_VARIABLES, "status"]}
 
     finished = np.isin(cells["status"], FINISHED)
     stopping = stops(results).transpose(*ROW_DIMENSIONS).values
@@ -61,6 +60,7 @@ def fit_rows(results: xr.Dataset) -> tuple[xr.Dataset, np.ndarray, np.ndarray]:
         rounding=rounding_share(dimension, cells["T"]),
     )
     rows = _rows(cells, finished)
+    fit = _under_attack(fit, rows)
     exclusions = np.vectorize(exclusion, [object])(rows, settled(fit.constant, fit.low, fit.high))
     exclusions[is_older(fitted_revision, "arm_set").values] = "an older revision"
     listed = (cells["status"] != "unlisted").any(axis=-1)
@@ -80,6 +80,8 @@ def fit_rows(results: xr.Dataset) -> tuple[xr.Dataset, np.ndarray, np.ndarray]:
         "predicted_constant": _each(rows, "predicted"),
         "guaranteed_constant": _each(rows, "guaranteed"),
         "ceiling_constant": _each(rows, "ceiling"),
+        "always_errs": _each(rows, "always_errs", bool),
+        "search_spread": _each(rows, "spread_of_starts"),
         "points": fit.points,
         "listed": listed,
         "stops": stopping,
@@ -116,6 +118,14 @@ def fit_rounds(results: xr.Dataset) -> xr.Dataset:
     finished = results["status"].isin(FINISHED) & ~is_older(finished_revisions(results), "T")
     rows = at_largest_cap(results, finished & stops(results))
     return rows.assign(slopes(rows)).transpose(*ROW_DIMENSIONS)
+
+
+def _under_attack(fit: Fit, rows: np.ndarray) -> Fit:
+    """An algorithm that always errs has no constant. After a weak search, the constant has no lower bound."""
+    always_errs, is_weak = _each(rows, "always_errs", bool), _each(rows, "has_weak_search", bool)
+    constant, low, high = (np.where(always_errs, np.nan, one) for one in (fit.constant, fit.low, fit.high))
+    low, decay = np.where(is_weak, np.minimum(low, 0), low), np.where(always_errs, "none", fit.decay)
+    return fit._replace(constant=constant, low=low, high=high, decay=decay)
 
 
 def _rows(cells: dict[str, np.ndarray], finished: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from adjbai.core.adversary.attack import Attack
+from adjbai.core.adversary.released_attack import stored_sequence
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.environments.ranking import rank_arms
 from adjbai.core.environments.sequence import ThetaSequence
@@ -25,7 +25,8 @@ from adjbai.storage.reader import open_arm_sets
 
 _MOST_SEQUENCES, _MOST_SETTINGS = 12, 6  # panels, so that each figure fits a page
 _MOST_OTHER_ARMS = 30  # more grey lines would merge into a band
-_LEAST_SWING = 1e-3  # of the largest norm of θ; a smaller one is invisible, and earns no entry in the legend
+
+_MOST_SEGMENTS, _GROUPS = 200, 50  # more segments would fill the panel with ink
 _ROW = ["algorithm", "arm_set", "delta", "environment"]
 _BEST: Entry = ("best arm", {"color": COLOURS[0], "linewidth": 1.4, "zorder": 3})
 _RIVAL: Entry = (
@@ -64,7 +65,7 @@ def of_sequences(
     varying = [name for name in _ROW if name == "algorithm" or shown[name].nunique() > 1]
     panels = Panels(len(shown), width, ax, aspect=0.7, least_width=1.6, most_columns=4)
     for axes, (_, row) in zip(panels.axes, shown.iterrows(), strict=True):
-        _draw_attack(panels, axes, arm_sets[row["arm_set"]], Attack.from_json(row["sequence"]))
+        _draw_attack(panels, axes, arm_sets[row["arm_set"]], stored_sequence(row["sequence"], int(row["T"])))
         title = panels.wrapped(setting_name(row[varying].to_dict()))
         axes.set(title=title, xlabel="t / T", ylabel="mean reward", xlim=(0, 1))
     has_swing = any(axes.collections for axes in panels.axes)
@@ -72,19 +73,25 @@ def of_sequences(
     return panels.finish(panels.visible([_BEST, _RIVAL, _OTHERS]) + [_SWING] * has_swing, note)
 
 
-def _draw_attack(panels: Panels, axes: Axes, arm_set: ArmSet, attack: Attack) -> None:
-    best, rival, _ = rank_arms(arm_set, ThetaSequence.constant(attack.drift.mean, 1))
-    times = [0, attack.drift.split, attack.drift.split, 1]
-    means = np.repeat(arm_set.candidates @ attack.drift.thetas.T, 2, axis=1)
-    swings = np.outer(arm_set.candidates @ attack.swing, np.repeat(attack.swing_sizes, 2))
+def _draw_attack(panels: Panels, axes: Axes, arm_set: ArmSet, sequence: ThetaSequence) -> None:
+    """Segments that are too many to tell apart are drawn in groups, as their mean and their range."""
+    best, rival, _ = rank_arms(arm_set, sequence)
+    count = len(sequence.lengths)
+    firsts = np.arange(count) if count <= _MOST_SEGMENTS else np.arange(_GROUPS) * count // _GROUPS
+    rounds = np.add.reduceat(sequence.lengths, firsts)
+    times = np.repeat(np.r_[0, rounds.cumsum()] / sequence.budget, 2)[1:-1]
     others = np.setdiff1d(arm_set.graph.vertices, [best, rival])
-    for arm in others[evenly(len(others), _MOST_OTHER_ARMS)]:
-        panels.plot(axes, times, means[arm], [_OTHERS], **_OTHERS[1])
-    for arm, entry in (best, _BEST), (rival, _RIVAL):
-        panels.plot(axes, times, means[arm], [entry], **entry[1])
-        if np.abs(swings[arm]).max() > _LEAST_SWING * attack.radius:
-            band = means[arm] - swings[arm], means[arm] + swings[arm]
-            axes.fill_between(times, *band, color=entry[1]["color"], alpha=_SWING[1]["alpha"], linewidth=0)
+    drawn = [(arm, _OTHERS) for arm in others[evenly(len(others), _MOST_OTHER_ARMS)]]
+    for arm, entry in [*drawn, (best, _BEST), (rival, _RIVAL)]:
+        row = arm_set.candidates[arm]
+        means = row @ sequence.base + sequence.profile @ (sequence.directions @ row)
+        averages = np.add.reduceat(means * sequence.lengths, firsts) / rounds
+        panels.plot(axes, times, np.repeat(averages, 2), [entry], **entry[1])
+        if count > _MOST_SEGMENTS and entry is not _OTHERS:
+            low, high = (np.repeat(end.reduceat(means, firsts), 2) for end in (np.minimum, np.maximum))
+            axes.fill_between(
+                times, low, high, color=entry[1]["color"], alpha=_SWING[1]["alpha"], linewidth=0
+            )
 
 
 def frontier(

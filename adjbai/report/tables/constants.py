@@ -54,7 +54,9 @@ def display_frame(frame: pd.DataFrame) -> pd.DataFrame:
         "arm set": frame["arm_set"],
         "Δ": shown(frame["delta"], "{:g}".format),
         "algorithm": frame["algorithm"],
-        "c": shown(frame["constant"]) + np.where(is_sure, "", "?"),
+        "c": (shown(frame["constant"]) + np.where(is_sure, "", "?")).mask(
+            frame["always_errs"], "always errs"
+        ),
         "95% interval": ["–" if math.isnan(low) else interval(low, high) for low, high in ends],
         "exact c": shown(frame["predicted_constant"]),
         "c/(1/36)": shown(frame["constant"] / UPPER_BOUND_CONSTANT),

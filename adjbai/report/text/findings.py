@@ -1,7 +1,7 @@
 """What a study found, in plain words."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ from adjbai.core.study.one_revision import (
     has_several_revisions,
     with_revision_variable,
 )
+from adjbai.core.study.row import AGREEING_STARTS
 from adjbai.core.study.scaling import UNTESTED
 from adjbai.core.study.stopping import stops
 from adjbai.core.study.summary import statuses
@@ -84,6 +85,7 @@ def findings(results: xr.Dataset, summary: xr.Dataset, rates: Rates | None = Non
         _violations(summary),
         _outdated(results),
         _revisions(results),
+        *_attacks(summary),
         *of_constants,
         *stopping_findings(rates.cells, summary),
         # Among rules that stop, the lowest error only shows which is the most cautious.
@@ -108,6 +110,20 @@ def _span(values: np.ndarray, show: Callable[[float], str] = "{:.3g}".format) ->
 def _violations(summary: xr.Dataset) -> str:
     rows = int((summary["bounds"] == "violated").sum())
     return f"A bound of the paper is VIOLATED in {counted(rows, 'row')}; see the verdicts." if rows else ""
+
+
+def _attacks(summary: xr.Dataset) -> Iterator[str]:
+    def named(rows: xr.DataArray) -> str:
+        algorithms = summary["algorithm"].values[rows.any(set(rows.dims) - {"algorithm"}).values]
+        return f"{counted(int(rows.sum()), 'row')} ({listed(algorithms.tolist(), 4)})"
+
+    if summary["always_errs"].any():
+        yield f"Drift alone makes the algorithm always err in {named(summary['always_errs'])}."
+    if (is_weak := (summary["search_spread"] > AGREEING_STARTS) & ~summary["always_errs"]).any():
+        yield (
+            f"The adversary's search is unsettled in {named(is_weak)}, so the errors there do not show "
+            "robustness. Raise its `seconds`."
+        )
 
 
 def _winners(rates: Rates) -> str:

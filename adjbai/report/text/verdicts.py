@@ -14,6 +14,7 @@ from adjbai.core.study.scaling import UNTESTED, Spread
 from adjbai.report.notation import as_fraction, differs, interval
 
 _MOST_NAMED = 20  # arm sets in one sentence; the summary's `scaling_exclusion` has them all
+_LONGER_SEARCH = 4  # times the seconds is enough for larger starts, and not only for more
 _STATUSES = {
     "failed": "failed",
     "infeasible": "infeasible",
@@ -35,7 +36,14 @@ def verdict(row: Row, constant: float, low: float, high: float, decay: str) -> s
         reasons = dict.fromkeys(note or _STATUSES[status] for status, note in reversed(row.missing.values()))
         return f"No result: {listed(reasons, most=2)}"
     sentences = [_theorems(row), _cells(row)]
-    if decay == "power":
+    if row.always_errs:
+        sentences.append(
+            f"Always errs: drift alone shrinks the best arm's lead by {row.bias[-1]:.2g}, and the gap is "
+            f"{row.gap[-1]:.2g}. {_last_error(row)} `adjbai.sequence_of` gives the sequence."
+        )
+    elif row.has_weak_search:
+        sentences.append(_weak_search(row, constant))
+    elif decay == "power":
         sentences.append(
             f"No constant: at these budgets the error falls as a power of T, about T^−{row.power:.2g}."
         )
@@ -64,6 +72,18 @@ def stopping_row_verdict(row: Row, of_rounds: str) -> str:
     """Theorem 1 holds for a rule that stops too, so its check stays."""
     bounds = [_theorems(row), _cells(row)] if row.theorem != "none" else []
     return " ".join([of_rounds, *bounds, *_without_result(row)])
+
+
+def _weak_search(row: Row, constant: float) -> str:
+    spread, seconds = row.spread_of_starts, np.nanmin(row.search_seconds)
+    cause = (
+        f"its best starts differ by {spread:.0%}" if spread < math.inf else "it has too few starts to compare"
+    )
+    subject = "These errors are" if math.isnan(constant) else f"The constant {constant:.3g} is"
+    return (
+        f"{subject} unsettled: the adversary may have missed a far worse sequence, since {cause}. Raise the "
+        f"environment's `seconds` from {seconds:g} to {_LONGER_SEARCH * seconds:g} to continue the search."
+    )
 
 
 def _theorems(row: Row) -> str:

@@ -24,12 +24,15 @@ def find_backlog(contents: Contents, grid: Grid) -> dict[str, np.ndarray]:
     positions = contents.listed_positions(grid)
     statuses, progress = contents.values("status"), contents.values("progress")
     is_older, unfinished = contents.values("revision") < current_revision(), []
+    searched = contents.values("search_seconds")
     for position in positions[statuses[positions] != "infeasible"].tolist():
         stored = progress[position]
         try:
             status = _status(Progress.from_json(stored), grid.study.trials) if stored else "pending"
         except TypeError as error:
             raise later_version_error(contents.location, "its cells have tallies of a new kind") from error
+        if not np.isnan(searched[position]) and searched[position] < _seconds(contents, grid, position):
+            status = "pending"
         if status == "pending" and is_older[position]:
             unfinished.append(position)
         elif status != statuses[position]:
@@ -44,6 +47,10 @@ def find_backlog(contents: Contents, grid: Grid) -> dict[str, np.ndarray]:
         for label, cells, wanted in zip(grid.arm_sets, grid_positions, pending, strict=True)
         if wanted.any()
     }
+
+
+def _seconds(contents: Contents, grid: Grid, position: int) -> float:
+    return grid.environments[contents.key(position)[4]].search_seconds
 
 
 def _status(progress: Progress, target: Trials) -> str:

@@ -7,9 +7,12 @@ from contextlib import suppress
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+from adjbai.core.adversary.search.state import Job, Result
 from adjbai.core.algorithms.steps.interface import fallback_warning
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.errors import InfeasibleError, InputError, RunError, with_notes
+from adjbai.core.simulation.attacks import run_job
+from adjbai.core.simulation.cell import Cell
 from adjbai.core.simulation.choice import choose_method, follow
 from adjbai.core.simulation.facts import facts_of
 from adjbai.core.simulation.progress import Batch, Progress, Tallies, Trials
@@ -109,6 +112,14 @@ def draw_batches(
         return failure_values(error)
     _keep_simulation(grid, key, simulation)
     return Drawn(tallies, time.monotonic() - start)
+
+
+def advance_search(cell: Cell, job: Job, saved: str, seconds: float) -> Result:
+    """Works on a job of an adversary's search for about so long."""
+    try:
+        return run_job(cell, job, saved, time.monotonic() + seconds)
+    except SystemExit as error:  # A plug-in's exit would end the worker.
+        raise RunError(failure_values(error)["note"]) from None
 
 
 def progress_values(progress: Progress, target: Trials) -> CellValues:

@@ -1,0 +1,63 @@
+"""Drift alone defeats the biased algorithms, by the amounts that can be worked out, and no unbiased one."""
+
+import numpy as np
+import pytest
+
+import adjbai
+from tests.oracles.biased import GALLERY, BurnIn, EpsilonGreedy, FixedBatches, Switchback, ThereAndBack
+
+SLOW = Switchback, FixedBatches, EpsilonGreedy, ThereAndBack
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "arms", "budget", "delta"),
+    [
+        pytest.param(*case, marks=[pytest.mark.verify] * (case[0] in SLOW), id=case[0].__name__)
+        for case in GALLERY
+    ],
+)
+def test_every_sure_failure_is_found_with_a_sequence_within_the_bounds(algorithm, arms, budget, delta):
+    found = adjbai.drift_bias(arms, budget, delta, algorithm)
+    assert found.always_errs and found.bias > delta
+    second, first = np.sort(arms @ found.sequence.mean(axis=0))[-2:]
+    assert first - second == pytest.approx(delta)
+    assert np.linalg.norm(found.sequence, axis=1).max() <= 1 + 1e-9
+    assert adjbai.error_probability(arms, found.sequence, algorithm=algorithm, trials=60).error > 0.95
+
+
+@pytest.mark.parametrize(("delta", "always_errs"), [(0.05, True), (0.3, False)])
+def test_the_bias_of_ignoring_a_tenth_of_the_rounds_is_exact(delta, always_errs):
+    """The lead is √2 in the ignored tenth, and the other nine tenths make up for that."""
+    found = adjbai.drift_bias(np.eye(2), 100_000, delta, BurnIn)
+    assert found.bias == pytest.approx((2**0.5 - delta) / 9, rel=0.03)
+    assert found.always_errs == always_errs
+
+
+@pytest.mark.parametrize(
+    "algorithm", ["adjacent-bai", "g-bai", "adjacent-blocked", "adjacent-p1", "mixed-peace"]
+)
+@pytest.mark.parametrize("keys", [{}, {"noise_kind": "bernoulli"}])
+def test_an_unbiased_estimate_has_no_bias(algorithm, keys):
+    found = adjbai.drift_bias(adjbai.family("soare", d=3, omega=0.5), 200_000, 0.05, algorithm, **keys)
+    assert (found.bias, found.always_errs, found.sequence) == (0, False, None)
+
+
+@pytest.mark.parametrize("budget", [12, 40, 150])
+def test_errors_that_are_common_at_a_tiny_budget_are_no_sure_failure(budget):
+    assert not adjbai.drift_bias(np.eye(6), budget, 0.05, "g-bai").always_errs
+
+
+@pytest.mark.parametrize(
+    ("arguments", "keys", "message"),
+    [
+        ((100, 0.1, "oracle"), {}, "told the mean"),
+        ((100, 0.1, "gse"), {"seconds": 5}, "`seconds`"),
+        ((100, 0.1, "gse"), {"nois": 1}, "unknown key"),
+        ((100, 2.0, "gse"), {}, "leaves no room"),
+        ((2, 0.1, "gse"), {}, "too small"),
+        ((100, -1, "gse"), {}, "delta"),
+    ],
+)
+def test_bad_input_is_named(arguments, keys, message):
+    with pytest.raises(adjbai.InputError, match=message):
+        adjbai.drift_bias(np.eye(3), *arguments, **keys)
