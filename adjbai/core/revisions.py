@@ -91,9 +91,9 @@ CHANGES = [
     Change(200, "an interval was wrong", _with_a_wrong_beta_quantile),
     Change(201, "adjacent-p1 now plays otherwise", of_algorithms("adjacent-p1")),
     Change(300, "the random numbers differ", no_cell),
-    Change(300, "annealing could miss a way to err", lambda cells: cells.method == "annealing"),
-    Change(300, "a compiled plug-in could differ from its Python", of_algorithms(PLUG_IN)),
-    Change(300, "the adversary could miss the worst sequence", _after_a_search),
+    Change(301, "annealing could miss a way to err", lambda cells: cells.method == "annealing"),
+    Change(301, "a compiled plug-in could differ from its Python", of_algorithms(PLUG_IN)),
+    Change(301, "the adversary could miss the worst sequence", _after_a_search),
 ]
 
 # Before this revision, the designs of arms with rounded numbers could break ties that the exact arms have.
