@@ -25,7 +25,7 @@ def fresh_inputs(trials: slice, rounds: SingleRounds, rng: np.random.Generator, 
         return StepInputs(trials, rounds, FROM_TABLE, table, rng, rng)
     from adjbai.core.bandit.seeded_rounds import FROM_SEEDS, SeededRounds  # it loads numba
 
-    supply = SeededRounds(new_seeds(rng, len(rounds.base)), rounds.law.has_coin, np.empty(1, np.uint64))
+    supply = SeededRounds.of(new_seeds(rng, len(rounds.base)), rounds.law.has_coin)
     return StepInputs(trials, rounds, FROM_SEEDS, supply, rng, rng)
 
 

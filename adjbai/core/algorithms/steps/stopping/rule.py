@@ -35,10 +35,11 @@ class StoppingRule(NamedTuple):
     scales: Floats
     pulls: Floats
     sums: Floats  # of each arm's rewards, divided by its noise scale
-    posterior: Posterior  # its columns are the d axes, and then room for any one vector
+    posterior: Posterior  # its columns are the d axes, room for any one vector, and the contested edge
     vertices: Floats  # (V, d)
     graph: VertexGraph
-    contest: Ints  # the last leader, and the last rival that held it back
+    last_leader: Ints  # one number
+    contested: Ints  # one number: the leader from which the contested edge starts, or −1
     log_determinant: Floats  # one number: of V/ridge, which only the proven threshold needs
     vector: Floats  # (d,), room
     factor: Floats  # (d, d), room
@@ -96,10 +97,11 @@ def rule_for(
         scales=arm_set.noise_scales[rows],
         pulls=np.zeros(len(arms)),
         sums=np.zeros(len(arms)),
-        posterior=prior(np.vstack([np.eye(rank), longest]), ridge, np.ones(rank + 1), 0),
+        posterior=prior(np.vstack([np.eye(rank), longest, longest]), ridge, np.ones(rank + 2), 0),
         vertices=(vertices - vertices[0]) @ axes,
         graph=graph,
-        contest=np.zeros(2, np.int64),
+        last_leader=np.zeros(1, np.int64),
+        contested=np.full(1, -1),
         log_determinant=np.zeros(1),
         vector=np.zeros(rank),
         factor=np.zeros((rank, rank)),
@@ -122,11 +124,11 @@ def observe(rule: StoppingRule, arm: int, reward: float) -> None:
     scaled = reward / rule.scales[arm]
     rule.pulls[arm] += 1
     rule.sums[arm] += scaled
-    variance = variance_of(rule, rule.arms[arm])
+    column = len(rule.vector)
+    _load(rule, rule.arms[arm], column)
     if rule.is_proven:
-        rule.log_determinant[0] += math.log1p(variance)
-    rule.posterior.means[len(rule.vector)] = dot(rule.arms[arm], rule.posterior.means)
-    learn(rule.posterior, len(rule.vector), scaled)
+        rule.log_determinant[0] += math.log1p(arm_variance(rule.posterior.root, column))
+    learn(rule.posterior, column, scaled)
 
 
 def is_sure(rule: StoppingRule, t: int) -> bool:
@@ -138,14 +140,20 @@ def is_sure(rule: StoppingRule, t: int) -> bool:
     >>> adjbai.is_sure(rule, 100)
     True
     """
-    growth = rule.log_determinant[0] / 2 if rule.is_proven else math.log(1 + math.log(max(t, 1)))
-    threshold, first, last_rival = growth - rule.log_risk, leading_vertex(rule), rule.contest[1]
-    # The rival that held the leader back in the last round usually does so again.
-    if last_rival != first and not _evidence(rule, first, last_rival) > threshold:
+    first, column = leading_vertex(rule), len(rule.vector) + 1
+    # The edge that held the leader back last time usually does so again. `learn` keeps its column up to date.
+    evidence = _evidence(rule, column) if rule.contested[0] == first else np.inf
+    if not evidence > -rule.log_risk:  # No threshold is lower, so this spares the logarithms.
         return False
+    growth = rule.log_determinant[0] / 2 if rule.is_proven else math.log(1 + math.log(max(t, 1)))
+    threshold = growth - rule.log_risk
+    if not evidence > threshold:
+        return False
+    rule.contested[0] = first
     for rival in neighbours(rule, first):
-        if not _evidence(rule, first, rival) > threshold:
-            rule.contest[1] = rival
+        lead_over(rule, first, rival)
+        _load(rule, rule.vector, column)
+        if not _evidence(rule, column) > threshold:
             return False
     return not rule.is_proven or _holds_without_ridge(rule, first, threshold)
 
@@ -175,7 +183,7 @@ def best_vertex(rule: StoppingRule, rng: np.random.Generator) -> int:
 
 def leading_vertex(rule: StoppingRule) -> int:
     """Climbs from the last leader. By Lemma 1, a vertex that no neighbour beats is the best of all."""
-    best, theta = rule.contest[0], rule.posterior.means
+    best, theta = rule.last_leader[0], rule.posterior.means
     height, start = dot(rule.vertices[best], theta), -1
     while start != best:
         start = best
@@ -183,7 +191,7 @@ def leading_vertex(rule: StoppingRule) -> int:
             score = dot(rule.vertices[vertex], theta)
             if score > height:
                 best, height = vertex, score
-    rule.contest[0] = best
+    rule.last_leader[0] = best
     return best
 
 
@@ -199,16 +207,21 @@ def lead_over(rule: StoppingRule, first: int, rival: int) -> float:
 
 
 def variance_of(rule: StoppingRule, vector: Floats) -> float:
-    """‖vector‖² in V⁻¹. It leaves the vector in the last column of the posterior's root."""
-    root = rule.posterior.root
+    """‖vector‖² in V⁻¹."""
+    _load(rule, vector, len(vector))
+    return arm_variance(rule.posterior.root, len(vector))
+
+
+def _load(rule: StoppingRule, vector: Floats, column: int) -> None:
+    """Makes a spare column of the posterior stand for this vector."""
+    means, root = rule.posterior.means, rule.posterior.root
+    means[column] = dot(vector, means)
     for j in range(len(root)):
-        root[j, len(vector)] = dot(vector, root[j])
-    return arm_variance(root, len(vector))
+        root[j, column] = dot(vector, root[j])
 
 
-def _evidence(rule: StoppingRule, first: int, rival: int) -> float:
-    lead = lead_over(rule, first, rival) / rule.sigma
-    return lead**2 / (2 * variance_of(rule, rule.vector))
+def _evidence(rule: StoppingRule, column: int) -> float:
+    return (rule.posterior.means[column] / rule.sigma) ** 2 / (2 * arm_variance(rule.posterior.root, column))
 
 
 def _holds_without_ridge(rule: StoppingRule, first: int, threshold: float) -> bool:
