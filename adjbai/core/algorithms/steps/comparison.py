@@ -24,7 +24,7 @@ _SAMPLES = 16  # of each of three kinds of step; this keeps a comparison to a hu
 
 
 class Comparison:
-    """Some ``trials`` of a group, which it plays while ``record`` has room. It replays their rounds at will."""
+    """Some ``trials``, which it plays while ``record`` has room. Their feed must allow rounds to recur."""
 
     def __init__(
         self,
