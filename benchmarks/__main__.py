@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+from collections.abc import Iterable
 
 import click
 from threadpoolctl import threadpool_limits
@@ -18,22 +19,24 @@ def duration(seconds: float) -> str:
     return f"{seconds * 1e9:.0f} ns"
 
 
+def print_table(topic: str, rows: Iterable[benchmarks.Row]) -> None:
+    print(f"\n### {topic}\n\n| Case | adjbai | Baseline | Ratio | Remark |\n|---|---|---|---|---|")
+    with threadpool_limits(1):
+        for row in rows:
+            baseline = ratio = ""
+            if row.baseline_seconds is not None:
+                baseline = f"{duration(row.baseline_seconds)} ({row.baseline})"
+                ratio = f"{float(f'{row.baseline_seconds / row.seconds:.3g}'):,g}×"
+            print(
+                f"| {row.case} | {duration(row.seconds)} | {baseline} | {ratio} | {row.remark} |", flush=True
+            )
+
+
 @click.command()
 @click.argument("topics", nargs=-1, type=click.Choice(TOPICS))
 def main(topics: tuple[str, ...]) -> None:
     for topic in topics or TOPICS:
-        module = importlib.import_module(f"benchmarks.{topic}")
-        print(f"\n### {topic}\n\n| Case | adjbai | Baseline | Ratio | Remark |\n|---|---|---|---|---|")
-        with threadpool_limits(1):
-            for row in module.run():
-                baseline = ratio = ""
-                if row.baseline_seconds is not None:
-                    baseline = f"{duration(row.baseline_seconds)} ({row.baseline})"
-                    ratio = f"{float(f'{row.baseline_seconds / row.seconds:.3g}'):,g}×"
-                print(
-                    f"| {row.case} | {duration(row.seconds)} | {baseline} | {ratio} | {row.remark} |",
-                    flush=True,
-                )
+        print_table(topic, importlib.import_module(f"benchmarks.{topic}").run())
 
 
 if __name__ == "__main__":
