@@ -13,7 +13,7 @@ MEANS = np.array([[0.3, -0.1, 0.2], [0.1, 0.0, -0.2], [0.4, -0.3, 0.1], [-0.1, 0
 
 
 def lead_of(kind, means, lengths, fixed_counts=True, unevenness=1.0):
-    law = LAWS[kind](SCALES, 0.4 * (kind == "bernoulli"))
+    law = LAWS[kind](np.ones(3), 0.4) if kind == "bernoulli" else LAWS[kind](SCALES, 0.0)
     gap = -lengths @ means @ (WEIGHTS * INFLUENCE)
     return Lead(INFLUENCE, gap, means + law.baseline, lengths, WEIGHTS, law, fixed_counts, unevenness)
 

@@ -103,7 +103,7 @@ def test_both_methods_agree_on_random_instances(rows, algorithm):
     noise = 4.0 if rows == 1 else 2.0  # without drift, errors need more noise to be common
     plain, tilted = (
         adjbai.error_probability(arms, theta, 240, algorithm, noise, method, trials)
-        for method, trials in [("plain", 100_000), ("importance", 4_000)]
+        for method, trials in [("plain", 200_000), ("importance", 8_000)]
     )
     assert plain.failures > 100
     assert tilted.precision < 0.05
