@@ -111,6 +111,55 @@ def with_covariate(rng: Generator, rounds: int = 1000) -> pd.DataFrame:
     return log_of(played, rewards, before=np.where(rng.random(rounds) < 0.2, np.nan, before))
 
 
+def three_imbalances(rng: Generator, rounds: int = 4000) -> pd.DataFrame:
+    """Each of three columns raises both B's share and the rate, and so explains a third of B's lead."""
+    columns = {name: rng.integers(2, size=rounds) for name in ("desktop", "returning", "domestic")}
+    score = sum(columns.values())
+    return log_of(rng.random(rounds) < 0.2 + 0.2 * score, rng.random(rounds) < 0.1 + 0.15 * score, **columns)
+
+
+def joint_imbalance(rng: Generator, rounds: int = 4000) -> pd.DataFrame:
+    """B has half of each device and of each country, but more of the two combinations that buy most."""
+    device, country = rng.integers(2, size=(2, rounds))
+    is_rich = device != country
+    played, bought = rng.random(rounds) < 0.4 + 0.2 * is_rich, rng.random(rounds) < 0.1 + 0.15 * is_rich
+    return log_of(played, bought, device=device, country=country)
+
+
+def curved(rng: Generator, rounds: int = 2000) -> pd.DataFrame:
+    """B has more of the youngest and of the oldest users, who both spend more."""
+    score = rng.normal(size=rounds)
+    played = rng.random(rounds) < np.where(np.abs(score) > 0.674, 0.6, 0.4)
+    return log_of(played, rng.normal(np.minimum(score**2, 3)), age=40 + 9 * score)
+
+
+def _instants(days: Floats) -> Any:
+    return START + (days * 86_400).astype("timedelta64[s]")
+
+
+def hourly_shares(rng: Generator, swing: float = 0.06, rounds: int = 2000) -> pd.DataFrame:
+    days = np.sort(rng.uniform(0, 14, rounds))
+    wave = np.sin(2 * np.pi * days)
+    return log_of(rng.random(rounds) < 0.5 + swing * wave, rng.normal(1.2 * wave), timestamp=_instants(days))
+
+
+def late_start(rng: Generator, rounds: int = 4000) -> pd.DataFrame:
+    """B misses the first three hours, in which a launch brings far higher rewards."""
+    days = np.sort(rng.uniform(0, 14, rounds))
+    is_launch = days < 1 / 8
+    played = rng.integers(2, size=rounds) * ~is_launch
+    return log_of(played, rng.normal(5 * is_launch), timestamp=_instants(days))
+
+
+def slow_sales(rng: Generator, delay: float = 4, lift: float = 0, rounds: int = 4000) -> pd.DataFrame:
+    """On average A's sales take five hours, and B's `delay` days. The log is exported after two weeks."""
+    played, days = rng.integers(2, size=rounds), np.sort(rng.uniform(0, 14, rounds))
+    sold_on = days + rng.exponential(np.where(played, delay, 0.2))
+    bought = (rng.random(rounds) < 0.2 + lift * played) & (sold_on < 14)
+    paid_at = pd.Series(_instants(sold_on)).where(bought)
+    return log_of(played, bought, timestamp=_instants(days), paid_at=paid_at)
+
+
 def _orders(rng: Generator, rounds: int, rate: float, mean: float) -> Floats:
     return (rng.random(rounds) < rate) * rng.gamma(2, mean / 2, rounds).clip(max=20 * mean)
 
@@ -175,6 +224,12 @@ CASES = {
     "A blank day, --blank-rewards drop": Export(blank_day, _COUNTS | {"blank_rewards": "drop"}),
     "The only times are those of the last visit": Export(last_seen),
     "A skewed covariate with blanks, --covariate": Export(with_covariate, {"covariate": "before"}),
+    "Shares differ by each of three columns": Export(three_imbalances),
+    "Shares differ only by two columns jointly": Export(joint_imbalance),
+    "Shares and rewards curve with age, --covariate": Export(curved, {"covariate": "age"}),
+    "Shares follow the hour of the day": Export(hourly_shares),
+    "One arm starts three hours late": Export(late_start),
+    "One arm's sales come days later": Export(slow_sales),
     "Rows of count, mean and sd: $40 against $2,000": Export(
         partial(as_means, draw=partial(premium, rounds=3000)), _MEANS
     ),

@@ -31,6 +31,7 @@ def analyze(
     covariate: Sequence[str] | str = (),
     cap: float | None = None,
     max_reward: float | None = None,
+    min_reward: float | None = None,
     assume_linear: bool = False,
     minimize: bool | None = None,
     control: str | None = None,
@@ -49,8 +50,8 @@ def analyze(
     Where the verdict rests on something that the log cannot show, it is withheld, and a warning names the
     keyword that settles it. `final` says that the log's end was fixed beforehand, and `interim` that it was
     not. `plan`, or the intended shares `split`, vouches for an uneven split. `strata` and `covariate` are
-    columns that were fixed before the arm was assigned. `cap` counts larger rewards as that number, and
-    `max_reward` states that none can be larger.
+    columns that were fixed before the arm was assigned. `cap` counts larger rewards as that number.
+    `max_reward` states that none can be larger, and `min_reward` that none can be smaller.
 
     Turn `check_order` off only if random rounds were sorted afterwards. `plot` names a figure to write.
     `log_options` say how to read the log, such as `reward_column`, `unit_column` and `unit_reward`. Higher
@@ -97,11 +98,12 @@ def analyze(
         control=control,
         cap=cap,
         max_reward=max_reward,
+        min_reward=min_reward,
     )
     if plot is not None:
         from adjbai.experiment.analysis.plot import draw  # matplotlib takes long to import
 
-        draw(result, bounded(file.log, cap, max_reward)).write(Path(plot))
+        draw(result, bounded(file.log, cap, max_reward, min_reward)).write(Path(plot))
     return result
 
 

@@ -130,6 +130,7 @@ class Experiment:
         final: bool = False,
         cap: float | None = None,
         max_reward: float | None = None,
+        min_reward: float | None = None,
     ) -> Analysis:
         """Analyses the rounds before the first pending reward, with the keywords of `adjbai.analyze`.
 
@@ -149,6 +150,7 @@ class Experiment:
             final=final,
             cap=cap,
             max_reward=max_reward,
+            min_reward=min_reward,
         )
 
     def log(self) -> pd.DataFrame:

@@ -100,6 +100,115 @@ def test_a_confounder_with_many_rare_values_is_asked_about(rng):
     assert_asks(analyze(log), "--strata store")
 
 
+@pytest.mark.parametrize(
+    ("draw", "columns"),
+    [
+        (exports.three_imbalances, ["desktop", "returning", "domestic"]),
+        (exports.joint_imbalance, ["device", "country"]),
+    ],
+)
+def test_columns_that_explain_the_lead_only_together_are_asked_about(rng, draw, columns):
+    log = draw(rng, 40_000).astype({"reward": float})
+    cells = log.groupby([*columns, "arm"]).reward.transform("mean")
+    log["reward"] += log.groupby(columns).reward.transform("mean") - cells  # an exact tie
+    asked = analyze(log)
+    assert_asks(asked, "--strata COLUMN")
+    assert all(repr(column) in asked.warnings[0] for column in columns)
+    assert_decides(analyze(log, log_ignore=columns), "B")
+    assert (analyze(log, strata=columns).decided, analyze(log, strata=columns).warnings) == (False, [])
+    assert_decides(analyze(log.assign(reward=log.reward + 0.5 * (log.arm == "B"))), "B")
+
+
+def test_what_bands_leave_of_a_strong_confounder_decides_nothing(rng):
+    wealth = rng.normal(size=40_000)
+    played = rng.random(40_000) < 1 / (1 + np.exp(-wealth))
+    assert_asks(analyze_final(log_of(played, rng.normal(wealth, 0.1), wealth=wealth)), "--covariate wealth")
+
+
+def test_a_covariate_that_acts_in_a_curve_is_asked_about(rng):
+    log = exports.curved(rng, 6000)
+    assert_asks(analyze(log, covariate="age"), "add a column of its bands")
+    within = analyze(log.assign(band=pd.qcut(log.age, 20).astype(str)), covariate="age", strata="band")
+    assert (within.decided, within.warnings) == (False, [])
+
+
+@pytest.mark.parametrize(("draw", "advice"), [(exports.hourly_shares, "hour"), (exports.late_start, "late")])
+def test_shares_that_change_within_the_periods_are_asked_about(rng, draw, advice):
+    results = [analyze_final(draw(rng)) for _ in range(60)]
+    assert any(advice in warning for result in results for warning in result.warnings)
+    assert sum(result.decided for result in results) <= 7  # a rate of 5% passes 99 times in 100
+
+
+def test_a_flag_that_was_given_is_not_advised_again(rng):
+    log = exports.hourly_shares(rng, swing=0.3)
+    advice = analyze(log, strata="timestamp").warnings[0]
+    assert "add a column of phases" in advice
+    assert "--strata timestamp" not in advice
+    assert analyze(log.assign(hour=log.timestamp.dt.hour), strata="hour").warnings == []
+
+
+def _plan_of(log):
+    return log[["arm"]].assign(round=np.arange(len(log)) + 1)
+
+
+def test_a_plan_vouches_for_an_imbalance_that_chance_explains(rng):
+    """Each arm has 1,000 rounds, of which 530 and 470 are on a desktop. That has a p-value of 0.007."""
+    desktop = np.concatenate([np.arange(1000) < count for count in (470, 530)])
+    log = log_of(np.arange(2000) // 1000, rng.normal(size=2000), desktop=desktop)
+    log["reward"] -= log.groupby(["desktop", "arm"]).reward.transform("mean") - 4 * desktop
+    log = log.sample(frac=1, random_state=0)
+    assert_asks(analyze_final(log), "--strata desktop")
+    assert_decides(analyze(log, plan=_plan_of(log)), "B")
+    lopsided = exports.joint_imbalance(rng, 20_000)
+    assert_asks(analyze(lopsided, plan=_plan_of(lopsided)), "--strata")
+
+
+@pytest.mark.parametrize("spell", [lambda times: times, lambda times: times.astype(str).fillna("NULL")])
+def test_an_arm_whose_sales_come_later_is_not_beaten_for_that(rng, spell):
+    log = exports.slow_sales(rng, rounds=12_000)
+    assert_asks(analyze(log.assign(paid_at=spell(log.paid_at))), "--blank-rewards pending")
+    assert_decides(analyze_final(log, log_ignore="paid_at"), "A")
+    assert_decides(analyze(exports.slow_sales(rng, delay=0.2, lift=0.15)), "B")
+    assert_decides(analyze(exports.slow_sales(rng, delay=0.5, lift=0.15)), "B")
+    week = 7 * exports.DAY
+    in_a_week = (log.paid_at < log.timestamp + week).astype(float).where(log.timestamp < exports.START + week)
+    assert analyze(log.assign(reward=in_a_week), blank_rewards="pending").warnings == []
+
+
+def test_rare_losses_are_judged_as_rare_gains_are(rng):
+    played = rng.permutation(np.arange(2000) % 2)
+    log = log_of(played, (played == 0) * (rng.random(2000) < 0.05) * -rng.uniform(20, 60, 2000))
+    rows = log.groupby("arm").reward.agg(n="size", reward="mean", sd="std").reset_index()
+    for look in (partial(analyze_final, log), partial(analyze_final, rows, count_column="n", sd_column="sd")):
+        asked = look(max_reward=0)
+        assert_asks(asked, "--min-reward")
+        assert_decides(look(max_reward=0, min_reward=-60), "B")
+        assert not look(max_reward=0, min_reward=-2000).decided
+
+
+def test_an_interval_covers_the_largest_rewards_that_an_arm_may_have_missed(rng):
+    log = log_of(rng.permutation(np.arange(4000) % 2), rng.normal(10, 1, 4000))
+    arms = analyze_final(log, max_reward=2000).estimates
+    share = (arms.high - arms.estimate) / (2000 - arms.estimate)
+    assert ((1 - share) ** 2000).max() <= 0.025 + 1e-9
+
+
+def test_many_covariates_leave_the_error_of_ordinary_least_squares(rng):
+    table = rng.normal(size=(400, 150))
+    played, rewards = rng.permutation(np.arange(400) % 2), rng.normal(size=400)
+    columns = {f"x{at}": values for at, values in enumerate(table.T)}
+    (lead, low), *_ = (
+        analyze_final(log_of(played, rewards, **columns), covariate=list(columns))
+        .comparisons[["lead", "low"]]
+        .to_numpy()
+    )
+    model = np.column_stack([played, np.ones(400), table])
+    noise = np.linalg.lstsq(model, rewards)[1][0] / (400 - 152)
+    error = np.sqrt(noise * np.linalg.inv(model.T @ model)[0, 0])
+    # Student's quantile for a tail of 2.25% is 2.01, and one more extreme reward adds up to a tenth.
+    assert 2.01 <= (lead - low) / error <= 2.21
+
+
 def test_blanks_in_one_arm_were_not_lost_by_chance(rng):
     played, seconds = rng.integers(2, size=4000), rng.lognormal(0, 0.7, 4000)
     timed_out = log_of(played, np.where((seconds > 3.5) & (played == 1), np.nan, seconds))
@@ -167,6 +276,7 @@ def test_heavy_tails_need_a_cap(rng):
     ("options", "message"),
     [
         ({"max_reward": 2}, "reaches 3.*--cap 2"),
+        ({"min_reward": 2}, "falls to 1, below the stated smallest"),
         ({"cap": np.nan}, "cap"),
         ({"cap": [1, 2]}, "one number"),
         ({"cap": 2, "count_column": "n"}, "a row for each round"),

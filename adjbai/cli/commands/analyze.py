@@ -24,7 +24,7 @@ _ROWS_SHOWN = 20
 # The flags under each heading of --help, by their names in Python. Any other flag is listed under "Options".
 _SECTIONS = {
     "How the experiment was run": "plan split final interim check_order",
-    "What to compare": "minimize control confidence only unit_reward cap max_reward",
+    "What to compare": "minimize control confidence only unit_reward cap max_reward min_reward",
     "Adjusting for what was known beforehand": "strata covariate",
     "The log's columns": "arm_column reward_column order_column time_format count_column sd_column "
     "unit_column log_ignore",
@@ -65,6 +65,7 @@ class _InSections(click.Command):
 )
 @click.option("--cap", type=float, metavar="X", help="Count larger rewards as X.")
 @click.option("--max-reward", type=float, metavar="X", help="No reward can be larger than X.")
+@click.option("--min-reward", type=float, metavar="X", help="No reward can be smaller than X.")
 @assume_linear_flag
 @click.option("--minimize", is_flag=True, help="Lower rewards are better.")
 @click.option(

@@ -1,4 +1,4 @@
-"""The options `cap` and `max_reward`, which make the largest reward known."""
+"""The options `cap`, `max_reward` and `min_reward`, which make the range of the rewards known."""
 
 from dataclasses import replace
 
@@ -10,8 +10,16 @@ from adjbai.experiment.logs.options import LogOptions
 from adjbai.experiment.logs.rounds import Log
 
 
-def bounded(log: Log, cap: float | None, max_reward: float | None) -> Log:
-    """The log with no reward above `cap`, after a check that none was above `max_reward`."""
+def bounded(log: Log, cap: float | None, max_reward: float | None, min_reward: float | None) -> Log:
+    """The log with no reward above `cap`, after a check that all were within the stated range."""
+    if min_reward is not None:
+        min_reward = _as_number(min_reward, "min_reward")
+        if (seen := log.row_means.min(initial=np.inf)) < min_reward:
+            raise InputError(
+                f"{log.metric} falls to {seen:g}, below the stated smallest reward. State a smaller one, or "
+                f"raise such rewards to {min_reward:g} in the log"
+            )
+        log = replace(log, smallest=min_reward)
     if max_reward is not None:
         max_reward = _as_number(max_reward, "max_reward")
         if (seen := log.row_means.max(initial=-np.inf)) > max_reward:

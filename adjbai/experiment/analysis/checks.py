@@ -58,11 +58,14 @@ def check_log(
 
 def _order_faults(log: Log, check_order: bool) -> Iterator[str]:
     if changing := [heading for heading, times in log.times.items() if shares_change_with(log, times)]:
+        name_phases = f"name a column of days or phases, as in {_spell('strata', changing[0])}"
+        if changing[0] in log.strata:  # its days are too long, then
+            name_phases = f"add a column of phases, and name it with {_spell('strata', 'COLUMN')}"
         yield (
             f"The arms' shares change with {listed(changing, show=repr)}, so rounds may have been lost. If "
-            f"the shares were changed on purpose, name a column of days or phases, as in "
-            f"{_spell('strata', changing[0])}. If the arm can affect that time, use "
-            f"{_spell('log_ignore', changing[0])}."
+            f"the shares were changed on purpose, {name_phases}. If each stretch of time drew one arm, name "
+            f"a column of those stretches with {_spell('unit_column', 'COLUMN')}. If the arm can affect that "
+            f"time, use {_spell('log_ignore', changing[0])}."
         )
         return
     fault = None

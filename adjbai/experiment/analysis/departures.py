@@ -33,8 +33,13 @@ class Departures:
         """A log that stops early or runs on may have been stopped because of what it showed."""
         return not self.to_come and self.unplanned <= _NEGLIGIBLE * self.planned
 
+    @property
+    def is_followed(self) -> bool:
+        """Whether the log is the plan, or its beginning."""
+        return self.missing == self.to_come and not (self.changed or self.unplanned or self.underplayed)
+
     def __str__(self) -> str:
-        if self.missing == self.to_come and not (self.changed or self.unplanned or self.underplayed):
+        if self.is_followed:
             if self.to_come:
                 done = self.planned - self.to_come
                 return f"The log follows the plan in {done:,} of its {self.planned:,} rounds."

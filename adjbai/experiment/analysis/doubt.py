@@ -26,6 +26,7 @@ class Doubt:
     # The log as it would be under each other answer. With none, the other answer allows no decision at all.
     readings: Sequence[Log] = ()
     is_a_fault: bool = False  # a fault casts doubt on the estimates too, so it is told whatever the verdict
+    combines_others: bool = False  # it is then told only if no simpler doubt is
 
 
 def settle(
@@ -46,4 +47,5 @@ def settle(
         return other.now != winners.now or (awaits_the_end and other.if_final != winners.if_final)
 
     told = [doubt for doubt, others in rulings if doubt.is_a_fault or any(map(changes_the_verdict, others))]
-    return agreed, [doubt.sentence for doubt in told]
+    simplest = [doubt for doubt in told if not doubt.combines_others] or told
+    return agreed, [doubt.sentence for doubt in simplest]

@@ -14,12 +14,13 @@ from adjbai.experiment.analysis.checks import check_log
 from adjbai.experiment.analysis.confounders import confounder_doubts
 from adjbai.experiment.analysis.departures import Departures
 from adjbai.experiment.analysis.doubt import Doubt, Winners, settle
+from adjbai.experiment.analysis.late_rewards import late_reward_doubts
 from adjbai.experiment.analysis.reading import Reading, linear_fit
 from adjbai.experiment.analysis.tails import tail_doubts
 from adjbai.experiment.analysis.wording import Wording
 from adjbai.experiment.arms import ExperimentArms
 from adjbai.experiment.inference.decision import Look, compare
-from adjbai.experiment.inference.groups import require_a_complete_stratum
+from adjbai.experiment.inference.groups import in_complete_strata, require_a_complete_stratum
 from adjbai.experiment.logs.columns import find_arm
 from adjbai.experiment.logs.options import LogOptions
 from adjbai.experiment.logs.rounds import Log, Schedule
@@ -85,6 +86,7 @@ def analyze_log(
     control: str | None = None,
     cap: float | None = None,
     max_reward: float | None = None,
+    min_reward: float | None = None,
 ) -> Analysis:
     """Analyses the log under each reading that it leaves open, and decides only what they all decide."""
     if not 0.5 <= as_positive(confidence, "confidence") < 1:
@@ -94,8 +96,9 @@ def analyze_log(
     names, pulls = arms.names, log.pulls(len(arms))
     control_arm = None if control is None else find_arm(control, names)
     require_a_complete_stratum(log)
-    by_unit_reward = [bounded(log.with_unit_reward(rule), cap, max_reward) for rule in log.unit_rewards]
-    log = by_unit_reward[0] if by_unit_reward else bounded(log, cap, max_reward)
+    bounds = cap, max_reward, min_reward
+    by_unit_reward = [bounded(log.with_unit_reward(rule), *bounds) for rule in log.unit_rewards]
+    log = by_unit_reward[0] if by_unit_reward else bounded(log, *bounds)
 
     checks = check_log(log, names, plan, split, check_order)
     may_be_final = not (final or interim or log.pending or checks.plan)
@@ -108,8 +111,15 @@ def analyze_log(
         linear_fit(arms, reading.samples, required=True)
 
     doubts = [*checks.doubts, *_unit_doubts(by_unit_reward)]
-    if reading.winners != Winners():  # these doubts can only take a decision away
-        doubts += confounder_doubts(log, trusts_row_order=check_order and plan is None)
+    adjusted = reading.samples.adjusted
+    if reading.winners != Winners() and adjusted is not None:  # these doubts can only take a decision away
+        doubts += confounder_doubts(
+            in_complete_strata(log),
+            adjusted,
+            trusts_row_order=check_order and plan is None,
+            follows_a_plan=checks.plan is not None and checks.plan.is_followed and log.counts is None,
+        )
+        doubts += late_reward_doubts(log)
         doubts += tail_doubts(log, names, reading.rests_on_model)
     winners, told = settle(
         reading.winners,

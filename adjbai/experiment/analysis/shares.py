@@ -49,10 +49,13 @@ def observed_and_expected(log: Log, parts: Ints, count: int) -> tuple[Floats, Fl
     observed = np.pad(observed, [(0, count - len(observed)), (0, 0)])
     if log.stratum is None:
         return observed, under_steady_shares(observed)
-    by_stratum = log.totals(log.stratum, arms, log.counts)
-    cells, pairs = pd.factorize(log.stratum * count + parts)  # the pairs of a stratum and a part that occur
+    by_stratum, cells = log.pulls_by_stratum, log.stratum * count + parts
+    if len(by_stratum) * count <= len(cells):
+        pairs = np.arange(len(by_stratum) * count)
+    else:  # most pairs of a stratum and a part do not occur, so only the others are numbered
+        cells, pairs = pd.factorize(cells)
     strata, places = np.divmod(pairs, count)
-    fractions = np.bincount(cells, log.counts) / by_stratum.sum(axis=1)[strata]
+    fractions = np.bincount(cells, log.counts, len(pairs)) / by_stratum.sum(axis=1)[strata]
     expected = [np.bincount(places, fractions * pulls[strata], count) for pulls in by_stratum.T]
     return observed, np.transpose(expected)
 

@@ -1,12 +1,14 @@
 """Doubts about large rewards that the log may not have shown yet.
 
 The intervals allow for one more reward as extreme as any so far. An arm that owes much of its mean to still
-larger, rarer rewards then looks worse than it is. Only a known largest reward can rule that out.
+larger, rarer rewards then looks worse than it is. Only a known largest reward can rule that out. Losses
+are judged in the same way, with the sign turned.
 """
 
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
@@ -22,8 +24,35 @@ _INFINITE_VARIANCE = 0.5  # a tail P(X > x) ~ x^(−1/γ) has no finite variance
 _FALSE_ALARM = 0.1  # over all arms, for tails right at that limit; for lighter tails it is far less
 _BASE = 0.1  # the quantile from which rewards are measured, so that neither their origin nor a refund matters
 
-_MAXIMUM = f"State the largest possible reward with {LogOptions.spell('max_reward', 'X')}."
-_BOUND_IT = f"{_MAXIMUM} If there is none, count larger ones as X with {LogOptions.spell('cap', 'X')}."
+_spell = LogOptions.spell
+
+
+class _Side(NamedTuple):
+    """One end of the rewards' range. Times `sign`, it is the upper end."""
+
+    sign: int
+    field: str  # of `Log`, which holds that end if it is known
+    noun: str
+    advice: str
+    advice_if_endless: str
+
+
+_SIDES = (
+    _Side(
+        1,
+        "largest",
+        "rewards",
+        f"State the largest possible reward with {_spell('max_reward', 'X')}.",
+        f"If there is none, count larger ones as X with {_spell('cap', 'X')}.",
+    ),
+    _Side(
+        -1,
+        "smallest",
+        "losses",
+        f"State the smallest possible reward with {_spell('min_reward', 'X')}.",
+        "If there is none, first raise the lowest rewards to a floor that was chosen beforehand.",
+    ),
+)
 
 
 def tail_doubts(log: Log, names: list[str], pools_arms: bool) -> Iterator[Doubt]:
@@ -38,52 +67,50 @@ def tail_doubts(log: Log, names: list[str], pools_arms: bool) -> Iterator[Doubt]
     def named(arms: Bools) -> str:
         return listed(np.flatnonzero(arms), show=names.__getitem__)
 
+    open_sides = [side for side in _SIDES if getattr(log, side.field) is None]
     if log.counts is not None:
-        if log.largest is None:
-            is_sparse, farthest = _judge_summaries(judged)
-            hidden = f"The rewards are skewed, and rows of means do not show how large they get. {_MAXIMUM}"
+        for side in open_sides:
+            is_sparse, farthest = _judge_summaries(replace(judged, rewards=side.sign * log.rewards))
+            hidden = f"The {side.noun} are skewed, and rows of means do not show how large they get."
             if is_sparse.any():
-                yield Doubt(f"The mean of {named(is_sparse)} may rest on very few rewards. {_MAXIMUM}")
+                yield Doubt(f"The mean of {named(is_sparse)} may rest on very few {side.noun}. {side.advice}")
             elif farthest is not None:
-                yield Doubt(hidden, [replace(log, largest=farthest)])
+                bound: dict[str, Any] = {side.field: side.sign * farthest}
+                yield Doubt(f"{hidden} {side.advice}", [replace(log, **bound)])
         return
 
     pulls = judged.pulls(0)
     by_arm = np.split(log.rewards[np.argsort(judged.played, kind="stable")], np.cumsum(pulls)[:-1])
-    floor = max(log.rewards.min(), 0)  # a fee that everyone pays plays the part of zero
-    others = np.array([np.count_nonzero(rewards != floor) for rewards in by_arm])
+    by_arm = [np.sort(rewards) for rewards in by_arm]
+    # A fee that everyone pays, or a cost that everyone causes, plays the part of zero.
+    usual = np.clip(0, log.rewards.min(), log.rewards.max())
+    others = np.array([np.count_nonzero(rewards != usual) for rewards in by_arm])
     is_sparse = (others < LEAST_NONZERO) & (2 * others < pulls)
-    heavy_below, heavy_above = np.array([_heavy_tails(rewards, len(pulls)) for rewards in by_arm]).T
-    if log.largest is None and is_sparse.any():
-        yield Doubt(
-            f"Most rewards of {named(is_sparse)} are {floor:zg}, and fewer than {LEAST_NONZERO} are not, "
-            f"which is too few to show how large they get. {_BOUND_IT}"
-        )
-    elif log.largest is None and heavy_above.any():
-        yield Doubt(
-            f"The rewards of {named(heavy_above)} look heavy-tailed, so one that is too rare to have "
-            f"appeared could change the winner. {_BOUND_IT}"
-        )
-    if heavy_below.any():
-        yield Doubt(
-            f"The losses of {named(heavy_below)} look heavy-tailed, so one that is too rare to have appeared "
-            "could change the winner. Raise the lowest rewards to a floor that was chosen beforehand."
-        )
-
-
-def _heavy_tails(rewards: Floats, arms: int) -> tuple[bool, bool]:
-    """Whether the lower tail, and the upper, is significantly too heavy for a finite variance."""
-    if len(rewards) < LEAST_ROUNDS:
-        return False, False
-    rising = np.sort(rewards)
-    return _is_heavy_above(-rising[::-1], arms), _is_heavy_above(rising, arms)
+    for side in open_sides:
+        advice = f"{side.advice} {side.advice_if_endless}"
+        rising = [side.sign * rewards[:: side.sign] for rewards in by_arm]
+        is_heavy = np.array([_is_heavy_above(rewards, len(pulls)) for rewards in rising])
+        if is_sparse.any() and any((rewards[-1:] > side.sign * usual).any() for rewards in rising):
+            yield Doubt(
+                f"Most rewards of {named(is_sparse)} are {usual:zg}, and fewer than {LEAST_NONZERO} are not, "
+                f"which is too few to show how large the {side.noun} get. {advice}"
+            )
+        elif is_heavy.any():
+            yield Doubt(
+                f"The {side.noun} of {named(is_heavy)} look heavy-tailed, so one that is too rare to have "
+                f"appeared could change the winner. {advice}"
+            )
 
 
 def _is_heavy_above(rising: Floats, arms: int) -> bool:
-    """Hill's estimate of γ is the mean logarithm of the k largest values, each divided by the next largest.
+    """Whether the upper tail is significantly too heavy for a finite variance.
+
+    Hill's estimate of γ is the mean logarithm of the k largest values, each divided by the next largest.
 
     Its standard error is γ/√k. Of n values, k = 2√n are many enough for that, and yet a shrinking share.
     """
+    if len(rising) < LEAST_ROUNDS:
+        return False
     base = rising[int(_BASE * len(rising))]
     above = len(rising) - np.searchsorted(rising, base, side="right")
     top = int(2 * math.sqrt(above))
@@ -100,7 +127,9 @@ def _judge_summaries(log: Log) -> tuple[Bools, float | None]:
     Rewards that are never negative, and scatter by more than their mean, are skewed.
     """
     pulls, means, squares = (table[0] for table in log.moments(None, log.played.max() + 1, log.row_means))
-    is_skewed = (pulls > 0) & (squares >= pulls * means**2) & (log.rewards.min() >= 0)
+    is_skewed = (
+        (pulls > 0) & (squares >= pulls * means**2) & (log.rewards.min() >= 0) & (log.rewards.max() > 0)
+    )
     # By the Cauchy–Schwarz inequality, at least (Σx)²/Σx² of the rewards are not zero.
     may_be_sparse = (pulls * means) ** 2 <= LEAST_ROUNDS * (squares + pulls * means**2)
     # No reward's squared deviation can exceed the sum of them all.

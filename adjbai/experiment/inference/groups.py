@@ -25,7 +25,7 @@ def in_complete_strata(log: Log) -> Log:
         return log
     arms = log.played.max() + 1
     require_at_most((log.stratum.max() + 1) * arms, MOST_CELLS, "pairs of a stratum and an arm")
-    pulls = log.totals(log.stratum, arms, log.counts)
+    pulls = log.pulls_by_stratum
     is_complete = pulls[:, pulls.any(axis=0)].min(axis=1) >= _LEAST_IN_A_STRATUM
     return log if is_complete.all() else log.take(is_complete[log.stratum])
 

@@ -35,6 +35,7 @@ class Samples:
     binary: bool  # whether every reward is 0 or 1
     stops_at_zero: bool = False  # whether the lowest reward is 0, as with sales
     days: Days | None = None
+    adjusted: Floats | None = None  # each counted row's mean, less what its group and its covariates add
 
     def gaffke_margins(self, tail: float) -> Floats:
         """Two rows: how far each arm's true mean may lie below its average, and how far above."""
@@ -65,11 +66,15 @@ def _margin_below(counts: Floats, means: Floats, squares: Floats, tail: float) -
     That mean is approximated by the beta variable of equal mean and variance. The result is exactly
     Clopper and Pearson's for 0/1 rewards, and tends to the normal bound for many rewards. The added 0
     allows for a rare value that this arm has not drawn yet.
+
+    The beta variable has too short a tail where that one value outweighs the others' scatter. So the margin
+    also covers a share p of zeros, all of which the arm would have missed with probability (1 − p)ⁿ = `tail`.
     """
     centre = (means * counts / (counts + 1)).clip(min=1e-100)
     variance = (squares + centre * means.clip(min=1e-100)) / (counts + 1) / (counts + 2)
     size = (centre * (1 - centre) / variance - 1).clip(min=1e-9)  # a beta variable needs a positive size
-    return (means - beta_quantile(centre * size, (1 - centre) * size, tail)).clip(min=0)
+    unseen_share = -np.expm1(np.log(tail) / counts)
+    return np.maximum(means - beta_quantile(centre * size, (1 - centre) * size, tail), means * unseen_share)
 
 
 def weighted_sum_limits(weights: Floats, means: Floats, margins: Floats) -> Floats:

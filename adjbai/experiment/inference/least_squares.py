@@ -45,7 +45,8 @@ def summarise(log: Log) -> Samples:
     if arms[-1] >= len(arms):  # the tables below have no columns for arms that were not played
         log = replace(log, played=np.searchsorted(arms, log.played))
     lowest, highest = _range(log, log.row_means)
-    fits = [_fit(log, groups, len(arms)) for groups in groupings(log, len(arms), _PERIOD_SIZES)]
+    features = _features(log)
+    fits = [_fit(log, features, groups, len(arms)) for groups in groupings(log, len(arms), _PERIOD_SIZES)]
     fit = min(fits, key=lambda one: one.variances.sum())
     # An extreme reward matters by how far it lies from what the model expects, so the range is adjusted too.
     if np.ptp(fit.adjusted) > _ROUNDING * (highest - lowest):
@@ -60,17 +61,20 @@ def summarise(log: Log) -> Samples:
         binary=log.is_binary,
         stops_at_zero=log.is_binary or log.rewards.min() == 0,
         days=Days.of(log, len(arms), fit.adjusted),
+        adjusted=fit.adjusted,
     )
 
 
-def _fit(log: Log, groups: Ints | None, arms: int) -> _Fit:
-    adjusted, inflation = log.row_means, np.zeros(arms)
-    if log.covariates:
-        adjusted, inflation = _without_covariates(log, groups, arms)
+def _fit(log: Log, features: Floats, groups: Ints | None, arms: int) -> _Fit:
+    adjusted, inflation, slopes = log.row_means, np.zeros(arms), len(features)
+    if slopes:
+        adjusted, inflation = _without_covariates(log, features, groups, arms)
     pulls, means, squares = log.moments(groups, arms, adjusted)
+    freedom = max(pulls.sum() - pulls.size, 1)
+    squares *= freedom / max(freedom - slopes, 1)  # each slope has fitted away one round's worth of noise
     weights = pulls.sum(axis=1) / pulls.sum()
     estimates = weights @ means
-    noise = squares.sum() / max(pulls.sum() - pulls.size, 1)
+    noise = squares.sum() / freedom
     variances = weights**2 @ (squares / (pulls - 1).clip(min=1) / pulls) + inflation * noise
     if groups is not None:
         levels = np.average(means - estimates, axis=1, weights=pulls)
@@ -78,7 +82,7 @@ def _fit(log: Log, groups: Ints | None, arms: int) -> _Fit:
     return _Fit(estimates, variances, np.round(1 / (weights**2 @ (1 / pulls)), 6), adjusted)
 
 
-def _without_covariates(log: Log, groups: Ints | None, arms: int) -> tuple[Floats, Floats]:
+def _without_covariates(log: Log, features: Floats, groups: Ints | None, arms: int) -> tuple[Floats, Floats]:
     """The rows' means less the covariates' part, and what the slopes' errors add to each arm's variance.
 
     The addition is given as a multiple of one residual's variance.
@@ -86,7 +90,6 @@ def _without_covariates(log: Log, groups: Ints | None, arms: int) -> tuple[Float
     The slopes are those of the rewards on the covariates, after each has lost its mean in every cell of a
     group and an arm. By the Frisch–Waugh theorem, least squares on the whole model gives the same.
     """
-    features = _features(log)
     within_cells, tables = np.vstack([features, log.row_means]), []
     for values in within_cells:
         cells, pulls, means = log.cell_means(groups, arms, values)
@@ -130,6 +133,8 @@ def _range(log: Log, row_means: Floats) -> tuple[float, float]:
     lowest, highest = float(lows.min()), float(highs.max())
     if log.largest is not None:
         highest = max(highest, log.largest)
+    if log.smallest is not None:
+        lowest = min(lowest, log.smallest)
     if lowest == highest:  # constant rewards show no range, so they borrow that of 0/1 rewards
         lowest, highest = min(lowest, 0.0), max(highest, 1.0)
     if not 1 / _WIDEST_RANGE < highest - lowest < _WIDEST_RANGE:

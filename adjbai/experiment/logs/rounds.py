@@ -58,6 +58,7 @@ class Log(Schedule):
     pending: int = 0  # rounds whose reward has not come yet
     waiting: int = 0  # rounds left out for that reason: the first pending round and all later ones
     largest: float | None = None  # no reward can be larger than this
+    smallest: float | None = None  # and none smaller than this
     reward_name: str = "reward"
     reward_remark: str = ""  # what was done to that column, as in ", capped at 100"
 
@@ -86,6 +87,13 @@ class Log(Schedule):
                 values if combined is None else combined * (values.max(initial=0) + 1) + values
             )[0]
         return combined
+
+    @cached_property
+    def pulls_by_stratum(self) -> Floats:
+        """The (stratum, arm) table of the number of rounds."""
+        if self.stratum is None:
+            return self._pulls[None].astype(float)
+        return self.totals(self.stratum, len(self._pulls), self.counts)
 
     def pulls(self, arms: int) -> Ints:
         """The number of rounds of each arm."""

@@ -61,7 +61,7 @@ def find_times(columns: Iterable[Column], rewards: Floats, time_format: str | No
     for column in columns:
         blank = blank_cells(column, also=FAULTS)
         # A time that only some outcomes have, such as that of a sale, is no time of play.
-        if blank.all() or (blank.mean() > _FEW_BLANKS and len(pd.unique(rewards[blank])) == 1):
+        if blank.all() or (blank.mean() > _FEW_BLANKS and pd.Series(rewards[blank]).nunique() <= 1):
             continue
         times = _times_if_any(rows_of(column, ~blank) if blank.any() else column, time_format)
         if times is not None and blank.any():  # a row with no time joins the earliest
