@@ -23,10 +23,15 @@ from adjbai.core.simulation.choice import annealers_of
 from adjbai.core.simulation.estimate import AlgorithmLike, cell_with_theta
 from adjbai.core.simulation.facts import facts_of
 from adjbai.core.simulation.setup import Setup, set_up
-from adjbai.core.study.fit import LEAST_POINTS, Fit, fit_constant, rounding_share, usable
+from adjbai.core.study.fit import LEAST_POINTS, exponent, slower_decay, usable
 
 _MOST_RUNGS = 6  # An error that falls as a power of T never becomes deep, and four rungs show such a decay.
 _LOWER_RUNS, _TOP_RUNS = 1, 4  # beside the pilot; the top rung has the most weight in the slope
+_VERDICTS = {
+    "none": "the error does not fall",
+    "power": "the error falls only as a power of T, and not exponentially",
+    "": "these budgets do not show that the error falls exponentially",
+}
 
 
 class Ladder(NamedTuple):
@@ -35,7 +40,7 @@ class Ladder(NamedTuple):
     depth: float  # the −ln P that the top rung should pass
 
 
-# At a depth of 2,000, the fit's allowances for the factors in front are below 1%. Where a trial's cost grows
+# At a depth of 2,000, the factors in front change the slope by well under 1%. Where a trial's cost grows
 # with T, that depth would take hours, and so the interval is wider.
 _DEEP, _SHALLOW = Ladder(100.0, 8.0, 2000.0), Ladder(12.0, 2.0, 30.0)
 
@@ -102,10 +107,10 @@ def error_exponent(
         setup = _feasible(replace(setup.cell, budget=min(math.ceil(budget), MAX_BUDGET)), segments)
         is_last = len(rungs) + 1 == _MOST_RUNGS or setup.cell.budget * ladder.growth > MAX_BUDGET
         rungs.append(_rung(setup, ladder.depth if _points(rungs) + 1 >= LEAST_POINTS else math.inf))
-        fit = _fit(rungs, setup, facts.complexity, facts.neighbours)
         is_deep = _points(rungs) >= LEAST_POINTS and -rungs[-1].log_error >= ladder.depth
-        if is_last or is_deep or (len(rungs) > LEAST_POINTS and fit.decay.item() == "none"):
-            return _described(fit, rungs, facts.complexity)
+        slower = _slower_decay(rungs, facts.complexity)
+        if is_last or is_deep or (len(rungs) > LEAST_POINTS and slower == "none"):
+            return _described(rungs, slower, facts.complexity)
         budget = ladder.growth * setup.cell.budget
 
 
@@ -143,25 +148,31 @@ def _points(rungs: list[Rung]) -> int:
     return sum(bool(usable(*np.array(rung[1:]))) for rung in rungs)
 
 
-def _fit(rungs: list[Rung], setup: Setup, complexity: float, neighbours: int) -> Fit:
-    budgets, *estimates = np.array(rungs).T
-    rounding = rounding_share(setup.cell.arm_set.rank, budgets)
-    logs, lows, highs = estimates
-    return fit_constant(
-        budgets / complexity, logs, lows, highs, np.full(len(rungs), neighbours), rounding, gaussian=False
-    )
+def _slower_decay(rungs: list[Rung], complexity: float) -> str:
+    budgets, log_errors, lows, highs = np.array(rungs).T
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return str(slower_decay(budgets / complexity, log_errors, lows, highs))
 
 
-def _described(fit: Fit, rungs: list[Rung], complexity: float) -> Exponent:
-    ends, decay = (rungs[0], rungs[-1]), fit.decay.item()
-    course = "ln P goes from " + " to ".join(f"{one.log_error:.1f} at T = {one.budget:,}" for one in ends)
-    notes = {
-        "none": f"the error does not fall: {course}",
-        "power": f"the error falls only as a power of T, and not exponentially: {course}",
-        "": f"these budgets do not show that the error falls exponentially: {course}",
-    }
-    constant, low, high = (float(one) if decay == "exponential" else math.nan for one in fit[:3])
+def _rate_and_margin(rungs: list[Rung]) -> tuple[float, float]:
+    """The slope of z²/2 on T between the top two rungs, and how far the true rate may be from it.
+
+    The slope below them shows how much the slopes still change. Of the terms beside the rate, one in √T fades
+    most slowly. With T growing by a factor g, it leaves an error of that change over √g − 1.
+    """
+    budgets, log_errors, lows, highs = np.array(rungs[-LEAST_POINTS:]).T
+    lower, upper = np.diff(exponent(log_errors)) / np.diff(budgets)
+    sampling = np.hypot(*(highs - lows)[1:]) / 2 / (budgets[2] - budgets[1])
+    return float(upper), float(sampling + abs(upper - lower) / (math.sqrt(budgets[2] / budgets[1]) - 1))
+
+
+def _described(rungs: list[Rung], slower: str, complexity: float) -> Exponent:
     budgets, log_errors, *_ = zip(*rungs, strict=True)
-    return Exponent(
-        constant, low, high, constant / complexity, decay, notes.get(decay, ""), budgets, log_errors
-    )
+    if not slower and _points(rungs[-LEAST_POINTS:]) == LEAST_POINTS:
+        rate, margin = _rate_and_margin(rungs)
+        if rate > margin:
+            constant, low, high = (complexity * one for one in (rate, rate - margin, rate + margin))
+            return Exponent(constant, low, high, rate, "exponential", "", budgets, log_errors)
+    course = " to ".join(f"{one.log_error:.1f} at T = {one.budget:,}" for one in (rungs[0], rungs[-1]))
+    note = f"{_VERDICTS[slower]}: ln P goes from {course}"
+    return Exponent(math.nan, math.nan, math.nan, math.nan, slower, note, budgets, log_errors)

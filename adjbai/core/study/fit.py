@@ -132,7 +132,7 @@ def fit_constant(
     downward = from_intercept, _near_tie_bias(line, scaled_budget, neighbours), from_corner, -from_shift
     lowest = slope - margin - np.max(downward, axis=0)
     highest = slope + margin + np.max([from_intercept, from_tail, from_shift], axis=0)
-    slower = np.where(gaussian, "", _slower_decay(scaled_budget, log_error, low, high))
+    slower = np.where(gaussian, "", slower_decay(scaled_budget, log_error, low, high))
     decay = np.where(slower != "", slower, np.where(lowest > 0, "exponential", ""))
     # A probability cannot grow exponentially, so c is never negative.
     slope, lowest, highest = (
@@ -141,7 +141,7 @@ def fit_constant(
     return Fit(slope, lowest, highest, line.points, decay.astype(object))
 
 
-def _slower_decay(scaled_budget: Floats, log_error: Floats, low: Floats, high: Floats) -> np.ndarray:
+def slower_decay(scaled_budget: Floats, log_error: Floats, low: Floats, high: Floats) -> np.ndarray:
     """Returns "power" or "none" where the last estimates show such a decay, and otherwise ""."""
     # An error near a coin toss counts too, if the budget is far more than should be needed.
     is_measured = np.isfinite(log_error) & (high - low < _LARGEST_LOG_WIDTH)
