@@ -74,7 +74,7 @@ def choose_without_annealing(setup: Setup) -> Chosen | None:
 def follow(setup: Setup, choice: Choice) -> Chosen:
     """Builds the samplers of a choice that has been made already. This runs no pilot."""
     if choice.method == "annealing":
-        return Chosen(choice, annealers_of(setup, choice.itineraries))
+        return Chosen(choice, _annealing_samplers(setup, choice.itineraries))
     return Chosen(choice, _plain_samplers(setup) if choice.method == "plain" else _importance_samplers(setup))
 
 
@@ -82,7 +82,7 @@ def _choose_by_annealing(setup: Setup) -> Chosen:
     is_optional = setup.cell.method == "auto"
     setup.require_independent_trials()
     try:
-        samplers = annealers_of(setup)
+        samplers = _annealing_samplers(setup)
         if is_optional and not annealing_pays(samplers):
             return _plainly(setup)
     except InfeasibleError as error:
@@ -118,7 +118,7 @@ def _importance_samplers(setup: Setup) -> list[ImportanceSampler]:
     return tilted if reliable else []
 
 
-def annealers_of(setup: Setup, itineraries: "Sequence[Itinerary]" = ()) -> "list[AnnealingSampler]":
+def _annealing_samplers(setup: Setup, itineraries: "Sequence[Itinerary]" = ()) -> "list[AnnealingSampler]":
     # The compiled draws load here, so that a cell without them never waits for numba.
     from adjbai.core.estimation.annealing.sampler import annealing_samplers
 

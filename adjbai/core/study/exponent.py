@@ -6,7 +6,8 @@ of deep budgets gives a better constant than a long row of shallow ones.
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,17 +17,22 @@ from adjbai.core.algorithms.base import Pace, pace_of
 from adjbai.core.arm_set import Arms
 from adjbai.core.arrays import as_finite, as_whole
 from adjbai.core.errors import InfeasibleError, InputError
+from adjbai.core.estimation.annealing.runs import LEAST_REPEATED_SHARE, UNSTEERED
 from adjbai.core.estimation.tally import NORMAL_QUANTILE
 from adjbai.core.limits import MAX_BUDGET
 from adjbai.core.simulation.cell import Cell
-from adjbai.core.simulation.choice import annealers_of
 from adjbai.core.simulation.estimate import AlgorithmLike, cell_with_theta
 from adjbai.core.simulation.facts import facts_of
 from adjbai.core.simulation.setup import Setup, set_up
 from adjbai.core.study.fit import LEAST_POINTS, exponent, slower_decay, usable
 
+if TYPE_CHECKING:
+    from adjbai.core.estimation.annealing.itinerary import Itinerary
+
 _MOST_RUNGS = 6  # An error that falls as a power of T never becomes deep, and four rungs show such a decay.
-_LOWER_RUNS, _TOP_RUNS = 1, 4  # beside the pilot; the top rung has the most weight in the slope
+# Far in the tail, a pilot of annealing can lose the best of two ways to err whose rates nearly tie, and the
+# runs that follow it lose that way too. So the top rung has several independent pilots, and no runs.
+_TOP_PILOTS = 4
 _VERDICTS = {
     "none": "the error does not fall",
     "power": "the error falls only as a power of T, and not exponentially",
@@ -93,7 +99,7 @@ def error_exponent(
     """
     segments = len(np.atleast_2d(as_finite(theta, "theta")))
     cell = cell_with_theta(X, theta, segments * 1000, algorithm, {"noise": noise, **options})
-    setup = _feasible(replace(cell, seed=as_whole(seed, "seed", least=0), method="annealing"), segments)
+    setup = _feasible(replace(cell, seed=as_whole(seed, "seed", least=0)), segments)
     facts = facts_of(setup)
     if not math.isnan(exact := facts.predicted_constant):
         return Exponent(exact, exact, exact, exact / facts.complexity, "exponential")
@@ -128,20 +134,28 @@ def _feasible(cell: Cell, segments: int) -> Setup:
 def _rung(setup: Setup, depth: float) -> Rung:
     """A rung that passes this ``depth`` is the top one."""
     setup.require_independent_trials()
-    try:
-        (sampler,) = annealers_of(setup)
-    except InfeasibleError as error:
-        reason = str(error).partition(";")[0]
-        raise InputError(
-            f"at T = {setup.cell.budget:,} the error cannot be measured, because {reason}"
-        ) from None
-    pilot = sampler.itinerary.log_error
-    runs = range(_TOP_RUNS if -pilot >= depth else _LOWER_RUNS)
-    logs = np.array([pilot, *(logsumexp(sampler.errors(setup.cell.stream(0, run))[1]) for run in runs)])
+    pilots = [_pilot(setup, 0)]
+    if -pilots[0].log_error >= depth:
+        pilots += [_pilot(setup, number) for number in range(1, _TOP_PILOTS)]
+    logs, variances = np.array([(pilot.log_error, pilot.variance) for pilot in pilots]).T
     centre = min(float(logsumexp(logs)) - math.log(len(logs)), 0.0)
-    # So few values say little about their own spread, so their whole range is added to the usual margin.
-    margin = NORMAL_QUANTILE * math.sqrt(sampler.itinerary.variance / len(logs)) + float(np.ptp(logs)) / 2
+    # So few values say little about their own spread, so half their range is added to the usual margin.
+    margin = NORMAL_QUANTILE * math.sqrt(variances.mean() / len(logs)) + float(np.ptp(logs)) / 2
     return Rung(setup.cell.budget, centre, centre - margin, min(centre + margin, 0.0))
+
+
+def _pilot(setup: Setup, number: int) -> "Itinerary":
+    from adjbai.core.estimation.annealing.itinerary import itineraries_for  # This loads numba.
+
+    streams = partial(setup.cell.stream, number)
+    try:
+        (found,) = itineraries_for(setup.instances, setup.algorithm, streams, setup.is_plugin)
+        if found.repeated_share < LEAST_REPEATED_SHARE:
+            raise InfeasibleError(UNSTEERED)
+    except InfeasibleError as error:
+        reason, budget = str(error).partition(";")[0], setup.cell.budget
+        raise InputError(f"at T = {budget:,} the error cannot be measured, because {reason}") from None
+    return found
 
 
 def _points(rungs: list[Rung]) -> int:

@@ -15,7 +15,7 @@ _WIDENING = 1.15
 _LEAST_DEVIATION = 1e-4
 # One normal law can cover two places that are so many standard deviations apart, or this share of their
 # distance from the origin.
-_CLOSE, _CLOSE_SHARE = 3.0, 0.25
+_CLOSE, _CLOSE_SHARE = 3.0, 0.1
 
 
 class Normal(NamedTuple):

@@ -27,6 +27,7 @@ _PROMISE_MARGIN, _PROMISE_SHARE = 8.0, 0.1
 # The chains have settled when two stages add less than this to ln P, and less than the second value to the
 # ln P of any one group, which is measured less well.
 _LEAST_GAIN, _GAIN_OF_ONE = 0.2, 1.5
+_DEEP = 400.0  # Beyond this −ln P both grow in proportion, as the precision at which a cell stops does.
 _FAR_MORE = 1.0  # in ln P; a pilot of annealing is seldom too low by so much if it has seen the way
 _ANNEALED_CLUSTERS = 8
 
@@ -146,9 +147,8 @@ def _settled(groups: Groups, known: float, work: Work) -> tuple[list[Normal], bo
         fits = groups.fits()
         history.append(log_masses := np.array([fit.log_mass for fit in fits]))
         total, earlier = float(np.logaddexp.reduce(log_masses)), history[-3:][0]
-        is_still = (
-            total - np.logaddexp.reduce(earlier) < _LEAST_GAIN and (log_masses - earlier).max() < _GAIN_OF_ONE
-        )
+        gains = np.array([total - np.logaddexp.reduce(earlier), (log_masses - earlier).max()])
+        is_still = (gains < max(-total / _DEEP, 1) * np.array([_LEAST_GAIN, _GAIN_OF_ONE])).all()
         is_settled = len(history) > 2 and bool(is_still)
         # A group's chains may not have spread out yet, and so it is judged by its promise until they have.
         least = max(known, total - _PROMISE_MARGIN) - _PROMISE_MARGIN
