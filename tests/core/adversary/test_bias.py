@@ -5,16 +5,32 @@ import pytest
 
 import adjbai
 from tests.oracles.biased import GALLERY, BurnIn, EpsilonGreedy, FixedBatches, Switchback, ThereAndBack
+from tests.oracles.later_biased import LATER_GALLERY, CappedOutliers, MostPulled
 
-SLOW = Switchback, FixedBatches, EpsilonGreedy, ThereAndBack
+SLOW = Switchback, FixedBatches, EpsilonGreedy, ThereAndBack, MostPulled, CappedOutliers
+MISSED = {CappedOutliers: "only noise takes a reward past the cap, so trials without noise show no bias"}
+
+
+def case_of(algorithm, *setting, is_missed=False):
+    marks = [pytest.mark.verify] * (algorithm in SLOW)
+    if is_missed:
+        marks.append(pytest.mark.xfail(reason=MISSED[algorithm], raises=AssertionError, strict=True))
+    return pytest.param(algorithm, *setting, marks=marks, id=algorithm.__name__)
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "arms", "budget", "delta", "segments"), [case_of(*case) for case in LATER_GALLERY]
+)
+def test_each_later_algorithm_has_a_sure_failure_to_find(algorithm, arms, budget, delta, segments):
+    second, first = np.sort(arms @ np.mean(segments, axis=0))[-2:]
+    assert first - second == pytest.approx(delta)
+    assert np.linalg.norm(segments, axis=1).max() <= 1
+    assert adjbai.error_probability(arms, segments, budget, algorithm, trials=60).error == 1
 
 
 @pytest.mark.parametrize(
     ("algorithm", "arms", "budget", "delta"),
-    [
-        pytest.param(*case, marks=[pytest.mark.verify] * (case[0] in SLOW), id=case[0].__name__)
-        for case in GALLERY
-    ],
+    [case_of(*case[:4], is_missed=case[0] in MISSED) for case in GALLERY + LATER_GALLERY],
 )
 def test_every_sure_failure_is_found_with_a_sequence_within_the_bounds(algorithm, arms, budget, delta):
     found = adjbai.drift_bias(arms, budget, delta, algorithm)
