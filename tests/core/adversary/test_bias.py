@@ -58,6 +58,25 @@ def test_an_unbiased_estimate_has_no_bias(algorithm, keys):
     assert (found.bias, found.always_errs, found.sequence) == (0, False, None)
 
 
+class BetaThompson(adjbai.Algorithm):
+    """Favours a draw from the Beta posteriors in each of ten batches. Rewards are 0 or 1, less a half."""
+
+    def run(self, bandit, rng):
+        arms = len(self.arm_set)
+        successes, failures = np.ones((2, bandit.trials, arms))
+        for _ in range(10):
+            favourites = np.eye(arms)[rng.beta(successes, failures).argmax(axis=1)]
+            seen = bandit.draw(0.7 * favourites + 0.3 / arms, self.budget // 10)
+            successes += seen.counts / 2 + seen.sums
+            failures += seen.counts / 2 - seen.sums
+        return adjbai.places(successes / failures, rng).argmin(axis=1)
+
+
+def test_an_algorithm_for_conversions_never_sees_a_rate_below_0_or_above_1():
+    found = adjbai.drift_bias(np.eye(3), 20_000, 0.05, BetaThompson, noise_kind="bernoulli")
+    assert found.always_errs and np.abs(found.sequence).max() <= 0.5 + 1e-9
+
+
 @pytest.mark.parametrize("budget", [12, 40, 150])
 def test_errors_that_are_common_at_a_tiny_budget_are_no_sure_failure(budget):
     assert not adjbai.drift_bias(np.eye(6), budget, 0.05, "g-bai").always_errs

@@ -12,6 +12,7 @@ from adjbai.core.adversary.search.worlds import QuietWorlds, Worlds
 from adjbai.core.arrays import Bools, Floats, Ints
 
 RESOLUTION = 0.01  # a bias below this share of the gap is not looked for
+_USED_ROOM = 0.999  # the rest keeps the trace of noise from taking a chance past 0 or 1
 
 
 class DriftAlone:
@@ -40,7 +41,18 @@ class DriftAlone:
         )
 
     def _worlds(self, thetas: Floats, rng: np.random.Generator) -> Worlds:
-        return QuietWorlds(self.arena.quiet, self.space.pieces, thetas, rng)
+        return QuietWorlds(self.arena.quiet, self.space.pieces, self._within_range(thetas), rng)
+
+    def _within_range(self, thetas: Floats) -> Floats:
+        """Shrinks a trial's θ if its push takes a chance past 0 or 1, which would give negative counts.
+
+        Clipping would bias a linear estimate, while a common factor changes no ranking.
+        """
+        if not self.arena.noisy.law.mean_is_chance or self.arena.task.noise.link != "linear":
+            return thetas
+        arms = self.arena.task.arm_set.arms
+        room = _USED_ROOM * self.arena.radius * np.linalg.norm(arms, axis=1).max()
+        return thetas * room / np.abs(thetas @ arms.T).max(axis=(1, 2), keepdims=True).clip(min=room)
 
     def bias(self, level: float) -> float:
         return self.arena.task.gap * (1 - math.sinh(level))
