@@ -245,6 +245,28 @@ def test_a_batched_algorithms_own_draws_have_their_law_and_follow_the_tape(name,
     assert np.array_equal(drawn[1], drawn[2])
 
 
+@pytest.mark.parametrize("normal", [-20, 20])
+def test_own_draws_keep_their_law_far_in_the_tails_and_at_a_scale_of_zero(normal):
+    drawn = {}
+
+    class Drawing(adjbai.Algorithm):
+        def run(self, bandit, rng):
+            size = bandit.trials
+            drawn.update(count=rng.binomial(5000, 0.3, size), beta=rng.beta(900, 700, size))
+            drawn.update(gamma=rng.gamma(500, 1, size), parts=rng.multinomial(10, [0, 0, 0], size))
+            drawn.update(zeros=rng.gumbel(0, 0, size) + rng.gamma(0, 1, size))
+            return np.zeros(size, int)
+
+    player = fitted_player(simulation(PAIR, "custom", 10, algorithm=Drawing, theta=[1, 0]))
+    tapes = Tapes.drawn(1, player.layout, np.random.default_rng(0))
+    player.play(tapes._replace(normals=np.full(tapes.normals.shape, float(normal))))
+    laws = {"count": stats.binom(5000, 0.3), "beta": stats.beta(900, 700), "gamma": stats.gamma(500)}
+    for name, law in laws.items():
+        tail = law.logcdf if normal < 0 else law.logsf
+        assert tail(drawn[name][0]) == pytest.approx(log_ndtr(-20), abs=1)
+    assert drawn["zeros"].tolist() == [0] and drawn["parts"].tolist() == [[0, 0, 10]]
+
+
 @pytest.mark.parametrize(("name", "parameters"), DRAWS.items())
 def test_a_step_algorithms_own_draws_have_their_law_and_are_independent(name, parameters):
     drawn = []

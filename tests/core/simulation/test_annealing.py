@@ -142,6 +142,11 @@ def test_runs_that_disagree_work_harder_and_then_give_up():
     assert "disagree" in progress_of(wild * 3).estimate.note
 
 
+def test_later_runs_that_agree_do_not_hide_an_earlier_and_far_higher_one():
+    found = progress_of([-40, -50, -41, -50, -50, -50] + [-50.1, -49.9] * 3).estimate
+    assert "disagree" in found.note and found.log_error > -44
+
+
 def test_runs_that_differ_by_a_small_share_of_a_deep_error_get_a_wide_interval():
     logs = [-2000, -2004, -2001, -2006, -2003]
     found = progress_of(logs).estimate

@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 from scipy.special import log_ndtr, ndtr
 
-from adjbai.core.arrays import Floats
+from adjbai.core.arrays import Bools, Floats
 from adjbai.core.bandit.tape.seeded import table_of
 from adjbai.core.bandit.tape.tapes import OpenTapes
 
@@ -76,11 +76,14 @@ class TapedGenerator(np.random.Generator):
         """Draws from one of SciPy's laws. Each tail is read from its own end, which keeps its digits."""
         from scipy import stats
 
-        normals, distribution = self._numbers(shape, True), getattr(stats, law)
-        tails = ndtr(-np.abs(normals)).clip(*_UNIT_INTERVAL)
-        return np.where(
-            normals < 0, distribution.ppf(tails, *parameters), distribution.isf(tails, *parameters)
-        )
+        is_low, tails = self._tails(shape)
+        distribution = getattr(stats, law)
+        return np.where(is_low, distribution.ppf(tails, *parameters), distribution.isf(tails, *parameters))
+
+    def _tails(self, shape: Shape) -> tuple[Bools, Floats]:
+        """Whether each draw lies in the lower half of its law, and the chance of one further out."""
+        normals = self._numbers(shape, True)
+        return normals < 0, ndtr(-np.abs(normals)).clip(*_UNIT_INTERVAL)
 
     def _whole_below(self, shape: Shape, counts: Any) -> Any:
         return np.minimum(self._numbers(shape, False) * counts, np.subtract(counts, 1)).astype(np.int64)
@@ -116,15 +119,15 @@ class TapedGenerator(np.random.Generator):
 
     @_with_rows
     def gumbel(self, shape: Shape, loc: Any = 0.0, scale: Any = 1.0) -> Floats:
-        return self._quantiles(shape, "gumbel_r", loc, scale)
+        return loc + np.multiply(scale, self._quantiles(shape, "gumbel_r"))
 
     @_with_rows
     def laplace(self, shape: Shape, loc: Any = 0.0, scale: Any = 1.0) -> Floats:
-        return self._quantiles(shape, "laplace", loc, scale)
+        return loc + np.multiply(scale, self._quantiles(shape, "laplace"))
 
     @_with_rows
     def logistic(self, shape: Shape, loc: Any = 0.0, scale: Any = 1.0) -> Floats:
-        return self._quantiles(shape, "logistic", loc, scale)
+        return loc + np.multiply(scale, self._quantiles(shape, "logistic"))
 
     @_with_rows
     def beta(self, shape: Shape, a: Any, b: Any) -> Floats:
@@ -132,7 +135,7 @@ class TapedGenerator(np.random.Generator):
 
     @_with_rows
     def gamma(self, rows: Shape, shape: Any, scale: Any = 1.0) -> Floats:
-        return self._quantiles(rows, "gamma", shape, 0, scale)
+        return np.multiply(scale, np.where(np.equal(shape, 0), 0.0, self._quantiles(rows, "gamma", shape)))
 
     @_with_rows
     def chisquare(self, shape: Shape, df: Any) -> Floats:
@@ -144,7 +147,12 @@ class TapedGenerator(np.random.Generator):
 
     @_with_rows
     def binomial(self, shape: Shape, n: Any, p: Any) -> Any:
-        return self._quantiles(shape, "binom", n, p).astype(np.int64)
+        from scipy import stats
+
+        # SciPy's upper quantiles of this law fail below 1e-16, so the upper tail counts the failures.
+        is_low, tails = self._tails(shape)
+        counts = stats.binom.ppf(tails, n, np.where(is_low, p, np.subtract(1, p)))
+        return np.where(is_low, counts, n - counts).astype(np.int64)
 
     def choice(
         self, a: Any, size: Any = None, replace: Any = True, p: Any = None, *more: Any, **named: Any
@@ -165,7 +173,8 @@ class TapedGenerator(np.random.Generator):
         return np.take_along_axis(items, self._numbers(items.shape, True).argsort(axis=1), axis=1)
 
     def multinomial(self, n: Any, pvals: Any, size: Any = None) -> Any:
-        chances = np.asarray(pvals, float)
+        chances = np.array(pvals, float)
+        chances[..., -1] = (1 - chances[..., :-1].sum(axis=-1)).clip(min=0)  # as NumPy has it
         shape = np.broadcast_shapes(np.shape(n), chances.shape[:-1], () if size is None else size)
         if shape[:1] != (self._trials,):
             return super().multinomial(n, pvals, size)
@@ -205,7 +214,5 @@ def _callers() -> Callers:
 @lru_cache(maxsize=1 << 16)
 def _address(callers: Callers, phases: int, occurrence: int) -> tuple[str, int]:
     """The name of the draw's region, and its key among the seeded numbers."""
-    digest = hashlib.sha256(repr(([line for _, line in callers], phases, occurrence)).encode()).hexdigest()[
-        :12
-    ]
+    digest = hashlib.sha256(repr((callers, phases, occurrence)).encode()).hexdigest()[:12]
     return f"{OWN} {digest}", int(digest, 16)

@@ -75,7 +75,10 @@ def pool(runs: Sequence[Run]) -> Pooled:
     for stage in range(len(_SIZES)):
         kept = whole[stage * RUNS_PER_SIZE :]
         if len(kept) >= _LEAST_RUNS and _spread(kept) <= _LARGEST_SPREAD:
-            return Pooled(_log_mean(kept), _standard_error(kept), len(kept))
+            pooled = Pooled(_log_mean(kept), _standard_error(kept), len(kept))
+            # The earlier runs are unbiased too, so by Markov's inequality a far higher one refutes the later.
+            if _log_mean(whole) + math.log(0.025) <= pooled.interval(0.025)[2]:
+                return pooled
     if _spread(whole) <= -_LARGEST_RELATIVE_SPREAD * _log_mean(whole) < math.inf:
         # The runs have found different ways to err. A likelier one may lie as far again beyond the best.
         logs = [run.log_error for run in whole]

@@ -85,7 +85,8 @@ class AnnealingSampler:
         if self.itinerary.anneals and (annealed := self._annealed(size, sweeps, rng)):
             parts.append(addition.territory.other_part(annealed.errors()) if addition else annealed.errors())
         if addition and (bridged := cross(self._scaled, addition.bridge, size, sweeps, rng)):
-            parts.append(addition.territory.own_part(bridged.errors()))
+            errors = bridged.errors()
+            parts.append(addition.territory.own_part(errors) if self.itinerary.anneals else errors)
         parts = [part for part in parts if part.log_error > -math.inf]
         return Errors.joined(parts) if parts else None
 
