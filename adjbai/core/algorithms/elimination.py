@@ -104,6 +104,8 @@ class PeaceXY(_Elimination):
     The original uses a Gaussian width in place of ρ, and estimates from all phases so far.
     """
 
+    counts_phases_by_variance = True
+
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
         phases = self.subsets.halvings

@@ -24,6 +24,8 @@ _COST_OF_A_WIDTH = 10  # roughly, in solves of λ(S); it only sizes the batches
 class Peace(SubsetAlgorithm):
     """Each phase plays the design for γ(S), estimates from all phases so far, and drops arms to halve γ."""
 
+    counts_phases_by_variance = True
+
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
         self._widths = BySubset(self._solve, 8 * len(self.rows))

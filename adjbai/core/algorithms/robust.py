@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 
 class _HalfG(SubsetAlgorithm):
+    counts_phases_by_variance = True
+
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
         self.phases = self.subsets.halvings

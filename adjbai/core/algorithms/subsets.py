@@ -19,6 +19,7 @@ from adjbai.core.algorithms.base import (
     estimated_places,
 )
 from adjbai.core.algorithms.subset_cache import BySubset
+from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Bools, Floats, Ints
 from adjbai.core.design.directions import Differences, Directions
 from adjbai.core.design.optimal import Design, optimal_design
@@ -205,6 +206,16 @@ def shared_by_bytes(point_bytes: bytes, candidate_bytes: bytes, rank: int, are_a
     return SubsetDesigns(points, points if point_bytes == candidate_bytes else candidates, are_arms)
 
 
+def _noise_unit(arm_set: ArmSet) -> float:
+    """The unit of the noise scales in which ρ of all candidates is what it is under equal noise.
+
+    In the user's own unit, large scales would add phases that go unplayed, and small ones would leave none.
+    """
+    if not arm_set.has_noise_scales:
+        return 1.0
+    return math.sqrt(arm_set.design("xy").value / arm_set.unweighted.design("xy").value)
+
+
 class SubsetAlgorithm(Algorithm):
     """An algorithm on one copy of each arm and each candidate, both in canonical order.
 
@@ -214,13 +225,16 @@ class SubsetAlgorithm(Algorithm):
 
     supports_candidates = True
     solves: float  # roughly how many designs one trial looks up
+    counts_phases_by_variance = False  # as the Peace family does, with ρ or γ of all candidates
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
         arm_set = self.arm_set
         self.rows = distinct_rows(arm_set)
         self.candidate_rows = distinct_candidates(arm_set) if arm_set.has_candidates else self.rows
-        span, self.scales = whiten(arm_set.scaled_arms[self.rows]), arm_set.noise_scales[self.rows]
+        unit = _noise_unit(arm_set) if self.counts_phases_by_variance else 1.0
+        span = whiten(arm_set.scaled_arms[self.rows] * unit)
+        self.scales = arm_set.noise_scales[self.rows] / unit
         self.points = self.candidates = span.coordinates
         if arm_set.extras:
             self.candidates = span.express(arm_set.measured_candidates[self.candidate_rows])

@@ -142,6 +142,18 @@ def test_a_common_noise_scale_is_the_noise(name):
     assert agrees(error(adjbai.ArmSet(KITE, noise_scales=[2] * 5), 1.0), plain.failures, plain.trials)
 
 
+@pytest.mark.parametrize("name", ["peace", "peace-xy", "mixed-peace", "p1-peace", "p1-rage"])
+@pytest.mark.parametrize("unit", [0.05, 50])
+def test_the_unit_of_the_noise_scales_does_not_set_the_phases(name, unit):
+    def play(unit):
+        arm_set = adjbai.ArmSet(np.eye(4), noise_scales=unit * np.array([1, 2, 1, 0.5]))
+        return adjbai.error_probability(arm_set, [0.5, 0.3, 0, -1], 400, name, 1 / unit, trials=2000)
+
+    usual, rescaled = play(1), play(unit)
+    assert agrees(rescaled, usual.failures, usual.trials)
+    assert rescaled.allocation == pytest.approx(usual.allocation, abs=0.015)
+
+
 @pytest.mark.parametrize("name", UNABLE)
 def test_an_algorithm_that_cannot_recommend_a_candidate_says_why(name):
     with pytest.raises(adjbai.InfeasibleError, match=f"{name} cannot recommend a candidate, because it"):
