@@ -52,6 +52,25 @@ def test_files_give_the_candidates_by_name_and_the_scales_by_column():
     )
 
 
+@pytest.mark.parametrize("keys", [{}, {"seed": 1}, {"instances": 2}])
+def test_random_candidates_are_not_the_random_arms_again(keys):
+    sphere = {"family": "sphere", "K": 6, "d": 3}
+    for arm_set in generated(sphere | {"candidates": sphere} | keys).values():
+        assert not np.isin(arm_set.candidates, arm_set.arms).any()
+
+
+def test_means_by_name_may_tie_the_arms_but_not_the_candidates():
+    def gap(means):
+        environments = {"named": {"kind": "custom", "theta": means, "means_of": ["left", "right"]}}
+        arm_set = {"file": "arms.csv", "noise_scales": "sd", "candidates": [[1, 1], [0, 1]]}
+        results = local_results({"T": 400, "arm_sets": {"mine": arm_set}, "environments": environments})
+        return results["gap"].item()
+
+    assert gap([0.3, 0.3]) == pytest.approx(0.3)
+    with pytest.raises(adjbai.InputError, match="the best candidate is tied"):
+        gap([0, 0.3])
+
+
 def test_offsets_can_be_swept_and_zero_ones_are_the_papers_setting():
     environments = {"bent": {"kind": "custom", "theta": [0.2, 0], "offsets": [[0, 0], [0, 0.1]]}}
     results = local_results(study({"family": "basis", "d": 2}, environments=environments)).squeeze()

@@ -70,15 +70,18 @@ class ArmSource:
             options["arms"] = as_arms(options["arms"])
         if table := common.get("candidates"):
             with located("candidates"):
-                common["candidates"] = cls._parse_candidates(dict(table), modules or {})
+                common["candidates"] = cls._parse_candidates(dict(table), modules or {}, options.get("seed"))
         return cls(family.with_options(options), **common)
 
     @classmethod
-    def _parse_candidates(cls, keys: dict[str, Any], modules: Mapping[str, str]) -> Self:
+    def _parse_candidates(cls, keys: dict[str, Any], modules: Mapping[str, str], arms_seed: Any) -> Self:
         name = str(keys.pop("family", GIVEN))
         family = Component(name, keys, source=modules.get(name.rpartition(":")[0]))
         if misplaced := keys.keys() & cls.options(family).shared_keys:
             raise InputError(f"`{min(misplaced)}` belongs in the arm set's own table")
+        if isinstance(arms_seed, int) and "seed" not in keys and "seed" in cls.options(family):
+            # With the arms' own seed, the same family would draw the arms again.
+            family = family.with_options(keys | {"seed": arms_seed + 1})
         return cls.parse(family)
 
     def as_instance(self, instance: int) -> Self:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats
 from adjbai.core.environments.environment import Environment
 from adjbai.core.errors import InputError, listed
@@ -41,20 +42,22 @@ def for_arm_set(environment: Environment, source: ArmSource) -> Environment:
     options = environment.kind.options
     theta = np.atleast_2d(options["theta"])[:, order]
     if options["means_of"]:
-        theta = _solve(source.generate().arms, theta, source.names or [])
+        theta = _solve(source.generate(), theta)
     solved = options | {"theta": theta, "means_of": None, "features": None}
     return replace(environment, kind=environment.kind.with_options(solved))
 
 
-def _solve(arms: Floats, means: Floats, names: list[str]) -> Floats:
+def _solve(arm_set: ArmSet, means: Floats) -> Floats:
     """For each row of means, a θ under which the arms have those means."""
+    arms, names = arm_set.arms, arm_set.names
     # Scaling keeps a feature in small units from passing for rounding error.
     scale = np.abs(arms).max(axis=0)
     scale[scale == 0] = 1
     theta = np.linalg.lstsq(arms / scale, means.T)[0].T / scale
     fitted = theta @ arms.T
     misfit = np.abs(fitted - means)
-    if misfit.max() > _MISFIT_PER_GAP * _gap(arms, means, names) + _ROUNDING * np.abs(means).max():
+    gap = _gap(arm_set, theta @ arm_set.candidates.T if arm_set.has_candidates else means)
+    if misfit.max() > _MISFIT_PER_GAP * gap + _ROUNDING * np.abs(means).max():
         row, arm = np.unravel_index(misfit.argmax(), misfit.shape)
         raise InputError(
             f"the columns {listed(names, 5, repr)} are the arms' means, but no θ gives the arms these means. "
@@ -65,13 +68,15 @@ def _solve(arms: Floats, means: Floats, names: list[str]) -> Floats:
     return theta
 
 
-def _gap(arms: Floats, means: Floats, names: list[str]) -> float:
-    """The best arm's lead on average. A tie is refused here, since solving would round it into a tiny gap."""
+def _gap(arm_set: ArmSet, means: Floats) -> float:
+    """The best candidate's mean lead. A tie is refused here, since solving would round it into a tiny gap."""
+    rows, names = arm_set.candidates, arm_set.candidate_names
     averages = means.mean(axis=0)
     best = averages.argmax()
-    rivals = np.flatnonzero((arms != arms[best]).any(axis=1))
+    rivals = np.flatnonzero((rows != rows[best]).any(axis=1))
     second = rivals[averages[rivals].argmax()]
     gap = float(averages[best] - averages[second])
     if gap <= _ROUNDING * np.abs(means).max():
-        raise InputError(f"the best arm is tied: {names[best]!r} and {names[second]!r} have the same mean")
+        what = "candidate" if arm_set.has_candidates else "arm"
+        raise InputError(f"the best {what} is tied: {names[best]!r} and {names[second]!r} have the same mean")
     return gap
