@@ -10,6 +10,7 @@ from adjbai.core.adversary.search.state import Findings
 from adjbai.core.algorithms.base import nominal_risk
 from adjbai.core.algorithms.catalogue import parts_of
 from adjbai.core.design.rounding import GUARANTEED_RATIO
+from adjbai.core.environments.noise import Noise
 from adjbai.core.estimation.importance.contest import error_exponent
 from adjbai.core.estimation.stationary import stationary_complexity
 from adjbai.core.geometry.adjacency import last_digit_units
@@ -44,6 +45,11 @@ class Facts:
     bias: float = math.nan  # These three are the `Findings` of an adversary's search.
     search_spread: float = math.nan
     search_seconds: float = math.nan
+
+
+def reported_bias(size: float, noise: Noise) -> float:
+    """Nonlinear means move the best arm's lead too, and the search cannot tell their part from drift's."""
+    return size if noise.is_linear else math.nan
 
 
 def facts_of(setup: Setup) -> Facts:
@@ -102,7 +108,7 @@ def facts_of(setup: Setup) -> Facts:
         nominal_risk=risk,
         least_slope=least_slope,
         least_rounds=bounds.least_rounds(least_slope, risk),
-        bias=findings.bias,
+        bias=reported_bias(findings.bias, setup.cell.environment.noise),
         search_spread=findings.spread,
         search_seconds=findings.seconds,
     )

@@ -18,7 +18,7 @@ from adjbai.core.limits import MAX_SEQUENCE_ENTRIES, require_at_most
 from adjbai.core.simulation.attacks import bias_of, with_attacks
 from adjbai.core.simulation.cell import Cell
 from adjbai.core.simulation.estimate import AlgorithmLike, as_algorithm, as_options, cell_with_theta
-from adjbai.core.simulation.facts import facts_of
+from adjbai.core.simulation.facts import facts_of, reported_bias
 from adjbai.core.simulation.setup import set_up
 
 
@@ -114,7 +114,8 @@ def drift_bias(
 
     The bias is the gap less the smallest push towards the rival under which a trial without noise errs. An
     unbiased estimate has 0. This is the first part of the ``adversary``'s search, and takes a few seconds at
-    most. ``options`` are the keys that every environment takes, such as ``noise_kind``.
+    most. ``options`` are the keys that every environment takes, such as ``noise_kind``. Under ``offsets``
+    or a logistic ``link`` the bias is NaN, since those move the lead without any drift.
 
     >>> import adjbai
     >>> X = adjbai.family("basis", d=4)
@@ -134,7 +135,7 @@ def drift_bias(
         raise InputError("the oracle is told the mean of θ, so it cannot be tried on unknown sequences")
     budget, seed = as_budget(T), as_whole(seed, "seed", least=0)
     found = bias_of(Cell(as_arm_set(X), budget, as_scale(delta, "delta"), component, parsed, seed))
-    return DriftBias(found.size, found.is_sure, found.attack, budget)
+    return DriftBias(reported_bias(found.size, parsed.noise), found.is_sure, found.attack, budget)
 
 
 def as_array(sequence: ThetaSequence) -> Floats:

@@ -153,3 +153,9 @@ def test_logistic_gse_finds_the_arm_that_the_linear_one_misses():
 def test_bad_input_is_named(kind, keys, message):
     with pytest.raises(adjbai.InputError, match=message):
         adjbai.environment(kind, np.eye(2), 100, 0.1, **keys)
+
+
+def test_what_offsets_do_is_not_reported_as_the_bias_of_drift():
+    """No drift can bias Adjacent-BAI, but it never recommends the inner arm that the offset makes best."""
+    found = adjbai.drift_bias([[1, 0], [0, 1], [0.5, 0.5]], 2000, 0.1, "adjacent-bai", offsets=[0, 0, 0.2])
+    assert np.isnan(found.bias) and found.always_errs
