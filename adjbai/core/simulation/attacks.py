@@ -18,11 +18,17 @@ from adjbai.core.simulation.checks.leaks import require_no_leak
 
 
 def needs_search(algorithm: Component, environment: Environment) -> bool:
-    """Where every order of the pulls is equally likely, ``worst-drift`` minimises the exact rate already."""
+    """Where every order of the pulls is equally likely, ``worst-drift`` minimises the exact rate already.
+
+    That holds only for linear means. The oracle cannot be searched, since it must be told each mean.
+    """
     if environment.kind.name != "adversary":
         return False
     parts = parts_of(algorithm)
-    return parts is None or not (parts.order.is_exchangeable or parts.design.needs_mean)
+    if parts is None:
+        return True
+    is_solved = parts.order.is_exchangeable and environment.noise.is_linear
+    return not (is_solved or parts.design.needs_mean)
 
 
 def run_job(cell: Cell, job: Job, saved: str = "", deadline: float = math.inf) -> Result:

@@ -159,3 +159,11 @@ def test_what_offsets_do_is_not_reported_as_the_bias_of_drift():
     """No drift can bias Adjacent-BAI, but it never recommends the inner arm that the offset makes best."""
     found = adjbai.drift_bias([[1, 0], [0, 1], [0.5, 0.5]], 2000, 0.1, "adjacent-bai", offsets=[0, 0, 0.2])
     assert np.isnan(found.bias) and found.always_errs
+
+
+def test_the_adversary_finds_the_edge_that_an_offset_narrows():
+    """The worst drift of linear means makes arm 0 the best, and its offset then widens the gap."""
+    offsets = [0.05, 0, 0]
+    found = adjbai.environment("adversary", np.eye(3), 20_000, 0.1, offsets=offsets, seconds=1)
+    worst = max(adjbai.error_probability(np.eye(3), one, 20_000, offsets=offsets).error for one in found)
+    assert worst > 2 * stats.norm.cdf(-0.05 * (20_000 / 6) ** 0.5)  # twice that of the worst constant θ
