@@ -51,6 +51,8 @@ def adversary(setting: Setting, victim: Victim) -> Sequences:
 
     The cell's error is the largest, so at no T is it below the error under one of those kinds.
     """
+    if victim.algorithm is None and not setting.noise.is_linear:
+        raise InfeasibleError("the oracle meets only its worst drift, and that rests on linear means")
     radius, drifts = largest_norm(setting.arm_set, setting.noise), list(_worst_drifts(setting, victim))
     others = list(stationary(setting))
     with suppress(InfeasibleError):

@@ -167,3 +167,5 @@ def test_the_adversary_finds_the_edge_that_an_offset_narrows():
     found = adjbai.environment("adversary", np.eye(3), 20_000, 0.1, offsets=offsets, seconds=1)
     worst = max(adjbai.error_probability(np.eye(3), one, 20_000, offsets=offsets).error for one in found)
     assert worst > 2 * stats.norm.cdf(-0.05 * (20_000 / 6) ** 0.5)  # twice that of the worst constant θ
+    with pytest.raises(adjbai.InfeasibleError, match="rests on linear means"):
+        adjbai.environment("adversary", np.eye(3), 20_000, 0.1, "oracle", offsets=offsets)
