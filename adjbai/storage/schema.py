@@ -139,6 +139,7 @@ SUMMARY_VARIABLES = {
     "rounds_slope_low": _of_row(math.nan, "lower end of its 95% interval"),
     "rounds_slope_high": _of_row(math.nan, "upper end"),
     "least_slope": _of_row(math.nan, "the slope of the lower bound on the rounds"),
+    "in_papers_setting": _of_row(True, "whether no cell of the row has `departures`"),
     "always_errs": _of_row(False, "whether an adversary's drift alone makes it err at the largest budget"),
     "search_spread": _of_row(
         math.nan, "how far an adversary's best starts disagree; above 0.05, constant_low is 0"

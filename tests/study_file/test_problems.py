@@ -10,6 +10,7 @@ from scipy import stats
 import adjbai
 from adjbai.cli import main
 from adjbai.core.study.grid import Grid
+from adjbai.report.tables.constants import constants_frame, display_frame
 from adjbai.storage.groups.ragged import StoredArmSet, pack, unpack
 from adjbai.study_file.loading import load_study
 from tests.local_study import local_results
@@ -77,6 +78,16 @@ def test_offsets_can_be_swept_and_zero_ones_are_the_papers_setting():
     assert results["gap"].values == pytest.approx([0.2, 0.1])
     assert results["departures"].values.tolist() == ["", "offsets"]
     assert np.isnan(results["log_upper_bound"]).values.tolist() == [False, True]
+
+
+def test_the_papers_constants_and_its_unit_of_budget_stay_within_its_setting():
+    environments = {"bent": {"kind": "custom", "theta": [0.2, 0], "offsets": [[0, 0], [0, 0.1]]}}
+    posed = study({"family": "basis", "d": 2}, environments=environments)
+    summary = adjbai.summarize(local_results(posed | {"T": [2000, 4000, 8000]}))
+    assert display_frame(constants_frame(summary))["c/4"].tolist() == ["0.125", "–"]
+    del posed["T"]
+    with pytest.raises(adjbai.InputError, match="give `T` in place of `T_over_H`"):
+        Grid(load_study(posed | {"T_over_H": [10, 20]}))
 
 
 def test_the_new_keys_change_a_meaning_only_where_they_are_given():

@@ -50,6 +50,12 @@ class Grid:
         self.given_options: dict[str, dict[str, list[str]]] = {"algorithm": {}, "environment": {}}
         self.algorithms = self._parts(self._algorithm_entries(), options_of, parse_algorithm)
         self.environments = self._parts(self._environment_entries(), Environment.options, Environment.parse)
+        for label, environment in self.environments.items():
+            if study.T_over_H and (cause := environment.noise.nonlinearity):
+                raise InputError(
+                    f"environment {label!r} has {cause}, so H is not known from θ's gap; "
+                    "give `T` in place of `T_over_H`"
+                )
         self._fitted: dict[tuple[str, str], Environment] = {}
         self._findings: dict[tuple[Any, ...], Findings] = {}  # by a cell's labels
         self._relative_budgets: dict[tuple[int, int, int], Ints] = {}  # by arm set, Δ and environment

@@ -67,6 +67,10 @@ class Row:
         return _last(self.predicted_constant)
 
     @property
+    def in_papers_setting(self) -> bool:
+        return not any(self.departures)
+
+    @property
     def always_errs(self) -> bool:
         """Whether drift alone causes an error at the largest T. The adversary then needs no starts."""
         return _last(self.bias) > _last(self.gap) and math.isnan(_last(self.search_spread))

@@ -80,6 +80,7 @@ def fit_rows(results: xr.Dataset) -> tuple[xr.Dataset, np.ndarray, np.ndarray]:
         "predicted_constant": _each(rows, "predicted"),
         "guaranteed_constant": _each(rows, "guaranteed"),
         "ceiling_constant": _each(rows, "ceiling"),
+        "in_papers_setting": _each(rows, "in_papers_setting", bool),
         "always_errs": _each(rows, "always_errs", bool),
         "search_spread": _each(rows, "spread_of_starts"),
         "points": fit.points,

@@ -49,6 +49,8 @@ def display_frame(frame: pd.DataFrame) -> pd.DataFrame:
     is_sure = frame["constant"].isna() | settled(
         frame["constant"], frame["constant_low"], frame["constant_high"]
     )
+    # The paper's constants mean nothing outside its setting.
+    comparable = frame["constant"].where(frame["in_papers_setting"])
     columns = {
         "environment": frame["environment"],
         "arm set": frame["arm_set"],
@@ -59,8 +61,8 @@ def display_frame(frame: pd.DataFrame) -> pd.DataFrame:
         ),
         "95% interval": ["–" if math.isnan(low) else interval(low, high) for low, high in ends],
         "exact c": shown(frame["predicted_constant"]),
-        "c/(1/36)": shown(frame["constant"] / UPPER_BOUND_CONSTANT),
-        "c/4": shown(frame["constant"] / LOWER_BOUND_CONSTANT),
+        "c/(1/36)": shown(comparable / UPPER_BOUND_CONSTANT),
+        "c/4": shown(comparable / LOWER_BOUND_CONSTANT),
         "bounds": frame["bounds"].replace({"none": "–", "violated": "VIOLATED"}),
     }
     return pd.DataFrame(columns).map(printable)

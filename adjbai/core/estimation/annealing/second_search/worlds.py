@@ -16,6 +16,7 @@ from adjbai.core.bandit.tape.steps import SPREADS
 from adjbai.core.bandit.tape.tapes import Tapes
 from adjbai.core.design.variance import squared_norms
 from adjbai.core.estimation.annealing.particles import Particles, ScaledPlayer
+from adjbai.core.estimation.rounds import usual_rounds
 
 # These say where the search looks. A wider choice finds more kinds of error, but fewer of each kind.
 _MOST_RIVALS = 32
@@ -124,7 +125,7 @@ def errors_in_worlds(player: ScaledPlayer, trials: int, rng: np.random.Generator
 def _phase_boundaries(player: ScaledPlayer, rng: np.random.Generator) -> Ints:
     """The rounds at which the phases of a usual trial end, with 0 and T."""
     instance, layout = player.player.instance, player.player.layout
-    log = PhaseLog(_USUAL_TRIALS, len(instance.base), instance.sequence.budget)
+    log = PhaseLog(_USUAL_TRIALS, len(instance.base), usual_rounds(instance, player.player.algorithm))
     player.player.play(Tapes.drawn(_USUAL_TRIALS, layout, rng), [log])
     ends = log.phases().counts.sum(axis=2).cumsum(axis=1)
     longest = ends[np.count_nonzero(np.diff(ends, prepend=0), axis=1).argmax()]
