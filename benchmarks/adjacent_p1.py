@@ -22,7 +22,6 @@ from scipy.special import ndtri_exp
 from scipy.stats import gmean
 
 import adjbai
-from adjbai.core.adversary.search.state import Job, SearchState
 from adjbai.core.algorithms.base import Problem
 from adjbai.core.algorithms.catalogue import prepare
 from adjbai.core.bandit.instance import Instance
@@ -30,15 +29,15 @@ from adjbai.core.component import Component
 from adjbai.core.environments.environment import Environment
 from adjbai.core.environments.sequence import ThetaSequence
 from adjbai.core.estimation.annealing.pilot import find_route
-from adjbai.core.simulation.attacks import run_job
 from adjbai.core.simulation.cell import Cell
 from adjbai.core.simulation.estimate import as_algorithm
 from adjbai.core.simulation.facts import facts_of
 from adjbai.core.simulation.setup import set_up
 from benchmarks import Row
+from benchmarks.adversary import first_starts
 
 ALGORITHMS = ["p1-rage", "adjacent-p1"]
-GAP, STARTS = 0.05, 6
+GAP = 0.05
 SAVED = Path("adjacent_p1.unfinished.json")
 STATIONARY_DEPTH, ADVERSARIAL_DEPTH = 50, 30  # the exponent × T of the oracle, and of Adjacent-BAI
 
@@ -89,11 +88,10 @@ def annealed_depth(cell: Cell, sequence: ThetaSequence) -> float:
 
 
 def measured(arm_set: adjbai.ArmSet, theta: np.ndarray, algorithm: Any) -> Shares:
-    begun, cell, search = time.process_time(), cell_of(arm_set, algorithm, "adversary"), SearchState()
+    begun, cell = time.process_time(), cell_of(arm_set, algorithm, "adversary")
     of_oracle = exact_exponent(cell_of(arm_set, "oracle", "custom", theta=theta))
     stationary = annealed_depth(cell, ThetaSequence.constant(theta, int(STATIONARY_DEPTH / of_oracle)))
-    for job in (Job("start", number) for number in range(STARTS)):
-        search.absorb(job, run_job(cell, job))
+    search = first_starts(cell)
     assert search.best
     of_yardstick = exact_exponent(cell_of(arm_set, "adjacent-bai", "worst-drift"))
     attacked = annealed_depth(cell, search.best.sequence(int(ADVERSARIAL_DEPTH / of_yardstick)))

@@ -140,6 +140,7 @@ def test_it_hides_an_edge_from_an_algorithm_that_the_worst_drift_does_not_fool()
     assert found.log_error_low > usual.log_error_high
 
 
+@pytest.mark.verify
 def test_it_swings_in_every_round_against_blocks_and_not_otherwise():
     def changes(theta):
         return np.diff(theta, axis=0).any(axis=1).sum()

@@ -86,10 +86,8 @@ def _most_promising(
 def _affordable(arena: Arena) -> Arena:
     """The arena at a smaller T, if its trials take long and a smaller T makes them quicker."""
     while not arena.timetable.is_in_phases:
-        seconds = (
-            _FEWEST_TRIALS * arena.seconds_per_trial
-            + batches_of(_FEWEST_TRIALS) / 2 * arena.seconds_per_batch
-        )
+        batches = batches_of(_FEWEST_TRIALS) / 2  # so few trials leave out some stages
+        seconds = _FEWEST_TRIALS * arena.seconds_per_trial + batches * arena.seconds_per_batch
         if seconds <= _LONGEST_SECONDS:
             break
         smaller = arena.task.arena(arena.budget * min(_LONGEST_SECONDS / seconds, 0.8))

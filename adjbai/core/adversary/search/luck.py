@@ -93,14 +93,10 @@ class LuckyWorlds(Worlds):
 
         directions = noisiest_directions(loadings, shares, influence)
         self.chords.append(Chord(rounds, thetas, directions))
-        jumps = directions @ loadings.T
+        jumps = jump_deviations(self._game.arena, thetas, directions)[:, None] * (directions @ loadings.T)
         # These are the changes, for a tilt of 1, in the means and in the logarithms of the counts.
         of_means = self._law.of_arms(arms).variances(means) * influence
-        of_means += (
-            jump_deviations(self._game.arena, thetas, directions)[:, None] ** 2
-            * jumps
-            * centred(influence * jumps)
-        )
+        of_means += jumps * centred(influence * jumps)
         of_counts = on_draws[:, None] * centred(influence * (means - self._law.baseline))
         variances = np.vecdot(shares, influence * of_means + of_counts**2).clip(min=1e-300)
         tilts = np.sqrt(2 * np.vecdot(overlaps, self._luck.costs) / variances)[:, None]
