@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import logsumexp
 
-from adjbai.core.algorithms.base import Pace, pace_of
+from adjbai.core.algorithms.base import Pace, may_stop, pace_of
 from adjbai.core.arm_set import Arms
 from adjbai.core.arrays import as_finite, as_whole
 from adjbai.core.errors import InfeasibleError, InputError
@@ -100,6 +100,11 @@ def error_exponent(
     segments = len(np.atleast_2d(as_finite(theta, "theta")))
     cell = cell_with_theta(X, theta, segments * 1000, algorithm, {"noise": noise, **options})
     setup = _feasible(replace(cell, seed=as_whole(seed, "seed", least=0)), segments)
+    if may_stop(setup.algorithm):
+        raise InputError(
+            "this algorithm stops by itself, so its error levels off as T grows and has no exponent; "
+            "`error_probability` gives its rounds and its error"
+        )
     facts = facts_of(setup)
     if not math.isnan(exact := facts.predicted_constant):
         return Exponent(exact, exact, exact, exact / facts.complexity, "exponential")

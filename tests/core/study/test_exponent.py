@@ -52,6 +52,12 @@ def test_a_rare_error_that_does_not_fall_exponentially_gets_no_constant(algorith
     assert found.decay == decay and math.isnan(found.rate) and "ln P goes from" in found.note
 
 
+@pytest.mark.parametrize("algorithm", ["rage", {"name": "tracking", "stop_risk": 1e-30}])
+def test_a_rule_that_stops_has_no_exponent(algorithm):
+    with pytest.raises(adjbai.InputError, match="stops by itself"):
+        adjbai.error_exponent(PAIR, [0.5, 0], algorithm)
+
+
 def test_an_error_that_cannot_be_measured_is_refused_with_the_reason():
     with pytest.raises(adjbai.InputError, match="no noise so large"):
         adjbai.error_exponent(PAIR, [0.2, 0], "sequential-halving", noise=0)
