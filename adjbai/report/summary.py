@@ -3,8 +3,9 @@
 import numpy as np
 import xarray as xr
 
+from adjbai.core.study.labels import meanings_of
 from adjbai.core.study.summary import ROW_DIMENSIONS, fit_rounds, fit_rows, with_all_dimensions
-from adjbai.report.text.stopping import stopping_verdict
+from adjbai.report.text.stopping import assumed_noise, stopping_verdict
 from adjbai.report.text.verdicts import left_out_arm_sets, scaling_verdict, stopping_row_verdict, verdict
 
 _OF_ROUNDS = "rounds_slope", "rounds_slope_low", "rounds_slope_high", "least_slope"
@@ -51,8 +52,10 @@ def summarize(results: xr.Dataset) -> xr.Dataset:
     rounds = fit_rounds(with_all_dimensions(results))
     summary = summary.assign({name: rounds[name].variable for name in _OF_ROUNDS})
     numbers = {str(name): one.values for name, one in rounds.items()}
+    algorithms, environments = (list(meanings_of(results, name).values()) for name in ROW_DIMENSIONS[2:])
     for index in zip(*np.isfinite(numbers["rounds"]).nonzero(), strict=True):
         of_rounds = stopping_verdict({name: float(one[index]) for name, one in numbers.items()})
+        of_rounds += assumed_noise(algorithms[index[2]], environments[index[3]])
         verdicts[index] = stopping_row_verdict(rows.item(index), of_rounds)
 
     labels, exclusions = summary["arm_set"].values, summary["scaling_exclusion"].values

@@ -1,5 +1,7 @@
 """The summary and the report of a study whose algorithms stop."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -42,6 +44,46 @@ def test_means_that_the_cap_cuts_short_are_marked_and_not_fitted(results, capsys
     assert "The cap T = 200 cut" in summary["verdict"].values[summary["stops"].values][0]
     print_summary(capped, summary)
     assert capsys.readouterr().out.count("≥") == 1 + len(RISKS)
+
+
+def test_a_slope_joins_only_algorithms_that_differ_in_nothing_but_the_risk(results):
+    meanings, labels = json.loads(results.attrs["meanings"]), results["algorithm"].values[:3]
+    meanings["algorithm"][labels[2]]["threshold"] = "proven"  # as if a later run had added it
+    summary = adjbai.summarize(results.assign_attrs(meanings=json.dumps(meanings))).squeeze()
+    expected = np.diff(results["rounds"].sel(T=10_000).squeeze()[:2]).item() / np.log(10)
+    np.testing.assert_allclose(summary["rounds_slope"][:3], [expected, expected, np.nan])
+
+
+def test_a_risk_under_two_labels_counts_once_in_the_slope():
+    algorithms = [{"name": "rage", "stop_risk": [0.05, 0.001]}, "rage"]
+    study = {"T": [10**5], "algorithms": algorithms, "arm_sets": PAIR, "environments": CALM}
+    twice = local_results(study | {"trials": {"count": 100}})
+    lows = [adjbai.summarize(one)["rounds_slope_low"].max() for one in (twice, twice.isel(algorithm=[0, 1]))]
+    np.testing.assert_allclose(*lows)
+
+
+def test_the_verdict_names_a_rule_that_assumes_the_wrong_noise():
+    environments = {"calm": CALM["calm"] | {"noise": [0.5, 1, 2]}}
+    study = {"T": [10**5], "algorithms": ["rage"], "arm_sets": PAIR, "environments": environments}
+    summary = adjbai.summarize(local_results(study | {"trials": {"count": 20}}))
+    quiet, right, loud = summary["verdict"].values.flat
+    assert "more cautious" in quiet and "sigma" not in right
+    assert "`sigma` = 1 but the noise is 2, so its risk is not promised" in loud
+
+
+def test_the_verdict_doubts_an_error_below_the_risk_after_a_weak_search(results):
+    searched = results.assign(search_spread=results["gap"], search_seconds=results["gap"])
+    assert all(
+        "may have missed a far worse" in one for one in adjbai.summarize(searched)["verdict"].values.flat
+    )
+
+
+def test_a_few_trials_at_the_cap_do_not_excuse_a_large_error(results):
+    cell = results.isel(algorithm=[0], T=[-1])
+    errors = {f"log_error{end}": cell["gap"] * 0 + np.log(0.9) for end in ("", "_low", "_high")}
+    for stopped, exceeds in [(0.99, True), (0.1, False)]:
+        summary = adjbai.summarize(cell.assign(**errors, stopped=cell["stopped"] * stopped))
+        assert ("EXCEEDS" in summary["verdict"].item()) == exceeds
 
 
 def test_the_figures_have_the_lower_bound_and_the_nominal_risk(results):

@@ -1,10 +1,12 @@
 """The rows of a study whose algorithm stops by itself, and how their rounds grow as the risk falls."""
 
+import json
+
 import numpy as np
 import xarray as xr
 
 from adjbai.core.estimation.tally import NORMAL_QUANTILE
-from adjbai.core.study.labels import without_option
+from adjbai.core.study.labels import meanings_of, without_option
 
 ROUND_VARIABLES = ("rounds", "rounds_low", "rounds_high", "stopped", "nominal_risk", "least_rounds")
 # A plug-in without a `stop_risk` is taken to stop if the share of T that it uses falls by this factor. One
@@ -38,14 +40,24 @@ def _is_last(is_there: xr.DataArray) -> xr.DataArray:
     return is_there & (is_there["T"] == is_there["T"].where(is_there, 0).max("T"))
 
 
+def sweeps_of_risk(results: xr.Dataset) -> np.ndarray:
+    """A key for each algorithm, shared by those that differ only in their ``stop_risk``.
+
+    The label is not enough: it may omit fixed options, and a later run can change those.
+    """
+    keys = [
+        json.dumps([without_option(label, "stop_risk"), meaning | {"stop_risk": None}], sort_keys=True)
+        for label, meaning in meanings_of(results, "algorithm").items()
+    ]
+    return np.array(keys, object)
+
+
 @np.errstate(all="ignore")
-def slopes(rows: xr.Dataset) -> xr.Dataset:
+def slopes(rows: xr.Dataset, sweeps: np.ndarray) -> xr.Dataset:
     """The least-squares slope of the mean rounds against ln(1/risk), in every row of a sweep of the risk.
 
     A mean that the cap has cut short is left out. The interval allows for sampling error, and not for a bend.
     """
-    labels = rows["algorithm"].values.tolist()
-    sweeps = np.array([without_option(label, "stop_risk") for label in labels], object)
     rows = rows.transpose("algorithm", ...)
     depths = -np.log(rows["nominal_risk"].where(rows["stopped"] == 1).values)
     rounds = rows["rounds"].values
@@ -54,6 +66,8 @@ def slopes(rows: xr.Dataset) -> xr.Dataset:
     for sweep in set(sweeps):
         members = sweeps == sweep
         depth = depths[members]
+        for index in range(1, len(depth)):  # Two labels for one risk share their trials, which count once.
+            depth[index] = np.where((depth[:index] == depth[index]).any(axis=0), np.nan, depth[index])
         centred = depth - np.nansum(depth, axis=0) / np.isfinite(depth).sum(axis=0)
         is_fitted = np.fmax.reduce(depth) > np.fmin.reduce(depth)
         factors = centred / np.nansum(centred**2, axis=0)  # the slope is this combination of the means

@@ -13,7 +13,7 @@ from adjbai.core.study.labels import meanings_of
 from adjbai.core.study.one_revision import FINISHED, finished_revisions, is_older, with_revision_variable
 from adjbai.core.study.row import Row
 from adjbai.core.study.scaling import exclusion, spread
-from adjbai.core.study.stopping import at_largest_cap, slopes, stops
+from adjbai.core.study.stopping import at_largest_cap, slopes, stops, sweeps_of_risk
 
 ROW_DIMENSIONS = ("arm_set", "delta", "algorithm", "environment")
 _ROW_VARIABLES = [field.name for field in fields(Row) if field.name != "missing"]
@@ -118,7 +118,7 @@ def fit_rounds(results: xr.Dataset) -> xr.Dataset:
     results = with_revision_variable(results.assign(status=statuses(results)))
     finished = results["status"].isin(FINISHED) & ~is_older(finished_revisions(results), "T")
     rows = at_largest_cap(results, finished & stops(results))
-    return rows.assign(slopes(rows)).transpose(*ROW_DIMENSIONS)
+    return rows.assign(slopes(rows, sweeps_of_risk(results))).transpose(*ROW_DIMENSIONS)
 
 
 def _under_attack(fit: Fit, rows: np.ndarray) -> Fit:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -30,6 +31,17 @@ def stopping_verdict(row: Mapping[str, float]) -> str:
     return " ".join(sentences)
 
 
+def assumed_noise(algorithm: Mapping[str, Any], environment: Mapping[str, Any]) -> str:
+    """Warns of a rule that assumes the wrong noise. The arguments are the meanings of a row's labels."""
+    sigma, noise = algorithm.get("sigma"), environment.get("noise")
+    if "stop_risk" not in algorithm or environment.get("noise_kind") != "gaussian":
+        return ""
+    if not isinstance(sigma, float) or not isinstance(noise, float) or sigma == noise:
+        return ""
+    effect = "its risk is not promised" if sigma < noise else "it is more cautious than it need be"
+    return f" It assumes `sigma` = {sigma:g} but the noise is {noise:g}, so {effect}."
+
+
 def _against_risk(row: Mapping[str, float]) -> str:
     risk, log_risk = f"its risk of {row['nominal_risk']:g}", math.log(row["nominal_risk"])
     error = probability(row["log_error"])
@@ -39,7 +51,7 @@ def _against_risk(row: Mapping[str, float]) -> str:
         return f"Its error is {error}, which is below {risk}."
     if row["log_error_low"] <= log_risk:
         return f"Its error is {error}, which these trials cannot tell from {risk}."
-    if row["stopped"] < 1:
+    if math.exp(row["log_error_low"]) - (1 - row["stopped"]) <= row["nominal_risk"]:
         return f"Its error is {error}, which is above {risk} but includes the guesses at the cap."
     return f"Its error is {error}, which EXCEEDS {risk}."
 

@@ -37,10 +37,7 @@ def verdict(row: Row, constant: float, low: float, high: float, decay: str) -> s
         return f"No result: {listed(reasons, most=2)}"
     sentences = [_theorems(row), _cells(row)]
     if row.always_errs:
-        sentences.append(
-            f"Always errs: drift alone shrinks the best arm's lead by {row.bias[-1]:.2g}, and the gap is "
-            f"{row.gap[-1]:.2g}. {_last_error(row)} `adjbai.sequence_of` gives the sequence."
-        )
+        sentences.append(_always_errs(row))
     elif row.has_weak_search:
         sentences.append(_weak_search(row, constant))
     elif decay == "power":
@@ -71,7 +68,17 @@ def verdict(row: Row, constant: float, low: float, high: float, decay: str) -> s
 def stopping_row_verdict(row: Row, of_rounds: str) -> str:
     """Theorem 1 holds for a rule that stops too, so its check stays."""
     bounds = [_theorems(row), _cells(row)] if row.theorem != "none" else []
-    return " ".join([of_rounds, *bounds, *_without_result(row)])
+    attack = [_always_errs(row)] if row.always_errs else []
+    if row.has_weak_search:
+        attack = [_weak_search(row, math.nan)]
+    return " ".join([of_rounds, *attack, *bounds, *_without_result(row)])
+
+
+def _always_errs(row: Row) -> str:
+    return (
+        f"Always errs: drift alone shrinks the best arm's lead by {row.bias[-1]:.2g}, and the gap is "
+        f"{row.gap[-1]:.2g}. {_last_error(row)} `adjbai.sequence_of` gives the sequence."
+    )
 
 
 def _weak_search(row: Row, constant: float) -> str:
