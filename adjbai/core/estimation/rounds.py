@@ -90,6 +90,6 @@ def note_on_cap(outcomes: Mapping[str, WeightedSum], stopped: float) -> str:
     if "stopped" not in outcomes or stopped == 1:
         return ""
     return (
-        f"the cap T cut {100 * (1 - stopped):.3g}% of the trials short, so the rule's own mean rounds are "
-        "higher than `rounds`, and the error includes those trials' guesses"
+        f"{100 * (1 - stopped):.3g}% of the trials used all T rounds; if the cap T cut them short, the "
+        "rule's own mean rounds are higher than `rounds`, and the error includes their guesses"
     )

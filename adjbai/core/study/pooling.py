@@ -137,7 +137,10 @@ def _constants(summary: xr.Dataset) -> xr.Dataset:
     numbers = summary[
         ["constant", "constant_low", "constant_high", "predicted_constant", "revision", "listed"]
     ]
-    return numbers.assign(instances=summary["constant"].notnull().astype(int))
+    if "always_errs" in summary:  # Such a row has no fitted constant, but must count in a mean.
+        ends = "constant", "constant_low", "constant_high"
+        numbers = numbers.assign({name: numbers[name].where(~summary["always_errs"], 0.0) for name in ends})
+    return numbers.assign(instances=numbers["constant"].notnull().astype(int))
 
 
 def _mean(table: xr.Dataset, shared_budgets: list[int]) -> xr.Dataset:

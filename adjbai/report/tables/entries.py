@@ -85,5 +85,5 @@ def constant(
 ) -> str:
     if math.isnan(value):
         return "–"
-    text = notation.of(value) + "?" * (not settled(value, low, high)) + "†" * is_partial
+    text = notation.of(value) + "?" * (high > 0 and not settled(value, low, high)) + "†" * is_partial
     return f"{text} [{notation.of(low, DOWN)}, {notation.of(high, UP)}]" if intervals else text

@@ -169,3 +169,11 @@ def test_the_adversary_finds_the_edge_that_an_offset_narrows():
     assert worst > 2 * stats.norm.cdf(-0.05 * (20_000 / 6) ** 0.5)  # twice that of the worst constant θ
     with pytest.raises(adjbai.InfeasibleError, match="rests on linear means"):
         adjbai.environment("adversary", np.eye(3), 20_000, 0.1, "oracle", offsets=offsets)
+
+
+def test_the_adversary_does_not_use_the_link_to_tie_the_true_means():
+    options = {"link": "logistic", "noise_kind": "bernoulli"}
+    found = adjbai.environment("adversary", np.eye(2), 1_600_000, 0.02, "uniform", seconds=2, **options)
+    for theta in found:
+        means = expit(np.atleast_2d(theta)).mean(axis=0)
+        assert abs(means[0] - means[1]) > 0.4 * (expit(0.01) - expit(-0.01))

@@ -23,7 +23,7 @@ CASES = {case.name: case for case in IN_PHASES + IN_STEPS}
 @pytest.mark.parametrize("name", [*QUICK, *(pytest.param(name, marks=pytest.mark.verify) for name in LONG)])
 def test_a_rule_gets_its_exact_error(name):
     found, exact = CASES[name].measure(), CASES[name].exact()
-    assert found.method == "annealing" and not found.note
+    assert found.method == "annealing" and found.log_error_low > -np.inf
     assert abs(found.log_error - exact) < max(0.3, 0.015 * -exact)
 
 

@@ -8,6 +8,7 @@ from scipy import stats
 import adjbai
 from adjbai.core.study.comparison import is_clearly_best
 from adjbai.core.study.grid import DIMENSIONS
+from tests.local_study import local_results
 
 REPEATS = 2000
 # A true rate of 5% stays below this in all but one of 10,000 runs of so many repeats.
@@ -160,3 +161,25 @@ def test_an_instance_without_an_error_does_not_hide_how_the_others_differ():
     results["log_error_high"][0] = np.log(0.01)
     pooled = adjbai.pool(results)
     assert pooled["log_error_low"] < pooled["log_error"] - 1
+
+
+TWO_INSTANCES = {
+    "T": [1000],
+    "delta": [0.1],
+    "algorithms": ["adjacent-bai"],
+    "arm_sets": {"random": {"family": "sphere", "K": 3, "d": 2, "instances": 2}},
+}
+
+
+def test_an_instance_that_always_errs_counts_in_the_mean_constant():
+    summary = adjbai.summarize(local_results(TWO_INSTANCES))
+    fitted = {
+        name: xr.full_like(summary[name], 0.4) for name in ("constant", "constant_low", "constant_high")
+    }
+    always_errs = summary["always_errs"] | (summary["arm_set"] == summary["arm_set"][0])
+    summary = summary.assign(
+        {name: one.where(~always_errs) for name, one in fitted.items()}, always_errs=always_errs
+    )
+    pooled = adjbai.pool(summary)
+    assert (pooled["constant"] == 0.2).all() and (pooled["instances"] == 2).all()
+    assert (pooled["constant_low"] < 0.2).all() and (pooled["constant_high"] > 0.2).all()

@@ -1,6 +1,7 @@
 """An algorithm at one budget, with what every game needs to know about it."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -16,12 +17,16 @@ from adjbai.core.arrays import Bools, Floats
 from adjbai.core.bandit.instance import Instance
 from adjbai.core.environments.noise import Noise
 from adjbai.core.environments.sequence import ThetaSequence
+from adjbai.core.environments.tight import tight_edge
 from adjbai.core.errors import InfeasibleError
 from adjbai.core.limits import MAX_BUDGET
 
 _PILOT_TRIALS = 8
 _TRACE_OF_NOISE = 1e-5  # in units of the gap, so that it moves no margin that is reported
 _SAFE_SHARE = 0.01  # of a usual design is mixed into the pilot's allocation, which may not span the arms
+# Under a link, Δ bounds only the linear part, and drift could make the true means tie. So a sequence's errors
+# count only if it keeps this share of the gap that a constant θ leaves between them.
+_KEPT_GAP = 0.5
 # Rough costs in nanoseconds. They are never measured, so that a search can be repeated.
 _PER_CALL, _PER_CALL_AND_TRIAL, _PER_ENTRY, _PER_STEP_TRIAL, _PER_STEP = 3e5, 500.0, 10.0, 5e4, 10.0
 
@@ -72,10 +77,17 @@ class Arena:
         """Whether each trial errs, if ``thetas`` (trial, piece, d) decide which candidate is best."""
         arm_set, noise = self.task.arm_set, self.task.noise
         scores = worlds.pieces.overall_shares() @ linked(noise, thetas @ arm_set.candidates.T)
+        keeps_gap = noise.link == "linear" or _gaps(scores) >= _KEPT_GAP * self._gap_at_rest
         scores += 0 if arm_set.has_candidates else noise.offsets_for(len(arm_set))
         chosen = play(self.algorithm, worlds).recommended
         regrets = scores.max(axis=1) - scores[np.arange(len(chosen)), chosen]
-        return regrets > max(self.task.epsilon, _TRACE_OF_NOISE * self.task.gap)
+        return keeps_gap & (regrets > max(self.task.epsilon, _TRACE_OF_NOISE * self.task.gap))
+
+    @cached_property
+    def _gap_at_rest(self) -> Floats:
+        """That of the linked means, if θ stays at the tight mean."""
+        arm_set, gap = self.task.arm_set, self.task.gap
+        return _gaps(linked(self.task.noise, gap * (arm_set.candidates @ tight_edge(arm_set).mean)[None]))
 
     @property
     def seconds_per_batch(self) -> float:
@@ -89,6 +101,12 @@ class Arena:
         if pace_of(self.algorithm) is Pace.STEPS:
             own += _PER_STEP_TRIAL + _PER_STEP * self.budget
         return 1e-9 * (own + self.algorithm.nanoseconds())
+
+
+def _gaps(scores: Floats) -> Floats:
+    """In each row, how far the highest score lies above the next lower one."""
+    behind = scores.max(axis=1, keepdims=True) - scores
+    return np.where(behind > 0, behind, np.inf).min(axis=1)
 
 
 def at_rest(task: Task, budget: int) -> Instance:

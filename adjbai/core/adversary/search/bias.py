@@ -31,7 +31,7 @@ _NEARLY_ALL = 0.95  # of the trials; an algorithm that errs in fewer may owe tha
 class Bias(NamedTuple):
     size: float  # the most by which drift was seen to shrink the best arm's lead
     attack: Attack | None  # None if no bias was found
-    is_sure: bool  # whether the algorithm errs under the attack without noise, and mostly with noise too
+    is_sure: bool  # whether the algorithm errs under the attack in nearly all trials, with noise and without
 
 
 UNKNOWN_BIAS, _NO_BIAS = Bias(np.nan, None, False), Bias(0.0, None, False)
@@ -63,7 +63,7 @@ def find_bias(task: Task, budget: int, answers: Answers, rng: np.random.Generato
             best, attack, share = sturdy, noisy.attack(sturdy), its_share
     replays = np.zeros(_REPLAYS, np.int64)
     quiet_share = errs(best.edges[replays], best.points[replays], np.zeros(_REPLAYS)).mean()
-    return Bias(size, attack, bool(quiet_share >= _NEARLY_ALL and share > 0.5))
+    return Bias(size, attack, bool(min(quiet_share, share) >= _NEARLY_ALL))
 
 
 def _most_promising(
