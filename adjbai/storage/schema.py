@@ -88,6 +88,7 @@ CELL_VARIABLES = {
     "log_lower_bound": Variable(math.nan, "Theorem 1's bound on log_error; NaN where it does not apply"),
     "ceiling_constant": Variable(math.nan, "Theorem 1's constant at the cell's noise"),
     "predicted_constant": Variable(math.nan, "the large-deviation constant, for non-adaptive algorithms"),
+    "may_stop": Variable(False, "whether the algorithm has a stop_risk or a `stop` method"),
     "nominal_risk": Variable(math.nan, "the algorithm's stop_risk; NaN if it has none"),
     "least_rounds": Variable(math.nan, "the lower bound on rounds at that risk, if θ stayed at its mean"),
     "least_slope": Variable(

@@ -86,6 +86,7 @@ def test_a_random_instance_gets_its_own_theta(folder):
         assert np.linalg.norm(means) == pytest.approx(cell["theta_norm"].item())
 
 
+@pytest.mark.verify
 def test_an_adversarys_cell_is_explained_under_its_stored_sequence(folder, run_study):
     environments = {"enemy": {"kind": "adversary", "seconds": 0.1}}
     cell = run_study(

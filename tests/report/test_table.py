@@ -78,7 +78,7 @@ def test_no_tie_is_bold_and_no_row_that_lacks_a_result():
     results["status"].values.flat[-1] = "pending"
     rows = body(adjbai.table(results))
     assert ["".join(row).count(r"\textbf") for row in rows] == [0, 1, 0]
-    assert "not run" in rows[2][-1]
+    assert "unfinished" in rows[2][-1]
 
 
 def test_bounds_and_unsure_values_keep_their_marks(results):

@@ -67,6 +67,7 @@ def test_long_cells_are_saved_as_they_go_a_second_writer_is_refused_and_sigterm_
         assert_stops_cleanly(command, signal.SIGTERM, store)
 
 
+@pytest.mark.verify
 def test_ctrl_c_stops_a_run_on_a_private_server(home, tmp_path):
     study, store = endless_study(tmp_path), tmp_path / "study.zarr"
     with Command("run", study, env=home) as command:

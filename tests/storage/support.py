@@ -13,7 +13,8 @@ from adjbai.cli import main
 from adjbai.core.study.grid import Grid
 from adjbai.report.summary import summarize
 from adjbai.runtime.scheduling.backlog import find_backlog
-from adjbai.runtime.scheduling.shards import advance_cells
+from adjbai.runtime.scheduling.searches import RowSearch, sort_by_search
+from adjbai.runtime.scheduling.shards import advance_cells, advance_search
 from adjbai.storage.access.location import Location
 from adjbai.storage.access.lock import LOCK
 from adjbai.storage.claim import claim_store
@@ -68,6 +69,12 @@ def stamp_of(cells):
     return numbers.pop()
 
 
+def search_here(search):
+    while jobs := search.jobs():
+        search.absorb(jobs[0], advance_search(search.cell, jobs[0], search.state.saved(jobs[0]), 1e9))
+    search.hand_over()
+
+
 def run_here(store, study, most_cells=math.inf):
     """Does what a run does, and returns its notices. After ``most_cells`` it stops as if it were killed."""
     grid = Grid(load_study(study))
@@ -80,6 +87,8 @@ def run_here(store, study, most_cells=math.inf):
                     writer.commit()
                     return writer.notices
                 arm_set = writer.arm_sets.get(label) or arm_set_of(grid.arm_sets[label])
+                if sort_by_search(writer, grid, [position])[1]:
+                    search_here(RowSearch(writer, grid, arm_set, [position]))
                 cell = writer.key(position), writer.values("progress")[position], b""
                 (update,) = advance_cells(grid, {label: arm_set}, [cell], 1e9, lambda *_: None)
                 writer.record(position, update.values)

@@ -184,6 +184,7 @@ def test_a_whole_store_does_not_fall_back(copy):
 
 
 @pytest.mark.parametrize("store", ["s3"], indirect=True)
+@pytest.mark.verify
 def test_a_store_on_s3_is_checked_and_falls_back_too(store):
     with writing(store) as writer:
         stamp(writer, 1)

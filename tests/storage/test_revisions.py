@@ -97,7 +97,7 @@ def test_the_changes_only_go_up_and_none_but_the_marked_ones_is_about_nothing():
             [10**9],
             [1000],
             [1e-9],
-            [0.5],
+            [0.5, np.nan],
         )
     )
     for change in revisions.CHANGES:  # a misspelt name would select no cell

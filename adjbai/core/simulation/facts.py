@@ -7,7 +7,7 @@ import numpy as np
 
 from adjbai.core import bounds
 from adjbai.core.adversary.search.state import Findings
-from adjbai.core.algorithms.base import nominal_risk
+from adjbai.core.algorithms.base import may_stop, nominal_risk
 from adjbai.core.algorithms.catalogue import parts_of
 from adjbai.core.design.rounding import GUARANTEED_RATIO
 from adjbai.core.environments.noise import Noise
@@ -39,6 +39,7 @@ class Facts:
     guaranteed_constant: float = math.nan  # the constant in log_upper_bound
     ceiling_constant: float = math.nan  # the constant in log_lower_bound
     predicted_constant: float = math.nan  # the large-deviation constant, where importance sampling applies
+    may_stop: bool = False  # whether the algorithm says that T is only a cap
     nominal_risk: float = math.nan  # the algorithm's `stop_risk`
     least_slope: float = math.nan  # 2σ²ψ, the least slope of the mean rounds against ln(1/risk)
     least_rounds: float = math.nan  # the lower bound on the mean rounds at that risk
@@ -105,6 +106,7 @@ def facts_of(setup: Setup) -> Facts:
         guaranteed_constant=guaranteed,
         ceiling_constant=ceiling,
         predicted_constant=predicted,
+        may_stop=may_stop(setup.algorithm),
         nominal_risk=risk,
         least_slope=least_slope,
         least_rounds=bounds.least_rounds(least_slope, risk),

@@ -9,21 +9,22 @@ from adjbai.core.estimation.tally import NORMAL_QUANTILE
 from adjbai.core.study.labels import meanings_of, without_option
 
 ROUND_VARIABLES = ("rounds", "rounds_low", "rounds_high", "stopped", "nominal_risk", "least_rounds")
-# A plug-in without a `stop_risk` is taken to stop if the share of T that it uses falls by this factor. One
-# that only leaves a few rounds over keeps its constant.
+# A plug-in that does not say that it stops is taken to, if the share of T that it uses falls by this factor.
+# One that only leaves a few rounds over keeps its constant.
 _FALL_IN_SHARE = 2
 
 
 def stops(results: xr.Dataset) -> xr.DataArray:
     """For each row, whether T is only a cap. Its error then does not fall with T, and has no exponent."""
-    if "rounds" not in results:  # as in a dataset that an earlier release saved
+    if "may_stop" not in results:  # as in a dataset that an earlier release saved
         return xr.zeros_like(results["status"], bool).any("T")
-    cells = results[["rounds", "stopped", "nominal_risk"]].reset_coords(drop=True)
+    cells = results[["rounds", "stopped", "nominal_risk", "may_stop"]].reset_coords(drop=True)
     shares = cells["rounds"] / cells["T"]
     is_last = _is_last(shares.notnull())
     earlier = shares.where(~is_last, 0).fillna(0).max("T")
     has_fallen = _FALL_IN_SHARE * shares < earlier.where(earlier > 0, 1)
-    return (cells["nominal_risk"].notnull() | (is_last & has_fallen & (cells["stopped"] > 0))).any("T")
+    says_so = cells["may_stop"].fillna(False).astype(bool) | cells["nominal_risk"].notnull()
+    return (says_so | (is_last & has_fallen & (cells["stopped"] > 0))).any("T")
 
 
 def at_largest_cap(results: xr.Dataset, finished: xr.DataArray) -> xr.Dataset:

@@ -16,7 +16,7 @@ MARKS = {
     "†": PARTIAL,
 }
 MARKS_OF_CONSTANTS = {"?": "? is too uncertain to quote.", "–": "– could not be fitted.", "†": PARTIAL}
-_WITHOUT_RESULT = {"pending": "not run", "unlisted": "", "damaged": "not valid"}
+_WITHOUT_RESULT = {"pending": "unfinished", "unlisted": "", "damaged": "not valid"}
 _WITH_RESULT = ("done", "capped", "partial")
 _LARGEST_SURE_EXCESS = math.log(100)  # of the upper end; beyond it, even the order of magnitude is in doubt
 _LEAST_FOR_DECIMALS, _MOST_FOR_DECIMALS = 1e-3, 1e6  # other numbers are easier to read as powers of ten

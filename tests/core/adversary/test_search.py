@@ -97,6 +97,7 @@ class Hidden(adjbai.Algorithm):
 @pytest.mark.parametrize(
     ("known", "options"), [("adjacent-bai", {}), ("g-bai", {"design": "g", "draws": True})]
 )
+@pytest.mark.verify
 def test_a_hidden_non_adaptive_algorithm_gets_its_exact_worst_constant(arms, keys, known, options):
     found = adjbai.environment(
         "adversary", arms, 10**5, 0.05, {"name": Hidden, **options}, seconds=0.5, **keys
@@ -140,6 +141,7 @@ def test_it_hides_an_edge_from_an_algorithm_that_the_worst_drift_does_not_fool()
     assert found.log_error_low > usual.log_error_high
 
 
+@pytest.mark.verify
 @pytest.mark.verify
 def test_it_swings_in_every_round_against_blocks_and_not_otherwise():
     def changes(theta):

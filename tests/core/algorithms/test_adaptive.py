@@ -18,6 +18,8 @@ from tests.oracles.design import differences
 
 ADAPTIVE = [name for name in ALGORITHMS if name not in ("static", "shvar")]  # see tests/core/problems
 IN_PHASES = [name for name in ADAPTIVE if not issubclass(ALGORITHMS[name], adjbai.Stepwise)]
+# Each of these takes seconds to compile. `ucb-e` stands for them in the quick tests.
+LATER_STEPS = set(ADAPTIVE) - set(IN_PHASES) - {"ucb-e"}
 STOPPING = {"rage", "adjacent-rage"}  # test_fixed_confidence.py has their literal definitions
 # In general position, so that no estimates tie and each design is unique.
 ARMS = np.random.default_rng(0).normal(size=(7, 4)) / 2
@@ -221,7 +223,7 @@ MISLED = {
 }
 
 
-@pytest.mark.parametrize("name", verified([*ADAPTIVE, "adjacent-blocked"], long=POOLING - {"ucb-e"}))
+@pytest.mark.parametrize("name", verified([*ADAPTIVE, "adjacent-blocked"], long=LATER_STEPS | STOPPING))
 def test_every_environment_and_noise(name):
     arms = [[1, 0, 0], [0, 1, 0], [1, 0, 0], [0.4, 0.4, 0], [-0.5, 0.5, 0]]
     kinds = [("hard-pair", {}), ("worst-drift", {}), ("sinusoid", {"amplitude": 0.05, "cycles": 40})]
@@ -255,7 +257,7 @@ def test_a_small_budget_is_refused_or_kept(name):
     assert refused == list(range(1, refused[-1] + 1)) and refused[-1] < 39
 
 
-@pytest.mark.parametrize("name", ADAPTIVE)
+@pytest.mark.parametrize("name", verified(ADAPTIVE, long=LATER_STEPS))
 def test_ties_favour_no_row(name):
     cell = simulation(np.eye(4), "stationary", 64, algorithm=name, mean=[1.0, 0, 0, 0], noise=0.0)
     cell.instances[0].base[:] = 0

@@ -72,10 +72,12 @@ def test_tracking_and_the_rule_are_the_literal_ones(arm_set, design, threshold):
 
 
 @pytest.mark.parametrize("name", ["lingape", "top-two"])
+@pytest.mark.verify
 def test_other_algorithms_stop_by_the_same_rule(arm_set, name):
     follow(arm_set, {"name": name, "stop_risk": 0.001, "ridge": 0.5})
 
 
+@pytest.mark.verify
 def test_track_and_stop_is_the_literal_one(arm_set):
     """Both use one rough solver, whose designs are held to the optimum over all candidates here."""
     whitening = np.linalg.inv(np.linalg.qr(arm_set.scaled_arms).R)
@@ -100,6 +102,7 @@ def test_track_and_stop_is_the_literal_one(arm_set):
     follow(arm_set, {"name": "track-and-stop", "stop_risk": 0.001}, literal_of)
 
 
+@pytest.mark.verify
 def test_lingame_is_the_literal_one(arm_set):
     options = {"name": "lingame", "stop_risk": 0.001, "sigma": 1.2}
     follow(arm_set, options, lambda history, _: literal.lingame(history, sigma=1.2))
@@ -132,6 +135,7 @@ def test_adjacent_rage_stops_by_the_test_of_its_proof(arm_set):
         ({"name": "lingame"}, 3400),
     ],
 )
+@pytest.mark.verify
 def test_the_published_mean_rounds(algorithm, rounds):
     """Wang, Tzeng and Proutiere (2021), read from their figure."""
     found = adjbai.error_probability(*PUBLISHED, 10**7, algorithm | {"stop_risk": 0.01}, trials=400)

@@ -29,6 +29,7 @@ class Halving(InTurn):
         return t % 3 if rng.random() < chance_to_explore(t) else adjbai.random_argmax(sums, rng)
 
 
+@pytest.mark.verify
 def test_a_negative_power_is_a_fraction():
     assert measured(Halving, 300) == measured(Halving, 300, compiled=False)
 
@@ -157,6 +158,7 @@ class LargestRow(InTurn):
 
 
 @pytest.mark.parametrize("corners", [8, 12, 17, 24, 40])
+@pytest.mark.verify
 def test_rounding_and_ties_raise_no_false_alarm(corners):
     angles = 2 * np.pi * np.arange(corners) / corners
     arms = np.c_[np.cos(angles), np.sin(angles)]
@@ -200,6 +202,7 @@ def defined(offset):
     return Loyal
 
 
+@pytest.mark.verify
 def test_changed_globals_and_closures_are_seen(monkeypatch):
     def pulled(kind):
         return np.argmax(measured(kind, 5, arms=np.eye(5), theta=np.arange(5))[1])

@@ -83,6 +83,7 @@ def mirrored(segments):
 @pytest.mark.parametrize(
     ("method", "segments"), [("annealing", 2000), ("importance", 2000), ("importance", 100)]
 )
+@pytest.mark.verify
 def test_chances_that_keep_changing_give_the_exact_error(method, segments):
     theta, chances = mirrored(segments)
     logs = log_law_of_sum(chances)

@@ -24,7 +24,7 @@ LOPSIDED = {
     "circle with a copy": np.vstack([families.circle(7), families.circle(7)[:1]]),
 }
 # These treat all rows alike, but draw their random numbers row by row.
-ROW_BY_ROW = ("sequential-halving", "successive-rejects")
+ROW_BY_ROW = ("sequential-halving", "shvar", "successive-rejects")
 
 
 def problems(arms):

@@ -25,11 +25,13 @@ def assert_close(found, exact):
     assert abs(found.log_error - exact) < max(0.3, 0.01 * -exact)
 
 
+@pytest.mark.verify
 def test_sequential_halving_in_steps_matches_its_exact_error():
     means = [5.5, 1.1, 0, 0]
     assert_close(adjbai.error_probability(np.eye(4), means, 48, Halving), halving_log_error(means, 48))
 
 
+@pytest.mark.verify
 def test_coins_match_their_exact_error():
     found = adjbai.error_probability(PAIR, [0.6, 0.25], 300, Halving, noise_kind="bernoulli")
     assert_close(found, two_coins(0.6, 0.25, 150))

@@ -177,9 +177,8 @@ def test_an_instance_that_always_errs_counts_in_the_mean_constant():
         name: xr.full_like(summary[name], 0.4) for name in ("constant", "constant_low", "constant_high")
     }
     always_errs = summary["always_errs"] | (summary["arm_set"] == summary["arm_set"][0])
-    summary = summary.assign(
-        {name: one.where(~always_errs) for name, one in fitted.items()}, always_errs=always_errs
-    )
+    summary = summary.assign({name: one.where(~always_errs) for name, one in fitted.items()})
+    summary = summary.assign(always_errs=always_errs)
     pooled = adjbai.pool(summary)
     assert (pooled["constant"] == 0.2).all() and (pooled["instances"] == 2).all()
     assert (pooled["constant_low"] < 0.2).all() and (pooled["constant_high"] > 0.2).all()
