@@ -31,10 +31,10 @@ from .core.simulation.pieces import DriftBias as DriftBias
 from .core.simulation.pieces import drift_bias as drift_bias
 from .core.simulation.pieces import environment as environment
 from .core.simulation.pieces import exact_constant as exact_constant
-from .core.study.comparison import compare as compare
-from .core.study.exponent import Exponent as Exponent
-from .core.study.exponent import error_exponent as error_exponent
-from .core.study.pooling import pool as pool
+from .core.study.fitting.comparison import compare as compare
+from .core.study.fitting.exponent import Exponent as Exponent
+from .core.study.fitting.exponent import error_exponent as error_exponent
+from .core.study.fitting.pooling import pool as pool
 from .core.study.sequences import sequence_of as sequence_of
 from .experiment.analysis.result import Analysis as Analysis
 from .experiment.analyze import analyze as analyze

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from adjbai.core.algorithms.featureless import rejection_pulls
+from adjbai.core.algorithms.phases.featureless import rejection_pulls
 from adjbai.core.arrays import Floats, Ints
 
 Pull = Callable[[Ints], Floats]

@@ -13,7 +13,7 @@ from scipy.special import log_ndtr
 
 from adjbai.core.design.rounding import round_design
 from adjbai.core.estimation.tally import NORMAL_QUANTILE
-from adjbai.core.study.fit import Fit, fit_constant, rounding_share, settled
+from adjbai.core.study.fitting.fit import Fit, fit_constant, rounding_share, settled
 from benchmarks import Row
 from tests.oracles.errors import basis_with_tied_rivals, two_coins
 from tests.oracles.halving import halving_exponent, halving_log_error

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 
 import adjbai
-from adjbai.core.algorithms.robust import P1Rage
+from adjbai.core.algorithms.phases.robust import P1Rage
 from adjbai.core.bandit.bandit import Pulls
 from adjbai.core.geometry.families import sphere, top_k
 from benchmarks import Row

@@ -14,9 +14,9 @@ from adjbai.core.explanation.sketch import Sketch
 from adjbai.core.explanation.sketching import sketch_of
 from adjbai.core.simulation.cell import Cell
 from adjbai.core.simulation.setup import set_up
+from adjbai.core.study.fitting.one_revision import FINISHED, is_outdated
 from adjbai.core.study.grid import DIMENSIONS
 from adjbai.core.study.model import canonical
-from adjbai.core.study.one_revision import FINISHED, is_outdated
 
 _ERRORS_FOR_REPORT = 200  # one run of annealing gives so many
 

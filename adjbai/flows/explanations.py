@@ -7,8 +7,8 @@ from functools import partial
 from itertools import takewhile
 
 from adjbai.core.component import PLUG_IN
+from adjbai.core.study.fitting.one_revision import FINISHED
 from adjbai.core.study.grid import Grid
-from adjbai.core.study.one_revision import FINISHED
 from adjbai.flows.progress import announce
 from adjbai.runtime.cluster.workers import Workers
 from adjbai.runtime.time_limit import TimeLimitReached

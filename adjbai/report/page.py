@@ -14,8 +14,8 @@ import xarray as xr
 
 from adjbai.core.errors import InputError
 from adjbai.core.study.budgets import is_listed
+from adjbai.core.study.fitting.summary import with_all_dimensions
 from adjbai.core.study.grid import DIMENSIONS
-from adjbai.core.study.summary import with_all_dimensions
 from adjbai.inputs.whole_file import replacing
 from adjbai.report.escaping import printable
 from adjbai.report.figures.canvas import Canvas

@@ -9,11 +9,11 @@ from adjbai.core.errors import InputError, listed
 from adjbai.core.limits import require_at_most
 from adjbai.core.options import unknown
 from adjbai.core.study.budgets import budget_dimension, by_relative_budget, is_listed
-from adjbai.core.study.comparison import is_clearly_best
+from adjbai.core.study.fitting.comparison import is_clearly_best
+from adjbai.core.study.fitting.one_revision import with_revision_variable
+from adjbai.core.study.fitting.pooling import pool, unpooled
+from adjbai.core.study.fitting.summary import with_all_dimensions
 from adjbai.core.study.labels import with_options
-from adjbai.core.study.one_revision import with_revision_variable
-from adjbai.core.study.pooling import pool, unpooled
-from adjbai.core.study.summary import with_all_dimensions
 from adjbai.report.summary import summarize
 from adjbai.report.tables import values
 from adjbai.report.tables.latex import tabular

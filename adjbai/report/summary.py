@@ -3,8 +3,8 @@
 import numpy as np
 import xarray as xr
 
+from adjbai.core.study.fitting.summary import ROW_DIMENSIONS, fit_rounds, fit_rows, with_all_dimensions
 from adjbai.core.study.labels import meanings_of
-from adjbai.core.study.summary import ROW_DIMENSIONS, fit_rounds, fit_rows, with_all_dimensions
 from adjbai.report.text.stopping import assumed_noise, stopping_verdict
 from adjbai.report.text.verdicts import left_out_arm_sets, scaling_verdict, stopping_row_verdict, verdict
 

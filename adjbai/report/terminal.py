@@ -10,7 +10,7 @@ import xarray as xr
 from rich.cells import cell_len
 from rich.console import Console
 
-from adjbai.core.study.scaling import NO_RESULT
+from adjbai.core.study.fitting.scaling import NO_RESULT
 from adjbai.report.escaping import printable
 from adjbai.report.notation import evenly, setting_name
 from adjbai.report.tables.constants import LEGEND, constants_frame, display_frame

@@ -15,8 +15,8 @@ from adjbai.core.component import CODE, PLUG_IN
 from adjbai.core.environments.environment import without_seconds
 from adjbai.core.errors import InputError, listed
 from adjbai.core.fingerprint import fingerprint
+from adjbai.core.study.fitting.one_revision import is_outdated
 from adjbai.core.study.grid import Grid
-from adjbai.core.study.one_revision import is_outdated
 from adjbai.storage.access.location import Location
 
 # These keep a message on one screen, although an option may be a long list.

@@ -12,8 +12,8 @@ import numpy as np
 import xarray as xr
 
 from adjbai.core.revisions import NO_REVISION
+from adjbai.core.study.fitting.summary import ROW_DIMENSIONS
 from adjbai.core.study.grid import DIMENSIONS
-from adjbai.core.study.summary import ROW_DIMENSIONS
 
 FORMAT_VERSION = 2
 FORMAT_ATTRIBUTE = "adjbai_format_version"

@@ -4,8 +4,8 @@ import numpy as np
 
 from adjbai.core.errors import counted, listed
 from adjbai.core.revisions import NO_REVISION, current_revision
+from adjbai.core.study.fitting.one_revision import changes_since
 from adjbai.core.study.grid import Grid
-from adjbai.core.study.one_revision import changes_since
 from adjbai.storage.contents import Contents
 from adjbai.storage.snapshots.migration import later_version_error
 

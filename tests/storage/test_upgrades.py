@@ -12,7 +12,7 @@ import xarray as xr
 import adjbai
 from adjbai.core import revisions
 from adjbai.core.algorithms.catalogue import ALGORITHMS
-from adjbai.core.algorithms.featureless import SequentialHalving
+from adjbai.core.algorithms.phases.featureless import SequentialHalving
 from adjbai.core.component import PLUG_IN
 from tests.storage.support import command, files_of, released_store, run_here, to_run
 

@@ -7,14 +7,14 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from adjbai.core.algorithms.adjacent_p1 import AdjacentP1
-from adjbai.core.algorithms.adjacent_rage import AdjacentRage
 from adjbai.core.algorithms.base import Algorithm, Problem
-from adjbai.core.algorithms.elimination import GSE, LinearExploration, ODLinBAI, PeaceXY
-from adjbai.core.algorithms.featureless import Featureless, SequentialHalving, SHVar, SuccessiveRejects
-from adjbai.core.algorithms.peace import Peace
-from adjbai.core.algorithms.rage import Rage
-from adjbai.core.algorithms.robust import MixedPeace, P1Peace, P1Rage
+from adjbai.core.algorithms.phases.adjacent_p1 import AdjacentP1
+from adjbai.core.algorithms.phases.adjacent_rage import AdjacentRage
+from adjbai.core.algorithms.phases.elimination import GSE, LinearExploration, ODLinBAI, PeaceXY
+from adjbai.core.algorithms.phases.featureless import Featureless, SequentialHalving, SHVar, SuccessiveRejects
+from adjbai.core.algorithms.phases.peace import Peace
+from adjbai.core.algorithms.phases.rage import Rage
+from adjbai.core.algorithms.phases.robust import MixedPeace, P1Peace, P1Rage
 from adjbai.core.algorithms.round_by_round import RoundByRound
 from adjbai.core.algorithms.static.algorithm import Parts, Static
 from adjbai.core.algorithms.static.designs import DesignRule, design_rule

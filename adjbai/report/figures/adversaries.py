@@ -14,8 +14,8 @@ from adjbai.core.environments.ranking import rank_arms
 from adjbai.core.environments.sequence import ThetaSequence
 from adjbai.core.errors import InputError, listed
 from adjbai.core.options import unknown
+from adjbai.core.study.fitting.summary import with_all_dimensions
 from adjbai.core.study.labels import meanings_of, without_option, without_options
-from adjbai.core.study.summary import with_all_dimensions
 from adjbai.report.escaping import printable
 from adjbai.report.figures.canvas import COLOURS, STYLE, as_text, curve_style, styled
 from adjbai.report.figures.panels import Entry, Panels, Target

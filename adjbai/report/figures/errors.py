@@ -11,11 +11,11 @@ from matplotlib.figure import Figure
 from adjbai.core.bounds import LOWER_BOUND_CONSTANT, UPPER_BOUND_CONSTANT, log_lower_bound, log_upper_bound
 from adjbai.core.revisions import NO_REVISION
 from adjbai.core.study.budgets import is_listed
+from adjbai.core.study.fitting.one_revision import finished_revisions
+from adjbai.core.study.fitting.pooling import pool, tables_of
+from adjbai.core.study.fitting.summary import has_estimate, with_all_dimensions
 from adjbai.core.study.grid import DIMENSIONS
 from adjbai.core.study.labels import without_options
-from adjbai.core.study.one_revision import finished_revisions
-from adjbai.core.study.pooling import pool, tables_of
-from adjbai.core.study.summary import has_estimate, with_all_dimensions
 from adjbai.report.figures.canvas import COLOURS, MARKERS, STYLE, as_text, curve_style, styled
 from adjbai.report.figures.panels import PAGE, Entry, Panels, Target
 from adjbai.report.figures.sweeps import MOST_MARKERS, SCALED_BUDGETS, UNSEEN, UNSEEN_ENTRY

@@ -14,8 +14,8 @@ from matplotlib.transforms import ScaledTranslation
 from adjbai.core.errors import InputError
 from adjbai.core.options import unknown
 from adjbai.core.study.budgets import budget_dimension
+from adjbai.core.study.fitting.pooling import log_interval, pool, unpooled
 from adjbai.core.study.labels import OPTION, option_names, split_label, without_option
-from adjbai.core.study.pooling import log_interval, pool, unpooled
 from adjbai.report.figures.canvas import COLOURS, STYLE, as_text, curve_style, styled
 from adjbai.report.figures.panels import Entry, Panels, Target
 from adjbai.report.figures.ticks import linear_depth, logarithmic_depth, numeric_x

@@ -8,8 +8,8 @@ import pandas as pd
 import xarray as xr
 
 from adjbai.core.bounds import LOWER_BOUND_CONSTANT, UPPER_BOUND_CONSTANT
-from adjbai.core.study.fit import settled
-from adjbai.core.study.summary import ROW_DIMENSIONS
+from adjbai.core.study.fitting.fit import settled
+from adjbai.core.study.fitting.summary import ROW_DIMENSIONS
 from adjbai.report.escaping import printable
 from adjbai.report.notation import interval, three_digits
 

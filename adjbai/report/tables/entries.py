@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
-from adjbai.core.study.fit import settled
+from adjbai.core.study.fitting.fit import settled
 from adjbai.report.notation import LEAST_LOG_OF_A_FLOAT, LEAST_LOG_WITH_DIGITS, probability
 
 PARTIAL = "† is the mean of only some instances."

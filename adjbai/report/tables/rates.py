@@ -7,8 +7,8 @@ import pandas as pd
 import xarray as xr
 
 from adjbai.core.study.budgets import budget_dimension
-from adjbai.core.study.comparison import is_clearly_best
-from adjbai.core.study.pooling import pool
+from adjbai.core.study.fitting.comparison import is_clearly_best
+from adjbai.core.study.fitting.pooling import pool
 from adjbai.report.tables.entries import Shortest
 from adjbai.report.tables.pivot import Pivot, pivot
 from adjbai.report.tables.values import legend_of, rate_texts

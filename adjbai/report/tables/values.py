@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from adjbai.core.study.pooling import INSTANCES, log_interval, pool, tables_of
+from adjbai.core.study.fitting.pooling import INSTANCES, log_interval, pool, tables_of
 from adjbai.report.escaping import printable
 from adjbai.report.notation import rounding_note
 from adjbai.report.tables import entries

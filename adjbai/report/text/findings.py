@@ -11,18 +11,18 @@ import xarray as xr
 from adjbai.core.bounds import LOWER_BOUND_CONSTANT, UPPER_BOUND_CONSTANT
 from adjbai.core.errors import counted, listed
 from adjbai.core.study.budgets import is_listed
-from adjbai.core.study.comparison import has_all_results
-from adjbai.core.study.fit import LEAST_POINTS, settled
-from adjbai.core.study.one_revision import (
+from adjbai.core.study.fitting.comparison import has_all_results
+from adjbai.core.study.fitting.fit import LEAST_POINTS, settled
+from adjbai.core.study.fitting.one_revision import (
     FINISHED,
     changes_since,
     has_several_revisions,
     with_revision_variable,
 )
-from adjbai.core.study.row import AGREEING_STARTS
-from adjbai.core.study.scaling import UNTESTED
-from adjbai.core.study.stopping import stops
-from adjbai.core.study.summary import statuses
+from adjbai.core.study.fitting.row import AGREEING_STARTS
+from adjbai.core.study.fitting.scaling import UNTESTED
+from adjbai.core.study.fitting.stopping import stops
+from adjbai.core.study.fitting.summary import statuses
 from adjbai.report.notation import as_fraction, differs, probability
 from adjbai.report.tables.rates import Rates
 from adjbai.report.text.stopping import stopping_findings

@@ -8,9 +8,9 @@ import numpy as np
 from adjbai.core.bounds import LOWER_BOUND_CONSTANT, UPPER_BOUND_CONSTANT
 from adjbai.core.errors import listed
 from adjbai.core.limits import MAX_BUDGET
-from adjbai.core.study.fit import LEAST_POINTS, WANTED_PRECISION, precise, settled
-from adjbai.core.study.row import Row
-from adjbai.core.study.scaling import UNTESTED, Spread
+from adjbai.core.study.fitting.fit import LEAST_POINTS, WANTED_PRECISION, precise, settled
+from adjbai.core.study.fitting.row import Row
+from adjbai.core.study.fitting.scaling import UNTESTED, Spread
 from adjbai.report.notation import as_fraction, differs, interval
 
 _MOST_NAMED = 20  # arm sets in one sentence; the summary's `scaling_exclusion` has them all

@@ -7,9 +7,9 @@ import xarray as xr
 
 from adjbai.core.errors import InputError, listed
 from adjbai.core.revisions import NO_REVISION
+from adjbai.core.study.fitting.one_revision import has_several_revisions
+from adjbai.core.study.fitting.summary import fit_rows
 from adjbai.core.study.labels import split_label
-from adjbai.core.study.one_revision import has_several_revisions
-from adjbai.core.study.summary import fit_rows
 from adjbai.storage import schema
 from adjbai.storage.access.location import Location
 from adjbai.storage.schema import PROGRESS, RESULTS, SUMMARY

@@ -6,7 +6,7 @@ from scipy.stats import binomtest, chi2_contingency, ttest_ind
 
 import adjbai
 from adjbai.core.algorithms.catalogue import ALGORITHMS
-from adjbai.core.algorithms.featureless import h1_pulls
+from adjbai.core.algorithms.phases.featureless import h1_pulls
 from adjbai.core.simulation.estimate import as_algorithm
 from tests.cells import fresh_bandit, simulation
 from tests.oracles import steps as literal

@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, logsumexp
 
 import adjbai
-from adjbai.core.algorithms.logistic import LogisticFit
+from adjbai.core.algorithms.phases.logistic import LogisticFit
 from adjbai.core.bandit.instance import Instance
 from adjbai.core.environments.noise import Noise
 from adjbai.core.environments.sequence import ThetaSequence

@@ -6,7 +6,7 @@ import xarray as xr
 from scipy import stats
 
 import adjbai
-from adjbai.core.study.comparison import is_clearly_best
+from adjbai.core.study.fitting.comparison import is_clearly_best
 from adjbai.core.study.grid import DIMENSIONS
 from tests.local_study import local_results
 

@@ -3,7 +3,7 @@ import pytest
 from scipy.special import log_ndtr
 
 from adjbai.core.estimation.plain import PlainTally
-from adjbai.core.study.fit import fit_constant, rounding_share
+from adjbai.core.study.fitting.fit import fit_constant, rounding_share
 from tests.oracles import errors as oracle
 from tests.oracles.halving import halving_exponent, halving_log_error
 

@@ -8,7 +8,13 @@ from functools import cached_property
 import numpy as np
 
 from adjbai.core.arrays import Bools, Floats, Ints
-from adjbai.core.study.fit import HOPELESS_SCALED_BUDGET, LARGEST_ERROR, LEAST_POINTS, exponent, usable
+from adjbai.core.study.fitting.fit import (
+    HOPELESS_SCALED_BUDGET,
+    LARGEST_ERROR,
+    LEAST_POINTS,
+    exponent,
+    usable,
+)
 
 AGREEING_STARTS = 0.05  # a search whose best starts are this close is as precise as a good fit
 _USUAL_CONSTANT = 0.5  # Adjacent-BAI's, without drift and at unit noise

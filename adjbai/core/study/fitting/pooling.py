@@ -9,11 +9,11 @@ import xarray as xr
 from adjbai.core.errors import InputError
 from adjbai.core.revisions import NO_REVISION
 from adjbai.core.study.budgets import by_relative_budget
+from adjbai.core.study.fitting.log_intervals import LogInterval, mean_of_instances, skewed_mean_of_instances
+from adjbai.core.study.fitting.one_revision import FINISHED, finished_revisions, is_older
+from adjbai.core.study.fitting.stopping import ROUND_VARIABLES, stops
+from adjbai.core.study.fitting.summary import ROW_DIMENSIONS, statuses, with_all_dimensions
 from adjbai.core.study.labels import with_options, without_option, without_options
-from adjbai.core.study.log_intervals import LogInterval, mean_of_instances, skewed_mean_of_instances
-from adjbai.core.study.one_revision import FINISHED, finished_revisions, is_older
-from adjbai.core.study.stopping import ROUND_VARIABLES, stops
-from adjbai.core.study.summary import ROW_DIMENSIONS, statuses, with_all_dimensions
 
 # The key in a pooled dataset's ``encoding`` under which it keeps its instances, for paired comparisons.
 INSTANCES = "instances"

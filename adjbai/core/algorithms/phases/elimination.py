@@ -13,7 +13,7 @@ import numpy as np
 from pydantic import Field
 
 from adjbai.core.algorithms.base import Problem, estimated_places, phases_to_one
-from adjbai.core.algorithms.logistic import LogisticFit
+from adjbai.core.algorithms.phases.logistic import LogisticFit
 from adjbai.core.algorithms.subset_cache import BySubset
 from adjbai.core.algorithms.subsets import SubsetAlgorithm
 from adjbai.core.arrays import Bools, Floats, Ints

@@ -5,9 +5,15 @@ import xarray as xr
 
 from adjbai.core.errors import InputError
 from adjbai.core.options import unknown
-from adjbai.core.study.log_intervals import LogInterval, Ratio, independent_ratio, paired_ratio
-from adjbai.core.study.one_revision import FINISHED
-from adjbai.core.study.pooling import INSTANCES, has_instances, log_interval, of_one_revision, tables_of
+from adjbai.core.study.fitting.log_intervals import LogInterval, Ratio, independent_ratio, paired_ratio
+from adjbai.core.study.fitting.one_revision import FINISHED
+from adjbai.core.study.fitting.pooling import (
+    INSTANCES,
+    has_instances,
+    log_interval,
+    of_one_revision,
+    tables_of,
+)
 
 LEVEL = 0.05  # of each test; it matches the 95% intervals
 

@@ -7,13 +7,18 @@ import xarray as xr
 
 from adjbai.core.errors import InputError
 from adjbai.core.study.budgets import is_listed
-from adjbai.core.study.fit import Fit, fit_constant, rounding_share, settled
+from adjbai.core.study.fitting.fit import Fit, fit_constant, rounding_share, settled
+from adjbai.core.study.fitting.one_revision import (
+    FINISHED,
+    finished_revisions,
+    is_older,
+    with_revision_variable,
+)
+from adjbai.core.study.fitting.row import Row
+from adjbai.core.study.fitting.scaling import exclusion, spread
+from adjbai.core.study.fitting.stopping import at_largest_cap, slopes, stops, sweeps_of_risk
 from adjbai.core.study.grid import DIMENSIONS
 from adjbai.core.study.labels import meanings_of
-from adjbai.core.study.one_revision import FINISHED, finished_revisions, is_older, with_revision_variable
-from adjbai.core.study.row import Row
-from adjbai.core.study.scaling import exclusion, spread
-from adjbai.core.study.stopping import at_largest_cap, slopes, stops, sweeps_of_risk
 
 ROW_DIMENSIONS = ("arm_set", "delta", "algorithm", "environment")
 _ROW_VARIABLES = [field.name for field in fields(Row) if field.name != "missing"]

@@ -24,7 +24,7 @@ from adjbai.core.simulation.cell import Cell
 from adjbai.core.simulation.estimate import AlgorithmLike, cell_with_theta
 from adjbai.core.simulation.facts import facts_of
 from adjbai.core.simulation.setup import Setup, set_up
-from adjbai.core.study.fit import LEAST_POINTS, exponent, slower_decay, usable
+from adjbai.core.study.fitting.fit import LEAST_POINTS, exponent, slower_decay, usable
 
 if TYPE_CHECKING:
     from adjbai.core.estimation.annealing.itinerary import Itinerary

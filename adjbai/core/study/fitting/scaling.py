@@ -7,7 +7,7 @@ import math
 from typing import Literal, NamedTuple
 
 from adjbai.core.arrays import Floats
-from adjbai.core.study.row import Row
+from adjbai.core.study.fitting.row import Row
 
 # H_Adjacent/H_G must differ between arm sets by more than a settled constant's error of about a quarter.
 _LEAST_CONTRAST = 1.5

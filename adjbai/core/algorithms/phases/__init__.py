@@ -1,0 +1,1 @@
+"""The built-in adaptive algorithms that play in phases."""
