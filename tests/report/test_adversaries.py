@@ -6,7 +6,9 @@ import pytest
 import adjbai
 from adjbai.report.figures.adversaries import of_sequences
 from adjbai.report.tables.constants import constants_frame, display_frame
+from adjbai.report.tables.rates import Rates
 from adjbai.report.text.findings import findings
+from tests.core.study.test_comparison import counted
 from tests.local_study import local_results
 
 
@@ -82,3 +84,14 @@ def test_a_constant_is_unsettled_if_the_starts_of_its_search_disagree(results, s
     assert cause in verdict and ("from 30 to 120" in verdict) == shown.endswith("?") == is_weak
     assert (summary["constant_low"].item() == 0) == is_weak
     assert ("search is unsettled in 1 row" in " ".join(findings(row, summary))) == is_weak
+
+
+@pytest.mark.parametrize(("spread", "marks"), [(0.04, 0), (0.06, 1), (np.inf, 1)])
+def test_an_error_is_marked_and_never_bold_if_the_search_of_one_instance_is_unsettled(spread, marks):
+    results = counted(np.tile([100, 900], (3, 1, 1)), 1000, instances=True)
+    results["search_spread"] = results["gap"] * 0
+    results["search_spread"].values.flat[0] = spread  # the mean of the three would be settled at 0.06
+    shown, latex = Rates(results).table(), adjbai.table(results)
+    assert [text.count("?") for text in shown.text.iloc[0, -2:]] == [marks, 0]
+    assert latex.count("?}") == marks and ("unsettled adversary" in latex) == bool(marks)
+    assert shown.is_best.sum() == latex.count(r"\textbf") == 1 - marks

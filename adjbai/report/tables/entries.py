@@ -7,17 +7,18 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 
 from adjbai.core.study.fitting.fit import settled
+from adjbai.core.study.fitting.one_revision import FINISHED
 from adjbai.report.notation import LEAST_LOG_OF_A_FLOAT, LEAST_LOG_WITH_DIGITS, probability
 
 PARTIAL = "† is the mean of only some instances."
 MARKS = {
     "<": "< is an upper limit (95%), where no error was seen.",
-    "?": "? has no reliable interval, or may be 100 times as large.",
+    "?": "? has no reliable interval, may be 100 times as large, or rests on an unsettled adversary.",
     "†": PARTIAL,
 }
 MARKS_OF_CONSTANTS = {"?": "? is too uncertain to quote.", "–": "– could not be fitted.", "†": PARTIAL}
 _WITHOUT_RESULT = {"pending": "unfinished", "unlisted": "", "damaged": "not valid"}
-_WITH_RESULT = ("done", "capped", "partial")
+_WITH_RESULT = (*FINISHED, "partial")
 _LARGEST_SURE_EXCESS = math.log(100)  # of the upper end; beyond it, even the order of magnitude is in doubt
 _LEAST_FOR_DECIMALS, _MOST_FOR_DECIMALS = 1e-3, 1e6  # other numbers are easier to read as powers of ten
 _WIDE = decimal.Context(Emin=decimal.MIN_EMIN)
@@ -67,16 +68,26 @@ class Uniform(NamedTuple):
         return self.of(math.exp(log_value) if is_float else _WIDE.exp(decimal.Decimal(log_value)), rounding)
 
 
-def rate(status: str, centre: float, low: float, high: float, notation: Notation, intervals: bool) -> str:
-    """An error or a regret, given by its logarithm and that of each end of its interval."""
+def rate(
+    status: str,
+    is_unsettled: bool,
+    centre: float,
+    low: float,
+    high: float,
+    notation: Notation,
+    intervals: bool,
+) -> str:
+    """An error or a regret, given by its logarithm and that of each end of its interval.
+
+    ``is_unsettled`` says that an adversary's search may have missed a worse sequence.
+    """
     if math.isnan(centre):
         return "–" if status in _WITH_RESULT else _WITHOUT_RESULT.get(status, status)
-    if math.isinf(centre):
-        text = "?" if high == 0 else f"<{notation.of_log(high, UP)}"
-        intervals = False
-    else:
-        text = notation.of_log(centre) + "?" * (math.isinf(low) or high - centre > _LARGEST_SURE_EXCESS)
-    text += "†" * (status == "partial")
+    if math.isinf(centre):  # no error was seen
+        text = "" if high == 0 else f"<{notation.of_log(high, UP)}"
+        return _marked(text, is_unsettled or high == 0, status == "partial")
+    is_unsure = is_unsettled or math.isinf(low) or high - centre > _LARGEST_SURE_EXCESS
+    text = _marked(notation.of_log(centre), is_unsure, status == "partial")
     return f"{text} [{notation.of_log(low, DOWN)}, {notation.of_log(high, UP)}]" if intervals else text
 
 
@@ -85,5 +96,9 @@ def constant(
 ) -> str:
     if math.isnan(value):
         return "–"
-    text = notation.of(value) + "?" * (high > 0 and not settled(value, low, high)) + "†" * is_partial
+    text = _marked(notation.of(value), high > 0 and not settled(value, low, high), is_partial)
     return f"{text} [{notation.of(low, DOWN)}, {notation.of(high, UP)}]" if intervals else text
+
+
+def _marked(text: str, is_unsure: bool, is_partial: bool) -> str:
+    return text + ("?" if is_unsure else "") + ("†" if is_partial else "")

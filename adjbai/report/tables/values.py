@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from adjbai.core.study.fitting.pooling import INSTANCES, log_interval, pool, tables_of
+from adjbai.core.study.fitting.pooling import INSTANCES, has_weak_search, log_interval, pool, tables_of
 from adjbai.report.escaping import printable
 from adjbai.report.notation import rounding_note
 from adjbai.report.tables import entries
@@ -36,15 +36,15 @@ def uniform_notation(cells: xr.Dataset, name: str, digits: int = DIGITS) -> Unif
     if name not in ESTIMATES:
         return Uniform.for_logs(np.log(np.abs(cells[name].values)), digits)
     centre, _, high = log_interval(cells, name)
-    return Uniform.for_logs(
-        centre if name == "constant" else np.where(np.isinf(centre), high, centre), digits
-    )
+    shown = centre if name == "constant" else np.where(np.isinf(centre), high, centre)
+    return Uniform.for_logs(shown, digits)
 
 
 def rate_texts(cells: xr.Dataset, name: str, notation: Notation, intervals: bool = False) -> xr.DataArray:
     """The errors or regrets of pooled cells."""
-    show = np.frompyfunc(partial(entries.rate, notation=notation, intervals=intervals), 4, 1)
-    return cells["status"].copy(data=show(cells["status"].values, *log_interval(cells, name)))
+    show = np.frompyfunc(partial(entries.rate, notation=notation, intervals=intervals), 5, 1)
+    texts = show(cells["status"].values, has_weak_search(cells).values, *log_interval(cells, name))
+    return cells["status"].copy(data=texts)
 
 
 def constant_texts(pooled: xr.Dataset, notation: Uniform, intervals: bool = False) -> xr.DataArray:

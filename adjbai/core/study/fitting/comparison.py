@@ -10,6 +10,7 @@ from adjbai.core.study.fitting.one_revision import FINISHED
 from adjbai.core.study.fitting.pooling import (
     INSTANCES,
     has_instances,
+    has_weak_search,
     log_interval,
     of_one_revision,
     tables_of,
@@ -49,7 +50,8 @@ def compare(results: xr.Dataset, first: str, second: str) -> xr.Dataset:
 def is_clearly_best(results: xr.Dataset, name: str = "error") -> xr.DataArray:
     """Whether each cell's error or regret is significantly the lowest, or its constant the largest.
 
-    No cell is best where some algorithm has no result, or one for only some of the instances.
+    No cell is best where some algorithm has no result, or one for only some of the instances. Nor is a
+    cell best whose adversary may have missed a worse sequence.
     """
     values, sign = results[_variable(name)], -1 if name == "constant" else 1
     best = (sign * values).fillna(np.inf).reduce(np.argmin, "algorithm")
@@ -57,6 +59,8 @@ def is_clearly_best(results: xr.Dataset, name: str = "error") -> xr.DataArray:
     ratio = _against_all(results, name, best)
     is_beaten = (ratio["p_value"] < LEVEL) & (sign * ratio["log_ratio"] < 0)
     is_clear = (is_beaten | is_best).all("algorithm") & is_beaten.any("algorithm")
+    if name != "constant":  # the interval of a constant allows for a weak search already
+        is_best = is_best & ~has_weak_search(results)
     return (is_best & is_clear & has_all_results(results, name)).transpose(*values.dims)
 
 

@@ -11,6 +11,7 @@ from adjbai.core.revisions import NO_REVISION
 from adjbai.core.study.budgets import by_relative_budget
 from adjbai.core.study.fitting.log_intervals import LogInterval, mean_of_instances, skewed_mean_of_instances
 from adjbai.core.study.fitting.one_revision import FINISHED, finished_revisions, is_older
+from adjbai.core.study.fitting.row import AGREEING_STARTS
 from adjbai.core.study.fitting.stopping import ROUND_VARIABLES, stops
 from adjbai.core.study.fitting.summary import ROW_DIMENSIONS, statuses, with_all_dimensions
 from adjbai.core.study.labels import with_options, without_option, without_options
@@ -27,7 +28,7 @@ def pool(results: xr.Dataset) -> xr.Dataset:
     some have no result. ``trials`` is the sum over the instances. If the study gave ``T_over_H``, the
     instances have different budgets, so that dimension takes the place of ``T``, and ``actual_T_over_H`` is
     its mean after rounding. Given a summary, this averages the constants. If some algorithm stops by itself,
-    its ``rounds`` are averaged too.
+    its ``rounds`` are averaged too. Under an adversary, ``search_spread`` is the largest of the instances'.
 
     >>> import adjbai
     >>> pooled = adjbai.pool(adjbai.open_results("instances.zarr"))
@@ -93,6 +94,13 @@ def log_interval(results: xr.Dataset, name: str) -> LogInterval:
     return LogInterval(*(np.log(results[name + end].values) for end in ("", "_low", "_high")))
 
 
+def has_weak_search(cells: xr.Dataset) -> xr.DataArray:
+    """Whether the starts of each cell's adversary disagree, so that its worst error may be far larger."""
+    if "search_spread" not in cells:
+        return xr.zeros_like(cells["status"], bool)
+    return cells["search_spread"] > AGREEING_STARTS
+
+
 def of_one_revision(table: xr.Dataset) -> xr.Dataset:
     """The numbers of one table's instances, with NaN where other instances are of a newer revision."""
     numbers = table[[name for name, values in table.items() if values.dtype.kind == "f"]]
@@ -121,6 +129,8 @@ def _errors(results: xr.Dataset) -> xr.Dataset:
         "complexity_g",
         *(name for name in ROUND_VARIABLES if name in results),
     ]
+    if "search_spread" in results and results["search_spread"].notnull().any():
+        names.append("search_spread")
     numbers = xr.Dataset({name: results.get(name, finished * np.nan) for name in names}).where(finished)
     if "T_over_H" in results.dims:
         numbers["actual_T_over_H"] = (results["T"] / numbers["complexity"]).reset_coords(drop=True)
@@ -179,4 +189,6 @@ def _mean(table: xr.Dataset, shared_budgets: list[int]) -> xr.Dataset:
     if "rounds" in numbers:
         _, rounds_low, rounds_high = averaged("rounds")
         mean = mean.assign(rounds_low=rounds_low, rounds_high=rounds_high)
+    if "search_spread" in numbers:
+        mean = mean.assign(search_spread=numbers["search_spread"].max("arm_set"))
     return mean.assign(errors | regrets).assign(status=status, trials=table["trials"].sum("arm_set"))
