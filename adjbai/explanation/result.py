@@ -18,6 +18,7 @@ from adjbai.core.explanation.transcript import Drift, Transcript, z_scores
 from adjbai.report.escaping import printable
 from adjbai.report.figures import ways
 from adjbai.report.figures.panels import Target
+from adjbai.report.notation import probability
 
 _MOST_LINES = 8  # of patterns, when it is printed
 
@@ -116,36 +117,38 @@ class Explanation:
 
     def __repr__(self) -> str:
         patterns, total = self._inquiry.patterns, len(self._way_of_trial)
-        lines = [(one.size / total, printable(one.description)) for one in patterns[:_MOST_LINES]]
+        rows = [(one.size / total, printable(one.description)) for one in patterns[:_MOST_LINES]]
         if rest := patterns[_MOST_LINES:]:
             ways_left = sum(len(one.ways) for one in rest)
-            lines.append((sum(one.size for one in rest) / total, counted(ways_left, "rarer way")))
-        text = [f"The error probability is {ways.probability(self.log_error)}."] * (
-            self.log_error > -math.inf
-        )
-        text += ["share  probability  way"] * bool(lines)
-        for share, description in lines:
-            chance = ways.probability(self.log_error + math.log(share))
-            text.append(f"{share:5.{int(share < 0.0095)}%}  {chance:11}  {description}")
-        return "\n".join(filter(None, [*text, self.note]))
+            rows.append((sum(one.size for one in rest) / total, counted(ways_left, "rarer way")))
+        lines = []
+        if self.log_error > -math.inf:
+            lines.append(f"The error probability is {probability(self.log_error)}.")
+        if rows:
+            lines.append("share  probability  way")
+        for share, description in rows:
+            decimals = 1 if share < 0.0095 else 0  # so that a rare way does not show as 0%
+            chance = probability(self.log_error + math.log(share))
+            lines.append(f"{share:5.{decimals}%}  {chance:11}  {description}")
+        if self.note:
+            lines.append(self.note)
+        return "\n".join(lines)
 
     def _dataset(self, trials: Transcript) -> xr.Dataset:
         instance, is_pulled = self._inquiry.player.instance, trials.counts > 0
         in_phase = Drift(instance).means(trials.starts, trials.ends) - instance.law.baseline
         in_phase[trials.starts == trials.ends] = np.nan
         pulls = np.where(is_pulled, trials.counts, np.nan)
+        luck = z_scores(trials.sums - trials.expected_sums, trials.variances)
         tables = {
             "counts": trials.counts,
             "observed": trials.sums / pulls,
             "expected": np.where(is_pulled, trials.expected_sums / pulls, in_phase),
-            "luck": np.where(
-                is_pulled, z_scores(trials.sums - trials.expected_sums, trials.variances), np.nan
-            ),
+            "luck": np.where(is_pulled, luck, np.nan),
         }
         count, phases, arms = trials.counts.shape
         coordinates = {"trial": np.arange(count), "phase": np.arange(1, phases + 1), "arm": np.arange(arms)}
-        dataset = xr.Dataset(
-            {name: (list(coordinates), table) for name, table in tables.items()}, coordinates
-        )
+        variables = {name: (list(coordinates), table) for name, table in tables.items()}
+        dataset = xr.Dataset(variables, coordinates)
         dataset = dataset.assign_coords(name=("arm", self._inquiry.setup.cell.arm_set.names))
         return dataset.assign(recommended=("trial", trials.recommended))

@@ -16,6 +16,7 @@ from adjbai.core.simulation.cell import Cell
 from adjbai.core.simulation.setup import set_up
 from adjbai.core.study.fitting.one_revision import FINISHED, is_outdated
 from adjbai.core.study.grid import DIMENSIONS
+from adjbai.core.study.labels import trimmed_to
 from adjbai.core.study.model import canonical
 
 _ERRORS_FOR_REPORT = 200  # one run of annealing gives so many
@@ -28,11 +29,11 @@ def one_cell(results: xr.Dataset) -> xr.Dataset:
     finished = results["status"].isin(FINISHED)
     if not finished.any():
         notes = sorted(set(results["note"].values.flat) - {""})
-        raise InputError(f"this cell has no result to explain{': ' * bool(notes)}{listed(notes, 1)}")
-    cells = results.isel({name: finished.any(set(finished.dims) - {name}).values for name in finished.dims})
-    if several := [
-        f"{name} ({listed(cells[name].values)})" for name, size in cells.sizes.items() if size > 1
-    ]:
+        why = f": {listed(notes, 1)}" if notes else ""
+        raise InputError(f"this cell has no result to explain{why}")
+    cells = trimmed_to(results, finished)
+    several = [f"{name} ({listed(cells[name].values)})" for name, size in cells.sizes.items() if size > 1]
+    if several:
         raise InputError(f"choose one cell; it needs one label of {', '.join(several)}")
     if is_outdated(cells).any():
         raise InputError("this version would compute the cell otherwise; run the study again first")

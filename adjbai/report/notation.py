@@ -2,7 +2,7 @@
 
 import decimal
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,12 @@ def interval(low: float, high: float, word: str = "to") -> str:
 
 def three_digits(value: float) -> str:
     return f"{value:#.3g}".removesuffix(".") if value else "0"
+
+
+def span(values: np.ndarray, show: Callable[[float], str] = "{:.3g}".format) -> str:
+    """The least and the greatest value, or just one number if they look the same."""
+    low, high = show(values.min()), show(values.max())
+    return low if low == high else f"{low} to {high}"
 
 
 def as_fraction(constant: float) -> str:
@@ -90,3 +96,8 @@ def shortened(labels: list[str]) -> np.ndarray:
 def evenly(count: int, most: int) -> np.ndarray:
     """At most so many positions among ``count``, evenly spaced from the first to the last."""
     return np.linspace(0, count - 1, min(count, most)).round().astype(int)
+
+
+def selection_note(shown: int, count: int, plural: str) -> str:
+    """Says how many of the things a figure shows. It is empty if the figure shows them all."""
+    return f"Showing {shown} of {count:,} {plural}." if shown < count else ""

@@ -16,10 +16,10 @@ from adjbai.core.errors import InputError
 from adjbai.core.study.budgets import is_listed
 from adjbai.core.study.fitting.summary import with_all_dimensions
 from adjbai.core.study.grid import DIMENSIONS
-from adjbai.inputs.whole_file import replacing
 from adjbai.report.escaping import printable
 from adjbai.report.figures.canvas import Canvas
 from adjbai.report.figures.selection import Subject, exhibits
+from adjbai.report.folder import PAGE_FILE, replace_report
 from adjbai.report.paper_table import paper_table
 from adjbai.report.summary import summarize
 from adjbai.report.tables.constants import (
@@ -40,14 +40,8 @@ from adjbai.storage.last_study import last_study, whole_store
 from adjbai.storage.reader import open_arm_sets
 from adjbai.storage.sketches import SKETCHES
 
-_PAGE = "index.html"
-_MARK = '<meta name="generator" content="adjbai">'
-_MARK_OF_EARLIER_STUDIES = '<meta name="cells" content="all">'
 _MOST_ROWS = 500  # of each table, so that a browser opens the page at once; the CSV files have them all
 _PIXELS_PER_INCH = 150  # on the page, where the figures' 8-point text is then as large as the prose
-# Every report has these tables. Its other files are those that its page links to.
-_TABLES = ("constants.csv", "constants.tex", "scaling.csv", "cells.csv")
-_LINK = re.compile(r'<a href="([\w-]+\.(?:pdf|csv|tex))">')
 _SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])")
 
 
@@ -69,48 +63,7 @@ def write_report(results: xr.Dataset, folder: Path | str, *, all_cells: bool = F
 
 
 def write_files(subject: Subject, folder: Path | str) -> Path:
-    page = Path(folder, _PAGE)
-    try:
-        earlier, contents = _files_of_report(page), _contents(subject)
-        for name in contents.keys() - earlier:
-            if Path(folder, name).exists():
-                raise InputError(f"{Path(folder, name)} is not part of a report; choose another folder")
-        page.parent.mkdir(parents=True, exist_ok=True)
-        for name in earlier - contents.keys():
-            Path(folder, name).unlink(missing_ok=True)
-        for name, content in contents.items():
-            with replacing(Path(folder, name)) as file:
-                file.write(content)
-    except OSError as error:
-        raise InputError(f"cannot write the report to {folder}: {error.strerror}") from error
-    return page
-
-
-def first_figure(folder: Path) -> Path | None:
-    """The picture with which the report in this folder opens, if there is a report and it has one."""
-    pictures = [name for name in _links(folder / _PAGE) or () if name.endswith(".pdf")]
-    return (folder / pictures[0]).with_suffix(".png") if pictures else None
-
-
-def covers_earlier_studies(folder: Path) -> bool:
-    """Whether the report in this folder has cells that the store's last study does not list."""
-    return _MARK_OF_EARLIER_STUDIES in _text_of(folder / _PAGE)
-
-
-def _text_of(page: Path) -> str:
-    return page.read_text(encoding="utf-8", errors="replace") if page.is_file() else ""
-
-
-def _links(page: Path) -> list[str] | None:
-    """None unless the page is a report's."""
-    text = _text_of(page)
-    return _LINK.findall(text) if _MARK in text else None
-
-
-def _files_of_report(page: Path) -> set[str]:
-    if (links := _links(page)) is None:
-        return set()
-    return {_PAGE, *_TABLES, *links, *(name.replace(".pdf", ".png") for name in links)}
+    return replace_report(folder, _contents(subject))
 
 
 def _contents(subject: Subject) -> dict[str, bytes]:
@@ -141,6 +94,9 @@ def _contents(subject: Subject) -> dict[str, bytes]:
     verdicts, notes = _with_notes(row.verdict.replace(multiples(row.constant), "") for row in rows)
     scaling = scaling.iloc[:_MOST_ROWS]
     across, notes_across = _with_notes(scaling["scaling"])
+    has_constants = is_about_constants(results)
+    # A bound is checked at any number of budgets, so a violation needs its verdict even without a fit.
+    needs_verdict = (constants["bounds"] == "violated") | constants["stops"]
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("adjbai.report", ""), autoescape=True, finalize=printable
     )
@@ -148,10 +104,8 @@ def _contents(subject: Subject) -> dict[str, bytes]:
         title=Path(results.encoding.get("source", "study")).stem,
         has_earlier_studies=cells_of_earlier_studies(results) > 0,
         findings=findings(results, summary, rates),
-        # A bound is checked at any number of budgets, so a violation needs its verdict even without a fit.
-        has_verdicts=is_about_constants(results)
-        or ((constants["bounds"] == "violated") | constants["stops"]).any(),
-        explanation=EXPLANATION * is_about_constants(results),
+        has_verdicts=has_constants or needs_verdict.any(),
+        explanation=EXPLANATION if has_constants else "",
         legend=LEGEND,
         figures=drawn,
         errors=errors.head(_MOST_ROWS),
@@ -166,7 +120,7 @@ def _contents(subject: Subject) -> dict[str, bytes]:
         notes_across=notes_across,
         attributes={name: value for name, value in results.attrs.items() if name != SKETCHES},
     )
-    return {_PAGE: page.encode()} | files
+    return {PAGE_FILE: page.encode()} | files
 
 
 def _with_notes(texts: Iterable[str]) -> tuple[list[str], list[str]]:

@@ -89,7 +89,7 @@ def paper_table(
         texts = values.rate_texts(cells, value, notation, intervals)
     found = pivot(texts, is_shown, is_clearly_best(cells, value), rows, columns)
     legend = values.legend_of(found, cells, value, "Bold")
-    return found, legend + " Brackets hold 95% intervals." * intervals
+    return found, f"{legend} Brackets hold 95% intervals." if intervals else legend
 
 
 def _as_list(names: Names) -> list[str]:

@@ -1,5 +1,7 @@
 """A study's summary: the fitted numbers with their verdicts."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import xarray as xr
 
@@ -38,28 +40,40 @@ def summarize(results: xr.Dataset) -> xr.Dataset:
     >>> round(summary["constant"].item(), 1), summary["bounds"].item()
     (0.5, 'inside')
     """
-    summary, rows, spreads = fit_rows(with_all_dimensions(results))
-    fits = [summary[name].values for name in ("constant", "constant_low", "constant_high")]
-    decays = summary["decay"].values
-    verdicts, listed = np.empty(rows.shape, object), summary["listed"].values
-    for index, row in np.ndenumerate(rows):
-        try:
-            constant, low, high = (float(values[index]) for values in fits)
-            verdicts[index] = verdict(row, constant, low, high, str(decays[index])) if listed[index] else ""
-        except (ArithmeticError, ValueError) as error:  # one row must not cost a store its whole summary
-            verdicts[index] = f"No verdict: this row's stored numbers raised {error!r}."
-
-    rounds = fit_rounds(with_all_dimensions(results))
-    summary = summary.assign({name: rounds[name].variable for name in _OF_ROUNDS})
-    numbers = {str(name): one.values for name, one in rounds.items()}
-    algorithms, environments = (list(meanings_of(results, name).values()) for name in ROW_DIMENSIONS[2:])
-    for index in zip(*np.isfinite(numbers["rounds"]).nonzero(), strict=True):
-        of_rounds = stopping_verdict({name: float(one[index]) for name, one in numbers.items()})
-        of_rounds += assumed_noise(algorithms[index[2]], environments[index[3]])
+    results = with_all_dimensions(results)
+    summary, rows, spreads = fit_rows(results)
+    rounds = fit_rounds(results)
+    verdicts = _verdicts(summary, rows)
+    for index, of_rounds in _verdicts_on_rounds(results, rounds):
         verdicts[index] = stopping_row_verdict(rows.item(index), of_rounds)
 
     labels, exclusions = summary["arm_set"].values, summary["scaling_exclusion"].values
     scaling = np.empty(spreads.shape, object)
     for setting, spread in np.ndenumerate(spreads):
         scaling[setting] = scaling_verdict(spread) + left_out_arm_sets(labels, exclusions[:, *setting])
+    summary = summary.assign({name: rounds[name].variable for name in _OF_ROUNDS})
     return summary.assign(verdict=(ROW_DIMENSIONS, verdicts), scaling=(ROW_DIMENSIONS[1:], scaling))
+
+
+def _verdicts(summary: xr.Dataset, rows: np.ndarray) -> np.ndarray:
+    """What each listed row's errors and constant show."""
+    fits = [summary[name].values for name in ("constant", "constant_low", "constant_high")]
+    decays, verdicts = summary["decay"].values, np.full(rows.shape, "", object)
+    for index in zip(*summary["listed"].values.nonzero(), strict=True):
+        constant, low, high = (float(values[index]) for values in fits)
+        try:
+            verdicts[index] = verdict(rows.item(index), constant, low, high, str(decays[index]))
+        except (ArithmeticError, ValueError) as error:  # one row must not cost a store its whole summary
+            verdicts[index] = f"No verdict: this row's stored numbers raised {error!r}."
+    return verdicts
+
+
+def _verdicts_on_rounds(results: xr.Dataset, rounds: xr.Dataset) -> Iterator[tuple[tuple[int, ...], str]]:
+    """The index of each row that stops by itself, and what its rounds show."""
+    numbers = {str(name): one.values for name, one in rounds.items()}
+    algorithms = list(meanings_of(results, "algorithm").values())
+    environments = list(meanings_of(results, "environment").values())
+    for index in zip(*np.isfinite(numbers["rounds"]).nonzero(), strict=True):
+        *_, algorithm, environment = index
+        of_rounds = stopping_verdict({name: float(one[index]) for name, one in numbers.items()})
+        yield index, of_rounds + assumed_noise(algorithms[algorithm], environments[environment])

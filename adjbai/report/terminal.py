@@ -7,19 +7,20 @@ from collections import defaultdict
 import numpy as np
 import pandas as pd
 import xarray as xr
-from rich.cells import cell_len
+from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 
 from adjbai.core.study.fitting.scaling import NO_RESULT
+from adjbai.core.study.fitting.summary import ROW_DIMENSIONS
 from adjbai.report.escaping import printable
 from adjbai.report.notation import evenly, setting_name
-from adjbai.report.tables.constants import LEGEND, constants_frame, display_frame
+from adjbai.report.tables.constants import LEGEND, constants_frame, display_frame, is_settled
 from adjbai.report.tables.entries import PARTIAL
 from adjbai.report.tables.pivot import Pivot, pivot
 from adjbai.report.tables.rates import Rates
 from adjbai.report.tables.rounds import ROUNDS_LEGEND, rounds_table
-from adjbai.report.tables.values import constant_texts, pooled_constants, uniform_notation
-from adjbai.report.text.findings import EXPLANATION, findings, is_about_constants, is_settled
+from adjbai.report.tables.values import ESTIMATES, constant_texts, pooled_constants, uniform_notation
+from adjbai.report.text.findings import EXPLANATION, findings, is_about_constants
 
 _TABLE_LINES = 28  # for the rows and headings of all tables; the findings need the rest of a screen
 _LEAST_WIDTH = 100  # a narrower terminal wraps its lines, which is better than a table for each algorithm
@@ -27,15 +28,16 @@ _LEAST_WIDTH = 100  # a narrower terminal wraps its lines, which is better than 
 _MOST_NOTES = 2
 _NOTE_CHARACTERS = 220
 _CONSTANTS_LEGEND = (
-    "The constant c in exp(−c·T/H_Adjacent); larger is better. The paper proves c ≥ 1/36 for Adjacent-BAI, "
-    "and c ≤ 4 on its hard pair. ? is too uncertain to quote, and – could not be fitted."
+    f"{ESTIMATES['constant']} The paper proves c ≥ 1/36 for Adjacent-BAI, and c ≤ 4 on its hard pair. "
+    "? is too uncertain to quote, and – could not be fitted."
 )
 
 
 def print_summary(results: xr.Dataset, summary: xr.Dataset, in_full: bool = False) -> None:
     """Prints the error rates, the constants if there are budgets enough for them, and last the findings."""
     console = Console(markup=False, highlight=False, emoji=False)
-    console.width = max(console.width, _LEAST_WIDTH) if not console.is_terminal else console.width
+    if not console.is_terminal:
+        console.width = max(console.width, _LEAST_WIDTH)
     rates, frame, has_constants = Rates(results), constants_frame(summary), is_about_constants(results)
     shows_constants = has_constants and is_settled(frame).any()
     rounds = rounds_table(rates.cells)
@@ -56,7 +58,8 @@ def print_summary(results: xr.Dataset, summary: xr.Dataset, in_full: bool = Fals
     elif shows_constants:
         pooled = pooled_constants(summary)
         texts = constant_texts(pooled, uniform_notation(pooled, "constant"))
-        console.print(f"\n{_CONSTANTS_LEGEND}" + f" {PARTIAL}" * bool(pooled["is_partial"].any()))
+        legend = f"{_CONSTANTS_LEGEND} {PARTIAL}" if pooled["is_partial"].any() else _CONSTANTS_LEGEND
+        console.print(f"\n{legend}")
         table = pivot(texts, pooled["listed"], xr.zeros_like(pooled["listed"]))
         left_out |= _print_pivot(console, table, lines)
 
@@ -96,12 +99,7 @@ def _print_pivot(console: Console, table: Pivot, lines: float) -> bool:
 def _print_table(console: Console, rows: list[list[str]]) -> None:
     """Pads by hand, because rich's tables cut numbers short on a narrow screen, and take 1 ms a row."""
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    heading, *body = (
-        "  ".join(
-            cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)
-        ).rstrip()
-        for row in rows
-    )
+    heading, *body = ("  ".join(map(set_cell_size, row, widths)).rstrip() for row in rows)
     console.out(heading, style="bold")
     console.out("\n".join(body))
 
@@ -112,17 +110,14 @@ def _notes(frame: pd.DataFrame, has_constants: bool, in_full: bool) -> list[str]
     The table of rounds stands for the rows that stop, unless the summary is given in full.
     """
     violated = frame["bounds"] == "violated"
-    wanting = (frame["scaling_exclusion"] == NO_RESULT) | np.where(
-        frame["stops"], in_full, ~is_settled(frame) & has_constants
-    )
+    is_unsettled = ~is_settled(frame) & has_constants
+    wanting = (frame["scaling_exclusion"] == NO_RESULT) | np.where(frame["stops"], in_full, is_unsettled)
     rows_by_verdict = defaultdict(list)
     for row in pd.concat([frame[violated], frame[wanting & ~violated]]).itertuples():
         rows_by_verdict[row.verdict].append(row)
     notes = []
     for verdict, (first, *others) in rows_by_verdict.items():
-        name = setting_name(
-            {key: getattr(first, key) for key in ("arm_set", "delta", "algorithm", "environment")}
-        )
+        name = setting_name({key: getattr(first, key) for key in ROW_DIMENSIONS})
         more = f" (and {len(others):,} more)" if others else ""
         notes.append(printable(f"{name}{more}: {verdict}"))
     return notes

@@ -4,6 +4,7 @@ import json
 
 import xarray as xr
 
+from adjbai.core.study.labels import trimmed_to
 from adjbai.storage.groups import coordinates
 from adjbai.storage.schema import CELL_VARIABLES, RESULTS
 
@@ -20,7 +21,7 @@ def last_study(results: xr.Dataset) -> xr.Dataset:
     if "in_study" not in results or results["in_study"].all() or not results["in_study"].any():
         return results
     in_study = results["in_study"].compute()
-    cells = results.isel({name: in_study.any(set(in_study.dims) - {name}).values for name in in_study.dims})
+    cells = trimmed_to(results, in_study)
     # An arm set may have budgets or gaps of its own, so the labels that stay can still span other cells.
     fills = {name: one.fill for name, one in CELL_VARIABLES.items() if name in cells and name != "in_study"}
     cells = cells.assign({name: cells[name].where(cells["in_study"], fill) for name, fill in fills.items()})

@@ -8,7 +8,7 @@ import xarray as xr
 from prefect.artifacts import create_image_artifact, create_table_artifact
 
 from adjbai.report.tables.constants import constants_frame
-from adjbai.report.tables.records import records
+from adjbai.report.tables.export import records
 from adjbai.storage.access.location import Location
 
 _MOST_ROWS = 500  # Prefect keeps each table in its database, and shows it whole on one page.

@@ -7,7 +7,8 @@ import xarray as xr
 
 from adjbai.report.figures.canvas import Canvas
 from adjbai.report.figures.selection import Subject, exhibits
-from adjbai.report.page import covers_earlier_studies, first_figure, write_files
+from adjbai.report.folder import covers_earlier_studies, first_figure
+from adjbai.report.page import write_files
 from adjbai.report.tables.rates import Rates
 from adjbai.storage.contents import Contents
 from adjbai.storage.snapshots.root import ROOT

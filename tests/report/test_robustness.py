@@ -12,7 +12,7 @@ import adjbai
 from adjbai.cli import main
 from adjbai.report.figures import fonts
 from adjbai.report.tables.constants import constants_frame
-from adjbai.report.tables.records import records
+from adjbai.report.tables.export import records
 from adjbai.report.terminal import print_summary
 from adjbai.report.text.findings import findings
 from tests.local_study import local_results

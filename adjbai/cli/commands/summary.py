@@ -11,7 +11,7 @@ def command(store: str, as_json: bool, in_full: bool) -> None:
     """Print the errors and constants of a store's last study. It changes nothing, even during a run."""
     from adjbai.report.summary import summarize
     from adjbai.report.tables.constants import constants_frame
-    from adjbai.report.tables.records import records
+    from adjbai.report.tables.export import records
     from adjbai.report.terminal import print_summary
     from adjbai.storage.last_study import last_study, whole_store
     from adjbai.storage.reader import open_results

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -53,6 +53,16 @@ def meanings_of(results: xr.Dataset, dimension: str) -> dict[str, dict[str, Any]
     """What each label stands for, which is nothing if the results have lost their attributes."""
     stored = json.loads(results.attrs.get("meanings", "{}")).get(dimension, {})
     return {label: stored.get(label, {}) for label in np.atleast_1d(results[dimension].values).tolist()}
+
+
+def labels_with(cells: xr.DataArray, dimension: Hashable) -> np.ndarray:
+    """Whether each label of the dimension has a cell that is true."""
+    return cells.any([name for name in cells.dims if name != dimension]).values
+
+
+def trimmed_to(dataset: xr.Dataset, cells: xr.DataArray) -> xr.Dataset:
+    """The dataset without the labels that have none of these cells."""
+    return dataset.isel({name: labels_with(cells, name) for name in cells.dims})
 
 
 def option_names(dataset: xr.Dataset) -> list[str]:

@@ -24,7 +24,7 @@ from adjbai.experiment.inference.groups import in_complete_strata, require_a_com
 from adjbai.experiment.logs.columns import find_arm
 from adjbai.experiment.logs.options import LogOptions
 from adjbai.experiment.logs.rounds import Log, Schedule
-from adjbai.report.tables.records import records
+from adjbai.report.tables.export import records
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from adjbai.core.study.labels import meanings_of, without_option, without_option
 from adjbai.report.escaping import printable
 from adjbai.report.figures.canvas import COLOURS, STYLE, as_text, curve_style, styled
 from adjbai.report.figures.panels import Entry, Panels, Target
-from adjbai.report.notation import evenly, setting_name
+from adjbai.report.notation import evenly, selection_note, setting_name
 from adjbai.report.summary import summarize
 from adjbai.storage.reader import open_arm_sets
 
@@ -34,7 +34,8 @@ _RIVAL: Entry = (
     {"color": COLOURS[1], "linewidth": 1.4, "linestyle": (0, (3, 1.5)), "zorder": 3},
 )
 _OTHERS: Entry = ("other arms", {"color": "#aaaaaa", "linewidth": 0.6})
-_SWING: Entry = ("range of a fast swing", {"color": COLOURS[0], "linewidth": 6, "alpha": 0.15})
+_SWING_ALPHA = 0.15
+_SWING: Entry = ("range of a fast swing", {"color": COLOURS[0], "linewidth": 6, "alpha": _SWING_ALPHA})
 _FRONTIER: Entry = ("frontier, without the oracle", {"color": "#777777", "linestyle": ":", "zorder": 1})
 _CONSTANT_KINDS = ("stationary", "random")
 
@@ -68,9 +69,10 @@ def of_sequences(
         _draw_attack(panels, axes, arm_sets[row["arm_set"]], stored_sequence(row["sequence"], int(row["T"])))
         title = panels.wrapped(setting_name(row[varying].to_dict()))
         axes.set(title=title, xlabel="t / T", ylabel="mean reward", xlim=(0, 1))
-    has_swing = any(axes.collections for axes in panels.axes)
-    note = f"Showing {len(shown)} of {len(rows):,} sequences." * (len(shown) < len(rows))
-    return panels.finish(panels.visible([_BEST, _RIVAL, _OTHERS]) + [_SWING] * has_swing, note)
+    legend = panels.visible([_BEST, _RIVAL, _OTHERS])
+    if any(axes.collections for axes in panels.axes):
+        legend.append(_SWING)
+    return panels.finish(legend, selection_note(len(shown), len(rows), "sequences"))
 
 
 def _draw_attack(panels: Panels, axes: Axes, arm_set: ArmSet, sequence: ThetaSequence) -> None:
@@ -89,9 +91,7 @@ def _draw_attack(panels: Panels, axes: Axes, arm_set: ArmSet, sequence: ThetaSeq
         panels.plot(axes, times, np.repeat(averages, 2), [entry], **entry[1])
         if count > _MOST_SEGMENTS and entry is not _OTHERS:
             low, high = (np.repeat(end.reduceat(means, firsts), 2) for end in (np.minimum, np.maximum))
-            axes.fill_between(
-                times, low, high, color=entry[1]["color"], alpha=_SWING[1]["alpha"], linewidth=0
-            )
+            axes.fill_between(times, low, high, color=entry[1]["color"], alpha=_SWING_ALPHA, linewidth=0)
 
 
 def frontier(
@@ -185,15 +185,12 @@ def _points(summary: xr.Dataset, environments: tuple[str | None, ...]) -> tuple[
     }
     is_listed = summary["listed"].sel(environment=list(set(environments))).any("environment")
     points = xr.Dataset(columns | {"listed": is_listed}).to_dataframe().reset_index()
-    points = points[points["listed"]].assign(table=lambda rows: rows["arm_set"].map(_table))
+    points["table"] = [without_option(label, "instance") for label in points["arm_set"]]
+    points = points[points["listed"]]
     missing = points[points[["x", "y"]].isna().any(axis=1)]
     names = listed(missing["algorithm"].unique().tolist(), show=printable)
     note = f"Not drawn: {len(missing):,} of {len(points):,} points, which lack a constant ({names})."
-    return points, [as_text(note, 400)] * (not missing.empty)
-
-
-def _table(label: str) -> str:
-    return without_option(label, "instance")
+    return points, [] if missing.empty else [as_text(note, 400)]
 
 
 def _draw_points(panels: Panels, axes: Axes, points: pd.DataFrame, entry: Entry) -> None:

@@ -108,4 +108,5 @@ def as_text(label: Any, width: int = 36, lines: int = 3) -> str:
     if len(text) > width:
         text = re.sub(r"(?<=\S)\((?=\w+=)", " (", text)  # a line may break before a label's options
     wrapped = textwrap.wrap(text, width, break_on_hyphens=max(map(len, text.split()), default=0) > width)
-    return ("\n".join(wrapped[:lines]) + "…" * (len(wrapped) > lines)).replace("$", r"\$")
+    text = "\n".join(wrapped[:lines]) + ("…" if len(wrapped) > lines else "")
+    return text.replace("$", r"\$")

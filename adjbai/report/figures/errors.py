@@ -9,9 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from adjbai.core.bounds import LOWER_BOUND_CONSTANT, UPPER_BOUND_CONSTANT, log_lower_bound, log_upper_bound
-from adjbai.core.revisions import NO_REVISION
 from adjbai.core.study.budgets import is_listed
-from adjbai.core.study.fitting.one_revision import finished_revisions
+from adjbai.core.study.fitting.one_revision import finished_revisions, is_older
 from adjbai.core.study.fitting.pooling import pool, tables_of
 from adjbai.core.study.fitting.summary import has_estimate, with_all_dimensions
 from adjbai.core.study.grid import DIMENSIONS
@@ -28,7 +27,8 @@ _MOST = {"arm_set": 10, "delta": 3, "algorithm": len(COLOURS), "environment": 6}
 _PLURALS = {"arm_set": "arm sets", "delta": "gaps", "algorithm": "algorithms", "environment": "environments"}
 _TICKS = {1 / 256: "1/256", 1 / 36: "1/36", 1 / 8: "1/8", 1 / 2: "1/2", 4: "4", 16: "16", 64: "64"}
 _REFERENCE: dict[str, Any] = {"color": "#777777", "linestyle": ":", "zorder": 1}
-_BOUNDS: dict[str, tuple[str, dict[str, Any]]] = {
+_SLOPES: Entry = ("slopes 1/36 and 4", _REFERENCE)
+_BOUNDS: dict[str, Entry] = {
     "log_upper_bound": ("Theorem 2's upper bound", {"color": "#aaaaaa", "linestyle": "-", "zorder": 1}),
     "log_lower_bound": ("Theorem 1's lower bound", {"color": "#333333", "linestyle": "-", "zorder": 1}),
 }
@@ -61,7 +61,6 @@ def errors(results: xr.Dataset, *, width: float | None = None, ax: Target = None
         (label, {"marker": marker, "color": "#444444", "linestyle": "none"})
         for label, marker in zip(results["arm_set"].values, MARKERS, strict=False)
     ]
-    slopes = ("slopes 1/36 and 4", _REFERENCE)
     widths = np.linspace(1.2, 0.6, len(algorithms))  # keeps coinciding curves visible
     for axes, (environment, panel) in zip(panels.axes, _along(results, "environment"), strict=True):
         for algorithm, thickness, (_, curves) in zip(
@@ -71,17 +70,22 @@ def errors(results: xr.Dataset, *, width: float | None = None, ax: Target = None
                 style = algorithm[1] | {"marker": arm_set[1]["marker"], "linewidth": thickness}
                 _draw_curves(panels, axes, curve, "complexity", [algorithm, arm_set], style)
         _frame(panels, axes, panel, environment, "complexity")
-        scaled_budget = _joined(panel, panel["T"] / panel["complexity"])
-        for name, entry in _BOUNDS.items():  # the marker keeps a bound visible with one T too
-            panels.plot(axes, scaled_budget, _joined(panel, panel[name]), [entry], marker="_", **entry[1])
-        if (lowest := float(panel["log_upper_bound"].where(np.isfinite).min())) > axes.get_ylim()[1]:
-            axes.set_ylim(top=1.2 * lowest)  # a bound above 1 would be out of view
-        reach = (np.geomspace if axes.get_xscale() == "log" else np.linspace)(*axes.get_xlim(), 60)
-        for bound in ([log_upper_bound(x, 1, 1) for x in reach], [log_lower_bound(x, 1) for x in reach]):
-            panels.plot(axes, reach, bound, [slopes], **_REFERENCE)
-    return panels.finish(
-        panels.visible([*algorithms, *arm_sets, *_BOUNDS.values(), slopes, UNSEEN_ENTRY]), note
-    )
+        _draw_bounds(panels, axes, panel)
+    legend = panels.visible([*algorithms, *arm_sets, *_BOUNDS.values(), _SLOPES, UNSEEN_ENTRY])
+    return panels.finish(legend, note)
+
+
+def _draw_bounds(panels: Panels, axes: Axes, cells: xr.Dataset) -> None:
+    """Each cell's own bounds, and the paper's two slopes across the whole panel."""
+    scaled_budget = _joined(cells, cells["T"] / cells["complexity"])
+    for name, entry in _BOUNDS.items():  # the marker keeps a bound visible with one T too
+        panels.plot(axes, scaled_budget, _joined(cells, cells[name]), [entry], marker="_", **entry[1])
+    if (lowest := float(cells["log_upper_bound"].where(np.isfinite).min())) > axes.get_ylim()[1]:
+        axes.set_ylim(top=1.2 * lowest)  # a bound above 1 would be out of view
+    spacing = np.geomspace if axes.get_xscale() == "log" else np.linspace
+    reach = spacing(*axes.get_xlim(), 60)
+    for bound in ([log_upper_bound(x, 1, 1) for x in reach], [log_lower_bound(x, 1) for x in reach]):
+        panels.plot(axes, reach, bound, [_SLOPES], **_REFERENCE)
 
 
 @styled(STYLE)
@@ -129,18 +133,16 @@ def constants(results: xr.Dataset, *, width: float | None = None, ax: Target = N
     >>> results = adjbai.open_results("study.zarr")
     >>> adjbai.figures.constants(results).savefig("constants.pdf")
     """
-    results, note = _limited(
-        pool(results if "constant" in results else summarize(results)), _MOST | {"arm_set": 20}
-    )
+    pooled = pool(results if "constant" in results else summarize(results))
+    results, note = _limited(pooled, _MOST | {"arm_set": 20})
     summary = results.stack(row=("arm_set", "delta"))
     is_shown = summary["listed"].any(["algorithm", "environment"]).values
     summary = summary.isel(row=is_shown | ~is_shown.any())
     rows, algorithms, count = (summary.sizes[name] for name in ("row", "algorithm", "environment"))
-    several = results.sizes["delta"] > 1
     characters, lines = (32, 1) if ax is None and (width or PAGE) > 5 else (18, 2)
-    labels = [
-        as_text(name, characters, lines) + f", Δ = {gap:g}" * several for name, gap in summary["row"].values
-    ]
+    labels = [as_text(name, characters, lines) for name in summary["arm_set"].values]
+    if results.sizes["delta"] > 1:
+        labels = [f"{label}, Δ = {gap:g}" for label, gap in zip(labels, summary["delta"].values, strict=True)]
     margin = 0.06 * max(len(line) for label in labels for line in label.splitlines() or [""])
     height = max(1.5, 0.7 + rows * max(0.12 + 0.05 * algorithms, 0.14 * lines))
     panels = Panels(
@@ -207,10 +209,8 @@ def _limited(results: xr.Dataset, most: dict[str, int]) -> tuple[xr.Dataset, str
     shown = ", ".join(f"{most[name]} of {size:,} {_PLURALS[name]}" for name, size in too_many.items())
     if "arm_set" in kept:  # one table's many instances must not crowd out the other tables
         firsts = np.array([rows[0] for rows in tables_of(results).values()])
-        firsts, rest = (
-            firsts[evenly(len(firsts), most["arm_set"])],
-            np.setdiff1d(range(too_many["arm_set"]), firsts),
-        )
+        rest = np.setdiff1d(range(too_many["arm_set"]), firsts)
+        firsts = firsts[evenly(len(firsts), most["arm_set"])]
         kept["arm_set"] = np.union1d(firsts, rest[evenly(len(rest), most["arm_set"] - len(firsts))])
     results = results.isel(kept).compute()
     names = {name: shortened(results[name].values.tolist()) for name in most if name != "delta"}
@@ -224,16 +224,15 @@ def _finished_cells(results: xr.Dataset, most: dict[str, int]) -> tuple[xr.Datas
     if missing := int((listed & ~finished).sum()):
         note = f"{note} Not drawn: {missing:,} of {int(listed.sum()):,} cells, which have no result.".strip()
     revision = finished_revisions(results)
-    older = (revision != NO_REVISION) & (revision < revision.max(["arm_set", "T"]))
+    older = is_older(revision, ["arm_set", "T"])
     if older.any():
         note = f"{note} Cells of an older revision are not drawn ({int(older.sum()):,}).".strip()
     return results[_DRAWN].where(finished & ~older).assign(listed=listed), note
 
 
 def _along(dataset: xr.Dataset, dimension: str) -> Iterator[tuple[Any, xr.Dataset]]:
-    return (
-        (label, dataset.isel({dimension: index})) for index, label in enumerate(dataset[dimension].values)
-    )
+    for index, label in enumerate(dataset[dimension].values):
+        yield label, dataset.isel({dimension: index})
 
 
 def _joined(cells: xr.Dataset, values: xr.DataArray) -> np.ndarray:

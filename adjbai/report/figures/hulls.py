@@ -14,6 +14,7 @@ from adjbai.core.design.optimal import DESIGN_KINDS
 from adjbai.core.errors import InputError
 from adjbai.report.figures.canvas import COLOURS, STYLE, as_text, styled
 from adjbai.report.figures.panels import Panels, Target
+from adjbai.report.notation import selection_note
 
 _MOST_ARM_SETS = 6  # so that the figure fits a page
 _MOST_NAMES = 16  # the names of more arms would overlap
@@ -35,8 +36,9 @@ def hull(arms: Arms, title: str = "", *, width: float | None = None, ax: Target 
     'Adjacent design, value 4'
     """
     arm_set = as_arm_set(arms)
-    for kind in () if arm_set.designs else DESIGN_KINDS:
-        arm_set.design(kind)
+    if not arm_set.designs:
+        for kind in DESIGN_KINDS:
+            arm_set.design(kind)
     return _draw({title: arm_set}, "", width, ax)
 
 
@@ -62,7 +64,7 @@ def of_small(
 ) -> Figure | None:
     """Draws those of the labelled arm sets that have at most three dimensions, if there are any."""
     small = {label: stored[label] for label in labels if label in stored and _dimension(stored[label]) <= 3}
-    note = f"Showing {_MOST_ARM_SETS} of {len(small):,} arm sets." * (len(small) > _MOST_ARM_SETS)
+    note = selection_note(_MOST_ARM_SETS, len(small), "arm sets")
     return _draw(dict(list(small.items())[:_MOST_ARM_SETS]), note, width, ax) if small else None
 
 
@@ -70,41 +72,43 @@ def of_small(
 def _draw(arm_sets: dict[str, ArmSet], note: str, width: float | None, ax: Target) -> Figure:
     kinds = [kind for kind in DESIGN_KINDS if any(kind in one.designs for one in arm_sets.values())]
     pictures = [(label, arm_set, kind) for label, arm_set in arm_sets.items() for kind in kinds or [""]]
-    panels = Panels(
-        len(pictures), width, ax, aspect=1.1, least_width=1.6, most_columns=4 if len(kinds) == 2 else 3
-    )
+    most_columns = 4 if len(kinds) == 2 else 3  # so that no arm set's designs are split between rows
+    panels = Panels(len(pictures), width, ax, aspect=1.1, least_width=1.6, most_columns=most_columns)
     for place, (label, arm_set, kind) in enumerate(pictures):
-        points, arms = _positions(arm_set)
-        axes: Any = panels.in_three_dimensions(place) if points.shape[1] == 3 else panels.axes[place]
-        ends = points[arm_set.graph.edges]
-        axes.plot(
-            *np.hstack([ends, np.full_like(ends[:, :1], np.nan)]).reshape(-1, points.shape[1]).T, **_EDGE
-        )
-        axes.plot(*points.T, rasterized=len(points) > _MOST_DOTS, **_ARM)
-        if arm_set.has_candidates:
-            axes.plot(*arms.T, rasterized=len(arms) > _MOST_DOTS, **_ARM_BESIDE)
-        heading = [panels.wrapped(label)] if label else []
-        if design := arm_set.designs.get(kind):
-            used = design.weights > 0
-            axes.scatter(
-                *arms[used].T, s=500 * design.weights[used], color=COLOURS[0], alpha=0.5, linewidths=0
-            )
-            heading.append(f"{_TITLES[kind]} design, value {design.value:.4g}")
-        if _dimension(arm_set) > 3:
-            heading.append(f"projected from {_dimension(arm_set)} dimensions")
-        named = zip(points, arm_set.candidate_names, strict=True)
-        for point, name in named if len(points) <= _MOST_NAMES else ():
-            axes.text(*point, f"  {as_text(name, 12)}", fontsize=6, va="bottom")
-        axes.set_title("\n".join(heading), fontsize=7)
-        axes.margins(0.15)
-        axes.locator_params(nbins=3)
-        if np.ptp(points, axis=0).max() < 5 * np.ptp(points, axis=0).min():
-            axes.set_aspect("equal")
+        _draw_panel(panels, place, label, arm_set, kind)
     weight = {"marker": "o", "markersize": 9, "color": COLOURS[0], "alpha": 0.5, "linestyle": "none"}
     dots = [("arm", _ARM)]
     if any(one.has_candidates for one in arm_sets.values()):
         dots = [("candidate", _ARM), ("arm", _ARM_BESIDE)]
     return panels.finish([*dots, ("edge", _EDGE), ("weight (area)", weight)], note)
+
+
+def _draw_panel(panels: Panels, place: int, label: str, arm_set: ArmSet, kind: str) -> None:
+    """One hull, with the weights of one kind of design if the arm set has it."""
+    points, arms = _positions(arm_set)
+    axes: Any = panels.in_three_dimensions(place) if points.shape[1] == 3 else panels.axes[place]
+    # All edges are drawn as one line, which a point of NaN breaks after each edge.
+    ends = points[arm_set.graph.edges]
+    line = np.hstack([ends, np.full_like(ends[:, :1], np.nan)]).reshape(-1, points.shape[1])
+    axes.plot(*line.T, **_EDGE)
+    axes.plot(*points.T, rasterized=len(points) > _MOST_DOTS, **_ARM)
+    if arm_set.has_candidates:
+        axes.plot(*arms.T, rasterized=len(arms) > _MOST_DOTS, **_ARM_BESIDE)
+    heading = [panels.wrapped(label)] if label else []
+    if design := arm_set.designs.get(kind):
+        used = design.weights > 0
+        axes.scatter(*arms[used].T, s=500 * design.weights[used], color=COLOURS[0], alpha=0.5, linewidths=0)
+        heading.append(f"{_TITLES[kind]} design, value {design.value:.4g}")
+    if _dimension(arm_set) > 3:
+        heading.append(f"projected from {_dimension(arm_set)} dimensions")
+    if len(points) <= _MOST_NAMES:
+        for point, name in zip(points, arm_set.candidate_names, strict=True):
+            axes.text(*point, f"  {as_text(name, 12)}", fontsize=6, va="bottom")
+    axes.set_title("\n".join(heading), fontsize=7)
+    axes.margins(0.15)
+    axes.locator_params(nbins=3)
+    if np.ptp(points, axis=0).max() < 5 * np.ptp(points, axis=0).min():
+        axes.set_aspect("equal")
 
 
 def _dimension(arm_set: ArmSet) -> int:

@@ -4,14 +4,17 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
 
+import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
 from adjbai.core.arm_set import ArmSet
+from adjbai.core.study.labels import labels_with
 from adjbai.report.figures import adversaries, errors, hulls, sweeps, ways
 from adjbai.report.notation import HEADINGS, setting_name
+from adjbai.report.tables.constants import is_settled
 from adjbai.report.tables.rates import Rates
-from adjbai.report.text.findings import is_about_constants, is_settled
+from adjbai.report.text.findings import is_about_constants
 from adjbai.report.text.run_lines import cell_name
 from adjbai.storage.sketches import key_of, stored_sketches
 
@@ -83,17 +86,16 @@ def _of_plug_ins(results: xr.Dataset) -> Iterator[Exhibit]:
             f"Averages over usual and erring trials of the cell {cell_name(key_of(cell))}. "
             "The command adjbai explain lists all the ways, for any cell."
         )
-        yield Exhibit(
-            f"explained-{number}", f"How {cell['algorithm'].item()} errs", caption, ways.ways(sketch)
-        )
+        heading = f"How {cell['algorithm'].item()} errs"
+        yield Exhibit(f"explained-{number}", heading, caption, ways.ways(sketch))
 
 
 def _of_rounds(rates: Rates) -> Iterator[Exhibit]:
     """The rounds at the largest cap. ``_of_sweeps`` draws the error, with the nominal risk."""
     if "rounds" not in rates.cells or not (has_rounds := rates.cells["rounds"].notnull()).any():
         return
-    is_measured = has_rounds.any([name for name in has_rounds.dims if name != rates.budget])
-    cells = rates.cells.isel({rates.budget: is_measured.values.nonzero()[0][-1:]})
+    measured = np.flatnonzero(labels_with(has_rounds, rates.budget))
+    cells = rates.cells.isel({rates.budget: measured[-1:]})
     x = "stop_risk" if "stop_risk" in sweeps.swept_numbers(cells) else "algorithm"
     caption = f"The dotted marks are the lower bound for a θ that stays at its mean. {_INTERVALS}"
     yield Exhibit("rounds", "The rounds before stopping", caption, sweeps.sweep(cells, x, "rounds"))
@@ -109,17 +111,17 @@ def _of_sweeps(rates: Rates) -> Iterator[Exhibit]:
     if has_budgets and rates.telling_budget is not None:
         cells = cells.isel({budget: [rates.telling_budget]})
         caption = f"At {setting_name({budget: cells[budget].item()})}. {_INTERVALS}"
-    has_gaps = (cells["status"] != "unlisted").sum("delta").max() > 2
-    swept = [*sweeps.swept_numbers(cells), *["delta"] * bool(has_gaps)]
+    swept = sweeps.swept_numbers(cells)
+    if (cells["status"] != "unlisted").sum("delta").max() > 2:
+        swept.append("delta")
     if budget == "T_over_H":  # the rounding of each arm set's own T would pass for an effect of the sweep
         swept = [name for name in swept if cells[name].dims not in [("arm_set",), ("delta",)]]
-    for name in swept[:_MOST_SWEEPS] or ["algorithm"] * (not has_budgets):
-        heading = (
-            "The error of each algorithm"
-            if name == "algorithm"
-            else f"The error against {HEADINGS.get(name, name)}"
-        )
+    for name in swept[:_MOST_SWEEPS]:
+        heading = f"The error against {HEADINGS.get(name, name)}"
         yield Exhibit(f"sweep-{_file_name(name)}", heading, caption, sweeps.sweep(cells, name))
+    if not (swept or has_budgets):
+        figure = sweeps.sweep(cells, "algorithm")
+        yield Exhibit("sweep-algorithm", "The error of each algorithm", caption, figure)
 
 
 def _file_name(option: str) -> str:

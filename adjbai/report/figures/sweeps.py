@@ -8,7 +8,6 @@ import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from matplotlib.transforms import ScaledTranslation
 
 from adjbai.core.errors import InputError
@@ -18,8 +17,8 @@ from adjbai.core.study.fitting.pooling import log_interval, pool, unpooled
 from adjbai.core.study.labels import OPTION, option_names, split_label, without_option
 from adjbai.report.figures.canvas import COLOURS, STYLE, as_text, curve_style, styled
 from adjbai.report.figures.panels import Entry, Panels, Target
-from adjbai.report.figures.ticks import linear_depth, logarithmic_depth, numeric_x
-from adjbai.report.notation import HEADINGS, evenly, rounding_note, setting_name, shortened
+from adjbai.report.figures.ticks import categorical_x, linear_depth, logarithmic_depth, numeric_x, positive_y
+from adjbai.report.notation import HEADINGS, evenly, rounding_note, selection_note, setting_name, shortened
 
 SCALED_BUDGETS = {"complexity": "T / $H_\\mathrm{Adjacent}$", "complexity_g": "T / $H_\\mathrm{G}$"}
 UNSEEN: dict[str, Any] = {
@@ -70,31 +69,14 @@ def sweep(
             raise InputError("no algorithm of these results stops by itself, so each uses all T rounds")
         cells = cells.assign(status=cells["status"].where(cells["rounds"].notnull(), "unlisted"))
     x = budget_dimension(cells) if x == "T" else x
-    template = cells["log_error"]
-    ends = [template.copy(data=end) for end in log_interval(cells, y)]
-    reference = cells.get(_REFERENCES[y][0], template * np.nan) if y in _REFERENCES else template * np.nan
-    cells = cells.assign(reference=np.log(reference.where(reference > 0)))
-    names = [*_ENDS, "reference", *["actual_T_over_H"] * (x == "T_over_H")]
-    frame, others = _against(cells.assign(dict(zip(_ENDS, ends, strict=True))), x, names)
-    if x == "T_over_H":
-        frame["x"] = frame["actual_T_over_H"].fillna(frame["x"])
-    # An estimate that has no interval at all is not worth a mark.
-    is_drawn = (frame["low"] > -np.inf) | (frame["high"] < 0)
-    notes = [f"Not drawn: {(~is_drawn).sum():,} of {len(frame):,} cells, which have no estimate."] * (
-        not is_drawn.all()
-    )
-    if (cells["status"] == "partial").any():
-        notes.append("Some means lack the instances that have no result.")
-    if y == "rounds" and (cells["stopped"] < 1).any():
-        notes.append("The cap T has cut some means short.")
-    if "T_over_H" in others:
-        notes.append(rounding_note(cells))
-    frame.loc[~is_drawn, _ENDS] = np.nan
+    frame, others, notes = _estimates(cells, x, y)
 
     algorithm_first = sorted(others, key=lambda name: name != "algorithm")
     varying = [name for name in algorithm_first if frame[name].nunique() > 1]
     curve_by, panel_by = varying[:1], varying[1:]
-    frame["curve"] = _names(frame, curve_by or ["algorithm"] * ("algorithm" in others))
+    if not curve_by and "algorithm" in others:  # the legend still names the one algorithm
+        curve_by = ["algorithm"]
+    frame["curve"] = _names(frame, curve_by)
     frame["panel"] = _names(frame, panel_by)
     frame = _limited(frame, "panel", _MOST_PANELS, "settings", notes, _one_of_each_table(frame, panel_by))
     frame = _limited(frame, "curve", len(COLOURS), "curves", notes)
@@ -144,7 +126,7 @@ def complexities(
         entries.append((name, curve_style(index)))
         panels.plot(axes, means.index, means.to_numpy(), entries[-1:], **curve_style(index))
     numeric_x(axes, frame["x"].to_numpy(float), panels.panel_width)
-    _positive_y(axes, frame["ratio"].to_numpy())
+    positive_y(axes, frame["ratio"].to_numpy())
     axes.set(xlabel=_heading(x), ylabel="$H_\\mathrm{Adjacent}$ / $H_\\mathrm{G}$")
     return panels.finish(panels.visible(entries), " ".join(notes))
 
@@ -158,6 +140,35 @@ def swept_numbers(results: xr.Dataset) -> list[str]:
         and results[name].dtype.kind in "if"
         and pd.Series(results[name].values.ravel()).nunique() > 1
     ]
+
+
+def _estimates(cells: xr.Dataset, x: str, y: str) -> tuple[pd.DataFrame, list[str], list[str]]:
+    """Works like ``_against``, for the logarithms of ``y`` and of its reference. It also returns notes."""
+    template = cells["log_error"]
+    ends = {name: template.copy(data=end) for name, end in zip(_ENDS, log_interval(cells, y), strict=True)}
+    reference = template * np.nan
+    if y in _REFERENCES:
+        reference = cells.get(_REFERENCES[y][0], reference)
+    cells = cells.assign(ends).assign(reference=np.log(reference.where(reference > 0)))
+    if x == "T_over_H":
+        frame, others = _against(cells, x, [*_ENDS, "reference", "actual_T_over_H"])
+        frame["x"] = frame["actual_T_over_H"].fillna(frame["x"])
+    else:
+        frame, others = _against(cells, x, [*_ENDS, "reference"])
+
+    # An estimate that has no interval at all is not worth a mark.
+    is_drawn = (frame["low"] > -np.inf) | (frame["high"] < 0)
+    frame.loc[~is_drawn, _ENDS] = np.nan
+    notes = []
+    if not is_drawn.all():
+        notes.append(f"Not drawn: {(~is_drawn).sum():,} of {len(frame):,} cells, which have no estimate.")
+    if (cells["status"] == "partial").any():
+        notes.append("Some means lack the instances that have no result.")
+    if y == "rounds" and (cells["stopped"] < 1).any():
+        notes.append("The cap T has cut some means short.")
+    if "T_over_H" in others:
+        notes.append(rounding_note(cells))
+    return frame, others, notes
 
 
 def _against(cells: xr.Dataset, x: str, names: list[str]) -> tuple[pd.DataFrame, list[str]]:
@@ -203,7 +214,7 @@ def _limited(
     values = frame[column].unique()
     if len(values) <= most:
         return frame
-    notes.append(f"Showing {most} of {len(values):,} {plural}.")
+    notes.append(selection_note(most, len(values), plural))
     kept = list(np.array(preferred, object)[evenly(len(preferred), most)])
     others = values[~pd.Index(values).isin(kept)]
     return frame[frame[column].isin([*kept, *others[evenly(len(others), most - len(kept))]])]
@@ -231,27 +242,19 @@ def _draw_panel(
             curve = curve.sort_values("x")
             x = curve["x"].to_numpy()
         else:
-            x = np.array([categories.index(one) for one in curve["x"]]) + 0.6 * (
-                (index + 0.5) / len(curves) - 0.5
-            )
+            shift = 0.6 * ((index + 0.5) / len(curves) - 0.5)  # the curves stand side by side in a category
+            x = np.array([categories.index(one) for one in curve["x"]]) + shift
             style["linestyle"] = "none"
         if curve["reference"].notna().any():
             apart: Any = {} if categories is None else {"linestyle": "none"}
-            panels.plot(
-                axes, x, height(curve["reference"].to_numpy()), of_reference, **_REFERENCE_STYLE | apart
-            )
+            reference = height(curve["reference"].to_numpy())
+            panels.plot(axes, x, reference, of_reference, **_REFERENCE_STYLE | apart)
         centre, low, high = curve[_ENDS].to_numpy().T
         seen, unseen, every = low > -np.inf, np.isneginf(low), max(1, len(x) // MOST_MARKERS)
-        panels.plot(
-            axes, x, height(np.where(seen, centre, np.nan)), [entries[name]], markevery=every, **style
-        )
-        axes.vlines(
-            x[seen][::every],
-            height(low[seen][::every]),
-            height(high[seen][::every]),
-            style["color"],
-            linewidth=0.6,
-        )
+        centres = height(np.where(seen, centre, np.nan))
+        panels.plot(axes, x, centres, [entries[name]], markevery=every, **style)
+        marked = np.flatnonzero(seen)[::every]
+        axes.vlines(x[marked], height(low[marked]), height(high[marked]), style["color"], linewidth=0.6)
         if unseen.any():
             keys = [entries[name], UNSEEN_ENTRY]
             line = panels.plot(axes, x[unseen], height(high[unseen]), keys, clip_on=False, **style | UNSEEN)
@@ -261,30 +264,10 @@ def _draw_panel(
     if categories is None:
         numeric_x(axes, panel["x"].to_numpy(float), panels.panel_width)
     else:
-        labels = [as_text(one, 22, lines=1) for one in categories]
-        axes.set_xticks(
-            range(len(labels)),
-            labels,
-            rotation=90 if len(labels) > 4 else 30,
-            ha="center" if len(labels) > 4 else "right",
-        )
-        axes.set_xlim(-0.5, len(labels) - 0.5)
+        categorical_x(axes, [as_text(one, 22, lines=1) for one in categories])
     if is_deep and shown.max() < shown.min() / 5:
         linear_depth(axes, shown)
     elif is_deep:
         logarithmic_depth(axes, shown.min(), as_probabilities=True)
     else:
-        _positive_y(axes, np.exp(shown))
-
-
-def _positive_y(axes: Axes, values: np.ndarray) -> None:
-    """A logarithmic axis if the values span more than a decade, and otherwise a linear one from 0."""
-    values = values[values > 0]
-    if len(values) and values.max() > 10 * values.min():
-        axes.set_yscale("log")
-        axes.set_ylim(values.min() / 2.5, values.max() * 1.6)
-        axes.yaxis.set_major_locator(LogLocator(numticks=6))
-        axes.yaxis.set_minor_locator(NullLocator())
-    else:
-        axes.set_ylim(bottom=0)
-        axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        positive_y(axes, np.exp(shown))

@@ -46,13 +46,32 @@ def logarithmic_x(axes: Axes, values: Floats, inches: float) -> None:
         return
     span = 1.1 * math.log(values[-1] / values[0])
     if len(values) > 8 or any(float(f"{value:.3g}") != value for value in values):
-        round_numbers = np.outer(
-            10.0 ** np.arange(3) * 10 ** np.floor(np.log10(values[0])), [1, 2, 5]
-        ).ravel()
+        decades = 10.0 ** np.arange(3) * 10 ** np.floor(np.log10(values[0]))
+        round_numbers = np.outer(decades, [1, 2, 5]).ravel()
         inside = round_numbers[(values[0] <= round_numbers) & (round_numbers <= values[-1])]
         values = inside if len(inside) > 1 else values[[0, -1]]
     axes.set_xticks(values[spaced(np.log(values), span, inches)])
     _compact_labels(axes, values)
+
+
+def categorical_x(axes: Axes, labels: list[str]) -> None:
+    """The labels stand at 0, 1, 2 and so on. Many stand upright, and a few are slanted."""
+    rotation, alignment = (90, "center") if len(labels) > 4 else (30, "right")
+    axes.set_xticks(range(len(labels)), labels, rotation=rotation, ha=alignment)
+    axes.set_xlim(-0.5, len(labels) - 0.5)
+
+
+def positive_y(axes: Axes, values: Floats) -> None:
+    """A logarithmic axis if the values span more than a decade, and otherwise a linear one from 0."""
+    values = values[values > 0]
+    if len(values) and values.max() > 10 * values.min():
+        axes.set_yscale("log")
+        axes.set_ylim(values.min() / 2.5, values.max() * 1.6)
+        axes.yaxis.set_major_locator(LogLocator(numticks=6))
+        axes.yaxis.set_minor_locator(NullLocator())
+    else:
+        axes.set_ylim(bottom=0)
+        axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
 
 
 def linear_depth(axes: Axes, log_values: Floats) -> None:

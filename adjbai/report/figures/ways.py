@@ -11,6 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from adjbai.core.explanation.sketch import Column, Sketch
 from adjbai.report.figures.canvas import COLOURS, MARKERS, STYLE, as_text, styled
 from adjbai.report.figures.panels import PAGE, Entry, Panels, Target
+from adjbai.report.notation import probability
 
 _ROWS = {"observed": "mean reward", "luck": "luck (z-score)", "pulls": "pulls"}
 _GREY: dict[str, Any] = {"color": "#bbbbbb", "marker": ".", "linewidth": 0.6}
@@ -18,14 +19,6 @@ _TRUE_MEAN: dict[str, Any] = {"linestyle": ":", "linewidth": 1.2}
 _LETTERS_PER_INCH = 17  # of a heading at 7 points
 _LINE_HEIGHT = 0.12  # inches
 _SHIFT = 0.05  # of a phase, between the marked arms, whose points would otherwise hide each other
-
-
-def probability(log_probability: float) -> str:
-    """Two digits, also for a probability that is too small for a float."""
-    if log_probability > -500 or math.isinf(log_probability):
-        return f"{math.exp(log_probability):.2g}"
-    exponent, fraction = divmod(log_probability / math.log(10), 1)
-    return f"{min(10**fraction, 9.9):.1f}e{exponent:.0f}"
 
 
 def ways(sketch: Sketch, width: float | None = None, ax: Target = None) -> Figure:

@@ -22,6 +22,11 @@ LEGEND = (
 )
 
 
+def is_settled(rows: xr.Dataset | pd.DataFrame) -> np.ndarray:
+    """Whether each row of a summary, or of its table, has a constant that can be quoted."""
+    return settled(rows["constant"], rows["constant_low"], rows["constant_high"]).values
+
+
 def constants_frame(summary: xr.Dataset) -> pd.DataFrame:
     """Lays the summary out as a table, ordered by environment, arm set, Δ and algorithm."""
     by_row = summary[[name for name, variable in summary.items() if "arm_set" in variable.dims]]
@@ -46,9 +51,8 @@ def display_frame(frame: pd.DataFrame) -> pd.DataFrame:
         return values.map(lambda value: "–" if pd.isna(value) else show(value))
 
     ends = zip(frame["constant_low"], frame["constant_high"], strict=True)
-    is_sure = frame["constant"].isna() | settled(
-        frame["constant"], frame["constant_low"], frame["constant_high"]
-    )
+    is_sure = frame["constant"].isna() | is_settled(frame)
+    constants = shown(frame["constant"]) + np.where(is_sure, "", "?")
     # The paper's constants mean nothing outside its setting.
     comparable = frame["constant"].where(frame["in_papers_setting"])
     columns = {
@@ -56,9 +60,7 @@ def display_frame(frame: pd.DataFrame) -> pd.DataFrame:
         "arm set": frame["arm_set"],
         "Δ": shown(frame["delta"], "{:g}".format),
         "algorithm": frame["algorithm"],
-        "c": (shown(frame["constant"]) + np.where(is_sure, "", "?")).mask(
-            frame["always_errs"], "always errs"
-        ),
+        "c": constants.mask(frame["always_errs"], "always errs"),
         "95% interval": ["–" if math.isnan(low) else interval(low, high) for low, high in ends],
         "exact c": shown(frame["predicted_constant"]),
         "c/(1/36)": shown(comparable / UPPER_BOUND_CONSTANT),

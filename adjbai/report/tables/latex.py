@@ -89,9 +89,11 @@ def _cell(text: str, is_number: bool = False, is_bold: bool = False) -> str:
     text = text.translate(_LATEX)
     if is_number and _WITH_POWER.search(text):
         text = _WITH_POWER.sub(lambda number: rf"${number[1]} \times 10^{{{int(number[2])}}}$", text)
-        text = r"\boldmath" * is_bold + text  # \textbf alone leaves mathematics as it is
+        if is_bold:  # \textbf alone leaves mathematics as it is
+            text = rf"\boldmath{text}"
     # Braces keep a leading [ or * from being read as an option of the line break before it.
-    return r"\textbf" * is_bold + f"{{{text}}}"
+    braced = f"{{{text}}}"
+    return rf"\textbf{braced}" if is_bold else braced
 
 
 def _width(text: str) -> int:

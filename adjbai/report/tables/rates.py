@@ -9,6 +9,7 @@ import xarray as xr
 from adjbai.core.study.budgets import budget_dimension
 from adjbai.core.study.fitting.comparison import is_clearly_best
 from adjbai.core.study.fitting.pooling import pool
+from adjbai.core.study.labels import trimmed_to
 from adjbai.report.tables.entries import Shortest
 from adjbai.report.tables.pivot import Pivot, pivot
 from adjbai.report.tables.values import legend_of, rate_texts
@@ -21,14 +22,12 @@ class Rates:
 
     def __init__(self, results: xr.Dataset) -> None:
         cells = pool(results)
-        is_listed, dimensions = cells["status"] != "unlisted", set(cells["status"].dims)
-        # A label that an earlier study listed and never ran would be an empty column, or an empty figure.
-        used = {name: is_listed.any(dimensions - {name}).values for name in dimensions}
-        self.cells = (
-            cells.isel(used)
-            if is_listed.any()
-            else cells.assign(status=cells["status"].where(False, "pending"))
-        )
+        is_listed = cells["status"] != "unlisted"
+        if is_listed.any():
+            # A label that an earlier study listed and never ran would be an empty column, or an empty figure.
+            self.cells = trimmed_to(cells, is_listed)
+        else:
+            self.cells = cells.assign(status=xr.full_like(cells["status"], "pending"))
         self.budget = budget_dimension(self.cells)
         self.is_listed = self.cells["status"] != "unlisted"
 

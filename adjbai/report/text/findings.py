@@ -5,14 +5,13 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from adjbai.core.bounds import LOWER_BOUND_CONSTANT, UPPER_BOUND_CONSTANT
 from adjbai.core.errors import counted, listed
 from adjbai.core.study.budgets import is_listed
 from adjbai.core.study.fitting.comparison import has_all_results
-from adjbai.core.study.fitting.fit import LEAST_POINTS, settled
+from adjbai.core.study.fitting.fit import LEAST_POINTS
 from adjbai.core.study.fitting.one_revision import (
     FINISHED,
     changes_since,
@@ -23,7 +22,9 @@ from adjbai.core.study.fitting.row import AGREEING_STARTS
 from adjbai.core.study.fitting.scaling import UNTESTED
 from adjbai.core.study.fitting.stopping import stops
 from adjbai.core.study.fitting.summary import statuses
-from adjbai.report.notation import as_fraction, differs, probability
+from adjbai.core.study.labels import labels_with
+from adjbai.report.notation import as_fraction, differs, probability, span
+from adjbai.report.tables.constants import is_settled
 from adjbai.report.tables.rates import Rates
 from adjbai.report.text.stopping import stopping_findings
 from adjbai.report.text.verdicts import SCALING_OUTCOMES, left_out_arm_sets
@@ -50,22 +51,22 @@ class _Theorem(NamedTuple):
 
 _THEOREMS = (
     _Theorem(
-        "2",
-        "Adjacent-BAI's constant",
-        "guarantees",
-        "guaranteed_constant",
-        UPPER_BOUND_CONSTANT,
-        "noise and norms",
-        as_fraction,
+        number="2",
+        subject="Adjacent-BAI's constant",
+        verb="guarantees",
+        variable="guaranteed_constant",
+        usual=UPPER_BOUND_CONSTANT,
+        adjusted_for="noise and norms",
+        show=as_fraction,
     ),
     _Theorem(
-        "1",
-        "On the hard pair the constant",
-        "allows",
-        "ceiling_constant",
-        LOWER_BOUND_CONSTANT,
-        "noise",
-        "{:.3g}".format,
+        number="1",
+        subject="On the hard pair the constant",
+        verb="allows",
+        variable="ceiling_constant",
+        usual=LOWER_BOUND_CONSTANT,
+        adjusted_for="noise",
+        show="{:.3g}".format,
     ),
 )
 
@@ -97,16 +98,6 @@ def findings(results: xr.Dataset, summary: xr.Dataset, rates: Rates | None = Non
     return [part for part in parts if part]
 
 
-def is_settled(rows: xr.Dataset | pd.DataFrame) -> np.ndarray:
-    """Whether each row of a summary, or of its table, has a constant that can be quoted."""
-    return settled(rows["constant"], rows["constant_low"], rows["constant_high"]).values
-
-
-def _span(values: np.ndarray, show: Callable[[float], str] = "{:.3g}".format) -> str:
-    low, high = show(values.min()), show(values.max())
-    return low if low == high else f"{low} to {high}"
-
-
 def _violations(summary: xr.Dataset) -> str:
     rows = int((summary["bounds"] == "violated").sum())
     return f"A bound of the paper is VIOLATED in {counted(rows, 'row')}; see the verdicts." if rows else ""
@@ -114,7 +105,7 @@ def _violations(summary: xr.Dataset) -> str:
 
 def _attacks(summary: xr.Dataset) -> Iterator[str]:
     def named(rows: xr.DataArray) -> str:
-        algorithms = summary["algorithm"].values[rows.any(set(rows.dims) - {"algorithm"}).values]
+        algorithms = summary["algorithm"].values[labels_with(rows, "algorithm")]
         return f"{counted(int(rows.sum()), 'row')} ({listed(algorithms.tolist(), 4)})"
 
     if summary["always_errs"].any():
@@ -180,12 +171,12 @@ def _against(summary: xr.Dataset, theorem: _Theorem) -> str:
     ]:
         if group.any():
             parts.append(
-                f"{_span(constants[group])} ({counted(group.sum(), 'row')}), which is "
-                f"{_span(constants[group] / limits[group])} times the {_span(limits[group], theorem.show)} "
+                f"{span(constants[group])} ({counted(group.sum(), 'row')}), which is "
+                f"{span(constants[group] / limits[group])} times the {span(limits[group], theorem.show)} "
                 f"that Theorem {theorem.number} {theorem.verb}{remark}"
             )
     if unknown.any():
-        parts.append(f"{_span(constants[unknown])} ({counted(unknown.sum(), 'row')})")
+        parts.append(f"{span(constants[unknown])} ({counted(unknown.sum(), 'row')})")
     return f"{theorem.subject} is {'. Elsewhere it is '.join(parts)}." if parts else ""
 
 
@@ -194,17 +185,16 @@ def _others(summary: xr.Dataset) -> str:
     if not len(constants):
         return ""
     rows = counted(len(constants), "row")
-    return f"Where neither theorem applies, the constant is {_span(constants)} ({rows})."
+    return f"Where neither theorem applies, the constant is {span(constants)} ({rows})."
 
 
 def _unsettled(summary: xr.Dataset) -> str:
     if summary["constant"].isnull().all():
         return "No constant could be fitted yet; each row's verdict says what is missing."
     rows = int((~is_settled(summary) & summary["listed"].values & ~summary["stops"].values).sum())
-    return (
-        f"The constant is missing or too uncertain to quote in {counted(rows, 'row')}; see the verdicts."
-        * (rows > 0)
-    )
+    if not rows:
+        return ""
+    return f"The constant is missing or too uncertain to quote in {counted(rows, 'row')}; see the verdicts."
 
 
 def _scaling(summary: xr.Dataset) -> str:
@@ -225,7 +215,7 @@ def _scaling(summary: xr.Dataset) -> str:
             "The scaling with H_Adjacent was not tested: that needs settled constants for two arm sets that "
             f"meet Theorem 2's assumptions and differ in H_Adjacent/H_G.{left_out}"
         )
-    adjacent, g = (_span(summary[name].values[settings][tested]) for name in ("spread_adjacent", "spread_g"))
+    adjacent, g = (span(summary[name].values[settings][tested]) for name in ("spread_adjacent", "spread_g"))
     return (
         f"Across arm sets, for Adjacent-BAI: {verdicts}. Its constant varies by a factor of {adjacent} in "
         f"units of H_Adjacent, and of {g} in units of H_G = d/Δ². On the tight mean without drift the "
@@ -235,8 +225,7 @@ def _scaling(summary: xr.Dataset) -> str:
 
 
 def _thin_edges(results: xr.Dataset) -> str:
-    thin = results["thin_edges"].any([name for name in results["thin_edges"].dims if name != "arm_set"])
-    labels = results["arm_set"].values[thin.values].tolist()
+    labels = results["arm_set"].values[labels_with(results["thin_edges"], "arm_set")].tolist()
     if not labels:
         return ""
     return (

@@ -8,13 +8,15 @@ import numpy as np
 import xarray as xr
 
 from adjbai.core.errors import counted
-from adjbai.report.notation import interval, probability
+from adjbai.report.notation import interval, probability, span
 
 
 def stopping_verdict(row: Mapping[str, float]) -> str:
     """``row`` has the numbers of ``at_largest_cap`` and of ``slopes``."""
     sentences = ["It stops by itself, so no exponent is fitted."]
-    rounds = f"{'At least ' * (row['stopped'] < 1)}{row['rounds']:,.0f} rounds on average"
+    rounds = f"{row['rounds']:,.0f} rounds on average"
+    if row["stopped"] < 1:
+        rounds = f"At least {rounds}"
     if row["least_rounds"] > 0:
         rounds += f", or {row['rounds'] / row['least_rounds']:.3g} times the lower bound for a constant θ"
     sentences.append(f"{rounds}.")
@@ -26,7 +28,9 @@ def stopping_verdict(row: Mapping[str, float]) -> str:
         sentences.append(_against_risk(row))
     if not math.isnan(slope := row["rounds_slope"]):
         ends = interval(row["rounds_slope_low"], row["rounds_slope_high"])
-        least = f", or {slope / row['least_slope']:.3g} times the least slope" * (row["least_slope"] > 0)
+        least = (
+            f", or {slope / row['least_slope']:.3g} times the least slope" if row["least_slope"] > 0 else ""
+        )
         sentences.append(f"Against ln(1/risk) the rounds have the slope {slope:.3g} ({ends}){least}.")
     return " ".join(sentences)
 
@@ -51,9 +55,14 @@ def _against_risk(row: Mapping[str, float]) -> str:
         return f"Its error is {error}, which is below {risk}."
     if row["log_error_low"] <= log_risk:
         return f"Its error is {error}, which these trials cannot tell from {risk}."
-    if math.exp(row["log_error_low"]) - (1 - row["stopped"]) <= row["nominal_risk"]:
+    if not _exceeds_risk(row):
         return f"Its error is {error}, which is above {risk} but includes the guesses at the cap."
     return f"Its error is {error}, which EXCEEDS {risk}."
+
+
+def _exceeds_risk(cells: Mapping[Any, Any]) -> Any:
+    """A guess at the cap breaks no promise, so only the errors beyond those trials count."""
+    return np.exp(cells["log_error_low"]) - (1 - cells["stopped"]) > cells["nominal_risk"]
 
 
 def stopping_findings(cells: xr.Dataset, summary: xr.Dataset) -> Iterator[str]:
@@ -61,27 +70,23 @@ def stopping_findings(cells: xr.Dataset, summary: xr.Dataset) -> Iterator[str]:
     if "rounds" not in cells:
         return
     log_risk, is_whole = np.log(cells["nominal_risk"]), cells["stopped"] == 1
-    # A guess at the cap breaks no promise, so only errors beyond those trials count.
-    if excess := int((np.exp(cells["log_error_low"]) - (1 - cells["stopped"]) > cells["nominal_risk"]).sum()):
+    if excess := int(_exceeds_risk(cells).sum()):
         yield f"The error EXCEEDS the nominal risk in {counted(excess, 'cell')}; see the verdicts."
     is_cautious = (cells["log_error_high"] < log_risk) & (cells["log_error_low"] > -np.inf)
-    if factors := _span(cells["nominal_risk"] / cells["error"].where(is_cautious & (cells["error"] > 0))):
+    if factors := _finite_span(
+        cells["nominal_risk"] / cells["error"].where(is_cautious & (cells["error"] > 0))
+    ):
         count = counted(int(is_cautious.sum()), "cell")
         yield f"Where the error is measured below the nominal risk, it is {factors} times smaller ({count})."
-    if ratios := _span(
-        (cells["rounds"] / cells["least_rounds"].where(cells["least_rounds"] > 0)).where(is_whole)
-    ):
+    least_rounds = cells["least_rounds"].where(is_whole & (cells["least_rounds"] > 0))
+    if ratios := _finite_span(cells["rounds"] / least_rounds):
         yield f"The rules that stop take {ratios} times the lower bound on the rounds for a constant θ."
-    if ratios := _span(summary["rounds_slope"] / summary["least_slope"]):
+    if ratios := _finite_span(summary["rounds_slope"] / summary["least_slope"]):
         yield f"Against ln(1/risk), their rounds have {ratios} times the least slope."
     if cut := int((cells["stopped"] < 1).sum()):
         yield f"The cap T cut trials short in {counted(cut, 'cell')}, so the mean rounds there are too low."
 
 
-def _span(values: xr.DataArray) -> str:
+def _finite_span(values: xr.DataArray) -> str:
     finite = values.values[np.isfinite(values.values)]
-    return (
-        " to ".join(dict.fromkeys(f"{one:.3g}" for one in (finite.min(), finite.max())))
-        if len(finite)
-        else ""
-    )
+    return span(finite) if len(finite) else ""

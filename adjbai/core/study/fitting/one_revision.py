@@ -50,15 +50,14 @@ def finished_revisions(results: xr.Dataset) -> xr.DataArray:
     return own.where(~is_older | is_outdated(results, by=newest), newest) if is_older.any() else own
 
 
-def is_older(revisions: xr.DataArray, dimension: str) -> xr.DataArray:
-    """Whether a newer revision lies along this dimension."""
-    return (revisions != NO_REVISION) & (revisions < revisions.max(dimension))
+def is_older(revisions: xr.DataArray, dimensions: str | list[str]) -> xr.DataArray:
+    """Whether a newer revision lies along these dimensions."""
+    return (revisions != NO_REVISION) & (revisions < revisions.max(dimensions))
 
 
 def has_several_revisions(results: xr.Dataset) -> bool:
     """Whether some results are older than others of their algorithm and environment, and left out for it."""
-    revision = finished_revisions(results)
-    return bool(((revision != NO_REVISION) & (revision < revision.max(["arm_set", "T", "delta"]))).any())
+    return bool(is_older(finished_revisions(results), ["arm_set", "T", "delta"]).any())
 
 
 def with_revision_variable(results: xr.Dataset) -> xr.Dataset:
