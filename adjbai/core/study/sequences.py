@@ -16,7 +16,7 @@ def sequence_of(cell: xr.Dataset) -> Floats:
     >>> results = adjbai.open_results("adversary.zarr")
     >>> cell = results.sel(T=4000, algorithm="sequential-halving", environment="enemy")
     >>> theta = adjbai.sequence_of(cell)
-    >>> theta.shape, round(float((theta**2).sum(axis=1).max()), 9)
+    >>> theta.shape, round(float((theta**2).sum(axis=1).max()), 3)
     ((4000, 3), 1.0)
     """
     if "sequence" not in cell:

@@ -169,7 +169,7 @@ def test_the_proven_threshold_needs_only_the_differences_to_be_spanned():
 @pytest.mark.parametrize("T", [7, 33, 100])
 def test_a_phase_that_does_not_fit_spends_the_cap(name, T):
     found = adjbai.error_probability(*PUBLISHED, T, name, trials=20)
-    assert (found.rounds, found.stopped) == (T, 0) and "cut 100%" in found.note
+    assert (found.rounds, found.stopped) == (T, 0) and "100% of the trials used all T" in found.note
 
 
 def test_a_threshold_without_a_risk_is_refused():

@@ -107,7 +107,8 @@ class _Instances:
         """The jackknife's. The scatter of a few instances can fall below their sampling error by chance."""
         deviations = left_out - np.where(self.present, left_out, 0).sum(axis=0) / self.count
         variance = np.where(self.present, deviations**2, 0).sum(axis=0) * (self.count - 1) / self.count
-        return np.sqrt(np.maximum(variance, sampling_variance))
+        # Where all instances but one are exactly 0, leaving that one out gives no logarithm.
+        return np.sqrt(np.maximum(np.where(np.isnan(variance), np.inf, variance), sampling_variance))
 
 
 @np.errstate(all="ignore")
