@@ -12,7 +12,6 @@ from adjbai.core.arrays import Floats, Ints
 from adjbai.core.environments.environment import Environment
 from adjbai.core.environments.kinds import Setting
 from adjbai.core.environments.ranking import rank_arms
-from adjbai.core.limits import MAX_BUDGET
 from adjbai.core.revisions import NO_REVISION
 
 # Renard's preferred numbers R10. The ladder is the same in every study, so a store can grow along it.
@@ -24,7 +23,6 @@ _REFERENCE_BUDGET = 10_000  # long enough for the mean of a drift to settle, and
 
 def on_ladder(budgets: Floats) -> Ints:
     """The nearest rungs in ratio. The top ones are above the largest T that is allowed."""
-    assert _LADDER[-1] > MAX_BUDGET
     return _LADDER[np.searchsorted(np.sqrt(_LADDER[:-1] * _LADDER[1:].astype(float)), budgets)]
 
 
@@ -38,10 +36,8 @@ def reference_budget(environment: Environment) -> int:
 def own_gap(arm_set: ArmSet, environment: Environment) -> float:
     """The min-gap of θ as it is given. Where there is none, any number will do: those cells will say why."""
     try:
-        sequences = environment.sequences(
-            Setting(arm_set, reference_budget(environment), math.nan, environment.noise)
-        )
-        return min(rank_arms(arm_set, one).gap for one in sequences)
+        setting = Setting(arm_set, reference_budget(environment), math.nan, environment.noise)
+        return min(rank_arms(arm_set, one).gap for one in environment.sequences(setting))
     except Exception:
         return 1.0
 

@@ -1,7 +1,6 @@
 """A study's labels on each dimension, what they mean, and the cell at each combination."""
 
 import math
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -22,10 +21,10 @@ from adjbai.core.estimation.importance.sampler import require_applicable
 from adjbai.core.fingerprint import fingerprint
 from adjbai.core.limits import MAX_ARM_SETS, MAX_BUDGET, MAX_CELLS, MAX_STUDY_ENTRIES, require_at_most
 from adjbai.core.options import Options, validated
-from adjbai.core.ranges import is_range
 from adjbai.core.simulation.cell import Cell
-from adjbai.core.study.arm_source import GIVEN, ArmSource
+from adjbai.core.study.arm_source import ArmSource
 from adjbai.core.study.budgets import on_ladder, own_gap, reference_budget
+from adjbai.core.study.entries import Entry, algorithm_entries, arm_set_entries, environment_entries
 from adjbai.core.study.labels import labelled
 from adjbai.core.study.model import Repeats, Study, Table
 from adjbai.core.study.named_columns import column_order, for_arm_set
@@ -33,7 +32,6 @@ from adjbai.core.study.named_columns import column_order, for_arm_set
 DIMENSIONS = ("arm_set", "T", "delta", "algorithm", "environment")
 
 Part = TypeVar("Part")
-Entry = tuple[str, Any, Any, Table]  # what it is, its label, its name, and its other keys
 
 
 class Grid:
@@ -48,8 +46,8 @@ class Grid:
         self._size *= len(self.arm_sets) * len(self.deltas)
         # The options that the study itself sets, for each label. All the others are defaults.
         self.given_options: dict[str, dict[str, list[str]]] = {"algorithm": {}, "environment": {}}
-        self.algorithms = self._parts(self._algorithm_entries(), options_of, parse_algorithm)
-        self.environments = self._parts(self._environment_entries(), Environment.options, Environment.parse)
+        self.algorithms = self._parts(algorithm_entries(study), options_of, parse_algorithm)
+        self.environments = self._parts(environment_entries(study), Environment.options, Environment.parse)
         for label, environment in self.environments.items():
             if study.T_over_H and (cause := environment.noise.nonlinearity):
                 raise InputError(
@@ -130,7 +128,7 @@ class Grid:
         return [kind for kind in DESIGN_KINDS if kind in used]
 
     def meanings(self) -> dict[str, Any]:
-        """As JSON data, all that decides a cell's result besides its T and Δ and the stopping rule."""
+        """As JSON data, all that decides a cell's result besides its T, its Δ and when its sampling ends."""
         return {
             "seed": self.study.seed,
             "method": self.study.trials.method,
@@ -230,24 +228,23 @@ class Grid:
     ) -> dict[str, Part]:
         """Each entry, once for every combination that it sweeps."""
         parts: dict[str, Part] = {}
-        for what, label, name, keys in entries:
+        for what, label, component in entries:
             with located(f"{what} {label!r}"):
-                component = self._component(label, name, keys)
+                keys = component.options
                 sweep = list(options(component).sweep(keys))
                 require_at_most(self._size * (len(parts) + len(sweep)), MAX_CELLS, "cells")
                 for full_label, swept in _by_label(label, sweep).items():
                     _add(parts, full_label, parse(component.with_options(keys | swept)))
-                    self.given_options[what][full_label] = sorted(PRESETS.get(name, {}) | keys)
+                    self.given_options[what][full_label] = sorted(PRESETS.get(component.name, {}) | keys)
         self._size *= len(parts)
         return parts
 
     def _arm_sources(self) -> dict[str, ArmSource]:
         """Works like ``_parts``, and also repeats each arm set for its instances and notes its gaps."""
         sources: dict[str, ArmSource] = {}
-        for what, label, name, keys in self._arm_set_entries():
+        for what, label, family in arm_set_entries(self.study):
             with located(f"{what} {label!r}"):
-                family = self._component(label, name, keys)
-                options = ArmSource.options(family)
+                keys, options = dict(family.options), ArmSource.options(family)
                 # A plug-in keeps a parameter that has one of these names.
                 shared = {
                     key: keys.pop(key) for key in Repeats.model_fields if key in keys and key not in options
@@ -268,41 +265,6 @@ class Grid:
                         self._deltas_of[its_label] = gaps
         return sources
 
-    def _component(self, label: Any, name: Any, keys: Table) -> Component:
-        if not isinstance(name, str) or not isinstance(label, str):
-            raise InputError(f"expected a name in quotes, not {name if label == str(label) else label}")
-        return Component(name, keys, source=self.study.modules.get(name.rpartition(":")[0]))
-
-    def _arm_set_entries(self) -> Iterator[Entry]:
-        for label, table in self.study.arm_sets.items():
-            if ("family" in table) == ("arms" in table):
-                raise InputError(f"arm set {label!r}: give exactly one of `family`, `arms` and `file`")
-            yield "arm set", label, table.get("family", GIVEN), _without(table, "family")
-
-    def _algorithm_entries(self) -> Iterator[Entry]:
-        uses = Counter(str(table.get("name")) for table in self.study.algorithms if "label" not in table)
-        for table in self.study.algorithms:
-            if "name" not in table:
-                raise InputError(f"algorithms: `name` is missing from {table}")
-            name, keys = table["name"], _without(table, "name", "label")
-            # A name that is used twice is told apart by its options.
-            fixed = {
-                key: value for key, value in keys.items() if not (isinstance(value, list) or is_range(value))
-            }
-            label = table.get("label", labelled(name, fixed) if uses[str(name)] > 1 else name)
-            yield "algorithm", label, name, keys
-
-    def _environment_entries(self) -> Iterator[Entry]:
-        for label, table in self.study.environments.items():
-            if "kind" not in table:
-                raise InputError(f"environment {label!r}: `kind` is missing")
-            if table["kind"] == "custom" and ("theta" in table) == ("function" in table):
-                raise InputError(f"environment {label!r}: give exactly one of `theta`, `file` and `function`")
-            key = "function" if table["kind"] == "custom" and "function" in table else "kind"
-            if key == "function" and ":" not in str(table[key]):
-                raise InputError(f'environment {label!r}: `function` must look like "module:name"')
-            yield "environment", label, table[key], _without(table, "kind", key)
-
 
 def _by_label(label: str, sweep: list[Table]) -> dict[str, Table]:
     return {labelled(label, swept): swept for swept in sweep}
@@ -312,7 +274,3 @@ def _add(parts: dict[str, Part], label: str, part: Part) -> None:
     if label in parts:
         raise InputError(f"the label {label!r} is used twice")
     parts[label] = part
-
-
-def _without(table: Table, *keys: str) -> Table:
-    return {key: value for key, value in table.items() if key not in keys}

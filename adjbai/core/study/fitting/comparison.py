@@ -1,5 +1,7 @@
 """Whether one algorithm is better than another."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import xarray as xr
 
@@ -66,9 +68,10 @@ def is_clearly_best(results: xr.Dataset, name: str = "error") -> xr.DataArray:
 
 def has_all_results(results: xr.Dataset, name: str = "error") -> xr.DataArray:
     """Whether every algorithm has a result in each setting."""
-    is_whole = (
-        ~results.get("is_partial", np.False_) if name == "constant" else results["status"].isin(FINISHED)
-    )
+    if name == "constant":
+        is_whole = ~results.get("is_partial", np.False_)
+    else:
+        is_whole = results["status"].isin(FINISHED)
     return (is_whole & results[_variable(name)].notnull()).all("algorithm")
 
 
@@ -90,21 +93,32 @@ def _against_all(results: xr.Dataset, name: str, chosen: xr.DataArray) -> xr.Dat
         chosen = chosen.expand_dims("arm_set")
     places = chosen.transpose(*order[:-1]).values[..., None]
 
-    def of_chosen(estimates: LogInterval, places: np.ndarray) -> LogInterval:
-        return LogInterval(*(np.take_along_axis(end, places, -1) for end in estimates))
-
     estimates = log_interval(results.transpose(*order, ...), name)
-    ratio = np.array(independent_ratio(of_chosen(estimates, places), estimates))
-    tables = {} if source is None else tables_of(source)
-    for position, table in enumerate(np.atleast_1d(template["arm_set"].values) if tables else ()):
-        if source is not None and table in tables and has_instances(source, table, tables[table]):
-            instances = of_one_revision(source.isel(arm_set=tables[table]))
-            estimates = log_interval(instances.transpose(*order), name)
-            paired = paired_ratio(of_chosen(estimates, places[[position]]), estimates)
-            ratio[:, position] = np.where(np.isnan(ratio[-1, position]), np.nan, paired)
+    ratio = np.array(independent_ratio(_at(estimates, places), estimates))
+    for position, instances in _instances_by_position(source, template):
+        estimates = log_interval(instances.transpose(*order), name)
+        paired = paired_ratio(_at(estimates, places[[position]]), estimates)
+        ratio[:, position] = np.where(np.isnan(ratio[-1, position]), np.nan, paired)
     found = xr.Dataset({field: (order, values) for field, values in zip(Ratio._fields, ratio, strict=True)})
     found = found if "arm_set" in template.dims else found.squeeze("arm_set")
     return found.assign_coords(template.coords).transpose(*template.dims)
+
+
+def _at(estimates: LogInterval, places: np.ndarray) -> LogInterval:
+    """The estimates of the algorithms at these places along the last axis."""
+    return LogInterval(*(np.take_along_axis(end, places, -1) for end in estimates))
+
+
+def _instances_by_position(
+    source: xr.Dataset | None, values: xr.DataArray
+) -> Iterator[tuple[int, xr.Dataset]]:
+    """Yields the position of each pooled arm set of ``values``, and its instances in ``source``."""
+    if source is None:
+        return
+    tables = tables_of(source)
+    for position, table in enumerate(np.atleast_1d(values["arm_set"].values)):
+        if table in tables and has_instances(source, table, tables[table]):
+            yield position, of_one_revision(source.isel(arm_set=tables[table]))
 
 
 def _instances_behind(results: xr.Dataset) -> xr.Dataset | None:

@@ -117,7 +117,8 @@ def error_exponent(
     while True:
         setup = _feasible(replace(setup.cell, budget=min(math.ceil(budget), MAX_BUDGET)), segments)
         is_last = len(rungs) + 1 == _MOST_RUNGS or setup.cell.budget * ladder.growth > MAX_BUDGET
-        rungs.append(_rung(setup, ladder.depth if _points(rungs) + 1 >= LEAST_POINTS else math.inf))
+        may_be_top = _points(rungs) + 1 >= LEAST_POINTS
+        rungs.append(_rung(setup, ladder.depth if may_be_top else math.inf))
         is_deep = _points(rungs) >= LEAST_POINTS and -rungs[-1].log_error >= ladder.depth
         slower = _slower_decay(rungs, facts.complexity)
         if is_last or is_deep or (len(rungs) > LEAST_POINTS and slower == "none"):
@@ -130,7 +131,7 @@ def _feasible(cell: Cell, segments: int) -> Setup:
     budget = max(cell.budget, 1)
     while True:
         try:
-            return set_up(replace(cell, budget=-(-budget // segments) * segments))
+            return set_up(replace(cell, budget=math.ceil(budget / segments) * segments))
         except InfeasibleError as error:
             if "too small" not in str(error) or (budget := 2 * budget) > MAX_BUDGET:
                 raise

@@ -46,13 +46,15 @@ def finished_revisions(results: xr.Dataset) -> xr.DataArray:
     newest = own.max([name for name in own.dims if name not in ("algorithm", "environment")])
     # Without the labels' meanings, or the changes of a later release, no older cell is known to hold.
     can_tell = (newest <= revisions.current_revision()) & ("meanings" in results.attrs)
-    is_older = (own != NO_REVISION) & (own < newest) & can_tell
-    return own.where(~is_older | is_outdated(results, by=newest), newest) if is_older.any() else own
+    may_hold = (own != NO_REVISION) & (own < newest) & can_tell
+    if not may_hold.any():
+        return own
+    return own.where(~may_hold | is_outdated(results, by=newest), newest)
 
 
-def is_older(revisions: xr.DataArray, dimensions: str | list[str]) -> xr.DataArray:
+def is_older(revision: xr.DataArray, dimensions: str | list[str]) -> xr.DataArray:
     """Whether a newer revision lies along these dimensions."""
-    return (revisions != NO_REVISION) & (revisions < revisions.max(dimensions))
+    return (revision != NO_REVISION) & (revision < revision.max(dimensions))
 
 
 def has_several_revisions(results: xr.Dataset) -> bool:

@@ -61,11 +61,7 @@ def unpooled(results: xr.Dataset) -> xr.Dataset:
     order = [name for name in ("arm_set", "T", "T_over_H", *ROW_DIMENSIONS[1:]) if name in cells.dims]
     cells = without_options(cells).transpose(*order, ...)
     if "instances" not in cells:
-        cells = (
-            _constants(cells)
-            if "constant" in cells
-            else _errors(by_relative_budget(_with_rounds_that_matter(cells)))
-        )
+        cells = _constants(cells) if "constant" in cells else _errors(cells)
     cells = with_options(cells, results.data_vars)
     cells.encoding = results.encoding
     return cells
@@ -116,6 +112,7 @@ def _with_rounds_that_matter(results: xr.Dataset) -> xr.Dataset:
 
 def _errors(results: xr.Dataset) -> xr.Dataset:
     """The variables that have a mean, with NaN in each cell that is not finished."""
+    results = by_relative_budget(_with_rounds_that_matter(results))
     status = statuses(results)
     finished = status.isin(FINISHED)
     names = [
@@ -154,41 +151,55 @@ def _constants(summary: xr.Dataset) -> xr.Dataset:
 
 
 def _mean(table: xr.Dataset, shared_budgets: list[int]) -> xr.Dataset:
-    listed = table["listed"] if "constant" in table else table["status"] != "unlisted"
+    """The mean over one table's instances, which are cells or the rows of a summary."""
+    is_summary = "constant" in table
+    listed = table["listed"] if is_summary else table["status"] != "unlisted"
     is_listed = listed.any("arm_set")
     if "T" in table.dims:
         # A budget from an earlier ``T_over_H`` belongs to a few instances, which are not a fair sample.
         is_listed &= listed.all("arm_set") | table["T"].isin(shared_budgets)
     numbers = of_one_revision(table).where(is_listed)
-    used = numbers["constant" if "constant" in table else "log_error"].notnull()
+    used = numbers["constant" if is_summary else "log_error"].notnull()
     count = used.sum("arm_set")
     mean = numbers.sum("arm_set", min_count=1) / count.where(count > 0)
     mean = mean.assign(instances=count, revision=table["revision"].where(used, NO_REVISION).max("arm_set"))
-
-    def averaged(name: str) -> list[xr.DataArray]:
-        estimates = log_interval(numbers, name)
-        if name == "constant":
-            ends = np.array(mean_of_instances(estimates))
-        else:
-            ends = np.array(skewed_mean_of_instances(estimates, 0 if name == "error" else np.inf))
-        with np.errstate(over="ignore"):
-            return [count.copy(data=end) for end in (ends if name == "error" else np.exp(ends))]
-
-    if "constant" in table:
-        # The bias of a fit has the same sign in every instance, so the mean is no surer than they are.
-        _, low, high = averaged("constant")
-        low, high = low.clip(max=mean["constant_low"]), high.clip(min=mean["constant_high"])
-        return mean.assign(constant_low=low, constant_high=high, listed=is_listed)
-    centre, low, high = averaged("error")
-    _, regret_low, regret_high = averaged("regret")
-    status = table["status"].isel(arm_set=0, drop=True).where(count == 0, "partial")
-    finished = xr.where((table["status"] == "capped").any("arm_set"), "capped", "done")
-    status = status.where(count < table.sizes["arm_set"], finished).where(is_listed, "unlisted")
-    errors = {"log_error": centre, "log_error_low": low, "log_error_high": high.clip(max=0)}
-    regrets = {"regret_low": regret_low, "regret_high": regret_high}
-    if "rounds" in numbers:
-        _, rounds_low, rounds_high = averaged("rounds")
-        mean = mean.assign(rounds_low=rounds_low, rounds_high=rounds_high)
+    if is_summary:
+        return _with_interval_of_constants(mean, numbers).assign(listed=is_listed)
+    status = _pooled_status(table["status"], count).where(is_listed, "unlisted")
     if "search_spread" in numbers:
         mean = mean.assign(search_spread=numbers["search_spread"].max("arm_set"))
-    return mean.assign(errors | regrets).assign(status=status, trials=table["trials"].sum("arm_set"))
+    mean = _with_intervals_of_cells(mean, numbers)
+    return mean.assign(status=status, trials=table["trials"].sum("arm_set"))
+
+
+@np.errstate(over="ignore")
+def _with_interval_of_constants(mean: xr.Dataset, instances: xr.Dataset) -> xr.Dataset:
+    """The bias of a fit has the same sign in every instance, so the mean is no surer than they are."""
+    _, low, high = _like(mean, mean_of_instances(log_interval(instances, "constant")))
+    return mean.assign(
+        constant_low=np.minimum(np.exp(low), mean["constant_low"]),
+        constant_high=np.maximum(np.exp(high), mean["constant_high"]),
+    )
+
+
+@np.errstate(over="ignore")
+def _with_intervals_of_cells(mean: xr.Dataset, instances: xr.Dataset) -> xr.Dataset:
+    centre, low, high = _like(mean, skewed_mean_of_instances(log_interval(instances, "error"), 0))
+    mean = mean.assign(log_error=centre, log_error_low=low, log_error_high=high.clip(max=0))
+    for name in ("regret", "rounds"):
+        if name in instances:
+            _, low, high = _like(mean, skewed_mean_of_instances(log_interval(instances, name), np.inf))
+            mean = mean.assign({f"{name}_low": np.exp(low), f"{name}_high": np.exp(high)})
+    return mean
+
+
+def _like(mean: xr.Dataset, interval: LogInterval) -> list[xr.DataArray]:
+    """The centre and the ends, with the dimensions of ``mean``."""
+    return [mean["instances"].copy(data=end) for end in np.array(interval)]
+
+
+def _pooled_status(status: xr.DataArray, count: xr.DataArray) -> xr.DataArray:
+    """``count`` of the instances have a result. If none has, the first one's status says why."""
+    unfinished = status.isel(arm_set=0, drop=True).where(count == 0, "partial")
+    finished = xr.where((status == "capped").any("arm_set"), "capped", "done")
+    return unfinished.where(count < status.sizes["arm_set"], finished)

@@ -175,9 +175,8 @@ class Row:
         if self.needs_deep_points:
             # A row that is this deep already needs at least twice its depth.
             deepest = exponent(self.log_error[self.is_point]).max()
-            exponents = np.multiply(
-                _EXPONENTS_FOR_ANNEALING, max(2 * deepest / _EXPONENTS_FOR_ANNEALING[0], 1)
-            )
+            factor = max(2 * deepest / _EXPONENTS_FOR_ANNEALING[0], 1)
+            exponents = [factor * one for one in _EXPONENTS_FOR_ANNEALING]
         elif self.reaches_rare_errors:
             exponents = _EXPONENTS_FOR_RARE_ERRORS
         else:
@@ -191,10 +190,9 @@ class Row:
         if self.is_point.any():
             # The fitted line's intercept is negative, and −1 is a typical value.
             return (exponent(self.log_error[self.is_point])[-1] + 1) / scaled_budget[self.is_point][-1]
-        # Where the error is still common, c·T/H is below 1.
-        guess = (
-            min(_USUAL_CONSTANT, 1 / scaled_budget[too_common].max()) if too_common.any() else _USUAL_CONSTANT
-        )
+        guess = _USUAL_CONSTANT
+        if too_common.any():  # there, c·T/H is below 1
+            guess = min(guess, 1 / scaled_budget[too_common].max())
         too_rare = self.log_error_high < math.log(LARGEST_ERROR)
         if too_rare.any():
             # An upper limit on the error gives a lower limit on c, and the guess is twice that.

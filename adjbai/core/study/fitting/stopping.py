@@ -9,8 +9,8 @@ from adjbai.core.estimation.tally import NORMAL_QUANTILE
 from adjbai.core.study.labels import meanings_of, without_option
 
 ROUND_VARIABLES = ("rounds", "rounds_low", "rounds_high", "stopped", "nominal_risk", "least_rounds")
-# A plug-in that does not say that it stops is taken to, if the share of T that it uses falls by this factor.
-# One that only leaves a few rounds over keeps its constant.
+# A plug-in that does not declare it still counts as stopping if the share of T that it uses falls by this
+# factor. One that only leaves a few rounds over keeps its constant.
 _FALL_IN_SHARE = 2
 
 
@@ -30,9 +30,8 @@ def stops(results: xr.Dataset) -> xr.DataArray:
 def at_largest_cap(results: xr.Dataset, finished: xr.DataArray) -> xr.Dataset:
     """Each row's numbers at the largest T that has a result, which is kept as ``cap``."""
     names = [*ROUND_VARIABLES, "least_slope", "log_error", "log_error_low", "log_error_high"]
-    cells = xr.Dataset({name: results.get(name, finished * np.nan) for name in names}).assign(
-        cap=results["T"]
-    )
+    cells = xr.Dataset({name: results.get(name, finished * np.nan) for name in names})
+    cells = cells.assign(cap=results["T"])
     is_last = _is_last(finished & cells["rounds"].notnull())
     return cells.where(is_last).sum("T", min_count=1).reset_coords(drop=True)
 

@@ -23,14 +23,21 @@ from adjbai.core.study.labels import meanings_of
 ROW_DIMENSIONS = ("arm_set", "delta", "algorithm", "environment")
 _ROW_VARIABLES = [field.name for field in fields(Row) if field.name != "missing"]
 # A dataset that an earlier release saved may lack these.
-_LATER_VARIABLES = "stationary_complexity", "bias", "search_spread", "search_seconds"
+_LATER_VARIABLES = {
+    "stationary_complexity": np.nan,
+    "bias": np.nan,
+    "search_spread": np.nan,
+    "search_seconds": np.nan,
+    "departures": "",
+}
 _LEAST_EXPONENT = 1e-9  # a difference of logarithms near 1 that is this large still has six digits
 
 
 def with_all_dimensions(results: xr.Dataset) -> xr.Dataset:
     """Restores the dimensions that ``sel`` with a single label has removed."""
-    has_no_budgets = "constant" in results or "T_over_H" in results.coords
-    wanted = [*ROW_DIMENSIONS, *{"T_over_H"} & set(results.coords)] if has_no_budgets else DIMENSIONS
+    wanted: tuple[str, ...] = ROW_DIMENSIONS if "constant" in results else DIMENSIONS
+    if "T_over_H" in results.coords:
+        wanted = (*ROW_DIMENSIONS, "T_over_H")
     return results.expand_dims([name for name in wanted if name not in results.dims])
 
 
@@ -39,9 +46,7 @@ def fit_rows(results: xr.Dataset) -> tuple[xr.Dataset, np.ndarray, np.ndarray]:
     """Returns the summary without its verdicts, and the arrays of ``Row`` and ``Spread`` behind it."""
     results = with_revision_variable(results.assign(status=statuses(results)))
     results = _with_bound_constants(results.sortby("T"))
-    results = results.assign({name: np.nan for name in _LATER_VARIABLES if name not in results})
-    if "departures" not in results:  # as in one from before 0.5
-        results = results.assign(departures="")
+    results = results.assign({name: fill for name, fill in _LATER_VARIABLES.items() if name not in results})
     revisions = finished_revisions(results)
     results = results.assign(status=results["status"].where(~is_older(revisions, "T"), "older"))
     fitted_revision = revisions.max("T").transpose(*ROW_DIMENSIONS)
@@ -138,10 +143,8 @@ def _rows(cells: dict[str, np.ndarray], finished: np.ndarray) -> np.ndarray:
     rows = np.empty(finished.shape[:-1], object)
     for index in np.ndindex(rows.shape):
         kept = finished[index]
-        absent = [
-            cells[name][index][~kept & (cells["status"][index] != "unlisted")].tolist()
-            for name in ("T", "status", "note")
-        ]
+        is_missing = ~kept & (cells["status"][index] != "unlisted")
+        absent = [cells[name][index][is_missing].tolist() for name in ("T", "status", "note")]
         missing = {budget: (status, note) for budget, status, note in zip(*absent, strict=True)}
         rows[index] = Row(**{name: cells[name][index][kept] for name in _ROW_VARIABLES}, missing=missing)
     return rows
