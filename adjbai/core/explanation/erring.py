@@ -23,7 +23,7 @@ _SPARE_NANOSECONDS = 3e8  # of reckoned time, for ordinary trials beyond those o
 _NUMBERS_AT_ONCE = 1 << 20  # trials times arms in a batch, which bounds the memory
 
 
-class Errors(NamedTuple):
+class ErringTapes(NamedTuple):
     """Erring tapes, with weights whose exponentials add up to an estimate of the error probability."""
 
     player: Player
@@ -43,13 +43,13 @@ class Errors(NamedTuple):
         return self.tapes.rows(shares.searchsorted((np.arange(size) + rng.random()) / size * shares[-1]))
 
 
-def joined(parts: list[Tapes]) -> Tapes:
+def _joined(parts: list[Tapes]) -> Tapes:
     return Tapes(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def ordinary_errors(
     player: Player, wanted: int, most_trials: int, rng: np.random.Generator, alone: bool = False
-) -> Errors:
+) -> ErringTapes:
     """Plays ordinary trials until ``wanted`` have erred. With ``alone``, each is a batch of its own."""
     largest = 1 if alone else max(_NUMBERS_AT_ONCE // max(len(player.instance.base), 64), 1)
     tapes, log_weights, trials, errors = [], [], 0, 0
@@ -60,22 +60,22 @@ def ordinary_errors(
         tapes.append(batch.rows(played.erred))
         log_weights.append(played.log_corrections[played.erred])
         trials, errors = trials + size, errors + int(played.erred.sum())
-    return Errors(player, joined(tapes), np.concatenate(log_weights) - math.log(trials))
+    return ErringTapes(player, _joined(tapes), np.concatenate(log_weights) - math.log(trials))
 
 
-def annealed_errors(sampler: AnnealingSampler, wanted: int, rng: np.random.Generator) -> Errors:
+def annealed_errors(sampler: AnnealingSampler, wanted: int, rng: np.random.Generator) -> ErringTapes:
     """Pools independent runs, since the errors of one run have few ancestors."""
     runs = [sampler.errors(rng)]
     while len(runs[-1][1]) > 0 and sum(len(log_weights) for _, log_weights in runs) < wanted:
         runs.append(sampler.errors(rng))
     tapes, log_weights = zip(*runs, strict=True)
     pooled = np.concatenate(log_weights) - math.log(len(runs))
-    return Errors(sampler.player, joined(list(tapes)), pooled, is_annealed=True)
+    return ErringTapes(sampler.player, _joined(list(tapes)), pooled, is_annealed=True)
 
 
 def find_errors(
     setup: Setup, estimate: Estimate, chosen: Chosen | None, wanted: int, rng: np.random.Generator
-) -> Errors:
+) -> ErringTapes:
     """The errors under the sequence that has most. ``chosen`` is what gave the estimate, if it is at hand."""
     if samplers := _annealing_samplers(setup, estimate, chosen):
         found = [annealed_errors(one, wanted, rng) for one in samplers if one.itinerary.contends]
@@ -104,5 +104,6 @@ def _annealing_samplers(setup: Setup, estimate: Estimate, chosen: Chosen | None)
         cell = replace(cell, counted=False) if is_plain else replace(cell, method="annealing")
         with suppress(InfeasibleError):
             chosen = choose_method(setup._replace(cell=cell))
-    is_annealed = chosen is not None and chosen.choice.method == "annealing"
-    return cast(list[AnnealingSampler], chosen.samplers) if chosen and is_annealed else []
+    if chosen is None or chosen.choice.method != "annealing":
+        return []
+    return cast(list[AnnealingSampler], chosen.samplers)

@@ -11,9 +11,9 @@ from adjbai.core.bandit.tape.tapes import Tapes
 from adjbai.core.estimation.plain import PlainSampler
 from adjbai.core.estimation.player import Player
 from adjbai.core.estimation.tally import Estimate
-from adjbai.core.explanation.erring import Errors, find_errors, ordinary_errors
-from adjbai.core.explanation.facts import Observer
+from adjbai.core.explanation.erring import ErringTapes, find_errors, ordinary_errors
 from adjbai.core.explanation.sentences import Narrator
+from adjbai.core.explanation.traits import Observer
 from adjbai.core.explanation.transcript import Transcript, transcribe, transcribe_fresh
 from adjbai.core.explanation.ways import Pattern, find_patterns
 from adjbai.core.simulation.cell import EXPLANATION_STREAM
@@ -60,7 +60,8 @@ def inquire(
     player, instance = errors.player, errors.player.instance
     usual = transcribe_fresh(instance, algorithm, min(wanted, _MOST_SHOWN), horizon, rng)
     log_error = estimate.log_error if estimate.log_error > -math.inf else errors.log_error
-    tapes, erring, shown, note = errors.sample(wanted, rng), usual.rows(np.arange(0)), np.arange(0), ""
+    tapes, shown, note = errors.sample(wanted, rng), np.arange(0), ""
+    erring = usual.rows(shown)  # no trials so far
     if len(tapes.seeds):
         erring = transcribe(player, tapes, horizon)
         shown = np.sort(rng.permutation(len(tapes.seeds))[:most_shown])
@@ -82,9 +83,8 @@ def _sizes(setup: Setup, most: int, horizon: int, rng: np.random.Generator) -> t
     """How many erring trials can be afforded, and how many of them can be played again alone."""
     instance, algorithm = setup.instances[0], setup.algorithm
     one = transcribe_fresh(instance, algorithm, 1, horizon, rng)
-    affordable = min(
-        _NANOSECONDS / PlainSampler(instance, algorithm).nanoseconds(), _NUMBERS / max(one.counts.size, 1)
-    )
+    in_time = _NANOSECONDS / PlainSampler(instance, algorithm).nanoseconds()
+    affordable = min(in_time, _NUMBERS / max(one.counts.size, 1))
     calls = one.counts.sum() if pace_of(algorithm) is Pace.ROUNDS else one.counts.shape[1]
     shown = np.clip(_CALLS_ALONE // max(calls, 1), _FEWEST_SHOWN, min(_MOST_SHOWN, most // 5))
     return int(np.clip(affordable, _FEWEST_ERRORS, most)), int(shown)
@@ -95,13 +95,12 @@ def _are_pure(player: Player, tapes: Tapes, together: Transcript, shown: Ints, h
     if not player.instance.is_error[together.recommended].all():
         return False
     alone, same = transcribe(player, tapes.rows(shown), horizon, alone=True), together.rows(shown)
-    return np.array_equal(alone.recommended, same.recommended) and np.array_equal(
-        alone.counts.sum(axis=1), same.counts.sum(axis=1)
-    )
+    pulls_agree = np.array_equal(alone.counts.sum(axis=1), same.counts.sum(axis=1))
+    return pulls_agree and np.array_equal(alone.recommended, same.recommended)
 
 
 def _alone(
-    errors: Errors, wanted: int, estimate: Estimate, horizon: int, rng: np.random.Generator
+    errors: ErringTapes, wanted: int, estimate: Estimate, horizon: int, rng: np.random.Generator
 ) -> tuple[Tapes, Transcript, str]:
     """A batch of one trial depends on its tape alone, whatever the algorithm draws."""
     player, note = errors.player, ""
@@ -109,10 +108,9 @@ def _alone(
         most_trials = min(max(estimate.trials, wanted), _MOST_TRIALS_ALONE)
         errors = ordinary_errors(player, wanted, most_trials, rng, alone=True)
     tapes = errors.sample(wanted, rng)
-    # A trial that is added for this keeps the transcript's shape when there is no other.
-    trials = transcribe(
-        player, tapes if len(tapes.seeds) else Tapes.drawn(1, player.layout, rng), horizon, alone=True
-    )
+    # If none has erred, one ordinary trial gives the empty transcript its shape.
+    played = tapes if len(tapes.seeds) else Tapes.drawn(1, player.layout, rng)
+    trials = transcribe(player, played, horizon, alone=True)
     erred = np.flatnonzero(player.instance.is_error[trials.recommended[: len(tapes.seeds)]])
     if not len(erred):
         note = f"{_NOT_PURE}, and none was found."

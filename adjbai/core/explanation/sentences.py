@@ -1,4 +1,4 @@
-"""Puts the facts of a way to err into one plain sentence."""
+"""Puts the traits of a way to err into one plain sentence."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,16 @@ import numpy as np
 
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Ints
-from adjbai.core.explanation.facts import BEST, NOT_DROPPED, OTHERS, RECOMMENDED, Facts, Luck, Observer, Span
+from adjbai.core.explanation.traits import (
+    BEST,
+    NOT_DROPPED,
+    OTHERS,
+    RECOMMENDED,
+    Observer,
+    PhaseRange,
+    Streak,
+    Traits,
+)
 
 _MOST_NAMES = 6  # in a list; a longer one ends with a count
 
@@ -19,49 +28,49 @@ class Narrator:
         self._pulls_candidates = observer.pulls_candidates
         self._noun = "arm" if observer.pulls_candidates else "candidate"
 
-    def sentence(self, facts: Facts, recommended: Sequence[int]) -> str:
+    def sentence(self, traits: Traits, recommended: Sequence[int]) -> str:
         """Each of the trials recommends one of the rows ``recommended``."""
         rival = _named(self._noun, self._arm_set.candidate_names, recommended)
         rival_again = rival
         if len(recommended) > 1:
             rival, rival_again = f"one of {rival}", "that rival"
         clauses = []
-        if facts.drift:
-            role, span = facts.drift
+        if traits.drift:
+            role, span = traits.drift
             ahead = rival if role == RECOMMENDED else f"some other {self._noun}"
             clauses.append(f"drift puts {ahead} ahead of the best {self._noun} {self._when(span)}")
             rival = rival_again if role == RECOMMENDED else rival
-        elif facts.has_no_luck:
+        elif traits.has_no_luck:
             clauses.append("no arm has marked luck")
-        if of_best := self._luck_of(BEST, facts) + self._fate_of_best(facts):
+        if of_best := self._luck_of(BEST, traits) + self._fate_of_best(traits):
             clauses.append(f"arm {self._arm_set.names[self._best]} (the best) {_and(of_best)}")
-        if facts.stopped:
-            rounds, usual = map(_rough, facts.stopped)
+        if traits.stopped:
+            rounds, usual = map(_rough, traits.stopped)
             clauses.append(f"play stops after about {rounds} rounds and not the usual {usual}")
-        although = ", although the best arm has the higher observed mean" if facts.best_looks_better else ""
-        clauses.append(f"{rival} {_and([*self._luck_of(RECOMMENDED, facts), 'is recommended'])}{although}")
-        for arms in dict.fromkeys(luck.arms for luck in facts.luck if luck.role == OTHERS):
-            clauses += self._of_others(arms, facts, recommended)
+        although = ", although the best arm has the higher observed mean" if traits.best_looks_better else ""
+        clauses.append(f"{rival} {_and([*self._luck_of(RECOMMENDED, traits), 'is recommended'])}{although}")
+        for arms in dict.fromkeys(luck.arms for luck in traits.luck if luck.role == OTHERS):
+            clauses += self._of_others(arms, traits, recommended)
         return "; ".join(clauses)
 
-    def _luck_of(self, role: str, facts: Facts) -> list[str]:
-        return [self._luck(luck) for luck in facts.luck if luck.role == role]
+    def _luck_of(self, role: str, traits: Traits) -> list[str]:
+        return [self._luck(luck) for luck in traits.luck if luck.role == role]
 
-    def _luck(self, luck: Luck, is_plural: bool = False) -> str:
+    def _luck(self, luck: Streak, is_plural: bool = False) -> str:
         verbs = ("tends to be", "tend to be") if luck.is_tendency else ("is", "are")
         return f"{verbs[is_plural]} {'lucky' if luck.is_good else 'unlucky'} {self._when(luck.span)}"
 
-    def _fate_of_best(self, facts: Facts) -> list[str]:
-        if facts.starved:
-            pulls, usual = facts.starved
+    def _fate_of_best(self, traits: Traits) -> list[str]:
+        if traits.starved:
+            pulls, usual = traits.starved
             return [f"gets about {_rough(pulls)} pulls and not its usual {_rough(usual)}"]
-        if facts.dropped_after == NOT_DROPPED:
+        if traits.dropped_after == NOT_DROPPED:
             return []
-        ends = [luck.span.end for luck in facts.luck if luck.role == BEST]
-        is_at_once = ends[-1:] == [facts.dropped_after + 1]
-        return ["is dropped" if is_at_once else f"is dropped after phase {facts.dropped_after + 1}"]
+        ends = [luck.span.end for luck in traits.luck if luck.role == BEST]
+        is_at_once = ends[-1:] == [traits.dropped_after + 1]
+        return ["is dropped" if is_at_once else f"is dropped after phase {traits.dropped_after + 1}"]
 
-    def _of_others(self, arms: tuple[int, ...], facts: Facts, recommended: Sequence[int]) -> list[str]:
+    def _of_others(self, arms: tuple[int, ...], traits: Traits, recommended: Sequence[int]) -> list[str]:
         """A trial's recommended arm is never among its others."""
         rivals = set(recommended) if self._pulls_candidates else set()
         rows = sorted(set(arms) - rivals) if len(rivals) == 1 else sorted(arms)
@@ -74,10 +83,10 @@ class Narrator:
             subject = "the other arms" if is_plural else "the other arm"
         elif rivals & set(rows):
             subject += " (unless recommended)"
-        runs = [self._luck(luck, is_plural) for luck in facts.luck if luck.arms == arms]
+        runs = [self._luck(luck, is_plural) for luck in traits.luck if luck.arms == arms]
         return [f"{subject}{', taken together,' * is_plural} {_and(runs)}"]
 
-    def _when(self, span: Span) -> str:
+    def _when(self, span: PhaseRange) -> str:
         if self._ends is not None:
             return f"in rounds {np.r_[0, self._ends][span.first] + 1:,} to {self._ends[span.end - 1]:,}"
         if span.end - span.first == 1:

@@ -16,7 +16,7 @@ from adjbai.core.bandit.single_rounds import PlayedRounds
 from adjbai.core.bandit.tape.tapes import Tapes
 from adjbai.core.estimation.player import Player
 
-# Places within a phase at which its drift is sampled. Steps of the golden ratio fall in with no period.
+# Places within a phase at which its drift is sampled. Steps of the golden ratio match no drift's period.
 _PLACES = np.arange(512) * (1 + 5**0.5) / 2 % 1
 
 
@@ -44,9 +44,8 @@ class Transcript(NamedTuple):
     def with_phases(self, phases: int) -> "Transcript":
         """The same trials in tables of this length. The phases that are cut off must be empty."""
         padding = (0, 0), (0, max(phases - self.counts.shape[1], 0)), (0, 0)
-        return Transcript._make(
-            [*(np.pad(table[:, :phases], padding) for table in self[:4]), self.recommended]
-        )
+        tables = [np.pad(table[:, :phases], padding) for table in self[:4]]
+        return Transcript._make([*tables, self.recommended])
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
@@ -116,10 +115,8 @@ class _MomentLog:
         counts, law = phase.counts, self._law.of_arms(phase.arms)
         rounds = counts.sum(axis=1)
         window = phase.starts, phase.starts + rounds
-        means, spread = (
-            self._drift.means(*window)[:, phase.arms],
-            self._drift.variances(*window)[:, phase.arms],
-        )
+        means = self._drift.means(*window)[:, phase.arms]
+        spread = self._drift.variances(*window)[:, phase.arms]
         # An arm's rounds are a sample, without replacement, of the phase's.
         from_order = spread * (rounds[:, None] - counts) / np.maximum(rounds[:, None] - 1, 1)
         # The variance of a 0/1 reward at the phase's mean chance holds the spread already.

@@ -12,8 +12,8 @@ import numpy as np
 
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.bandit.instance import Instance
-from adjbai.core.explanation.facts import Facts, Observer
 from adjbai.core.explanation.sentences import Narrator
+from adjbai.core.explanation.traits import Observer, Traits
 from adjbai.core.explanation.transcript import Transcript, candidate_terms
 
 # Two clusters count as such if their centres lie so many of their own standard deviations apart. The halves
@@ -43,22 +43,22 @@ def find_patterns(erring: Transcript, observer: Observer, narrator: Narrator) ->
     kinds = _kinds_of_candidates(observer.instance)[erring.recommended]
     keys, luck = np.c_[kinds, observer.events(erring)], observer.luck_by_role(erring)
     # Clusters of which the same can be said are one pattern after all.
-    groups: dict[tuple[int, Facts], list[int]] = defaultdict(list)
+    groups: dict[tuple[int, Traits], list[int]] = defaultdict(list)
     for key in np.unique(keys, axis=0):
         for rows in _clusters(luck, np.flatnonzero((keys == key).all(axis=1))):
-            groups[key[0], observer.facts(erring.rows(rows))] += rows.tolist()
+            groups[key[0], observer.traits(erring.rows(rows))] += rows.tolist()
 
     patterns = []
-    for (_, facts), members in groups.items():
+    for (_, traits), members in groups.items():
         rows, ways = np.array(members), []
         rivals = np.unique(erring.recommended[rows]).tolist()
         for rival in rivals:
             own = rows[erring.recommended[rows] == rival]
             # An algorithm may treat alike candidates differently, so a way drops the luck that it lacks.
-            shared = tuple(one for one in facts.luck if observer.share_with(one, erring.rows(own)) > 0.5)
-            ways.append(Way(own, rival, narrator.sentence(facts._replace(luck=shared), [rival])))
+            shared = tuple(one for one in traits.luck if observer.share_with(one, erring.rows(own)) > 0.5)
+            ways.append(Way(own, rival, narrator.sentence(traits._replace(luck=shared), [rival])))
         patterns.append(
-            Pattern(narrator.sentence(facts, rivals), sorted(ways, key=lambda way: -len(way.trials)))
+            Pattern(narrator.sentence(traits, rivals), sorted(ways, key=lambda way: -len(way.trials)))
         )
     return sorted(patterns, key=lambda pattern: -pattern.size)
 

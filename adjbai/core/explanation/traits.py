@@ -1,6 +1,6 @@
 """What a group of erring trials has in common. ``sentences.py`` puts it into words.
 
-A fact is stated only if it holds in nine of ten trials. Luck that holds only on average is a *tendency*.
+A trait is stated only if it holds in nine of ten trials. Luck that holds only on average is a *tendency*.
 """
 
 from collections.abc import Iterator
@@ -26,25 +26,27 @@ _MOST_CUTS = 64  # between phases, at which a run of luck may begin or end; the 
 _FAR_FEWER = 0.5  # of the usual pulls or rounds
 
 
-class Span(NamedTuple):
+class PhaseRange(NamedTuple):
     """The phases from ``first`` up to ``end``, counted from 0."""
 
     first: int
     end: int
 
 
-class Luck(NamedTuple):
+class Streak(NamedTuple):
+    """A run of phases in which some arms are lucky, or unlucky."""
+
     role: str
     arms: tuple[int, ...]  # of the role OTHERS, whose rewards count together
-    span: Span
+    span: PhaseRange
     is_good: bool
     is_tendency: bool = False
 
 
-class Facts(NamedTuple):
-    luck: tuple[Luck, ...]
+class Traits(NamedTuple):
+    luck: tuple[Streak, ...]
     has_no_luck: bool  # in a group that is large enough to show any
-    drift: tuple[str, Span] | None  # the role that drift puts ahead of the best candidate, and when
+    drift: tuple[str, PhaseRange] | None  # the role that drift puts ahead of the best candidate, and when
     dropped_after: int  # the phase in which the best arm has its last pull
     starved: tuple[float, float] | None  # the best arm's mean pulls, and its usual ones
     stopped: tuple[float, float] | None  # the mean rounds played, and the usual ones
@@ -61,7 +63,7 @@ class Observer:
         self._usually_errs = 2 * len(self._right.counts) < len(usual.counts)
         self._drift = Drift(instance)
 
-    def facts(self, trials: Transcript) -> Facts:
+    def traits(self, trials: Transcript) -> Traits:
         """The trials must agree in their ``events``."""
         dropped_after, is_starved, has_stopped = self.events(trials)[0].tolist()
         starved = stopped = None
@@ -74,7 +76,7 @@ class Observer:
             luck = tuple(one for one in luck if not one.is_tendency)
         looks_better = dropped_after == NOT_DROPPED and self._best_looks_better(trials)
         is_large = _STANDARD_ERRORS / len(trials.counts) ** 0.5 <= _LEAST_LUCK
-        return Facts(luck, is_large and not luck, drift, dropped_after, starved, stopped, looks_better)
+        return Traits(luck, is_large and not luck, drift, dropped_after, starved, stopped, looks_better)
 
     def events(self, trials: Transcript) -> Ints:
         """For each trial: when the best arm is dropped, if it is starved, and if play ends early."""
@@ -86,10 +88,11 @@ class Observer:
     def luck_by_role(self, trials: Transcript) -> Floats:
         """The luck (trial, role and phase) of the best arm, of the recommended one, and of all others."""
         roles = [(OTHERS, tuple(range(trials.counts.shape[2])))]
-        roles += [(BEST, ()), (RECOMMENDED, ())] * self.pulls_candidates
+        if self.pulls_candidates:
+            roles += [(BEST, ()), (RECOMMENDED, ())]
         return np.hstack([z_scores(*self._excess(trials, *role)) for role in roles])
 
-    def share_with(self, luck: Luck, trials: Transcript) -> float:
+    def share_with(self, luck: Streak, trials: Transcript) -> float:
         """The share of the trials that have this luck."""
         excess, _ = self._excess(trials, luck.role, luck.arms)
         total = excess[:, slice(*luck.span)].sum(axis=1)
@@ -130,7 +133,7 @@ class Observer:
         members = self._members(trials, role, arms).astype(float)
         return np.matvec(trials.sums - trials.expected_sums, members), np.matvec(trials.variances, members)
 
-    def _luck(self, trials: Transcript) -> tuple[Luck, ...]:
+    def _luck(self, trials: Transcript) -> tuple[Streak, ...]:
         every = tuple(range(trials.counts.shape[2]))
         others = self._members(trials, OTHERS, every)[:, None]
         excess = ((trials.sums - trials.expected_sums) * others).mean(axis=0).T
@@ -145,19 +148,17 @@ class Observer:
         for role, arms in subjects:
             means = (table.mean(axis=0) for table in self._excess(trials, role, arms))
             for span, size in _runs_of_luck(*means, least=least):
-                runs[Luck(role, arms, span, size > 0)] = abs(size)
+                runs[Streak(role, arms, span, size > 0)] = abs(size)
         marked = [luck for luck, size in runs.items() if size >= _SHARE_OF_GREATEST * max(runs.values())]
         return tuple(one._replace(is_tendency=self.share_with(one, trials) < _NEARLY_ALL) for one in marked)
 
-    def _drift_ahead(self, trials: Transcript, dropped_after: int) -> tuple[str, Span] | None:
+    def _drift_ahead(self, trials: Transcript, dropped_after: int) -> tuple[str, PhaseRange] | None:
         """The first phases, up to any drop, in which the best candidate's true mean is not the highest."""
         phases = slice(None if dropped_after == NOT_DROPPED else dropped_after + 1)
         starts, ends = trials.starts[:, phases], trials.ends[:, phases]
         terms = candidate_terms(self.instance)
-        leads, profiles = (
-            terms - terms[self.best],
-            np.insert(self._drift.profiles(starts, ends), 0, 1, axis=2),
-        )
+        leads = terms - terms[self.best]
+        profiles = np.insert(self._drift.profiles(starts, ends), 0, 1, axis=2)  # the 1 is for the base mean
         least = TIED_GAP * np.abs(leads).max()
         is_ahead = {RECOMMENDED: np.matvec(profiles, leads[trials.recommended]) > least}
         if dropped_after != NOT_DROPPED:  # Arms that are not recommended in the end can push it out too.
@@ -166,7 +167,7 @@ class Observer:
             holds = (table & (ends > starts)).mean(axis=0) >= _NEARLY_ALL
             if holds.any():
                 first = int(holds.argmax())
-                return role, Span(first, first + int(np.r_[holds[first:], False].argmin()))
+                return role, PhaseRange(first, first + int(np.r_[holds[first:], False].argmin()))
         return None
 
     def _best_looks_better(self, trials: Transcript) -> bool:
@@ -187,22 +188,22 @@ def _last_true(table: Bools) -> Ints:
     return np.where(table, np.arange(table.shape[1]), -1).max(axis=1, initial=-1)
 
 
-def _greatest_luck(excess: Floats, variances: Floats) -> tuple[Span, float]:
+def _greatest_luck(excess: Floats, variances: Floats) -> tuple[PhaseRange, float]:
     """The run of phases whose total excess is the most standard deviations from 0, and that number."""
     cuts = np.unique(np.linspace(0, len(excess), _MOST_CUTS + 1).round().astype(int))
     totals, total_variances = (np.r_[0, values.cumsum()][cuts] for values in (excess, variances))
     # Entry (i, j) is for the run from cut i to cut j. Of equal runs, the shortest is taken.
     luck = z_scores(totals - totals[:, None], (total_variances - total_variances[:, None]).clip(min=0))
     firsts, ends = np.nonzero(np.abs(luck) == np.abs(luck).max())
-    return Span(int(cuts[firsts.max()]), int(cuts[ends.min()])), float(luck[firsts.max(), ends.min()])
+    return PhaseRange(int(cuts[firsts.max()]), int(cuts[ends.min()])), float(luck[firsts.max(), ends.min()])
 
 
 def _runs_of_luck(
     excess: Floats, variances: Floats, *, least: float, offset: int = 0
-) -> Iterator[tuple[Span, float]]:
+) -> Iterator[tuple[PhaseRange, float]]:
     """The run of greatest luck, and likewise those before and after it, in the order of time."""
     (first, end), size = _greatest_luck(excess, variances)
     if abs(size) >= least:
         yield from _runs_of_luck(excess[:first], variances[:first], least=least, offset=offset)
-        yield Span(offset + first, offset + end), size
+        yield PhaseRange(offset + first, offset + end), size
         yield from _runs_of_luck(excess[end:], variances[end:], least=least, offset=offset + end)
