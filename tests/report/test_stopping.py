@@ -71,6 +71,18 @@ def test_the_verdict_names_a_rule_that_assumes_the_wrong_noise():
     assert "`sigma` = 1 but the noise is 2, so its risk is not promised" in loud
 
 
+def test_the_verdict_names_the_wrong_noise_of_rewards_with_two_values():
+    environments = {
+        "signs": CALM["calm"] | {"noise_kind": "rademacher", "noise": 2},
+        "clicks": CALM["calm"] | {"noise_kind": "bernoulli"},
+    }
+    algorithms = [{"name": "rage", "sigma": 0.25}]
+    study = {"T": [10**5], "algorithms": algorithms, "arm_sets": PAIR, "environments": environments}
+    signs, clicks = adjbai.summarize(local_results(study | {"trials": {"count": 20}}))["verdict"].values.flat
+    assert "the noise is 2, so its risk is not promised" in signs
+    assert "the noise is 0.5, so its risk is not promised" in clicks
+
+
 def test_the_verdict_doubts_an_error_below_the_risk_after_a_weak_search(results):
     searched = results.assign(search_spread=results["gap"], search_seconds=results["gap"])
     assert all(

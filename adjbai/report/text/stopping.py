@@ -10,6 +10,8 @@ import xarray as xr
 from adjbai.core.errors import counted
 from adjbai.report.notation import interval, probability, span
 
+_SCALE_OF_A_COIN = 0.5  # a reward of 0 or 1 is sub-Gaussian with this σ, by Hoeffding's lemma
+
 
 def stopping_verdict(row: Mapping[str, float]) -> str:
     """``row`` has the numbers of ``at_largest_cap`` and of ``slopes``."""
@@ -38,7 +40,9 @@ def stopping_verdict(row: Mapping[str, float]) -> str:
 def assumed_noise(algorithm: Mapping[str, Any], environment: Mapping[str, Any]) -> str:
     """Warns of a rule that assumes the wrong noise. The arguments are the meanings of a row's labels."""
     sigma, noise = algorithm.get("sigma"), environment.get("noise")
-    if "stop_risk" not in algorithm or environment.get("noise_kind") != "gaussian":
+    if environment.get("noise_kind") == "bernoulli":
+        noise = _SCALE_OF_A_COIN
+    if "stop_risk" not in algorithm:
         return ""
     if not isinstance(sigma, float) or not isinstance(noise, float) or sigma == noise:
         return ""
