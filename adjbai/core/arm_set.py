@@ -21,6 +21,8 @@ from adjbai.core.geometry.digits import rounding_of
 from adjbai.core.geometry.flatness import flatten
 from adjbai.core.limits import MAX_NOISE_RATIO
 
+_NOTABLE_CHANGE = 100 * CERTIFIED_GAP  # in a design's value; the solver's own error cannot cause it
+
 
 class ArmSet:
     """Arms together with their hull and designs, which are computed on first use unless they are passed in.
@@ -30,7 +32,8 @@ class ArmSet:
 
     ``given`` holds the caller's numbers, and ``arms`` the same without any dimension that their rounding
     explains. ``tolerance`` is that of ``adjacency``, and defaults to that of ``graph``. All arrays are
-    read-only copies.
+    read-only copies. If ``arms`` is an ``ArmSet``, the new one keeps its names, tolerance, candidates and
+    noise scales, unless others are given.
 
     >>> arm_set = adjbai.ArmSet([[1, 0], [0, 1], [-1, 0], [0, -1]])
     >>> arm_set.rank, len(arm_set.graph.edges), arm_set.design("g").weights
@@ -40,6 +43,8 @@ class ArmSet:
     array([0.25, 0.75])
     """
 
+    names: list[str]
+    tolerance: float | None
     has_candidates: bool  # whether they differ from the arms
     given_candidates: Floats
     candidates: Floats
@@ -61,7 +66,11 @@ class ArmSet:
         if isinstance(arms, ArmSet):
             if candidates is None and arms.has_candidates:
                 candidates, candidate_names = arms.given_candidates, arms.candidate_names
-            noise_scales, arms = arms.noise_scales if noise_scales is None else noise_scales, arms.given
+            if tolerance is None and graph is None:
+                tolerance = arms.tolerance
+            names = arms.names if names is None else names
+            noise_scales = arms.noise_scales if noise_scales is None else noise_scales
+            arms = arms.given
         self.given: Floats = frozen(as_arms(arms))
         self.tolerance = tolerance_for(graph, tolerance)
         flat = flatten(self.given, self.tolerance)
@@ -196,9 +205,9 @@ class ArmSet:
     @cached_property
     def candidate_coordinates(self) -> Floats:
         """The candidates in the same coordinates."""
-        return (
-            frozen(self.span.express(self.measured_candidates)) if self.has_candidates else self.coordinates
-        )
+        if not self.has_candidates:
+            return self.coordinates
+        return frozen(self.span.express(self.measured_candidates))
 
     @cached_property
     def scaled_arms(self) -> Floats:
@@ -223,9 +232,7 @@ class ArmSet:
 
     @cached_property
     def _without_noise_scales(self) -> "ArmSet":
-        return ArmSet(
-            self, self.graph, names=self.names, tolerance=self.tolerance, noise_scales=np.ones(len(self))
-        )
+        return ArmSet(self, self.graph, tolerance=self.tolerance, noise_scales=np.ones(len(self)))
 
     @property
     def rank(self) -> int:
@@ -260,7 +267,7 @@ class ArmSet:
         solid_edges = Differences(edges[~thin], points if self.extras else None)
         solid = optimal_design(self._scaled(arms), directions=solid_edges, tolerance=0)
         share = solid.value / self.design("adjacent").value
-        return share if share < 1 - 100 * CERTIFIED_GAP else None
+        return share if share < 1 - _NOTABLE_CHANGE else None
 
     @cached_property
     def fingerprint(self) -> str:

@@ -96,3 +96,10 @@ def test_a_study_has_the_hull_of_the_library_and_a_tolerance_of_zero_in_its_mean
         assert np.array_equal(sources[label].generate().graph.edges, expected.edges)
         assert (len(expected.edges) == 12) == (label != "as given")
     assert sources["as given"].meaning == sources["inline"].meaning | {"tolerance": 0}
+
+
+def test_an_arm_set_made_from_another_keeps_its_tolerance_and_names():
+    nearly_flat = ArmSet([[1, 0], [0, 1], [0.5, 0.501]], names=["a", "b", "c"], tolerance=0.01)
+    noisy = ArmSet(nearly_flat, noise_scales=[1, 1, 2])
+    assert noisy.graph.vertices.tolist() == [0, 1] and noisy.names == ["a", "b", "c"]
+    assert ArmSet(nearly_flat, tolerance=0).graph.vertices.tolist() == [0, 1, 2]

@@ -2,22 +2,21 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import TYPE_CHECKING, Annotated, ClassVar
+from typing import Annotated, ClassVar, Protocol, Self
 
 import numpy as np
 from pydantic import Field
 
+from adjbai.core.algorithms.plan import Plan
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Bools, Floats, Ints
+from adjbai.core.bandit.bandit import Bandit
 from adjbai.core.design.canonical import canonical_order
 from adjbai.core.errors import InfeasibleError
 from adjbai.core.limits import MAX_MAGNITUDE
-
-if TYPE_CHECKING:
-    from adjbai.core.algorithms.static.orders import Plan
-    from adjbai.core.bandit.bandit import Bandit
 
 TIED_SCORES = 1e-12  # scores within this share of the largest differ only by rounding error
 _HUGE = 1e290  # infinite scores are clipped to this, so that arithmetic on them stays finite
@@ -49,6 +48,17 @@ class Pace(Enum):
     ROUNDS = auto()  # it chooses each pull in Python, one trial at a time
 
 
+class StepRunner(Protocol):
+    """What plays the trials of an algorithm that is written as steps."""
+
+    may_stop: bool
+    is_replaying: bool  # while this is set, a compiled plug-in runs as Python
+    warning: RuntimeWarning | None  # that numba cannot compile the steps
+
+    def restart(self) -> None:
+        """Asks the algorithm again for the state with which each trial begins."""
+
+
 class Algorithm(ABC):
     """An algorithm prepares once in ``__init__``, and then plays batches of trials in ``run``.
 
@@ -71,7 +81,7 @@ class Algorithm(ABC):
         self.budget = problem.budget
 
     @abstractmethod
-    def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
+    def run(self, bandit: Bandit, rng: np.random.Generator) -> Ints:
         """The row of the recommended candidate in each of ``bandit.trials`` trials."""
 
     def require_budget(self, least: int, reason: str) -> None:
@@ -94,6 +104,7 @@ class Algorithm(ABC):
     # The prefix keeps these names apart from a plug-in's own. The functions below the class read them.
 
     _adjbai_risk = math.nan  # `prepare` sets it to the option `stop_risk`
+    _adjbai_rebuild: Callable[[], Self]  # `prepare` sets it; it calls `__init__` with the same arguments
 
     def _adjbai_may_stop(self) -> bool:
         return not math.isnan(self._adjbai_risk)
@@ -101,7 +112,10 @@ class Algorithm(ABC):
     def _adjbai_pace(self) -> Pace:
         return Pace.PHASES
 
-    def _adjbai_plan(self) -> "Plan | None":
+    def _adjbai_plan(self) -> Plan | None:
+        return None
+
+    def _adjbai_runner(self) -> StepRunner | None:
         return None
 
 
@@ -119,9 +133,14 @@ def nominal_risk(algorithm: Algorithm) -> float:
     return algorithm._adjbai_risk
 
 
-def fixed_plan(algorithm: Algorithm) -> "Plan | None":
+def fixed_plan(algorithm: Algorithm) -> Plan | None:
     """The pulls of a non-adaptive algorithm, or None for any other."""
     return algorithm._adjbai_plan()
+
+
+def runner_of(algorithm: Algorithm) -> StepRunner | None:
+    """The runner of a step algorithm, or None for any other. The first call may compile the steps."""
+    return algorithm._adjbai_runner()
 
 
 def pick_best(scores: Floats, rng: np.random.Generator) -> Ints:

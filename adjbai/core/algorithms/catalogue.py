@@ -15,7 +15,6 @@ from adjbai.core.algorithms.phases.featureless import Featureless, SequentialHal
 from adjbai.core.algorithms.phases.peace import Peace
 from adjbai.core.algorithms.phases.rage import Rage
 from adjbai.core.algorithms.phases.robust import MixedPeace, P1Peace, P1Rage
-from adjbai.core.algorithms.round_by_round import RoundByRound
 from adjbai.core.algorithms.static.algorithm import Parts, Static
 from adjbai.core.algorithms.static.designs import DesignRule, design_rule
 from adjbai.core.algorithms.steps.confidence.lingame import LinGame
@@ -84,7 +83,7 @@ def parse_algorithm(algorithm: Component) -> Component:
             raise InputError(f'{algorithm.name} takes no key {key!r}; use name = "static" to set options')
         algorithm = replace(algorithm, name="static", options=PRESETS[algorithm.name] | algorithm.options)
     options = options_of(algorithm).check(algorithm.options)
-    if _class_of(algorithm) in (Static, Tracking) and options["weights"] is not None:
+    if _takes_design(algorithm) and options["weights"] is not None:
         if "design" in algorithm.options:
             raise InputError("give `design` or `weights`, not both")
         if options["weights"].min() < 0 or not options["weights"].any():
@@ -99,12 +98,11 @@ def prepare(algorithm: Component, problem: Problem) -> Algorithm:
     if problem.arm_set.has_candidates and not kind.supports_candidates:
         raise InfeasibleError(f"{algorithm.name} cannot recommend a candidate, because {_why_not(algorithm)}")
     problem = problem if weighted else replace(problem, arm_set=problem.arm_set.unweighted)
-    build: Callable[[], Any] = partial(kind, problem, **options)
+    build = partial(kind, problem, **options)
     prepared = build()
+    prepared._adjbai_rebuild = build
     if isinstance(risk := algorithm.options.get("stop_risk"), float) and 0 < risk < 1:
         prepared._adjbai_risk = risk
-    if isinstance(prepared, RoundByRound):
-        prepared._rebuild = build
     return prepared
 
 
@@ -138,8 +136,13 @@ def designs_used(algorithm: Component) -> set[str]:
     return set(design.kinds if design else _class_of(algorithm).designs)
 
 
+def _takes_design(algorithm: Component) -> bool:
+    """Whether it has the options ``design`` and ``weights``."""
+    return _class_of(algorithm) in (Static, Tracking)
+
+
 def _static_design(algorithm: Component) -> DesignRule | None:
-    if _class_of(algorithm) not in (Static, Tracking):
+    if not _takes_design(algorithm):
         return None
     return design_rule(algorithm.options["design"], algorithm.options.get("weights"))
 

@@ -1,21 +1,19 @@
 """Algorithms written for one trial, one round at a time."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from functools import cached_property
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
 from adjbai.core.algorithms.base import Algorithm, Pace
 from adjbai.core.algorithms.copies import Copier, reseeded
 from adjbai.core.arrays import Floats, Ints
+from adjbai.core.bandit.bandit import Bandit
 
-if TYPE_CHECKING:
-    from adjbai.core.bandit.bandit import Bandit
-
-# With a larger T, such an algorithm can hardly be played unless it stops early, so it is taken to.
+# Python is too slow to play more rounds than this, so an algorithm with a larger T is assumed to stop early.
 LONGEST_PYTHON_TRIAL = 10**5
 
 
@@ -37,13 +35,11 @@ class RoundByRound(Algorithm):
     0.3
     """
 
-    _rebuild: Callable[[], Self]  # calls `__init__` again with the same arguments; `prepare` sets it
-
     @abstractmethod
     def trial(self, rng: np.random.Generator) -> Generator[int, float, int]:
         """Pulls arms with ``reward = yield arm``, at most ``self.budget`` times, and returns the best arm."""
 
-    def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
+    def run(self, bandit: Bandit, rng: np.random.Generator) -> Ints:
         # Each trial has its own generator, so that it can be played again without the others.
         generators = map(np.random.default_rng, rng.integers(2**53, size=bandit.trials))
         playing = {number: self._own_copy(own).trial(own) for number, own in enumerate(generators)}
@@ -76,7 +72,7 @@ class RoundByRound(Algorithm):
         """A copy for one trial. Trials take turns, so with one ``self`` they would mix rewards."""
         if self._copier:
             return self._copier.copy(rng)
-        return reseeded(self._rebuild(), rng)
+        return reseeded(self._adjbai_rebuild(), rng)
 
     @cached_property
     def _copier(self) -> Copier | None:

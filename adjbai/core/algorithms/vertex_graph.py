@@ -7,6 +7,7 @@ import numpy as np
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Ints
 from adjbai.core.design.canonical import canonical_order
+from adjbai.core.environments.symmetry import both_ways
 
 
 class VertexGraph(NamedTuple):
@@ -22,7 +23,7 @@ class VertexGraph(NamedTuple):
         rows = graph.vertices[canonical_order(arm_set.candidates[graph.vertices])].astype(np.int64)
         numbers = np.zeros(len(arm_set.candidates), np.int64)
         numbers[rows] = np.arange(len(rows))
-        tails, heads = numbers[np.vstack([graph.edges, graph.edges[:, ::-1]])].T
+        tails, heads = numbers[both_ways(graph.edges)].T
         order = np.lexsort([heads, tails])
         return cls(rows, tails[order].searchsorted(np.arange(len(rows) + 1)), heads[order])
 

@@ -23,7 +23,7 @@ from adjbai.core.options import Options, unknown, validated
 
 # A user's function receives each of these for which it has a parameter.
 _OFFERED = ("arms", "T", "d", "delta")
-_JUST_BEYOND = 1 + 1e-5  # this exceeds the error of a computed gap
+_JUST_BEYOND = 1 + 1e-5  # times ε; the error of a computed gap cannot bring such a gap back within ε
 
 
 class _CommonKeys(Noise):
@@ -58,11 +58,10 @@ class Environment:
         if kind.name in KINDS and options.get("direction") is not None and not options["direction"].any():
             raise InputError("`direction` must not be all zeros")
         noise = {key: options.pop(key) for key in allowed.shared_keys}
-        epsilon, is_logistic = noise.pop("epsilon", 0.0), noise.get("link") == "logistic"
-        kind, given = kind.with_options(options), kind.options
-        if noise["noise_kind"] == "bernoulli" and not (
-            "baseline" in given or is_logistic or _has_users_theta(kind)
-        ):
+        epsilon = noise.pop("epsilon", 0.0)
+        has_baseline, is_logistic = "baseline" in kind.options, noise.get("link") == "logistic"
+        kind = kind.with_options(options)
+        if noise["noise_kind"] == "bernoulli" and not (has_baseline or is_logistic or _has_users_theta(kind)):
             noise["baseline"] = 0.5  # the tight mean and a random one give rewards on both sides of zero
         if is_logistic and kind.name == "custom" and options["means_of"]:
             raise InputError("the columns are the arms' means already, so they take no `link`")
@@ -126,12 +125,13 @@ class Environment:
 
     def _problem(self, arm_set: ArmSet, budgets: list[int]) -> InfeasibleError | None:
         """The error that the last budget meets if every budget meets one, and otherwise None."""
-        problem = None
+        options, problem = self.kind.options, None
+        needs_hull = "direction" in options and options["direction"] is None  # for the default direction
         for budget in budgets:
             setting = Setting(arm_set, budget, math.nan, self.noise)
             try:
-                if self.kind.options.get("direction", ()) is None:  # the default direction needs the hull
-                    unique_best(arm_set, *stationary(setting, mean=self.kind.options["mean"]))
+                if needs_hull:
+                    unique_best(arm_set, *stationary(setting, mean=options["mean"]))
                 else:
                     unique_best(arm_set, *self._unscaled(setting))
             except InfeasibleError as error:

@@ -11,6 +11,7 @@ from adjbai.core.environments.sequence import ThetaSequence, halves
 from adjbai.core.environments.tight import leads, least_norm_on_edge, tight_edge
 
 _UNPLAYED_SHARE = 1e-10  # this weight gives a direction that is never measured a huge but finite variance
+_KEPT_EDGE_SHARE = 0.9  # of the greatest variance; any share from 1/2 up would keep Theorem 1
 
 
 class HardPair(NamedTuple):
@@ -23,7 +24,7 @@ def hard_pair(arm_set: ArmSet, budget: int, delta: float, shares: Floats, weight
     """The pair for an algorithm whose expected allocation over the first half is ``shares``.
 
     ``weights`` is the design that ``shares`` was rounded from, if any. Rounding breaks ties between edges
-    differently at every T, so the design's own edge is kept while it has 90% of the greatest variance.
+    differently at every T, so the design's own edge is kept while it has nearly the greatest variance.
     Theorem 1 still holds then, since for a non-adaptive algorithm its exponent has a factor of 2 to spare.
     """
     candidates, coordinates = arm_set.candidates, arm_set.scaled_coordinates
@@ -31,7 +32,7 @@ def hard_pair(arm_set: ArmSet, budget: int, delta: float, shares: Floats, weight
     best, rival, _ = tight_edge(arm_set, shares if weights is None else weights)
     greatest = arm_set.edge_variances(shares).max()
     points = arm_set.candidate_coordinates
-    if variances(coordinates, shares, points[[best]] - points[[rival]])[0] < 0.9 * greatest:
+    if variances(coordinates, shares, points[[best]] - points[[rival]])[0] < _KEPT_EDGE_SHARE * greatest:
         best, rival, _ = tight_edge(arm_set, shares)
 
     root = inverse_root(coordinates, shares + _UNPLAYED_SHARE / len(shares))

@@ -64,8 +64,11 @@ class Noise(BaseModel):
     def meaning(self) -> dict[str, Any]:
         """The link and the offsets are left out unless they are set, so that older stores still match."""
         meaning = self.model_dump(exclude={"link", "offsets"})
-        meaning |= {} if self.link == "linear" else {"link": self.link}
-        return meaning | ({} if self.offsets is None else {"offsets": plain(np.array(self.offsets))})
+        if self.link != "linear":
+            meaning["link"] = self.link
+        if self.offsets is not None:
+            meaning["offsets"] = plain(np.array(self.offsets))
+        return meaning
 
     def offsets_for(self, arms: int) -> Floats:
         if self.offsets is not None and len(self.offsets) != arms:

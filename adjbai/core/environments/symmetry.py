@@ -53,9 +53,8 @@ def influences(arm_set: ArmSet, weights: Floats, edges: Ints) -> Iterator[tuple[
 def influence_factors(arm_set: ArmSet, weights: Floats) -> tuple[Floats, Floats]:
     """The arms and the candidates, in coordinates in which an influence is their inner product."""
     root = inverse_root(arm_set.scaled_coordinates, weights)
-    return arm_set.scaled_coordinates @ root / arm_set.noise_scales[
-        :, None
-    ], arm_set.candidate_coordinates @ root
+    arms = arm_set.scaled_coordinates @ root / arm_set.noise_scales[:, None]
+    return arms, arm_set.candidate_coordinates @ root
 
 
 def _table_pays(edges: Ints, candidates: int, played: int) -> bool:

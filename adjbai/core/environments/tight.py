@@ -12,8 +12,9 @@ from adjbai.core.design.variance import rounding_doubt
 from adjbai.core.environments.symmetry import both_ways, distinct_edges
 from adjbai.core.errors import InfeasibleError
 from adjbai.core.geometry.adjacency import last_digit_units
+from adjbai.core.geometry.least_norm import least_norm
 
-_LEAST_BATCH = 200  # smaller batches of rows take more rounds, which are hardly quicker
+_LARGEST_MISS = 1e-6  # of a lead of 1; a solve that is further off has lost its digits to a thin edge
 
 
 class TightEdge(NamedTuple):
@@ -22,48 +23,11 @@ class TightEdge(NamedTuple):
     mean: Floats  # the tight mean at Δ = 1; it is proportional to Δ
 
 
-def least_norm(rows: Floats, bounds: Floats) -> Floats:
-    """The shortest θ with ``rows @ θ ≥ bounds`` (Lawson and Hanson's least distance programming)."""
-    sizes = np.linalg.norm(rows, axis=1)
-    rows, bounds = rows / sizes[:, None], bounds / sizes
-    if not (bounds > 0).any():
-        return np.zeros(rows.shape[1])
-    # At most one row for each dimension binds, so the rows join in batches, those violated most first.
-    batch = max(_LEAST_BATCH, 2 * rows.shape[1])
-    if len(rows) <= 3 * batch:
-        return _least_norm_of_few(rows, bounds)
-    working, shortfalls = np.zeros(len(rows), dtype=bool), bounds
-    while True:
-        working[np.argsort(-shortfalls)[:batch]] = True
-        theta = _least_norm_of_few(rows[working], bounds[working])
-        shortfalls = np.where(working, -np.inf, bounds - rows @ theta)
-        if not shortfalls.max() > 1e-12 * np.linalg.norm(theta):
-            return theta
-
-
-def _least_norm_of_few(rows: Floats, bounds: Floats) -> Floats:
-    system = np.vstack([rows.T, bounds / bounds.max()])
-    active = _non_negative_fit(system, np.r_[np.zeros(rows.shape[1]), 1.0]) > 1e-12
-    # Solving on the active rows keeps the digits that the dual's residual loses when θ is long.
-    return np.linalg.lstsq(rows[active], bounds[active], rcond=1e-13)[0].astype(np.float64, copy=False)
-
-
-def _non_negative_fit(system: Floats, target: Floats) -> Floats:
-    from scipy.optimize import lsq_linear, nnls  # slow to import, and a study's driver never needs it
-
-    found = nnls(system, target, maxiter=30 * system.shape[1])[0]
-    gradient = system.T @ (system @ found - target)
-    if gradient.min() > -1e-10 and np.abs(gradient[found > 0]).max() < 1e-10:
-        return found
-    # SciPy's nnls can stop at a wrong point when columns depend on each other, as a symmetric set's edges do.
-    return lsq_linear(system, target, (0, np.inf), "bvls", tol=1e-14).x
-
-
 def least_norm_on_edge(edge: Floats, rows: Floats, bounds: Floats) -> Floats:
     """The shortest θ with ``rows @ θ ≥ bounds`` and ``edge @ θ = 1``."""
     along, across = edge / (edge @ edge), np.linalg.svd(edge[None])[2][1:].T
     theta = along + across @ least_norm(rows @ across, bounds - rows @ along)
-    if not (abs(edge @ theta - 1) < 1e-6 and (rows @ theta > bounds - 1e-6).all()):
+    if not (abs(edge @ theta - 1) < _LARGEST_MISS and (rows @ theta > bounds - _LARGEST_MISS).all()):
         raise InfeasibleError(
             "the hardest edge is too thin to place a gap on it; give the arm set a `tolerance`"
         )

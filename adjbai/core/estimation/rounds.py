@@ -46,11 +46,8 @@ def sums_of_rounds(rounds: Ints, budget: int, stops: int | None) -> dict[str, We
     """The outcomes "rounds", "lengths" (a histogram of them) and "stopped", of unweighted trials."""
     trials, longest = len(rounds), int(rounds.max())
     if rounds.min() == longest:
-        total, of_squares, lengths = (
-            float(trials * longest),
-            float(trials * longest**2),
-            {str(longest): trials},
-        )
+        total, of_squares = float(trials * longest), float(trials * longest**2)
+        lengths = {str(longest): trials}
     else:
         total, of_squares = float(rounds.sum(dtype=float)), float(np.square(rounds, dtype=float).sum())
         lengths = _histogram(rounds, budget)

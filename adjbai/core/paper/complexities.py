@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adjbai.core.algorithms.static.designs import oracle_directions
+from adjbai.core.algorithms.static.designs import design_for_mean
 from adjbai.core.arm_set import Arms, ArmSet, as_arm_set
 from adjbai.core.design.optimal import Design, inverse_square, optimal_design
 from adjbai.core.environments.ranking import ROUNDING, Ranking, other_arms, rank_arms, unique_best
@@ -31,10 +31,8 @@ def better_neighbour(X: Arms, theta: ArrayLike, vertex: int) -> int | None:
     arm_set = as_arm_set(X)
     vertex = as_vertex(arm_set, vertex)
     neighbours = arm_set.graph.neighbours(vertex)
-    steps, mean = (
-        arm_set.candidates[neighbours] - arm_set.candidates[vertex],
-        as_sequence(arm_set, theta).mean,
-    )
+    steps = arm_set.candidates[neighbours] - arm_set.candidates[vertex]
+    mean = as_sequence(arm_set, theta).mean
     gains = steps @ mean
     better = gains > ROUNDING * np.abs(steps) @ np.abs(mean)  # less is a tie, as in `min_gap`
     return int(neighbours[better][gains[better].argmax()]) if better.any() else None
@@ -95,9 +93,7 @@ def oracle_design(X: Arms, theta: ArrayLike) -> Design:
     arm_set = as_arm_set(X)
     sequence = as_sequence(arm_set, theta)
     unique_best(arm_set, sequence)
-    return optimal_design(
-        arm_set.scaled_arms, directions=oracle_directions(arm_set, sequence.mean), tolerance=0
-    )
+    return design_for_mean(arm_set, sequence.mean)
 
 
 def stationary_complexity(X: Arms, theta: ArrayLike) -> float:

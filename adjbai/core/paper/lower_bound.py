@@ -13,8 +13,9 @@ from adjbai.core.arm_set import Arms, ArmSet
 from adjbai.core.arrays import Floats, as_budget, as_scale
 from adjbai.core.design.variance import inverse_root, squared_norms
 from adjbai.core.environments import hard_pair as construction
-from adjbai.core.environments.tight import leads, least_norm
+from adjbai.core.environments.tight import leads
 from adjbai.core.errors import InfeasibleError, InputError
+from adjbai.core.geometry.least_norm import least_norm
 from adjbai.core.limits import MAX_SEQUENCE_ENTRIES, require_at_most
 from adjbai.core.paper.complexities import h_adjacent
 from adjbai.core.paper.inputs import as_papers_arms, as_rows, as_shares, as_vertex

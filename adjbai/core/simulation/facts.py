@@ -11,7 +11,7 @@ from adjbai.core.algorithms.base import may_stop, nominal_risk
 from adjbai.core.algorithms.catalogue import parts_of
 from adjbai.core.design.rounding import GUARANTEED_RATIO
 from adjbai.core.environments.noise import Noise
-from adjbai.core.estimation.importance.contest import error_exponent
+from adjbai.core.estimation.importance.contest import exact_exponent
 from adjbai.core.estimation.stationary import stationary_complexity
 from adjbai.core.geometry.adjacency import last_digit_units
 from adjbai.core.simulation.setup import Setup
@@ -82,7 +82,7 @@ def facts_of(setup: Setup) -> Facts:
         lower = bounds.log_lower_bound(budget, complexity, quietest)
         ceiling = bounds.ceiling_constant(quietest)
     if setup.plan and not setup.obstacle:
-        exponent = np.min([error_exponent(one, setup.plan) for one in setup.instances])
+        exponent = np.min([exact_exponent(one, setup.plan) for one in setup.instances])
         predicted = float(exponent) * complexity / budget
     stationary, risk = max(map(stationary_complexity, setup.instances)), nominal_risk(setup.algorithm)
     least_slope = math.nan

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from adjbai.core.adversary.tailored import BUILDERS, Victim
 from adjbai.core.algorithms.base import Algorithm, Problem, fixed_plan
 from adjbai.core.algorithms.catalogue import ALGORITHMS, needs_mean, parts_of, prepare, require_raw_rewards
-from adjbai.core.algorithms.static.orders import Plan
+from adjbai.core.algorithms.plan import Plan
 from adjbai.core.bandit.instance import Instance
 from adjbai.core.environments.kinds import Sequences, Setting
 from adjbai.core.estimation.importance.rivals import Rivals

@@ -7,8 +7,8 @@ from scipy.optimize import minimize
 
 import adjbai
 from adjbai.core.environments.sequence import ThetaSequence
-from adjbai.core.environments.tight import least_norm
 from adjbai.core.geometry.families import FAMILIES
+from adjbai.core.geometry.least_norm import least_norm
 from adjbai.core.simulation.progress import Trials
 from tests.cells import simulation
 from tests.oracles import errors as oracle

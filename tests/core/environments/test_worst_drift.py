@@ -9,7 +9,7 @@ from adjbai.core.bandit.instance import Instance
 from adjbai.core.component import Component
 from adjbai.core.environments.environment import Environment
 from adjbai.core.environments.sequence import ThetaSequence
-from adjbai.core.estimation.importance.contest import error_exponent
+from adjbai.core.estimation.importance.contest import exact_exponent
 from adjbai.core.estimation.plain import PlainTally
 from adjbai.core.geometry.families import FAMILIES
 from adjbai.core.simulation.cell import Cell
@@ -43,7 +43,7 @@ def least_exponent(cell):
         sequence = ThetaSequence(
             second, np.array([first - second]), np.eye(2, 1), np.r_[rounds, budget - rounds]
         )
-        found = error_exponent(Instance(arm_set, sequence, cell.cell.environment.noise), cell.plan)
+        found = exact_exponent(Instance(arm_set, sequence, cell.cell.environment.noise), cell.plan)
         return budget if np.isnan(found) else found
 
     bounds = [(-1, 1)] * 2 * dimension + [(0.01, 0.99)]
@@ -61,7 +61,7 @@ def least_exponent(cell):
 )
 def test_a_global_optimiser_finds_nothing_worse(arms, delta, algorithm, noise):
     cell = simulation(arms, "worst-drift", 100_000, delta, algorithm, noise=noise)
-    found, other = error_exponent(cell.instances[0], cell.plan), least_exponent(cell)
+    found, other = exact_exponent(cell.instances[0], cell.plan), least_exponent(cell)
     assert found < other * 1.01
     assert other < found * 1.05  # or the optimiser would be too weak to show anything
 

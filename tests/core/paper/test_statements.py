@@ -198,6 +198,12 @@ def test_proposition_1_the_neighbours_decide_the_stationary_complexity(arm_set, 
     assert design.value == pytest.approx(size**2 * sdp_value(arm_set.arms, directions / size), rel=1e-3)
 
 
+def test_the_oracles_design_is_what_the_oracle_plays_on_rounded_arms():
+    arms = families.circle(32).round(5)
+    played = error_probability(arms, arms[1] / 2, 10**6, "oracle", trials=10).allocation
+    np.testing.assert_allclose(paper.oracle_design(arms, arms[1] / 2).weights, played, atol=1e-4)
+
+
 def test_the_oracle_algorithm_attains_proposition_1s_exponent():
     arms, theta, budget = families.soare(5, 0.3), np.eye(5)[0], 20_000
     ideal = log_ndtr(-np.sqrt(budget / paper.stationary_complexity(arms, theta)))

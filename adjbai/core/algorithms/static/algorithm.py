@@ -1,19 +1,18 @@
 """The paper's Algorithm 1, Adjacent-BAI, and its variants."""
 
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from adjbai.core.algorithms.base import Algorithm, Problem, pick_best
+from adjbai.core.algorithms.plan import Plan
 from adjbai.core.algorithms.static.designs import DESIGNS, DesignRule, design_rule
 from adjbai.core.algorithms.static.estimators import ESTIMATORS, Estimator
-from adjbai.core.algorithms.static.orders import ORDERS, Order, Plan
+from adjbai.core.algorithms.static.orders import ORDERS, Order
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats, Ints
+from adjbai.core.bandit.bandit import Bandit
 from adjbai.core.options import Vector
-
-if TYPE_CHECKING:
-    from adjbai.core.bandit.bandit import Bandit
 
 
 class Static(Algorithm):
@@ -36,7 +35,7 @@ class Static(Algorithm):
         self.plan = parts.order.plan(problem, parts.design, weights)  # 4: round it to T pulls
         self._estimate = parts.estimator.prepare(self.plan)
 
-    def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
+    def run(self, bandit: Bandit, rng: np.random.Generator) -> Ints:
         pulls = self.parts.order.play(bandit, self.plan)  # 5 to 8: play the pulls in random order
         estimates = self._estimate(pulls)  # 9: least squares
         return best_vertices(self.arm_set, estimates, rng)  # 10: the arm of highest estimate

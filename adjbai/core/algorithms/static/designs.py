@@ -8,7 +8,7 @@ import numpy as np
 from adjbai.core.algorithms.base import Problem
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats
-from adjbai.core.design.optimal import DESIGN_KINDS, optimal_design
+from adjbai.core.design.optimal import DESIGN_KINDS, Design, optimal_design
 from adjbai.core.design.rounding import Allocation, allocate, round_design
 from adjbai.core.design.span import whiten
 from adjbai.core.design.support import MOST_PLAYED, thinned
@@ -62,10 +62,7 @@ class Oracle(DesignRule):
     needs_mean = True
 
     def weights(self, arm_set: ArmSet, mean: Floats | None = None) -> Floats:
-        directions = oracle_directions(arm_set, mean)
-        graph = None if arm_set.extras else arm_set.graph  # it tells how the arms were rounded
-        design = optimal_design(arm_set.scaled_arms, directions=directions, graph=graph, tolerance=0)
-        return _playable(arm_set, design.weights)
+        return _playable(arm_set, design_for_mean(arm_set, mean).weights)
 
     def rounded(self, problem: Problem, weights: Floats) -> Allocation:
         directions = oracle_directions(problem.arm_set, problem.mean)
@@ -105,6 +102,13 @@ DESIGNS: dict[str, DesignRule] = {
 
 def design_rule(name: str, weights: Floats | None) -> DesignRule:
     return DESIGNS[name] if weights is None else Given(weights)
+
+
+def design_for_mean(arm_set: ArmSet, mean: Floats | None) -> Design:
+    """Proposition 1's design."""
+    directions = oracle_directions(arm_set, mean)
+    graph = None if arm_set.extras else arm_set.graph  # it tells how the arms were rounded
+    return optimal_design(arm_set.scaled_arms, directions=directions, graph=graph, tolerance=0)
 
 
 def oracle_directions(arm_set: ArmSet, mean: Floats | None) -> Floats:

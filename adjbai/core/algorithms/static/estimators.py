@@ -4,17 +4,14 @@ Under unequal noise, x and r in the formulas below are each divided by the arm's
 """
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from adjbai.core.algorithms.information import Information
-from adjbai.core.algorithms.static.orders import Plan
+from adjbai.core.algorithms.plan import Plan
 from adjbai.core.arrays import Floats
+from adjbai.core.bandit.bandit import Pulls
 from adjbai.core.errors import InfeasibleError
-
-if TYPE_CHECKING:
-    from adjbai.core.bandit.bandit import Pulls
 
 
 class Estimator:
@@ -22,7 +19,7 @@ class Estimator:
 
     uses_drawn_counts = False
 
-    def prepare(self, plan: Plan) -> Callable[["Pulls"], Floats]:
+    def prepare(self, plan: Plan) -> Callable[[Pulls], Floats]:
         """Returns the function that gives each trial's estimate."""
         matrix = plan.arm_set.readout(plan.support, plan.shares[plan.support] * plan.budget)
         return lambda pulls: pulls.sums @ matrix
@@ -33,8 +30,8 @@ class LeastSquares(Estimator):
 
     uses_drawn_counts = True
 
-    def prepare(self, plan: Plan) -> Callable[["Pulls"], Floats]:
-        if plan.counts is not None:
+    def prepare(self, plan: Plan) -> Callable[[Pulls], Floats]:
+        if plan.fixes_counts:
             return super().prepare(plan)
         if plan.budget < plan.arm_set.rank:
             raise InfeasibleError(
@@ -43,7 +40,7 @@ class LeastSquares(Estimator):
         played = plan.arm_set.scaled_coordinates[plan.support]
         information, weighted = Information(played), played / plan.arm_set.noise_scales[plan.support, None]
 
-        def estimate(pulls: "Pulls") -> Floats:
+        def estimate(pulls: Pulls) -> Floats:
             inverses = np.linalg.pinv(information.matrices(pulls.counts), rtol=1e-12, hermitian=True)
             return np.matvec(inverses, pulls.sums @ weighted)
 

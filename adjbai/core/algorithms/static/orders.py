@@ -1,48 +1,17 @@
 """The order in which a non-adaptive algorithm plays its design."""
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING
+from functools import lru_cache
 
 import numpy as np
 
 from adjbai.core.algorithms.base import Problem
+from adjbai.core.algorithms.plan import Plan
 from adjbai.core.algorithms.static.designs import DesignRule
-from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats, Ints
-
-if TYPE_CHECKING:
-    from adjbai.core.bandit.bandit import Bandit, Pulls
+from adjbai.core.bandit.bandit import Bandit, Pulls
 
 BLOCK_UNEVENNESS = 0.02  # a block's counts may have this share of the variance that a full shuffle gives them
-
-
-@dataclass(frozen=True, eq=False)
-class Plan:
-    """A design made ready for one budget."""
-
-    arm_set: ArmSet
-    budget: int
-    weights: Floats  # before rounding
-    counts: Ints | None = None  # each arm's pulls, if they are fixed in advance
-    rounding_ratio: float = np.nan  # Eq. 36
-
-    @cached_property
-    def shares(self) -> Floats:
-        """Each arm's probability in every round."""
-        return self.weights if self.counts is None else self.counts / self.budget
-
-    @cached_property
-    def support(self) -> Ints:
-        """The rows of the arms that can be played, in canonical order."""
-        rows = self.arm_set.canonical_rows
-        return rows[self.shares[rows] > 0]
-
-    @cached_property
-    def pulls(self) -> Ints:
-        """The fixed counts of the arms in ``support``."""
-        assert self.counts is not None
-        return self.counts[self.support]
 
 
 class Order:
@@ -60,7 +29,7 @@ class Order:
         allocation = design.rounded(problem, weights)
         return Plan(problem.arm_set, problem.budget, weights, allocation.counts, allocation.ratio)
 
-    def play(self, bandit: "Bandit", plan: Plan) -> "Pulls":
+    def play(self, bandit: Bandit, plan: Plan) -> Pulls:
         """Plays a batch of simulated trials."""
         return bandit.play(plan.pulls, plan.support)
 
@@ -76,7 +45,7 @@ class Blocked(Order):
     least_size: int = 2
     unevenness = BLOCK_UNEVENNESS
 
-    def play(self, bandit: "Bandit", plan: Plan) -> "Pulls":
+    def play(self, bandit: Bandit, plan: Plan) -> Pulls:
         return bandit.play(plan.pulls, plan.support, block_size(plan.pulls, self.least_size))
 
     def schedule(self, plan: Plan, rng: np.random.Generator) -> Ints:
@@ -93,7 +62,7 @@ class Independent(Order):
     def plan(self, problem: Problem, design: DesignRule, weights: Floats) -> Plan:
         return Plan(problem.arm_set, problem.budget, weights)
 
-    def play(self, bandit: "Bandit", plan: Plan) -> "Pulls":
+    def play(self, bandit: Bandit, plan: Plan) -> Pulls:
         return bandit.draw(plan.weights[plan.support], plan.budget, plan.support)
 
 

@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from adjbai.core.algorithms.steps.loop import Loop, Span
-from adjbai.core.algorithms.steps.state import State
+from adjbai.core.algorithms.steps.loop import Loop, StepRange, all_steps
+from adjbai.core.algorithms.steps.state import State, resettable
 from adjbai.core.algorithms.steps.twin import Twin, is_ours
 from adjbai.core.arrays import Ints
 from adjbai.core.bandit.single_rounds import Record, StepInputs
@@ -24,7 +24,7 @@ _SAMPLES = 16  # of each of three kinds of step; this keeps a comparison to a hu
 
 
 class Comparison:
-    """Some ``trials``, which it plays while ``record`` has room. Their feed must allow rounds to recur."""
+    """Plays ``trials`` while ``record`` has room. ``inputs`` must give the same draws at every replay."""
 
     def __init__(
         self,
@@ -62,11 +62,14 @@ class Comparison:
             self._advance(state, rng, reached, t)
             twin.start_from(state, rng, t)
             expected = twin.outcome()
-            found, reached = [*state.arrays, self._advance(state, rng, t, t + 1)], t + 1
-            has_ended, should_have_ended = found[-1][1] >= 0, expected[-1][1] >= 0
-            if (part := twin.real_difference(expected, found)) is not None:
-                what, function = "another arm" if part == len(state.arrays) else "another state", ""
-                if part == len(state.arrays) and has_ended != should_have_ended:
+            rows, reached = self._advance(state, rng, t, t + 1), t + 1
+            has_ended = _has_ended(rows)
+            if (part := twin.real_difference(expected, [*state.arrays, rows])) is not None:
+                if part < len(state.arrays):
+                    what, function = "another state", ""
+                elif has_ended == _has_ended(expected[-1]):
+                    what, function = "another arm", ""
+                else:
                     what, function = "another answer to `stop`", "stop"
                 raise refusal(name, *twin.line_that_sets(part, function), f"it gives {what} at t = {t:,}")
             if has_ended:
@@ -98,16 +101,15 @@ class Comparison:
 
         It returns the row that the last round pulled, and the recommended row or −1 if the trial goes on.
         """
-        span, trial = Span(first, end, int(self._ends.searchsorted(first, "right"))), self._trials[place]
+        span, trial = StepRange(first, end, int(self._ends.searchsorted(first, "right"))), self._trials[place]
         pulled, _, rounds, chosen = self._record
         rounds[trial], chosen[trial] = first, -1
         loop(state, memory, memory, *self._given, rng, np.array([trial]), span, self._record)
         return np.array([pulled[rounds[trial] - 1] if rounds[trial] > first else -1, chosen[trial]])
 
     def _play_whole(self, trials: Ints, rng: np.random.Generator) -> int:
-        state = State(self._new_state())
-        resettable, span = (state.value, state.memory, state.saved()), Span(0, self._budget + 1)
-        return self._compiled(*resettable, *self._given, rng, trials, span, self._record)
+        state, span = resettable(self._new_state()), all_steps(self._budget)
+        return self._compiled(*state, *self._given, rng, trials, span, self._record)
 
     def _repeat_failure_in_python(self, rng: np.random.Generator) -> None:
         """Raises what Python raises where the compiled trials fail, if anything. ``rng`` is not used up."""
@@ -131,6 +133,11 @@ def refusal(name: str, file: str, line: int, reason: str) -> InputError:
         f"compiled, {name} does not compute what its Python does: {reason}. See {_quoted(file, line)}\n"
         "Change that line or what leads up to it, or set `compiled = False` in the class to run it as Python."
     )
+
+
+def _has_ended(rows: Ints) -> bool:
+    """Whether a step that gave these pulled and recommended rows was its trial's last."""
+    return bool(rows[1] >= 0)
 
 
 def _sampled_steps(budget: int) -> list[int]:

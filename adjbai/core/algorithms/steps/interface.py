@@ -4,20 +4,18 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
-from adjbai.core.algorithms.base import Algorithm, Pace, Problem
+from adjbai.core.algorithms.base import Algorithm, Pace, Problem, runner_of
 from adjbai.core.algorithms.steps.loop import Steps, never_stop
 from adjbai.core.algorithms.steps.runner import Runner
 from adjbai.core.algorithms.steps.stop_hook import stop_of
 from adjbai.core.arrays import Ints
+from adjbai.core.bandit.bandit import Bandit
 from adjbai.core.errors import InfeasibleError
 from adjbai.core.limits import MAX_ROUNDS
-
-if TYPE_CHECKING:
-    from adjbai.core.bandit.bandit import Bandit
 
 # Rough costs of a round in nanoseconds, which size the batches.
 _COMPILED_ROUND = 20.0
@@ -80,7 +78,7 @@ class Stepwise(Algorithm):
     def recommend(state: Any, rng: np.random.Generator) -> int:
         """The candidate that seems best after the last round."""
 
-    def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
+    def run(self, bandit: Bandit, rng: np.random.Generator) -> Ints:
         return bandit._play_whole_trials(self._runner.play, self._runner.may_stop)
 
     def nanoseconds(self) -> float:
@@ -94,6 +92,9 @@ class Stepwise(Algorithm):
 
     def _adjbai_may_stop(self) -> bool:
         return self._adjbai_steps().stop is not never_stop
+
+    def _adjbai_runner(self) -> Runner:
+        return self._runner
 
     def _adjbai_steps(self) -> Steps:
         kind = type(self)
@@ -109,22 +110,23 @@ class Stepwise(Algorithm):
     @cached_property
     def _runner(self) -> Runner:
         name, steps = type(self).__name__, self._adjbai_steps()
-        return Runner(name, steps, self.start(), self._arm_rows(), self.budget, self.compiled)
+        return Runner(name, steps, self.start, self._arm_rows(), self.budget, self.compiled)
 
 
 @contextmanager
 def playing_in_python(algorithm: Algorithm) -> Iterator[None]:
     """Within it, a compiled plug-in plays its tapes as Python, with the same random numbers."""
-    if not isinstance(algorithm, Stepwise):
+    if (runner := runner_of(algorithm)) is None:
         yield
         return
-    algorithm._runner.is_replaying = True
+    runner.is_replaying = True
     try:
         yield
     finally:
-        algorithm._runner.is_replaying = False
+        runner.is_replaying = False
 
 
 def fallback_warning(algorithm: Algorithm) -> RuntimeWarning | None:
     """The warning that a step algorithm gave because numba cannot compile it, if it gave one."""
-    return algorithm._runner.warning if isinstance(algorithm, Stepwise) else None
+    runner = runner_of(algorithm)
+    return runner.warning if runner else None

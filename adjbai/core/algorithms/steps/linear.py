@@ -177,9 +177,8 @@ class BayesGap(_Ridge):
         # A zero arm's reward is known. It is left out of the sum, which it would make infinite.
         lengths = np.linalg.norm(self.arm_set.arms[self.rows], axis=1)
         noisiest = sigma * self.arm_set.noise_scales[self.rows].max()
-        self.information = (self.budget - arms) / noisiest**2 + float(
-            np.sum((eta * lengths[lengths > 0]) ** -2)
-        )
+        from_prior = float(np.sum((eta * lengths[lengths > 0]) ** -2))
+        self.information = (self.budget - arms) / noisiest**2 + from_prior
 
     def start(self) -> _Gaps:
         deviations = np.zeros(len(self.rows))

@@ -23,7 +23,7 @@ class Steps(NamedTuple):
     stop: Callable[[Any, int], bool] = never_stop
 
 
-class Span(NamedTuple):
+class StepRange(NamedTuple):
     """The steps of a trial from ``first`` up to ``end``. Step t is round t, and step T recommends.
 
     If ``stop`` ends the trial, the step of its last round recommends too.
@@ -32,6 +32,10 @@ class Span(NamedTuple):
     first: int
     end: int
     segment: int = 0  # the segment of round `first`, or an earlier one
+
+
+def all_steps(budget: int) -> StepRange:
+    return StepRange(0, budget + 1)
 
 
 def borrowed(state: Any) -> Any:
@@ -52,7 +56,7 @@ def loop_of(steps: Steps, feed: Feed) -> Loop:
         owned_draws: Any,
         owned_rng: Any,
         trials: Ints,
-        span: Span,
+        span: StepRange,
         owned_record: Record,
     ) -> int:
         """Plays the trials with these numbers while the record has room, and returns how many that were.

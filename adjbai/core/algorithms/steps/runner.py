@@ -1,7 +1,7 @@
 """Plays a step algorithm's trials: compiled if numba can compile them, and otherwise as Python."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,8 @@ import numpy as np
 from adjbai.core.algorithms.copies import copier_of, reseeded
 from adjbai.core.algorithms.steps.comparison import Comparison, refusal
 from adjbai.core.algorithms.steps.freezing import is_built_in
-from adjbai.core.algorithms.steps.loop import Loop, Span, Steps, loop_of, never_stop
-from adjbai.core.algorithms.steps.state import State, parts_of, unfit_part
+from adjbai.core.algorithms.steps.loop import Loop, StepRange, Steps, all_steps, loop_of, never_stop
+from adjbai.core.algorithms.steps.state import leaves_of, resettable, unfit_part
 from adjbai.core.arrays import Ints
 from adjbai.core.bandit.fresh import fresh_inputs
 from adjbai.core.bandit.law import gaussian
@@ -22,15 +22,20 @@ _NO_TRIALS = SingleRounds(
 
 
 class Runner:
-    def __init__(self, name: str, steps: Steps, state: Any, rows: Ints, budget: int, compiled: bool) -> None:
-        self._name, self._steps, self._rows, self._budget = name, steps, np.array(rows), budget
+    """``start`` makes the first state. The steps' arm k is the row ``rows[k]`` of the arm set."""
+
+    def __init__(
+        self, name: str, steps: Steps, start: Callable[[], Any], rows: Ints, budget: int, compiled: bool
+    ) -> None:
+        self._name, self._steps, self._start = name, steps, start
+        self._rows, self._budget = np.array(rows), budget
         self._is_plug_in = not all(map(is_built_in, steps))
         self.may_stop = steps.stop is not never_stop
         self._no_trials = self._plain_inputs(_NO_TRIALS)  # they have the types and the feed of plain trials
-        self.restart(state)
-        obstacle = None
+        self.restart()
+        obstacle, plain_feed = None, self._no_trials.feed
         if compiled and self._is_plug_in:
-            obstacle = unfit_part(state) or self._compile_failure(self._compiled_loop(self._no_trials.feed))
+            obstacle = unfit_part(self._state) or self._compile_failure(self._compiled_loop(plain_feed))
         self.is_compiled = compiled and not obstacle
         self.is_replaying = False  # a plug-in then runs as Python, so that its author can watch it
         self.warning: RuntimeWarning | None = None
@@ -41,9 +46,9 @@ class Runner:
             )
         self._ungiven_warning = self.warning
 
-    def restart(self, state: Any) -> None:
-        """Sets the state with which each trial begins."""
-        self._state, self._new_state, self._is_compared = state, copier_of(state), False
+    def restart(self) -> None:
+        self._state = self._start()
+        self._new_state, self._is_compared = copier_of(self._state), False
 
     def play(self, inputs: StepInputs, record: Record) -> Iterator[range]:
         """Fills the record as often as it takes, and each time yields the trials that it holds."""
@@ -66,12 +71,13 @@ class Runner:
         return self._play_from_tapes(inputs, trials, record)
 
     def _play_compiled(self, inputs: StepInputs, rng: Any, trials: Ints, record: Record) -> int:
-        given, whole = (self._rows, inputs.rounds, inputs.supply, rng), Span(0, self._budget + 1)
-        return self._compiled_loop(inputs.feed)(*self._resettable_state(), *given, trials, whole, record)
+        loop, state = self._compiled_loop(inputs.feed), resettable(self._new_state())
+        given = self._rows, inputs.rounds, inputs.supply, rng
+        return loop(*state, *given, trials, all_steps(self._budget), record)
 
     def _play_in_python(self, inputs: StepInputs, trials: Ints, record: Record) -> int:
         loop, rng = self._python_loop(inputs.feed), inputs.rng
-        given, whole = (self._rows, inputs.rounds, inputs.supply, rng), Span(0, self._budget + 1)
+        given, whole = (self._rows, inputs.rounds, inputs.supply, rng), all_steps(self._budget)
         for number, one in enumerate(trials[:, None]):
             if not loop(reseeded(self._new_state(), rng), (), (), *given, one, whole, record):
                 return number
@@ -161,18 +167,12 @@ class Runner:
         return loop_of(checked, feed)
 
     def _checked(self, arm: Any, function: str) -> Any:
-        if not (
-            isinstance(arm, int | np.integer) and not isinstance(arm, bool) and 0 <= arm < len(self._rows)
-        ):
+        is_whole = isinstance(arm, int | np.integer) and not isinstance(arm, bool)
+        if not (is_whole and 0 <= arm < len(self._rows)):
             raise IndexError(
                 f"`{function}` must return a row number from 0 to {len(self._rows) - 1}, not {arm!r}"
             )
         return arm
-
-    def _resettable_state(self) -> tuple[Any, tuple[np.ndarray, ...], tuple[np.ndarray, ...]]:
-        """A copy of the state, its arrays as bytes, and copies of those bytes."""
-        state = State(self._new_state())
-        return state.value, state.memory, state.saved()
 
     def _compile_failure(self, loop: Loop, inputs: StepInputs | None = None) -> str | None:
         """The ``inputs`` default to those of plain trials."""
@@ -180,6 +180,6 @@ class Runner:
 
         inputs = inputs or self._no_trials
         given = self._rows, _NO_TRIALS, inputs.supply, inputs.compiled_rng
-        arguments = *given, np.arange(0), Span(0, 0), Record.empty(0, 0)
-        types = [(np.asarray(part).dtype, np.ndim(part)) for part in parts_of(self._state)]
-        return compile_failure(loop, repr(types), *self._resettable_state(), *arguments)
+        arguments = *given, np.arange(0), StepRange(0, 0), Record.empty(0, 0)
+        types = [(np.asarray(part).dtype, np.ndim(part)) for part in leaves_of(self._state)]
+        return compile_failure(loop, repr(types), *resettable(self._new_state()), *arguments)

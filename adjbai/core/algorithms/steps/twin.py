@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from adjbai.core.algorithms.steps.state import State, parts_of
+from adjbai.core.algorithms.steps.state import State, leaves_of
 from adjbai.core.arrays import Ints
 
 # These three keep rounding from raising a false alarm. A difference counts only if it remains when the state
@@ -26,7 +26,7 @@ class Twin:
     def __init__(self, state: State, play: Callable[[State, np.random.Generator, int, int], Ints]) -> None:
         self._state, self._play, self._rng = state, play, np.random.default_rng(0)
         self._floats = [array for array in state.arrays if array.dtype.kind in "fc"]
-        scalars = [np.asarray(part) for part in parts_of(state.value) if isinstance(part, np.inexact)]
+        scalars = [np.asarray(part) for part in leaves_of(state.value) if isinstance(part, np.inexact)]
         numbers = [*self._floats, *scalars]
         self._last_digit = max([np.finfo(float).eps, *(np.finfo(part.dtype).eps for part in numbers)])
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from adjbai.core.algorithms.static.orders import Plan
+from adjbai.core.algorithms.plan import Plan
 from adjbai.core.arrays import Floats
 from adjbai.core.bandit.bins import Bins, finer_bins
 from adjbai.core.bandit.instance import Instance
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from adjbai.core.bandit.rate import Lead
 
 _UNRESOLVED_SHARE = 1e-3  # the exponent treats this share of the variance as Gaussian, within bins
-_MOST_WORK_FOR_RATE = 2e7  # bins × arms × neighbours
+_MOST_WORK_FOR_RATE = 2e7  # bins × arms × neighbours, which bounds the time of an exact constant
 _STEEPEST_TILT = 100.0  # in log-odds; a steeper tilt would hardly ever draw some trials that matter
 _RELEVANT_EXPONENT = 15.0  # a neighbour whose term is this much smaller in logarithm is hardly ever picked
 _NEGLIGIBLE_EXPONENT = 45.0  # a term this far below the largest one is beyond double precision
@@ -35,7 +35,7 @@ class Contest:
     """
 
     def __init__(self, instance: Instance, plan: Plan, shares: Floats, beyond_epsilon: bool = False) -> None:
-        self.instance, self.fixed_counts = instance, plan.counts is not None
+        self.instance, self.fixed_counts = instance, plan.fixes_counts
         self.rivals = rivals = Rivals(instance, plan, shares)
         self.support, self.shares, self.pulls = rivals.support, rivals.shares, rivals.pulls
         differences, self.gaps = rivals.beyond_epsilon() if beyond_epsilon else rivals.neighbours()
@@ -126,10 +126,10 @@ class Contest:
         return spread.clip(min=0)
 
 
-def error_exponent(instance: Instance, plan: Plan) -> float:
+def exact_exponent(instance: Instance, plan: Plan) -> float:
     """The large-deviation value of −ln P at this T, for the unrounded design. NaN if it was not found."""
-    fixed_counts, beyond_epsilon = plan.counts is not None, instance.forgives_a_vertex
-    is_gaussian = fixed_counts and len(instance.sequence.lengths) == 1 and instance.law.is_normal
+    beyond_epsilon = instance.forgives_a_vertex
+    is_gaussian = plan.fixes_counts and len(instance.sequence.lengths) == 1 and instance.law.is_normal
     if beyond_epsilon and not is_gaussian:
         return np.nan  # the half-spaces touch the errors' most likely point only if the estimate is Gaussian
     if not (instance.noise.is_linear or Rivals(instance, plan, plan.weights).expects_the_best):

@@ -5,9 +5,10 @@ from functools import cached_property
 import numpy as np
 from scipy.special import log_ndtr
 
-from adjbai.core.algorithms.static.orders import Plan
+from adjbai.core.algorithms.plan import Plan
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.bandit.instance import Instance
+from adjbai.core.geometry.least_norm import multipliers
 
 _NEGLIGIBLE = 10.0  # an arm whose part of the regret is this much smaller in logarithm cannot move the mean
 
@@ -20,7 +21,7 @@ class Rivals:
     """
 
     def __init__(self, instance: Instance, plan: Plan, shares: Floats) -> None:
-        self.instance, self.fixed_counts = instance, plan.counts is not None
+        self.instance, self.fixed_counts = instance, plan.fixes_counts
         self.support = np.flatnonzero(shares)
         self.shares = shares[self.support]
         self.pulls = self.shares * instance.sequence.budget
@@ -44,18 +45,14 @@ class Rivals:
 
         A recommended vertex is above all its neighbours, and so above any weighted average of them. The least
         likely of these half-spaces touches the vertex's cone at its most likely point, so it wastes the
-        fewest trials. Its weights solve a non-negative least-squares problem in the normal approximation.
+        fewest trials. In the normal approximation, that point is the shortest standardized noise in the cone.
         """
-        from scipy.optimize import nnls  # slow to import, and only needed here
-
         graph, leads, gaps = self.instance.arm_set.graph, [], []
         for vertex in graph.vertices[self.instance.is_error[graph.vertices]].tolist():
             differences, behind = self._leads(vertex, graph.neighbours(vertex))
             standardized = differences @ self._root
             sizes = np.linalg.norm(standardized, axis=1)
-            # Lawson and Hanson's form of: the shortest z with standardized @ z ≥ behind, in units near 1.
-            system = np.vstack([standardized.T, behind / (behind / sizes).max()]) / sizes
-            mixture = nnls(system, np.eye(len(system))[-1], maxiter=30 * len(sizes))[0] / sizes
+            mixture = multipliers(standardized / sizes[:, None], behind / sizes) / sizes
             mixture /= mixture.sum()
             leads.append(mixture @ differences)
             gaps.append(mixture @ behind)
@@ -86,7 +83,7 @@ class Rivals:
         """A square root of the estimate's covariance, which comes from the noise and the order of play."""
         instance, sequence = self.instance, self.instance.sequence
         loadings = instance.loadings[self.support]
-        centre = np.einsum("s,sr->r", sequence.lengths, sequence.profile) / sequence.budget
+        centre = sequence.mean_profile
         scatter = np.einsum("s,sr,sq->rq", sequence.lengths, sequence.profile, sequence.profile)
         scatter -= sequence.budget * np.outer(centre, centre)
         if not self.fixed_counts:  # then the arms' mean rewards add variance too, as one more direction would

@@ -15,8 +15,8 @@ from functools import cached_property
 import numpy as np
 from scipy.special import log_ndtr
 
+from adjbai.core.algorithms.plan import Plan
 from adjbai.core.algorithms.static.algorithm import Parts, best_vertices
-from adjbai.core.algorithms.static.orders import Plan
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.bandit.instance import Instance
 from adjbai.core.bandit.law import Phase
@@ -27,7 +27,7 @@ from adjbai.core.estimation.importance.tally import ImportanceTally
 from adjbai.core.estimation.importance.tilted_luck import TiltedLuck, Tilts
 from adjbai.core.estimation.tally import Method, Tally
 
-_UNTILTED_VARIANCE = 0.3  # of the log-weight, from the order within bins
+_UNTILTED_VARIANCE = 0.3  # that the order within bins may add to a log-weight; more would waste trials
 _TIED_LEAD = 1e-6  # of its gap; a lead that is this close to 0 may be a tie, which the algorithm can lose
 
 
@@ -92,14 +92,13 @@ class _Proposal:
         self._counts = None if plan.counts is None else plan.counts[contest.support]
         self._bins, self._tilts, self.reliable = contest.solve(lambda _: _UNTILTED_VARIANCE)
         self._shared = Tilts(contest, self._bins, np.array([tilt.point[0] for tilt in self._tilts]))
-        self._means = self._shared.means
         terms = log_ndtr(-np.sqrt(2 * np.array([max(tilt.exponent, 0) for tilt in self._tilts])))
         self.rough_log_error = float(np.logaddexp.reduce(terms))
         self._log_picks = terms - self.rough_log_error
 
     @property
     def numbers_per_trial(self) -> int:
-        return max(self._means.size, len(self._winners))
+        return max(self._shared.means.size, len(self._winners))
 
     @cached_property
     def largest_regret(self) -> float:
@@ -108,7 +107,7 @@ class _Proposal:
     def nanoseconds(self) -> float:
         neighbours, arms = self._contest.influence.shape
         within = 0 if self._bins.exact else self._contest.instance.nanoseconds(arms)
-        tables = 150 * (self._means.size - arms * self._contest.fixed_counts)
+        tables = 150 * (self._shared.means.size - arms * self._contest.fixed_counts)
         others = (len(self._winners) - neighbours) * (1 + self._contest.instance.arm_set.rank / 10)
         return 100 + 30 * arms + neighbours * (3 + arms / 10) + others + tables + within
 
@@ -139,7 +138,7 @@ class _Proposal:
     def _tables(self, each: Ints, rng: np.random.Generator) -> tuple[Ints, Floats]:
         """The pulls (trial, bin, arm) and their log likelihood ratios, ``each[j]`` trials under j's tilt."""
         contest, lengths = self._contest, self._bins.lengths
-        tables, log_ratios = np.empty((each.sum(), *self._means.shape), np.int64), np.zeros(each.sum())
+        tables, log_ratios = np.empty((each.sum(), *self._shared.means.shape), np.int64), np.zeros(each.sum())
         if not contest.order_matters(self._bins):
             tables[:] = self._counts
             return tables, log_ratios

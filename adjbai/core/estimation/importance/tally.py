@@ -81,12 +81,11 @@ class ImportanceTally(Tally):
         total, of_squares = map(float, self.sums.get("error", Moments()))
         if not total:
             return -math.inf, -math.inf, 0.0
-        centre = self.log_largest + math.log(total / self.trials)
+        centre = min(self.log_largest + math.log(total / self.trials), 0.0)
         effective_trials = total**2 / of_squares
         if effective_trials < _LEAST_EFFECTIVE_TRIALS or total * _LARGEST_WEIGHT_SHARE < 1:
-            return min(centre, 0.0), -math.inf, 0.0
+            return centre, -math.inf, 0.0
         # The second term allows for an outcome too rare to have been drawn yet, as when all weights agree.
         variance = max(1 / effective_trials - 1 / self.trials, 0.0) + 1 / self.trials**2
-        margin = NORMAL_QUANTILE * math.sqrt(variance)
-        low = min(centre, 0.0) + float(ndtri(tail)) * math.sqrt(variance)
-        return min(centre, 0.0), low, min(centre + margin, 0.0)
+        deviation = math.sqrt(variance)
+        return centre, centre + float(ndtri(tail)) * deviation, min(centre + NORMAL_QUANTILE * deviation, 0.0)

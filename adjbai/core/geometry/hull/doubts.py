@@ -35,9 +35,8 @@ def excess_doubt(verdicts: Verdicts) -> float:
 
 def is_curved(vertex_verdicts: Verdicts) -> bool:
     """Whether most vertices barely stand out from their neighbours."""
-    return bool(
-        2 * np.count_nonzero(vertex_verdicts & (DOUBTFUL | FAINT)) > np.count_nonzero(vertex_verdicts)
-    )
+    barely = np.count_nonzero(vertex_verdicts & (DOUBTFUL | FAINT))
+    return bool(2 * barely > np.count_nonzero(vertex_verdicts))
 
 
 def is_plainly_curved(vertex_verdicts: Verdicts) -> bool:

@@ -12,9 +12,7 @@ import math
 
 from adjbai.core.arrays import Floats
 
-_CANCELLED = (
-    0.01  # if less than this share of a squared length is left, rounding error calls for a second pass
-)
+_CANCELLED = 0.01  # if less than this share of a squared length is left, rounding calls for a second pass
 
 
 def project_out(basis: Floats, active: int, vector: Floats, parts: Floats) -> float:

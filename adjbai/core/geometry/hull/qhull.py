@@ -9,15 +9,10 @@ import numpy as np
 
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.geometry.frame import Frame
-from adjbai.core.geometry.hull.doubts import (
-    stop_if_unclear,
-)
+from adjbai.core.geometry.hull.doubts import stop_if_unclear
 from adjbai.core.geometry.hull.graph import Graph, graph_from
 from adjbai.core.geometry.hull.rays import Cones, classify
-from adjbai.core.geometry.hull.verdicts import (
-    EXTREME,
-    Standard,
-)
+from adjbai.core.geometry.hull.verdicts import EXTREME, Standard
 from adjbai.core.geometry.hull.vertices import inward_axes, lifted_cones, vertices_among
 
 # By dimension, the numbers of points for which Qhull beats testing pairs and its facets fit in memory.

@@ -17,10 +17,7 @@ from adjbai.core.geometry.hull.doubts import (
 from adjbai.core.geometry.hull.graph import Graph
 from adjbai.core.geometry.hull.qhull import QHULL_SIZES
 from adjbai.core.geometry.hull.search import Mapper, is_simplex, search
-from adjbai.core.geometry.hull.verdicts import (
-    FAINT_RANGE,
-    Standard,
-)
+from adjbai.core.geometry.hull.verdicts import FAINT_RANGE, Standard
 
 ROUNDING_GAP = 100  # rounding is recognised as such only when real features are this many times larger
 _MOST_NOISE = 0.25  # the points fill the unit ball, so a larger error could explain away real vertices

@@ -7,15 +7,14 @@ arms. A correct plug-in repeats itself exactly, so the test raises no false alar
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice, zip_longest
-from typing import Any
+from typing import Any, cast
 from weakref import WeakKeyDictionary, WeakSet
 
 import numpy as np
 
 from adjbai.core.algorithms import trial
-from adjbai.core.algorithms.base import Algorithm, may_stop
+from adjbai.core.algorithms.base import Algorithm, Pace, pace_of, runner_of
 from adjbai.core.algorithms.round_by_round import LONGEST_PYTHON_TRIAL, RoundByRound, staged_trial
-from adjbai.core.algorithms.steps.interface import Stepwise
 from adjbai.core.arrays import Floats
 from adjbai.core.bandit.fresh import StagedRewards
 from adjbai.core.bandit.instance import Instance
@@ -51,18 +50,18 @@ def require_no_leak(algorithm: Algorithm, options: dict[str, Any]) -> None:
 def has_leak(algorithm: Algorithm) -> bool:
     # A plug-in may reject these made-up rewards. If it has a real fault, the real trials will report it.
     with suppress(Exception), np.errstate(all="ignore"):
-        plays = _single_trials(algorithm) if isinstance(algorithm, RoundByRound) else _batches(algorithm)
+        plays = _single_trials(algorithm) if pace_of(algorithm) is Pace.ROUNDS else _batches(algorithm)
         first = next(plays)
         if any(later != first for later in plays):
             _leaking.add(type(algorithm))
     return type(algorithm) in _leaking
 
 
-def _single_trials(algorithm: RoundByRound) -> Iterator[list[int]]:
+def _single_trials(algorithm: Algorithm) -> Iterator[list[int]]:
     """Yields the pulls and the answer of one trial: alone, taking turns with a rival, and after the rival."""
 
     def staged(payoffs: Floats | None = None) -> Iterator[int]:
-        return islice(staged_trial(algorithm, payoffs), LONGEST_PYTHON_TRIAL + 1)
+        return islice(staged_trial(cast(RoundByRound, algorithm), payoffs), LONGEST_PYTHON_TRIAL + 1)
 
     alone = list(staged())
     yield alone
@@ -80,8 +79,8 @@ def _batches(algorithm: Algorithm) -> Iterator[list[int]]:
         try:
             return trial.play(algorithm, _staged_rewards(algorithm, payoffs)).recommended.tolist()
         finally:
-            if isinstance(algorithm, Stepwise):  # This shows a random draw in `start`, which trials share.
-                algorithm._runner.restart(algorithm.start())
+            if runner := runner_of(algorithm):  # This shows a random draw in `start`, which trials share.
+                runner.restart()
 
     first = play()
     yield first
@@ -99,7 +98,7 @@ def _rival_payoffs(algorithm: Algorithm, answer: int) -> list[Floats]:
 def _staged_rewards(algorithm: Algorithm, payoffs: Floats | None) -> StagedRewards:
     """An arm's reward is its entry in ``payoffs``. Without them, it is 0 or 1 by the toss of a coin."""
     arm_set, budget = algorithm.arm_set.unweighted, algorithm.budget  # coins take no noise scales
-    if isinstance(algorithm, Stepwise) and may_stop(algorithm):
+    if (runner := runner_of(algorithm)) and runner.may_stop:
         budget = min(budget, _MOST_ROUNDS)
     zero = ThetaSequence.constant(np.zeros(arm_set.arms.shape[1]), budget)
     noise = Noise(noise_kind="bernoulli") if payoffs is None else Noise(noise=0.0)
