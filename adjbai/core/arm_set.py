@@ -44,7 +44,6 @@ class ArmSet:
     """
 
     names: list[str]
-    tolerance: float | None
     has_candidates: bool  # whether they differ from the arms
     given_candidates: Floats
     candidates: Floats
@@ -63,16 +62,14 @@ class ArmSet:
         candidate_names: Sequence[str] | None = None,
         noise_scales: ArrayLike | None = None,
     ) -> None:
+        self.tolerance = tolerance_for(arms, graph, tolerance)
         if isinstance(arms, ArmSet):
             if candidates is None and arms.has_candidates:
                 candidates, candidate_names = arms.given_candidates, arms.candidate_names
-            if tolerance is None and graph is None:
-                tolerance = arms.tolerance
             names = arms.names if names is None else names
             noise_scales = arms.noise_scales if noise_scales is None else noise_scales
             arms = arms.given
         self.given: Floats = frozen(as_arms(arms))
-        self.tolerance = tolerance_for(graph, tolerance)
         flat = flatten(self.given, self.tolerance)
         self.arms: Floats = self.given if flat is self.given else frozen(flat)
         self.designs = {kind: _frozen_design(design) for kind, design in (designs or {}).items()}

@@ -46,10 +46,14 @@ def as_arms(values: ArrayLike, what: str = "arm") -> Floats:
     return arms
 
 
-def extras_of(arms: object) -> str:
-    """The ``extras`` of an ``ArmSet``, for the modules that lie below that class. Other tables have none."""
-    extras = getattr(arms, "extras", "")
-    return extras if isinstance(extras, str) else ""  # a DataFrame may have a column of that name
+def is_arm_set(arms: object) -> bool:
+    """Whether it is an ``ArmSet``, for the modules that lie below that class and cannot import it."""
+    return hasattr(type(arms), "extras")
+
+
+def extras_of(arms: Any) -> str:
+    """The ``extras`` of an ``ArmSet``. Other tables have none."""
+    return arms.extras if is_arm_set(arms) else ""
 
 
 def require_no_extras(arms: object, who: str = "this") -> None:

@@ -103,3 +103,15 @@ def test_an_arm_set_made_from_another_keeps_its_tolerance_and_names():
     noisy = ArmSet(nearly_flat, noise_scales=[1, 1, 2])
     assert noisy.graph.vertices.tolist() == [0, 1] and noisy.names == ["a", "b", "c"]
     assert ArmSet(nearly_flat, tolerance=0).graph.vertices.tolist() == [0, 1, 2]
+
+
+def test_calls_that_take_a_tolerance_default_to_that_of_an_arm_set():
+    as_given = ArmSet(SAVED, tolerance=0)
+    assert len(adjbai.adjacency(as_given).edges) == len(as_given.graph.edges) > 12
+    assert adjbai.optimal_design(as_given).value == pytest.approx(adjbai.complexity(as_given, delta=1))
+    assert len(adjbai.adjacency(as_given, tolerance=1e-5).edges) == 12
+
+
+def test_theorem_1_refuses_unequal_noise():
+    with pytest.raises(adjbai.InputError, match="noise scales"):
+        paper.log_lower_bound(ArmSet(np.eye(2), noise_scales=[1, 3]), 100, 0.1)

@@ -89,7 +89,7 @@ def optimal_design(
         if directions is None:
             kind, directions = None, arm_set.directions("adjacent" if kind is None else kind)
         arms, graph, tolerance = arm_set.scaled_arms, None, 0
-    given, tolerance = as_arms(arms), tolerance_for(graph, tolerance)
+    given, tolerance = as_arms(arms), tolerance_for(arms, graph, tolerance)
     arms = flatten(given, tolerance)
     if min(len(arms), matrix_entries(arms.shape[1])) > MAX_SUPPORT:  # the rank may still be low enough
         require_design_size(*whiten(arms).coordinates.shape)

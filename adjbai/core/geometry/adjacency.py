@@ -7,7 +7,17 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adjbai.core.arrays import Bools, Floats, Ints, as_arms, as_whole, extras_of, frozen, pair_numbers
+from adjbai.core.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    as_arms,
+    as_whole,
+    extras_of,
+    frozen,
+    is_arm_set,
+    pair_numbers,
+)
 from adjbai.core.errors import InputError
 from adjbai.core.geometry.digits import Rounding, rounding_of
 from adjbai.core.geometry.flatness import as_tolerance, determining_columns
@@ -85,9 +95,8 @@ def adjacency(
     """
     if method not in ("auto", "lp"):
         raise InputError(f'method must be "auto" or "lp", not {method!r}')
-    if extras_of(arms):
-        arms = cast(Any, arms).given_candidates
-    tolerance, arms = as_tolerance(tolerance), as_arms(arms)
+    tolerance = tolerance_for(arms, None, tolerance)
+    arms = as_arms(cast(Any, arms).given_candidates if extras_of(arms) else arms)
     if (tolerance or 0) <= NEARLY_FLAT:
         refuse_before_whitening(arms)
     rounding = rounding_of(arms) if tolerance is None else Rounding(np.zeros(arms.shape[1]))
@@ -119,11 +128,13 @@ def adjacency(
     )
 
 
-def tolerance_for(graph: Adjacency | None, tolerance: float | None) -> float | None:
-    """The caller's tolerance or else, to match a graph, the one that ``adjacency`` was called with."""
-    if tolerance is not None or graph is None:
+def tolerance_for(arms: Any, graph: Adjacency | None, tolerance: float | None) -> float | None:
+    """The caller's tolerance, or else the one that made the ``graph``, or else that of an ``ArmSet``."""
+    if tolerance is not None:
         return as_tolerance(tolerance)
-    return None if graph.rounding else graph.tolerance
+    if graph is not None:
+        return None if graph.rounding else graph.tolerance
+    return arms.tolerance if is_arm_set(arms) else None
 
 
 def last_digit_units(arms: Floats, graph: Adjacency | None, tolerance: float | None) -> Floats:

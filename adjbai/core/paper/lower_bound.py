@@ -42,7 +42,8 @@ def log_lower_bound(X: Arms, T: int, delta: float, noise: float = 1.0) -> float:
     >>> round(adjbai.paper.log_lower_bound([[1, 0], [0, 1]], T=1000, delta=0.1), 2)
     -11.39
     """
-    return bounds.log_lower_bound(as_budget(T), h_adjacent(X, delta), as_scale(noise, "noise"))
+    arm_set, budget = as_papers_arms(X), as_budget(T)
+    return bounds.log_lower_bound(budget, h_adjacent(arm_set, delta), as_scale(noise, "noise"))
 
 
 def hard_pair(X: Arms, T: int, delta: float, shares: ArrayLike | None = None) -> HardPair:
