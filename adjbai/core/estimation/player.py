@@ -24,7 +24,7 @@ class Played(NamedTuple):
     erred: Bools
     normals: Floats  # of the tapes, with any changes that `before_noise` made
     used: Bools  # which of them the trial read
-    log_corrections: Floats  # the weights that make the discrete draws exact
+    log_corrections: Floats  # the weights that make the discrete draws exact, if the play `weighs`
     wanted: dict[str, int]  # the widths at which the tapes' regions would have held all that was read
     left_the_tape: bool  # whether the algorithm made a draw that no tape can hold
 
@@ -44,11 +44,11 @@ class Player:
         tapes: Tapes,
         recorders: Sequence[Recorder] = (),
         *,
-        weighs_pooling: bool = False,
+        weighs: bool = False,
         before_noise: BeforeNoise | None = None,
     ) -> Played:
         reading = OpenTapes(tapes, self.layout)
-        source = TapedRewards(self.coarsening, reading, weighs_pooling, before_noise)
+        source = TapedRewards(self.coarsening, reading, weighs, before_noise)
         endings = play(self.algorithm, source, recorders)
         erred = self.instance.is_error[endings.recommended]
         return Played(

@@ -56,7 +56,7 @@ def ordinary_errors(
     while errors < wanted and trials < most_trials:
         size = min(max(trials, wanted), largest, most_trials - trials)
         batch = Tapes.drawn(size, player.layout, rng)
-        played = player.play(batch, weighs_pooling=True)
+        played = player.play(batch, weighs=True)
         tapes.append(batch.rows(played.erred))
         log_weights.append(played.log_corrections[played.erred])
         trials, errors = trials + size, errors + int(played.erred.sum())

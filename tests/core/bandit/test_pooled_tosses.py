@@ -51,7 +51,7 @@ def test_weights_give_pooled_tosses_their_exact_law(segments, block):
     (instance,) = simulation(np.eye(2), "custom", 70, theta=chances, noise_kind="bernoulli").instances
     rng, trials, layout = np.random.default_rng(0), 20_000, Layout({"phases": 20})
     binning = coarsening_of(instance, layout).binning
-    taped = taped_rewards(instance, Tapes.drawn(trials, layout, rng), layout, weighs_pooling=True)
+    taped = taped_rewards(instance, Tapes.drawn(trials, layout, rng), layout, weighs=True)
 
     def sums_from_round_3(bandit):
         bandit.play([2, 1])

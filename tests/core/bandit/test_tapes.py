@@ -88,7 +88,7 @@ def test_a_tape_of_standard_normals_gives_the_plain_bandit(theta, noise_kind, bl
         return np.c_[values, values**2, values * np.roll(values, 1, axis=1)]
 
     layout = Layout({"phases": 12})  # Longer trials take the rest of their numbers from the seeds.
-    taped = taped_rewards(instance, Tapes.drawn(trials, layout, rng), layout, weighs_pooling=True)
+    taped = taped_rewards(instance, Tapes.drawn(trials, layout, rng), layout, weighs=True)
     found, expected = features(Bandit(taped)), features(fresh_bandit(instance, trials, rng))
     weights = np.exp(taped.log_weights[::2])
     assert weights.mean() == pytest.approx(1, abs=max(0.005, 4.5 * stats.sem(weights)))

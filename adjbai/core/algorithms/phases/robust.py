@@ -6,7 +6,6 @@ ruled out. It estimates θ̄ by inverse propensities over all rounds, which is u
 """
 
 from abc import abstractmethod
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
@@ -50,34 +49,28 @@ class _P1(_HalfG):
     def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
         totals = self.draw(bandit, self.g_design, 1)
         for played in range(1, self.budget, self.length):
-            design = self._mean_design(self.eliminate(totals / played, rng), bandit.trials)
+            design = self._mean_design(self.eliminate(totals / played, rng))
             totals += self.draw(bandit, design, min(self.length, self.budget - played))
         return self.candidate_rows[pick_best(totals, rng)]
 
-    def _mean_design(self, steps: Iterator[Bools], trials: int) -> Floats:
+    def _mean_design(self, steps: Bools) -> Floats:
         """The mean of λ(S) over each trial's steps in which S has several arms."""
-        total, latest = np.zeros((2, trials, len(self.rows)))
-        records, sizes = np.zeros((2, trials), np.int64)
-        for active in steps:
-            previous_sizes, sizes = sizes, active.sum(axis=1)
-            is_open = sizes > 1
-            if not is_open.any():
-                break
-            # Many steps drop no arm, and need no new design.
-            has_shrunk = sizes != previous_sizes
-            latest[has_shrunk & ~is_open] = 0
-            if len(changed := np.flatnonzero(has_shrunk & is_open)):
-                latest[changed] = self.designs_for(active[changed])
-            total += latest
-            records += is_open
-        return total / records[:, None]
+        sizes = np.einsum("tsc->ts", steps, dtype=np.int64)
+        is_open = sizes > 1
+        # Many steps drop no arm, so each set is looked up once, and counted as often as it stands.
+        is_new = is_open.copy()
+        is_new[:, 1:] &= sizes[:, 1:] < sizes[:, :-1]
+        repeats = np.bincount(is_new.cumsum()[is_open.ravel()] - 1)
+        designs, sets = self.designs_for(steps[is_new]), is_new.sum(axis=1)
+        totals = np.add.reduceat(repeats[:, None] * designs, sets.cumsum() - sets)
+        return totals / totals.sum(axis=1, keepdims=True)
 
     def designs_for(self, subsets: Bools) -> Floats:
         return self.subsets.xy(subsets)
 
     @abstractmethod
-    def eliminate(self, estimates: Floats, rng: np.random.Generator) -> Iterator[Bools]:
-        """Yields ever smaller sets of arms, beginning with all of them."""
+    def eliminate(self, estimates: Floats, rng: np.random.Generator) -> Bools:
+        """Ever smaller sets (trial, step, candidate), beginning with all candidates."""
 
 
 class P1Rage(_P1):
@@ -85,17 +78,16 @@ class P1Rage(_P1):
 
     def __init__(self, problem: Problem, *, m: Annotated[int, Field(ge=1, le=1000)] = 15) -> None:
         super().__init__(problem)
-        self.m = m
+        self._largest_gaps = np.r_[np.inf, 0.5 ** np.arange(1, m)]
 
     def designs_for(self, subsets: Bools) -> Floats:
         """Rough designs are enough, since no step compares their values, and G gets half the weight."""
         return self.subsets.rough_xy(subsets)
 
-    def eliminate(self, estimates: Floats, rng: np.random.Generator) -> Iterator[Bools]:
+    def eliminate(self, estimates: Floats, rng: np.random.Generator) -> Bools:
         gaps = estimates.max(axis=1, keepdims=True) - estimates
-        yield self.all_candidates(len(gaps))
-        for step in range(1, self.m):
-            yield gaps <= 2.0**-step
+        closest = np.partition(gaps, 1)[:, 1].min()  # Below this gap, every trial is left with one arm.
+        return gaps[:, None] <= self._largest_gaps[self._largest_gaps >= closest, None]
 
 
 class P1Peace(_P1):
@@ -105,11 +97,11 @@ class P1Peace(_P1):
         super().__init__(problem)
         self.solves *= self.phases / 2
 
-    def eliminate(self, estimates: Floats, rng: np.random.Generator) -> Iterator[Bools]:
-        active = self.all_candidates(len(estimates))
-        while True:
-            yield active
-            active = self.subsets.halve(active, estimates, rng)
+    def eliminate(self, estimates: Floats, rng: np.random.Generator) -> Bools:
+        steps = [self.all_candidates(len(estimates))]
+        while steps[-1].sum(axis=1).max() > 1:
+            steps.append(self.subsets.halve(steps[-1], estimates, rng))
+        return np.stack(steps, axis=1)
 
 
 class MixedPeace(_HalfG):

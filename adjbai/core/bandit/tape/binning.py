@@ -76,11 +76,6 @@ class Binning:
             return self.segments
         return [Bin(self.instance, members) for members in self._groups]
 
-    @property
-    def pools_tosses(self) -> bool:
-        """Whether the chances of 0/1 rewards can vary within a bin."""
-        return self.instance.law.mean_is_chance and len(self.instance.sequence.lengths) > _FEW_SEGMENTS
-
     @cached_property
     def bin_of_round(self) -> Ints:
         labels = np.empty(len(self.instance.sequence.lengths), np.int64)

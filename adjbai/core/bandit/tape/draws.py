@@ -27,6 +27,7 @@ class Reader(NamedTuple):
     log_weights: Floats  # (trials,): the sum of the weights that make the discrete draws exact
     slots: Ints  # each column's place within a step
     step: int  # the length of a step
+    weighs: bool  # whether to compute those weights, which takes far longer than the draws
 
 
 @compiled
@@ -40,7 +41,7 @@ def read(normals: Floats, used: Bools, seeds: Seeds, trial: int, place: int) -> 
 @compiled
 def gaussian_sums(tape: Reader, counts: Ints) -> Floats:
     """The sums of ``counts`` standard normal numbers."""
-    normals, used, seeds, cursors, _, slots, step = tape
+    normals, used, seeds, cursors, _, slots, step, _ = tape
     sums = np.zeros(counts.shape)
     for trial in range(len(counts)):
         start = cursors[trial]
@@ -52,7 +53,6 @@ def gaussian_sums(tape: Reader, counts: Ints) -> Floats:
     return sums
 
 
-@inlined
 def binomial(tape: Reader, trial: int, arm: int, tosses: int, chance: float) -> int:
     """The successes that one slot of the trial's present step stands for."""
     if chance >= 1:
@@ -60,9 +60,13 @@ def binomial(tape: Reader, trial: int, arm: int, tosses: int, chance: float) -> 
     if not (tosses and chance > 0):
         return 0
     normal = read(tape.normals, tape.used, tape.seeds, trial, tape.cursors[trial] + tape.slots[arm])
-    successes, log_weight = binomial_at(normal, tosses, chance)
+    successes, log_weight = binomial_at(normal, tosses, chance, tape.weighs)
     tape.log_weights[trial] += log_weight
     return successes
+
+
+# Counting references to the tape's arrays would take three times as long as the draw.
+inlined(binomial, allocates=False)
 
 
 @compiled
@@ -92,23 +96,24 @@ def multinomials(tape: Reader, rounds: Ints, weights: Floats) -> Ints:
     return counts
 
 
-@compiled
-def _take(tape: Reader, trial: int, slots: Ints, urn: Ints, sample: int) -> Ints:
-    """Removes a random sample from one trial's urn, and returns its counts."""
-    taken, total, start = np.zeros(len(urn), np.int64), urn.sum(), tape.cursors[trial]
+def _take(tape: Reader, trial: int, slots: Ints, urn: Ints, sample: int, taken: Ints) -> None:
+    """Removes a random sample from one trial's urn, and writes its counts into ``taken``."""
+    total, start = urn.sum(), tape.cursors[trial]
     if 0 < sample < total:
         tape.cursors[trial] += tape.step
     for kind in range(len(urn)):
         if 0 < sample < total and 0 < urn[kind] < total:
             normal = read(tape.normals, tape.used, tape.seeds, trial, start + slots[kind])
-            taken[kind], log_weight = hypergeometric_at(normal, urn[kind], total, sample)
+            taken[kind], log_weight = hypergeometric_at(normal, urn[kind], total, sample, tape.weighs)
             tape.log_weights[trial] += log_weight
         else:
             taken[kind] = min(urn[kind], sample)
         total -= urn[kind]
         sample -= taken[kind]
         urn[kind] -= taken[kind]
-    return taken
+
+
+inlined(_take, allocates=False)
 
 
 @compiled
@@ -117,9 +122,7 @@ def shuffled_tables(tape: Reader, counts: Ints, rooms: Ints) -> Ints:
     tables, urns = np.zeros((rooms.shape[1], len(counts), len(tape.slots)), np.int64), counts.copy()
     for trial in range(len(counts)):
         for group in range(rooms.shape[1]):
-            taken = _take(tape, trial, tape.slots, urns[trial], rooms[trial, group])
-            for arm in range(len(taken)):
-                tables[group, trial, arm] = taken[arm]
+            _take(tape, trial, tape.slots, urns[trial], rooms[trial, group], tables[group, trial])
     return tables
 
 
@@ -133,7 +136,7 @@ def blocked_tables(tape: Reader, seeds: Seeds, counts: Ints, rooms: Ints, size: 
     arms = counts.shape[1]
     tables = np.zeros((rooms.shape[1], len(counts), arms), np.int64)
     cuts, urn, slots = np.empty(arms + 1, np.int64), np.empty(arms, np.int64), np.zeros(arms, np.int64)
-    state = np.empty(1, np.uint64)
+    state, taken = np.empty(1, np.uint64), np.empty(arms, np.int64)
     for trial in range(len(counts)):
         state[0] = seeds[trial]
         dealt, spare = deal(state, counts[trial], size, cuts, urn)
@@ -145,7 +148,8 @@ def blocked_tables(tape: Reader, seeds: Seeds, counts: Ints, rooms: Ints, size: 
             while room:
                 whole = 0 if opened.sum() else min(room // size, urn.sum())
                 if whole:
-                    pulls = pulls_in_blocks(dealt, cuts, _take(tape, trial, slots, urn, whole))
+                    _take(tape, trial, slots, urn, whole, taken)
+                    pulls = pulls_in_blocks(dealt, cuts, taken)
                 else:
                     pulls = part_of_block(state, dealt, spare, cuts, urn, opened, room)
                 for arm in range(arms):

@@ -152,11 +152,10 @@ def blocked_successes(
     size: int,
     bins: Ints,
     means: Floats,
-    weighs: bool,
 ) -> Floats:
     """Each arm's successes in permuted blocks, whose order comes from ``seeds``.
 
-    ``bins`` and ``means`` have a row for each round. With ``weighs``, this adds the pooling's weights.
+    ``bins`` and ``means`` have a row for each round. If the tape ``weighs``, this adds the pooling's weights.
     """
     successes, shape = np.zeros(counts.shape), (bins.max() + 1, counts.shape[1])
     state = np.empty(1, np.uint64)
@@ -173,7 +172,7 @@ def blocked_successes(
                 pooled = totals[group, arm] / max(tosses, 1)
                 drawn = binomial(tape, trial, arm, tosses, pooled)
                 successes[trial, arm] += drawn
-                if weighs and tosses:
+                if tape.weighs and tosses:
                     chances, filled = np.empty(tosses), 0
                     for offset in range(len(order)):
                         if order[offset] == arm and bins[start + offset] == group:

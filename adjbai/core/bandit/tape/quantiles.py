@@ -11,7 +11,9 @@ the last cell, and the two middle cells fall by one. A binomial's table has only
 
 import math
 
-from adjbai.core.compiled.jit import compiled
+import numpy as np
+
+from adjbai.core.compiled.jit import compiled, inlined
 
 Cells = tuple[float, float, float, float]  # their expected counts, which are infinite for the absent ones
 
@@ -19,6 +21,8 @@ _SERIES_BELOW = 0.01  # the series below is then exact to 1e-13, and the logarit
 _CENTRE = 1e-4  # within this many standard deviations of the mean, r* is replaced by its limit there
 # The weight differs from 1 by about 1/(12·count). Beyond this count, rounding in lgamma would be larger.
 _LARGE_COUNT = 1e6
+# Above the least variance, the series for a count errs by less than this times (4 + normal²)²/variance.
+_SERIES_ERROR, _LEAST_VARIANCE = 0.01, 4.0
 
 
 @compiled
@@ -27,7 +31,7 @@ def _deviance(expected: float, excess: float) -> float:
     v = excess / expected
     if abs(v) < _SERIES_BELOW:
         return excess * v * (1 / 2 - v * (1 / 6 - v * (1 / 12 - v * (1 / 20 - v * (1 / 30 - v / 42)))))
-    return (expected + excess) * math.log1p(v) - excess
+    return (expected + excess) * math.log(1 + v) - excess
 
 
 @compiled
@@ -61,26 +65,52 @@ def _log_between(low: float, high: float) -> float:
     return near + math.log(-math.expm1(log_upper_tail(high) - near))
 
 
+@inlined
+def _count_at(normal: float, cells: Cells, least: int, most: int) -> int:
+    """The count that ``normal`` stands for.
+
+    A series inverts r*, as Giles (2016) does for Poisson's law. It settles the count unless it comes within
+    its own error of a whole number, and only then do we search among the boundaries.
+    """
+    a, b, c, d = 1 / cells[0], 1 / cells[1], 1 / cells[2], 1 / cells[3]
+    precision = a + b + c + d
+    variance, square = 1 / precision, normal**2
+    deviation = math.sqrt(variance)
+    third, fourth = variance**2 * (a**2 - b**2 - c**2 + d**2), variance**3 * (a**3 + b**3 + c**3 + d**3)
+    bend = fourth / 12 - third**2 / 9 + square * (5 * third**2 / 72 - fourth / 12)
+    guess = cells[0] + 0.5 + deviation * normal * (1 + precision * bend) + third * (square - 1) / 6
+    error = _SERIES_ERROR * precision * (4 + square) ** 2
+    if error < guess - np.floor(guess) < 1 - error and variance > _LEAST_VARIANCE and least < guess < most:
+        return int(guess)
+    return _search(normal, cells, deviation, guess, least, most)
+
+
 @compiled
-def _search(normal: float, cells: Cells, least: int, most: int) -> tuple[int, float]:
-    """The count that ``normal`` stands for, and the log-probability that the rule gives it."""
-    a, b, c, d = cells
-    deviation = 1 / math.sqrt(1 / a + 1 / b + 1 / c + 1 / d)
-    low, high = -math.inf, math.inf  # the boundaries below `least` and above `most`
-    guess, slope = a - 0.5 + deviation * normal, deviation
-    previous, previous_boundary = a - 0.5, 0.0
+def _search(normal: float, cells: Cells, deviation: float, guess: float, least: int, most: int) -> int:
+    """Finds the first count whose boundary is not below ``normal``, by the secant method."""
+    previous, previous_boundary, slope = cells[0] - 0.5, 0.0, deviation
     while least < most:
         count = int(min(max(guess, least), most - 1))
         boundary = _boundary(cells, deviation, count)
         if normal > boundary:
-            least, low = count + 1, boundary
+            least = count + 1
         else:
-            most, high = count, boundary
-        if abs(count - previous) >= 1:  # the secant method
+            most = count
+        if abs(count - previous) >= 1:
             slope = (count - previous) / (boundary - previous_boundary)
         previous, previous_boundary = count, boundary
         guess = count + (normal - boundary) * slope
-    return least, _log_between(low, high)
+    return least
+
+
+@compiled
+def _log_given(count: int, cells: Cells, least: int, most: int) -> float:
+    """The log-probability that the rule gives this count."""
+    a, b, c, d = cells
+    deviation = 1 / math.sqrt(1 / a + 1 / b + 1 / c + 1 / d)
+    low = _boundary(cells, deviation, count - 1) if count > least else -math.inf
+    high = _boundary(cells, deviation, count) if count < most else math.inf
+    return _log_between(low, high)
 
 
 @compiled
@@ -94,29 +124,30 @@ def _log_choose(total: int, chosen: int) -> float:
 
 
 @compiled
-def binomial_at(normal: float, tosses: int, chance: float) -> tuple[int, float]:
-    """The number of successes and its log-weight, for at least one toss and a chance inside (0, 1)."""
+def binomial_at(normal: float, tosses: int, chance: float, weighs: bool = True) -> tuple[int, float]:
+    """The successes in one toss or more, at a chance inside (0, 1), and their log-weight if it ``weighs``."""
     cells = tosses * chance, tosses * (1 - chance), math.inf, math.inf
-    count, log_given = _search(normal, cells, 0, tosses)
-    if min(count, tosses - count) > _LARGE_COUNT:
+    count = _count_at(normal, cells, 0, tosses)
+    if not weighs or min(count, tosses - count) > _LARGE_COUNT:
         return count, 0.0
     log_exact = _log_choose(tosses, count) + count * math.log(chance) + (tosses - count) * math.log1p(-chance)
-    return count, log_exact - log_given
+    return count, log_exact - _log_given(count, cells, 0, tosses)
 
 
 @compiled
-def hypergeometric_at(normal: float, good: int, total: int, sample: int) -> tuple[int, float]:
-    """The number of ``good`` items in the sample and its log-weight. Both sizes lie inside (0, ``total``)."""
+def hypergeometric_at(normal: float, good: int, total: int, sample: int, weighs: bool = True) -> tuple[int, float]:
+    """The same for the ``good`` items in a sample. Both sizes lie inside (0, ``total``)."""
     bad, inside, outside = total - good, sample / total, (total - sample) / total
     cells = good * inside, good * outside, bad * inside, bad * outside
-    count, log_given = _search(normal, cells, max(0, sample - bad), min(good, sample))
-    if min(count, good - count, sample - count, bad - sample + count) > _LARGE_COUNT:
+    least, most = max(0, sample - bad), min(good, sample)
+    count = _count_at(normal, cells, least, most)
+    if not weighs or min(count, good - count, sample - count, bad - sample + count) > _LARGE_COUNT:
         return count, 0.0
     # The law is symmetric in the two margins, and this form keeps the terms small when `good` or `bad` is.
     if min(good, bad) < min(sample, total - sample):
         good, bad, sample = sample, total - sample, good
     log_exact = _log_choose(good, count) + _log_choose(bad, sample - count) - _log_choose(total, sample)
-    return count, log_exact - log_given
+    return count, log_exact - _log_given(count, cells, least, most)
 
 
 @compiled

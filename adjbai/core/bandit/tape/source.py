@@ -47,18 +47,18 @@ class TapedRewards:
     """The ``RewardSource`` that reads tapes, which is also the ``Luck`` of their phases.
 
     With tapes of standard normal numbers and the weights exp(``log_weights``), trials have their true law.
-    The weights of ``pooled_tosses`` are costly, so they are left out unless the source ``weighs_pooling``.
+    A phase's weights are costly, so they are left out unless the source ``weighs``.
     """
 
     def __init__(
         self,
         coarsening: Coarsening,
         tapes: OpenTapes,
-        weighs_pooling: bool = False,
+        weighs: bool = False,
         before_noise: BeforeNoise | None = None,
     ) -> None:
         self.instance, self._coarsening, self._tapes = coarsening.instance, coarsening, tapes
-        self._weighs_pooling, self._before_noise = weighs_pooling, before_noise
+        self._weighs, self._before_noise = weighs, before_noise
         self.trials, self.budget = len(tapes.seeds), self.instance.sequence.budget
         self.arms = len(self.instance.arm_set)
         self._own_draws = TapedGenerator(tapes)
@@ -114,9 +114,7 @@ class TapedRewards:
             return self._by_bin(phase, self._successes_in)
         rounds = binning.bin_of_round, self._chances(self.instance.sequence.round_profile, phase.arms)
         given = self._seeds(phase.starts, _BLOCKS), phase.counts, np.array(phase.starts), phase.block
-        return pooled_tosses.blocked_successes(
-            self._reader(phase.arms), *given, *rounds, self._weighs_pooling
-        )
+        return pooled_tosses.blocked_successes(self._reader(phase.arms), *given, *rounds)
 
     def heads(self, phase: Phase, chance: float) -> Ints:
         return draws.binomials(self._noise_reader(phase), phase.counts, np.full(phase.counts.shape, chance))
@@ -140,7 +138,7 @@ class TapedRewards:
             slots += self.arms * np.tril(arms[:, None] == arms, -1).sum(axis=1)
         progress = self._spare_seeds, self._cursors, self.log_weights
         normals, used = self._tapes.region(PHASES)
-        return draws.Reader(normals, used, *progress, slots, copies * self.arms)
+        return draws.Reader(normals, used, *progress, slots, copies * self.arms, self._weighs)
 
     def _noise_reader(self, phase: Phase) -> draws.Reader:
         reader = self._reader(phase.arms)
@@ -190,7 +188,7 @@ class TapedRewards:
         else:
             chances = group.means_between(clocks, clocks + counts.sum(axis=1), arms).clip(0, 1)
         successes = draws.binomials(self._noise_reader(part), counts, chances)
-        if self._weighs_pooling and not group.is_constant:
+        if self._weighs and not group.is_constant:
             sequence, seeds = group.instance.sequence, self._seeds(starts, _WEIGHTS + number)
             rounds = np.array(clocks), self._chances(sequence.profile, arms), sequence.ends
             self.log_weights += pooled_tosses.shuffled_log_weights(seeds, counts, successes, chances, *rounds)

@@ -22,7 +22,6 @@ class Particles(NamedTuple):
     seeds: Seeds
     used: Bools  # which numbers of its tape the trial read
     erred: Bools
-    log_corrections: Floats  # the weights that make the discrete draws exact
     recommended: Ints
 
     @property
@@ -63,13 +62,12 @@ class ScaledPlayer:
         self,
         tapes: Tapes,
         scale: float = 1.0,
-        weighs_pooling: bool = False,
         before_noise: BeforeNoise | None = None,
     ) -> Particles:
         try:
             with np.errstate(all="ignore"):
                 scaled = Tapes(scale * tapes.normals, tapes.seeds)
-                played = self.player.play(scaled, weighs_pooling=weighs_pooling, before_noise=before_noise)
+                played = self.player.play(scaled, before_noise=before_noise)
         except InputError:
             raise
         except (ArithmeticError, AssertionError, LookupError, ValueError) as error:
@@ -79,9 +77,7 @@ class ScaledPlayer:
         self.needed = self.needed.covering(played.wanted)
         self.left_the_tape |= played.left_the_tape
         normals = played.normals / scale if before_noise else tapes.normals
-        return Particles(
-            normals, tapes.seeds, played.used, played.erred, played.log_corrections, played.recommended
-        )
+        return Particles(normals, tapes.seeds, played.used, played.erred, played.recommended)
 
     def errors_among(self, trials: int, scale: float, rng: np.random.Generator) -> Particles:
         """Plays so many independent trials, and returns those that err."""
@@ -93,12 +89,12 @@ class ScaledPlayer:
         """Whether each trial errs with new seeds. If few do, the errors rest on luck in the seeds."""
         return self.play(Tapes(particles.normals, reseeded(particles.seeds, 1.0, rng)), scale).erred
 
-    def fully_weighted(self, errors: Particles) -> Particles:
-        """The same erring tapes at the scale 1, with the weights of pooled tosses among their corrections."""
-        if not self.player.coarsening.binning.pools_tosses:
-            return errors
-        again = self.play(errors.tapes, weighs_pooling=True)
+    def log_corrections(self, errors: Particles) -> Floats:
+        """Plays erring tapes again at the scale 1, for the weights that make their discrete draws exact."""
+        with np.errstate(all="ignore"):
+            again = self.player.play(errors.tapes, weighs=True)
         log_weights, erred = again.log_corrections, again.erred
         # A trial that draws numbers which no tape holds may not err again. It takes the others' mean weight.
-        log_weights[~erred] = np.logaddexp.reduce(log_weights[erred]) - np.log(max(erred.sum(), 1))
-        return errors._replace(log_corrections=log_weights)
+        if erred.any():
+            log_weights[~erred] = np.logaddexp.reduce(log_weights[erred]) - np.log(erred.sum())
+        return log_weights

@@ -109,8 +109,8 @@ class Population:
     def errors(self) -> Errors:
         """The population at the scale 1, with the weights that make its discrete draws exact."""
         self.take_variance()
-        particles = self._player.fully_weighted(self.particles)
-        return Errors(particles, self.log_weights, self.variance).weighted(particles.log_corrections)
+        errors = Errors(self.particles, self.log_weights, self.variance)
+        return errors.weighted(self._player.log_corrections(self.particles))
 
     def take_variance(self) -> float:
         """Estimates the variance that ``log_error`` has gained since the last call.
