@@ -105,9 +105,14 @@ class Tally(ABC):
         return True
 
     @property
+    def least_trials(self) -> float:
+        """The trials in all that it needs for another chance of an interval, as far as it can tell."""
+        return 0
+
+    @property
     def is_hopeless(self) -> bool:
         """Whether no number of further trials would give an interval."""
-        return False
+        return math.isinf(self.least_trials)
 
     def stopping_precision(self, found: Estimate) -> float:
         """What the target's precision is compared with, if this is the tally of the worst sequence."""

@@ -1,6 +1,7 @@
 """Tapes give trials their true law, and a trial depends on its own tape alone."""
 
 import math
+from functools import partial
 
 import numpy as np
 import pytest
@@ -60,6 +61,23 @@ def test_weighted_quantiles_have_the_exact_law_far_into_the_tails(normal):
         found, log_weight = log_probability_given(draw, count)
         assert found == pytest.approx(law.logpmf(count), abs=1e-4)
         assert abs(log_weight) < 0.1 or abs(normal) > 3
+
+
+def test_counts_change_exactly_where_their_weights_say():
+    """Most counts come from a series, and their weights from the boundaries that it stands in for."""
+    rng = np.random.default_rng(0)
+    for _ in range(300):
+        total = int(10 ** rng.uniform(1.3, 4))
+        good, sample = (int(one) for one in rng.integers(1, total, 2))
+        for law, draw in [
+            (stats.binom(total, good / total), partial(binomial_at, tosses=total, chance=good / total)),
+            (
+                stats.hypergeom(total, good, sample),
+                partial(hypergeometric_at, good=good, total=total, sample=sample),
+            ),
+        ]:
+            count = draw(rng.uniform(-12, 12))[0]
+            assert log_probability_given(draw, count)[0] == pytest.approx(law.logpmf(count), abs=1e-6)
 
 
 @pytest.mark.parametrize("normal", [-9.0, -1.3, -0.01, 0.4, 2.5, 9.0])

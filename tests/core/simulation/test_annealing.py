@@ -80,7 +80,9 @@ def test_with_epsilon_the_regret_counts_the_forgiven_arms():
 
 def test_an_error_near_one_keeps_an_interval():
     theta = [[-1, 1, 1, 1], [9, 0, 0, 0]]  # the best arm is dropped before it becomes good
-    found = adjbai.error_probability(np.eye(4), theta, 3000, "sequential-halving", method="annealing")
+    found = adjbai.error_probability(
+        np.eye(4), theta, 3000, "sequential-halving", 1, "annealing", trials=1280
+    )
     assert found.log_error_high == 0 and -0.02 < found.log_error_low < math.log(0.05) / found.trials
 
 
@@ -124,10 +126,21 @@ def test_an_error_that_plain_trials_show_is_not_annealed_away():
     assert "no row for each trial" in found.note and "use method" not in found.note
 
 
-def progress_of(logs):
+def progress_of(logs, pilot=None):
     runs = (Run(log, run_size(number), 0.01, 1.0, 1.0) for number, log in enumerate(logs))
-    tallies = sum((AnnealingTally(run.trials, run.trials, runs=(run,)) for run in runs), AnnealingTally())
-    return Progress("annealing", 1, 1, (tallies,), len(logs))
+    tallies = (AnnealingTally(run.trials, run.trials, runs=(run,), pilot=pilot) for run in runs)
+    return Progress("annealing", 1, 1, (sum(tallies, AnnealingTally()),), len(logs))
+
+
+def test_two_runs_meet_a_rough_target_only_if_the_pilot_agrees():
+    logs, rough = [-100.1, -99.9], Trials(precision=0.2)
+    found = progress_of(logs, pilot=-100.3)
+    assert found.status(rough) == "done" and found.status(Trials()) == "pending"
+    half_width = stats.t.ppf(0.975, 1) * stats.sem(logs)
+    assert found.estimate.log_error_high - found.estimate.log_error == pytest.approx(half_width, rel=0.01)
+    assert Progress.from_json(found.to_json()) == found
+    for doubtful in progress_of(logs, pilot=-98), progress_of(logs), progress_of(logs[:1], pilot=-100):
+        assert doubtful.status(rough) == "pending" and doubtful.estimate.precision == math.inf
 
 
 def test_runs_that_disagree_work_harder_and_then_give_up():
@@ -159,7 +172,8 @@ def test_workers_and_resumed_runs_agree_and_skip_the_milder_sequences():
         return simulation(np.eye(2), "worst-drift", 3000, 0.2, "sequential-halving")
 
     one, other, target = cell(), cell(), Trials()
-    whole = one.finish(target)
+    whole, rough = one.finish(target), other.finish(Trials(precision=0.5))
+    assert rough.batches < whole.batches and other.advance(other.resume(rough.to_json()), target) == whole
     first = other.start().absorb(Batch(0, run_size(0)), other.run(Batch(0, run_size(0))))
     assert other.advance(other.resume(first.to_json()), target) == whole
     assert whole.method == "annealing" and 0 < sum(bool(tally.runs) for tally in whole.tallies) < 5

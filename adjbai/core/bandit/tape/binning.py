@@ -14,6 +14,7 @@ from adjbai.core.arrays import Floats, Ints
 from adjbai.core.bandit.bins import finer_bins
 from adjbai.core.bandit.instance import Instance
 from adjbai.core.bandit.tape.pooled_tosses import ORDERS
+from adjbai.core.compiled.jit import compiled
 
 MOST_BINS = 64  # each bin adds a number per arm to the tape
 _FEW_SEGMENTS = 8  # so few get a bin each
@@ -51,10 +52,17 @@ class Bin:
     def rounds_before(self, clock: Ints) -> Ints:
         """How many of the bin's rounds come before each of these rounds of the whole sequence."""
         sequence = self.instance.sequence
-        last = (np.searchsorted(self._clock_at_starts, clock, "right") - 1).clip(min=0)
-        lengths = sequence.lengths[last]
-        unplayed = (self._clock_at_starts[last] + lengths - clock).clip(0, lengths)
-        return sequence.ends[last] - unplayed
+        return _rounds_before(clock, self._clock_at_starts, sequence.lengths, sequence.ends)
+
+
+@compiled
+def _rounds_before(clocks: Ints, starts: Ints, lengths: Ints, ends: Ints) -> Ints:
+    """``starts`` are the segments' first rounds in the whole sequence, and ``ends`` their ends in the bin."""
+    rounds = np.empty(len(clocks), np.int64)
+    for place, clock in enumerate(clocks):
+        last = max(np.searchsorted(starts, clock, "right") - 1, 0)
+        rounds[place] = ends[last] - min(max(starts[last] + lengths[last] - clock, 0), lengths[last])
+    return rounds
 
 
 class Binning:

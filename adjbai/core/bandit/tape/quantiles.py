@@ -135,7 +135,9 @@ def binomial_at(normal: float, tosses: int, chance: float, weighs: bool = True) 
 
 
 @compiled
-def hypergeometric_at(normal: float, good: int, total: int, sample: int, weighs: bool = True) -> tuple[int, float]:
+def hypergeometric_at(
+    normal: float, good: int, total: int, sample: int, weighs: bool = True
+) -> tuple[int, float]:
     """The same for the ``good`` items in a sample. Both sizes lie inside (0, ``total``)."""
     bad, inside, outside = total - good, sample / total, (total - sample) / total
     cells = good * inside, good * outside, bad * inside, bad * outside

@@ -33,7 +33,9 @@ def fill_with_normals(numbers: Floats, state: State) -> None:
 
 @compiled
 def normal_of(seed: np.uint64) -> float:
-    return normal(np.full(1, seed))
+    """By the method of Box and Muller, which needs no array for a generator's state."""
+    radius, turn = child_seed(seed, 0) / 2.0**64, child_seed(seed, 1) / 2.0**64
+    return math.sqrt(-2 * math.log(max(radius, 2.0**-64))) * math.cos(2 * math.pi * turn)
 
 
 @compiled

@@ -159,8 +159,8 @@ class TapedRewards:
         bins = (block and binning.segments) or binning.bins
         if len(bins) == 1:
             return sums_in(bins[0], 0, Phase(counts, arms, starts), starts)
-        clocks, which = np.unique([starts, starts + counts.sum(axis=1)], return_inverse=True)
-        before, after = np.array([one.rounds_before(clocks) for one in bins]).T[which]
+        clocks = np.concatenate([starts, starts + counts.sum(axis=1)])
+        before, after = np.array([one.rounds_before(clocks) for one in bins]).T.reshape(2, len(starts), -1)
         met = np.flatnonzero((after > before).any(axis=0))
         rooms = np.array((after - before)[:, met], order="C")
         if block:

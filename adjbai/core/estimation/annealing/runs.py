@@ -15,9 +15,12 @@ LOG_SHARE = 0.2  # a cell is also done once ln P is known to this share of the p
 PARTICLES = 256  # in each of the first runs
 RUNS_PER_SIZE = 6
 _SIZES = (1, 3, 9)  # times ``PARTICLES``: of the first six runs, of the next six, and of all later ones
-_LEAST_RUNS = 5
+_USUAL_RUNS, _FEWEST_RUNS = 5, 2
 # The largest standard deviation of ln P between runs at which their mean follows Student's law.
 _LARGEST_SPREAD = 0.8
+# Fewer runs than usual agree by chance more often. So they must agree this closely, and with the pilot too.
+# Student's interval is then so wide that it meets only a rough target, or one far in the tail.
+_LARGEST_EARLY_SPREAD = 0.6
 # Far in the tail a larger one still fixes ln P well, if it is within this share of −ln P. The interval then
 # has about the width at which a cell stops by default.
 _LARGEST_RELATIVE_SPREAD = 0.005
@@ -25,7 +28,7 @@ _LARGEST_RELATIVE_SPREAD = 0.005
 # Gaussian comparison, this share means luck of about 2.5 standard deviations, which the moves can still find.
 LEAST_REPEATED_SHARE = 0.08
 
-_TOO_FEW = f"annealing needs at least {_LEAST_RUNS * PARTICLES:,} trials for an interval"
+_TOO_FEW = f"annealing may need {_USUAL_RUNS * PARTICLES:,} trials for an interval"
 _DISAGREE = "the runs of annealing disagree, so the estimate may be far too low"
 UNSTEERED = (
     "the errors depend on single rounds, on their order or on the algorithm's own draws in them, which "
@@ -65,16 +68,21 @@ def run_size(number: int) -> int:
     return PARTICLES * _SIZES[min(number // RUNS_PER_SIZE, len(_SIZES) - 1)]
 
 
-def pool(runs: Sequence[Run]) -> Pooled:
-    """The mean of all runs if they agree, or else that of the runs that worked harder."""
+def pool(runs: Sequence[Run], pilot: float | None = None) -> Pooled:
+    """The mean of all runs if they agree, or else that of the runs that worked harder.
+
+    ``pilot`` is the pilot's ln P. It is slightly biased, so it only serves as a check on the first runs.
+    """
     whole = [run for number, run in enumerate(runs) if run.trials == run_size(number)]
-    if len(whole) < _LEAST_RUNS:
+    if len(whole) < _USUAL_RUNS and not _agree_early(whole, pilot):
         return Pooled(_log_mean(runs), doubt=_TOO_FEW)
     if np.mean([run.repeated_share for run in whole]) < LEAST_REPEATED_SHARE:
         return Pooled(_log_mean(whole), doubt=_UNSTEERED)
+    if len(whole) < _USUAL_RUNS:
+        return Pooled(_log_mean(whole), _standard_error(whole), len(whole))
     for stage in range(len(_SIZES)):
         kept = whole[stage * RUNS_PER_SIZE :]
-        if len(kept) >= _LEAST_RUNS and _spread(kept) <= _LARGEST_SPREAD:
+        if len(kept) >= _USUAL_RUNS and _spread(kept) <= _LARGEST_SPREAD:
             pooled = Pooled(_log_mean(kept), _standard_error(kept), len(kept))
             # The earlier runs are unbiased too, so by Markov's inequality a far higher one refutes the later.
             if _log_mean(whole) + math.log(0.025) <= pooled.interval(0.025)[2]:
@@ -86,15 +94,37 @@ def pool(runs: Sequence[Run]) -> Pooled:
     return Pooled(_log_mean(whole), doubt=_DISAGREE)
 
 
-def pool_regret(runs: Sequence[Run]) -> Pooled:
+def pool_regret(runs: Sequence[Run], pilot: float | None) -> Pooled:
     """The same for the mean simple regret, which is P times the mean regret of an error."""
-    return pool([run._replace(log_error=run.log_error + math.log(run.regret)) for run in runs])
+    logs = np.log([run.regret for run in runs])
+    shifted = [run._replace(log_error=run.log_error + log) for run, log in zip(runs, logs, strict=True)]
+    return pool(shifted, None if pilot is None else pilot + logs.mean())
 
 
-def is_hopeless(runs: Sequence[Run]) -> bool:
-    """Whether more runs would be of no use, since they would work no harder or face the same obstacle."""
+def least_trials(runs: Sequence[Run]) -> float:
+    """The trials in all that runs which are in doubt need for a next chance of an interval, or else 0.
+
+    It is infinite if more runs would work no harder, or would face the same obstacle.
+    """
     doubt = pool(runs).doubt if runs else ""
-    return doubt == _UNSTEERED or (doubt == _DISAGREE and len(runs) >= len(_SIZES) * RUNS_PER_SIZE)
+    if doubt == _UNSTEERED or (doubt == _DISAGREE and len(runs) >= len(_SIZES) * RUNS_PER_SIZE):
+        return math.inf
+    if doubt != _DISAGREE:
+        return 0
+    return sum(map(run_size, range(planned_runs(len(runs)))))
+
+
+def planned_runs(done: int) -> int:
+    """The next number of runs at which a cell is likely to stop. Runs are costly, so no more are planned."""
+    if done <= _FEWEST_RUNS:
+        return _FEWEST_RUNS + 1
+    return max(done // RUNS_PER_SIZE * RUNS_PER_SIZE + _USUAL_RUNS, done + 1)
+
+
+def _agree_early(runs: Sequence[Run], pilot: float | None) -> bool:
+    if pilot is None or len(runs) < _FEWEST_RUNS or _spread(runs) > _LARGEST_SPREAD:
+        return False
+    return bool(np.std([pilot, *(run.log_error for run in runs)], ddof=1) <= _LARGEST_EARLY_SPREAD)
 
 
 def _log_mean(runs: Sequence[Run]) -> float:

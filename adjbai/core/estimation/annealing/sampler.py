@@ -61,8 +61,9 @@ class AnnealingSampler:
                 repeated_share=float(shares @ self._scaled.errs_again(errors.particles, 1.0, rng)),
                 regret=float(shares @ instance.regrets[chosen]),
             )
+        pilot = self.itinerary.log_error
         if is_lenient:
-            return AnnealingTally(trials, trials, outcomes, (run._replace(regret=math.nan),))
+            return AnnealingTally(trials, trials, outcomes, (run._replace(regret=math.nan),), pilot)
         del outcomes["regret"]
         if errors and "recommended" in outcomes:
             log_weights = errors.log_weights + math.log(len(chosen))
@@ -70,7 +71,7 @@ class AnnealingSampler:
             outcomes["recommended"] = counted._replace(
                 trials=trials, total=(trials * counted.shares()).tolist()
             )
-        return AnnealingTally(trials, trials, outcomes, (run,))
+        return AnnealingTally(trials, trials, outcomes, (run,), pilot)
 
     def errors(self, rng: np.random.Generator) -> tuple[Tapes, Floats]:
         """Erring tapes from one run, and their log-weights, whose exponentials add up to an estimate of P."""

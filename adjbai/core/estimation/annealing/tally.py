@@ -6,9 +6,9 @@ from typing import Any, ClassVar, Self
 
 from adjbai.core.estimation.annealing.runs import (
     LOG_SHARE,
-    RUNS_PER_SIZE,
     Run,
-    is_hopeless,
+    least_trials,
+    planned_runs,
     pool,
     pool_regret,
     run_size,
@@ -23,9 +23,10 @@ class AnnealingTally(Tally):
 
     method: ClassVar[Method] = "annealing"
     runs: tuple[Run, ...] = ()
+    pilot: float | None = None  # its ln P, which is the same for all batches
 
     def __add__(self, other: Self) -> Self:
-        return replace(super().__add__(other), runs=self.runs + other.runs)
+        return replace(super().__add__(other), runs=self.runs + other.runs, pilot=other.pilot)
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> Self:
@@ -34,7 +35,7 @@ class AnnealingTally(Tally):
         return super().from_data(data | {"runs": runs})
 
     def estimate(self, among: int = 1) -> Estimate:
-        pooled = pool(self.runs)
+        pooled = pool(self.runs, self.pilot)
         centre, low, high = (min(one, 0.0) for one in pooled.interval(lower_tail(among)))
         if pooled.doubt:
             plain = PlainTally(self.trials, sum(run.plain_errors for run in self.runs))
@@ -44,15 +45,15 @@ class AnnealingTally(Tally):
     def regret(self, among: int = 1) -> tuple[float, ...] | None:
         if "regret" in self.outcomes or not self.runs:
             return super().regret(among)
-        return tuple(map(math.exp, pool_regret(self.runs).interval(lower_tail(among))))
+        return tuple(map(math.exp, pool_regret(self.runs, self.pilot).interval(lower_tail(among))))
 
     @property
     def contends(self) -> bool:
         return bool(self.runs)
 
     @property
-    def is_hopeless(self) -> bool:
-        return is_hopeless(self.runs)
+    def least_trials(self) -> float:
+        return least_trials(self.runs)
 
     def stopping_precision(self, found: Estimate) -> float:
         """A precise logarithm will do in place of a precise probability."""
@@ -67,6 +68,4 @@ class AnnealingTally(Tally):
 
     @classmethod
     def trials_wanted(cls, batches: int, trials: int, shortfall: float) -> int:
-        """Runs are costly, so none is planned beyond those of the present size."""
-        planned = (batches // RUNS_PER_SIZE + 1) * RUNS_PER_SIZE
-        return sum(map(run_size, range(max(planned - 1, batches + 1))))
+        return sum(map(run_size, range(planned_runs(batches))))
