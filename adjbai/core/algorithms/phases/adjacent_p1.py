@@ -122,27 +122,17 @@ class AdjacentP1(Algorithm):
 
     def _aimed(self, aims: Floats, safe: Floats, leaders: Ints, thetas: Floats, covariance: Floats) -> Floats:
         """Moves each trial's shares of the free pulls to lower the largest variance/gap² of a neighbour."""
-        points, vertices = self._points, self._vertex_points
-        rivals, is_rival = self._rivals(leaders)
-        aims = (1 - _FRESH_SHARE) * aims + _FRESH_SHARE / len(points)
-        covariance = np.broadcast_to(covariance, (len(leaders), *covariance.shape[1:]))
-        step = max(1, _NUMBERS_AT_ONCE // points.shape[1] // max(rivals.shape[1], points.shape[1]))
-        for start in range(0, len(leaders), step):
-            trials = slice(start, start + step)
-            edges = (vertices[leaders[trials], None] - vertices[rivals[trials]]).mT.copy()
-            errors = np.sqrt(_column_products(covariance[trials] @ edges, edges))
-            edges /= (np.vecmat(thetas[trials], edges).clip(0) + self.caution * errors)[:, None]
-            aims[trials] = self._updated(aims[trials], safe[trials], edges, is_rival[trials])
-        return aims
+        from adjbai.core.algorithms.phases.aiming import edges_over_gaps, update_duals  # This loads numba.
 
-    def _updated(self, aims: Floats, safe: Floats, edges: Floats, is_rival: Bools) -> Floats:
-        """A few multiplicative updates, which count the safe pulls in."""
-        information, duals = self._information, is_rival.astype(np.float64)
-        for _ in range(_STEPS):
-            solved = information.inverses(safe * self._safe_design + (1 - safe) * aims) @ edges
-            duals = reweighed(duals, _column_products(solved, edges))
-            gains = information.quadratic_forms((solved * duals[:, None]) @ solved.mT)
-            aims = reweighed(aims, np.sqrt(gains.clip(0)))
+        information, (rivals, is_rival) = self._information, self._rivals(leaders)
+        aims = (1 - _FRESH_SHARE) * aims + _FRESH_SHARE / len(self._points)
+        covariance = np.array(np.broadcast_to(covariance, (len(leaders), *covariance.shape[1:])), order="C")
+        edges = edges_over_gaps(self._vertex_points, leaders, rivals, thetas, covariance, self.caution)
+        duals, safe_pulls = is_rival.astype(np.float64), safe * self._safe_design
+        for _ in range(_STEPS):  # These are multiplicative updates, which count the safe pulls in.
+            inverses = information.inverses(safe_pulls + (1 - safe) * aims)
+            gains = information.quadratic_forms(update_duals(inverses, edges, duals))
+            aims = reweighed(aims, np.sqrt(np.maximum(gains, 0)))
         return aims
 
     def _rivals(self, leaders: Ints) -> tuple[Ints, Bools]:
@@ -179,7 +169,3 @@ def _rounded(weights: Floats, rounds: int, rng: np.random.Generator) -> Ints:
     cumulative = weights.cumsum(axis=1)
     ends = np.floor(rounds * cumulative / cumulative[:, -1:] + rng.random((len(weights), 1))).clip(max=rounds)
     return np.diff(ends.astype(np.int64), prepend=0)
-
-
-def _column_products(first: Floats, second: Floats) -> Floats:
-    return np.einsum("tre,tre->te", first, second)
