@@ -28,13 +28,15 @@ class Particles(NamedTuple):
     def tapes(self) -> Tapes:
         return Tapes(self.normals, self.seeds)
 
-    def rows(self, index: Ints | Bools) -> "Particles":
+    def rows(self, index: Ints | Bools | slice) -> "Particles":
         return Particles._make(field[index] for field in self)
 
     def replace_with_errors(self, rows: Ints, played: "Particles") -> None:
         """Each of these rows takes the new trial in its place, if that one errs."""
+        errors = np.flatnonzero(played.erred)
+        replaced = rows[errors]
         for field, new in zip(self, played, strict=True):
-            field[rows[played.erred]] = new[played.erred]
+            field[replaced] = new[errors]
 
     def redraw_unread(self, rng: np.random.Generator) -> None:
         """Numbers that a trial never read say nothing about it."""

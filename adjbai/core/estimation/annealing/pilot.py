@@ -16,7 +16,7 @@ from adjbai.core.bandit.tape.tapes import SEEDS, Layout
 from adjbai.core.estimation.annealing.moves import Guides, Move
 from adjbai.core.estimation.annealing.particles import ScaledPlayer
 from adjbai.core.estimation.annealing.population import Errors, Population
-from adjbai.core.estimation.annealing.route import Level, Route, begin, descend
+from adjbai.core.estimation.annealing.route import Level, Route, begin, descend_together
 from adjbai.core.estimation.annealing.runs import PARTICLES
 from adjbai.core.estimation.annealing.survey import surveyed
 from adjbai.core.estimation.player import Player
@@ -90,12 +90,9 @@ def _explore(player: ScaledPlayer, rng: np.random.Generator, hopeless: float) ->
         measures = scale == 1 or measured_at > _STAGE_FACTOR * scale
         level = Level(len(levels), scale, guides, dict(steps), reseeding, measures)
         levels.append(level)
-        for population, others in zip(pair, borrowed, strict=True):
-            for move, accepted in descend(population, level._replace(guides=others)).items():
-                steps[move] = min(
-                    steps[move] * math.exp(accepted - _ACCEPTED_SHARE * max(repeated, _ACCEPTED_SHARE)),
-                    _LONGEST_STEP,
-                )
+        for move, accepted in descend_together(pair, level, borrowed).items():
+            excess = accepted - _ACCEPTED_SHARE * max(repeated, _ACCEPTED_SHARE)
+            steps[move] = min(steps[move] * math.exp(2 * excess), _LONGEST_STEP)
         if level.measures:
             gained = np.mean([population.take_variance() * population.size for population in pair])
             variance += gained / PARTICLES

@@ -44,6 +44,30 @@ def _sum_of_squared_shares(log_weights: Floats) -> float:
     return float((softmax(log_weights.clip(min=_NOTHING)) ** 2).sum())
 
 
+class Candidates(NamedTuple):
+    """Tapes that will replace these rows of a population if they err."""
+
+    population: "Population"
+    rows: Ints
+    tapes: Tapes
+
+
+def accept_errors(*proposed: Candidates) -> float:
+    """Returns the share of the particles that moved. The populations have one player and one scale.
+
+    They are played as one batch, since a batch costs about as much as a hundred more trials.
+    """
+    populations, rows, tapes = zip(*proposed, strict=True)
+    ends = np.cumsum([len(one) for one in rows])
+    if not ends[-1]:
+        return 0.0
+    joined = Tapes(*map(np.concatenate, zip(*tapes, strict=True)))
+    played = populations[0].player.play(joined, populations[0].scale)
+    for population, own, end in zip(populations, rows, ends, strict=True):
+        population.particles.replace_with_errors(own, played.rows(slice(end - len(own), end)))
+    return np.count_nonzero(played.erred) / sum(one.size for one in populations)
+
+
 class Population:
     """The weights add up to an unbiased estimate of the chance of an error at the current ``scale``.
 
@@ -59,7 +83,7 @@ class Population:
         size: int,
         rng: np.random.Generator,
     ) -> None:
-        self._player, self._rng, self.size, self.scale = player, rng, size, scale
+        self.player, self._rng, self.size, self.scale = player, rng, size, scale
         self.particles = errors
         # The count of errors is binomial. Even if every trial erred, the next one might not have.
         self.variance = max(1 - len(errors.erred) / trials, 1 / trials) / len(errors.erred)
@@ -89,28 +113,23 @@ class Population:
         if 1 / _sum_of_squared_shares(self.log_weights) < _LEAST_EFFECTIVE_SHARE * self.size:
             self._resample()
 
-    def move(self, move: Move, guides: Guides, step: float, reseeding: float) -> float:
-        """One Metropolis step of every particle. Returns the share that moved."""
-        return self.accept_errors(*propose(move, self.particles.normals, guides, step, self._rng), reseeding)
+    def propose(self, move: Move, guides: Guides, step: float, reseeding: float) -> Candidates:
+        """The first half of a Metropolis step of every particle. ``accept_errors`` is the second."""
+        return self.candidates(*propose(move, self.particles.normals, guides, step, self._rng), reseeding)
 
-    def accept_errors(self, moved: Floats, rows: Ints, reseeding: float) -> float:
-        """These rows take their ``moved`` tapes where those err. Returns the share of particles that did.
+    def candidates(self, moved: Floats, rows: Ints, reseeding: float) -> Candidates:
+        """The ``moved`` tapes of these rows, with the share ``reseeding`` of their seeds drawn anew.
 
-        The proposal also draws the share ``reseeding`` of the seeds anew. They come from their own law, so
-        they cancel from the Metropolis ratio.
+        The seeds come from their own law, so they cancel from the Metropolis ratio.
         """
-        if not len(rows):
-            return 0.0
         seeds = reseeded(self.particles.seeds[rows], reseeding, self._rng)
-        played = self._player.play(Tapes(moved[rows], seeds), self.scale)
-        self.particles.replace_with_errors(rows, played)
-        return np.count_nonzero(played.erred) / self.size
+        return Candidates(self, rows, Tapes(moved[rows], seeds))
 
     def errors(self) -> Errors:
         """The population at the scale 1, with the weights that make its discrete draws exact."""
         self.take_variance()
         errors = Errors(self.particles, self.log_weights, self.variance)
-        return errors.weighted(self._player.log_corrections(self.particles))
+        return errors.weighted(self.player.log_corrections(self.particles))
 
     def take_variance(self) -> float:
         """Estimates the variance that ``log_error`` has gained since the last call.
@@ -127,7 +146,7 @@ class Population:
 
     def repeated_share(self) -> float:
         """The share of the tapes that err again with new seeds."""
-        return float(self._player.errs_again(self.particles, self.scale, self._rng).mean())
+        return float(self.player.errs_again(self.particles, self.scale, self._rng).mean())
 
     def _resample(self) -> None:
         """Systematic resampling. Relatives stay side by side, so each family keeps close to its weight."""

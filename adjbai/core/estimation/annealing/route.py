@@ -1,6 +1,7 @@
 """The levels and the moves that a run of annealing follows. A *level* is one scale of the noise."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from adjbai.core.bandit.tape.tapes import Layout
 from adjbai.core.estimation.annealing.moves import MOVES_PER_LEVEL, Guides, Move, schedule
 from adjbai.core.estimation.annealing.particles import ScaledPlayer
-from adjbai.core.estimation.annealing.population import Population
+from adjbai.core.estimation.annealing.population import Population, accept_errors
 
 
 class Level(NamedTuple):
@@ -55,10 +56,17 @@ def begin(
     return Population(player, errors, trials, scale, size, rng) if len(errors.erred) else None
 
 
-def descend(population: Population, level: Level, sweeps: int = 1) -> dict[Move, float]:
-    """Makes the level's moves, and returns the share of the particles that each kind of move changed."""
-    guides = level.guides.scaled(1 / level.scale)
-    moves = schedule(level.number, sweeps)
-    return {
-        move: population.move(move, guides, level.steps.get(move, 1.0), level.reseeding) for move in moves
-    }
+def descend(population: Population, level: Level, sweeps: int = 1) -> None:
+    descend_together([population], level, [level.guides], sweeps)
+
+
+def descend_together(
+    populations: Sequence[Population], level: Level, guides: Sequence[Guides], sweeps: int = 1
+) -> dict[Move, float]:
+    """Makes the level's moves, with guides for each population. Returns the share that each kind moved."""
+    aimed = [(one, its.scaled(1 / level.scale)) for one, its in zip(populations, guides, strict=True)]
+    accepted = {}
+    for move in schedule(level.number, sweeps):
+        step = level.steps.get(move, 1.0)
+        accepted[move] = accept_errors(*(one.propose(move, its, step, level.reseeding) for one, its in aimed))
+    return accepted

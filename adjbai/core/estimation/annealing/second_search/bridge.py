@@ -14,7 +14,7 @@ from scipy.special import logsumexp
 from adjbai.core.bandit.fresh import new_seeds
 from adjbai.core.bandit.tape.tapes import SEEDS, Tapes
 from adjbai.core.estimation.annealing.particles import Particles, ScaledPlayer
-from adjbai.core.estimation.annealing.population import Population
+from adjbai.core.estimation.annealing.population import Population, accept_errors
 from adjbai.core.estimation.annealing.second_search.mixture import Mixture, picked_parts
 
 # These constants affect only the speed and the variance.
@@ -104,5 +104,5 @@ def _advance(
         moved = means[parts] + np.sqrt(1 - lengths**2) * kept + lengths * fresh
         loss = beta * (mixture.log_ratio(moved) - logsumexp(log_ratios, axis=0))
         rows = np.flatnonzero(loss < rng.standard_exponential(len(loss)))
-        accepted.append(population.accept_errors(moved, rows, bridge.reseeding))
+        accepted.append(accept_errors(population.candidates(moved, rows, bridge.reseeding)))
     return float(np.mean(accepted))
