@@ -11,9 +11,17 @@ from adjbai.inputs.table_options import ArmOptions, TableOptions
 
 Command = Callable[..., Any]
 
-_METAVARS = {"encoding": "NAME", "skip_rows": "N", "decimal": "[.|,]", "sheet": "NAME"}
-_METAVARS |= {"time_format": "FORMAT", "blank_rewards": "[zero|pending|drop]", "only": "ARM"}
-_METAVARS |= {"unit_reward": "[sum|mean|any]", "crossovers": "drop"}
+_METAVARS = {  # every other option takes a COLUMN
+    "encoding": "NAME",
+    "skip_rows": "N",
+    "decimal": "[.|,]",
+    "sheet": "NAME",
+    "time_format": "FORMAT",
+    "blank_rewards": "[zero|pending|drop]",
+    "only": "ARM",
+    "unit_reward": "[sum|mean|any]",
+    "crossovers": "drop",
+}
 _TOLERANCE_HELP = (
     "Ignore errors in the arms up to this share of each column's range; 0 takes the numbers as given. "
     "By default, their last digit decides."
@@ -34,17 +42,15 @@ def table_flags(model: type[TableOptions]) -> Callable[[Command], Command]:
             flag, description = model.flag(field.name), field.metadata["description"]
             settings: dict[str, Any] = {"default": None, "help": description}
             if field.type in (bool, bool | None):
-                flag += f"/--no-{flag}" if field.default is None else ""
                 settings["is_flag"] = True
-            elif field.default == ():
-                settings |= {
-                    "multiple": True,
-                    "metavar": _METAVARS.get(field.name, "COLUMN"),
-                    "help": f"{description} Repeatable.",
-                }
+                if field.default is None:  # the reader then guesses, so the user needs both answers
+                    flag += f"/--no-{flag}"
             else:
-                settings["metavar"] = _METAVARS.get(field.name, "COLUMN")
-                settings |= {"multiple": True, "callback": at_most_once}
+                settings |= {"multiple": True, "metavar": _METAVARS.get(field.name, "COLUMN")}
+                if field.default == ():
+                    settings["help"] += " Repeatable."
+                else:
+                    settings["callback"] = at_most_once
             function = click.option(f"--{flag}", **settings)(function)
         return function
 

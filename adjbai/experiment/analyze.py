@@ -67,6 +67,7 @@ def analyze(
     factors, strata, covariates = map(_headings, (factors, strata, covariate))
     if (factors or interactions) and arms is not None:
         raise InputError("`factors` and `interactions` describe a log's own arms; pass them to `read_arms`")
+    # The log of an `Experiment` says by itself whether it is finished, and whether lower is better.
     experiment_budget = log.attrs.get(EXPERIMENT_BUDGET) if isinstance(log, pd.DataFrame) else None
     if isinstance(log, pd.DataFrame) and experiment_budget:
         log_options.setdefault("blank_rewards", "pending")

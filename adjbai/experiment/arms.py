@@ -22,7 +22,7 @@ from adjbai.inputs.tables.table import Source
 class ExperimentArms:
     names: list[str]
     arm_set: ArmSet | None = None  # None if the arms have no features
-    reading: str = ""  # how they were read
+    read_as: str = ""  # how they were read, in words
     added_intercept: bool = False
 
     def __len__(self) -> int:
@@ -33,7 +33,7 @@ class ExperimentArms:
         notes: tuple[str, ...] = ()
         with suppress(InputError):  # the notes need the hull, which may be past a limit and not be needed
             notes = self.arm_set.notes if self.arm_set else ()
-        return " ".join([self.reading, *notes])
+        return " ".join([self.read_as, *notes])
 
     @property
     def unrelated(self) -> bool:
@@ -56,7 +56,8 @@ class ExperimentArms:
         repeats = pd.DataFrame(rounded).duplicated().to_numpy()
         if not repeats.any():
             return []
-        return [self.names[arm] for arm in np.flatnonzero((rounded == rounded[repeats.argmax()]).all(axis=1))]
+        is_copy = (rounded == rounded[repeats.argmax()]).all(axis=1)
+        return [self.names[arm] for arm in np.flatnonzero(is_copy)]
 
     def require_distinct(self) -> None:
         if self.copies:
@@ -109,7 +110,7 @@ def _arm_set(table: ArmTable) -> ArmSet:
 def arms_of_log(file: LogFile, interactions: bool) -> ExperimentArms:
     """The arms that a log names itself."""
     if file.levels is None or (file.levels.shape[1] == 1 and not interactions):
-        return ExperimentArms(file.names, reading=f"{len(file.names):,} unrelated arms, named by the log.")
+        return ExperimentArms(file.names, read_as=f"{len(file.names):,} unrelated arms, named by the log.")
     table = read_arms(file.levels, factors=list(file.levels), interactions=interactions)
     description = table.description.replace("row number", "their levels in the log")
     return ExperimentArms(file.names, ArmSet(table.arms, names=file.names), description)

@@ -170,19 +170,13 @@ class Experiment:
                 "seed": self.seed,
                 "names": arm_set.names,
                 "tolerance": arm_set.tolerance,
-                "reading": self._arms.reading,
+                "reading": self._arms.read_as,
                 "assume_linear": self.assume_linear,
                 "minimize": self.minimize,
             }
         )
         with self._saving, blaming(path), replacing(Path(path)) as file:
-            np.savez(
-                file,
-                about=about,
-                arms=arm_set.given,
-                schedule=self._schedule,
-                rewards=self._snapshot(),
-            )
+            np.savez(file, about=about, arms=arm_set.given, schedule=self._schedule, rewards=self._snapshot())
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:

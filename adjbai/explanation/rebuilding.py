@@ -17,19 +17,19 @@ from adjbai.core.simulation.cell import Cell
 from adjbai.core.study.grid import Grid
 from adjbai.core.study.labels import meanings_of, split_label
 from adjbai.core.study.model import Study, Table
+from adjbai.storage.meanings import REDEFINABLE
 from adjbai.storage.reader import open_arm_sets
 from adjbai.storage.sketches import key_of
 from adjbai.study_file.loading import StudyLike, load_study, plug_in_files, plug_ins_of
 
-_PARTS = ("algorithm", "environment")
 _TRUST = "pass --trust (trust=True in Python) to run the code that the store holds or names"
 _STUDY = "give the cell's study with --study (study= in Python)"
 
 
 def rebuilt_cell(stored: xr.Dataset, study: StudyLike | None, trust: bool) -> Cell:
     """Raises ``InputError`` unless the cell means just what it meant when it was stored."""
-    label, labels = stored["arm_set"].item(), {name: stored[name].item() for name in _PARTS}
-    meant = {name: meanings_of(stored, name)[labels[name]] for name in _PARTS}
+    label, labels = stored["arm_set"].item(), {name: stored[name].item() for name in REDEFINABLE}
+    meant = {name: meanings_of(stored, name)[labels[name]] for name in REDEFINABLE}
     arm_set = open_arm_sets(stored)[label]
     grid = _recorded_grid(stored, meant, arm_set, trust) if study is None else Grid(load_study(study))
     now = json.loads(json.dumps(grid.meanings()))

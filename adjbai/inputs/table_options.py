@@ -44,6 +44,11 @@ class TableOptions:
         return cls(**dict(validated(_validator(cls.__name__, fields(cls)), given)))
 
     @classmethod
+    def popped_from(cls, keys: dict[str, Any]) -> dict[str, Any]:
+        """Removes these options from the keys of a study's table, and returns them."""
+        return {one.name: keys.pop(one.name) for one in fields(cls) if one.name in keys}
+
+    @classmethod
     def flag(cls, option: str) -> str:
         prefix = cls.flag_prefix if hasattr(TableOptions, option) else ""
         return prefix + option.replace("_", "-")

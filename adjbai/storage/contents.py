@@ -59,6 +59,7 @@ class Contents:
         self._arm_sets = {one.label: one for one in self._unpacked(ARM_SETS)}
         self._new_arm_sets: dict[str, StoredArmSet] = {}
         self._waiting: dict[int, CellValues] = {}
+        self._labels: list[list[Any]] = []  # along each dimension, once `extend` has fixed them
 
     @property
     def results(self) -> xr.Dataset:
@@ -103,14 +104,22 @@ class Contents:
         attributes = agreement.attributes | {
             schema.FORMAT_ATTRIBUTE: schema.FORMAT_VERSION,
             "study": json.dumps(grid.study.description(), ensure_ascii=False),
-            "budget_units": json.dumps(grid.budget_units, sort_keys=True, ensure_ascii=False),
-            "readings": json.dumps(readings, sort_keys=True, ensure_ascii=False),
+            "budget_units": schema.json_attribute(grid.budget_units),
+            "readings": schema.json_attribute(readings),
             "versions": json.dumps({package: version(package) for package in _PACKAGES}),
         }
         in_study = np.zeros(self.values("in_study").size, bool)
         in_study[self.listed_positions(grid)] = True
         results = _with_values(self._groups[RESULTS], {"in_study": (slice(None), in_study)})
         self._replace({RESULTS: results.assign_attrs(attributes)})
+
+    def measure(self, grid: Grid) -> None:
+        """Lends the stored designs to a study whose budgets depend on them, and keeps the new ones."""
+        outdated = self.outdated_arm_sets(grid)
+        known = {label: one for label, one in self.arm_sets.items() if label not in outdated}
+        for label, arm_set in grid.measure(known).items():
+            if label not in outdated:  # an outdated one must be set aside first
+                self.record_arm_set(label, arm_set)
 
     def outdated_arm_sets(self, grid: Grid) -> list[str]:
         """The study's arm sets whose stored hulls and designs no longer hold."""
@@ -143,9 +152,8 @@ class Contents:
 
     def record_revisions(self, revisions: np.ndarray) -> None:
         """Sets the revision of every cell, by flat position."""
-        self._replace(
-            {RESULTS: _with_values(self._current()[RESULTS], {"revision": (slice(None), revisions)})}
-        )
+        results = _with_values(self._current()[RESULTS], {"revision": (slice(None), revisions)})
+        self._replace({RESULTS: results})
 
     def record_arm_set(self, label: str, arm_set: ArmSet) -> None:
         """A stored arm set that gains a design keeps the revision of its hull."""
@@ -215,14 +223,6 @@ class Contents:
         held = self._group(SUPERSEDED)
         return None if held is None else superseded.with_meanings(held, meanings)
 
-    def measure(self, grid: Grid) -> None:
-        """Lends the stored designs to a study whose budgets depend on them, and keeps the new ones."""
-        outdated = self.outdated_arm_sets(grid)
-        known = {label: one for label, one in self.arm_sets.items() if label not in outdated}
-        for label, arm_set in grid.measure(known).items():
-            if label not in outdated:  # an outdated one must be set aside first
-                self.record_arm_set(label, arm_set)
-
     def _require_writable(self) -> None:
         """Raises ``InputError`` if the store holds something that this release would drop or leave behind."""
         if self._snapshot is None or self._snapshot.root.format < schema.FORMAT_VERSION:
@@ -245,6 +245,7 @@ class Contents:
         return [] if packed is None else unpack(packed)
 
     def _current(self) -> dict[str, xr.Dataset]:
+        """The groups, once the waiting values and the new arm sets have been written into them."""
         if self._waiting:
             self._groups = self._groups | {
                 group: _with_cells(self._groups[group], self._waiting) for group in _CELL_GROUPS
@@ -257,6 +258,7 @@ class Contents:
         return self._groups
 
     def _replace(self, groups: dict[str, xr.Dataset]) -> None:
+        """A group that has not changed keeps its identity, by which a commit knows to skip it."""
         changed = {
             group: dataset
             for group, dataset in groups.items()

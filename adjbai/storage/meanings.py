@@ -18,17 +18,20 @@ from adjbai.core.fingerprint import fingerprint
 from adjbai.core.study.fitting.one_revision import is_outdated
 from adjbai.core.study.grid import Grid
 from adjbai.storage.access.location import Location
+from adjbai.storage.schema import json_attribute
 
 # These keep a message on one screen, although an option may be a long list.
 _SHOWN_DIFFERENCES = 8
 _SHOWN_CHARACTERS = 80
+
+REDEFINABLE = ("algorithm", "environment")  # the dimensions whose labels may come to mean something else
 
 Meanings = dict[str, Any]  # as ``Grid.meanings`` gives them
 Meaning = dict[str, Any]  # of one label
 
 
 class Redefinition(NamedTuple):
-    dimension: str  # "algorithm" or "environment"
+    dimension: str  # one of REDEFINABLE
     label: str
     reason: str
 
@@ -52,7 +55,7 @@ def agree(
     wanted = json.loads(json.dumps(grid.meanings()))
     sources = [study.get("modules", {}), grid.study.modules]
     refused, redefined = list(_lasting_differences(stored, wanted)), []
-    for dimension in ("algorithm", "environment"):
+    for dimension in REDEFINABLE:
         for label in sorted(stored.get(dimension, {}).keys() & wanted[dimension].keys()):
             given_before = given.get(dimension, {}).get(label, ())
             chosen = {"name", PLUG_IN, *grid.given_options[dimension][label], *given_before}
@@ -73,14 +76,15 @@ def agree(
             redefined.append(Redefinition(dimension, label, reason))
     require_same(refused, location)
     merged = {"meanings": _merged(stored, wanted), "given": _merged(given, grid.given_options)}
-    texts = {name: json.dumps(value, sort_keys=True, ensure_ascii=False) for name, value in merged.items()}
+    texts = {name: json_attribute(value) for name, value in merged.items()}
     return Agreement(stored, redefined, texts)
 
 
 def require_same(differences: list[str], location: Location) -> None:
     if differences:
-        hidden = len(differences) - _SHOWN_DIFFERENCES
-        lines = differences[:_SHOWN_DIFFERENCES] + [f"and {hidden} more"] * (hidden > 0)
+        lines = differences[:_SHOWN_DIFFERENCES]
+        if hidden := len(differences) - len(lines):
+            lines.append(f"and {hidden} more")
         raise InputError(
             f"the study does not match the results in {location}:\n"
             + "".join(f"  {line}\n" for line in lines)

@@ -4,6 +4,7 @@ A release may add variables and groups here without a new format. A store that l
 the fill value, and a release that does not know one reads the store but refuses to write to it.
 """
 
+import json
 import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -199,6 +200,11 @@ GROUPS = {
     SUPERSEDED: SUPERSEDED_VARIABLES,
     SUPERSEDED_ARM_SETS: ARM_SET_VARIABLES,
 }
+
+
+def json_attribute(value: Any) -> str:
+    """The same text for equal values, so that a run which changes nothing also writes nothing."""
+    return json.dumps(value, sort_keys=True, ensure_ascii=False)
 
 
 def described(dataset: xr.Dataset, group: str) -> xr.Dataset:

@@ -34,13 +34,10 @@ def stored_sketches(results: xr.Dataset) -> list[tuple[xr.Dataset, Sketch]]:
     """Each cell of these results whose sketch still holds, with that sketch."""
     found = []
     for entry in json.loads(results.attrs.get(SKETCHES, "[]")):
-        places = [
-            results.indexes[name].get_indexer([label])[0]
-            for name, label in zip(DIMENSIONS, entry["cell"], strict=True)
-        ]
-        if (
-            min(places) >= 0
-            and stamp_of(cell := results.isel(dict(zip(DIMENSIONS, places, strict=True)))) == entry["stamp"]
-        ):
+        labels = dict(zip(DIMENSIONS, entry["cell"], strict=True))
+        places = {name: results.indexes[name].get_indexer([label])[0] for name, label in labels.items()}
+        if min(places.values()) < 0:  # the results lack that cell
+            continue
+        if stamp_of(cell := results.isel(places)) == entry["stamp"]:
             found.append((cell, Sketch.from_data(entry["sketch"])))
     return found

@@ -4,7 +4,6 @@ import re
 import tomllib
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import fields
 from itertools import product
 from os import PathLike
 from pathlib import Path
@@ -13,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from adjbai.core.component import Component
-from adjbai.core.errors import InputError, listed, located
+from adjbai.core.errors import InputError, counted, listed, located
 from adjbai.core.options import validated
 from adjbai.core.study.arm_source import GIVEN, ArmSource
 from adjbai.core.study.grid import Grid
@@ -123,13 +122,13 @@ def _read_arm_set(table: Table, folder: Path) -> tuple[Table, list[str]]:
     """The table with its files' contents in place of their names, and how each file was read."""
     sentences = []
     if "file" in table:
-        reading = NoisyArmOptions if isinstance(table.get("noise_scales"), str) else ArmOptions
-        path, options, rest = _split(table, folder, reading, "arms")
+        known = NoisyArmOptions if isinstance(table.get("noise_scales"), str) else ArmOptions
+        path, options, rest = _split(table, folder, known, "arms")
         found = read_arms(path, **options)
         sentences.append(f"{table['file']} holds {found.description}")
-        contents: Table = {"arms": found.arms, "names": found.names, "feature_names": found.feature_names}
-        table = contents | rest
-        table |= {} if found.noise_scales is None else {"noise_scales": found.noise_scales}
+        table = {"arms": found.arms, "names": found.names, "feature_names": found.feature_names, **rest}
+        if found.noise_scales is not None:
+            table["noise_scales"] = found.noise_scales
     candidates = table.get("candidates")
     if isinstance(candidates, dict) and "file" in candidates:
         with located("candidates"):
@@ -152,7 +151,7 @@ def _read_custom(table: Table, folder: Path, arm_sets: dict[str, ArmSource]) -> 
     count, width = found.rows.shape
     columns = f"the columns {listed(found.headings, 12)}" if found.headings else f"its {width} columns"
     left_out = f"; left out: {listed(found.left_out, 12)}" if found.left_out else ""
-    reading = f"{table['file']} holds {count:,} row{'s' * (count > 1)}; {columns} are {meaning}{left_out}."
+    reading = f"{table['file']} holds {counted(count, 'row')}; {columns} are {meaning}{left_out}."
     return {"theta": found.rows} | keys | rest, reading
 
 
@@ -162,13 +161,13 @@ def _given_arms(label: str, table: Table) -> ArmSource:
         return ArmSource.parse(Component(GIVEN, keys))
 
 
-def _split(table: Table, folder: Path, reading: type[TableOptions], inline: str) -> tuple[Path, Table, Table]:
+def _split(table: Table, folder: Path, known: type[TableOptions], inline: str) -> tuple[Path, Table, Table]:
     """The table's file, the keys that say how to read it, and the other keys."""
     if inline in table:
         raise InputError(f"give `{inline}` or `file`, not both")
     rest = dict(table)
     path = folder / Path(str(rest.pop("file"))).expanduser()
-    return path, {one.name: rest.pop(one.name) for one in fields(reading) if one.name in rest}, rest
+    return path, known.popped_from(rest), rest
 
 
 def _candidate_tables(arm_set: Table) -> list[Table]:

@@ -1,6 +1,5 @@
 """The environment `replay`: a real log becomes a θ sequence when the study is loaded."""
 
-from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
@@ -29,7 +28,7 @@ def read_replay(table: Table, folder: Path, arm_sets: dict[str, ArmSource]) -> t
     if "log" not in rest:
         raise InputError("`log` is missing")
     file = str(rest.pop("log"))
-    options = {one.name: rest.pop(one.name) for one in fields(LogOptions) if one.name in rest}
+    options = LogOptions.popped_from(rest)
     if "unit_column" in options:
         options.setdefault("unit_reward", "mean")
     source = arm_sets[_label(rest.pop("arm_set", None), arm_sets)]

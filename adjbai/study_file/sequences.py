@@ -97,9 +97,8 @@ def _looks_like_clock(values: Floats, is_first: bool) -> bool:
         return False
     if not (values % 1).any():
         return bool(values[-1] > 1 or is_first)
-    return (
-        is_first and len(steps) > 1 and 0 <= values[0] <= steps[0] and np.allclose(steps, steps[0], rtol=0.01)
-    )
+    is_even = len(steps) > 1 and np.allclose(steps, steps[0], rtol=0.01)
+    return bool(is_first and is_even and 0 <= values[0] <= steps[0])
 
 
 def _require_even_steps(column: Column, advice: str) -> None:
@@ -110,9 +109,8 @@ def _require_even_steps(column: Column, advice: str) -> None:
     if not column.is_parsed:
         # Dates need not be evenly spaced, since months differ in length and weekends may be missing.
         dates = pd.to_datetime(column.cells, format="ISO8601", utc=True, errors="coerce")
-        column.refuse(
-            dates.diff() < pd.Timedelta(0), f"the dates go back, but rows are played in order. {advice}"
-        )
+        goes_back = dates.diff() < pd.Timedelta(0)
+        column.refuse(goes_back, f"the dates go back, but rows are played in order. {advice}")
     elif len(column.cells) > 1:
         steps = np.diff(column.numbers())
         uneven = (steps <= 0) | ~np.isclose(steps, steps[0], rtol=0.05)  # times may have been rounded

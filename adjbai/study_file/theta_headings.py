@@ -17,11 +17,12 @@ def interpret_headings(headings: list[str], arm_sets: Mapping[str, ArmSource]) -
         for label, source in arm_sets.items():
             if order := positions(source.names or [], spellings):
                 means[label] = order
-            if len(order := positions(_features(source, spellings), spellings)) == len(spellings) > 0:
+            order = positions(_features(source, spellings), spellings)
+            if order and len(order) == len(spellings):
                 features[label] = order
         # Where each arm is the unit vector of the feature with its name, its mean is that coordinate of θ.
         if means and not (means == features and all(_is_identity(arm_sets[label]) for label in means)):
-            _require_one_reading(means, features)
+            _require_no_features(means, features)
             return {"means_of": spellings}, _describe_means(headings, means)
         if any(order != sorted(order) for order in features.values()):
             keys, reading = {"features": spellings}, "θ's coordinates, put in the order of the features"
@@ -29,9 +30,11 @@ def interpret_headings(headings: list[str], arm_sets: Mapping[str, ArmSource]) -
             keys, reading = {}, "θ's coordinates, in the order of the features"
         else:
             continue
-        _require_no_partial_match(spellings, {k: v for k, v in arm_sets.items() if k not in features})
-        others = " and taken in the table's order for the other arm sets" * (len(features) < len(arm_sets))
-        return keys, f"{reading} of {listed(features, 5, repr)}{others}"
+        reading += f" of {listed(features, 5, repr)}"
+        if unmatched := {label: source for label, source in arm_sets.items() if label not in features}:
+            _require_no_partial_match(spellings, unmatched)
+            reading += " and taken in the table's order for the other arm sets"
+        return keys, reading
     _require_no_partial_match(headings, arm_sets)
     return {}, "θ's coordinates, in the table's order"
 
@@ -55,7 +58,7 @@ def _without_shared_words(headings: list[str]) -> list[str]:
     return headings if not all(rest) or all(map(str.isdecimal, rest)) else rest
 
 
-def _require_one_reading(means: dict[str, list[int]], features: dict[str, list[int]]) -> None:
+def _require_no_features(means: dict[str, list[int]], features: dict[str, list[int]]) -> None:
     if features:
         raise InputError(
             f"the headings could be the arms of {listed(means, 1, repr)} or the features of "

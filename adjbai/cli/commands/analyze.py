@@ -125,13 +125,14 @@ def _for_the_log(arm_options: dict[str, Any]) -> dict[str, Any]:
 
 
 def _paragraphs(result: "Analysis") -> list[str]:
+    from adjbai.experiment.analysis.result import best_first
+
     level = f"{100 * result.confidence:.10g}%"
-    ranked = result.estimates.sort_values("estimate", ascending=result.minimize, kind="stable")
     better = " (lower is better)" if result.minimize else ""
     paragraphs = [
         f"Read {result.read_as}",
         f"Mean {result.metric}{better} over the {result.rounds:,} rounds, with {level} intervals:\n"
-        + _text(ranked),
+        + _text(best_first(result)),
     ]
     if result.lifts is not None:
         heading = f"Lift over {result.control}, with {level} intervals that hold together"
@@ -153,7 +154,8 @@ def _text(table: "pd.DataFrame") -> str:
     shown = table.head(_ROWS_SHOWN)
     widths = (shown.high - shown.low).to_numpy()
     widths = widths[np.isfinite(widths)]
-    narrowest = widths[widths > 1e-9 * widths.max(initial=0)].min(initial=100) if len(widths) else 0.1
+    real_widths = widths[widths > 1e-9 * widths.max(initial=0)]  # the others are rounding error
+    narrowest = real_widths.min(initial=100) if len(widths) else 0.1
     decimals = int(np.clip(2 - np.log10(narrowest), 0, 30))
     text = shown.to_string(
         index=False,

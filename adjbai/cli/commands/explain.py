@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import click
 
@@ -27,8 +27,6 @@ def command(
 
     Where the options leave several cells, it takes the one of most errors at its largest budget.
     """
-    from typing import cast
-
     from adjbai.explanation.explain import explain
     from adjbai.explanation.stored import cell_of_most_errors, with_labels
     from adjbai.report.escaping import printable
@@ -41,7 +39,9 @@ def command(
     out = out or Path(f"{Path(store).stem}-explained.png")
     figure_format(out)
     results = open_results(store)
-    cell = cell_of_most_errors(with_labels(results if study else last_study(results), labels | {"T": budget}))
+    if not study:  # without its file, only the last study's cells can be built again
+        results = last_study(results)
+    cell = cell_of_most_errors(with_labels(results, labels | {"T": budget}))
     click.echo(f"The cell {printable(cell_name(key_of(cell)))}")
     why = explain(cell, study=study, trust=trust)
     click.echo(why)

@@ -46,12 +46,12 @@ def command(
         from adjbai.report.figures.hulls import hull
 
         figure_format(plot)  # A wrong name is refused before the hull is computed.
-    arm_set, reading = _arm_set(table, candidates)
+    arm_set, read_as = _arm_set(table, candidates)
     found = inspect(arm_set, delta, budget)
     if plot:
         cast(Canvas, hull(arm_set)).write(plot)
     if as_json:
-        record = _record(arm_set, found) | {"delta": delta, "read_as": reading}
+        record = _record(arm_set, found) | {"delta": delta, "read_as": read_as}
         click.echo(json.dumps(record, allow_nan=False))
         return
     parts = [
@@ -60,7 +60,7 @@ def command(
         _comparison(arm_set, found, delta),
         _remarks(arm_set, found),
     ]
-    click.echo("\n\n".join([f"Read {reading}", *arm_set.notes, *map("\n".join, parts)]))
+    click.echo("\n\n".join([f"Read {read_as}", *arm_set.notes, *map("\n".join, parts)]))
 
 
 def _arm_set(table: "ArmTable", file: str | None) -> tuple["ArmSet", str]:
@@ -69,12 +69,12 @@ def _arm_set(table: "ArmTable", file: str | None) -> tuple["ArmSet", str]:
     from adjbai.inputs.candidates import read_candidates
 
     extras: dict[str, Any] = {"noise_scales": table.noise_scales}
-    reading = table.description
+    read_as = table.description
     if file is not None:
         found = read_candidates(file, table.feature_names, intercept=table.intercept)
         extras |= {"candidates": found.arms, "candidate_names": found.names}
-        reading += f" The candidates were read as {found.description}"
-    return ArmSet(table.arms, names=table.names, tolerance=table.tolerance, **extras), reading
+        read_as += f" The candidates were read as {found.description}"
+    return ArmSet(table.arms, names=table.names, tolerance=table.tolerance, **extras), read_as
 
 
 def _record(arm_set: "ArmSet", found: "Inspection") -> dict[str, Any]:

@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations, groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -61,12 +62,14 @@ def confounder_doubts(
     residuals = _residuals(log, adjusted)
     suspects: list[_Division] = []
     coarse: list[_Division] = []
-    for (name, advice), divisions in groupby(_divisions(log, trusts_row_order), lambda one: one[:2]):
+    # One column may divide the rows in several ways, which share its name and raise one doubt.
+    by_column = groupby(_divisions(log, trusts_row_order), attrgetter("name", "advice"))
+    for (name, advice), divisions in by_column:
         found = []
         for one in divisions:
             chance = _chance_of_favour(log, one.segments, residuals)
-            if chance < min(one.false_alarm, most_false_alarms):
-                found += [] if _restates_reward(log, one.segments) else [one]
+            if chance < min(one.false_alarm, most_false_alarms) and not _restates_reward(log, one.segments):
+                found.append(one)
             if one.is_paired and chance < 1 and len(coarse) < _MOST_PAIRED:
                 coarse.append(one)
         if found:
@@ -120,23 +123,23 @@ def _within(log: Log, divisions: list[_Division]) -> Log:
 
 
 def _has_few_strata(log: Log) -> bool:
-    return log.stratum is None or (log.stratum.max() + 1) * (log.played.max() + 1) <= MOST_CELLS
+    return log.stratum is None or (log.stratum.max() + 1) * log.arm_count <= MOST_CELLS
 
 
 def _residuals(log: Log, adjusted: Floats) -> Floats:
-    cells, _, means = log.cell_means(log.stratum, log.played.max() + 1, adjusted)
+    cells, _, means = log.cell_means(log.stratum, log.arm_count, adjusted)
     return adjusted - means[cells]
 
 
 def _most_segments(log: Log) -> int:
-    """Of equal size, such that each has enough rounds of every arm."""
-    pulls = log.pulls(0)
+    """How many segments of equal size can each have enough rounds of every arm."""
+    pulls = log.pulls()
     return max(min(int(pulls[pulls > 0].min()) // _LEAST_PULLS, MOST_CELLS // len(pulls)), 1)
 
 
 def _divisions(log: Log, trusts_row_order: bool) -> Iterator[_Division]:
-    """By each other column, by each covariate, and by time."""
-    pulls, most = log.pulls(0), _most_segments(log)
+    """The ways to divide the rows: by each other column, by each covariate, and by time."""
+    pulls, most = log.pulls(), _most_segments(log)
     for heading, cells in log.others.items():
         sample = cells.iloc[:: max(1, len(cells) // _ROWS_JUDGED)]
         holds_amounts = _holds_amounts(heading, sample)
@@ -184,7 +187,9 @@ def _divisions_by_time(log: Log, trusts_row_order: bool) -> Iterator[_Division]:
 
 
 def _bands(log: Log, amounts: Floats) -> Ints:
-    """Blanks are band 0. Negated, a band holds its upper end, so many zeros get a band of their own."""
+    """Each row's band of nearly equal amounts. Blanks are band 0."""
+    # A period includes its lower end. With the sign turned, a band includes its upper end instead, and so the
+    # many zeros of a column of sales get a band of their own.
     bands = log.periods(-np.nan_to_num(amounts), min(_most_segments(log), _BANDS))
     return np.where(np.isnan(amounts), 0, 1 + bands)
 

@@ -55,22 +55,25 @@ class Departures:
 
 
 def departures(log: Log, plan: Schedule, names: list[str]) -> Departures:
-    planned, due, made = plan.numbers, np.bincount(plan.played, minlength=len(names)), log.pulls(len(names))
+    due, made = np.bincount(plan.played, minlength=len(names)), log.pulls(len(names))
     if log.counts is None:
-        missing, unplanned, changed, to_come = _match(log, plan)
-        odd = np.r_[missing[:1], unplanned[:1], changed[:1]]
-        tally = len(missing), len(unplanned), len(changed), int(odd.min()) if len(odd) else None
+        *kinds, to_come = _match(log, plan)
+        missing, unplanned, changed = map(len, kinds)
+        first = min((int(rounds[0]) for rounds in kinds if len(rounds)), default=None)
     else:
         excess = int(made.sum() - due.sum())
-        to_come = max(-excess, 0)
-        tally = to_come, max(excess, 0), 0, None
+        missing = to_come = max(-excess, 0)
+        unplanned, changed, first = max(excess, 0), 0, None
     underplayed = _too_few(made, due / due.sum())
     # The rounds that the log lacks must have the plan's shares too. That shows a small loss much sooner.
     if ((lost := due - made) >= 0).all():
         underplayed |= _too_many(lost, due / due.sum()) & (lost > _NEGLIGIBLE * due)
     return Departures(
-        len(planned),
-        *tally,
+        planned=len(plan.played),
+        missing=missing,
+        unplanned=unplanned,
+        changed=changed,
+        first=first,
         pulls={names[arm]: int(made[arm] - due[arm]) for arm in np.flatnonzero(made != due)},
         underplayed=[names[arm] for arm in np.flatnonzero(underplayed)],
         to_come=to_come,

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-from adjbai.experiment.analysis.result import Analysis
+from adjbai.experiment.analysis.result import Analysis, best_first
 from adjbai.experiment.logs.rounds import Log
 from adjbai.report.figures.canvas import COLOURS, STYLE, Canvas, as_text, styled
 
@@ -17,7 +17,7 @@ _GREY = "#999999"
 @styled(STYLE)
 def draw(result: Analysis, log: Log) -> Canvas:
     """The best arms come first and have colours. The left panel serves as the legend of the right."""
-    ranked = result.estimates.sort_values("estimate", ascending=result.minimize, kind="stable")
+    ranked = best_first(result)
     shown = ranked.head(_MOST_ARMS)
     colours = [*COLOURS, *[_GREY] * len(shown)][: len(shown)]
     figure = Canvas(figsize=(9, max(3.2, 1.4 + 0.2 * len(shown))), layout="constrained")

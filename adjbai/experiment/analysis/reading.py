@@ -26,7 +26,7 @@ class Reading:
     def of(cls, log: Log, arms: ExperimentArms, look: Look, assume_linear: bool) -> Self:
         """If the linear model cannot be fitted, the arms' own means stand in for it."""
         samples = summarise(log)
-        fit = linear_fit(arms, samples, required=False)
+        fit = _fit_if_possible(arms, samples)
         estimator = fit if fit and assume_linear else OwnMeans(len(arms), samples)
         decision = decide(estimator, samples, look)
         if_final = decide(estimator, samples, replace(look, interim=False)) if look.interim else decision
@@ -44,16 +44,21 @@ class Reading:
         return Winners(*(one.best if one and one.reached else None for one in decisions))
 
 
-def linear_fit(arms: ExperimentArms, samples: Samples, required: bool) -> LinearFit | None:
-    """None if there is no model to fit or, unless it is `required`, if it cannot be fitted."""
+def _fit_if_possible(arms: ExperimentArms, samples: Samples) -> LinearFit | None:
     try:
         return LinearFit(arms.model, samples) if arms.model else None
-    except InputError as error:
-        if not required:
-            return None
-        if isinstance(error, InfeasibleError) and arms.added_intercept:
-            without = LogOptions.spell("intercept", False)
-            raise InfeasibleError(
-                f"{error}. If rewards have no base level, read the arms with {without}"
-            ) from error
-        raise
+    except InputError:
+        return None
+
+
+def require_linear_fit(arms: ExperimentArms, samples: Samples) -> None:
+    """Raises the error that says why the arms' model, if they have one, cannot be fitted."""
+    if not arms.model:
+        return
+    try:
+        LinearFit(arms.model, samples)
+    except InfeasibleError as error:
+        if not arms.added_intercept:
+            raise
+        advice = f"If rewards have no base level, read the arms with {LogOptions.spell('intercept', False)}"
+        raise InfeasibleError(f"{error}. {advice}") from error

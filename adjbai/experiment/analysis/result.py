@@ -15,7 +15,7 @@ from adjbai.experiment.analysis.confounders import confounder_doubts
 from adjbai.experiment.analysis.departures import Departures
 from adjbai.experiment.analysis.doubt import Doubt, Winners, settle
 from adjbai.experiment.analysis.late_rewards import late_reward_doubts
-from adjbai.experiment.analysis.reading import Reading, linear_fit
+from adjbai.experiment.analysis.reading import Reading, require_linear_fit
 from adjbai.experiment.analysis.tails import tail_doubts
 from adjbai.experiment.analysis.wording import Wording
 from adjbai.experiment.arms import ExperimentArms
@@ -71,6 +71,10 @@ class Analysis:
         return vars(self) | tables | {"plan": self.plan and asdict(self.plan)}
 
 
+def best_first(result: Analysis) -> pd.DataFrame:
+    return result.estimates.sort_values("estimate", ascending=result.minimize, kind="stable")
+
+
 def analyze_log(
     arms: ExperimentArms,
     log: Log,
@@ -108,7 +112,7 @@ def analyze_log(
     reading = Reading.of(log, arms, look, assume_linear)
     # An early look may come before the model can estimate every arm, and is then simply undecided.
     if assume_linear and (is_final or may_be_final) and not reading.rests_on_model:
-        linear_fit(arms, reading.samples, required=True)
+        require_linear_fit(arms, reading.samples)
 
     doubts = [*checks.doubts, *_unit_doubts(by_unit_reward)]
     adjusted = reading.samples.adjusted
@@ -129,9 +133,8 @@ def analyze_log(
     )
 
     decision, linear = reading.decision, reading.if_linear
-    estimates = _table(
-        names, np.arange(len(names)), "estimate", reading.estimator.means(look.interval_tail(1))
-    )
+    means = reading.estimator.means(look.interval_tail(1))
+    estimates = _table(names, np.arange(len(names)), "estimate", means)
     estimates.insert(1, "pulls", pulls)
     wording = Wording(arms, log, pulls, look, reading, winners, told, may_be_final, checks.random_order)
     return Analysis(
@@ -175,9 +178,8 @@ def _lifts(names: list[str], reading: Reading, control: int, look: Look) -> pd.D
     """The intervals hold together. `relative` is the lift as a share of the control's mean."""
     others = np.delete(np.arange(len(names)), control)
     tail = look.interval_tail(len(others))
-    lifts = _table(
-        names, others, "lift", compare(reading.estimator, reading.samples, others, control, tail)[0]
-    )
+    differences, _ = compare(reading.estimator, reading.samples, others, control, tail)
+    lifts = _table(names, others, "lift", differences)
     base = reading.estimator.means(tail)[control, 0]
     return lifts.assign(relative=lifts.lift / base if base > 0 else np.nan)
 

@@ -21,7 +21,7 @@ def shares_change_with(log: Log, times: Times) -> bool:
     """Whether the arms' shares depend on these times, whatever the order of the rows."""
     if len(times) < 2:
         return False
-    pulls = log.pulls(0)
+    pulls = log.pulls()
     periods = finest_periods(len(pulls), int(pulls.sum()))
     return shares_change(*observed_and_expected(log, log.periods(times, periods), periods))
 
@@ -35,16 +35,14 @@ def finest_periods(arms: int, rounds: int) -> int:
 def shares_change(observed: Floats, expected: Floats) -> bool:
     """Tests a (period, arm) table of pulls, and the coarser ones that its neighbouring periods add up to."""
     tables = np.array([observed, expected])
-    coarser = [count for count in _PERIODS if count <= len(observed)]
-    return any(
-        _p_value(tables.reshape(2, count, -1, observed.shape[1]).sum(axis=2)) < FALSE_ALARM
-        for count in coarser
-    )
+    periods, arms = observed.shape
+    coarser = (tables.reshape(2, count, -1, arms).sum(axis=2) for count in _PERIODS if count <= periods)
+    return any(_p_value(pair) < FALSE_ALARM for pair in coarser)
 
 
 def observed_and_expected(log: Log, parts: Ints, count: int) -> tuple[Floats, Floats]:
     """Two (part, arm) tables: the pulls, and what they would be if each stratum had steady shares."""
-    arms = log.played.max() + 1
+    arms = log.arm_count
     observed = log.totals(parts, arms, log.counts)
     observed = np.pad(observed, [(0, count - len(observed)), (0, 0)])
     if log.stratum is None:

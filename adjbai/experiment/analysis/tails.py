@@ -59,55 +59,59 @@ def tail_doubts(log: Log, names: list[str], pools_arms: bool) -> Iterator[Doubt]
     """`pools_arms` says that a model shares every reward among the arms, so that they are one sample."""
     if log.is_binary:
         return
+    judged = log
     if pools_arms:
         judged, names = replace(log, played=np.zeros_like(log.played)), ["all arms"]
-    else:
-        judged = log
-
-    def named(arms: Bools) -> str:
-        return listed(np.flatnonzero(arms), show=names.__getitem__)
-
     open_sides = [side for side in _SIDES if getattr(log, side.field) is None]
-    if log.counts is not None:
-        for side in open_sides:
-            is_sparse, farthest = _judge_summaries(replace(judged, rewards=side.sign * log.rewards))
-            hidden = f"The {side.noun} are skewed, and rows of means do not show how large they get."
-            if is_sparse.any():
-                yield Doubt(f"The mean of {named(is_sparse)} may rest on very few {side.noun}. {side.advice}")
-            elif farthest is not None:
-                bound: dict[str, Any] = {side.field: side.sign * farthest}
-                yield Doubt(f"{hidden} {side.advice}", [replace(log, **bound)])
+    if log.counts is None:
+        yield from _doubts_about_rounds(judged, names, open_sides)
         return
+    for side in open_sides:
+        is_sparse, farthest = _judge_summaries(replace(judged, rewards=side.sign * log.rewards))
+        if is_sparse.any():
+            arms = _named(is_sparse, names)
+            yield Doubt(f"The mean of {arms} may rest on very few {side.noun}. {side.advice}")
+        elif farthest is not None:
+            hidden = f"The {side.noun} are skewed, and rows of means do not show how large they get."
+            bound: dict[str, Any] = {side.field: side.sign * farthest}
+            yield Doubt(f"{hidden} {side.advice}", [replace(log, **bound)])
 
-    pulls = judged.pulls(0)
-    by_arm = np.split(log.rewards[np.argsort(judged.played, kind="stable")], np.cumsum(pulls)[:-1])
+
+def _doubts_about_rounds(log: Log, names: list[str], sides: list[_Side]) -> Iterator[Doubt]:
+    """For a log with a row for each round, which shows every reward."""
+    pulls = log.pulls()
+    by_arm = np.split(log.rewards[np.argsort(log.played, kind="stable")], np.cumsum(pulls)[:-1])
     by_arm = [np.sort(rewards) for rewards in by_arm]
     # A fee that everyone pays, or a cost that everyone causes, plays the part of zero.
     usual = np.clip(0, log.rewards.min(), log.rewards.max())
     others = np.array([np.count_nonzero(rewards != usual) for rewards in by_arm])
     is_sparse = (others < LEAST_NONZERO) & (2 * others < pulls)
-    for side in open_sides:
+    for side in sides:
         advice = f"{side.advice} {side.advice_if_endless}"
         rising = [side.sign * rewards[:: side.sign] for rewards in by_arm]
         is_heavy = np.array([_is_heavy_above(rewards, len(pulls)) for rewards in rising])
         if is_sparse.any() and any((rewards[-1:] > side.sign * usual).any() for rewards in rising):
             yield Doubt(
-                f"Most rewards of {named(is_sparse)} are {usual:zg}, and fewer than {LEAST_NONZERO} are not, "
-                f"which is too few to show how large the {side.noun} get. {advice}"
+                f"Most rewards of {_named(is_sparse, names)} are {usual:zg}, and fewer than {LEAST_NONZERO} "
+                f"are not, which is too few to show how large the {side.noun} get. {advice}"
             )
         elif is_heavy.any():
             yield Doubt(
-                f"The {side.noun} of {named(is_heavy)} look heavy-tailed, so one that is too rare to have "
-                f"appeared could change the winner. {advice}"
+                f"The {side.noun} of {_named(is_heavy, names)} look heavy-tailed, so one that is too rare to "
+                f"have appeared could change the winner. {advice}"
             )
+
+
+def _named(arms: Bools, names: list[str]) -> str:
+    return listed(np.flatnonzero(arms), show=names.__getitem__)
 
 
 def _is_heavy_above(rising: Floats, arms: int) -> bool:
     """Whether the upper tail is significantly too heavy for a finite variance.
 
-    Hill's estimate of γ is the mean logarithm of the k largest values, each divided by the next largest.
-
-    Its standard error is γ/√k. Of n values, k = 2√n are many enough for that, and yet a shrinking share.
+    Hill's estimate of γ is the mean logarithm of the k largest values, after they have been divided by the
+    largest of the rest. Its standard error is γ/√k. Of n values it takes k = 2√n, which are many and yet lie
+    ever further out in the tail.
     """
     if len(rising) < LEAST_ROUNDS:
         return False
@@ -126,10 +130,9 @@ def _judge_summaries(log: Log) -> tuple[Bools, float | None]:
 
     Rewards that are never negative, and scatter by more than their mean, are skewed.
     """
-    pulls, means, squares = (table[0] for table in log.moments(None, log.played.max() + 1, log.row_means))
-    is_skewed = (
-        (pulls > 0) & (squares >= pulls * means**2) & (log.rewards.min() >= 0) & (log.rewards.max() > 0)
-    )
+    pulls, means, squares = (table[0] for table in log.moments(None, log.arm_count, log.row_means))
+    are_amounts = log.rewards.min() >= 0 and log.rewards.max() > 0
+    is_skewed = are_amounts & (pulls > 0) & (squares >= pulls * means**2)
     # By the Cauchy–Schwarz inequality, at least (Σx)²/Σx² of the rewards are not zero.
     may_be_sparse = (pulls * means) ** 2 <= LEAST_ROUNDS * (squares + pulls * means**2)
     # No reward's squared deviation can exceed the sum of them all.

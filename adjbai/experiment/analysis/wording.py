@@ -106,7 +106,7 @@ class Wording:
     def _rounds_left_out(self) -> int:
         if not self.log.strata:
             return 0
-        return int(self.pulls.sum() - in_complete_strata(self.log).pulls(0).sum())
+        return int(self.pulls.sum() - in_complete_strata(self.log).pulls().sum())
 
     def _misfit(self, decision: Decision) -> list[str]:
         if not len(decision.misfits) or self.random_order is False:  # drift alone then explains a misfit

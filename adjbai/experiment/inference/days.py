@@ -49,9 +49,8 @@ class Days:
         weights = self.weights
         between_days = weights**2 / (1 - weights) @ (leads - weights @ leads) ** 2
         within_days = weights**2 @ variances
-        freedom = max(
-            1 / float(weights @ weights) - 1, 1
-        )  # one less than the days, if they are of equal size
+        # This is one less than the number of days, if they are of equal size.
+        freedom = max(1 / float(weights @ weights) - 1, 1)
         with np.errstate(divide="ignore", invalid="ignore"):
             varies = chdtrc(freedom, freedom * between_days / within_days) < _FALSE_ALARM
         return np.where(varies, -stdtrit(freedom, tail) * np.sqrt(between_days), 0)

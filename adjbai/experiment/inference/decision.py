@@ -63,12 +63,16 @@ def decide(estimator: Estimator, samples: Samples, look: Look) -> Decision:
     first, second = (best, rivals) if look.sign > 0 else (rivals, best)
     leads, is_widened = compare(estimator, samples, first, second, tail)
     order = np.argsort(leads[:, 1], kind="stable")
-    is_linear = isinstance(estimator, LinearFit)
     # The bounds for 0/1 rewards are exact for each arm however few its rounds, and a model pools the arms.
-    rounds = samples.counts.sum() if samples.binary or is_linear else samples.counts.min()
-    misfits = estimator.misfits() if isinstance(estimator, LinearFit) else no_arms
+    counts_all_arms = samples.binary or isinstance(estimator, LinearFit)
+    rounds = samples.counts.sum() if counts_all_arms else samples.counts.min()
     return Decision(
-        best, rivals[order], leads[order], bool(rounds < LEAST_ROUNDS), misfits, rivals[is_widened]
+        best=best,
+        rivals=rivals[order],
+        leads=leads[order],
+        too_few_rounds=bool(rounds < LEAST_ROUNDS),
+        misfits=estimator.misfits() if isinstance(estimator, LinearFit) else no_arms,
+        varying_leads=rivals[is_widened],
     )
 
 
@@ -80,7 +84,6 @@ def compare(
     margins = np.zeros(len(estimate))
     if samples.days:
         margins = samples.days.margins(*estimator.daily_differences(samples.days, first, second), tail)
-    rows = np.column_stack(
-        [estimate, np.minimum(low, estimate - margins), np.maximum(high, estimate + margins)]
-    )
-    return rows, estimate - margins < low
+    is_widened = estimate - margins < low
+    low, high = np.minimum(low, estimate - margins), np.maximum(high, estimate + margins)
+    return np.column_stack([estimate, low, high]), is_widened

@@ -23,7 +23,7 @@ def in_complete_strata(log: Log) -> Log:
     """The log without the strata that lack an arm, since nothing shows what it would have earned there."""
     if log.stratum is None or not len(log.played):
         return log
-    arms = log.played.max() + 1
+    arms = log.arm_count
     require_at_most((log.stratum.max() + 1) * arms, MOST_CELLS, "pairs of a stratum and an arm")
     pulls = log.pulls_by_stratum
     is_complete = pulls[:, pulls.any(axis=0)].min(axis=1) >= _LEAST_IN_A_STRATUM
@@ -57,7 +57,8 @@ def groupings(log: Log, arms: int, sizes: tuple[int, ...]) -> list[Ints | None]:
         slices += count * log.stratum
     pulls = log.totals(slices, arms, log.counts)
     pulls = np.pad(pulls, [(0, strata * count - len(pulls)), (0, 0)]).reshape(strata, count, arms)
-    distinct = {(joined := join_periods(pulls, least)).tobytes(): joined for least in sizes}
+    joinings = [join_periods(pulls, least) for least in sizes]
+    distinct = {joined.tobytes(): joined for joined in joinings}
     return [joined[slices] if joined.any() else None for joined in distinct.values()]
 
 

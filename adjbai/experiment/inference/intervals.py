@@ -12,7 +12,7 @@ estimate to one end of its interval.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.quantiles import beta_quantile
@@ -75,6 +75,11 @@ def _margin_below(counts: Floats, means: Floats, squares: Floats, tail: float) -
     size = (centre * (1 - centre) / variance - 1).clip(min=1e-9)  # a beta variable needs a positive size
     unseen_share = -np.expm1(np.log(tail) / counts)
     return np.maximum(means - beta_quantile(centre * size, (1 - centre) * size, tail), means * unseen_share)
+
+
+def farthest_score(draws: float) -> float:
+    """The largest of so many standard normal numbers is about this large."""
+    return -float(ndtri(1 / (max(draws, 1) + 1)))
 
 
 def weighted_sum_limits(weights: Floats, means: Floats, margins: Floats) -> Floats:

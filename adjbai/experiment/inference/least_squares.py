@@ -9,13 +9,12 @@ the estimates consistent, and their variances come from each arm's own residuals
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtri
 
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.errors import InputError
 from adjbai.experiment.inference.days import Days
 from adjbai.experiment.inference.groups import groupings, in_complete_strata
-from adjbai.experiment.inference.intervals import Samples
+from adjbai.experiment.inference.intervals import Samples, farthest_score
 from adjbai.experiment.logs.rounds import Log
 
 # Periods with m rounds of each arm add up to 1/m to the variance, because the arms' shares vary among them by
@@ -41,7 +40,7 @@ def summarise(log: Log) -> Samples:
     log = in_complete_strata(log)
     if not len(log.played):
         return Samples(np.empty(0, np.int64), np.empty(0), np.empty(0), np.empty(0), 0.0, 1.0, True)
-    arms = np.flatnonzero(log.pulls(0))
+    arms = np.flatnonzero(log.pulls())
     if arms[-1] >= len(arms):  # the tables below have no columns for arms that were not played
         log = replace(log, played=np.searchsorted(arms, log.played))
     lowest, highest = _range(log, log.row_means)
@@ -85,10 +84,9 @@ def _fit(log: Log, features: Floats, groups: Ints | None, arms: int) -> _Fit:
 def _without_covariates(log: Log, features: Floats, groups: Ints | None, arms: int) -> tuple[Floats, Floats]:
     """The rows' means less the covariates' part, and what the slopes' errors add to each arm's variance.
 
-    The addition is given as a multiple of one residual's variance.
-
-    The slopes are those of the rewards on the covariates, after each has lost its mean in every cell of a
-    group and an arm. By the Frisch–Waugh theorem, least squares on the whole model gives the same.
+    The addition is given as a multiple of one residual's variance. The slopes are those of the rewards on the
+    covariates, after each has lost its mean in every cell of a group and an arm. By the Frisch–Waugh theorem,
+    least squares on the whole model gives the same.
     """
     within_cells, tables = np.vstack([features, log.row_means]), []
     for values in within_cells:
@@ -128,7 +126,7 @@ def _range(log: Log, row_means: Floats) -> tuple[float, float]:
     if log.counts is not None and log.squares is not None:
         # A row of means hides its extremes. Those of normal rewards would lie about this far out.
         deviations = np.sqrt(log.squares / (log.counts - 1).clip(min=1))
-        reach = -ndtri(1 / (log.counts.sum() + 1)) * deviations
+        reach = farthest_score(log.counts.sum()) * deviations
         lows, highs = row_means - reach, row_means + reach
     lowest, highest = float(lows.min()), float(highs.max())
     if log.largest is not None:

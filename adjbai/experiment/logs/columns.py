@@ -52,10 +52,6 @@ def open_rounds(
     return table, names
 
 
-def rows_of(column: Column, rows: Selection) -> Column:
-    return replace(column, cells=column.cells.iloc[rows])
-
-
 def find_arm(text: str, names: list[str]) -> int:
     """The number of the arm that an option names."""
     (matches,) = _matches([str(text)], names)
@@ -96,7 +92,8 @@ def _matches(texts: list[str], names: list[str]) -> list[list[int]]:
 
     A plan writes an apostrophe before a name that a spreadsheet would change, so that spelling is exact too.
     """
-    plain, written = ({spelling(name): arm for arm, name in enumerate(names)} for spelling in (str, protect))
+    plain = {name: arm for arm, name in enumerate(names)}
+    written = {protect(name): arm for arm, name in enumerate(names)}
     exact = written if written.keys() >= set(texts) else written | plain
     loose: dict[object, list[int]] = defaultdict(list)
     if not exact.keys() >= set(texts):
@@ -120,9 +117,9 @@ def _no_single_match(text: str, matches: list[int], names: list[str]) -> str:
 def blank_cells(column: Column, also: Iterable[str] = ()) -> Bools:
     """Whether each cell is empty, or holds a word for a missing value, or one of the texts `also`."""
     blank = column.cells.isna()
-    return (
-        blank if column.cells.dtype.kind in "biufM" else blank | column.cells.isin([*_NULLS, *also])
-    ).to_numpy()
+    if column.cells.dtype.kind not in "biufM":  # only text can hold words
+        blank |= column.cells.isin([*_NULLS, *also])
+    return blank.to_numpy()
 
 
 def reward_values(column: Column, blanks_allowed: bool) -> Floats:
@@ -144,7 +141,7 @@ def _values_or_nan(column: Column, advice: str = "") -> Floats:
         return _filled_values(column, advice)
     values = np.full(len(blank), np.nan)
     if not blank.all():
-        values[~blank] = _filled_values(rows_of(column, ~blank), advice)
+        values[~blank] = _filled_values(column.take(~blank), advice)
     return values
 
 
@@ -190,9 +187,8 @@ def _with_zeros(column: Column, may_be_blank: Bools) -> Column:
     blank = may_be_blank & blank_cells(column)
     if not blank.any():
         return column
-    return replace(
-        column, cells=(column.cells if column.is_parsed else column.cells.astype(object)).mask(blank, 0)
-    )
+    cells = column.cells if column.is_parsed else column.cells.astype(object)
+    return replace(column, cells=cells.mask(blank, 0))
 
 
 def covariate_values(column: Column) -> Floats:

@@ -38,7 +38,6 @@ def _is_running_total(arm: pd.DataFrame) -> bool:
 
 def _has_total_row(arm: pd.DataFrame) -> bool:
     """A row that totals the others is half of the sum of all rows."""
-    is_total = (2 * arm.rounds == arm.rounds.sum()) & np.isclose(
-        2 * arm.reward, arm.reward.sum(), rtol=_ROUNDING
-    )
-    return bool(np.any(is_total))
+    totals_rounds = 2 * arm.rounds == arm.rounds.sum()
+    totals_rewards = np.isclose(2 * arm.reward, arm.reward.sum(), rtol=_ROUNDING)
+    return bool(np.any(totals_rounds & totals_rewards))

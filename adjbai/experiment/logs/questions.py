@@ -76,7 +76,7 @@ def require_no_counts(log: Log) -> None:
     if head.is_binary:
         return
     for heading, values in (head.times | head.others).items():
-        rows = head.totals(pd.factorize(values, use_na_sentinel=False)[0], head.played.max() + 1, None)
+        rows = head.totals(pd.factorize(values, use_na_sentinel=False)[0], head.arm_count, None)
         rows = rows[:, rows.any(axis=0)]  # a (value, arm) table, of the arms that were played
         is_even = np.ptp(rows, axis=1) == 0
         if min(rows.shape) > 1 and is_even.mean() >= _EVEN_SHARE and rows.size >= _FEWEST_CELLS:

@@ -25,7 +25,6 @@ from adjbai.experiment.logs.columns import (
     require_successes,
     reward_values,
     round_order,
-    rows_of,
     squared_deviations,
     stratum_values,
 )
@@ -37,14 +36,13 @@ from adjbai.experiment.logs.questions import (
     require_no_misspelt_arm,
     require_no_units,
 )
-from adjbai.experiment.logs.rounds import Log, Selection, Times, calendar_days
+from adjbai.experiment.logs.rounds import MOST_COUNTED, Log, Selection, Times, calendar_days
 from adjbai.experiment.logs.times import find_times, read_times
 from adjbai.experiment.logs.units import by_unit
 from adjbai.inputs.tables.column import Column
 from adjbai.inputs.tables.table import Table, blaming
 
 _ARM_HEADINGS = ("arm", "variant", "variation")
-_MOST_COUNTED = 10**12  # rounds; the beta quantiles behind the intervals lose accuracy beyond
 
 
 @dataclass(frozen=True)
@@ -72,10 +70,12 @@ class _Columns:
     unit: Column | None = None
 
     def take(self, rows: Selection) -> "_Columns":
-        def of(role: Any) -> Any:
-            return [of(column) for column in role] if isinstance(role, list) else role and rows_of(role, rows)
+        def taken(role: list[Column] | Column | None) -> Any:
+            if isinstance(role, list):
+                return [column.take(rows) for column in role]
+            return None if role is None else role.take(rows)
 
-        return _Columns(**{name: of(role) for name, role in vars(self).items()})
+        return _Columns(**{name: taken(role) for name, role in vars(self).items()})
 
 
 def read_log(
@@ -198,21 +198,20 @@ def _interpret(played: Ints, columns: _Columns, options: LogOptions) -> Log:
         require_no_counts(log)
 
     if options.blank_rewards == "drop" and (is_blank := np.isnan(log.rewards)).any():
-        log = replace(log, blanks=log.totals(is_blank.astype(np.int64), played.max() + 1, None))
+        log = replace(log, blanks=log.totals(is_blank.astype(np.int64), log.arm_count, None))
     used = _used_rows(log, options)
     log = log.take(used)
     if columns.count and not (columns.unit or options.distinct_rows):
         require_no_overlap(log)
     if columns.unit:
-        log = by_unit(log, rows_of(columns.unit, used), options)
+        log = by_unit(log, columns.unit.take(used), options)
     if not options.single_rounds:
         require_no_units(log)
 
     if numbering:
-        advice = (
-            f". If a round may hold several rows, use {LogOptions.spell('order_column', numbering.title)}"
-        )
-        order, rounds = round_order(rows_of(numbering, used), advice)
+        as_order = LogOptions.spell("order_column", numbering.title)
+        advice = f". If a round may hold several rows, use {as_order}"
+        order, rounds = round_order(numbering.take(used), advice)
         log = replace(log.take(order), rounds=rounds)
     elif columns.order:
         log = log.take(_order_in_time(log.clock))
@@ -228,7 +227,7 @@ def _rewards(played: Ints, columns: _Columns, options: LogOptions) -> Log:
     if not columns.count:
         return Log(played, None, rewards, reward_name=name)
     counts = count_values(columns.count, may_be_blank=is_blank)
-    require_at_most(round(counts.sum(dtype=float)), _MOST_COUNTED, "rounds")
+    require_at_most(round(counts.sum(dtype=float)), MOST_COUNTED, "rounds")
     if not columns.sd:
         require_successes(columns.reward, rewards, counts)
         return Log(played, None, rewards, counts, reward_name=f"{name} / {columns.count.title}")

@@ -18,6 +18,7 @@ Selection = Ints | Bools | slice  # of rows
 EXPERIMENT_BUDGET = "experiment_budget"
 EXPERIMENT_MINIMIZES = "experiment_minimizes"  # and under this key, whether lower rewards are better
 
+MOST_COUNTED = 10**12  # rounds; the beta quantiles behind the intervals lose accuracy beyond
 MOST_CELLS = 1 << 22  # in a table of groups × arms, which bounds the memory
 _CUT_SAMPLE = 100_000  # rows; they place each cut between periods to within 0.5% of the log
 _OUTCOME_TIME = re.compile(
@@ -83,9 +84,8 @@ class Log(Schedule):
         """Each row's combination of values in the columns of strata, numbered from 0."""
         combined = None
         for values in self.strata.values():
-            combined = pd.factorize(
-                values if combined is None else combined * (values.max(initial=0) + 1) + values
-            )[0]
+            pairs = values if combined is None else combined * (values.max(initial=0) + 1) + values
+            combined = pd.factorize(pairs)[0]
         return combined
 
     @cached_property
@@ -93,11 +93,16 @@ class Log(Schedule):
         """The (stratum, arm) table of the number of rounds."""
         if self.stratum is None:
             return self._pulls[None].astype(float)
-        return self.totals(self.stratum, len(self._pulls), self.counts)
+        return self.totals(self.stratum, self.arm_count, self.counts)
 
-    def pulls(self, arms: int) -> Ints:
-        """The number of rounds of each arm."""
-        return np.pad(self._pulls, (0, max(arms - len(self._pulls), 0)))
+    @property
+    def arm_count(self) -> int:
+        """The arms up to the last one that was played, which is how many columns a table of arms needs."""
+        return len(self._pulls)
+
+    def pulls(self, arms: int = 0) -> Ints:
+        """The number of rounds of each arm, with zeros added if there are more `arms` than the log shows."""
+        return np.pad(self._pulls, (0, max(arms - self.arm_count, 0)))
 
     @cached_property
     def _pulls(self) -> Ints:
@@ -122,9 +127,8 @@ class Log(Schedule):
         )
 
     def with_unit_reward(self, rule: str) -> Self:
-        return replace(
-            self, rewards=self.unit_rewards[rule], reward_remark=f"{_UNIT_REWARDS[rule]} {self.unit}"
-        )
+        remark = f"{_UNIT_REWARDS[rule]} {self.unit}"
+        return replace(self, rewards=self.unit_rewards[rule], reward_remark=remark)
 
     @property
     def time_of_play(self) -> Times | None:
@@ -162,9 +166,8 @@ class Log(Schedule):
         clock = self.clock
         early = clock < clock[is_pending].min()
         sizes = np.ones(len(early), dtype=np.int64) if self.counts is None else self.counts
-        return replace(
-            self.take(early), pending=int(sizes[is_pending].sum()), waiting=int(sizes[~early].sum())
-        )
+        pending, waiting = int(sizes[is_pending].sum()), int(sizes[~early].sum())
+        return replace(self.take(early), pending=pending, waiting=waiting)
 
     def periods(self, times: Times, count: int) -> Ints:
         """Each row's period, from 0, when the log is cut by `times` into `count` nearly equal parts.

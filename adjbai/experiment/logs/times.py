@@ -17,7 +17,7 @@ from pandas.tseries.api import guess_datetime_format
 from adjbai.core.arrays import Floats
 from adjbai.core.errors import InputError
 from adjbai.core.names import heading_key
-from adjbai.experiment.logs.columns import blank_cells, rows_of
+from adjbai.experiment.logs.columns import blank_cells
 from adjbai.experiment.logs.options import LogOptions
 from adjbai.experiment.logs.rounds import Times
 from adjbai.inputs.tables.cells import FAULTS, MONTH
@@ -63,11 +63,13 @@ def find_times(columns: Iterable[Column], rewards: Floats, time_format: str | No
         # A time that only some outcomes have, such as that of a sale, is no time of play.
         if blank.all() or (blank.mean() > _FEW_BLANKS and pd.Series(rewards[blank]).nunique() <= 1):
             continue
-        times = _times_if_any(rows_of(column, ~blank) if blank.any() else column, time_format)
-        if times is not None and blank.any():  # a row with no time joins the earliest
+        times = _times_if_any(column.take(~blank) if blank.any() else column, time_format)
+        if times is None:
+            continue
+        if blank.any():  # a row with no time joins the earliest
             found[column.title] = np.full(len(blank), times.min())
             found[column.title][~blank] = times
-        elif times is not None:
+        else:
             found[column.title] = times
     return dict(sorted(found.items(), key=lambda item: _likeness_to_a_clock(item[1]), reverse=True))
 
@@ -85,9 +87,8 @@ def _times_if_any(column: Column, time_format: str | None) -> Times | None:
     if heading.endswith("version"):  # 2026.3.1 is then no date
         return None
     if column.cells.dtype.kind == "M" or _is_date(str(first.iloc[0]).strip(), time_format):
-        return read_times(
-            column, time_format, f". To skip the column, use {LogOptions.spell('log_ignore', column.title)}"
-        )
+        advice = f". To skip the column, use {LogOptions.spell('log_ignore', column.title)}"
+        return read_times(column, time_format, advice)
     is_time = _TIME_HEADING.fullmatch(heading) or all(_DATE_LABEL.fullmatch(str(cell)) for cell in first)
     if not is_time and (re.search(r"\b(user|uu|gu|u)?id$", heading) or not _are_unix_times(first, heading)):
         return None
@@ -140,28 +141,25 @@ def read_times(column: Column, time_format: str | None, advice: str = "") -> Tim
         return times
     texts = texts.str.strip()
     if time_format and (pd.notna(_parse(texts.head(1), time_format)[0]) or not re.match(r"\d{4}-", first)):
-        readings = [_parse(texts, time_format)]
+        attempts = [_parse(texts, time_format)]
     else:
         texts = texts.str.removesuffix(" UTC")
         orders = [True, False] if texts.str.match(r"\d\d?[-/]\d").any() else [True]
-        readings = [_guessed(texts, day_first) for day_first in orders]
-    # A column such as 7/10/2020 has been read with the day first and with the month first. The readings that
+        attempts = [_guessed(texts, day_first) for day_first in orders]
+    # A column such as 7/10/2020 has been read with the day first and with the month first. The attempts that
     # fit every cell must agree.
-    whole = [times for times in readings if not np.isnat(times).any()]
+    whole = [times for times in attempts if not np.isnat(times).any()]
     if not whole:
-        at = max(int(np.isnat(times).argmax()) for times in readings)
+        at = max(int(np.isnat(times).argmax()) for times in attempts)
         option = LogOptions.spell("time_format", "FORMAT")
-        cause = (
-            f"does not fit {time_format!r}"
-            if time_format
-            else f"is no time that can be read without {option}"
-        )
+        cause = f"is no time that can be read without {option}"
+        if time_format:
+            cause = f"does not fit {time_format!r}"
         raise column.complaint(at, f"{texts.iloc[at][:40]!r} {cause}{advice}")
     if (differs := whole[0] != whole[-1]).any():
         at = int(differs.argmax())
-        day, month = (
-            LogOptions.spell("time_format", _spelling(texts.iloc[at], way)) for way in (True, False)
-        )
+        day = LogOptions.spell("time_format", _spelling(texts.iloc[at], day_first=True))
+        month = LogOptions.spell("time_format", _spelling(texts.iloc[at], day_first=False))
         cause = f"{texts.iloc[at]!r} could have the day or the month first. Use {day} or {month}"
         raise column.complaint(at, cause)
     return whole[0]

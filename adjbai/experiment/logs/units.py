@@ -7,7 +7,6 @@ import pandas as pd
 
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.errors import InputError
-from adjbai.experiment.logs.columns import rows_of
 from adjbai.experiment.logs.options import LogOptions
 from adjbai.experiment.logs.rounds import Log
 from adjbai.inputs.tables.column import Column
@@ -30,13 +29,12 @@ def by_unit(log: Log, column: Column, options: LogOptions) -> Log:
         if options.crossovers != "drop" or len(crossovers) == len(first_rows):
             raise _crossover_question(column, int(has_other_arm.argmax()), len(crossovers), len(first_rows))
         kept = ~np.isin(units, crossovers)
-        return replace(by_unit(log.take(kept), rows_of(column, kept), options), crossovers=len(crossovers))
+        return replace(by_unit(log.take(kept), column.take(kept), options), crossovers=len(crossovers))
 
     for heading, values in log.covariates.items():
         changes = ~np.isclose(values[first_rows][units], values, atol=0, equal_nan=True)
-        column.refuse(
-            changes, f"the covariate {heading!r} changes within this unit, so it is not from beforehand"
-        )
+        cause = f"the covariate {heading!r} changes within this unit, so it is not from beforehand"
+        column.refuse(changes, cause)
     rewards = _unit_rewards(log, units, options.unit_reward)
     is_a_rate = log.is_binary and options.unit_reward == "mean"
     grouped = replace(

@@ -1,5 +1,7 @@
 """The means and the drift under which a design is most likely to pick a wrong arm."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.optimize import LinearConstraint, milp
 from scipy.special import log_ndtr, logsumexp, softmax
@@ -18,36 +20,45 @@ _POWER = 64  # it shrinks an eigenvalue that is a tenth below the top one a thou
 _FREE = (-np.inf, np.inf)
 
 
-def hard_means(arm_set: ArmSet, weights: Floats, score: float) -> list[tuple[Floats, Floats]]:
-    """One or two hard means θ̄, each with a gap of 1.
+class HardMean(NamedTuple):
+    mean: Floats  # θ̄, with a gap of 1
+    influence: Floats  # the weight of each arm's rewards in the lead that is most likely to be misjudged
+    log_risk: float  # the union bound on the probability of an error
+
+
+def hard_means(arm_set: ArmSet, weights: Floats, score: float) -> list[HardMean]:
+    """One or two hard means.
 
     The first puts the gap on the edge whose estimate has the greatest variance; an error there takes `score`
     standard deviations. The second gives the best arm many close rivals, and is returned only if the union
-    bound says that it is harder. Each comes with its influence: the weight of each arm's rewards in the
-    estimate of the lead that is most likely to be misjudged.
+    bound says that it is harder.
     """
     root, edges = inverse_root(arm_set.arms, weights), arm_set.graph.edges
     spread = np.sqrt(arm_set.edge_variances(weights))
 
+    # In each of these functions, `rows` are the best arm's differences from its neighbours.
     def log_risks(rows: Floats, gaps: Floats | float) -> Floats:
         return log_ndtr(-score * spread.max() * gaps / np.linalg.norm(rows @ root, axis=1))
 
-    def case(rows: Floats, mean: Floats) -> tuple[float, Floats, Floats]:
+    def judged(rows: Floats, mean: Floats) -> HardMean:
         risks = log_risks(rows, rows @ mean)
-        return float(logsumexp(risks)), mean, arm_set.arms @ root @ (rows[risks.argmax()] @ root)
+        influence = arm_set.arms @ root @ (rows[risks.argmax()] @ root)
+        return HardMean(mean, influence, float(logsumexp(risks)))
 
-    def with_close_rivals(rows: Floats) -> tuple[float, Floats, Floats]:
-        gaps = softmax(log_risks(rows, 1.0)).clip(min=1e-6) @ rows
-        return case(rows, milp(gaps, constraints=LinearConstraint(rows, lb=1), bounds=_FREE).x)
+    def with_close_rivals(rows: Floats) -> HardMean:
+        """A linear program makes the riskiest leads as small as it can, and keeps every lead at least 1."""
+        costs = softmax(log_risks(rows, 1.0)).clip(min=1e-6) @ rows
+        return judged(rows, milp(costs, constraints=LinearConstraint(rows, lb=1), bounds=_FREE).x)
 
     best, _, mean = tight_edge(arm_set, weights)
-    first = case(leads(arm_set, best), mean)
-    exposure = np.bincount(edges.ravel(), softmax(log_ndtr(-score * spread.max() / spread)).repeat(2))
+    first = judged(leads(arm_set, best), mean)
+    # The vertices whose edges are the riskiest in sum are tried as the best arm.
+    edge_risks = softmax(log_ndtr(-score * spread.max() / spread))
+    exposure = np.bincount(edges.ravel(), edge_risks.repeat(2))
     exposed = np.argsort(-exposure, kind="stable")[: min(_VERTICES_TRIED, np.count_nonzero(exposure))]
-    second = max(
-        (with_close_rivals(leads(arm_set, vertex)) for vertex in exposed), key=lambda found: found[0]
-    )
-    return [first[1:], second[1:]] if second[0] > first[0] + _CLEARLY_WORSE else [first[1:]]
+    tried = [with_close_rivals(leads(arm_set, vertex)) for vertex in exposed]
+    second = max(tried, key=lambda one: one.log_risk)
+    return [first, second] if second.log_risk > first.log_risk + _CLEARLY_WORSE else [first]
 
 
 def worst_swing(arm_set: ArmSet, weights: Floats, influence: Floats) -> Floats:

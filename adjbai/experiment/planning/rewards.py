@@ -5,12 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.special import ndtri
 
 from adjbai.core.arrays import as_positive
 from adjbai.core.errors import InputError
 from adjbai.experiment.inference.decision import LEAST_NONZERO, LEAST_ROUNDS
-from adjbai.experiment.inference.intervals import Samples
+from adjbai.experiment.inference.intervals import Samples, farthest_score
 from adjbai.inputs.table_options import ArmOptions
 
 BINARY_SCALE = 0.5  # a 0/1 reward is sub-Gaussian at this scale, and its mean stays within it of 1/2
@@ -18,8 +17,6 @@ BINARY_SCALE = 0.5  # a 0/1 reward is sub-Gaussian at this scale, and its mean s
 
 @dataclass(frozen=True)
 class Rewards:
-    """What is expected of the rewards."""
-
     delta: float  # the best arm's lead
     noise: float  # the greatest standard deviation of one reward
     bound: float  # how far an arm's mean may drift either way
@@ -80,14 +77,14 @@ class Rewards:
             return Samples(np.arange(2), counts, means, squares, 0.0, 1.0, binary=True)
         noise = self.noise * self.unexplained
         if self.nonzero_share is None:
-            reach = noise * _farthest_score(rounds)
+            reach = noise * farthest_score(rounds)
             lowest, highest = -reach, self.delta + reach
         else:
             # An amount is e^Z times this median, for a standard normal Z, which is as skewed as most orders.
             share = self.nonzero_share
             median = self.noise / math.sqrt(share * math.e**2 - share**2 * math.e)
             means += share * median * math.sqrt(math.e)
-            lowest, highest = 0.0, means[0] + median * math.exp(_farthest_score(share * rounds))
+            lowest, highest = 0.0, means[0] + median * math.exp(farthest_score(share * rounds))
         if self.largest is not None:
             highest = max(self.largest, 2 * means[0])
         return Samples(np.arange(2), counts, means, counts * noise**2, lowest, highest, binary=False)
@@ -106,8 +103,3 @@ class Rewards:
     def swing(self) -> float:
         """The drift that adds to `noise`. The variance p(1 − p) of 0/1 rewards includes any drift already."""
         return self.bound if self.baseline is None else 0.0
-
-
-def _farthest_score(draws: float) -> float:
-    """The largest of so many standard normal numbers is about this large."""
-    return -float(ndtri(1 / (max(draws, 1) + 1)))

@@ -65,9 +65,8 @@ def draw_schedule(
         )
     design = DESIGNS["adjacent" if is_linear else "uniform"]
     order = Blocked(_LEAST_BLOCK) if blocks else ORDERS["shuffled"]
-    return order.schedule(
-        order.plan(Problem(arms.arm_set, budget), design, design.weights(arms.arm_set)), rng
-    )
+    plan = order.plan(Problem(arms.arm_set, budget), design, design.weights(arms.arm_set))
+    return order.schedule(plan, rng)
 
 
 def as_frame(schedule: Ints, names: list[str]) -> pd.DataFrame:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import ndtri, ndtri_exp
 
+from adjbai.core.algorithms.static.designs import DESIGNS
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Floats
 from adjbai.core.errors import InfeasibleError
@@ -23,9 +24,7 @@ def simulated_rounds(
     arm_set: ArmSet, design: str, delta: float, bound: float, error: float, seed: int
 ) -> tuple[int | None, int | None]:
     """The rounds needed with no drift and with the worst. `delta` and `bound` are in units of the noise."""
-    weights = (
-        np.full(len(arm_set), 1 / len(arm_set)) if design == "uniform" else arm_set.design(design).weights
-    )
+    weights = DESIGNS[design].weights(arm_set)
     score = -float(ndtri(error))
 
     def needed(theta: Floats, guess: float) -> float:
@@ -40,7 +39,7 @@ def simulated_rounds(
         return least_budget(log_error, error, guess) or math.inf
 
     stationary = drifting = 0.0
-    for unit_mean, influence in hard_means(arm_set, weights, score):
+    for unit_mean, influence, _ in hard_means(arm_set, weights, score):
         mean = delta * unit_mean
         calm = halves = needed(mean, float(weights @ influence**2) * (score / delta) ** 2)
         if bound:

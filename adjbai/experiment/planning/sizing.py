@@ -18,12 +18,12 @@ from adjbai.experiment.arms import Arms, ExperimentArms, experiment_arms
 from adjbai.experiment.inference.decision import LEAST_ROUNDS
 from adjbai.experiment.inference.intervals import difference_margin
 from adjbai.experiment.inference.looks import final_tail, simultaneous_tail
+from adjbai.experiment.logs.rounds import MOST_COUNTED
 from adjbai.experiment.planning.rewards import BINARY_SCALE, Rewards
 from adjbai.experiment.planning.simulated_size import ALGORITHMS, simulated_rounds
 
 DECISION_CONFIDENCE, DECISION_POWER = 0.95, 0.8
 _SCORES = np.linspace(-40, 40, 4001)  # for integrals over a normal variable, whose density underflows beyond
-_LARGEST_EXACT = 10**12  # rounds of one arm; beta quantiles lose accuracy beyond, where they are normal ones
 
 
 @dataclass(frozen=True)
@@ -97,9 +97,8 @@ def budget(
     8000
     """
     rewards = Rewards.of(delta, noise, baseline, reward_bound).refined(nonzero_share, max_reward, correlation)
-    return _size_experiment(
-        experiment_arms(arms, assume_linear, encoding), rewards, error, assume_linear, seed
-    )
+    found = experiment_arms(arms, assume_linear, encoding)
+    return _size_experiment(found, rewards, error, assume_linear, seed)
 
 
 def _size_experiment(
@@ -114,12 +113,14 @@ def _size_experiment(
         arm_set = arms.arm_set
         variance, rivals, rank = arm_set.design("adjacent").value, arm_set.graph.most_neighbours, arm_set.rank
         simulated = _simulate_designs(arm_set, rewards, error, seed)
-        to_decide = if_linear = if_linear or _rounds_to_decide_if_linear(arm_set, rewards)
+        if not arms.unrelated:
+            to_decide = if_linear = _rounds_to_decide_if_linear(arm_set, rewards)
     else:
         variance, rivals, rank = 2.0 * len(arms), len(arms) - 1, len(arms)
         simulated = dict.fromkeys(ALGORITHMS, _rounds_to_pick(len(arms), rewards, error))
-        with suppress(InputError):  # the arms may be past the limits of a hull or a design
-            if_linear = _rounds_to_decide_if_linear(arms.model, rewards) if arms.model else if_linear
+        if arms.model:
+            with suppress(InputError):  # the arms may be past the limits of a hull or a design
+                if_linear = _rounds_to_decide_if_linear(arms.model, rewards)
     too_long = any(None in (needed.stationary, needed.worst_drift) for needed in simulated.values())
     return Budget(
         delta=rewards.delta,
@@ -165,9 +166,8 @@ def _rounds_to_decide_if_linear(arm_set: ArmSet, rewards: Rewards) -> int:
     graph = arm_set.graph
     tail = simultaneous_tail(1 - DECISION_CONFIDENCE, len(graph.edges), arm_set.rank)
     score = ndtri(tail) + ndtri((1 - DECISION_POWER) / graph.most_neighbours)
-    rounds = (
-        arm_set.design("adjacent").value * (rewards.noise * rewards.unexplained / rewards.delta * score) ** 2
-    )
+    noise = rewards.noise * rewards.unexplained
+    rounds = arm_set.design("adjacent").value * (noise / rewards.delta * score) ** 2
     if rewards.nonzero_share is not None or rewards.largest is not None:
         # Skewed rewards need wider margins. That costs about the same factor as without the model.
         symmetric = replace(rewards, nonzero_share=None, largest=None)
@@ -195,7 +195,7 @@ def _rounds_to_decide(arms: int, rewards: Rewards) -> int:
     def is_enough(pulls: int) -> bool:
         expected = rewards.expected_samples(pulls, arms * pulls)
         errors = np.sqrt(expected.squares) / pulls
-        if pulls > _LARGEST_EXACT:
+        if pulls > MOST_COUNTED:  # the margins are then those of normal variables
             margin = -ndtri(tail) * math.hypot(*errors)
         else:
             margin = float(difference_margin(*expected.own_margins(tail), 0, 1))

@@ -4,12 +4,13 @@ import unicodedata
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from adjbai.core.arrays import Floats, Ints
+from adjbai.core.arrays import Bools, Floats, Ints
 from adjbai.core.errors import InputError
 from adjbai.inputs.table_options import TableOptions
 from adjbai.inputs.tables.cells import FAULTS, is_number, number, proven_decimal
@@ -21,6 +22,9 @@ class Column:
     cells: pd.Series  # indexed by row number
     decimal: str | None  # None if neither the user nor the first rows have settled the mark
     options: TableOptions
+
+    def take(self, rows: Ints | Bools | slice) -> Self:
+        return replace(self, cells=self.cells.iloc[rows])
 
     def complaint(self, at: int, cause: str) -> InputError:
         """An error about the cell at this position."""
@@ -73,9 +77,8 @@ class Column:
         if self.is_parsed:
             return bool((cells % 1).any())
         marked = cells[cells.str.contains("[.,]|[eE]-")]
-        fractions = sum(
-            any((number(text, mark) or 0) % 1 for mark in self.decimal or ".,") for text in marked
-        )
+        marks = self.decimal or ".,"
+        fractions = sum(any((number(text, mark) or 0) % 1 for mark in marks) for text in marked)
         return fractions > 0 and fractions > sum(not is_number(text) for text in cells)
 
     def numbers(self, advice: str = "") -> Floats:
@@ -88,7 +91,7 @@ class Column:
     def _parse(self, advice: str) -> Floats:
         """pandas leaves as text each stretch of a column that has grouped thousands, say, or an error."""
         is_text = np.array([type(cell) not in (int, float, Decimal) for cell in self.cells.tolist()])
-        rest = replace(self, cells=self.cells[is_text])
+        rest = self.take(is_text)
         codes, texts = rest.coded
         decimal = self.decimal or proven_decimal(texts)
         parsed = [number(text, decimal or ".") for text in texts]
@@ -98,10 +101,8 @@ class Column:
                 rest.refuse(codes == code, f"{text[:40]!r} is not a number{mark}")
             if not decimal and parsed[code] != number(text, ","):
                 either = " or ".join(self.options.spell("decimal", mark) for mark in ".,")
-                rest.refuse(
-                    codes == code,
-                    f"the mark in {text!r} could be for decimals or for thousands. Use {either}",
-                )
+                cause = f"the mark in {text!r} could be for decimals or for thousands. Use {either}"
+                rest.refuse(codes == code, cause)
         values = np.empty(len(is_text))
         values[is_text], values[~is_text] = np.array(parsed)[codes], self.cells[~is_text]
         return values

@@ -98,11 +98,8 @@ def _require_sound_rows(text: Text, options: TableOptions, layout: Layout, check
         try:
             for at, row in enumerate(split_rows(file, layout.separator, strict=check_quotes)):
                 is_short = len(row) < layout.width and any(row)
-                if (
-                    (is_short or any(row[layout.width :]))
-                    and at >= layout.start
-                    and at not in layout.comments
-                ):
+                is_data = at >= layout.start and at not in layout.comments
+                if is_data and (is_short or any(row[layout.width :])):
                     amount = "fewer" if is_short else "more"
                     raise InputError(
                         f"row {at + 1} has {amount} cells than the table's {layout.width} columns"

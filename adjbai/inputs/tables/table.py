@@ -127,10 +127,10 @@ class Table:
         self.has_index = self.has_header and self.headings[0] == ""
 
     def places(self, heading: str) -> list[int]:
-        exact = [at for at, name in enumerate(self.headings) if name == heading]
-        return exact or [
-            at for at, name in enumerate(self.headings) if heading_key(name) == heading_key(heading)
-        ]
+        """Where the columns with this heading are, in its exact spelling or else in any."""
+        if exact := [at for at, name in enumerate(self.headings) if name == heading]:
+            return exact
+        return [at for at, name in enumerate(self.headings) if heading_key(name) == heading_key(heading)]
 
     def find(self, column: str, advice: str = "") -> int:
         """The place of a column given by its heading or by its position from 1."""
@@ -181,6 +181,5 @@ class Table:
         return self.headings[at] or str(at + 1)
 
     def _decimal_in(self, places: Collection[int]) -> str | None:
-        return proven_decimal(
-            cell for row in self._layout.body for at, cell in enumerate(row) if at in places
-        )
+        cells = (cell for row in self._layout.body for at, cell in enumerate(row) if at in places)
+        return proven_decimal(cells)

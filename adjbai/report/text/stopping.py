@@ -30,10 +30,10 @@ def stopping_verdict(row: Mapping[str, float]) -> str:
         sentences.append(_against_risk(row))
     if not math.isnan(slope := row["rounds_slope"]):
         ends = interval(row["rounds_slope_low"], row["rounds_slope_high"])
-        least = (
-            f", or {slope / row['least_slope']:.3g} times the least slope" if row["least_slope"] > 0 else ""
-        )
-        sentences.append(f"Against ln(1/risk) the rounds have the slope {slope:.3g} ({ends}){least}.")
+        of_slope = f"Against ln(1/risk) the rounds have the slope {slope:.3g} ({ends})"
+        if row["least_slope"] > 0:
+            of_slope += f", or {slope / row['least_slope']:.3g} times the least slope"
+        sentences.append(f"{of_slope}.")
     return " ".join(sentences)
 
 
@@ -77,9 +77,8 @@ def stopping_findings(cells: xr.Dataset, summary: xr.Dataset) -> Iterator[str]:
     if excess := int(_exceeds_risk(cells).sum()):
         yield f"The error EXCEEDS the nominal risk in {counted(excess, 'cell')}; see the verdicts."
     is_cautious = (cells["log_error_high"] < log_risk) & (cells["log_error_low"] > -np.inf)
-    if factors := _finite_span(
-        cells["nominal_risk"] / cells["error"].where(is_cautious & (cells["error"] > 0))
-    ):
+    errors = cells["error"].where(is_cautious & (cells["error"] > 0))
+    if factors := _finite_span(cells["nominal_risk"] / errors):
         count = counted(int(is_cautious.sum()), "cell")
         yield f"Where the error is measured below the nominal risk, it is {factors} times smaller ({count})."
     least_rounds = cells["least_rounds"].where(is_whole & (cells["least_rounds"] > 0))

@@ -81,16 +81,17 @@ def _arrays(arm_set: ArmSet, revision: int) -> dict[str, Any]:
 def unpack(packed: xr.Dataset) -> list[StoredArmSet]:
     stored = {name: variable.values for name, variable in packed.variables.items()}
     counts, candidate_counts, dimensions = stored["arm_count"], stored["candidate_count"], stored["dimension"]
-    lengths = (
-        counts * dimensions,
-        counts,
-        stored["edge_count"],
-        candidate_counts * dimensions,
-        candidate_counts,
+    # The arm sets lie end to end, so each one has a slice of each of these five dimensions.
+    slices = zip(
+        _slices(counts * dimensions),
+        _slices(counts),
+        _slices(stored["edge_count"]),
+        _slices(candidate_counts * dimensions),
+        _slices(candidate_counts),
+        strict=True,
     )
     arm_sets = []
-    for index, slices in enumerate(zip(*map(_slices, lengths), strict=True)):
-        entries, arms, edges, candidate_entries, candidates = slices
+    for index, (entries, arms, edges, candidate_entries, candidates) in enumerate(slices):
         prefix, hull_rows = ("candidate_", candidates) if candidate_counts[index] else ("", arms)
         graph = Adjacency(
             vertices=np.flatnonzero(stored[f"{prefix}is_vertex"][hull_rows]),

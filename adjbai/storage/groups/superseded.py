@@ -13,18 +13,16 @@ import xarray as xr
 from adjbai.core.study.grid import DIMENSIONS
 from adjbai.core.study.labels import labelled
 from adjbai.storage.groups.layout import extended, sorted_labels
-from adjbai.storage.meanings import Meanings
-from adjbai.storage.schema import SUPERSEDED_DIMENSIONS, SUPERSEDED_VARIABLES
-
-_WITH_VERSIONS = ("algorithm", "environment")
+from adjbai.storage.meanings import REDEFINABLE, Meaning, Meanings
+from adjbai.storage.schema import SUPERSEDED_DIMENSIONS, SUPERSEDED_VARIABLES, json_attribute
 
 
 def with_meanings(held: xr.Dataset, meanings: Meanings) -> xr.Dataset:
     """Releases before 0.5 recorded no meanings here, since a label could never change its own."""
     if "meanings" in held.attrs:
         return held
-    own = {name: {one: meanings[name][one] for one in held[name].values} for name in _WITH_VERSIONS}
-    return held.assign_attrs(meanings=json.dumps(own, sort_keys=True, ensure_ascii=False))
+    own = {name: {one: meanings[name][one] for one in held[name].values} for name in REDEFINABLE}
+    return held.assign_attrs(meanings=json_attribute(own))
 
 
 def label_in(held: xr.Dataset | None, dimension: str, label: str, meanings: Meanings) -> str:
@@ -41,7 +39,7 @@ def with_cells(
         name: cells[name].values[index] for name, index in zip(DIMENSIONS, indexes, strict=True)
     }
     recorded = _meanings_of(held)
-    for name in _WITH_VERSIONS:
+    for name in REDEFINABLE:
         renamed = {}
         for label in sorted(set(of_each_cell[name])):
             renamed[label] = _free_or_same(recorded[name], label, meanings[name][label])
@@ -58,13 +56,14 @@ def with_cells(
     for name in SUPERSEDED_VARIABLES:
         values = group[name].values
         values[places] = np.where(has_more, cells[name].values[indexes], values[places])
-    return group.assign_attrs(meanings=json.dumps(recorded, sort_keys=True, ensure_ascii=False))
+    return group.assign_attrs(meanings=json_attribute(recorded))
 
 
 def _meanings_of(held: xr.Dataset | None) -> Meanings:
-    return {name: {} for name in _WITH_VERSIONS} if held is None else json.loads(held.attrs["meanings"])
+    return {name: {} for name in REDEFINABLE} if held is None else json.loads(held.attrs["meanings"])
 
 
-def _free_or_same(recorded: Meanings, label: str, meaning: Meanings) -> str:
+def _free_or_same(recorded: dict[str, Meaning], label: str, meaning: Meaning) -> str:
+    """The first version of the label that is not in use, or that has this meaning already."""
     versions = (labelled(label, {"version": number}) if number > 1 else label for number in count(1))
     return next(version for version in versions if recorded.get(version, meaning) == meaning)

@@ -37,19 +37,20 @@ class Committer:
     def commit(self, changed: Mapping[str, xr.Dataset]) -> None:
         """Replaces these groups. The other groups stay as they are."""
         # The root is read each time, since an interrupt may have hidden whether the last commit took effect.
-        old = read_root(self._lock.destination)
-        if old is None and self._documents is not None:
+        stored = read_root(self._lock.destination)
+        if stored is None and self._documents is not None:
             raise StoreError(f"the store {self._location} was deleted during the run")
-        root, chunks = _next_snapshot(old or Root({}, {}, 0), changed)
+        old = stored or Root({}, {}, 0)
+        root, chunks = _next_snapshot(old, changed)
         with self._location.explaining("write"):
             self._lock.confirm()
-            if old is None:
+            if stored is None:
                 self._lock.destination.write({UNFINISHED: b""})
             self._lock.destination.write(chunks)
         self.make_current(root)
         # A swept option may be renamed as a study grows. Tools that skip the root would see the old one.
         with self._location.explaining("write"):
-            for path in old.nodes.keys() - root.nodes.keys() if old else ():
+            for path in old.nodes.keys() - root.nodes.keys():
                 self._lock.destination.remove(f"{path}/{ROOT}")
 
     def make_current(self, root: Root) -> None:

@@ -68,9 +68,9 @@ def _as_text(variable: xr.Variable) -> xr.Variable:
 
 def _as_stored(variable: xr.Variable) -> xr.Variable:
     values = variable.values
+    if values.dtype.kind == "T":
+        values = values.astype(object)
     attributes = {
         key: value for key, value in variable.attrs.items() if key not in ("missing_value", "_FillValue")
     }
-    return xr.Variable(
-        variable.dims, values.astype(object) if values.dtype.kind == "T" else values, attributes
-    )
+    return xr.Variable(variable.dims, values, attributes)

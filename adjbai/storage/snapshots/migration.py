@@ -36,9 +36,8 @@ def from_format_1(groups: dict[str, xr.Dataset], location: Location) -> dict[str
             if text:
                 progress = json.loads(text)
                 revision[cell] = progress.get("revision", 0)
-                trials[cell] = sum(
-                    tally["trials"] for tally in progress["tallies"][:1] + progress["rest"][:1]
-                )
+                first_tallies = progress["tallies"][:1] + progress["rest"][:1]
+                trials[cell] = sum(tally["trials"] for tally in first_tallies)
     except (ValueError, KeyError) as error:
         raise DamagedStoreError(location, [f"progress cannot be read ({error})"]) from error
     # Format 1 has no digests, so this is the only sign of chunks that come from different snapshots.
@@ -64,9 +63,8 @@ def _in_last_study(results: xr.Dataset) -> xr.DataArray:
         ("environment", study["environments"]),
     ):
         names = {split_label(label)[0] for label in tables}
-        inside = inside & results[dimension].copy(
-            data=[split_label(label)[0] in names for label in results[dimension].values]
-        )
+        is_named = [split_label(label)[0] in names for label in results[dimension].values]
+        inside = inside & results[dimension].copy(data=is_named)
     return inside
 
 
