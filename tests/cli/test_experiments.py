@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from click.testing import CliRunner
 
 import adjbai
 from adjbai.cli import main
+from tests.commands import command
 
 ROOT = Path(__file__).parents[2]
 
@@ -24,7 +24,7 @@ def folder(tmp_path, monkeypatch):
 
 
 def run(line, status=0):
-    result = CliRunner().invoke(main, shlex.split(line), catch_exceptions=False)
+    result = command(*shlex.split(line))
     assert result.exit_code == status, result.output
     return result
 
@@ -35,8 +35,8 @@ def test_the_walk_through_runs_and_ends_as_it_says():
         if language == "python":
             exec(block, scope)
             continue
-        for command, shown in re.findall(r"\$ adjbai (.*)\n((?:[^$].*\n|\n)*)", block):
-            printed = run(command).stdout.splitlines()
+        for arguments, shown in re.findall(r"\$ adjbai (.*)\n((?:[^$].*\n|\n)*)", block):
+            printed = run(arguments).stdout.splitlines()
             for line in re.findall(
                 r"(?m)^(?:Read|Wrote|To prove|If rewards|Theorem|Warning|Not decided|The log|v\d+ is).*",
                 shown,

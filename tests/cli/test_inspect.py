@@ -2,10 +2,9 @@ import json
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
-from adjbai.cli import main
 from adjbai.core.geometry import families
+from tests.commands import command
 from tests.oracles.design import differences, worst_variance
 
 
@@ -17,7 +16,7 @@ def inspect(tmp_path):
             path.write_text(arms)
         else:
             np.savetxt(path, arms, fmt=f"%.{digits}f", delimiter=",")
-        result = CliRunner().invoke(main, ["inspect", str(path), *options])
+        result = command("inspect", str(path), *options)
         assert result.exit_code == exit_code, result.output
         return json.loads(result.stdout) if "--json" in options else result.output
 
@@ -114,6 +113,6 @@ def test_an_experiment_says_what_rounding_cost_unless_the_tolerance_is_zero(tmp_
     np.savetxt(tmp_path / "arms.csv", arms, "%.6f", ",")
     for options in [(), ("--tolerance", "0")]:
         files = [str(tmp_path / "arms.csv"), "--out", str(tmp_path / f"plan{len(options)}.csv")]
-        result = CliRunner().invoke(main, ["assign", *files, "--budget", "50", *options])
+        result = command("assign", *files, "--budget", "50", *options)
         assert result.exit_code == 0, result.output
         assert ("look rounded to 6 decimals" in result.output) == (not options)

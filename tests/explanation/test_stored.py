@@ -2,11 +2,10 @@
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 from scipy.special import logsumexp
 
 import adjbai
-from adjbai.cli import main
+from tests.commands import command
 from tests.storage.support import run_here
 
 PLUG_IN = """
@@ -103,11 +102,11 @@ def test_an_adversarys_cell_is_explained_under_its_stored_sequence(folder, run_s
 def test_the_command_picks_a_cell_prints_its_ways_and_draws_them(folder):
     with pytest.raises(adjbai.InputError, match=r"one label of T \(90, 300\), algorithm"):
         adjbai.explain(results_of(folder))
-    done = CliRunner().invoke(main, ["explain", "study.zarr", "--algorithm", "mine"])
+    done = command("explain", "study.zarr", "--algorithm", "mine")
     assert "(three, T = 300, Δ = 0.2, mine, calm)" in done.output
     assert "arm b (the best)" in done.output
     assert (folder / "study-explained.png").read_bytes().startswith(b"\x89PNG")
-    refused = CliRunner().invoke(main, ["explain", "study.zarr", "--algorithm", "mine", "--T", "100"])
+    refused = command("explain", "study.zarr", "--algorithm", "mine", "--T", "100")
     assert (refused.exit_code, refused.output) == (2, "Error: there is no T 100; choose from 90, 300\n")
 
 

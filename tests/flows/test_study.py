@@ -12,9 +12,10 @@ import pytest
 import xarray as xr
 
 import adjbai
+from tests.commands import command
 from tests.local_study import local_results
 from tests.s3 import bucket  # noqa: F401
-from tests.storage.support import command, released_store, run_here
+from tests.storage.support import released_store, run_here
 from tests.support import (
     BATCH,
     PLUG_IN,

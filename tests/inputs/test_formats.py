@@ -11,16 +11,15 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from click.testing import CliRunner
 from pyarrow import parquet
 
 import adjbai
 from adjbai import InputError, read_arms
-from adjbai.cli import main
 from adjbai.experiment.logs.plans import read_plan, write_plan
 from adjbai.experiment.logs.reader import read_log
 from adjbai.study_file.loading import load_study
 from adjbai.study_file.sequences import read_theta
+from tests.commands import command
 
 NAMES = ["café", "thé"]
 ARMS = pd.DataFrame({"name": NAMES, "x": [0.1, 2 / 3], "y": [1e-7, -0.5]})
@@ -108,7 +107,7 @@ def test_every_command_and_call_takes_the_encoding(tmp_path):
     save(ARMS[["name"]], utf8)
     best = LOG.groupby("arm").reward.mean().idxmax()
     for arguments in ([arms, log, "--encoding"], [utf8, log, "--log-encoding"]):
-        printed = CliRunner().invoke(main, ["analyze", *map(str, arguments), "cp1252", "--json"]).output
+        printed = command("analyze", *arguments, "cp1252", "--json").output
         assert json.loads(printed)["best"] == best
     assert adjbai.analyze(arms, log, encoding="cp1252").best == best
     assert set(adjbai.assign(arms, 10, encoding="cp1252").arm) == set(NAMES)

@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 import adjbai
-from tests.storage.support import command, run_here
+from tests.commands import command
+from tests.storage.support import run_here
 
 FIRST = {
     "T": [100, 200, 400, 800],

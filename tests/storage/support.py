@@ -7,9 +7,7 @@ from pathlib import Path
 
 import fsspec
 import xarray as xr
-from click.testing import CliRunner
 
-from adjbai.cli import main
 from adjbai.core.study.grid import Grid
 from adjbai.report.summary import summarize
 from adjbai.runtime.scheduling.backlog import find_backlog
@@ -117,7 +115,3 @@ def released_store(name, folder):
 def files_of(store):
     files, path = fsspec.url_to_fs(str(store))
     return {name: files.cat_file(name) for name in files.find(path) if not name.endswith(LOCK)}
-
-
-def command(*arguments):
-    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)

@@ -13,7 +13,8 @@ from adjbai.storage.access.location import Location, StoreError
 from adjbai.storage.schema import FORMAT_ATTRIBUTE, FORMAT_VERSION
 from adjbai.storage.snapshots import metadata
 from adjbai.storage.snapshots.root import DamagedStoreError
-from tests.storage.support import command, files_of, released_store, stamp, stamp_of, writing
+from tests.commands import command
+from tests.storage.support import files_of, released_store, stamp, stamp_of, writing
 
 NEWEST = "error/c.0.0.0.0.0"  # the chunk that the second commit wrote
 
@@ -27,11 +28,6 @@ def pristine(tmp_path_factory):
         shutil.copytree(store, store.with_name("backup.zarr"))
         stamp(writer, 2)
     return store
-
-
-@pytest.fixture
-def copy(pristine, tmp_path):
-    return shutil.copytree(pristine, tmp_path / "out.zarr")
 
 
 def flipped(content, bit):

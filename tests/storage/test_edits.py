@@ -11,7 +11,8 @@ from adjbai.core.study.grid import Grid
 from adjbai.storage.access.location import Location
 from adjbai.storage.contents import Contents
 from adjbai.study_file.loading import load_study
-from tests.storage.support import command, released_store, run_here, to_run
+from tests.commands import command
+from tests.storage.support import released_store, run_here, to_run
 
 SOURCE = """
 import numpy as np

@@ -18,7 +18,8 @@ from adjbai.storage.claim import claim_store
 from adjbai.storage.snapshots.commit import Committer
 from adjbai.storage.snapshots.migration import completed
 from adjbai.storage.writer import Writer
-from tests.storage.support import STUDY, command, files_of, released_store, run_here, writing
+from tests.commands import command
+from tests.storage.support import STUDY, files_of, released_store, run_here, writing
 
 RELEASED = sorted(path.name.removesuffix(".tar.gz") for path in Path(__file__).parent.glob("*.tar.gz"))
 MAIN_RELEASES = ("format-1", "format-2", "release-2d5319d")  # the others are left to `make verify`

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import shutil
 
 import numpy as np
 import pytest
@@ -19,7 +18,8 @@ from adjbai.core.simulation.progress import Trials
 from adjbai.core.study.arm_source import ArmSource
 from adjbai.core.study.grid import DIMENSIONS
 from tests.cells import simulation
-from tests.storage.support import MIXED_STUDY, command, files_of, released_store, run_here
+from tests.commands import command
+from tests.storage.support import MIXED_STUDY, files_of, released_store, run_here
 
 STUDY = {
     "T": [2, 200, 400, 800],
@@ -36,11 +36,6 @@ def pristine(tmp_path_factory):
     store = tmp_path_factory.mktemp("pristine") / "out.zarr"
     assert run_here(store, STUDY) == []
     return store
-
-
-@pytest.fixture
-def copy(pristine, tmp_path):
-    return shutil.copytree(pristine, tmp_path / "out.zarr")
 
 
 @pytest.fixture

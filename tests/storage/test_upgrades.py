@@ -14,7 +14,8 @@ from adjbai.core import revisions
 from adjbai.core.algorithms.catalogue import ALGORITHMS
 from adjbai.core.algorithms.phases.featureless import SequentialHalving
 from adjbai.core.component import PLUG_IN
-from tests.storage.support import command, files_of, released_store, run_here, to_run
+from tests.commands import command
+from tests.storage.support import files_of, released_store, run_here, to_run
 
 MEASURED = ["log_error", "log_error_low", "log_error_high", "trials", "failures", "status", "revision"]
 HALVING = {"T": 60, "delta": 0.3, "arm_sets": {"b": {"family": "basis", "d": 2}}, "trials": {"count": 50}}

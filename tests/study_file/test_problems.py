@@ -4,15 +4,14 @@ import json
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 from scipy import stats
 
 import adjbai
-from adjbai.cli import main
 from adjbai.core.study.grid import Grid
 from adjbai.report.tables.constants import constants_frame, display_frame
 from adjbai.storage.groups.ragged import StoredArmSet, pack, unpack
 from adjbai.study_file.loading import load_study
+from tests.commands import command
 from tests.local_study import local_results
 from tests.storage.support import run_here
 
@@ -154,9 +153,9 @@ def test_a_stored_cell_is_explained_with_its_candidates_scales_and_offsets(files
 
 def test_inspect_takes_candidates_and_scales():
     arguments = ["inspect", "arms.csv", "--candidates", "z.csv", "--noise-scales", "sd", "--budget", "100"]
-    record = json.loads(CliRunner().invoke(main, [*arguments, "--json"]).stdout)
+    record = json.loads(command(*arguments, "--json").stdout)
     assert (record["edges"], record["rounding"]["counts"]) == ([["both", "twice"]], [25, 75])
-    printed = CliRunner().invoke(main, arguments).stdout
+    printed = command(*arguments).stdout
     assert "both – twice" in printed
     assert "Theorem" not in printed
 

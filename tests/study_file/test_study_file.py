@@ -1,11 +1,10 @@
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 import adjbai
-from adjbai.cli import main
 from adjbai.core.study.grid import Grid
 from adjbai.study_file.loading import load_study
+from tests.commands import command
 
 STUDY = {"T": [100], "delta": [0.1], "arm_sets": {"pair": {"family": "basis", "d": 2}}}
 
@@ -158,9 +157,9 @@ def test_bad_files_are_named(tmp_path):
 
 
 def test_init_writes_a_valid_study_and_overwrites_nothing(tmp_path):
-    assert CliRunner().invoke(main, ["init", str(tmp_path / "new")]).exit_code == 0
+    assert command("init", str(tmp_path / "new")).exit_code == 0
     path = tmp_path / "new" / "study.toml"
     assert len(Grid(load_study(path))) == 96
     path.write_text("mine")
-    assert CliRunner().invoke(main, ["init", str(tmp_path / "new")]).exit_code == 2
+    assert command("init", str(tmp_path / "new")).exit_code == 2
     assert path.read_text() == "mine"

@@ -6,10 +6,8 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from click.testing import CliRunner
 
 import adjbai
-from adjbai.cli import main
 from adjbai.core.environments.kinds import Setting
 from adjbai.core.errors import InfeasibleError
 from adjbai.core.study.grid import Grid
@@ -17,6 +15,7 @@ from adjbai.storage.access.location import Location
 from adjbai.storage.claim import claim_store
 from adjbai.storage.writer import Writer
 from adjbai.study_file.loading import load_study
+from tests.commands import command
 
 PAIR = "name\nA\nB\n"
 MEANS = "date,A,B\n2026-03-02,0.06,0.075\n2026-03-03,0.07,0.08\n"
@@ -59,7 +58,7 @@ def commit(study, store):
 
 
 def test_a_dry_run_prints_the_readings_and_the_difficulty_of_the_means(study):
-    printed = CliRunner().invoke(main, ["run", str(study(MEANS, ab=PAIR)), "--dry-run"]).output
+    printed = command("run", str(study(MEANS, ab=PAIR)), "--dry-run").output
     assert "Arm set 'ab': ab.csv holds 2 arms in 2 dimensions, named by column 'name'" in printed
     assert "the columns A, B are the arms' means, from which θ is solved for 'ab'; left out: date." in printed
     assert f"T/H: from {8000 * 0.0125**2 / 4:.3g} " in printed  # two unrelated arms have H = 4/Δ²
