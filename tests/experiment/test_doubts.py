@@ -286,3 +286,22 @@ def test_a_bad_bound_is_refused(options, message):
     log = pd.DataFrame({"arm": ["A", "B"], "reward": [1, 3], "n": 5})
     with pytest.raises(InputError, match=message):
         analyze(log, single_rounds=True, **options)
+
+
+@pytest.mark.parametrize("limit", [{"max_reward": 2000}, {"min_reward": -2000}, {"cap": 2000}])
+def test_a_stated_range_counts_even_if_every_reward_so_far_is_0_or_1(limit):
+    played = np.arange(4000) % 2
+    log = log_of(played, np.arange(4000) % 20 < 2 + 4 * played)  # 10% against 30%
+    assert_decides(analyze_final(log, check_order=False, max_reward=1, min_reward=0), "B")
+    result = analyze_final(log, check_order=False, **limit)
+    # One such reward in 2,000 rounds moves an arm's mean by 1.
+    assert not result.decided and (result.estimates.high - result.estimates.low).min() > 1
+
+
+def test_a_stated_range_of_amounts_does_not_widen_whether_a_unit_had_any(rng):
+    log = exports.more_visits(rng)
+    results = [
+        analyze_final(log, unit_column="user_id", unit_reward="any", **limit)
+        for limit in ({}, {"max_reward": 2000})
+    ]
+    pd.testing.assert_frame_equal(*(result.estimates for result in results))

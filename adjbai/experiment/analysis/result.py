@@ -101,7 +101,7 @@ def analyze_log(
     control_arm = None if control is None else find_arm(control, names)
     require_a_complete_stratum(log)
     bounds = cap, max_reward, min_reward
-    by_unit_reward = [bounded(log.with_unit_reward(rule), *bounds) for rule in log.unit_rewards]
+    by_unit_reward = [_with_unit_reward(log, rule, bounds) for rule in log.unit_rewards]
     log = by_unit_reward[0] if by_unit_reward else bounded(log, *bounds)
 
     checks = check_log(log, names, plan, split, check_order)
@@ -162,6 +162,12 @@ def analyze_log(
         plan=checks.plan,
         read_as=arms.description,
     )
+
+
+def _with_unit_reward(log: Log, rule: str, bounds: tuple[float | None, ...]) -> Log:
+    """Whether a unit had any reward is 0 or 1 by definition, so no stated range applies to that."""
+    log = log.with_unit_reward(rule)
+    return log if rule == "any" else bounded(log, *bounds)
 
 
 def _unit_doubts(by_unit_reward: list[Log]) -> Iterator[Doubt]:

@@ -73,9 +73,11 @@ class Log(Schedule):
 
     @cached_property
     def is_binary(self) -> bool:
-        """Whether every round's reward is 0 or 1."""
+        """Whether every round's reward is 0 or 1, and the stated range leaves room for no other."""
         if self.counts is not None:
             return self.squares is None
+        if (self.smallest or 0) < 0 or (self.largest or 0) > 1:
+            return False
         # Looking at the first rewards alone usually spares a pass over a long log of amounts.
         return all(((part == 0) | (part == 1)).all() for part in (self.rewards[:100], self.rewards))
 
