@@ -25,6 +25,7 @@ from adjbai.runtime.dry_run import forecast
 from adjbai.runtime.prefect.api import PrivateServer
 from adjbai.runtime.request import Request
 from adjbai.runtime.scheduling import scheduler
+from adjbai.runtime.scheduling.outlook import Outlook
 from adjbai.runtime.scheduling.shards import Drawn
 from adjbai.runtime.stack import local_stack
 from adjbai.storage.claim import claim_store
@@ -191,7 +192,8 @@ def shard_cost(folder: Path) -> Iterator[Row]:
         arm_set.design("adjacent")
         writer.record_arm_set("circle", arm_set)
         workers.await_first()
-        sharing = scheduler.Scheduler(workers, writer, request.grid, lambda: None)
+        outlook = Outlook(writer, writer.listed_positions(request.grid))
+        sharing = scheduler.Scheduler(workers, writer, request.grid, outlook, lambda: None)
         children = psutil.Process().children()
         (dask_scheduler,) = (one for one in children if "local_program" in "".join(one.cmdline()))
         processes = {"driver": psutil.Process(), "Dask scheduler": dask_scheduler}

@@ -13,12 +13,14 @@ from adjbai.core.simulation.choice import choose_method
 from adjbai.core.simulation.estimate import AlgorithmLike, cell_and_target, error_probability
 from adjbai.core.simulation.setup import set_up
 from adjbai.core.simulation.simulation import Simulation
+from adjbai.core.waiting import shows_progress
 from adjbai.explanation.rebuilding import rebuilt_cell
 from adjbai.explanation.result import Explanation
 from adjbai.explanation.stored import inquire_stored, one_cell
 from adjbai.study_file.loading import StudyLike
 
 
+@shows_progress
 def explain(
     X: Arms | xr.Dataset,
     theta: ArrayLike | None = None,
@@ -60,4 +62,4 @@ def explain(
     cell, target = cell_and_target(**arguments.arguments)
     setup = set_up(cell)
     chosen = choose_method(setup)
-    return Explanation(inquire(setup, Simulation(setup, chosen).finish(target).full_estimate, chosen))
+    return Explanation(inquire(setup, Simulation(setup, chosen).finish(target).result(target), chosen))

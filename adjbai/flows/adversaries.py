@@ -1,21 +1,19 @@
 """The part of the ``study`` flow that runs the adversary's searches."""
 
-from adjbai.core.study.grid import Grid
 from adjbai.flows.progress import RunProgress
 from adjbai.runtime.cluster.workers import Workers
+from adjbai.runtime.scheduling.outlook import Outlook
 from adjbai.runtime.scheduling.searches import RowSearch
-from adjbai.runtime.scheduling.shards import failure_values
+from adjbai.runtime.scheduling.shards import NO_COST, failure_values
 from adjbai.runtime.time_limit import TimeLimitReached
 from adjbai.storage.writer import Writer
 from adjbai.tasks import stages
 
 
 def search_rows(
-    rows: list[list[int]], grid: Grid, writer: Writer, workers: Workers, progress: RunProgress
+    searches: list[RowSearch], writer: Writer, workers: Workers, outlook: Outlook, progress: RunProgress
 ) -> list[int]:
     """Returns the positions of the cells that can now run. A search that fails ends only its own row."""
-    arm_sets = writer.arm_sets
-    searches = [RowSearch(writer, grid, arm_sets[writer.key(row[0])[0]], row) for row in rows]
     failed = []
 
     def on_failure(search: RowSearch, error: BaseException) -> None:
@@ -23,10 +21,11 @@ def search_rows(
         progress.advance(len(search.positions))
         for position in search.positions:
             writer.record(position, failure_values(error))
+            outlook.note(position, NO_COST)
 
     if waiting := [search for search in searches if search.jobs()]:
         progress.activity = f"adversary's searches, {len(waiting):,} in all"
-        stages.search_for_attacks(waiting, workers, on_failure)
+        stages.search_for_attacks(waiting, workers, outlook, on_failure)
     sound = [search for search in searches if search not in failed]
     if any(search.jobs() for search in sound):
         raise TimeLimitReached("the time limit came")

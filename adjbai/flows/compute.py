@@ -14,8 +14,9 @@ from adjbai.runtime.cluster.connection import connected_workers
 from adjbai.runtime.cluster.workers import Workers
 from adjbai.runtime.prefect.interrupts import dropped_interrupts
 from adjbai.runtime.request import Request
+from adjbai.runtime.scheduling.outlook import Outlook
 from adjbai.runtime.scheduling.scheduler import Scheduler
-from adjbai.runtime.scheduling.searches import sort_by_search
+from adjbai.runtime.scheduling.searches import RowSearch, sort_by_search
 from adjbai.runtime.scheduling.watch import plug_ins
 from adjbai.runtime.signals import hangup_as_interrupt
 from adjbai.runtime.time_limit import TimeLimitReached
@@ -47,14 +48,17 @@ def compute(request: Request, writer: Writer, backlog: dict[str, np.ndarray]) ->
                 progress.delay = f"waiting for {_described(late, writer, most=1)}"
             else:
                 progress.delay = ""
-            progress.refresh()
+            progress.refresh(
+                sum(workers.threads.values()), is_sampling=bool(scheduler and scheduler.unsampled)
+            )
 
         with connected_workers(request, on_wait, announce) as workers:
             workers.await_first()
             try:
                 runnable = Preparation(request.grid, writer, workers, progress).run(backlog)
-                scheduler = Scheduler(workers, writer, request.grid, progress.advance)
-                _run_cells(runnable.tolist(), scheduler, request.grid, writer, workers, progress)
+                progress.watch(outlook := Outlook(writer, runnable))
+                scheduler = Scheduler(workers, writer, request.grid, outlook, progress.advance)
+                _run_cells(runnable.tolist(), scheduler, request.grid, writer, workers, outlook, progress)
             except TimeLimitReached:
                 announce(
                     f"The time limit came during the {progress.activity}. The next run keeps the finished "
@@ -77,15 +81,19 @@ def _run_cells(
     grid: Grid,
     writer: Writer,
     workers: Workers,
+    outlook: Outlook,
     progress: RunProgress,
 ) -> None:
     """Cells that wait for a search run last, and those of plug-ins last of all, since a plug-in may hang."""
     others, rows = sort_by_search(writer, grid, positions)
+    arm_sets = writer.arm_sets
+    searches = [RowSearch(writer, grid, arm_sets[writer.key(row[0])[0]], row) for row in rows]
+    outlook.search_seconds = sum(search.seconds_left() for search in searches)
     progress.activity = "running trials"
     stages.run_trials(scheduler, others)
     for has_plug_in in (False, True):
-        group = [row for row in rows if bool(plug_ins(grid, writer.key(row[0]))) == has_plug_in]
-        if ready := search_rows(group, grid, writer, workers, progress):
+        group = [one for one in searches if bool(plug_ins(grid, writer.key(one.positions[0]))) == has_plug_in]
+        if ready := search_rows(group, writer, workers, outlook, progress):
             progress.activity = "running trials"
             stages.run_trials(scheduler, ready)
 

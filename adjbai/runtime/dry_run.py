@@ -1,41 +1,34 @@
 """What a run would do, found without a server, a cluster or a change to the store."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import wait
-from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
 from dask.system import CPU_COUNT
 
 from adjbai.core.arm_set import ArmSet
-from adjbai.core.compiled.jit import timing_the_compiler
+from adjbai.core.compiled.clock import work_clock
 from adjbai.core.errors import InfeasibleError, InputError, RunError
-from adjbai.core.simulation.cell import Cell
-from adjbai.core.simulation.choice import choose_without_annealing
-from adjbai.core.simulation.costs import annealing_seconds, expected_trials
-from adjbai.core.simulation.facts import facts_of
-from adjbai.core.simulation.progress import Trials
-from adjbai.core.simulation.setup import set_up
-from adjbai.core.simulation.simulation import Simulation
 from adjbai.core.study.grid import Grid
 from adjbai.report.text.run_lines import cell_name, note_lines
 from adjbai.runtime.request import Request
 from adjbai.runtime.scheduling.backlog import find_backlog
+from adjbai.runtime.scheduling.outlook import Outlook
+from adjbai.runtime.scheduling.search_timer import SearchTimer
 from adjbai.runtime.scheduling.searches import RowSearch, sort_by_search
-from adjbai.runtime.scheduling.shards import failure_values
+from adjbai.runtime.scheduling.shards import NO_COST, Cost, advance_cell, failure_values
 from adjbai.runtime.scheduling.watch import plug_ins
 from adjbai.runtime.time_limit import in_thread
 from adjbai.storage.contents import Contents
 
-_SAMPLING_SECONDS = 4.0  # Cells are sampled for this long, so that the answer comes while the user waits.
-_FEWEST_SAMPLED = 12  # With fewer cells, one slow or quick cell would decide the estimate.
+# Cells are sampled for this long, so that the answer comes while the user waits. If few have been tried by
+# then, one slow or quick cell would decide the estimate, and sampling goes on up to the longer time.
+_SAMPLING_SECONDS, _LONGEST_SAMPLING_SECONDS, _FEWEST_SAMPLED = 4.0, 30.0, 32
 _MOST_ARM_SETS = 1000  # Of more, only a random sample is prepared, or the dry run would take minutes.
-_TRIAL_SECONDS = 0.05  # Each sampled cell runs trials for this long, which outweighs the cost of a call.
-_SLOW_BATCH_SECONDS = 5.0  # Loading a sampler is a small part of such a batch, so it is timed only once.
 _PROGRESS_SECONDS = 5.0  # A line is printed this often, so that a long hull does not look like a hang.
-_STUCK_SECONDS = 30.0  # A plug-in that never returns must not hold up the dry run for ever.
+_STUCK_SECONDS = 90.0  # A plug-in that never returns must not hold up the dry run for ever.
 # Roughly what a run with a private server costs besides its computing. The `workflow` benchmark checks them.
 _FIXED_SECONDS = 8.0
 _SECONDS_PER_ARM_SET = 0.003
@@ -52,6 +45,7 @@ class Forecast(NamedTuple):
     overhead_seconds: float  # This time is the same with any number of workers.
     workers: int | None  # This is None if the run does not decide the size of its cluster.
     notices: list[str]
+    dear_lines: list[str]
 
 
 def forecast(request: Request, on_progress: Callable[[str], None]) -> Forecast:
@@ -75,64 +69,77 @@ class _Forecaster:
 
     def forecast(self) -> Forecast:
         request, grid, contents = self._request, self._grid, Contents(self._request.location)
-        extending: list[float] = []
-        with _timed(extending):
-            contents.extend(grid)
+        begun = work_clock()
+        contents.extend(grid)
+        extending = work_clock() - begun
         missing = find_backlog(contents, grid)
         to_run = sum(map(len, missing.values()))
         labels = _sampled_arm_sets(list(grid.arm_sets), list(missing))
         backlog = [position for label in labels if label in missing for position in missing[label].tolist()]
-        arm_sets, notices = contents.arm_sets, list(contents.notices)
-        preparing: list[float] = []
+        arm_sets, notices, begun = contents.arm_sets, list(contents.notices), work_clock()
         for number, label in enumerate(labels, 1):
             self.activity = f"the hull and designs of {label}, arm set {number:,} of {len(labels):,}"
-            with _timed(preparing):
-                if label not in arm_sets:
-                    arm_sets[label] = grid.arm_sets[label].generate()
-                for kind in grid.design_kinds:
-                    arm_sets[label].design(kind)
+            if label not in arm_sets:
+                arm_sets[label] = grid.arm_sets[label].generate()
+            for kind in grid.design_kinds:
+                arm_sets[label].design(kind)
             notices += note_lines(label, arm_sets[label])
+        preparing = (work_clock() - begun) * (to_run / len(backlog) if backlog else 1)
         scaled = _scaled_budgets(contents, grid, {label: arm_sets[label] for label in labels})
 
-        for row in sort_by_search(contents, grid, backlog)[1]:
-            search = RowSearch(contents, grid, arm_sets[contents.key(row[0])[0]], row)
-            preparing.append(search.state.seconds_left(search.budgets, search.seconds))
-            search.hand_over()  # Without a search, the cells are tried on the other sequences alone.
-
-        costs, infeasible, stored = [], [], contents.values("progress")
-        deadline = time.monotonic() + _SAMPLING_SECONDS
-        for position in np.random.default_rng(0).permutation(backlog).tolist():
-            key = contents.key(position)
-            self.activity = f"the cell {cell_name(key)}"
-            self.plug_in_since = time.monotonic() if plug_ins(grid, key) else None
-            try:
-                seconds, scaled_budget = _try(
-                    grid.cell(arm_sets[key[0]], *key), stored[position], grid.study.trials
-                )
-                scaled.append(scaled_budget)
-            except InfeasibleError as error:
-                seconds = 0.0
-                infeasible.append(str(error))
-            except (Exception, SystemExit) as error:
-                failure = InputError if isinstance(error, InputError) else RunError
-                raise failure(f"{self.activity} fails: {failure_values(error)['note']}") from error
-            costs.append(seconds)
-            if len(costs) >= _FEWEST_SAMPLED and time.monotonic() > deadline:
-                break
-        preparation = sum(preparing) * (to_run / len(backlog) if backlog else 1)
+        outlook = Outlook(contents, np.concatenate([np.zeros(0, int), *missing.values()]))
+        sampled, infeasible = self._try_a_sample(contents, arm_sets, backlog, outlook, scaled)
         return Forecast(
             cells=len(grid),
             to_run=to_run,
-            sampled=len(costs),
+            sampled=sampled,
             infeasible=infeasible,
             scaled_budgets=[value for value in scaled if not np.isnan(value)],
-            core_seconds=sum(extending) + preparation + to_run * sum(costs) / max(len(costs), 1),
+            core_seconds=extending + preparing + outlook.seconds_spent + outlook.seconds_left(),
             overhead_seconds=(
                 _FIXED_SECONDS + _SECONDS_PER_ARM_SET * len(grid.arm_sets) + _SECONDS_PER_CELL * to_run
             ),
             workers=request.workers or (None if request.cluster else CPU_COUNT),
             notices=notices,
+            dear_lines=outlook.dear_lines(),
         )
+
+    def _try_a_sample(
+        self,
+        contents: Contents,
+        arm_sets: dict[str, ArmSet],
+        backlog: list[int],
+        outlook: Outlook,
+        scaled: list[float],
+    ) -> tuple[int, list[str]]:
+        """Notes costs in ``outlook`` and T/H in ``scaled``. Returns how many it tried, and the refusals."""
+        grid, stored = self._grid, contents.values("progress")
+        rows = sort_by_search(contents, grid, backlog)[1]
+        searches = [RowSearch(contents, grid, arm_sets[contents.key(row[0])[0]], row) for row in rows]
+        search_of = {position: search for search in searches for position in search.positions}
+        timer, sampled, infeasible, begun = SearchTimer(), 0, [], time.monotonic()
+        for position in filter(set(backlog).__contains__, outlook.sample()):
+            key = contents.key(position)
+            self.activity = f"the cell {cell_name(key)}"
+            self.plug_in_since = time.monotonic() if plug_ins(grid, key) else None
+            try:
+                searching = timer.share_of(search_of[position], key[1]) if position in search_of else 0.0
+                look = advance_cell(grid, arm_sets[key[0]], key, stored[position], b"", -np.inf, 0.0)
+                outlook.note(
+                    position, Cost(look.cost.spent, look.cost.left + searching, look.cost.ends_as_bound)
+                )
+                scaled.append(key[1] / look.values["complexity"])
+            except InfeasibleError as error:
+                outlook.note(position, NO_COST)
+                infeasible.append(str(error))
+            except (Exception, SystemExit) as error:
+                failure = InputError if isinstance(error, InputError) else RunError
+                raise failure(f"{self.activity} fails: {failure_values(error)['note']}") from error
+            sampled += 1
+            limit = _SAMPLING_SECONDS if sampled >= _FEWEST_SAMPLED else _LONGEST_SAMPLING_SECONDS
+            if time.monotonic() - begun > limit and sampled >= min(len(grid.algorithms), _FEWEST_SAMPLED):
+                break
+        return sampled, infeasible
 
 
 def _sampled_arm_sets(labels: list[str], unfinished: list[str]) -> list[str]:
@@ -152,39 +159,3 @@ def _scaled_budgets(contents: Contents, grid: Grid, solved: dict[str, ArmSet]) -
     complexities = np.take(variances, arm_sets) / np.take(grid.deltas, gaps) ** 2
     complexities = np.fmax(complexities, contents.values("complexity")[contents.listed_positions(grid)])
     return (np.take(grid.budgets, budgets) / complexities).tolist()
-
-
-def _try(cell: Cell, stored: str, target: Trials) -> tuple[float, float]:
-    """Runs the start of a cell. Returns the seconds that the whole would take, and its T/H."""
-    spent: list[float] = []
-    with _timed(spent):
-        setup = set_up(cell)
-        complexity = facts_of(setup).complexity
-        scaled_budget, chosen = cell.budget / complexity, choose_without_annealing(setup)
-        if chosen is None:  # Annealing's pilot alone would take too long here.
-            return annealing_seconds(setup, target), scaled_budget
-        simulation = Simulation(setup, chosen)
-        before = simulation.resume(stored)
-    with _timed(spent):
-        progress = simulation.advance(before, target, -np.inf)  # This batch may have to load its sampler.
-    if not progress.is_finished(target) and spent[-1] < _SLOW_BATCH_SECONDS:
-        before = progress
-        with _timed(spent):
-            progress = simulation.advance(before, target, time.monotonic() + _TRIAL_SECONDS)
-    if progress.is_finished(target):
-        return sum(spent), scaled_budget
-    wanted = float(progress.trials_wanted(target))
-    if np.isinf(progress.estimate.precision):  # No trial has failed yet, so only the theory can tell.
-        wanted = max(wanted, expected_trials(setup, simulation.method, complexity, target))
-    seconds_per_trial = spent[-1] / max(progress.trials - before.trials, 1)
-    return sum(spent) + max(wanted - progress.trials, 0) * seconds_per_trial, scaled_budget
-
-
-@contextmanager
-def _timed(seconds: list[float]) -> Iterator[None]:
-    """Appends the time that the context took, without that of compiling, which happens only once."""
-    compiling: list[float] = []
-    start = time.perf_counter()
-    with timing_the_compiler(compiling.append):
-        yield
-    seconds.append(time.perf_counter() - start - sum(compiling))

@@ -17,6 +17,7 @@ from adjbai.core.study.grid import Grid
 from adjbai.report.summary import summarize
 from adjbai.runtime.cluster.workers import Workers
 from adjbai.runtime.scheduling.arm_set_groups import small_groups
+from adjbai.runtime.scheduling.outlook import Outlook
 from adjbai.runtime.scheduling.scheduler import Scheduler
 from adjbai.runtime.scheduling.searches import RowSearch, run_searches
 from adjbai.runtime.scheduling.shards import prepare_arm_sets
@@ -69,9 +70,12 @@ def prepare_small_arm_sets(
 
 @stage(name="search for attacks", task_run_name="search for the adversary's attacks")
 def search_for_attacks(
-    searches: list[RowSearch], workers: Workers, on_failure: Callable[[RowSearch, BaseException], None]
+    searches: list[RowSearch],
+    workers: Workers,
+    outlook: Outlook,
+    on_failure: Callable[[RowSearch, BaseException], None],
 ) -> None:
-    run_searches(searches, workers, on_failure)
+    run_searches(searches, workers, outlook, on_failure)
 
 
 @stage(name="run trials", task_run_name="run trials")

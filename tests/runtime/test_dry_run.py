@@ -3,8 +3,11 @@
 import pytest
 
 import adjbai
+from adjbai.core.simulation.simulation import Simulation
 from adjbai.runtime import dry_run
 from adjbai.runtime.request import Request
+from adjbai.runtime.scheduling import timed_trials
+from adjbai.runtime.scheduling.search_timer import SearchTimer
 from tests.support import scripted_study
 
 
@@ -19,9 +22,9 @@ def test_the_estimate_follows_the_time_that_trials_take_and_progress_is_shown(tm
 
 
 def test_a_slow_batch_is_run_once_and_gives_the_estimate(tmp_path, monkeypatch):
-    batches, run = [], dry_run.Simulation.run
-    monkeypatch.setattr(dry_run.Simulation, "run", lambda self, one: batches.append(one) or run(self, one))
-    monkeypatch.setattr(dry_run, "_SLOW_BATCH_SECONDS", 0.1)
+    batches, run = [], Simulation.run
+    monkeypatch.setattr(Simulation, "run", lambda self, one: batches.append(one) or run(self, one))
+    monkeypatch.setattr(timed_trials, "_SLOW_BATCH_SECONDS", 0.1)
     study = scripted_study(tmp_path, [100], batches=1000, pause=0.3)
     assert (
         150 < dry_run.forecast(Request(study), lambda _: None).core_seconds < 3000
@@ -43,17 +46,24 @@ def test_a_faulty_plug_in_is_named(tmp_path, monkeypatch, fault, message):
     switch.unlink()
 
 
-def test_a_search_is_counted_once_for_its_row_and_is_not_run(tmp_path):
+def adversary_seconds(folder, algorithm, budgets, seconds):
     study = {
-        "T": [100, 200],
+        "T": budgets,
         "delta": 0.3,
-        "algorithms": ["adjacent-bai", "sequential-halving", "gse"],
+        "algorithms": algorithm,
         "arm_sets": {"basis": {"family": "basis", "d": 3}},
-        "environments": {"enemy": {"kind": "adversary", "seconds": 10_000}},
+        "environments": {"enemy": {"kind": "adversary", "seconds": seconds}},
     }
-    assert dry_run.forecast(Request(study, tmp_path / "out.zarr"), print).core_seconds == pytest.approx(
-        2e4, rel=0.01
-    )
+    return dry_run.forecast(Request(study, folder / "out.zarr"), print).core_seconds
+
+
+def test_a_search_is_counted_once_for_its_row_and_is_not_run(tmp_path, monkeypatch):
+    monkeypatch.setattr(SearchTimer, "_slowness_of", lambda *_: 3.0)
+    assert adversary_seconds(tmp_path, "mixed-peace", [100, 200], 10_000) == pytest.approx(3e4, rel=0.01)
+
+
+def test_a_search_that_drift_alone_will_end_is_not_counted(tmp_path):
+    assert adversary_seconds(tmp_path, "sequential-halving", [2000, 4000], 1e6) < 1000
 
 
 def test_of_many_arm_sets_only_a_sample_is_prepared_and_the_estimate_covers_all(tmp_path, monkeypatch):

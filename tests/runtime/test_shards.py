@@ -1,3 +1,5 @@
+import pickle
+
 import pytest
 
 from adjbai.core.estimation.annealing import itinerary
@@ -29,11 +31,11 @@ def test_another_worker_goes_on_from_the_first_ones_pilots(monkeypatch, noise, m
         batch = next(Progress.from_json(begun.values["progress"]).upcoming(grid.study.trials))
         return draw_batches(grid, arm_sets, key, pilots, [batch], lambda *_: None).tallies
 
-    begun = advanced(first)
+    begun = advanced(first, pilots=pickle.dumps(choice.AWAITING_PILOTS))
     assert (begun.values["status"], begun.values["method"]) == ("pending", method)
     monkeypatch.setattr(itinerary, "find_route", None)
     monkeypatch.setattr(choice, "errors_are_common", None)
-    expected = advanced(first, begun.values["progress"]).values
+    expected = advanced(first, begun.values["progress"], begun.choice).values
     found = advanced(second, begun.values["progress"], begun.choice).values
     assert found["progress"] == expected["progress"] and ("because" in found["note"]) == (method == "plain")
-    assert drawn(third, begun.choice) == drawn(first, b"")
+    assert drawn(third, begun.choice) == drawn(first, begun.choice)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from adjbai.core.errors import PartialRunError
+from adjbai.core.waiting import duration
 from adjbai.report.escaping import printable
 
 if TYPE_CHECKING:
@@ -77,19 +78,13 @@ def _print_forecast(request: "Request") -> None:
     if found.scaled_budgets:
         click.echo(f"T/H: from {min(found.scaled_budgets):.3g} to {max(found.scaled_budgets):.3g}")
     if found.to_run:
-        estimate = f"Time: roughly {_duration(found.overhead_seconds + found.core_seconds)} on one core"
+        estimate = f"Time: roughly {duration(found.overhead_seconds + found.core_seconds)} on one core"
         if found.workers and found.workers > 1:
             shared = found.overhead_seconds + found.core_seconds / found.workers
-            estimate += f", {_duration(shared)} on {found.workers} workers"
+            estimate += f", {duration(shared)} on {found.workers} workers"
         click.echo(f"{estimate}, judging by {found.sampled:,} cells")
+        for line in found.dear_lines:
+            click.echo(printable(line))
     for reason, count in Counter(found.infeasible).most_common(3):
         click.echo(f"Infeasible ({count:,} of those): {printable(reason)}")
     click.echo(f"Store: {request.location}")
-
-
-def _duration(seconds: float) -> str:
-    if seconds > 7200:
-        return f"{seconds / 3600:,.0f} h"
-    if seconds > 120:
-        return f"{seconds / 60:.0f} min"
-    return f"{max(seconds, 1):.0f} s"

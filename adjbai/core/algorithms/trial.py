@@ -8,6 +8,7 @@ import numpy as np
 from adjbai.core.algorithms.base import Algorithm
 from adjbai.core.arrays import Ints
 from adjbai.core.bandit.bandit import Bandit, Recorder, RewardSource
+from adjbai.core.waiting import pulse
 
 
 class Endings(NamedTuple):
@@ -19,6 +20,7 @@ class Endings(NamedTuple):
 
 def play(algorithm: Algorithm, source: RewardSource, recorders: Sequence[Recorder] = ()) -> Endings:
     """If the source reads tapes, each trial's ending depends on the algorithm, θ and its own tape alone."""
+    pulse()
     bandit = Bandit(source, recorders)
     chosen, candidates = np.asarray(algorithm.run(bandit, source.rng)), len(algorithm.arm_set.candidates)
     if (

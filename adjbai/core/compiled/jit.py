@@ -1,16 +1,16 @@
 """The decorators that compile a function. Importing this module loads numba, which takes half a second."""
 
 from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
 from functools import wraps
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
-from numba.core.event import install_timer
+from numba.core import event
 from numba.extending import is_jitted, overload, overload_method, register_jitable
 
 from adjbai.core.compiled.cache import keep_on_disk
+from adjbai.core.compiled.clock import compiler_timers
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -18,6 +18,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _EXACT: Any = {"error_model": "numpy"}
 # Sums may be reordered and multiplications fused with them, so that loops can use vector instructions.
 _REORDERED: Any = _EXACT | {"fastmath": {"reassoc", "contract"}}
+
+compiler_timers.append(event.TimingListener())
+event.register("numba:compiler_lock", compiler_timers[0])
 
 
 def compiled(function: Function) -> Function:
@@ -82,11 +85,6 @@ def method_of(kind: type, function: Callable[..., Any]) -> None:
 
     options: Any = {"jit_options": _EXACT | {"forceinline": True}, "strict": False}
     overload_method(numba.types.BaseNamedTuple, function.__name__, **options)(implementation)
-
-
-def timing_the_compiler(on_end: Callable[[float], None]) -> AbstractContextManager[Any]:
-    """If this context compiles or loads any code, ``on_end`` gets the seconds that this took."""
-    return install_timer("numba:compiler_lock", on_end)
 
 
 def _kernel(function: Function, options: dict[str, Any], also_from: Iterable[str] = ()) -> Any:

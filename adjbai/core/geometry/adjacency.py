@@ -26,6 +26,7 @@ from adjbai.core.geometry.hull.search import Mapper
 from adjbai.core.geometry.hull.standards import hull_graph, rounded_graph
 from adjbai.core.geometry.hull.vertex_limit import refuse_before_whitening
 from adjbai.core.limits import require_at_most
+from adjbai.core.waiting import shows_progress
 
 # A direction is nearly flat if the arms vary along it by less than this share of the columns' ranges.
 # Whitening magnifies it, so edges that rest on it must be marked as thin by a check of their own.
@@ -78,6 +79,7 @@ class Adjacency:
         return np.searchsorted(tails[order], np.arange(len(self.representative) + 1)), heads[order]
 
 
+@shows_progress
 def adjacency(
     arms: ArrayLike, *, method: str = "auto", tolerance: float | None = None, mapper: Mapper = map
 ) -> Adjacency:

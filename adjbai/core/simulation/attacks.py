@@ -15,6 +15,7 @@ from adjbai.core.errors import InfeasibleError
 from adjbai.core.revisions import search_revision
 from adjbai.core.simulation.cell import Cell
 from adjbai.core.simulation.checks.leaks import require_no_leak
+from adjbai.core.waiting import report
 
 
 def needs_search(algorithm: Component, environment: Environment) -> bool:
@@ -43,6 +44,7 @@ def run_job(cell: Cell, job: Job, saved: str = "", deadline: float = math.inf) -
 
 def bias_of(cell: Cell) -> Bias:
     """The first job of the cell's search, on its own."""
+    report("the search for the worst drift")
     found = work_on(_task(cell), Job("bias", cell.budget), "", _without_budget(cell).stream)
     assert isinstance(found, Bias)
     return found
@@ -52,7 +54,9 @@ def search(cell: Cell) -> Findings:
     """Runs the whole search for one cell, in this process."""
     state, seconds = SearchState(), cell.environment.search_seconds
     while jobs := state.jobs([cell.budget], seconds):
+        whole = state.seconds_left([cell.budget], seconds)
         for job in jobs:
+            report("the adversary's search", 1 - state.seconds_left([cell.budget], seconds) / whole)
             state.absorb(job, run_job(cell, job))
     return state.findings(cell.budget, seconds)
 

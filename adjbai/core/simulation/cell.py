@@ -12,6 +12,7 @@ from adjbai.core.component import Component
 from adjbai.core.environments.environment import Environment
 from adjbai.core.estimation.tally import Method
 from adjbai.core.fingerprint import fingerprint
+from adjbai.core.simulation.progress import DEFAULT_SECONDS
 
 # A sequence's batches use the stream of its number. These streams lie beyond those, and serve the pilots.
 ALLOCATION_STREAM, CHOICE_STREAM, ROUTE_STREAM = range(1 << 16, (1 << 16) + 3)
@@ -30,6 +31,7 @@ class Cell:
     shares: bool = False  # whether to count each arm's recommendations and pulls
     instance: int | None = None  # instances that are the same problem still get trials of their own
     counted: bool = False  # whether an exact number of trials was asked for; `auto` then never anneals
+    seconds: float = DEFAULT_SECONDS  # its allowance, within which `auto` must be able to anneal
     findings: Findings | None = None  # of the adversary's search, if it has run already
 
     @cached_property

@@ -1,7 +1,7 @@
 """Which method is the cheapest way to a cell's error.
 
-The answer rests on seeded pilots and on fixed costs. So it is the same on every worker, and it does not
-depend on the precision that is asked for.
+The answer rests on seeded pilots, on fixed costs and on the cell's allowance. So it is the same on every
+worker, and it does not depend on the precision that is asked for.
 """
 
 import math
@@ -22,6 +22,7 @@ from adjbai.core.estimation.sampler import Sampler
 from adjbai.core.estimation.tally import Method
 from adjbai.core.simulation.cell import CHOICE_STREAM, ROUTE_STREAM
 from adjbai.core.simulation.setup import Setup
+from adjbai.core.waiting import report
 
 if TYPE_CHECKING:
     from adjbai.core.estimation.annealing.itinerary import Itinerary
@@ -30,8 +31,7 @@ if TYPE_CHECKING:
 # Five errors in 4,096 trials is a P near 1e-3, which the default cap on plain trials still measures to 6%.
 _ENOUGH_ERRORS = 5
 _PILOT_BATCHES = (64, 192, 768, 3072)
-# A cell plays the algorithm 300,000 times or more, which would take ten minutes at this cost.
-_SLOWEST_TRIAL_NANOSECONDS = 2e6
+_LEAST_ANNEALING_PLAYS = 300_000  # An annealed cell seldom plays the algorithm fewer times.
 _WITHIN_PLAIN_REACH = math.log(1e-5)  # the default cap then still sees ten errors
 # Where P is large, tilted 0/1 and ± rewards need this many times the trials of Gaussian ones.
 _DISCRETE_WASTE = 4
@@ -43,6 +43,15 @@ class Choice(NamedTuple):
     method: Method
     itineraries: "tuple[Itinerary, ...]" = ()  # what annealing's pilots found, one for each sequence
     note: str = ""  # why `auto` could not anneal
+    annealing_seconds: float = 0.0  # the allowance that annealing needs, if the cell's own is less
+
+    @property
+    def awaits_pilots(self) -> bool:
+        """Such a choice is not final, since the pilots may yet find plain trials better."""
+        return self.method == "annealing" and not self.itineraries
+
+
+AWAITING_PILOTS = Choice("annealing")
 
 
 class Chosen(NamedTuple):
@@ -65,14 +74,16 @@ def choose_without_annealing(setup: Setup) -> Chosen | None:
         return Chosen(Choice("importance"), tilted)
     if cell.method == "plain" or cell.counted or tilted or pace_of(setup.algorithm) is Pace.ROUNDS:
         return _plainly(setup)
-    if plain[0].nanoseconds() > _SLOWEST_TRIAL_NANOSECONDS:
-        return _plainly(setup, because='a trial is so slow that only method "annealing" anneals the cell')
+    if (annealing_seconds := 1e-9 * _LEAST_ANNEALING_PLAYS * plain[0].nanoseconds()) > cell.seconds:
+        return Chosen(Choice("plain", annealing_seconds=annealing_seconds), plain)
     setup.require_independent_trials()
     return _plainly(setup) if errors_are_common(plain, cell.stream(CHOICE_STREAM)) else None
 
 
 def follow(setup: Setup, choice: Choice) -> Chosen:
-    """Builds the samplers of a choice that has been made already. This runs no pilot."""
+    """Builds the samplers of a choice that has been made already. This repeats no pilot."""
+    if choice.awaits_pilots:
+        return _choose_by_annealing(setup)
     if choice.method == "annealing":
         return Chosen(choice, _annealing_samplers(setup, choice.itineraries))
     return Chosen(choice, _plain_samplers(setup) if choice.method == "plain" else _importance_samplers(setup))
@@ -136,6 +147,7 @@ def importance_pays(
 
 
 def errors_are_common(plain: Sequence[PlainSampler], rng: np.random.Generator) -> bool:
+    report("a first look at plain trials")
     errors = [0] * len(plain)
     for trials in _PILOT_BATCHES:
         for index, sampler in enumerate(plain):

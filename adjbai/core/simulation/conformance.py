@@ -20,6 +20,7 @@ from adjbai.core.environments.sequence import ThetaSequence
 from adjbai.core.errors import InfeasibleError, with_notes
 from adjbai.core.simulation.checks.leaks import LEAK, has_leak
 from adjbai.core.simulation.estimate import AlgorithmLike, as_algorithm
+from adjbai.core.waiting import shows_progress
 
 _ARM_SETS: dict[str, list[list[float]]] = {
     "two arms": [[1, 0], [0, 1]],
@@ -43,6 +44,7 @@ _TRIALS = 128  # enough for Fisher's test to reach the level below
 _FALSE_ALARM = 1e-7  # the chance that a correct algorithm fails that test on one arm set
 
 
+@shows_progress
 def check_algorithm(algorithm: AlgorithmLike, T: int = 200, arms: ArrayLike | None = None) -> None:
     """Tests an algorithm on ``arms``, or on five small arm sets with repeated, zero and inner arms.
 

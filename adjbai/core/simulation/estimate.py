@@ -19,12 +19,14 @@ from adjbai.core.estimation.tally import Estimate
 from adjbai.core.fingerprint import plain
 from adjbai.core.options import validated
 from adjbai.core.simulation.cell import Cell
-from adjbai.core.simulation.progress import Trials
+from adjbai.core.simulation.progress import DEFAULT_SECONDS, Trials
 from adjbai.core.simulation.simulation import prepare_simulation
+from adjbai.core.waiting import shows_progress
 
 AlgorithmLike = str | Mapping[str, Any] | type[Algorithm]
 
 
+@shows_progress
 def error_probability(
     X: Arms,
     theta: ArrayLike,
@@ -38,6 +40,7 @@ def error_probability(
     *,
     noise_kind: str = "gaussian",
     max_trials: int = 1_000_000,
+    seconds: float = DEFAULT_SECONDS,
     epsilon: float = 0.0,
     link: str = "linear",
     offsets: ArrayLike | None = None,
@@ -48,8 +51,9 @@ def error_probability(
     for a constant parameter, (T, d) for a row per round, or (S, d) with ``T`` given for S equal segments.
     ``algorithm`` is a name, ``{"name": ..., option: ...}`` or a subclass of ``Algorithm``.
 
-    Sampling stops once the 95% interval's half-width is ``precision`` times the estimate, or at
-    ``max_trials``; the result's ``precision`` says what was reached. ``trials=N`` runs exactly N.
+    Sampling stops once the 95% interval's half-width is ``precision`` times the estimate, at ``max_trials``,
+    or after ``seconds`` of computing, which are reckoned so that a result can be repeated. The result's
+    ``precision`` says what was reached, and its ``note`` what more time buys. ``trials=N`` runs exactly N.
 
     ``method`` is "plain", "importance" or "annealing", and "auto" picks the cheapest. Annealing also stops
     once ln P is known to a fifth of ``precision``, and "auto" does not pick it if ``trials`` is given.
@@ -71,9 +75,9 @@ def error_probability(
     """
     keys = {"noise": noise, "noise_kind": noise_kind, "epsilon": epsilon, "link": link, "offsets": offsets}
     cell, target = cell_and_target(
-        X, theta, T, algorithm, method, trials, precision, seed, max_trials, **keys
+        X, theta, T, algorithm, method, trials, precision, seed, max_trials, seconds, **keys
     )
-    return prepare_simulation(cell).finish(target).full_estimate
+    return prepare_simulation(cell).finish(target).result(target)
 
 
 def cell_and_target(
@@ -86,13 +90,15 @@ def cell_and_target(
     precision: float,
     seed: int,
     max_trials: int,
+    seconds: float,
     **keys: Any,
 ) -> tuple[Cell, Trials]:
     """What the arguments of ``error_probability`` ask for."""
-    stop = {"method": method, "precision": precision, "max": max_trials, "count": trials}
+    stop = {"method": method, "precision": precision, "max": max_trials, "seconds": seconds, "count": trials}
     target = validated(Trials, plain(stop))
     cell, seed = cell_with_theta(X, theta, T, algorithm, keys), as_whole(seed, "seed", least=0)
-    return replace(cell, seed=seed, method=target.method, shares=True, counted=bool(target.count)), target
+    cell = replace(cell, seed=seed, method=target.method, shares=True)
+    return replace(cell, counted=bool(target.count), seconds=target.seconds), target
 
 
 def cell_with_theta(

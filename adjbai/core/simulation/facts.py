@@ -58,7 +58,7 @@ def facts_of(setup: Setup) -> Facts:
     parts, law = parts_of(setup.cell.algorithm), setup.instances[0].law
     sigma = float(law.scales.max())
     rounding_ratio = setup.plan.rounding_ratio if setup.plan else math.nan
-    complexity = arm_set.design("adjacent").value / setup.gap**2
+    complexity = setup.complexity
     neighbours = max(len(arm_set.graph.neighbours(one.ranking.best)) for one in setup.instances)
     theta_norm = max(one.sequence.largest_norm for one in setup.instances)
     arm_norm = float(np.linalg.norm(arm_set.arms, axis=1).max())

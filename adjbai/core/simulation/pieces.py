@@ -20,8 +20,10 @@ from adjbai.core.simulation.cell import Cell
 from adjbai.core.simulation.estimate import AlgorithmLike, as_algorithm, as_options, cell_with_theta
 from adjbai.core.simulation.facts import facts_of, reported_bias
 from adjbai.core.simulation.setup import set_up
+from adjbai.core.waiting import shows_progress
 
 
+@shows_progress
 def environment(
     kind: str,
     X: Arms,
@@ -107,6 +109,7 @@ class DriftBias:
         return as_array(self.attack.sequence(self.T)) if self.attack else None
 
 
+@shows_progress
 def drift_bias(
     X: Arms, T: int, delta: float, algorithm: AlgorithmLike, *, seed: int = 0, **options: Any
 ) -> DriftBias:

@@ -18,6 +18,8 @@ from adjbai.core.arrays import as_whole
 from adjbai.core.estimation.methods import TALLIES
 from adjbai.core.estimation.tally import Estimate, Method, Tally, with_outcomes, worst
 
+DEFAULT_SECONDS = 600.0
+
 TrialCount = Annotated[int, BeforeValidator(lambda value: as_whole(value, "the number")), Field(le=10**15)]
 Tallies = tuple[Tally, ...]  # one for each of the environment's sequences
 
@@ -30,13 +32,15 @@ class Trials(BaseModel):
     method: Literal["auto", Method] = "auto"
     precision: Annotated[float, Field(gt=0, lt=1)] = 0.05
     max: TrialCount = 1_000_000
+    seconds: Annotated[float, Field(gt=0, le=1e12)] = DEFAULT_SECONDS  # a cell's allowance, of reckoned time
     count: TrialCount | None = None
     shares: bool = False  # whether to count each arm's recommendations and pulls
 
     @model_validator(mode="after")
     def _one_way_to_stop(self) -> Self:
-        if self.count and self.max != Trials.model_fields["max"].default:
-            raise ValueError("give `count` or `max`, not both")
+        for name in ("max", "seconds"):
+            if self.count and getattr(self, name) != Trials.model_fields[name].default:
+                raise ValueError(f"give `count` or `{name}`, not both")
         return self
 
     @property
@@ -61,6 +65,8 @@ class Progress:
     recipes: tuple[str, ...] = ()  # of the sequences, if they are an adversary's
     note: str = ""  # why `auto` could not anneal
     set_aside: str = ""  # the JSON of the cell's progress under another method
+    seconds_per_trial: float = 0.0  # reckoned and never measured, so that the allowance always buys the same
+    annealing_seconds: float = 0.0  # the allowance that annealing needs, if `auto` could not afford it
 
     @property
     def trials(self) -> int:
@@ -76,6 +82,30 @@ class Progress:
     def full_estimate(self) -> Estimate:
         """The error with the regret, and with the shares if they were counted."""
         return with_outcomes(self.estimate, tuple(self._totals.values()), self._totals[self._worst_sequence])
+
+    def result(self, target: Trials) -> Estimate:
+        """The full estimate, whose note says what a larger allowance would buy if the cell lacks one."""
+        found = self.full_estimate
+        if self.status(target) != "capped" or self._is_hopeless:
+            return found
+        notes = [found.note]
+        if self.trials < target.cap:
+            notes.append(f"it used up its allowance of {target.seconds:g} s, {self._what_more_buys(target)}")
+        if self.annealing_seconds:
+            needed = _rounded_up(self.annealing_seconds)
+            notes.append(f"annealing, which measures far rarer errors, needs `seconds` = {needed} or more")
+        return replace(found, note="; ".join(filter(None, notes)))
+
+    def _what_more_buys(self, target: Trials) -> str:
+        if self.method == "plain" and not self.estimate.failures:
+            return "and ten times the `seconds` would lower this upper bound tenfold, or find an error"
+        if math.isinf(self._precision):
+            trials, gain = self._trials_unlimited(target), "may give an interval"
+        else:
+            trials = math.ceil(self.trials * (self._precision / target.precision) ** 2)
+            gain = f"would take its precision from {self._precision:.2g} to about {target.precision:g}"
+        also = f" with `max` = {_rounded_up(trials)}" if trials > target.max else ""
+        return f"and `seconds` = {_rounded_up(trials * self.seconds_per_trial)}{also} {gain}"
 
     @property
     def best_arm(self) -> str:
@@ -110,21 +140,34 @@ class Progress:
         return self._totals[self._worst_sequence].stopping_precision(self.estimate)
 
     def status(self, target: Trials) -> Literal["pending", "done", "capped"]:
+        if target.count:
+            return "done" if self.trials >= target.count else "pending"
         precise = self.trials > 0 and self._precision <= target.precision
-        if not target.count and any(tally.is_hopeless for tally in self.tallies):
+        if self._is_hopeless:
             return "capped"
-        if self.trials >= target.cap:
-            return "done" if precise or target.count else "capped"
-        return "done" if precise and not (target.count or self.rest) else "pending"
+        if not precise and 0 < self.annealing_seconds <= target.seconds:
+            return "pending"
+        if self.trials >= target.cap or self.tallies[0].trials >= self.most_trials(target):
+            return "done" if precise else "capped"
+        return "done" if precise and not self.rest else "pending"
+
+    @property
+    def _is_hopeless(self) -> bool:
+        return any(tally.is_hopeless for tally in self.tallies)
+
+    def most_trials(self, target: Trials) -> int:
+        """The cap, or what the allowance buys. The batch in which that runs out is still played in full."""
+        if target.count or not self.seconds_per_trial:
+            return target.cap
+        return math.ceil(min(target.cap, target.seconds / self.seconds_per_trial))
 
     def is_finished(self, target: Trials) -> bool:
-        # With a count, the interval is not computed, since that takes longer than a small batch.
-        return self.trials >= target.count if target.count else self.status(target) != "pending"
+        return self.status(target) != "pending"
 
     def upcoming(self, target: Trials) -> Iterator[Batch]:
-        """The batches from here to the cap. The cell may stop sooner."""
+        """The batches from here to the cap or the end of the allowance. The cell may stop sooner."""
         number, trials = self.batches, self.tallies[0].trials
-        while trials < target.cap:
+        while trials < self.most_trials(target):
             batch = Batch(number, min(self._size(number), target.cap - trials))
             yield batch
             number, trials = number + 1, trials + batch.trials
@@ -152,7 +195,7 @@ class Progress:
         trials = self.tallies[0].trials + sum(batch.trials for batch in batches)
         # Batches that cannot finish the cell need no interval each.
         may_finish = not target.count and self._kind.least_precision(histories) <= target.precision
-        if batches[0].number == self.batches and trials < target.cap and not may_finish:
+        if batches[0].number == self.batches and trials < self.most_trials(target) and not may_finish:
             tallies = tuple(map(self._kind.total, histories))
             return replace(self, tallies=tallies, batches=self.batches + len(batches), rest=())
         return self.absorb_until_finished(zip(batches, drawn, strict=True), target)
@@ -164,15 +207,15 @@ class Progress:
 
     def trials_wanted(self, target: Trials) -> int:
         """A guess at the number of trials at which the cell will stop, for planning shards."""
-        if target.count:
-            return target.count
+        return target.count or min(self.most_trials(target), self._trials_unlimited(target))
+
+    def _trials_unlimited(self, target: Trials) -> int:
         shortfall = self.estimate.precision / target.precision if self.trials else math.inf
-        wanted = self._kind.trials_wanted(self.batches, self.trials, shortfall)
-        return min(target.cap, max(wanted, self._size(0)))
+        return max(self._kind.trials_wanted(self.batches, self.trials, shortfall), self._size(0))
 
     def to_json(self) -> str:
         state = {field.name: getattr(self, field.name) for field in fields(self)}
-        for name in ("recipes", "note", "set_aside"):  # most cells have none of these
+        for name in ("recipes", "note", "set_aside", "annealing_seconds"):  # most cells have none of these
             if not state[name]:
                 del state[name]
         return json.dumps(state, separators=(",", ":"), default=vars)
@@ -190,6 +233,12 @@ class Progress:
 
     def _size(self, number: int) -> int:
         return self._kind.batch_size(number, self.first_batch, self.largest_batch)
+
+
+def _rounded_up(number: float) -> str:
+    """To two digits, and written as a study file takes it."""
+    unit = 10.0 ** (math.floor(math.log10(number)) - 1)
+    return f"{math.ceil(number / unit) * unit:.15g}"
 
 
 def _added(first: Tallies, second: Tallies) -> Tallies:

@@ -25,6 +25,11 @@ class Setup(NamedTuple):
         return min(instance.ranking.gap for instance in self.instances)
 
     @property
+    def complexity(self) -> float:
+        """H_Adjacent at the real gap."""
+        return self.cell.arm_set.design("adjacent").value / self.gap**2
+
+    @property
     def plan(self) -> Plan | None:
         return fixed_plan(self.algorithm)
 

@@ -6,7 +6,6 @@ The stages are ``attacks.with_attacks``, ``setup.set_up``, ``choice.choose_metho
 
 import math
 import time
-from collections.abc import Iterator
 from dataclasses import replace
 
 from adjbai.core.errors import RunError
@@ -15,8 +14,12 @@ from adjbai.core.estimation.sampler import batch_sizes
 from adjbai.core.simulation.attacks import with_attacks
 from adjbai.core.simulation.cell import Cell
 from adjbai.core.simulation.choice import Chosen, choose_method
+from adjbai.core.simulation.costs import expected_trials
 from adjbai.core.simulation.progress import Batch, Progress, Tallies, Trials
 from adjbai.core.simulation.setup import Setup, set_up
+from adjbai.core.waiting import is_shown, report
+
+_ACTIVITIES = {"plain": "plain trials", "importance": "importance sampling", "annealing": "runs of annealing"}
 
 
 class Simulation:
@@ -36,6 +39,8 @@ class Simulation:
         return replace(
             progress,
             note=self.choice.note,
+            seconds_per_trial=1e-9 * sum(sampler.nanoseconds() for sampler in self._samplers),
+            annealing_seconds=self.choice.annealing_seconds,
             best_arms=tuple(names[one.ranking.best] for one in instances),
             recipes=tuple(one.sequence.recipe for one in instances if one.sequence.recipe),
         )
@@ -47,7 +52,7 @@ class Simulation:
         if progress.recipes != start.recipes:  # A longer search has found a worse sequence.
             return start
         if progress.method != self.method and "annealing" in (progress.method, self.method):
-            # Under `auto`, adding or removing `count` switches between the two.
+            # Under `auto`, a change of `count` or `seconds` can switch between the two.
             progress = progress.switched(start)
         if progress.method != self.method:
             raise RunError(
@@ -74,13 +79,16 @@ class Simulation:
             # The same random numbers give the same trials again, and this time their shares are counted.
             progress = replace(self.finish(Trials(count=progress.trials)), set_aside=progress.set_aside)
 
-        def drawn() -> Iterator[tuple[Batch, Tallies]]:
-            for batch in progress.upcoming(target):
-                yield batch, self.run(batch)
-                if time.monotonic() >= deadline:
-                    return
-
-        return progress if progress.is_finished(target) else progress.absorb_until_finished(drawn(), target)
+        if progress.is_finished(target):
+            return progress
+        report(activity := f"{_ACTIVITIES[self.method]} at T = {self.cell.budget:,}")
+        for batch in progress.upcoming(target):
+            progress = progress.absorb(batch, self.run(batch))
+            if progress.is_finished(target) or time.monotonic() >= deadline:
+                break
+            if is_shown():
+                report(activity, progress.trials / expected_trials(self.setup, progress, target))
+        return progress
 
 
 def prepare_simulation(cell: Cell) -> Simulation:

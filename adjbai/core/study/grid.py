@@ -153,6 +153,7 @@ class Grid:
             shares=self.study.trials.shares,
             instance=self.arm_sets[label].instance,
             counted=bool(self.study.trials.count),
+            seconds=self.study.trials.seconds,
             findings=self._findings.get((label, budget, delta, algorithm, environment)),
         )
 

@@ -14,6 +14,7 @@ from adjbai.core.arrays import as_positive, as_whole
 from adjbai.core.bounds import guaranteed_constant
 from adjbai.core.errors import InputError
 from adjbai.core.limits import MAX_BUDGET
+from adjbai.core.waiting import shows_progress
 from adjbai.experiment.arms import Arms, ExperimentArms, experiment_arms
 from adjbai.experiment.inference.decision import LEAST_ROUNDS
 from adjbai.experiment.inference.intervals import difference_margin
@@ -65,6 +66,7 @@ class Budget:
         return asdict(self)
 
 
+@shows_progress
 def budget(
     arms: Arms,
     delta: float,

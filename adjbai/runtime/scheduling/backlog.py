@@ -36,7 +36,7 @@ def find_backlog(contents: Contents, grid: Grid) -> dict[str, np.ndarray]:
         if status == "pending" and is_older[position]:
             unfinished.append(position)
         elif status != statuses[position]:
-            note = "" if status == "pending" else Progress.from_json(stored).estimate.note
+            note = "" if status == "pending" else Progress.from_json(stored).result(grid.study.trials).note
             contents.record(position, {"status": status, "note": note})
     if unfinished:
         begin_anew(contents, unfinished)

@@ -1,5 +1,8 @@
 """Shares cells out among the workers in shards, which are pieces of work that take a few seconds.
 
+Every cell first gets a short look, which finishes it if it is cheap and otherwise shows what it will cost.
+The dear cells follow, from the cheapest up.
+
 While cells are plentiful, a shard is a bundle of whole cells, which the worker runs until the time is up.
 Once there are too few cells to keep the workers busy, each unfinished cell is split into ranges of its
 batches of trials. Their tallies are absorbed in order and those past the stopping point are dropped, so a
@@ -13,22 +16,33 @@ import math
 import pickle
 import time
 import warnings
-from collections import Counter, defaultdict, deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from distributed import KilledWorker
 
+from adjbai.core.algorithms.catalogue import parts_of
 from adjbai.core.simulation.progress import Batch, Progress
 from adjbai.core.study.grid import Grid
 from adjbai.runtime.cluster.workers import Workers
 from adjbai.runtime.scheduling.arm_set_groups import small_groups
 from adjbai.runtime.scheduling.memory import bytes_needed, threads_with_room
-from adjbai.runtime.scheduling.shards import CellUpdate, Drawn, advance_cells, draw_batches, progress_values
+from adjbai.runtime.scheduling.outlook import Outlook
+from adjbai.runtime.scheduling.shards import (
+    NO_COST,
+    CellUpdate,
+    Cost,
+    Drawn,
+    advance_cells,
+    draw_batches,
+    progress_values,
+)
 from adjbai.runtime.scheduling.split_cell import SplitCell
 from adjbai.runtime.scheduling.watch import Watch, can_be_set_aside, plug_ins, watched
 from adjbai.runtime.time_limit import GRACE_SECONDS, TimeLimitReached
@@ -43,6 +57,9 @@ _SHARDS_PER_THREAD = 2  # One runs and one waits, so that no worker idles while 
 _FIRST_BUNDLE = 8  # This many cells are sent until one shard has shown how many fit into its time.
 _BUNDLE_GROWTH = 4  # A bundle has this many times the cells that the last one ran, in case they are cheaper.
 _LARGEST_BUNDLE = 2000  # This bounds the size of a message, and the driver's pause while it records one.
+_SAMPLED = 32  # So many cells of all kinds go first, and show what the others will cost.
+# A look at a dear cell may save nothing. So under a time limit, such cells wait only for this share of it.
+_SHARE_FOR_LOOKS = 0.25
 _LATE_SECONDS = 3.0  # A shard is late this long after its time is up. Each late plug-in doubles the wait.
 
 
@@ -65,35 +82,53 @@ class _Shard:
 
 
 class Scheduler:
-    """Records results in ``writer``, and calls ``on_finish`` for each cell that needs no more work."""
+    """Records results in ``writer`` and costs in ``outlook``. It calls ``on_finish`` as each cell ends."""
 
-    def __init__(self, workers: Workers, writer: Writer, grid: Grid, on_finish: Callable[[], None]) -> None:
+    def __init__(
+        self, workers: Workers, writer: Writer, grid: Grid, outlook: Outlook, on_finish: Callable[[], None]
+    ) -> None:
+        self._outlook = outlook
+        self.unsampled: set[int] = set()  # These cells of the sample have not come back yet.
         self._workers, self._writer, self._grid, self._on_finish = workers, writer, grid, on_finish
         self._target, self._deadline = grid.study.trials, workers.deadline
+        self._looks_end = time.monotonic() + _SHARE_FOR_LOOKS * (self._deadline - time.monotonic())
         self._groups = list(small_groups(writer.arm_sets.items()))
         self._group_of = {label: number for number, group in enumerate(self._groups) for label in group}
         self._progress = writer.values("progress").copy()
         self._seconds_per_trial: dict[int, float] = {}  # This is measured when a cell comes back unfinished.
         self._choices: dict[int, bytes] = {}  # These come back with it, and spare the next worker their time.
         self._queue: deque[int] = deque()
+        self._dear: list[int] = []  # These wait until every cell has been handed out for its first look.
         self._postponed: list[int] = []
         self._split: dict[int, SplitCell] = {}
         self._running: dict[Future[Any], _Shard] = {}
         self._late: deque[tuple[int, bytes]] = deque()  # These are the events of ``watched``.
         self._topic = workers.listen(lambda *event: self._late.append(event))
         self._patience, self._sent = _LATE_SECONDS, 0
-        self._bundle = _FIRST_BUNDLE
+        self._bundle, self._has_progressed = _FIRST_BUNDLE, False
         self.shards = 0  # This counts the shards that have come back.
 
     def run(self, positions: Iterable[int]) -> None:
         """Runs until these cells are finished or the deadline has passed."""
-        # Plug-ins run after the built-in cells, which they then cannot hold up. Large cells run apart.
-        passes: dict[tuple[bool, bool], list[int]] = defaultdict(list)
-        for position in positions:
-            passes[bool(self._plug_ins(position)), bool(self._bytes_needed(position))].append(position)
+        small: list[int] = []
+        large: list[int] = []  # These run apart.
+        for position in self._in_order(list(positions)):
+            (large if self._bytes_needed(position) else small).append(position)
         with suppress(TimeLimitReached):
-            for (_, is_large), cells in sorted(passes.items()):
-                self._run_and_find_killers(list(filter(self._fits, cells)) if is_large else cells)
+            self._run_and_find_killers(small)
+            self._run_and_find_killers(list(filter(self._fits, large)))
+
+    def _in_order(self, positions: list[int]) -> list[int]:
+        """The sample goes first. Within it and after it, the kinds of cell that tend to be cheap do."""
+        wanted = set(positions)
+        self.unsampled = set(islice(filter(wanted.__contains__, self._outlook.sample()), _SAMPLED))
+        is_adaptive = {label: parts_of(one) is None for label, one in self._grid.algorithms.items()}
+
+        def turn(position: int) -> tuple[bool, bool, bool]:
+            key = self._writer.key(position)
+            return position not in self.unsampled, bool(plug_ins(self._grid, key)), is_adaptive[key[3]]
+
+        return sorted(positions, key=turn)
 
     def late_cells(self) -> dict[int, float]:
         """The cells that are holding up a shard, and for how many seconds at least. The oldest is first."""
@@ -128,13 +163,19 @@ class Scheduler:
         """Returns the cells of the shards whose workers were killed."""
         if not positions or self._is_overtime():
             return {}
-        self._queue, self._postponed, self._split, self._running = deque(positions), [], {}, {}
+        self._queue, self._dear, self._postponed, self._split, self._running = (
+            deque(positions),
+            [],
+            [],
+            {},
+            {},
+        )
         # These are shared anew, since Dask gives up for good on a value if workers die while they load it.
         self._shared_grid = self._workers.share(self._grid)
         self._shared_groups: dict[int, Any] = {}
         needed = max(map(self._bytes_needed, positions))
         suspects: dict[int, KilledWorker] = {}
-        while self._queue or self._postponed or self._split or self._awaited():
+        while self._queue or self._dear or self._postponed or self._split or self._awaited():
             if not self._is_overtime():
                 self._fill(needed)
             elif all(shard.is_set_aside for shard in self._awaited()):
@@ -163,8 +204,8 @@ class Scheduler:
         return list(filter(self._is_wanted, self._running.values()))
 
     def _is_overtime(self) -> bool:
-        """Until a shard has come back, the grace after the deadline is used too, to make some progress."""
-        return self.shards > 0 and time.monotonic() > self._deadline
+        """Until some progress has been saved, the grace after the deadline is used too."""
+        return self._has_progressed and time.monotonic() > self._deadline
 
     def _note_late(self, number: int, earlier: bytes) -> None:
         """Leaves a late shard with only the cell that it is running."""
@@ -195,6 +236,10 @@ class Scheduler:
             usable, shards_per_thread = fitting or usable, 1
         places = shards_per_thread * sum(usable.values())
         active = [shard for shard in self._running.values() if not shard.is_set_aside]
+        if not self._queue or time.monotonic() > self._looks_end:
+            self._dear.sort(key=lambda position: -self._outlook.cost_of(position).left)
+            self._queue.extendleft(self._dear)
+            self._dear = []
         if not (self._queue or active or any(cell.seconds_left for cell in self._split.values())):
             self._queue, self._postponed = deque(self._postponed), []
         busy = Counter(shard.worker for shard in active)
@@ -204,7 +249,7 @@ class Scheduler:
             for place in range(busy[worker], shards_per_thread * threads)
         ]
         bundles = sum(not shard.batches for shard in active)
-        scarce = len(self._queue) + len(self._split) + bundles < places
+        scarce = len(self._queue) + len(self._dear) + len(self._split) + bundles < places
         if scarce:
             self._split_begun_cells()
         time_left = max(self._deadline - time.monotonic(), _SHORTEST_SHARD_SECONDS)
@@ -263,26 +308,36 @@ class Scheduler:
     def _receive_bundle(self, positions: list[int], updates: list[CellUpdate]) -> None:
         self._queue.extendleft(reversed(positions[len(updates) :]))
         self._bundle = min(_BUNDLE_GROWTH * max(len(updates), 1), _LARGEST_BUNDLE)
-        for position, (values, seconds_per_trial, warning, choice) in zip(positions, updates, strict=False):
-            if warning:
-                warnings.warn(warning, stacklevel=1)
-            self._record(position, values)
-            if values["status"] == "pending":
-                self._seconds_per_trial[position] = max(seconds_per_trial, 1e-12)
-                self._choices[position] = choice
-                self._queue.appendleft(position)
+        for position, update in zip(positions, updates, strict=False):
+            if update.warning:
+                warnings.warn(update.warning, stacklevel=1)
+            self._record(position, update.values, update.cost)
+            if update.values["status"] == "pending":
+                is_first_look = position not in self._choices
+                self._choices[position] = update.choice
+                if update.seconds_per_trial:
+                    self._seconds_per_trial[position] = update.seconds_per_trial
+                if is_first_look and update.cost.left > SHARD_SECONDS:
+                    self._dear.append(position)
+                else:
+                    self._queue.appendleft(position)
 
     def _receive_range(self, position: int, batches: list[Batch], drawn: Drawn | CellValues) -> None:
         if isinstance(drawn, Drawn):
-            self._split[position].absorb(batches, drawn)
-            self._record(position, progress_values(self._split[position].progress, self._target))
+            cell = self._split[position]
+            cell.absorb(batches, drawn)
+            cost = cell.cost(drawn.seconds, self._outlook.cost_of(position))
+            self._record(position, progress_values(cell.progress, self._target), cost)
         else:
             self._record(position, drawn)
 
-    def _record(self, position: int, values: CellValues) -> None:
+    def _record(self, position: int, values: CellValues, cost: Cost = NO_COST) -> None:
         self._writer.record(position, values)
+        self._outlook.note(position, cost)
+        self.unsampled.discard(position)
+        self._has_progressed |= values["status"] != "pending" or "progress" in values
         if values["status"] == "pending":
-            self._progress[position] = values["progress"]
+            self._progress[position] = values.get("progress", self._progress[position])
         else:
             self._split.pop(position, None)
             self._seconds_per_trial.pop(position, None)

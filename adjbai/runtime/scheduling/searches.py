@@ -12,6 +12,7 @@ from adjbai.core.arm_set import ArmSet
 from adjbai.core.simulation.attacks import as_stored, from_stored, needs_search
 from adjbai.core.study.grid import DIMENSIONS, Grid
 from adjbai.runtime.cluster.workers import Workers
+from adjbai.runtime.scheduling.outlook import Outlook
 from adjbai.runtime.scheduling.scheduler import shard_seconds
 from adjbai.runtime.scheduling.shards import advance_search
 from adjbai.storage.contents import Contents
@@ -34,6 +35,9 @@ class RowSearch:
 
     def jobs(self) -> list[Job]:
         return self.state.jobs(self.budgets, self.seconds)
+
+    def seconds_left(self) -> float:
+        return self.state.seconds_left(self.budgets, self.seconds)
 
     def absorb(self, job: Job, result: Result) -> None:
         self.state.absorb(job, result)
@@ -60,7 +64,10 @@ def sort_by_search(contents: Contents, grid: Grid, positions: list[int]) -> tupl
 
 
 def run_searches(
-    searches: list[RowSearch], workers: Workers, on_failure: Callable[[RowSearch, BaseException], None]
+    searches: list[RowSearch],
+    workers: Workers,
+    outlook: Outlook,
+    on_failure: Callable[[RowSearch, BaseException], None],
 ) -> None:
     """Runs until every search has ended or the deadline has passed."""
     running: dict[Future[Any], tuple[RowSearch, Job]] = {}
@@ -89,8 +96,12 @@ def run_searches(
             return
         for future in workers.wait(running):
             (search, job), has_progressed = running.pop(future), True
+            if search not in open_searches:
+                continue
+            outlook.search_seconds -= search.seconds_left()
             if not (error := future.exception()):
                 search.absorb(job, future.result())
-            elif search in open_searches:
+                outlook.search_seconds += search.seconds_left()
+            else:
                 open_searches.remove(search)
                 on_failure(search, error)

@@ -1,7 +1,7 @@
 """The driver's record of a cell whose trials are shared out."""
 
 from adjbai.core.simulation.progress import Batch, Progress, Tallies, Trials
-from adjbai.runtime.scheduling.shards import Drawn
+from adjbai.runtime.scheduling.shards import Cost, Drawn
 
 
 class SplitCell:
@@ -31,6 +31,16 @@ class SplitCell:
             if self._issued >= goal:
                 break
         return batches
+
+    def cost(self, spent: float, before: Cost) -> Cost:
+        """The cost after a range that took so many seconds."""
+        if self.progress.is_finished(self._target):
+            return Cost(spent)
+        left = max(self._wanted - self.progress.trials, 1) * self.seconds_per_trial
+        if self.progress.estimate.failures:
+            return Cost(spent, left)
+        # Until a trial errs, the worker's guess from the theory is the better one.
+        return Cost(spent, max(left, before.left - spent), before.ends_as_bound)
 
     def absorb(self, batches: list[Batch], drawn: Drawn) -> None:
         self.seconds_per_trial = max(drawn.seconds, 1e-6) / sum(batch.trials for batch in batches)

@@ -206,7 +206,7 @@ def test_auto_says_why_it_could_not_anneal_and_only_then():
     assert note([0.2, 0], 200) == note([0.2, 0], 20_000, trials=500) == ""
     assert "no noise so large" in note([0.2, 0], 20_000, noise=0, max_trials=500)
     ramp = np.linspace([0.2, 0], [0.3, 0], 1_100_000)
-    assert "slow" in note(ramp, None, max_trials=2)
+    assert "needs `seconds` = 670" in note(ramp, None, max_trials=2)
 
 
 def test_adding_and_removing_a_count_loses_no_trials():

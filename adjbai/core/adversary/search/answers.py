@@ -21,12 +21,16 @@ class Interrupted(Exception):
     """The deadline has passed."""
 
 
+def trials_answered(saved: str) -> int:
+    return int(saved.partition(":")[0] or 0)
+
+
 class Answers:
     """``stream(n)`` gives the random numbers of the trials that begin with the one of number n."""
 
     def __init__(self, saved: str, stream: Callable[[int], np.random.Generator], deadline: float) -> None:
-        count, _, bits = saved.partition(":")
-        self._erred = np.unpackbits(np.frombuffer(b64decode(bits), np.uint8), count=int(count or 0)).tolist()
+        packed = np.frombuffer(b64decode(saved.partition(":")[2]), np.uint8)
+        self._erred = np.unpackbits(packed, count=trials_answered(saved)).tolist()
         self._saved, self._asked = len(self._erred), 0
         self._stream, self._deadline = stream, deadline
 

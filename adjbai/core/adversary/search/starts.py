@@ -36,6 +36,10 @@ class Prices(NamedTuple):
         """The starts keep at least half of the time."""
         return 0 < self.of_common_errors <= seconds / 2
 
+    @property
+    def first_start_trials(self) -> int:
+        return USUAL_TRIALS if self.of_common_errors else _COUNTED_TRIALS
+
     def starts_within(self, seconds: float) -> int:
         seconds -= self.of_common_errors * self.affords_common_errors(seconds)
         spent = np.repeat(self.of_starts, STARTS_PER_SIZE).cumsum()

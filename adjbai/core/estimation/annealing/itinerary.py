@@ -23,6 +23,7 @@ from adjbai.core.estimation.annealing.second_search.search import (
 )
 from adjbai.core.estimation.plain import PlainSampler
 from adjbai.core.estimation.player import Player
+from adjbai.core.waiting import report
 
 # A sequence is plainly not the worst if its pilot's ln P is below another's by this much. That is several
 # times the standard deviation of a run that is trusted.
@@ -99,6 +100,7 @@ def itineraries_for(
     for index, instance in enumerate(instances):
         route, rng = found[index].route, stream(len(instances) + index)
         player, known = ScaledPlayer(Player(instance, algorithm, route.layout)), _largest(found)
+        report(f"the second search for ways to err at T = {algorithm.budget:,}")
         addition = second_search(player, route, annealed[index], known, work, rng)
         found[index] = Itinerary(route, addition)
         if player.left_the_tape:

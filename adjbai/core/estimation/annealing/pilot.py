@@ -20,6 +20,7 @@ from adjbai.core.estimation.annealing.route import Level, Route, begin, descend_
 from adjbai.core.estimation.annealing.runs import PARTICLES
 from adjbai.core.estimation.annealing.survey import surveyed
 from adjbai.core.estimation.player import Player
+from adjbai.core.waiting import report
 
 # Annealing begins at the smallest scale where this share of the trials err. Down to there, plain trials are
 # cheaper than levels, and give independent particles.
@@ -68,19 +69,21 @@ def find_route(
 
 def _explore(player: ScaledPlayer, rng: np.random.Generator, hopeless: float) -> tuple[Route, Errors | None]:
     layout = player.player.layout
-    if not (beginning := _first_scale(player, rng)):
+    if not (beginning := first_scale(player, rng)):
         return Route(math.inf, 1.0, [], -math.inf, 0.0, 1.0, layout), None
-    first_scale, common_error = beginning
+    top, common_error = beginning
     pair: list[Population] = []
     while len(pair) < 2:
-        pair += filter(None, [begin(player, first_scale, common_error, PARTICLES // 2, rng)])
+        pair += filter(None, [begin(player, top, common_error, PARTICLES // 2, rng)])
 
     levels: list[Level] = []
     steps: dict[Move, float] = defaultdict(lambda: 1.0)
-    scale = measured_at = first_scale
+    scale = measured_at = top
     clustered_at, density, variance = math.inf, _AFFORDABLE_DENSITY, 1 / PARTICLES
     repeated, reseeding = _repeated_share(pair), 1.0
+    activity = f"annealing's pilot at T = {player.player.algorithm.budget:,}"
     while scale > 1 and _log_error(pair) > hopeless:
+        report(activity, 1 - math.log(scale) / math.log(top))
         scale = max(scale * math.exp(-1 / (density * _levels_per_unit(pair[0]))), 1.0)
         for population in pair:
             population.cool(scale)
@@ -100,7 +103,7 @@ def _explore(player: ScaledPlayer, rng: np.random.Generator, hopeless: float) ->
             density = _next_density(rate, _levels_per_unit(pair[0]))
             measured_at, repeated = scale, _repeated_share(pair)
             reseeding = _reseeding(repeated)
-    route = Route(first_scale, common_error, levels, _log_error(pair), variance, repeated, layout)
+    route = Route(top, common_error, levels, _log_error(pair), variance, repeated, layout)
     halves = [
         one.errors() if scale == 1 else Errors(one.particles, one.log_weights, variance) for one in pair
     ]
@@ -113,7 +116,7 @@ def _reseeding(repeated_share: float) -> float:
     return max(-math.log(_KEPT_ERRORS) / lost, 1 / SEEDS)
 
 
-def _first_scale(player: ScaledPlayer, rng: np.random.Generator) -> tuple[float, float] | None:
+def first_scale(player: ScaledPlayer, rng: np.random.Generator) -> tuple[float, float] | None:
     """The smallest scale at which errors are common, and their share there."""
     for scale in (_SCALE_FACTOR**power for power in range(_SCALES)):
         if len(player.errors_among(PARTICLES, scale, rng).erred) >= _COMMON_ERROR * PARTICLES:
@@ -121,6 +124,11 @@ def _first_scale(player: ScaledPlayer, rng: np.random.Generator) -> tuple[float,
             errors = len(player.errors_among(4 * PARTICLES, scale, rng).erred)
             return scale, max(errors / (4 * PARTICLES), _COMMON_ERROR / 2)
     return None
+
+
+def usual_levels(population: Population) -> float:
+    """About how many levels a pilot will plan from this population down to the scale 1."""
+    return _AFFORDABLE_DENSITY * _levels_per_unit(population) * math.log(population.scale)
 
 
 def _levels_per_unit(population: Population) -> float:

@@ -19,6 +19,7 @@ from adjbai.core.geometry.hull.relaxation import Relaxation
 from adjbai.core.geometry.hull.verdicts import EXTREME, THIN, UNDECIDED, Standard, Verdicts
 from adjbai.core.geometry.hull.vertex_limit import refuse_plain_excess
 from adjbai.core.geometry.hull.vertices import vertices_among
+from adjbai.core.waiting import report
 
 Mapper = Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]]
 
@@ -60,10 +61,12 @@ def _graph_from_all_pairs(frame: Frame, standard: Standard, mapper: Mapper) -> G
     chunk_count = min(len(vertices) ** 2 * max(rank, 10) // CHUNK_WORK + 1, _MOST_CHUNKS)
     chunks = [np.arange(first, len(vertices), chunk_count) for first in range(chunk_count)]
     parts, undecided = [], 0
+    report(activity := "the edges of the hull")
     for pairs, verdicts in (mapper if chunk_count >= _LEAST_SHARED_CHUNKS else map)(work, chunks):
         stop_if_unclear(verdicts, vertex_verdicts, standard)
         undecided += int(np.count_nonzero(verdicts & UNDECIDED))
         parts.append((pairs, verdicts))
+        report(activity, len(parts) / chunk_count)
         require_affordable(undecided, len(vertices), rank)
     pairs, verdicts = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
     return graph_from(frame, vertices, vertex_verdicts, pairs, verdicts)

@@ -25,6 +25,7 @@ from adjbai.core.simulation.estimate import AlgorithmLike, cell_with_theta
 from adjbai.core.simulation.facts import facts_of
 from adjbai.core.simulation.setup import Setup, set_up
 from adjbai.core.study.fitting.fit import LEAST_POINTS, exponent, slower_decay, usable
+from adjbai.core.waiting import shows_progress
 
 if TYPE_CHECKING:
     from adjbai.core.estimation.annealing.itinerary import Itinerary
@@ -80,6 +81,7 @@ class Rung(NamedTuple):
     high: float
 
 
+@shows_progress
 def error_exponent(
     X: Arms,
     theta: ArrayLike,
