@@ -3,6 +3,7 @@ from . import paper as paper
 from .core.algorithms.base import Algorithm as Algorithm
 from .core.algorithms.base import Problem as Problem
 from .core.algorithms.base import places as places
+from .core.algorithms.least_squares import least_squares as least_squares
 from .core.algorithms.round_by_round import RoundByRound as RoundByRound
 from .core.algorithms.steps.interface import Stepwise as Stepwise
 from .core.algorithms.steps.stopping.rule import is_sure as is_sure
@@ -12,6 +13,7 @@ from .core.algorithms.steps.stopping.rule import stopping_rule as stopping_rule
 from .core.algorithms.steps.ties import random_argmax as random_argmax
 from .core.algorithms.steps.vectors import add_scaled as add_scaled
 from .core.algorithms.steps.vectors import vecmat as vecmat
+from .core.algorithms.subset_design import subset_design as subset_design
 from .core.arm_set import ArmSet as ArmSet
 from .core.bandit.bandit import Bandit as Bandit
 from .core.design.optimal import Design as Design

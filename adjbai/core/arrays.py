@@ -34,6 +34,17 @@ def as_finite(values: ArrayLike, what: str) -> Floats:
     return array
 
 
+def as_rows(values: ArrayLike, what: str, arms: int) -> Floats:
+    """A number for each arm, in one row or in a row for each trial."""
+    rows = as_finite(values, what)
+    if rows.ndim not in (1, 2) or rows.shape[-1] != arms:
+        raise InputError(
+            f"{what} must have a column for each of the {arms} arms, and one row or a row for each trial, "
+            f"not the shape {rows.shape}"
+        )
+    return rows
+
+
 def as_arms(values: ArrayLike, what: str = "arm") -> Floats:
     """A (K, d) array that holds at least two distinct arms."""
     require_no_extras(values)

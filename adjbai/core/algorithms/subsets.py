@@ -161,7 +161,8 @@ class SubsetDesigns:
     def _solve_g(self, members: Ints) -> Floats:
         weights, (playable, arms, targets) = np.zeros(len(self.points)), self.g_problem(members)
         if self._are_arms and (arms.shape[1] == len(members) or len(members) == 1):
-            variances = np.ones(len(members)) if targets is arms else squared_norms(targets)
+            are_alike = targets is arms or len(members) == 1  # a single member may be the zero vector
+            variances = np.ones(len(members)) if are_alike else squared_norms(targets)
             weights[members] = variances / variances.sum()  # each arm alone tells of its own mean
             return weights
         kind, directions = ("g", None) if targets is arms else (None, targets)
@@ -206,6 +207,15 @@ def shared_by_bytes(point_bytes: bytes, candidate_bytes: bytes, rank: int, are_a
     return SubsetDesigns(points, points if point_bytes == candidate_bytes else candidates, are_arms)
 
 
+def designs_of(arm_set: ArmSet, rows: Ints, candidate_rows: Ints, unit: float = 1.0) -> SubsetDesigns:
+    """The designs on these arms for these candidates, with the noise scales measured in ``unit``."""
+    span = whiten(arm_set.scaled_arms[rows] * unit)
+    points = candidates = span.coordinates
+    if arm_set.extras:
+        candidates = span.express(arm_set.measured_candidates[candidate_rows])
+    return shared(points, candidates, not arm_set.has_candidates)
+
+
 def _noise_unit(arm_set: ArmSet) -> float:
     """The unit of the noise scales in which ρ of all candidates is what it is under equal noise.
 
@@ -233,12 +243,9 @@ class SubsetAlgorithm(Algorithm):
         self.rows = distinct_rows(arm_set)
         self.candidate_rows = distinct_candidates(arm_set) if arm_set.has_candidates else self.rows
         unit = _noise_unit(arm_set) if self.counts_phases_by_variance else 1.0
-        span = whiten(arm_set.scaled_arms[self.rows] * unit)
         self.scales = arm_set.noise_scales[self.rows] / unit
-        self.points = self.candidates = span.coordinates
-        if arm_set.extras:
-            self.candidates = span.express(arm_set.measured_candidates[self.candidate_rows])
-        self.subsets = shared(self.points, self.candidates, not arm_set.has_candidates)
+        self.subsets = designs_of(arm_set, self.rows, self.candidate_rows, unit)
+        self.points, self.candidates = self.subsets.points, self.subsets.candidates
         self._weighted_points = self.points / self.scales[:, None]
 
     def moments(self, sums: Floats) -> Floats:

@@ -1,18 +1,21 @@
 """Turns a design's weights into whole numbers of pulls."""
 
 import heapq
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adjbai.core.arrays import Floats, Ints, as_budget, as_finite
+from adjbai.core.arrays import Bools, Floats, Ints, as_budget, as_finite
 from adjbai.core.design.canonical import canonical_order, reordered
 from adjbai.core.design.directions import Directions, Listed, in_span
 from adjbai.core.design.exchange import exchange
 from adjbai.core.design.span import whiten
 from adjbai.core.design.support import priority_sample, thinned
 from adjbai.core.errors import InfeasibleError, InputError
+from adjbai.core.limits import MAX_BUDGET, require_at_most
 
 GUARANTEED_RATIO = 2.0  # Eq. 36 promises that rounding raises the worst variance by at most this factor
 _NEAR_ENOUGH = 1.02  # an optimal design's ratio is at least 1, so a search could gain little below this
@@ -26,44 +29,102 @@ class Allocation:
     ratio: float
 
 
-def round_design(weights: ArrayLike, T: int) -> Ints:
+def round_design(weights: ArrayLike, T: int | ArrayLike) -> Ints:
     """Pukelsheim's efficient rounding: pulls per arm that sum to T and maximise the least n_x / λ_x.
 
+    ``weights`` is one row or a row for each trial, and need not sum to 1. ``T`` is one number or one for each
+    trial, as is ``bandit.remaining``. In that case a trial may have 0 rounds, and then needs no weights.
     With fewer rounds than weighted arms, a sample of them that favours the heavy ones gets one pull each.
 
     >>> adjbai.round_design([0.5, 0.3, 0.2], 7)
     array([3, 2, 2])
+    >>> adjbai.round_design([[0.5, 0.3, 0.2], [1, 0, 1]], [7, 10])
+    array([[3, 2, 2],
+           [5, 0, 5]])
     """
-    budget = as_budget(T)
-    weights = as_finite(weights, "weights")
-    if weights.ndim != 1 or not weights.any() or weights.min() < 0:
-        raise InputError("weights must be a list of numbers, none negative and at least one positive")
-    weights = weights / weights.max()
-    earns_a_pull = budget * weights >= weights.sum() / 2
-    pool = weights * earns_a_pull if np.count_nonzero(earns_a_pull) >= budget else weights
-    # Simply taking the heaviest of many nearly equal weights would pick arms from one side of the set.
-    support = np.flatnonzero(priority_sample(pool, budget))
-    support = support[np.argsort(-weights[support], kind="stable")]
-    shares = weights[support] / weights[support].sum()
-    counts = np.zeros(len(weights), dtype=np.int64)
-    counts[support] = _apportion(shares, budget)
+    budgets, given = _as_budgets(T), as_finite(weights, "weights")
+    if given.ndim not in (1, 2) or not given.shape[-1]:
+        raise InputError(
+            f"weights must be a list of numbers, or one for each trial, not of shape {given.shape}"
+        )
+    if given.ndim == 2 and budgets.ndim == 1 and len(budgets) != len(given):
+        raise InputError(f"there are {len(given)} rows of weights, but {len(budgets)} values of T")
+    heaviest = given.max(axis=-1, keepdims=True)
+    if given.min(initial=0) < 0 or ((heaviest[..., 0] == 0) & (budgets > 0)).any():
+        raise InputError("each row of weights must have none negative and at least one positive")
+    scaled = given / np.where(heaviest > 0, heaviest, 1)
+    if given.ndim == 1 and budgets.ndim == 0:
+        return _apportion(scaled[None], budgets[None], _meet_budgets)[0]
+    trials = len(given) if given.ndim == 2 else len(budgets)
+    if given.ndim == 1:
+        scaled = np.tile(scaled, (trials, 1))
+    return _apportion(scaled, np.full(trials, budgets), _compiled_meet_budgets())
+
+
+def _as_budgets(T: int | ArrayLike) -> Ints:
+    if not np.iterable(T) or isinstance(T, str):
+        return np.array(as_budget(T))
+    budgets = as_finite(T, "T")
+    if budgets.ndim != 1 or (budgets % 1).any() or (budgets < 0).any():
+        raise InputError("T must be a whole number, or a list with one for each trial and none negative")
+    require_at_most(int(budgets.max(initial=0)), MAX_BUDGET, "rounds (T)")
+    return budgets.astype(np.int64)
+
+
+def _apportion(weights: Floats, budgets: Ints, meet_budgets: Callable[..., None]) -> Ints:
+    """Rounds each row up from a little less than its budget, and then corrects its total.
+
+    The largest weight of a row is 1. The weights of arms that get no pull are set to 0.
+    """
+    weights[budgets == 0] = 0
+    sizes = np.count_nonzero(weights, axis=1)
+    for trial in np.flatnonzero(sizes > budgets):
+        weights[trial] *= _sampled(weights[trial], budgets[trial])
+        sizes[trial] = np.count_nonzero(weights[trial])
+    # Summed in sorted order, a total does not depend on the order of the arms even in its last digit.
+    falling = -np.sort(-weights, axis=1)
+    totals = falling.sum(axis=1, where=falling > 0, keepdims=True)
+    shares = weights / np.where(totals > 0, totals, 1)
+    counts = np.ceil((budgets - sizes / 2)[:, None] * shares).astype(np.int64)
+    meet_budgets(counts, shares, weights, budgets - counts.sum(axis=1))
     return counts
 
 
-def _apportion(shares: Floats, budget: int) -> list[int]:
-    """Rounds up, then adds pulls where n/λ is least or removes them where (n − 1)/λ is greatest."""
-    pulls, parts = np.ceil((budget - len(shares) / 2) * shares).astype(np.int64).tolist(), shares.tolist()
-    missing = budget - sum(pulls)
+def _sampled(weights: Floats, budget: int) -> Bools:
+    """The arms to pull if there are fewer rounds than weighted arms."""
+    earns_a_pull = budget * weights >= weights.sum() / 2
+    pool = weights * earns_a_pull if np.count_nonzero(earns_a_pull) >= budget else weights
+    # Simply taking the heaviest of many nearly equal weights would pick arms from one side of the set.
+    return priority_sample(pool, budget) > 0
 
-    def priority(arm: int) -> tuple[float, int]:
-        return (pulls[arm] if missing > 0 else 1 - pulls[arm]) / parts[arm], arm
 
-    queue = sorted(map(priority, np.flatnonzero(shares).tolist()))
-    for _ in range(abs(missing)):
-        arm = queue[0][1]
-        pulls[arm] += 1 if missing > 0 else -1
-        heapq.heapreplace(queue, priority(arm))
-    return pulls
+def _meet_budgets(counts: Ints, shares: Floats, weights: Floats, missing: Ints) -> None:
+    """Adds each row's missing pulls where n/λ is least, or removes its excess where (n − 1)/λ is greatest.
+
+    Ties go to the heavier arm, and then to the first.
+    """
+    for trial in range(len(counts)):
+        if missing[trial] == 0:
+            continue
+        pulls, parts = counts[trial], shares[trial]
+        step, offset = (1, 0) if missing[trial] > 0 else (-1, 1)
+        queue = [
+            ((offset + step * pulls[arm]) / parts[arm], -weights[trial, arm], arm)
+            for arm in parts.nonzero()[0]
+        ]
+        heapq.heapify(queue)
+        for _ in range(abs(missing[trial])):
+            _, lightness, arm = queue[0]
+            pulls[arm] += step
+            heapq.heapreplace(queue, ((offset + step * pulls[arm]) / parts[arm], lightness, arm))
+
+
+@cache
+def _compiled_meet_budgets() -> Callable[..., None]:
+    """A batch of trials repays loading numba, which one row does not."""
+    from adjbai.core.compiled.jit import compiled
+
+    return compiled(_meet_budgets)
 
 
 def needs_no_check(weights: Floats, T: int, rank: int) -> bool:

@@ -6,7 +6,7 @@ from scipy.linalg import lapack
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.design.span import Span, sticks_out, whiten
 
-_RANK_TOLERANCE = 1e-11  # singular values below this share of the largest are rounding error of the whitening
+RANK_TOLERANCE = 1e-11  # singular values below this share of the largest are rounding error of the whitening
 _MOST_DOUBT = 1e-3  # however coarse the digits, variances that differ by a larger share do not tie
 
 
@@ -21,7 +21,7 @@ def root_and_kernel(coordinates: Floats, weights: Floats | Ints) -> tuple[Floats
         return np.zeros((coordinates.shape[1], 0)), np.eye(coordinates.shape[1])
     # The rank is read from the arms alone, so that a small weight is not taken for none.
     _, singular, axes, _ = lapack.dgesdd(used, full_matrices=len(used) < used.shape[1])
-    rank = np.count_nonzero(singular > _RANK_TOLERANCE * singular[0])
+    rank = np.count_nonzero(singular > RANK_TOLERANCE * singular[0])
     if not rank:
         return axes[:0].T, axes.T
     basis = axes[:rank].T

@@ -30,7 +30,7 @@ def test_rounding_spends_the_budget_on_weighted_arms(budget):
     [
         ([1, -1], 5, "none negative"),
         ([0, 0], 5, "at least one positive"),
-        ([[1, 1]], 5, "list of numbers"),
+        ([[[1, 1]]], 5, "list of numbers"),
         ([1, np.nan], 5, "NaN"),
         ([1, 1], 2.5, "whole number"),
         ([1, 1], 0, "at least 1"),

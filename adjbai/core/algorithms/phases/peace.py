@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from adjbai.core.algorithms.base import Problem, estimated_places
-from adjbai.core.algorithms.information import Information
+from adjbai.core.algorithms.least_squares import LinearFit
 from adjbai.core.algorithms.subset_cache import BySubset
 from adjbai.core.algorithms.subsets import SubsetAlgorithm, longest_prefix
 from adjbai.core.arrays import Bools, Floats, Ints
@@ -33,7 +33,7 @@ class Peace(SubsetAlgorithm):
         self.phases = math.ceil(max(math.log2(self.gamma(self.all_candidates(1))[0]), 2))
         self.require_phases(self.phases)
         self.solves = _COST_OF_A_WIDTH * self.phases * np.log2(2 * len(self.candidates))
-        self._information = Information(self.points)
+        self._fit = LinearFit(self.points * self.scales[:, None], self.scales)
 
     def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
         active = self.all_candidates(bandit.trials)
@@ -42,18 +42,12 @@ class Peace(SubsetAlgorithm):
             found, which = self._counts(active)
             played = bandit.play(np.array(found)[which], self.rows)
             pulls, sums = pulls + played.counts, sums + played.sums
-            place = estimated_places(self._thetas(pulls, sums) @ self.candidates.T, rng, active)
+            place = estimated_places(self._fit.thetas(pulls, sums) @ self.candidates.T, rng, active)
             sizes = active.sum(axis=1)
             if phase < self.phases - 1 and (many := sizes > 2).any():
                 limits = np.maximum(np.ceil(self.gamma(active[many]) / 2), 1)
                 active[many] = longest_prefix(place[many], sizes[many], self._is_within, limits)
         return self.candidate_rows[place.argmin(axis=1)]
-
-    def _thetas(self, pulls: Floats, sums: Floats) -> Floats:
-        matrices, moments = self._information.matrices(pulls), self.moments(sums)
-        if self.arm_set.has_candidates:  # the arms that tell the candidates apart need not span the space
-            return np.matvec(np.linalg.pinv(matrices, rtol=1e-12, hermitian=True), moments)
-        return np.asarray(np.linalg.solve(matrices, moments[..., None])[..., 0], float)
 
     def gamma(self, subsets: Bools) -> Floats:
         found, which = self._widths(subsets)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from adjbai.core.algorithms.base import Problem, Risk, Scale, estimated_places
+from adjbai.core.algorithms.least_squares import LinearFit
 from adjbai.core.algorithms.subsets import SubsetAlgorithm
 from adjbai.core.arrays import Bools, Floats, Ints
 from adjbai.core.design.rounding import round_design
@@ -26,6 +27,7 @@ class Rage(SubsetAlgorithm):
         self.risk, self.sigma, self.solves = stop_risk, sigma, math.log2(2 * len(self.candidates))
         weighted = int(np.count_nonzero(self.subsets.xy(self.all_candidates(1))))
         self.require_budget(weighted, f"playing each of the first design's {weighted} arms")
+        self._fit = LinearFit(self.points * self.scales[:, None], self.scales)
 
     def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
         active, phase = self.all_candidates(bandit.trials), 0
@@ -47,9 +49,8 @@ class Rage(SubsetAlgorithm):
 
         # A trial that the cap has cut short guesses from all its pulls.
         estimates = np.zeros(active.shape)
-        for trials in _alike(np.flatnonzero(active.sum(axis=1) > 1), all_counts):
-            root = inverse_root(self.points, all_counts[trials[0]])
-            estimates[trials] = self.moments(all_sums[trials]) @ root @ (self.candidates @ root).T
+        if (is_open := active.sum(axis=1) > 1).any():
+            estimates[is_open] = self._fit.thetas(all_counts[is_open], all_sums[is_open]) @ self.candidates.T
         return self.candidate_rows[estimated_places(estimates, rng, active).argmin(axis=1)]
 
     def _pulls(self, active: Bools, phase: int, left: int) -> tuple[Ints, bool]:

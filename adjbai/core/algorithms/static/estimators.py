@@ -5,9 +5,7 @@ Under unequal noise, x and r in the formulas below are each divided by the arm's
 
 from collections.abc import Callable
 
-import numpy as np
-
-from adjbai.core.algorithms.information import Information
+from adjbai.core.algorithms.least_squares import LinearFit
 from adjbai.core.algorithms.plan import Plan
 from adjbai.core.arrays import Floats
 from adjbai.core.bandit.bandit import Pulls
@@ -37,14 +35,8 @@ class LeastSquares(Estimator):
             raise InfeasibleError(
                 f"T = {plan.budget} is too small to estimate {plan.arm_set.rank} dimensions"
             )
-        played = plan.arm_set.scaled_coordinates[plan.support]
-        information, weighted = Information(played), played / plan.arm_set.noise_scales[plan.support, None]
-
-        def estimate(pulls: Pulls) -> Floats:
-            inverses = np.linalg.pinv(information.matrices(pulls.counts), rtol=1e-12, hermitian=True)
-            return np.matvec(inverses, pulls.sums @ weighted)
-
-        return estimate
+        fit = LinearFit(plan.arm_set.coordinates[plan.support], plan.arm_set.noise_scales[plan.support])
+        return lambda pulls: fit.thetas(pulls.counts, pulls.sums)
 
 
 ESTIMATORS: dict[str, Estimator] = {"ls": LeastSquares(), "ips": Estimator()}
