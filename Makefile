@@ -35,7 +35,8 @@ lint: .venv/.installed-dev
 	$(BIN)/lint-imports
 
 docs: .venv/.installed-dev
-	$(BIN)/mkdocs build
+	$(BIN)/python docs/tools/gather.py
+	$(BIN)/zensical build --clean --strict
 
 bench: .venv/.installed-dev
 	$(BIN)/python -m benchmarks

@@ -1,5 +1,7 @@
+# Zensical reads this file. `make docs` first gathers the pages in docs_dir.
 site_name: adjbai
 site_description: Measure best-arm identification in non-stationary linear bandits
+docs_dir: build/manual
 strict: true
 use_directory_urls: false # so that the site also opens from a disk
 
@@ -37,16 +39,11 @@ nav:
   - Development:
       - architecture.md
 
-exclude_docs: /hooks/
-
 validation:
-  omitted_files: warn
-  absolute_links: warn
-  unrecognized_links: warn
-  anchors: warn
+  invalid_links: true
+  invalid_link_anchors: true
 
 theme:
-  name: material
   font: false # the theme would otherwise load its fonts from Google
   features: [content.code.copy, navigation.footer, navigation.sections]
 
@@ -63,9 +60,6 @@ markdown_extensions:
       # GitHub's anchors, which keep Greek letters
       slugify: !!python/object/apply:pymdownx.slugs.slugify { kwds: { case: lower } }
 
-hooks:
-  - docs/hooks/repository_links.py
-
 plugins:
   - search
   - mkdocstrings:
@@ -73,7 +67,7 @@ plugins:
         python:
           paths: [.]
           options:
-            extensions: [docs/hooks/docstrings.py]
+            extensions: [docs/tools/docstrings.py]
             filters: ["!^_"]
             heading_level: 3
             members_order: source
@@ -84,5 +78,3 @@ plugins:
             show_root_heading: true
             show_signature_annotations: true
             show_source: false
-
-watch: [adjbai]

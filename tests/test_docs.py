@@ -75,6 +75,11 @@ def test_shown_output_may_differ_only_by_sampling_error(printed, agrees):
     assert agree("calm  2,000  0.00046*  5e-23", printed) == agrees
 
 
+def test_the_site_has_every_page_in_its_navigation():
+    listed = re.findall(r"(?m) (\w+\.md)$", (ROOT / "mkdocs.yml").read_text(encoding="utf-8"))
+    assert sorted(listed) == sorted(page.name for page in (ROOT / "docs").glob("*.md"))
+
+
 def test_the_reference_lists_every_public_name():
     page = (ROOT / "docs" / "python.md").read_text(encoding="utf-8")
     assert sorted(re.findall(r"(?m)^::: adjbai\.(\w+)$", page)) == sorted(adjbai.__all__)
