@@ -18,7 +18,7 @@ _SIZES = (1, 3, 9)  # times ``PARTICLES``: of the first six runs, of the next si
 _USUAL_RUNS, _FEWEST_RUNS = 5, 2
 # The largest standard deviation of ln P between runs at which their mean follows Student's law.
 _LARGEST_SPREAD = 0.8
-# Fewer runs than usual agree by chance more often. So they must agree this closely, and with the pilot too.
+# Fewer runs than usual agree by chance more often, so together with the pilot they must agree this closely.
 # Student's interval is then so wide that it meets only a rough target, or one far in the tail.
 _LARGEST_EARLY_SPREAD = 0.6
 # Far in the tail a larger one still fixes ln P well, if it is within this share of −ln P. The interval then
@@ -71,26 +71,27 @@ def run_size(number: int) -> int:
 def pool(runs: Sequence[Run], pilot: float | None = None) -> Pooled:
     """The mean of all runs if they agree, or else that of the runs that worked harder.
 
-    ``pilot`` is the pilot's ln P. It is slightly biased, so it only serves as a check on the first runs.
+    ``pilot`` is the pilot's ln P. It is slightly biased, so it counts only in judging whether runs agree.
     """
     whole = [run for number, run in enumerate(runs) if run.trials == run_size(number)]
     if len(whole) < _USUAL_RUNS and not _agree_early(whole, pilot):
         return Pooled(_log_mean(runs), doubt=_TOO_FEW)
     if np.mean([run.repeated_share for run in whole]) < LEAST_REPEATED_SHARE:
         return Pooled(_log_mean(whole), doubt=_UNSTEERED)
-    if len(whole) < _USUAL_RUNS:
-        return Pooled(_log_mean(whole), _standard_error(whole), len(whole))
-    for stage in range(len(_SIZES)):
-        kept = whole[stage * RUNS_PER_SIZE :]
-        if len(kept) >= _USUAL_RUNS and _spread(kept) <= _LARGEST_SPREAD:
-            pooled = Pooled(_log_mean(kept), _standard_error(kept), len(kept))
+    spread = max(_spread(whole), _spread_with(pilot, whole))
+    if spread <= _LARGEST_SPREAD:
+        return _student(whole)
+    for stage in range(1, len(_SIZES)):
+        harder = whole[stage * RUNS_PER_SIZE :]
+        if len(harder) >= _USUAL_RUNS and _spread(harder) <= _LARGEST_SPREAD:
+            pooled = _student(harder)
             # The earlier runs are unbiased too, so by Markov's inequality a far higher one refutes the later.
             if _log_mean(whole) + math.log(0.025) <= pooled.interval(0.025)[2]:
                 return pooled
-    if _spread(whole) <= -_LARGEST_RELATIVE_SPREAD * _log_mean(whole) < math.inf:
+    if spread <= -_LARGEST_RELATIVE_SPREAD * _log_mean(whole) < math.inf:
         # The runs have found different ways to err. A likelier one may lie as far again beyond the best.
         logs = [run.log_error for run in whole]
-        return Pooled(_log_mean(whole), highest=max(logs) + max(max(logs) - min(logs), 2 * _spread(whole)))
+        return Pooled(_log_mean(whole), highest=max(logs) + max(max(logs) - min(logs), 2 * spread))
     return Pooled(_log_mean(whole), doubt=_DISAGREE)
 
 
@@ -101,12 +102,12 @@ def pool_regret(runs: Sequence[Run], pilot: float | None) -> Pooled:
     return pool(shifted, None if pilot is None else pilot + logs.mean())
 
 
-def least_trials(runs: Sequence[Run]) -> float:
+def least_trials(runs: Sequence[Run], pilot: float | None) -> float:
     """The trials in all that runs which are in doubt need for a next chance of an interval, or else 0.
 
     It is infinite if more runs would work no harder, or would face the same obstacle.
     """
-    doubt = pool(runs).doubt if runs else ""
+    doubt = pool(runs, pilot).doubt if runs else ""
     if doubt == _UNSTEERED or (doubt == _DISAGREE and len(runs) >= len(_SIZES) * RUNS_PER_SIZE):
         return math.inf
     if doubt != _DISAGREE:
@@ -124,7 +125,17 @@ def planned_runs(done: int) -> int:
 def _agree_early(runs: Sequence[Run], pilot: float | None) -> bool:
     if pilot is None or len(runs) < _FEWEST_RUNS or _spread(runs) > _LARGEST_SPREAD:
         return False
-    return bool(np.std([pilot, *(run.log_error for run in runs)], ddof=1) <= _LARGEST_EARLY_SPREAD)
+    return _spread_with(pilot, runs) <= _LARGEST_EARLY_SPREAD
+
+
+def _spread_with(pilot: float | None, runs: Sequence[Run]) -> float:
+    """The standard deviation of ln P with the pilot as one more run. Older stores kept no pilot."""
+    logs = np.array([run.log_error for run in runs] + ([] if pilot is None else [pilot]))
+    return float(logs.std(ddof=1)) if np.isfinite(logs).all() else math.inf
+
+
+def _student(runs: Sequence[Run]) -> Pooled:
+    return Pooled(_log_mean(runs), _standard_error(runs), len(runs))
 
 
 def _log_mean(runs: Sequence[Run]) -> float:

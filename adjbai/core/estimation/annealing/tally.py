@@ -53,7 +53,7 @@ class AnnealingTally(Tally):
 
     @property
     def least_trials(self) -> float:
-        return least_trials(self.runs)
+        return least_trials(self.runs, self.pilot)
 
     def stopping_precision(self, found: Estimate) -> float:
         """A precise logarithm will do in place of a precise probability."""
