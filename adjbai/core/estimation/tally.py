@@ -106,13 +106,8 @@ class Tally(ABC):
 
     @property
     def least_trials(self) -> float:
-        """The trials in all that it needs for another chance of an interval, as far as it can tell."""
+        """The trials in all that it needs for another chance of an interval. They may be infinitely many."""
         return 0
-
-    @property
-    def is_hopeless(self) -> bool:
-        """Whether no number of further trials would give an interval."""
-        return math.isinf(self.least_trials)
 
     def stopping_precision(self, found: Estimate) -> float:
         """What the target's precision is compared with, if this is the tally of the worst sequence."""

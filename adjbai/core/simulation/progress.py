@@ -86,10 +86,12 @@ class Progress:
     def result(self, target: Trials) -> Estimate:
         """The full estimate, whose note says what a larger allowance would buy if the cell lacks one."""
         found = self.full_estimate
-        if self.status(target) != "capped" or self._is_hopeless:
+        if self.status(target) != "capped" or math.isinf(self._least_trials):
             return found
         notes = [found.note]
-        if self.trials < target.cap:
+        if self._least_trials > target.cap:
+            notes.append(f"`max` = {self._least_trials} would allow runs that work harder")
+        elif self.trials < target.cap:
             notes.append(f"it used up its allowance of {target.seconds:g} s, {self._what_more_buys(target)}")
         if self.annealing_seconds:
             needed = _rounded_up(self.annealing_seconds)
@@ -143,7 +145,7 @@ class Progress:
         if target.count:
             return "done" if self.trials >= target.count else "pending"
         precise = self.trials > 0 and self._precision <= target.precision
-        if self._is_hopeless:
+        if self._least_trials > target.cap:
             return "capped"
         if not precise and 0 < self.annealing_seconds <= target.seconds:
             return "pending"
@@ -152,8 +154,8 @@ class Progress:
         return "done" if precise and not self.rest else "pending"
 
     @property
-    def _is_hopeless(self) -> bool:
-        return any(tally.is_hopeless for tally in self.tallies)
+    def _least_trials(self) -> float:
+        return max(tally.least_trials for tally in self.tallies)
 
     def most_trials(self, target: Trials) -> int:
         """The cap, or what the allowance buys. The batch in which that runs out is still played in full."""

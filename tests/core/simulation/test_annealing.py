@@ -155,6 +155,18 @@ def test_runs_that_disagree_work_harder_and_then_give_up():
     assert "disagree" in progress_of(wild * 3).estimate.note
 
 
+def test_runs_that_agree_far_from_their_pilot_give_no_interval():
+    logs = [-117.1, -116.9, -117.0, -117.2, -116.8]
+    assert progress_of(logs, pilot=-117.5).status(Trials()) == "done"
+    assert "disagree" in progress_of(logs, pilot=-114.5).estimate.note
+
+
+def test_a_cap_without_room_for_the_harder_runs_is_not_spent_on_some_of_them():
+    wild, needed = progress_of([-200, -204] * 3), sum(map(run_size, range(11)))
+    assert wild.status(Trials(max=needed)) == "pending" and wild.status(Trials(max=needed - 1)) == "capped"
+    assert f"`max` = {needed}" in wild.result(Trials(max=4000)).note
+
+
 def test_later_runs_that_agree_do_not_hide_an_earlier_and_far_higher_one():
     found = progress_of([-40, -50, -41, -50, -50, -50] + [-50.1, -49.9] * 3).estimate
     assert "disagree" in found.note and found.log_error > -44
