@@ -127,6 +127,13 @@ def _compiled_meet_budgets() -> Callable[..., None]:
     return compiled(_meet_budgets)
 
 
+def rounded_counts(rounds: Ints | int, weights: Floats, offsets: Floats) -> Ints:
+    """For each row, whole numbers near ``rounds`` times its shares. Uniform offsets make them unbiased."""
+    cumulative, totals = weights.cumsum(axis=1), np.reshape(rounds, (-1, 1))
+    ends = np.floor(totals * (cumulative / cumulative[:, -1:]) + offsets[:, None])
+    return np.diff(np.minimum(ends, totals).astype(np.int64), prepend=0)
+
+
 def needs_no_check(weights: Floats, T: int, rank: int) -> bool:
     """Whether ``allocate`` is sure to keep efficient rounding, whose ratio for p weights is ≤ T/(T − p)."""
     return max(rank**2, 2 * int(np.count_nonzero(weights))) <= T

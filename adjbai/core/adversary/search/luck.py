@@ -29,9 +29,10 @@ from adjbai.core.adversary.search.jumps import (
     weighted_products,
 )
 from adjbai.core.adversary.search.sequences import unit
-from adjbai.core.adversary.search.worlds import Worlds, rounded_counts
+from adjbai.core.adversary.search.worlds import Worlds
 from adjbai.core.arrays import Bools, Floats, Ints
 from adjbai.core.bandit.law import Phase
+from adjbai.core.design.rounding import rounded_counts
 from adjbai.core.environments.symmetry import influence_factors
 
 _MOST_PIECES = 16  # more phases share their θ and their aim, since the descent slows with each coordinate

@@ -12,6 +12,7 @@ from adjbai.core.bandit.fresh import FreshRewards, fresh_inputs
 from adjbai.core.bandit.instance import Instance
 from adjbai.core.bandit.law import Phase, gaussian
 from adjbai.core.bandit.single_rounds import PlayedRounds, SingleRounds, StepInputs
+from adjbai.core.design.rounding import rounded_counts
 from adjbai.core.environments.noise import Noise
 
 
@@ -97,10 +98,3 @@ def quieted(instance: Instance, deviation: float) -> Instance:
     quiet = copy(instance)
     quiet.law = gaussian(np.full(len(instance.base), deviation), 0.0)
     return quiet
-
-
-def rounded_counts(rounds: Ints, weights: Floats, offsets: Floats) -> Ints:
-    """Whole numbers near ``rounds`` times the weights. With uniform offsets they are right on average."""
-    cumulative = weights.cumsum(axis=1)
-    ends = np.floor(rounds[:, None] * (cumulative / cumulative[:, -1:]) + offsets[:, None])
-    return np.diff(ends.clip(max=rounds[:, None]).astype(np.int64), prepend=0)

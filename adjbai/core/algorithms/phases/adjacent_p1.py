@@ -15,6 +15,7 @@ from adjbai.core.algorithms.static.designs import DESIGNS
 from adjbai.core.algorithms.static.orders import block_size
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Bools, Floats, Ints
+from adjbai.core.design.rounding import rounded_counts
 from adjbai.core.design.support import matrix_entries
 from adjbai.core.design.variance import inverse_root, reweighed, root_and_kernel, variances_under
 from adjbai.core.errors import InfeasibleError
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
 # The design is only improved by a few updates in each phase, since the estimated gaps change little.
 _STEPS = 3
 _FRESH_SHARE = 0.05  # of equal weights is mixed in before them, so that no arm's weight has died out
-_NUMBERS_AT_ONCE = 1 << 14  # an array of this size fits in the processor's cache
 _GROWTH = 1.4  # phase p of P ends after the share (p/P)^_GROWTH of the rounds, so aiming begins early
 # The first phase has this share of the first two. Were it shorter, the likeliest way to err would be bad luck
 # in it, which aims the second phase at the wrong arms.
@@ -104,7 +104,7 @@ class AdjacentP1(Algorithm):
                 leaders = pick_best(totals @ candidates.T, rng)
                 aims = self._aimed(aims, safe, leaders, totals / played, covariance / played**2)
                 weights = (safe - self.least_safety) * self._safe_design + (1 - safe) * aims
-                counts = fixed + _rounded(weights, open_rounds, rng)
+                counts = fixed + rounded_counts(open_rounds, weights, rng.random(bandit.trials))
             sums = bandit.play(counts, self._rows, self._block_size).sums
             inverses = self._information.inverses(counts)
             latest = np.matvec(inverses, sums @ self._weighted_points)
@@ -162,10 +162,3 @@ def _useful_rows(arm_set: ArmSet, weights: Floats, fixed: Ints) -> Ints:
     if (is_useful & ~is_within).any() or any(inverse_root(points, one).shape != root.shape for one in fixed):
         raise InfeasibleError("T is too small: a phase's safe pulls do not span the Adjacent design's arms")
     return arm_set.canonical_rows[is_within[arm_set.canonical_rows]]
-
-
-def _rounded(weights: Floats, rounds: int, rng: np.random.Generator) -> Ints:
-    """Rounding the cumulative sums with one random offset gives each arm its share on average."""
-    cumulative = weights.cumsum(axis=1)
-    ends = np.floor(rounds * cumulative / cumulative[:, -1:] + rng.random((len(weights), 1))).clip(max=rounds)
-    return np.diff(ends.astype(np.int64), prepend=0)

@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from adjbai.core.arrays import Bools, Floats, Ints
-from adjbai.core.bandit.fresh import new_seeds
 from adjbai.core.bandit.tape.source import BeforeNoise
-from adjbai.core.bandit.tape.tapes import Tapes
+from adjbai.core.bandit.tape.tapes import Tapes, new_seeds
 from adjbai.core.errors import InfeasibleError, InputError
 from adjbai.core.estimation.player import Player
 from adjbai.core.shuffling import Seeds

@@ -11,8 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp
 
-from adjbai.core.bandit.fresh import new_seeds
-from adjbai.core.bandit.tape.tapes import SEEDS, Tapes
+from adjbai.core.bandit.tape.tapes import SEEDS, Tapes, new_seeds
 from adjbai.core.estimation.annealing.particles import Particles, ScaledPlayer
 from adjbai.core.estimation.annealing.population import Population, accept_errors
 from adjbai.core.estimation.annealing.second_search.mixture import Mixture, picked_parts
