@@ -39,7 +39,7 @@ from adjbai.experiment.logs.questions import (
 from adjbai.experiment.logs.rounds import MOST_COUNTED, Log, Selection, Times, calendar_days
 from adjbai.experiment.logs.times import find_times, read_times
 from adjbai.experiment.logs.units import by_unit
-from adjbai.inputs.tables.column import Column
+from adjbai.inputs.tables.column import Column, as_text
 from adjbai.inputs.tables.table import Table, blaming
 
 _ARM_HEADINGS = ("arm", "variant", "variation")
@@ -160,7 +160,7 @@ def _load(
 
 def _hashable(column: Column) -> Column:
     """A DataFrame's cells may be lists, which can be compared only as texts."""
-    return replace(column, cells=column.cells.astype("str")) if column.cells.dtype == object else column
+    return replace(column, cells=as_text(column.cells)) if column.cells.dtype == object else column
 
 
 def _without_blank_arms(columns: _Columns, options: LogOptions) -> _Columns:

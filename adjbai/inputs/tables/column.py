@@ -108,6 +108,11 @@ class Column:
         return values
 
 
+def as_text(cells: pd.Series) -> pd.Series:
+    """The cells as texts. Empty ones stay empty, where pandas 2 would spell them "nan"."""
+    return cells.astype("str").mask(cells.isna())
+
+
 def _are_clean(texts: pd.Index) -> bool:
     """Whether no text needs normalising or stripping. Checking is far quicker than doing either."""
     return bool(texts.str.isascii().all() and texts.str.strip().equals(texts))

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from adjbai.core.errors import InputError
 from adjbai.inputs.table_options import TableOptions
+from adjbai.inputs.tables.column import as_text
 from adjbai.inputs.tables.layout import Layout, split_rows
 from adjbai.inputs.tables.text import UNPACKERS, Text, encoding_of, open_text
 
@@ -43,11 +44,13 @@ def read_rows(
             warnings.catch_warnings(action="error", category=pd.errors.ParserWarning),
         ):
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+            warnings.filterwarnings("ignore", "The 'float_precision' argument is deprecated")
             frame = pd.read_csv(
                 text if is_plain_file else file,
                 encoding=encoding_of(options),
                 sep=layout.separator,
                 decimal=decimal,
+                float_precision="round_trip",  # before pandas 3.1, the default loses the last digits
                 names=places,
                 index_col=False,
                 skiprows=skipped if layout.comments else layout.start,  # a list rules out parallel reading
@@ -60,7 +63,8 @@ def read_rows(
     except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
         _require_sound_rows(text, options, layout, check_quotes=True)
         raise InputError(str(error).strip()) from error
-    frame = frame.astype(kinds)
+    for at in strings:
+        frame[at] = as_text(frame[at])
     frame.index = pd.RangeIndex(1, len(frame) + len(skipped) + 1).delete(skipped)
     empty = [frame[at].to_numpy() == b"" if at in unwanted else frame[at].isna().to_numpy() for at in places]
     blank = np.logical_and.reduce(empty)

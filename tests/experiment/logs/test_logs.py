@@ -189,6 +189,7 @@ def test_comments_that_cannot_be_rounds_are_skipped(read):
     ids=range(9),
 )
 def test_a_long_file_is_read_in_parallel_to_the_same_effect(read, monkeypatch, odd, cause):
+    pytest.importorskip("pandas", minversion="3.1", reason="older versions do not read in parallel")
     monkeypatch.setattr("pandas.io.parsers.readers._PARALLEL_READ_MIN_BYTES", 700)
     monkeypatch.setattr("pandas.io.parsers.readers._PARALLEL_MIN_CHUNK_ROWS", 50)
     text = "\ufeffTitle\r\narm,reward,note\r\n" + "blue,2,x\r\n" * 900 + odd + "\n3,0.5,x" * 300
