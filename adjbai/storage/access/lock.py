@@ -83,7 +83,8 @@ class FolderLock:
         path = folder / LOCK
         held = file_lock(path)
         try:
-            held.acquire(blocking=False)
+            # Older versions of filelock only remove a dead holder's file at their first attempt.
+            held.acquire(timeout=0.2)
         except filelock.Timeout:
             may_be_left_over = isinstance(held, filelock.SoftFileLock)
             detail = f" (if you are sure that none is, delete {path})" if may_be_left_over else ""
