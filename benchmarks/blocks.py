@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 
 import adjbai
+from adjbai import least_squares  # loads SciPy's BLAS before its threads are limited
 from adjbai.core.geometry.families import sphere, top_k
 from benchmarks import Row
 
@@ -46,7 +47,7 @@ def fits(arms: np.ndarray, trials: int, rng: np.random.Generator) -> Iterator[Ro
 
     def row(case: str, counts: np.ndarray, singular: bool = False) -> Row:
         sums = rng.standard_normal(counts.shape) * np.sqrt(counts)
-        seconds = processor_time(lambda: adjbai.least_squares(arms, counts, sums))
+        seconds = processor_time(lambda: least_squares(arms, counts, sums))
         baseline = by_numpy(arms, counts, sums, singular)
         name = f"least squares, {count} × {dimension}, {case}"
         return Row(name, seconds / trials, "pinv" if singular else "solve", baseline / trials)

@@ -31,18 +31,20 @@ class LeaderAndChallenger(adjbai.RoundByRound):
 
 
 class Playoff(adjbai.Algorithm):
-    """Half the budget on all arms, then the rest on the best two. Every array has a row per trial."""
+    """Half the budget compares all arms, and the rest the best two. Every array has a row per trial."""
 
     def __init__(self, problem: adjbai.Problem) -> None:
         super().__init__(problem)
         self.require_budget(2 * len(self.arm_set), "playing each arm in the first half")
 
     def run(self, bandit: adjbai.Bandit, rng: np.random.Generator) -> np.ndarray:
-        arms = len(self.arm_set)
-        heats = bandit.play(np.full(arms, self.budget // 2 // arms))
-        finalists = adjbai.places(heats.sums, rng) < 2
-        final = bandit.play(finalists * (bandit.remaining[:, None] // 2))
-        return adjbai.places(heats.sums + final.sums, rng, finalists).argmin(axis=1)
+        active = np.ones((bandit.trials, len(self.arm_set)), bool)
+        for kept in (2, 1):
+            weights = adjbai.subset_design(self.arm_set, active)
+            pulls = bandit.play(adjbai.round_design(weights, self.budget // 2))
+            theta = adjbai.least_squares(self.arm_set, pulls.counts, pulls.sums)
+            active = adjbai.places(theta @ self.arm_set.arms.T, rng, active) < kept
+        return active.argmax(axis=1)
 
 
 def ellipse(K: int, width: float = 0.5) -> np.ndarray:

@@ -14,6 +14,7 @@ from adjbai.core.design.variance import root_and_kernel
 from adjbai.core.errors import InputError
 from adjbai.core.limits import require_arm_set_size
 
+_KEPT_READOUTS = 4  # a plug-in's first phase is the same in every batch
 _LARGEST_TABLE = 1 << 22  # of the arms' matrices xxᵀ; so many entries take 32 MB
 # So many matrix entries stay in the processor's cache, but loops over fewer trials would be too short.
 _ENTRIES_AT_ONCE, _FEWEST_AT_ONCE = 1 << 15, 64
@@ -77,11 +78,12 @@ class LinearFit:
         self._weighted_points = span.coordinates / scales[:, None]
         unmeasured = null_space(span.axes) / span.column_sizes[:, None]
         self._to_theta = np.ascontiguousarray(_shortest(span.transform, unmeasured).T)
+        self._readout = lru_cache(_KEPT_READOUTS)(self._find_readout)
 
     def thetas(self, counts: Floats | Ints, sums: Floats) -> Floats:
         """θ̂ for each row of ``sums``. ``counts`` has one row for all of them, or a row for each."""
         if counts.ndim == 1:
-            return sums @ self._readout(counts)
+            return sums @ self._readout(counts.astype(float).tobytes())
         from adjbai.core.algorithms.batched_solvers import by_gram_schmidt
 
         pulls = np.asarray(counts, float)
@@ -92,9 +94,9 @@ class LinearFit:
             thetas[rest] = found
         return thetas
 
-    def _readout(self, counts: Floats | Ints) -> Floats:
+    def _find_readout(self, count_bytes: bytes) -> Floats:
         """The matrix that turns the reward sums of these pulls into θ̂."""
-        root, kernel = root_and_kernel(self._points, counts)
+        root, kernel = root_and_kernel(self._points, np.frombuffer(count_bytes))
         to_theta = _shortest(self._to_theta.T @ root, self._to_theta.T @ kernel).T
         return self._weighted_points @ root @ to_theta
 
