@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from adjbai.core.arm_set import Arms
 from adjbai.core.errors import InputError
 from adjbai.core.explanation.inquiry import inquire
+from adjbai.core.one_thread import one_thread
 from adjbai.core.simulation.choice import choose_method
 from adjbai.core.simulation.estimate import AlgorithmLike, cell_and_target, error_probability
 from adjbai.core.simulation.setup import set_up
@@ -21,6 +22,7 @@ from adjbai.study_file.loading import StudyLike
 
 
 @shows_progress
+@one_thread()
 def explain(
     X: Arms | xr.Dataset,
     theta: ArrayLike | None = None,

@@ -11,6 +11,7 @@ from dask.system import CPU_COUNT
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.compiled.clock import work_clock
 from adjbai.core.errors import InfeasibleError, InputError, RunError
+from adjbai.core.one_thread import one_thread
 from adjbai.core.study.grid import Grid
 from adjbai.report.text.run_lines import cell_name, note_lines
 from adjbai.runtime.request import Request
@@ -48,6 +49,7 @@ class Forecast(NamedTuple):
     dear_lines: list[str]
 
 
+@one_thread()
 def forecast(request: Request, on_progress: Callable[[str], None]) -> Forecast:
     """Solves the designs, tries a random sample of the missing cells for a few seconds, and scales up."""
     forecaster = _Forecaster(request)

@@ -22,6 +22,7 @@ from adjbai.core.errors import InputError, RunError
 from adjbai.core.geometry.adjacency import Adjacency, adjacency, last_digit_units, tolerance_for
 from adjbai.core.geometry.flatness import flatten
 from adjbai.core.limits import require_at_most
+from adjbai.core.one_thread import one_thread
 
 DESIGN_KINDS = ("adjacent", "xy", "g")
 MAX_SUPPORT = 5_000  # a design may need at most this many arms, since the work grows with their cube
@@ -58,6 +59,7 @@ def directions_of(arms: Floats, kind: str, graph: Adjacency | None) -> Direction
     return Differences(graph.edges)
 
 
+@one_thread()
 def optimal_design(
     arms: ArrayLike,
     kind: str | None = None,

@@ -17,6 +17,7 @@ from adjbai.core.environments.environment import Environment
 from adjbai.core.errors import InputError
 from adjbai.core.estimation.tally import Estimate
 from adjbai.core.fingerprint import plain
+from adjbai.core.one_thread import one_thread
 from adjbai.core.options import validated
 from adjbai.core.simulation.cell import Cell
 from adjbai.core.simulation.progress import DEFAULT_SECONDS, Trials
@@ -27,6 +28,7 @@ AlgorithmLike = str | Mapping[str, Any] | type[Algorithm]
 
 
 @shows_progress
+@one_thread()
 def error_probability(
     X: Arms,
     theta: ArrayLike,

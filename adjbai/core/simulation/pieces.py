@@ -15,6 +15,7 @@ from adjbai.core.environments.environment import Environment
 from adjbai.core.environments.sequence import ThetaSequence
 from adjbai.core.errors import InfeasibleError, InputError
 from adjbai.core.limits import MAX_SEQUENCE_ENTRIES, require_at_most
+from adjbai.core.one_thread import one_thread
 from adjbai.core.simulation.attacks import bias_of, with_attacks
 from adjbai.core.simulation.cell import Cell
 from adjbai.core.simulation.estimate import AlgorithmLike, as_algorithm, as_options, cell_with_theta
@@ -24,6 +25,7 @@ from adjbai.core.waiting import shows_progress
 
 
 @shows_progress
+@one_thread()
 def environment(
     kind: str,
     X: Arms,
@@ -59,6 +61,7 @@ def environment(
     return [as_array(instance.sequence) for instance in setup.instances]
 
 
+@one_thread()
 def exact_constant(
     X: Arms,
     theta: ArrayLike,
@@ -110,6 +113,7 @@ class DriftBias:
 
 
 @shows_progress
+@one_thread()
 def drift_bias(
     X: Arms, T: int, delta: float, algorithm: AlgorithmLike, *, seed: int = 0, **options: Any
 ) -> DriftBias:

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import psutil
 from distributed import get_worker
 from distributed.system import MEMORY_LIMIT
-from threadpoolctl import threadpool_limits
 
 # A run begins by asking each worker for IDENTITY. The two unused imports make that question find a missing
 # library, and keep the time to load them out of the first shard.
 import adjbai.core.simulation.simulation
 import adjbai.storage.schema  # noqa: F401
 from adjbai.core.compiled import notice as compile_notice
+from adjbai.core.one_thread import thread_pools
 
 COMPILING_TOPIC = "adjbai-compiling"  # A worker sends this event when it has long waited for numba.
 
@@ -47,5 +47,5 @@ def call(function: Callable[..., Any], *arguments: Any) -> Any:
 @cache
 def _set_up_worker() -> None:
     # Dask already fills the cores, and the number of threads can change a sum's last digit.
-    threadpool_limits(1)
+    thread_pools().limit(limits=1)
     compile_notice.listeners.append(partial(get_worker().log_event, COMPILING_TOPIC, []))

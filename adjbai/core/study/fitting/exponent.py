@@ -20,6 +20,7 @@ from adjbai.core.errors import InfeasibleError, InputError
 from adjbai.core.estimation.annealing.runs import LEAST_REPEATED_SHARE, UNSTEERED
 from adjbai.core.estimation.tally import NORMAL_QUANTILE
 from adjbai.core.limits import MAX_BUDGET
+from adjbai.core.one_thread import one_thread
 from adjbai.core.simulation.cell import Cell
 from adjbai.core.simulation.estimate import AlgorithmLike, cell_with_theta
 from adjbai.core.simulation.facts import facts_of
@@ -82,6 +83,7 @@ class Rung(NamedTuple):
 
 
 @shows_progress
+@one_thread()
 def error_exponent(
     X: Arms,
     theta: ArrayLike,
