@@ -2,9 +2,9 @@ from . import figures as figures
 from . import paper as paper
 from .core.algorithms.base import Algorithm as Algorithm
 from .core.algorithms.base import Problem as Problem
-from .core.algorithms.base import places as places
 from .core.algorithms.least_squares import least_squares as least_squares
 from .core.algorithms.round_by_round import RoundByRound as RoundByRound
+from .core.algorithms.scores import places as places
 from .core.algorithms.steps.interface import Stepwise as Stepwise
 from .core.algorithms.steps.stopping.rule import is_sure as is_sure
 from .core.algorithms.steps.stopping.rule import leader as leader

@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adjbai.core.algorithms.base import distinct_candidates, distinct_rows
+from adjbai.core.algorithms.distinct import distinct_candidates, distinct_rows
 from adjbai.core.algorithms.subsets import designs_of
 from adjbai.core.arm_set import Arms, ArmSet
 from adjbai.core.arrays import Bools, Floats, as_arms

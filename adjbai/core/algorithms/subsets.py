@@ -11,13 +11,9 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from adjbai.core.algorithms.base import (
-    Algorithm,
-    Problem,
-    distinct_candidates,
-    distinct_rows,
-    estimated_places,
-)
+from adjbai.core.algorithms.base import Algorithm, Problem
+from adjbai.core.algorithms.distinct import distinct_candidates, distinct_rows
+from adjbai.core.algorithms.scores import estimated_places
 from adjbai.core.algorithms.subset_cache import BySubset
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Bools, Floats, Ints

@@ -5,9 +5,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from adjbai.core.arrays import Floats, Ints
+from adjbai.core.bandit.shuffling import Seeds, State, child_seed, uniform
 from adjbai.core.bandit.single_rounds import Feed, do_nothing
 from adjbai.core.bandit.tape.seeded import fill_with_normals
-from adjbai.core.shuffling import Seeds, State, child_seed, uniform
 
 _BLOCK = 32  # rounds whose numbers are drawn together, which is quicker and wastes little at a trial's end
 

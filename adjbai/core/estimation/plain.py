@@ -14,11 +14,11 @@ from adjbai.core.arrays import Ints
 from adjbai.core.bandit.fresh import FreshRewards
 from adjbai.core.bandit.instance import Instance
 from adjbai.core.bandit.recorders import PullCounter
+from adjbai.core.estimation.beta import beta_quantile
 from adjbai.core.estimation.outcomes import outcomes_of
 from adjbai.core.estimation.rounds import stops_among, usual_rounds
 from adjbai.core.estimation.tally import NORMAL_QUANTILE, Estimate, Method, Tally, lower_tail
 from adjbai.core.estimation.weighted_sum import WeightedSum
-from adjbai.core.quantiles import beta_quantile
 
 
 @dataclass(frozen=True)

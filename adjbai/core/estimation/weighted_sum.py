@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from adjbai.core.arrays import Floats
-from adjbai.core.quantiles import beta_quantile
+from adjbai.core.estimation.beta import beta_quantile
 
 
 class WeightedSum(NamedTuple):

@@ -15,7 +15,7 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from adjbai.core.arrays import Floats, Ints
-from adjbai.core.quantiles import beta_quantile
+from adjbai.core.estimation.beta import beta_quantile
 from adjbai.experiment.inference.days import Days
 
 

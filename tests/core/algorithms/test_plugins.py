@@ -8,7 +8,7 @@ import pytest
 from scipy.special import ndtr
 
 import adjbai
-from adjbai.core.algorithms.base import estimated_places
+from adjbai.core.algorithms.scores import estimated_places
 from tests.cells import allocation_in_first_half
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "plugins"

@@ -9,9 +9,9 @@ from scipy.stats import chi2_contingency, chisquare
 
 import adjbai
 from adjbai.core.algorithms.static.orders import block_size
+from adjbai.core.bandit.shuffling import permuted_blocks
 from adjbai.core.bandit.sums.blocked import blocked_round_sums, blocked_segment_sums
 from adjbai.core.bandit.tape.tapes import new_seeds
-from adjbai.core.shuffling import permuted_blocks
 from tests.oracles.algorithms import blocked_schedule
 
 CASES = [([3, 2, 2], 3), ([5, 1, 0, 2], 3), ([4, 4], 2), ([2, 1], 5), ([1, 6, 4], 4)]

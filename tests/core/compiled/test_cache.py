@@ -17,7 +17,7 @@ from filelock import FileLock
 from numba.core import event
 
 import adjbai
-from adjbai.core import shuffling
+from adjbai.core.bandit import shuffling
 from adjbai.core.compiled import cache, sources
 from adjbai.core.compiled import notice as compile_notice
 
@@ -175,13 +175,13 @@ def test_an_upgrade_runs_the_new_code_and_removes_the_old(tmp_path):
     """The kernel's own file stays as it is, and the fault is in a function that it calls from another."""
     package = tmp_path / "adjbai"
     shutil.copytree(Path(adjbai.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
-    faulty = package / "core/shuffling.py"
+    faulty = package / "core/bandit/shuffling.py"
     right = faulty.read_text()
     (tmp_path / "right.txt").write_text(right)
     faulty.write_text(right.replace("np.uint64(31)", "np.uint64(13)"))
     (tmp_path / "kernels.py").write_text(
         "from adjbai.core.compiled.jit import compiled\n"
-        "from adjbai.core.shuffling import GOLDEN_GAMMA, split_mix\n"
+        "from adjbai.core.bandit.shuffling import GOLDEN_GAMMA, split_mix\n"
         "@compiled\n"
         "def early(): return split_mix(GOLDEN_GAMMA)\n"
         "@compiled\n"

@@ -6,7 +6,7 @@ from scipy import stats
 from scipy.special import log_ndtr
 
 import adjbai
-from adjbai.core.algorithms.base import pick_best
+from adjbai.core.algorithms.scores import pick_best
 from adjbai.core.errors import InfeasibleError
 from adjbai.core.estimation.annealing import moves
 from adjbai.core.estimation.annealing.runs import Run, run_size

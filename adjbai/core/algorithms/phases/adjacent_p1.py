@@ -4,25 +4,24 @@ The paper's section 7 asks whether adjacency helps a stationary problem too. Thi
 no theorem covers it.
 """
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
 
-from adjbai.core.algorithms.base import Algorithm, Problem, pick_best
+from adjbai.core.algorithms.base import Algorithm, Problem
 from adjbai.core.algorithms.information import Information
+from adjbai.core.algorithms.scores import pick_best
 from adjbai.core.algorithms.static.designs import DESIGNS
 from adjbai.core.algorithms.static.orders import block_size
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Bools, Floats, Ints
+from adjbai.core.bandit.bandit import Bandit
 from adjbai.core.design.rounding import rounded_counts
 from adjbai.core.design.support import matrix_entries
 from adjbai.core.design.variance import inverse_root, reweighed, root_and_kernel, variances_under
 from adjbai.core.errors import InfeasibleError
 from adjbai.core.limits import MAX_MAGNITUDE
-
-if TYPE_CHECKING:
-    from adjbai.core.bandit.bandit import Bandit
 
 # The design is only improved by a few updates in each phase, since the estimated gaps change little.
 _STEPS = 3
@@ -93,7 +92,7 @@ class AdjacentP1(Algorithm):
         self._information = Information(self._points)
         self._block_size = block_size(self._fixed[0]) if order == "blocked" else 0
 
-    def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
+    def run(self, bandit: Bandit, rng: np.random.Generator) -> Ints:
         points, candidates = self._points, self._vertex_points
         totals = latest = np.zeros((bandit.trials, points.shape[1]))
         aims, covariance, played = np.full((bandit.trials, len(points)), 1 / len(points)), np.zeros(1), 0

@@ -5,21 +5,20 @@ mislead. Each edge has a test that is valid however the phases were chosen. docs
 """
 
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import log_ndtr
 
-from adjbai.core.algorithms.base import Algorithm, Problem, Risk, Scale, estimated_places
+from adjbai.core.algorithms.base import Algorithm, Problem, Risk, Scale
+from adjbai.core.algorithms.scores import estimated_places
 from adjbai.core.algorithms.static.designs import DESIGNS
 from adjbai.core.algorithms.vertex_graph import VertexGraph
 from adjbai.core.arrays import Floats, Ints
+from adjbai.core.bandit.bandit import Bandit
 from adjbai.core.design.approximate import approximate_design
 from adjbai.core.design.span import whiten
 from adjbai.core.design.variance import spanning_arms
-
-if TYPE_CHECKING:
-    from adjbai.core.bandit.bandit import Bandit
 
 # These affect the number of rounds, and not the risk.
 _FIRST_PULLS = 4  # for each dimension, in the first phase
@@ -52,7 +51,7 @@ class AdjacentRage(Algorithm):
         self.spanning = spanning_arms(self.points, arm_set.rank, self.adjacent.clip(min=1e-6))
         self.threshold = math.log(len(vertices) - 1) - math.log(stop_risk)
 
-    def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
+    def run(self, bandit: Bandit, rng: np.random.Generator) -> Ints:
         going, phases = np.arange(bandit.trials), list[_Phase]()
         weights = np.tile(self.adjacent, (bandit.trials, 1))
         lengths = np.full(bandit.trials, _FIRST_PULLS * self.arm_set.rank)

@@ -7,23 +7,22 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
-from adjbai.core.algorithms.base import Problem, estimated_places, phases_to_one
+from adjbai.core.algorithms.base import Problem, phases_to_one
 from adjbai.core.algorithms.phases.logistic import LogisticFit
+from adjbai.core.algorithms.scores import estimated_places
 from adjbai.core.algorithms.subset_cache import BySubset
 from adjbai.core.algorithms.subsets import SubsetAlgorithm
 from adjbai.core.arrays import Bools, Floats, Ints
+from adjbai.core.bandit.bandit import Bandit
 from adjbai.core.design.optimal import optimal_design
 from adjbai.core.design.rounding import allocate, needs_no_check, round_design
 from adjbai.core.design.support import matrix_entries
 from adjbai.core.design.variance import readout
-
-if TYPE_CHECKING:
-    from adjbai.core.bandit.bandit import Bandit
 
 _PLAN_CACHES = 3  # room for all 14,811 sets that halving can leave of 16 unrelated arms
 
@@ -63,7 +62,7 @@ class _Elimination(SubsetAlgorithm):
         arms, rank = self.points.shape
         return BySubset(plan, 8 * arms * (1 + rank), _PLAN_CACHES)
 
-    def estimate(self, bandit: "Bandit", plans: BySubset[_Plan], active: Bools) -> Floats:
+    def estimate(self, bandit: Bandit, plans: BySubset[_Plan], active: Bools) -> Floats:
         """Plays one phase. Of the estimated rewards, only differences between active arms mean anything."""
         found, which = plans(active)
         counts = np.array([plan.counts for plan in found])
@@ -115,7 +114,7 @@ class PeaceXY(_Elimination):
         self._phases = [usual] * (phases - 1) + [last]
         self.solves = phases * np.log2(2 * len(self.candidates))
 
-    def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
+    def run(self, bandit: Bandit, rng: np.random.Generator) -> Ints:
         active = self.all_candidates(bandit.trials)
         for plans in self._phases[:-1]:
             active = self.subsets.halve(active, self.estimate(bandit, plans, active), rng)
@@ -136,7 +135,7 @@ class _SetSurvivors(_Elimination):
     def counts(self, active: Bools) -> Ints:
         """A phase's pulls."""
 
-    def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
+    def run(self, bandit: Bandit, rng: np.random.Generator) -> Ints:
         active = self.all_candidates(bandit.trials)
         for kept in self.survivors:
             active = estimated_places(self.estimate(bandit, self._plans, active), rng, active) < kept
@@ -206,7 +205,7 @@ class GSE(_SetSurvivors):
     def counts(self, active: Bools) -> Ints:
         return self.g_counts(self.budget // self.phases, active)
 
-    def estimate(self, bandit: "Bandit", plans: BySubset[_Plan], active: Bools) -> Floats:
+    def estimate(self, bandit: Bandit, plans: BySubset[_Plan], active: Bools) -> Floats:
         if self._logistic is None:
             return super().estimate(bandit, plans, active)
         found, which = plans(active)

@@ -1,17 +1,16 @@
 """Algorithms for unrelated arms. They ignore the features, so a copy of an arm is one more arm to them."""
 
 import math
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 
-from adjbai.core.algorithms.base import Algorithm, Problem, phases_to_one, pick_best, places
+from adjbai.core.algorithms.base import Algorithm, Problem, phases_to_one
+from adjbai.core.algorithms.scores import pick_best, places
 from adjbai.core.algorithms.subset_cache import BySubset
 from adjbai.core.arrays import Bools, Floats, Ints
+from adjbai.core.bandit.bandit import Bandit
 from adjbai.core.design.rounding import round_design
-
-if TYPE_CHECKING:
-    from adjbai.core.bandit.bandit import Bandit
 
 _PER_ARM_AND_PHASE = 100.0  # a rough cost in nanoseconds, which sizes the batches
 _ROUNDING = 1e-12  # a number of pulls within this share of a whole number is that number
@@ -30,7 +29,7 @@ class SequentialHalving(Featureless):
         self.phases = phases_to_one(arms)
         self.require_budget(arms * self.phases, f"playing {arms} arms in the first of {self.phases} phases")
 
-    def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
+    def run(self, bandit: Bandit, rng: np.random.Generator) -> Ints:
         left = len(self.arm_set)
         active = np.ones((bandit.trials, left), bool)
         for _ in range(self.phases):
@@ -39,7 +38,7 @@ class SequentialHalving(Featureless):
             active = places(scores, rng, active) < left
         return active.argmax(axis=1)
 
-    def play_phase(self, bandit: "Bandit", active: Bools, left: int) -> Floats:
+    def play_phase(self, bandit: Bandit, active: Bools, left: int) -> Floats:
         """Returns scores that rank the ``left`` active arms as their means do."""
         return bandit.play(active * (self.budget // (left * self.phases))).sums
 
@@ -57,7 +56,7 @@ class SHVar(SequentialHalving):
         super().__init__(problem)
         self._counts = BySubset(self._share_out, 8 * len(self.arm_set))
 
-    def play_phase(self, bandit: "Bandit", active: Bools, left: int) -> Floats:
+    def play_phase(self, bandit: Bandit, active: Bools, left: int) -> Floats:
         found, which = self._counts(active)
         pulls = bandit.play(np.array(found)[which])
         return pulls.sums / pulls.counts.clip(min=1)
@@ -96,7 +95,7 @@ class SuccessiveRejects(Featureless):
         pulls, phases = np.unique(pulls, return_counts=True)
         self._extra_pulls, self._kept = np.diff(pulls, prepend=0), arms - phases.cumsum()
 
-    def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
+    def run(self, bandit: Bandit, rng: np.random.Generator) -> Ints:
         active = np.ones((bandit.trials, len(self.arm_set)), bool)
         sums = np.zeros(active.shape)  # the active arms have equal pulls, so sums rank as means do
         trials, left = np.arange(bandit.trials), len(self.arm_set)

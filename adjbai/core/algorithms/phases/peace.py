@@ -1,20 +1,18 @@
 """Peace for a fixed budget (Katz-Samuels et al. 2020). ``gaussian_width`` defines γ(S) and its design."""
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from adjbai.core.algorithms.base import Problem, estimated_places
+from adjbai.core.algorithms.base import Problem
 from adjbai.core.algorithms.least_squares import LinearFit
+from adjbai.core.algorithms.scores import estimated_places
 from adjbai.core.algorithms.subset_cache import BySubset
 from adjbai.core.algorithms.subsets import SubsetAlgorithm, longest_prefix
 from adjbai.core.arrays import Bools, Floats, Ints
+from adjbai.core.bandit.bandit import Bandit
 from adjbai.core.design.gaussian_width import Width, least_width
 from adjbai.core.design.rounding import allocate, round_design
-
-if TYPE_CHECKING:
-    from adjbai.core.bandit.bandit import Bandit
 
 # Weights below this share of the largest are on their way to 0, but rounding would give a pull to each.
 _NEGLIGIBLE_WEIGHT = 1e-3
@@ -35,7 +33,7 @@ class Peace(SubsetAlgorithm):
         self.solves = _COST_OF_A_WIDTH * self.phases * np.log2(2 * len(self.candidates))
         self._fit = LinearFit(self.points * self.scales[:, None], self.scales)
 
-    def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
+    def run(self, bandit: Bandit, rng: np.random.Generator) -> Ints:
         active = self.all_candidates(bandit.trials)
         pulls, sums = np.zeros((2, bandit.trials, len(self.rows)))
         for phase in range(self.phases):

@@ -1,19 +1,17 @@
 """RAGE (Fiez, Jain, Jamieson and Ratliff 2019), as its authors' code has it."""
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from adjbai.core.algorithms.base import Problem, Risk, Scale, estimated_places
+from adjbai.core.algorithms.base import Problem, Risk, Scale
 from adjbai.core.algorithms.least_squares import LinearFit
+from adjbai.core.algorithms.scores import estimated_places
 from adjbai.core.algorithms.subsets import SubsetAlgorithm
 from adjbai.core.arrays import Bools, Floats, Ints
+from adjbai.core.bandit.bandit import Bandit
 from adjbai.core.design.rounding import round_design
 from adjbai.core.design.variance import inverse_root, squared_norms
-
-if TYPE_CHECKING:
-    from adjbai.core.bandit.bandit import Bandit
 
 _PULLS_PER_ARM = 20  # of the design's support, at least; rounding then costs no more than the allowance
 _ROUNDING_ALLOWANCE = 1.1
@@ -29,7 +27,7 @@ class Rage(SubsetAlgorithm):
         self.require_budget(weighted, f"playing each of the first design's {weighted} arms")
         self._fit = LinearFit(self.points * self.scales[:, None], self.scales)
 
-    def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
+    def run(self, bandit: Bandit, rng: np.random.Generator) -> Ints:
         active, phase = self.all_candidates(bandit.trials), 0
         all_counts, all_sums = np.zeros((2, bandit.trials, len(self.rows)))
         while len(going := np.flatnonzero((active.sum(axis=1) > 1) & (bandit.remaining > 0))):

@@ -6,18 +6,17 @@ ruled out. It estimates θ̄ by inverse propensities over all rounds, which is u
 """
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
-from adjbai.core.algorithms.base import Problem, pick_best
+from adjbai.core.algorithms.base import Problem
 from adjbai.core.algorithms.information import Information
+from adjbai.core.algorithms.scores import pick_best
 from adjbai.core.algorithms.subsets import SubsetAlgorithm, shared
 from adjbai.core.arrays import Bools, Floats, Ints
-
-if TYPE_CHECKING:
-    from adjbai.core.bandit.bandit import Bandit
+from adjbai.core.bandit.bandit import Bandit
 
 
 class _HalfG(SubsetAlgorithm):
@@ -32,7 +31,7 @@ class _HalfG(SubsetAlgorithm):
         self._information = Information(self.points)
         self.solves = self.phases * np.log2(len(self.candidates))
 
-    def draw(self, bandit: "Bandit", designs: Floats, rounds: int) -> Floats:
+    def draw(self, bandit: Bandit, designs: Floats, rounds: int) -> Floats:
         """Draws from the mean of ``designs`` and the arms' G design. Returns each z's Σ_s zᵀA(λ)⁻¹x_s·r_s."""
         weights = (designs + self.g_design) / 2
         pulls = bandit.draw(weights, rounds, self.rows)
@@ -46,7 +45,7 @@ class _P1(_HalfG):
     An update eliminates arms by their current estimates, and averages λ(S) over the sets S on the way.
     """
 
-    def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
+    def run(self, bandit: Bandit, rng: np.random.Generator) -> Ints:
         totals = self.draw(bandit, self.g_design, 1)
         for played in range(1, self.budget, self.length):
             design = self._mean_design(self.eliminate(totals / played, rng))
@@ -107,7 +106,7 @@ class P1Peace(_P1):
 class MixedPeace(_HalfG):
     """Plays the phases of Peace, but draws half of each from the G design."""
 
-    def run(self, bandit: "Bandit", rng: np.random.Generator) -> Ints:
+    def run(self, bandit: Bandit, rng: np.random.Generator) -> Ints:
         active = self.all_candidates(bandit.trials)
         totals = np.zeros(active.shape)
         for _ in range(self.phases - 1):

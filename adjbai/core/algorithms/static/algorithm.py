@@ -4,8 +4,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from adjbai.core.algorithms.base import Algorithm, Problem, pick_best
+from adjbai.core.algorithms.base import Algorithm, Problem
 from adjbai.core.algorithms.plan import Plan
+from adjbai.core.algorithms.scores import pick_best
 from adjbai.core.algorithms.static.designs import DESIGNS, DesignRule, design_rule
 from adjbai.core.algorithms.static.estimators import ESTIMATORS, Estimator
 from adjbai.core.algorithms.static.orders import ORDERS, Order

@@ -49,7 +49,7 @@ class Blocked(Order):
         return bandit.play(plan.pulls, plan.support, block_size(plan.pulls, self.least_size))
 
     def schedule(self, plan: Plan, rng: np.random.Generator) -> Ints:
-        from adjbai.core.shuffling import permuted_blocks  # only this order needs numba
+        from adjbai.core.bandit.shuffling import permuted_blocks  # only this order needs numba
 
         return plan.support[permuted_blocks(rng, plan.pulls, block_size(plan.pulls, self.least_size))]
 

@@ -5,8 +5,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from adjbai.core.algorithms.base import TIED_SCORES, Problem
+from adjbai.core.algorithms.base import Problem
 from adjbai.core.algorithms.phases.featureless import Featureless, rejection_pulls
+from adjbai.core.algorithms.scores import TIED_SCORES
 from adjbai.core.algorithms.steps.interface import Stepwise
 from adjbai.core.algorithms.steps.ties import random_argmax, random_below
 from adjbai.core.arrays import Floats, Ints

@@ -6,7 +6,8 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from adjbai.core.algorithms.base import Problem, Risk, Scale, distinct_candidates, distinct_rows
+from adjbai.core.algorithms.base import Problem, Risk, Scale
+from adjbai.core.algorithms.distinct import distinct_candidates, distinct_rows
 from adjbai.core.algorithms.steps.confidence.base import stop_when_sure
 from adjbai.core.algorithms.steps.interface import Stepwise
 from adjbai.core.algorithms.steps.loop import Steps

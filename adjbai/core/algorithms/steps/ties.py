@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from adjbai.core.algorithms.base import TIED_SCORES
+from adjbai.core.algorithms.scores import TIED_SCORES
 from adjbai.core.arrays import Floats
 
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from adjbai.core.arrays import Floats, Ints
+from adjbai.core.bandit.shuffling import Seeds, State, blocks_from, child_seed, set_aside, uniform
 from adjbai.core.bandit.sums.rounds import add_rewards
 from adjbai.core.bandit.sums.segments import hypergeometric
 from adjbai.core.compiled.jit import compiled
-from adjbai.core.shuffling import Seeds, State, blocks_from, child_seed, set_aside, uniform
 
 
 @compiled

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adjbai.core.arrays import Floats, Ints
+from adjbai.core.bandit.shuffling import GOLDEN_GAMMA, Seeds, child_seed, split_mix
 from adjbai.core.compiled.jit import compiled
-from adjbai.core.shuffling import GOLDEN_GAMMA, Seeds, child_seed, split_mix
 
 _LANES = 4  # separate running sums, so that two rounds of one arm do not wait for each other
 _SLOT_BITS = 16  # each lane takes so many bits of a random number, to pick a slot of the table

@@ -8,8 +8,8 @@ import math
 import numpy as np
 
 from adjbai.core.arrays import Floats, Ints
+from adjbai.core.bandit.shuffling import Seeds, State, uniform
 from adjbai.core.compiled.jit import compiled
-from adjbai.core.shuffling import Seeds, State, uniform
 
 # The hat of Stadlober's ratio-of-uniforms method has width 2√(2/e)·√(variance + ½) + 3 − 2√(3/e).
 _HAT_SLOPE = 2 * math.sqrt(2 / math.e)

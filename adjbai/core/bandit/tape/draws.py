@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from adjbai.core.arrays import Bools, Floats, Ints
+from adjbai.core.bandit.shuffling import Seeds, child_seed
 from adjbai.core.bandit.sums.blocked import deal, part_of_block, pulls_in_blocks
 from adjbai.core.bandit.tape.quantiles import binomial_at, hypergeometric_at
 from adjbai.core.bandit.tape.seeded import normal_of
 from adjbai.core.compiled.jit import compiled, inlined
-from adjbai.core.shuffling import Seeds, child_seed
 
 
 class Reader(NamedTuple):

@@ -10,10 +10,10 @@ import math
 import numpy as np
 
 from adjbai.core.arrays import Floats, Ints
+from adjbai.core.bandit.shuffling import Seeds, State, blocks_from, uniform
 from adjbai.core.bandit.sums.blocked import take
 from adjbai.core.bandit.tape.draws import Reader, binomial
 from adjbai.core.compiled.jit import compiled
-from adjbai.core.shuffling import Seeds, State, blocks_from, uniform
 
 ORDERS = 4  # a weight is the mean over so many orders, which divides its variance by as much
 _STEEPEST_TILT = 300.0  # log-odds, at which the odds and their inverse are still finite

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from adjbai.core.arrays import Floats, Ints
+from adjbai.core.bandit.shuffling import Seeds, State, child_seed, uniform
 from adjbai.core.compiled.jit import compiled
-from adjbai.core.shuffling import Seeds, State, child_seed, uniform
 
 
 @compiled

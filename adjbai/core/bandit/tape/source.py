@@ -9,6 +9,7 @@ from scipy.special import ndtr
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.bandit.instance import Instance
 from adjbai.core.bandit.law import Phase
+from adjbai.core.bandit.shuffling import Seeds
 from adjbai.core.bandit.single_rounds import PlayedRounds, SingleRounds, StepInputs
 from adjbai.core.bandit.sums.drift import drifting_sums
 from adjbai.core.bandit.tape import draws, pooled_tosses
@@ -17,7 +18,6 @@ from adjbai.core.bandit.tape.own_draws import TapedGenerator
 from adjbai.core.bandit.tape.seeded import seeds_for, table_of
 from adjbai.core.bandit.tape.steps import SPREADS, STRETCHES, Stretches
 from adjbai.core.bandit.tape.tapes import OpenTapes
-from adjbai.core.shuffling import Seeds
 
 PHASES, SINGLE_PULLS = "phases", "single pulls"  # the regions that this module reads
 # Among the seeded numbers, a phase has a key for each bin, and then one for each of these uses.

@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from adjbai.core.arrays import Bools, Floats, Ints
+from adjbai.core.bandit.shuffling import State
+from adjbai.core.bandit.shuffling import uniform as seeded_uniform
 from adjbai.core.bandit.tape.quantiles import log_upper_tail
 from adjbai.core.bandit.tape.seeded import normal as seeded_normal
 from adjbai.core.bandit.tape.seeded import seed_for
 from adjbai.core.bandit.tape.streams import Streams, next_number, rewind
 from adjbai.core.compiled.jit import compiled, inlined, method_of
-from adjbai.core.shuffling import State
-from adjbai.core.shuffling import uniform as seeded_uniform
 
 _LEAST, _MOST = 2.0**-1022, 1 - 2.0**-53  # uniform numbers stay within these, so their logarithms are finite
 _SPARE_KEY = 1 << 40  # among the seeded numbers, beyond the keys of all streams

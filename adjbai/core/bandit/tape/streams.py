@@ -16,12 +16,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from adjbai.core.arrays import Bools, Floats, Ints
+from adjbai.core.bandit.shuffling import Seeds, State, uniform
 from adjbai.core.bandit.tape.cuts import Cuts
 from adjbai.core.bandit.tape.quantiles import binomial_at, exact_binomial_at
 from adjbai.core.bandit.tape.seeded import fill_with_normals, normal, seed_for
 from adjbai.core.bandit.tape.tapes import Region
 from adjbai.core.compiled.jit import compiled, inlined
-from adjbai.core.shuffling import Seeds, State, uniform
 
 _EARLY_GROWTH = 3.0  # times the coarseness; it limits a stretch as a share of the pulls before it
 # Up to so many tosses get exact quantiles, since the weights of saddlepoint ones vary most for few tosses.

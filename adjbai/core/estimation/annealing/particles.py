@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from adjbai.core.arrays import Bools, Floats, Ints
+from adjbai.core.bandit.shuffling import Seeds
 from adjbai.core.bandit.tape.source import BeforeNoise
 from adjbai.core.bandit.tape.tapes import Tapes, new_seeds
 from adjbai.core.errors import InfeasibleError, InputError
 from adjbai.core.estimation.player import Player
-from adjbai.core.shuffling import Seeds
 
 _TRIALS_AT_ONCE = 1024  # which bounds the memory
 

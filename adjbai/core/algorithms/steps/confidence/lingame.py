@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adjbai.core.algorithms.base import Problem, Risk, Scale, distinct_rows
+from adjbai.core.algorithms.base import Problem, Risk, Scale
+from adjbai.core.algorithms.distinct import distinct_rows
 from adjbai.core.algorithms.steps.confidence.base import RuleBased
 from adjbai.core.algorithms.steps.stopping.information import (
     dot,
