@@ -14,7 +14,7 @@ from adjbai.core.arrays import Ints
 from adjbai.core.errors import InputError, RunError, counted
 from adjbai.core.explanation.inquiry import Inquiry
 from adjbai.core.explanation.sketching import sketch_of
-from adjbai.core.explanation.transcript import Drift, Transcript, z_scores
+from adjbai.core.explanation.transcript import Transcript, WindowMeans, z_scores
 from adjbai.report.escaping import printable
 from adjbai.report.figures import ways
 from adjbai.report.figures.panels import Target
@@ -136,7 +136,7 @@ class Explanation:
 
     def _dataset(self, trials: Transcript) -> xr.Dataset:
         instance, is_pulled = self._inquiry.player.instance, trials.counts > 0
-        in_phase = Drift(instance).means(trials.starts, trials.ends) - instance.law.baseline
+        in_phase = WindowMeans(instance).means(trials.starts, trials.ends) - instance.law.baseline
         in_phase[trials.starts == trials.ends] = np.nan
         pulls = np.where(is_pulled, trials.counts, np.nan)
         luck = z_scores(trials.sums - trials.expected_sums, trials.variances)

@@ -72,6 +72,20 @@ class ThetaSequence:
     def mean_profile(self) -> Floats:
         return np.einsum("s,sr->r", self.lengths, self.profile) / self.budget
 
+    def mean_profile_between(self, starts: Ints, ends: Ints) -> Floats:
+        """The mean of ``profile`` from each start up to its end, along a new last axis."""
+        totals = self._total_before(ends) - self._total_before(starts)
+        return totals / (ends - starts).clip(min=1)[..., None]
+
+    def _total_before(self, rounds: Ints) -> Floats:
+        segments = self.ends.searchsorted(rounds)
+        surplus = self.ends[segments] - rounds
+        return self._running_totals[segments] - surplus[..., None] * self.profile[segments]
+
+    @cached_property
+    def _running_totals(self) -> Floats:
+        return np.cumsum(self.lengths[:, None] * self.profile, axis=0)
+
     @cached_property
     def round_profile(self) -> Floats:
         """``profile`` with one row per round."""

@@ -9,7 +9,7 @@ from adjbai.core.arrays import Floats, Ints
 from adjbai.core.bandit.instance import Instance
 from adjbai.core.explanation.inquiry import Inquiry
 from adjbai.core.explanation.sketch import Column, Sketch, Table
-from adjbai.core.explanation.transcript import Drift, Transcript, z_scores
+from adjbai.core.explanation.transcript import Transcript, WindowMeans, z_scores
 from adjbai.core.explanation.ways import Pattern
 
 _MOST_PATTERNS = 2  # with the usual trials, they fill the width of a page
@@ -50,7 +50,7 @@ def _averages(trials: Transcript, instance: Instance) -> list[Floats]:
     pulling = np.count_nonzero(trials.counts, axis=0)
     is_pulled = np.where(2 * pulling >= len(trials.counts), 1.0, np.nan)
     lengths = (trials.ends - trials.starts)[:, :, None]
-    in_phase = (lengths * Drift(instance).means(trials.starts, trials.ends)).sum(axis=0)
+    in_phase = (lengths * WindowMeans(instance).means(trials.starts, trials.ends)).sum(axis=0)
     with np.errstate(invalid="ignore"):  # A phase that none of the trials has is left out.
         in_phase = in_phase / lengths.sum(axis=0) - instance.law.baseline
     expected = np.where(np.isnan(is_pulled), in_phase, expected_sums / counts.clip(min=1))

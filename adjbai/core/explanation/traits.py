@@ -12,7 +12,7 @@ import numpy as np
 from adjbai.core.arrays import Bools, Floats, Ints
 from adjbai.core.bandit.instance import Instance
 from adjbai.core.environments.ranking import TIED_GAP
-from adjbai.core.explanation.transcript import Drift, Transcript, candidate_terms, z_scores
+from adjbai.core.explanation.transcript import Transcript, candidate_terms, z_scores
 
 NOT_DROPPED = -1
 BEST, RECOMMENDED, OTHERS = "best", "recommended", "others"  # the roles of the arms in an error
@@ -61,7 +61,6 @@ class Observer:
         self.pulls_candidates = not instance.arm_set.has_candidates
         self._right = usual.rows(~instance.is_error[usual.recommended])
         self._usually_errs = 2 * len(self._right.counts) < len(usual.counts)
-        self._drift = Drift(instance)
 
     def traits(self, trials: Transcript) -> Traits:
         """The trials must agree in their ``events``."""
@@ -158,7 +157,8 @@ class Observer:
         starts, ends = trials.starts[:, phases], trials.ends[:, phases]
         terms = candidate_terms(self.instance)
         leads = terms - terms[self.best]
-        profiles = np.insert(self._drift.profiles(starts, ends), 0, 1, axis=2)  # the 1 is for the base mean
+        profiles = self.instance.sequence.mean_profile_between(starts, ends)
+        profiles = np.insert(profiles, 0, 1, axis=2)  # the 1 is for the base mean
         least = TIED_GAP * np.abs(leads).max()
         is_ahead = {RECOMMENDED: np.matvec(profiles, leads[trials.recommended]) > least}
         if dropped_after != NOT_DROPPED:  # Arms that are not recommended in the end can push it out too.

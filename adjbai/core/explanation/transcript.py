@@ -1,6 +1,5 @@
 """Trials phase by phase: what each arm gave, beside what could be expected of it."""
 
-from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -68,19 +67,16 @@ def candidate_terms(instance: Instance) -> Floats:
     return instance.arm_set.candidates @ np.vstack([instance.sequence.base, instance.sequence.directions]).T
 
 
-class Drift:
+class WindowMeans:
     """An instance's means within windows of rounds. A window runs from its start up to its end."""
 
     def __init__(self, instance: Instance) -> None:
         self.instance, self._sequence = instance, instance.sequence
 
-    def profiles(self, starts: Ints, ends: Ints) -> Floats:
-        """The mean of the sequence's profile in each window, along a new last axis."""
-        return (self._total(ends) - self._total(starts)) / np.maximum(ends - starts, 1)[..., None]
-
     def means(self, starts: Ints, ends: Ints) -> Floats:
         """Each arm's mean in each window, baseline included."""
-        return self.instance.base + self.profiles(starts, ends) @ self.instance.loadings.T
+        profile = self._sequence.mean_profile_between(starts, ends)
+        return self.instance.base + profile @ self.instance.loadings.T
 
     def variances(self, starts: Ints, ends: Ints) -> Floats:
         """The variance (window, arm) of each arm's mean over the rounds of each window."""
@@ -92,21 +88,11 @@ class Drift:
             found[(starts == start) & (ends == end)] = (profile @ loadings.T).var(axis=0)
         return found
 
-    @cached_property
-    def _totals(self) -> Floats:
-        return (self._sequence.lengths[:, None] * self._sequence.profile).cumsum(axis=0)
-
-    def _total(self, rounds: Ints) -> Floats:
-        """The sum of the profile over so many first rounds."""
-        segments = self._sequence.ends.searchsorted(rounds)
-        surplus = self._sequence.ends[segments] - rounds
-        return self._totals[segments] - surplus[..., None] * self._sequence.profile[segments]
-
 
 class _MomentLog:
     """A ``Recorder`` that keeps three logs: of the rewards, of their means and of their variances."""
 
-    def __init__(self, drift: Drift, trials: int, horizon: int) -> None:
+    def __init__(self, drift: WindowMeans, trials: int, horizon: int) -> None:
         self._drift, self._law = drift, drift.instance.law
         sizes = trials, len(drift.instance.base), horizon
         self.rewards, self.means, self.variances = PhaseLog(*sizes), PhaseLog(*sizes), PhaseLog(*sizes)
@@ -141,7 +127,7 @@ def transcribe(player: Player, tapes: Tapes, horizon: int, alone: bool = False) 
 
     ``horizon`` is the number of rounds over which the stretches of single rounds are spread.
     """
-    drift, trials, parts = Drift(player.instance), len(tapes.seeds), []
+    drift, trials, parts = WindowMeans(player.instance), len(tapes.seeds), []
     for batch in [tapes.rows(slice(row, row + 1)) for row in range(trials)] if alone else [tapes]:
         log = _MomentLog(drift, len(batch.seeds), horizon)
         parts.append(log.transcript(player.play(batch, [log]).recommended))
@@ -152,5 +138,5 @@ def transcribe_fresh(
     instance: Instance, algorithm: Algorithm, trials: int, horizon: int, rng: np.random.Generator
 ) -> Transcript:
     """Ordinary trials. Tapes would need weights for that, where 0/1 rewards drift."""
-    log = _MomentLog(Drift(instance), trials, horizon)
+    log = _MomentLog(WindowMeans(instance), trials, horizon)
     return log.transcript(play(algorithm, FreshRewards(instance, trials, rng), [log]).recommended)

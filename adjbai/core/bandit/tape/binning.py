@@ -36,18 +36,8 @@ class Bin:
 
     def means_between(self, starts: Ints, stops: Ints, arms: Ints) -> Floats:
         """The mean reward (trial, arm) over each trial's range of the bin's rounds."""
-        sequence, clocks = self.instance.sequence, np.array([starts, stops])
-        last = np.searchsorted(sequence.ends, clocks)
-        totals = (
-            self._running_totals[last] - (sequence.ends[last] - clocks)[..., None] * sequence.profile[last]
-        )
-        profile = (totals[1] - totals[0]) / (stops - starts).clip(min=1)[:, None]
+        profile = self.instance.sequence.mean_profile_between(starts, stops)
         return self.instance.base[arms] + profile @ self.instance.loadings[arms].T
-
-    @cached_property
-    def _running_totals(self) -> Floats:
-        sequence = self.instance.sequence
-        return np.cumsum(sequence.lengths[:, None] * sequence.profile, axis=0)
 
     def rounds_before(self, clock: Ints) -> Ints:
         """How many of the bin's rounds come before each of these rounds of the whole sequence."""
