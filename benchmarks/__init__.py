@@ -1,11 +1,11 @@
-"""The product beside its baselines. Each topic module defines ``run()``, which yields ``Row``s."""
+"""The product beside its baselines. Each topic module defines ``run()``, which yields ``Timing``s."""
 
 import time
 from collections.abc import Callable
 from typing import NamedTuple
 
 
-class Row(NamedTuple):
+class Timing(NamedTuple):
     case: str
     seconds: float
     baseline: str = ""

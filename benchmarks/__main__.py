@@ -19,7 +19,7 @@ def duration(seconds: float) -> str:
     return f"{seconds * 1e9:.0f} ns"
 
 
-def print_table(topic: str, rows: Iterable[benchmarks.Row]) -> None:
+def print_table(topic: str, rows: Iterable[benchmarks.Timing]) -> None:
     print(f"\n### {topic}\n\n| Case | adjbai | Baseline | Ratio | Remark |\n|---|---|---|---|---|")
     with threadpool_limits(1):
         for row in rows:

@@ -13,7 +13,7 @@ from adjbai.core.arrays import Floats, Ints
 from adjbai.core.geometry.families import circle, cube, factorial, gaussian, sphere
 from adjbai.core.geometry.frame import frame_of
 from adjbai.core.geometry.hull.pairwise import face_margin
-from benchmarks import Row, best_time
+from benchmarks import Timing, best_time
 
 SAMPLE = 60
 
@@ -42,7 +42,7 @@ def _timed(arms: Floats, tolerance: float | None = None) -> tuple[Adjacency, flo
     return graph, seconds if seconds > 1 else best_time(partial(adjacency, arms, tolerance=tolerance), 2)
 
 
-def run() -> Iterator[Row]:
+def run() -> Iterator[Timing]:
     adjacency(sphere(200, 8))  # this compiles or loads the kernel
     against_pairs = {
         "gaussian(K=200, d=5)": gaussian(200, 5),
@@ -66,9 +66,9 @@ def run() -> Iterator[Row]:
         graph, seconds = _timed(arms)
         remark = f"{len(graph.vertices):,} vertices, {len(graph.edges):,} edges"
         if case in against_pairs:
-            yield Row(case, seconds, "pairwise HiGHS", pairwise_seconds(arms, graph.vertices), remark)
+            yield Timing(case, seconds, "pairwise HiGHS", pairwise_seconds(arms, graph.vertices), remark)
         else:
-            yield Row(
+            yield Timing(
                 case, seconds, "Qhull, no edges", best_time(partial(ConvexHull, arms), repeats=2), remark
             )
     turn = np.linalg.qr(gaussian(9, 9))[0]
@@ -77,9 +77,9 @@ def run() -> Iterator[Row]:
         "rotated cube(d=9), six decimals": (cube(9) @ turn).round(6),
         "sphere(K=100000, d=3), four decimals": sphere(100_000, 3).round(4),
     }.items():
-        yield Row(case, _timed(arms)[1], "as given", _timed(arms, tolerance=0)[1])
+        yield Timing(case, _timed(arms)[1], "as given", _timed(arms, tolerance=0)[1])
     seconds = best_time(partial(_refuse, gaussian(50_000, 12)))
-    yield Row("refusing gaussian(K=50000, d=12)", seconds, remark="too many vertices")
+    yield Timing("refusing gaussian(K=50000, d=12)", seconds, remark="too many vertices")
 
 
 def _refuse(arms: Floats) -> None:

@@ -33,7 +33,7 @@ from adjbai.core.simulation.cell import Cell
 from adjbai.core.simulation.estimate import as_algorithm
 from adjbai.core.simulation.facts import facts_of
 from adjbai.core.simulation.setup import set_up
-from benchmarks import Row
+from benchmarks import Timing
 from benchmarks.adversary import first_starts
 
 ALGORITHMS = ["p1-rage", "adjacent-p1"]
@@ -122,12 +122,12 @@ def instances() -> dict[str, tuple[adjbai.ArmSet, np.ndarray]]:
     return made
 
 
-def beside_p1_rage() -> Iterator[Row]:
+def beside_p1_rage() -> Iterator[Timing]:
     found = []
     for case in instances():
         found.append(pair := [shares(case, name) for name in ALGORITHMS])
         remark = "; ".join(f"{name} {one}" for name, one in zip(ALGORITHMS, pair, strict=True))
-        yield Row(case, sum(one.seconds for one in pair), remark=remark)
+        yield Timing(case, sum(one.seconds for one in pair), remark=remark)
     table = np.array(found)  # (instance, algorithm, field)
     for field, title in enumerate(["θ constant", "under attack"]):
         values = table[:, :, field]
@@ -136,17 +136,17 @@ def beside_p1_rage() -> Iterator[Row]:
             for name, one in zip(ALGORITHMS, values.T, strict=True)
         )
         remark = f"{'; '.join(means)}; adjacent-p1 is ahead on {(values[:, 1] > values[:, 0]).sum()}"
-        yield Row(f"geometric mean, {title}", table[:, :, -1].sum(), remark=remark)
+        yield Timing(f"geometric mean, {title}", table[:, :, -1].sum(), remark=remark)
 
 
-def with_more_safety(case: str = "gaussian(10, 5, 2)") -> Iterator[Row]:
+def with_more_safety(case: str = "gaussian(10, 5, 2)") -> Iterator[Timing]:
     for safety, least in [(0.85, 0.6), (0.95, 0.8)]:
         options = {"safety": safety, "least_safety": least}
         found = shares(case, {"name": "adjacent-p1", **options})
-        yield Row(f"{case}, {options}", found.seconds, remark=str(found))
+        yield Timing(f"{case}, {options}", found.seconds, remark=str(found))
 
 
-def run() -> Iterator[Row]:
+def run() -> Iterator[Timing]:
     yield from beside_p1_rage()
     yield from with_more_safety()
     SAVED.unlink()

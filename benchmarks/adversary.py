@@ -10,7 +10,7 @@ from adjbai.core.environments.environment import Environment
 from adjbai.core.simulation.attacks import run_job
 from adjbai.core.simulation.cell import Cell
 from adjbai.core.simulation.estimate import as_algorithm
-from benchmarks import Row
+from benchmarks import Timing
 from tests.oracles.biased import GALLERY
 
 STARTS = 6  # the default seconds buy several times as much
@@ -23,14 +23,14 @@ def first_starts(cell: Cell) -> SearchState:
     return search
 
 
-def sure_failures() -> Iterator[Row]:
+def sure_failures() -> Iterator[Timing]:
     for algorithm, arms, budget, delta in GALLERY:
         begun = time.process_time()
         found = adjbai.drift_bias(arms, budget, delta, algorithm)
-        yield Row(algorithm.__name__, time.process_time() - begun, remark=str(found))
+        yield Timing(algorithm.__name__, time.process_time() - begun, remark=str(found))
 
 
-def five_seeds(gap: float = 0.1) -> Iterator[Row]:
+def five_seeds(gap: float = 0.1) -> Iterator[Timing]:
     """The constants are the search's own, so annealing adds no noise to their spread."""
     arm_set = adjbai.ArmSet(adjbai.family("soare", d=4, omega=0.5))
     environment = Environment.parse(Component("adversary"))
@@ -40,11 +40,11 @@ def five_seeds(gap: float = 0.1) -> Iterator[Row]:
         cells = [Cell(arm_set, 0, gap, as_algorithm(name), environment, seed) for seed in range(5)]
         constants = [complexity * min(first_starts(cell).exponents.values()) for cell in cells]
         remark = f"c from {min(constants):.3f} to {max(constants):.3f}"
-        yield Row(
+        yield Timing(
             f"{STARTS} starts against {name}", (time.process_time() - begun) / len(cells), remark=remark
         )
 
 
-def run() -> Iterator[Row]:
+def run() -> Iterator[Timing]:
     yield from sure_failures()
     yield from five_seeds()

@@ -8,7 +8,7 @@ import numpy as np
 import adjbai
 from adjbai.core.algorithms import subsets
 from adjbai.core.geometry.families import gaussian, soare, sphere
-from benchmarks import Row, best_time
+from benchmarks import Timing, best_time
 from benchmarks.sampling import ROUNDS, numpy_seconds
 
 PUBLISHED = ["g-bai", "p1-rage", "p1-peace", "mixed-peace", "peace-xy", "od-linbai"]
@@ -24,17 +24,17 @@ OTHERS = [
 SOLVING = [*PUBLISHED[1:], "linear-exploration", "gse", "adjacent-p1"]
 
 
-def rows(case: str, arms: np.ndarray, thetas: np.ndarray, names: list[str], trials: int) -> Iterator[Row]:
+def rows(case: str, arms: np.ndarray, thetas: np.ndarray, names: list[str], trials: int) -> Iterator[Timing]:
     baseline = numpy_seconds(arms, thetas)
     for name in names:
         estimate = partial(adjbai.error_probability, arms, thetas, algorithm=name, method="plain")
         estimate(trials=1)  # loads the compiled samplers
         subsets.shared.cache_clear()
         seconds = best_time(partial(estimate, trials=trials), repeats=1) / trials
-        yield Row(f"trial, {name}, {case}", seconds, "NumPy, static", baseline, f"{trials:,} trials")
+        yield Timing(f"trial, {name}, {case}", seconds, "NumPy, static", baseline, f"{trials:,} trials")
 
 
-def run() -> Iterator[Row]:
+def run() -> Iterator[Timing]:
     wave = np.sin(2 * np.pi * np.arange(ROUNDS) / 200)
     thetas = np.zeros((ROUNDS, 10))
     thetas[:, 0], thetas[:, 9] = 0.3, 0.5 - 9 * wave

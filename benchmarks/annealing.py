@@ -14,7 +14,7 @@ import numpy as np
 import adjbai
 from adjbai.core.algorithms.catalogue import ALGORITHMS, PRESETS
 from adjbai.core.algorithms.steps.interface import Stepwise
-from benchmarks import Row
+from benchmarks import Timing
 from tests.oracles.errors import two_arms_two_halves, two_coins
 from tests.oracles.halving import halving_log_error
 from tests.oracles.rejects import rejects_log_error
@@ -88,7 +88,7 @@ def rejects_case(number: int, wanted: float) -> tuple[dict[str, Any], float]:
 
 def against_exact_values(
     case_of: Callable[[int, float], tuple[dict[str, Any], float]], count: int
-) -> Iterator[Row]:
+) -> Iterator[Timing]:
     accurate = covered = refused = 0
     seconds = 0.0
     for number, wanted in enumerate(-np.geomspace(4, 300, count) * math.log(10)):
@@ -98,12 +98,12 @@ def against_exact_values(
         covered += found.log_error_low <= exact <= found.log_error_high
         refused, seconds = refused + bool(found.note), seconds + spent
         name = f"{case.get('algorithm', 'adjacent-bai')}, {len(case['X'])} arms, instance {number}"
-        yield Row(name, spent, remark=f"{shown(found)}; exactly {exact:.2f}")
+        yield Timing(name, spent, remark=f"{shown(found)}; exactly {exact:.2f}")
     counts = f"{accurate} within max(0.3, 1%), {covered} covered, {refused} without an interval"
-    yield Row(f"all {count} instances", seconds, remark=counts)
+    yield Timing(f"all {count} instances", seconds, remark=counts)
 
 
-def against_other_methods(wanted: float = 1e-5) -> Iterator[Row]:
+def against_other_methods(wanted: float = 1e-5) -> Iterator[Timing]:
     """Every built-in algorithm that plays in phases, with no drift and with a mild one."""
     mean, drift = np.array([0.9, 0.1]), np.array([-0.15, 0.25])
     for name in [*PRESETS, *IN_PHASES]:
@@ -118,7 +118,7 @@ def against_other_methods(wanted: float = 1e-5) -> Iterator[Row]:
             method = "importance" if name in PRESETS and name != "adjacent-blocked" else "plain"
             plain_trials = 1_000_000 if "p1" in name else 4_000_000  # the former are ten times slower
             other, its_seconds = timed(FOUR_ARMS, theta, budget, name, method=method, max_trials=plain_trials)
-            yield Row(f"{name}, {label}", seconds, method, its_seconds, compared(found, other))
+            yield Timing(f"{name}, {label}", seconds, method, its_seconds, compared(found, other))
 
 
 def drifting_chances(kind: int, rng: np.random.Generator) -> tuple[str, np.ndarray, int]:
@@ -133,7 +133,7 @@ def drifting_chances(kind: int, rng: np.random.Generator) -> tuple[str, np.ndarr
     return "100 periods", [0.053, 0.05, 0.049] * (1 + rng.uniform(-0.4, 0.4, (100, 1))), 10_000_000
 
 
-def against_importance_sampling() -> Iterator[Row]:
+def against_importance_sampling() -> Iterator[Timing]:
     """0/1 rewards whose chances keep changing, for which no exact value is at hand."""
     for number in range(8):
         label, chances, budget = drifting_chances(number % 4, np.random.default_rng([2028, number]))
@@ -143,10 +143,12 @@ def against_importance_sampling() -> Iterator[Row]:
             case(method="annealing"),
             case(method="importance", precision=0.1),
         )
-        yield Row(f"{name}, 0/1 rewards, {label}", seconds, "importance", its_seconds, compared(found, other))
+        yield Timing(
+            f"{name}, 0/1 rewards, {label}", seconds, "importance", its_seconds, compared(found, other)
+        )
 
 
-def speeds() -> Iterator[Row]:
+def speeds() -> Iterator[Timing]:
     e1, lead = SOARE[0], 0.2 * np.eye(16)[0]
     sine = np.sin(np.linspace(0, 2 * np.pi, 10_000))[:, None]
     wave = 1.25 * e1 + sine * 0.5 * (SOARE[5] - e1) / 0.4
@@ -169,10 +171,10 @@ def speeds() -> Iterator[Row]:
     for name, arms, theta, budget, options in cases:
         found, seconds = timed(arms, theta, budget, name, **options)
         kind = options.get("noise_kind", "gaussian") + (", smooth drift" if np.ndim(theta) == 2 else "")
-        yield Row(f"{name}, {len(arms)} arms, {kind}", seconds, remark=f"{shown(found)}, {found.method}")
+        yield Timing(f"{name}, {len(arms)} arms, {kind}", seconds, remark=f"{shown(found)}, {found.method}")
 
 
-def run() -> Iterator[Row]:
+def run() -> Iterator[Timing]:
     for method in ("annealing", "importance"):  # loads the compiled code
         timed(np.eye(2), [[0.6, 0.2], [0.5, 0.3]], 400, method=method, trials=256, noise_kind="bernoulli")
     yield from against_exact_values(exact_case, 48)

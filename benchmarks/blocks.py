@@ -12,7 +12,7 @@ import numpy as np
 import adjbai
 from adjbai import least_squares  # loads SciPy's BLAS before its threads are limited
 from adjbai.core.geometry.families import sphere, top_k
-from benchmarks import Row
+from benchmarks import Timing
 
 CASES = [(top_k(8, 2), 2000), (sphere(10, 3), 2000), (sphere(200, 20), 2000), (sphere(900, 70), 200)]
 ROUNDS = 10_000
@@ -42,15 +42,15 @@ def by_numpy(arms: np.ndarray, counts: np.ndarray, sums: np.ndarray, singular: b
     return min(processor_time(partial(solve, information), 3) for information in (by_einsum, by_matmul))
 
 
-def fits(arms: np.ndarray, trials: int, rng: np.random.Generator) -> Iterator[Row]:
+def fits(arms: np.ndarray, trials: int, rng: np.random.Generator) -> Iterator[Timing]:
     count, dimension = arms.shape
 
-    def row(case: str, counts: np.ndarray, singular: bool = False) -> Row:
+    def row(case: str, counts: np.ndarray, singular: bool = False) -> Timing:
         sums = rng.standard_normal(counts.shape) * np.sqrt(counts)
         seconds = processor_time(lambda: least_squares(arms, counts, sums))
         baseline = by_numpy(arms, counts, sums, singular)
         name = f"least squares, {count} × {dimension}, {case}"
-        return Row(name, seconds / trials, "pinv" if singular else "solve", baseline / trials)
+        return Timing(name, seconds / trials, "pinv" if singular else "solve", baseline / trials)
 
     each = rng.integers(1, 100, (trials, count))
     yield row("the same counts", np.broadcast_to(each[0], each.shape))
@@ -71,16 +71,16 @@ def efficient_rounding(weights: np.ndarray) -> np.ndarray:
     return counts
 
 
-def roundings(count: int, trials: int, rng: np.random.Generator) -> Iterator[Row]:
+def roundings(count: int, trials: int, rng: np.random.Generator) -> Iterator[Timing]:
     members = adjbai.places(rng.random((trials, count)), rng) < count // 2
     designs = {"random": rng.dirichlet(np.ones(count), trials), "equal on half": members / (count // 2)}
     for case, weights in designs.items():
         seconds = processor_time(partial(adjbai.round_design, weights, ROUNDS))
         baseline = processor_time(partial(efficient_rounding, weights), 3)
-        yield Row(f"rounding, {count} weights, {case}", seconds / trials, "batched", baseline / trials)
+        yield Timing(f"rounding, {count} weights, {case}", seconds / trials, "batched", baseline / trials)
 
 
-def subset_designs(arms: np.ndarray, trials: int, rng: np.random.Generator) -> Row:
+def subset_designs(arms: np.ndarray, trials: int, rng: np.random.Generator) -> Timing:
     """Each trial has four members. The baseline solves each distinct subset once, too."""
     arm_set, subsets = adjbai.ArmSet(arms), adjbai.places(rng.random((trials, len(arms))), rng) < 4
 
@@ -93,10 +93,10 @@ def subset_designs(arms: np.ndarray, trials: int, rng: np.random.Generator) -> R
     seconds = processor_time(partial(adjbai.subset_design, arm_set, subsets), 1)
     again = processor_time(partial(adjbai.subset_design, arm_set, subsets))
     name, remark = f"subset design, {len(arms)} × {arms.shape[1]}", f"{again / trials * 1e6:.1f} µs once kept"
-    return Row(name, seconds / trials, "optimal_design", processor_time(one_by_one, 1) / trials, remark)
+    return Timing(name, seconds / trials, "optimal_design", processor_time(one_by_one, 1) / trials, remark)
 
 
-def run() -> Iterator[Row]:
+def run() -> Iterator[Timing]:
     rng = np.random.default_rng(0)
     for arms, trials in CASES:
         yield from fits(arms, trials, rng)

@@ -21,7 +21,7 @@ from numpy.random import Generator
 import adjbai
 from adjbai.core.arrays import Floats
 from adjbai.experiment.arms import ExperimentArms, experiment_arms
-from benchmarks import Row
+from benchmarks import Timing
 
 RUNS = 1000
 DAYS = 28
@@ -260,10 +260,10 @@ def wrong_decisions(case: Case, runs: int) -> int:
     return sum(case(rng) for _ in range(runs))
 
 
-def run() -> Iterator[Row]:
+def run() -> Iterator[Timing]:
     for name, case in CASES.items():
         start = time.process_time()
         wrong = wrong_decisions(case, RUNS)
-        yield Row(
+        yield Timing(
             name, (time.process_time() - start) / RUNS, remark=f"{wrong} wrong decisions in {RUNS:,} runs"
         )

@@ -15,7 +15,7 @@ from adjbai.core.design.directions import Differences
 from adjbai.core.design.rounding import allocate
 from adjbai.core.environments.tight import tight_edge
 from adjbai.core.geometry import families
-from benchmarks import Row, best_time
+from benchmarks import Timing, best_time
 from tests.oracles.design import differences, sdp_value
 
 # The baseline stops at the gap that adjbai promises, though adjbai goes on to about 1e-9.
@@ -48,7 +48,7 @@ def cases() -> Iterator[tuple[str, Floats, str]]:
     yield "Gaussian 80 × 20", families.gaussian(80, 20), "adjacent"
 
 
-def compare(name: str, arms: Floats, kind: str) -> Row:
+def compare(name: str, arms: Floats, kind: str) -> Timing:
     graph = adjacency(arms) if kind == "adjacent" else None
     directions = arms if kind == "g" else differences(arms, graph.edges if graph else None)
     design = optimal_design(arms, kind, graph=graph)
@@ -63,7 +63,7 @@ def compare(name: str, arms: Floats, kind: str) -> Row:
         f"{len(directions):,} directions; certified gap {1 - design.lower_bound / design.value:.0e}; "
         f"Clarabel's value is off by {abs(values[0] / design.value - 1):.0e}"
     )
-    return Row(f"{kind} design, {name}", seconds, "CVXPY, Clarabel", baseline, remark)
+    return Timing(f"{kind} design, {name}", seconds, "CVXPY, Clarabel", baseline, remark)
 
 
 def multiplicative_g_design(arms: Floats) -> Floats:
@@ -76,19 +76,21 @@ def multiplicative_g_design(arms: Floats) -> Floats:
         weights *= variances / arms.shape[1]
 
 
-def tight_mean_row(name: str, arms: Floats) -> Row:
+def tight_mean_row(name: str, arms: Floats) -> Timing:
     """A study finds the tight mean once for each arm set, after the hull and the Adjacent design."""
     arm_set = ArmSet(arms)
     before = best_time(partial(arm_set.design, "adjacent"), 1)
-    return Row(f"tight mean, {name}", best_time(partial(tight_edge, arm_set), 1), "hull and design", before)
+    return Timing(
+        f"tight mean, {name}", best_time(partial(tight_edge, arm_set), 1), "hull and design", before
+    )
 
 
-def run() -> Iterator[Row]:
+def run() -> Iterator[Timing]:
     rows = []
     for case in cases():
         rows.append(compare(*case))
         yield rows[-1]
-    yield Row(
+    yield Timing(
         "geometric mean of the designs above",
         geometric_mean(row.seconds for row in rows),
         "CVXPY, Clarabel",
@@ -98,17 +100,17 @@ def run() -> Iterator[Row]:
 
     peak = int(subprocess.check_output([sys.executable, "-c", LARGE_XY]))
     seconds = best_time(partial(optimal_design, families.sphere(2000, 10), "xy"))
-    yield Row(
+    yield Timing(
         "xy design, sphere 2,000 × 10", seconds, remark=f"the whole process peaks at {peak / 1e6:.0f} MB"
     )
     for count, dimension in [(100_000, 3), (1000, 30)]:
         seconds = best_time(partial(optimal_design, families.sphere(count, dimension), "xy"), 1)
-        yield Row(f"xy design, sphere {count:,} × {dimension}", seconds)
+        yield Timing(f"xy design, sphere {count:,} × {dimension}", seconds)
 
     arms = families.sphere(5000, 400)
     seconds = best_time(partial(optimal_design, arms, "g"), 1)
     baseline = best_time(partial(multiplicative_g_design, arms), 1)
-    yield Row("g design, sphere 5,000 × 400", seconds, "multiplicative updates in NumPy", baseline)
+    yield Timing("g design, sphere 5,000 × 400", seconds, "multiplicative updates in NumPy", baseline)
     yield tight_mean_row("basis, d = 500", families.basis(500))
     yield tight_mean_row("Gaussian 2,000 × 100", families.gaussian(2000, 100))
 
@@ -117,4 +119,4 @@ def run() -> Iterator[Row]:
     for budget in (10, 10**9):
         work = partial(allocate, arms, weights, budget, edges)
         remark = f"ratio in Eq. 36: {work().ratio:.3f}"
-        yield Row(f"rounding, Gaussian 30 × 5, T = {budget:,}", best_time(work, 10), remark=remark)
+        yield Timing(f"rounding, Gaussian 30 × 5, T = {budget:,}", best_time(work, 10), remark=remark)

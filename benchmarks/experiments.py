@@ -14,7 +14,7 @@ import pyarrow as pa
 from pyarrow import csv
 
 import adjbai
-from benchmarks import Row, best_time
+from benchmarks import Timing, best_time
 
 VARIANTS = Path(__file__).parents[1] / "examples" / "variants.csv"
 LARGE = 10_000_000
@@ -44,33 +44,33 @@ print(np.linalg.lstsq(table[["arm", "before"]], table.reward)[0])
 """
 
 
-def run() -> Iterator[Row]:
+def run() -> Iterator[Timing]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         plan, log = folder / "plan.csv", folder / "log.csv"
         linear = ("--delta", 0.05, "--noise", 1, "--assume-linear")
         default = _seconds(folder, 3, "-m", "adjbai", "budget", VARIANTS, "--delta", 0.01, "--baseline", 0.1)
-        yield Row("adjbai budget, 12 arms", default)
+        yield Timing("adjbai budget, 12 arms", default)
         for error in ("0.05", "1e-9"):
             sizing = _seconds(folder, 3, "-m", "adjbai", "budget", VARIANTS, *linear, "--error", error)
-            yield Row(f"adjbai budget --assume-linear, 12 arms, error {error}", sizing)
+            yield Timing(f"adjbai budget --assume-linear, 12 arms, error {error}", sizing)
         for rounds, repeats in ((10_000, 3), (LARGE, 1)):
             timed = partial(_seconds, folder, repeats)
             script = timed("-c", PLAN_SCRIPT, VARIANTS, rounds, plan)
             ours = timed("-m", "adjbai", "assign", VARIANTS, "--budget", rounds, "--out", plan, "--force")
-            yield Row(f"adjbai assign, {rounds:,} rounds", ours, "NumPy shuffle, pandas to_csv", script)
+            yield Timing(f"adjbai assign, {rounds:,} rounds", ours, "NumPy shuffle, pandas to_csv", script)
             _add_rewards(plan, log, rounds)
             analyze = ("-m", "adjbai", "analyze", VARIANTS, log)
             script = timed("-c", FIT_SCRIPT, VARIANTS, log)
-            yield Row(
+            yield Timing(
                 f"adjbai analyze, {rounds:,} rows", timed(*analyze), "pandas read_csv, NumPy lstsq", script
             )
-        yield Row(f"adjbai analyze --plan, {LARGE:,} rows", timed(*analyze, "--plan", plan))
+        yield Timing(f"adjbai analyze --plan, {LARGE:,} rows", timed(*analyze, "--plan", plan))
         parquet = log.with_suffix(".parquet")
         pd.read_csv(log).to_parquet(parquet)
         script = timed("-c", FIT_SCRIPT, VARIANTS, parquet)
         ours = timed("-m", "adjbai", "analyze", VARIANTS, parquet)
-        yield Row(
+        yield Timing(
             f"adjbai analyze, {LARGE:,} rows of Parquet", ours, "pandas read_parquet, NumPy lstsq", script
         )
         _write_export(log, LARGE)
@@ -78,8 +78,8 @@ def run() -> Iterator[Row]:
         for flags in ("", "--strata device --covariate before"):
             ours = timed("-m", "adjbai", "analyze", log, *flags.split())
             case = f"adjbai analyze {flags}".strip() + f", {LARGE:,} rows of 2 arms in 6 columns"
-            yield Row(case, ours, "pandas read_csv and groupby, NumPy lstsq", script)
-    yield Row("Experiment: 100,000 next_arm and record calls", best_time(_serve))
+            yield Timing(case, ours, "pandas read_csv and groupby, NumPy lstsq", script)
+    yield Timing("Experiment: 100,000 next_arm and record calls", best_time(_serve))
 
 
 def _seconds(folder: Path, repeats: int, *arguments: object) -> float:

@@ -15,7 +15,7 @@ from numpy.random import Generator
 
 import adjbai
 from adjbai.core.arrays import Floats, Ints
-from benchmarks import Row
+from benchmarks import Timing
 
 RUNS = 1000
 START = np.datetime64("2026-03-02", "s")
@@ -261,9 +261,9 @@ def wrong_decisions(case: Export, runs: int) -> tuple[int, int]:
     return by_default, if_final
 
 
-def run() -> Iterator[Row]:
+def run() -> Iterator[Timing]:
     for name, case in CASES.items():
         start = time.process_time()
         by_default, if_final = wrong_decisions(case, RUNS)
         remark = f"wrong in {RUNS:,} runs: {by_default} under the defaults, {if_final} with --final"
-        yield Row(name, (time.process_time() - start) / RUNS, remark=remark)
+        yield Timing(name, (time.process_time() - start) / RUNS, remark=remark)

@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Iterator
 from functools import partial
 
-from benchmarks import Row, best_time
+from benchmarks import Timing, best_time
 
 SMOOTH = 2000  # so many rows of θ give each round its own
 STEPWISE = ["linear-thompson", "top-two", "lingape", "bayes-gap", "ucb-e", "p1", "continuous-rejects"]
@@ -54,10 +54,10 @@ CALLS = {
 }
 
 
-def run() -> Iterator[Row]:
+def run() -> Iterator[Timing]:
     for case, code in CALLS.items():
         with tempfile.TemporaryDirectory() as cache:
             env = os.environ | {"NUMBA_CACHE_DIR": cache}
             call = partial(subprocess.run, [sys.executable, "-c", code], env=env, check=True)
             first = best_time(call, 1)
-            yield Row(case, best_time(call, 2), remark=f"{first:.2g} s the first time")
+            yield Timing(case, best_time(call, 2), remark=f"{first:.2g} s the first time")

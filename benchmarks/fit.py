@@ -14,7 +14,7 @@ from scipy.special import log_ndtr
 from adjbai.core.design.rounding import round_design
 from adjbai.core.estimation.tally import NORMAL_QUANTILE
 from adjbai.core.study.fitting.fit import Fit, fit_constant, rounding_share, settled
-from benchmarks import Row
+from benchmarks import Timing
 from tests.oracles.errors import basis_with_tied_rivals, two_coins
 from tests.oracles.halving import halving_exponent, halving_log_error
 
@@ -102,11 +102,11 @@ def described(fits: list[Fit]) -> str:
     )
 
 
-def run() -> Iterator[Row]:
+def run() -> Iterator[Timing]:
     for number, family in enumerate(FAMILIES):
         for depth in DEPTHS:
             rng, start = np.random.default_rng([number, depth]), time.process_time()
             rows = [noisy_rows(family(rng), depth, rng) for _ in range(CURVES)]
             fits = [fit_constant(**row, gaussian=False) for row in rows]
             name = f"{family.__name__.replace('_', ' ')}, c·T/H up to {depth}"
-            yield Row(name, time.process_time() - start, remark=described(fits))
+            yield Timing(name, time.process_time() - start, remark=described(fits))

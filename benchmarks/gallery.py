@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 import click
 
-from benchmarks import Row
+from benchmarks import Timing
 from benchmarks.__main__ import print_table
 from tests.oracles import gallery, later_gallery
 
@@ -19,7 +19,7 @@ GALLERIES = {
 MAX_TRIALS = 6144
 
 
-def measure(title: str, cases: Sequence[gallery.Case]) -> Iterator[Row]:
+def measure(title: str, cases: Sequence[gallery.Case]) -> Iterator[Timing]:
     """A row for each case and one of totals, with processor times that include compiling."""
     on_target = covered = silent_misses = 0
     total_seconds = 0.0
@@ -38,15 +38,15 @@ def measure(title: str, cases: Sequence[gallery.Case]) -> Iterator[Row]:
             f"{'on target' if is_on_target else 'MISSED'}: ln P is {exact:.2f}, and {found.method} finds "
             f"{found.log_error:.2f} ({found.log_error_low:.2f} to {found.log_error_high:.2f}). {found.note}"
         )
-        yield Row(f"{title}: {case.name}", seconds, remark=remark.strip())
+        yield Timing(f"{title}: {case.name}", seconds, remark=remark.strip())
     remark = (
         f"{on_target} within max(0.3, 1.5%) of ln P; {covered} intervals hold it; "
         f"{silent_misses} others miss by more than 1 without a note"
     )
-    yield Row(f"{title}: all {len(cases)} rules", total_seconds, remark=remark)
+    yield Timing(f"{title}: all {len(cases)} rules", total_seconds, remark=remark)
 
 
-def run(titles: Sequence[str] = tuple(GALLERIES), words: Sequence[str] = ("",)) -> Iterator[Row]:
+def run(titles: Sequence[str] = tuple(GALLERIES), words: Sequence[str] = ("",)) -> Iterator[Timing]:
     for title in titles:
         if cases := [case for case in GALLERIES[title] if any(word in case.name for word in words)]:
             yield from measure(title, cases)

@@ -24,7 +24,7 @@ from adjbai.experiment.inference.estimators import OwnMeans
 from adjbai.experiment.inference.intervals import Samples
 from adjbai.experiment.inference.least_squares import summarise
 from adjbai.experiment.logs.rounds import Log
-from benchmarks import Row
+from benchmarks import Timing
 from benchmarks.exports import DAY, START, log_of
 
 RUNS, WHOLE_RUNS, POWER, ERROR = 4000, 1000, 0.8, 0.05
@@ -148,7 +148,7 @@ def power_at_the_budget(draw: Draw, rounds: int, runs: int = WHOLE_RUNS, **optio
     return float(np.mean([_decides(draw(rng, rounds), **options) for _ in range(runs)]))
 
 
-def run() -> Iterator[Row]:
+def run() -> Iterator[Timing]:
     for arms, lead, rate in CASES:
         start = time.process_time()
         ours, theirs = rounds_needed(arms, lead, rate)
@@ -160,7 +160,7 @@ def run() -> Iterator[Row]:
     yield from whole_analyses()
 
 
-def whole_analyses() -> Iterator[Row]:
+def whole_analyses() -> Iterator[Timing]:
     for case, draw, guess, options in [
         ("28 dates and no drift", partial(dated, drift=0), 3000, {}),
         ("28 dates, and drift as large as the noise", partial(dated, drift=1), 4200, {}),
@@ -181,9 +181,9 @@ def whole_analyses() -> Iterator[Row]:
     ]:
         start, rounds = time.process_time(), adjbai.budget(np.eye(2), **sizing).to_decide
         power = power_at_the_budget(draw, rounds, **options)
-        yield Row(case, time.process_time() - start, remark=f"{rounds:,} rounds; power {power:.1%}")
+        yield Timing(case, time.process_time() - start, remark=f"{rounds:,} rounds; power {power:.1%}")
 
 
-def _row(case: str, start: float, ours: int, theirs: int) -> Row:
+def _row(case: str, start: float, ours: int, theirs: int) -> Timing:
     remark = f"{ours:,} rounds; z-tests {theirs:,}; {ours / theirs - 1:+.1%}"
-    return Row(case, time.process_time() - start, remark=remark)
+    return Timing(case, time.process_time() - start, remark=remark)

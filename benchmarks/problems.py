@@ -13,7 +13,7 @@ from adjbai.core.environments.noise import Noise
 from adjbai.core.environments.sequence import ThetaSequence
 from adjbai.core.estimation.plain import PlainSampler
 from adjbai.core.simulation.estimate import as_algorithm
-from benchmarks import Row
+from benchmarks import Timing
 
 BUDGET = 4000
 ARMS = adjbai.family("sphere", K=12, d=4)
@@ -50,15 +50,15 @@ def seconds_per_trial(name: str, instance: Instance, trials: int) -> float:
     return min(times) / trials
 
 
-def run() -> Iterator[Row]:
+def run() -> Iterator[Timing]:
     start = time.process_time()
     arm_set = adjbai.ArmSet(np.eye(25), candidates=adjbai.family("matchings", n=5))
     found = adjbai.error_probability(arm_set, arm_set.candidates[0], 100_000)
     remark = f"{len(arm_set.graph.edges):,} edges; ln P = {found.log_error:.0f}"
-    yield Row("matchings of 5 + 5: hull, design and error", time.process_time() - start, remark=remark)
+    yield Timing("matchings of 5 + 5: hull, design and error", time.process_time() - start, remark=remark)
 
     for name, drift, trials in CASES:
         plain = seconds_per_trial(name, Instance(PLAIN, SEQUENCES[drift], Noise()), trials)
         for label, (arm_set, noise) in PROBLEMS.items():
             seconds = seconds_per_trial(name, Instance(arm_set, SEQUENCES[drift], noise), trials)
-            yield Row(f"{name}, {drift}, {label}", seconds, "without", plain)
+            yield Timing(f"{name}, {drift}, {label}", seconds, "without", plain)

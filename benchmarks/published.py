@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import adjbai
-from benchmarks import Row
+from benchmarks import Timing
 
 BEHIND = np.arange(40)
 # Khair and Komiyama, Table 1: the means, T, and the rates in percent of the schedules h1 and h2.
@@ -24,14 +24,16 @@ RULES = {
 }
 
 
-def row(case: str, algorithm: dict[str, str], means: Any, budget: int, published: float, **keys: Any) -> Row:
+def row(
+    case: str, algorithm: dict[str, str], means: Any, budget: int, published: float, **keys: Any
+) -> Timing:
     start = time.process_time()
     estimate = adjbai.error_probability(np.eye(len(means)), means, budget, algorithm, **keys)
     remark = f"{100 * estimate.error:.2f}% against the published {published}%"
-    return Row(f"{', '.join(algorithm.values())}, {case}", time.process_time() - start, remark=remark)
+    return Timing(f"{', '.join(algorithm.values())}, {case}", time.process_time() - start, remark=remark)
 
 
-def run() -> Iterator[Row]:
+def run() -> Iterator[Timing]:
     for case, (means, budget, *rates) in SCHEDULES.items():
         for schedule, rate in zip(["h1", "h2"], rates, strict=True):
             yield row(

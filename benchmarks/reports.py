@@ -18,7 +18,7 @@ from adjbai.core.study.labels import with_options
 from adjbai.report.terminal import print_summary
 from adjbai.storage.schema import CELL_VARIABLES
 from adjbai.study_file.loading import load_study
-from benchmarks import Row, best_time
+from benchmarks import Timing, best_time
 
 COMMON = {"delta": 0.1, "algorithms": ["adjacent-bai", "xy-static", "g-static", "g-bai", "uniform"]}
 WAVE = {"kind": "sinusoid", "amplitude": {"from": 0, "to": 2, "points": 10}}
@@ -60,20 +60,22 @@ def made_up_results(study: dict[str, Any]) -> xr.Dataset:
     return with_options(results)
 
 
-def run() -> Iterator[Row]:
+def run() -> Iterator[Timing]:
     once = partial(best_time, repeats=1)
     for name, study in STUDIES.items():
         results = made_up_results(study)
         summary = adjbai.summarize(results)
         mean = best_time(lambda results=results: results["error"].groupby("K").mean())
-        yield Row(f"pool, {name}", best_time(partial(adjbai.pool, results)), "a mean with no interval", mean)
-        yield Row(f"compare, {name}", best_time(partial(adjbai.compare, results, "adjacent-bai", "g-bai")))
-        yield Row(f"sweep, {name}", best_time(partial(adjbai.figures.sweep, results, "amplitude")))
-        yield Row(f"summarize, {name}", once(partial(adjbai.summarize, results)))
+        yield Timing(
+            f"pool, {name}", best_time(partial(adjbai.pool, results)), "a mean with no interval", mean
+        )
+        yield Timing(f"compare, {name}", best_time(partial(adjbai.compare, results, "adjacent-bai", "g-bai")))
+        yield Timing(f"sweep, {name}", best_time(partial(adjbai.figures.sweep, results, "amplitude")))
+        yield Timing(f"summarize, {name}", once(partial(adjbai.summarize, results)))
         with contextlib.redirect_stdout(io.StringIO()) as printed:
             seconds = once(partial(print_summary, results, summary))
-        yield Row(f"print, {name}", seconds, remark=f"{len(printed.getvalue().splitlines())} lines")
+        yield Timing(f"print, {name}", seconds, remark=f"{len(printed.getvalue().splitlines())} lines")
         with tempfile.TemporaryDirectory() as folder:
             csv = once(lambda results=results: results.to_dataframe().to_csv(f"{folder}/all.csv"))
             seconds = once(partial(adjbai.write_report, results, f"{folder}/report"))
-        yield Row(f"write_report, {name}", seconds, "to_csv of the cells", csv)
+        yield Timing(f"write_report, {name}", seconds, "to_csv of the cells", csv)

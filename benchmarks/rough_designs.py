@@ -13,7 +13,7 @@ import adjbai
 from adjbai.core.algorithms.phases.robust import P1Rage
 from adjbai.core.bandit.bandit import Pulls
 from adjbai.core.geometry.families import sphere, top_k
-from benchmarks import Row
+from benchmarks import Timing
 
 ROUNDS = 2000
 
@@ -49,7 +49,7 @@ def errors(algorithm: P1Rage, means: np.ndarray, trials: int) -> tuple[np.ndarra
     return np.ravel(chosen) != means.mean(axis=0).argmax(), (time.process_time() - start) / trials
 
 
-def row(case: str, arms: np.ndarray, lead: float, trials: int) -> Row:
+def row(case: str, arms: np.ndarray, lead: float, trials: int) -> Timing:
     """The mean of θ points at the first arm, and a wave swings another direction."""
     wave = np.outer(np.sin(2 * np.pi * np.arange(ROUNDS) / 200), np.eye(arms.shape[1])[-1])
     means, problem = (lead * arms[0] + wave) @ arms.T, adjbai.Problem(adjbai.ArmSet(arms), ROUNDS)
@@ -60,10 +60,10 @@ def row(case: str, arms: np.ndarray, lead: float, trials: int) -> Row:
         f"errors of {rough.mean():.3f} and {exact.mean():.3f} in {trials:,} trials; "
         f"they differ by {changes.mean():.4f} ± {1.96 * changes.std() / trials**0.5:.4f}"
     )
-    return Row(f"trial, {case}", seconds, "exact designs", exact_seconds, remark)
+    return Timing(f"trial, {case}", seconds, "exact designs", exact_seconds, remark)
 
 
-def run() -> Iterator[Row]:
+def run() -> Iterator[Timing]:
     yield row("200 arms on the sphere in 15 dimensions", sphere(200, 15), 0.4, 400)
     yield row("60 arms on the sphere in 10 dimensions", sphere(60, 10), 0.35, 4000)
     yield row("the 66 pairs of 12 items", top_k(12, 2), 0.3, 1500)

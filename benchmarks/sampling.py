@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 import adjbai
-from benchmarks import Row, best_time
+from benchmarks import Timing, best_time
 
 ARMS, ROUNDS = 10, 10_000
 
@@ -43,18 +43,18 @@ def smooth(lead: float, directions: int) -> np.ndarray:
     return thetas
 
 
-def run() -> Iterator[Row]:
+def run() -> Iterator[Timing]:
     arms = np.eye(ARMS)
     for directions in (1, 3, 10):
         thetas = smooth(0.1, directions)
         case = f"trial, smooth drift in {directions} of 10 directions, T = 10⁴"
-        yield Row(case, plain_seconds(thetas, ROUNDS, 20_000), "NumPy", numpy_seconds(arms, thetas))
+        yield Timing(case, plain_seconds(thetas, ROUNDS, 20_000), "NumPy", numpy_seconds(arms, thetas))
     halves = smooth(0.1, 1)[[2500, 7500]]
     baseline = numpy_seconds(arms, np.repeat(halves, ROUNDS // 2, axis=0))
-    yield Row("trial, two segments, T = 10⁴", plain_seconds(halves, ROUNDS, 10**6), "NumPy", baseline)
+    yield Timing("trial, two segments, T = 10⁴", plain_seconds(halves, ROUNDS, 10**6), "NumPy", baseline)
     for power, shown in [(3, "³"), (6, "⁶"), (8, "⁸")]:
-        yield Row(f"trial, two segments, T = 10{shown}", plain_seconds(halves, 10**power, 10**6))
-    yield Row("trial, constant θ, T = 10⁴", plain_seconds(halves[0], ROUNDS, 10**6), "NumPy", baseline)
+        yield Timing(f"trial, two segments, T = 10{shown}", plain_seconds(halves, 10**power, 10**6))
+    yield Timing("trial, constant θ, T = 10⁴", plain_seconds(halves[0], ROUNDS, 10**6), "NumPy", baseline)
 
     sphere = adjbai.ArmSet(np.random.default_rng(0).normal(size=(400, 20)) / 5)
     rare = {
@@ -66,4 +66,4 @@ def run() -> Iterator[Row]:
     }
     for case, problem in rare.items():
         work = partial(adjbai.error_probability, *problem)
-        yield Row(f"estimate to 5%, {case}", best_time(work), remark=f"ln P = {work().log_error:.1f}")
+        yield Timing(f"estimate to 5%, {case}", best_time(work), remark=f"ln P = {work().log_error:.1f}")

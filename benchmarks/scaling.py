@@ -18,7 +18,7 @@ from adjbai.core.geometry.families import FAMILIES
 from adjbai.core.simulation.simulation import prepare_simulation
 from adjbai.core.study.grid import Grid
 from adjbai.study_file.loading import load_study
-from benchmarks import Row, best_time
+from benchmarks import Timing, best_time
 from benchmarks.annealing import IN_PHASES
 from tests.local_study import local_results
 
@@ -27,7 +27,7 @@ TRIALS, ROUNDS = 500, 5_000
 GAP = 0.001  # small enough for the success probabilities of Bernoulli rewards to stay in [0, 1]
 
 
-def matrix() -> Iterator[Row]:
+def matrix() -> Iterator[Timing]:
     """A row for each kind of algorithm, with its slowest combination. A time includes preparing the cell."""
     keys: dict[str, Any] = {kind: {"amplitude": 0.2} for kind in ("switch", "ramp", "sinusoid")}
     keys["custom"] = {"theta": np.random.default_rng(1).normal(0.1, 0.02, (50, 4))}
@@ -57,30 +57,30 @@ def matrix() -> Iterator[Row]:
         }
         slowest = max(times, key=times.__getitem__)
         remark = f"median of {len(times)}; slowest {times[slowest] * 1e6:,.0f} µs ({slowest})"
-        yield Row(f"a trial, {kind}", float(np.median(list(times.values()))), remark=remark)
+        yield Timing(f"a trial, {kind}", float(np.median(list(times.values()))), remark=remark)
 
 
-def searches() -> Iterator[Row]:
+def searches() -> Iterator[Timing]:
     """The adversary's search, with its default budget of 60 s."""
     for algorithm, count in [("p1-rage", 10), ("adjacent-p1", 10), ("adjacent-p1", 100)]:
         arms = FAMILIES["sphere"](K=count, d=4, seed=11)
         start = time.perf_counter()
         adjbai.environment("adversary", arms, ROUNDS, 0.02, algorithm)
-        yield Row(f"the adversary of {algorithm}, {count} arms", time.perf_counter() - start)
+        yield Timing(f"the adversary of {algorithm}, {count} arms", time.perf_counter() - start)
 
 
-def corners() -> Iterator[Row]:
+def corners() -> Iterator[Timing]:
     """From the arms to the estimate of a rare error under a switch, at the ends of the range of sizes."""
     for shape in [(2, 2), (2000, 2), (2000, 8), (300, 30), (150, 100), (2000, 100)]:
         arms = FAMILIES["gaussian"](*shape, seed=23)
         longest = arms[np.linalg.norm(arms, axis=1).argmax()]
         work = estimate(arms, longest + np.array([[0.1], [-0.1]]), 10**6)
-        yield Row(
+        yield Timing(
             "hull, design and rare error, {:,} arms in {} dimensions".format(*shape), best_time(work, 1)
         )
 
 
-def tenfold(case: str, job: Callable[[int], Callable[[], object]], size: int) -> Row:
+def tenfold(case: str, job: Callable[[int], Callable[[], object]], size: int) -> Timing:
     """The time at ten times ``size``, and how much the time and the peak of traced memory grew."""
     times, peaks = [], []
     for work in (job(size), job(10 * size)):
@@ -90,7 +90,7 @@ def tenfold(case: str, job: Callable[[int], Callable[[], object]], size: int) ->
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     growth = f"time ×{times[1] / times[0]:.1f}, memory ×{peaks[1] / peaks[0]:.1f} ({peaks[1] / 1e6:,.0f} MB)"
-    return Row(case.format(f"{size:,} → {10 * size:,}"), times[1], remark=growth)
+    return Timing(case.format(f"{size:,} → {10 * size:,}"), times[1], remark=growth)
 
 
 def estimate(arms: np.ndarray, theta: np.ndarray, budget: int, **options: Any) -> Callable[[], object]:
@@ -114,7 +114,7 @@ def many_cells(cells: int) -> xr.Dataset:
     )
 
 
-def run() -> Iterator[Row]:
+def run() -> Iterator[Timing]:
     yield from matrix()
     yield from searches()
     yield from corners()
@@ -143,4 +143,4 @@ def run() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         for cells in (10_000, 100_000):
             work = partial(adjbai.write_report, many_cells(cells), folder)
-            yield Row(f"report of {cells:,} cells", best_time(work, 1))
+            yield Timing(f"report of {cells:,} cells", best_time(work, 1))

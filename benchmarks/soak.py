@@ -16,7 +16,7 @@ import numpy as np
 import psutil
 
 from adjbai.runtime.prefect.api import PrivateServer
-from benchmarks import Row
+from benchmarks import Timing
 from tests import slurm as one_node
 from tests.support import Command, assert_same_stores, trials_in, wait_for
 
@@ -57,7 +57,7 @@ def workers_of(driver: Command) -> list[psutil.Process]:
     return workers
 
 
-def run() -> Iterator[Row]:
+def run() -> Iterator[Timing]:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         stack.enter_context(patch.dict(os.environ, PREFECT_HOME=str(folder / "prefect")))
@@ -105,4 +105,4 @@ def run() -> Iterator[Row]:
         assert_same_stores(folder / "soaked.zarr", folder / "unbroken.zarr")
         killed = ", ".join(f"{count} {kind}s" for kind, count in sorted(Counter(victims).items()))
         remark = f"the same store as an unbroken run; {share:.0%} of the trials were saved among the kills"
-        yield Row(f"{KILLS} kills ({killed})", time.perf_counter() - begun, remark=remark)
+        yield Timing(f"{KILLS} kills ({killed})", time.perf_counter() - begun, remark=remark)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import norm
 
-from benchmarks import Row
+from benchmarks import Timing
 from benchmarks.annealing import compared, shown, timed
 from tests.oracles.errors import two_coins
 from tests.oracles.halving import halving_log_error
@@ -24,7 +24,7 @@ WAVE = np.outer(np.sin(np.linspace(0, 4 * np.pi, SHORT)), [1, -1, 0.5, 0])
 COINS = {"noise_kind": "bernoulli"}
 
 
-def against_plain_trials() -> Iterator[Row]:
+def against_plain_trials() -> Iterator[Timing]:
     cases: list[tuple[str, str, Any, int, dict[str, Any]]] = [
         ("ucb-e", "constant", 0.9 * BEST, SHORT, {}),
         ("ucb-e", "0/1 rewards", 0.39 + 0.22 * BEST, LONG, COINS),
@@ -38,10 +38,10 @@ def against_plain_trials() -> Iterator[Row]:
     for name, label, theta, budget, keys in cases:
         measured = partial(timed, np.eye(4), theta, budget, name, precision=0.15, **keys)
         (found, seconds), (plain, its_seconds) = measured(method="annealing"), measured(method="plain")
-        yield Row(f"{name}, {label}", seconds, "plain", its_seconds, compared(found, plain))
+        yield Timing(f"{name}, {label}", seconds, "plain", its_seconds, compared(found, plain))
 
 
-def random_pairs(noise_kind: str) -> Row:
+def random_pairs(noise_kind: str) -> Timing:
     """On two arms, `continuous-rejects` pulls each equally often, so its error is known."""
     rng, errors, covered, seconds = np.random.default_rng(2027), [], 0, 0.0
     for seed in range(PAIRS):
@@ -58,27 +58,27 @@ def random_pairs(noise_kind: str) -> Row:
             errors.append(abs(found.log_error - exact) / max(0.3, -0.01 * exact))
             covered += found.log_error_low <= exact <= found.log_error_high
     remark = f"{len(errors)} annealed, {np.less(errors, 1).sum()} within max(0.3, 1%), {covered} covered"
-    return Row(f"{PAIRS} pairs of arms, {noise_kind}", seconds, remark=remark)
+    return Timing(f"{PAIRS} pairs of arms, {noise_kind}", seconds, remark=remark)
 
 
-def against_exact_values() -> Iterator[Row]:
+def against_exact_values() -> Iterator[Timing]:
     means = [0.5, 0.14, 0, 0]
     found, seconds = timed(np.eye(4), means, 5000, Halving)
     exact = halving_log_error(means, 5000)
-    yield Row("Sequential Halving in steps", seconds, remark=f"{shown(found)}; exactly {exact:.2f}")
+    yield Timing("Sequential Halving in steps", seconds, remark=f"{shown(found)}; exactly {exact:.2f}")
     options: dict[str, Any] = {"look": 3, "limit": -18.8}
     found, seconds = timed(np.eye(2), [0.32, 0], 5000, {"name": GivingUp, **options})
     exact = np.logaddexp(*giving_up_log_errors(0.32, 5000, **options))
-    yield Row("an early and a late way to err", seconds, remark=f"{shown(found)}; exactly {exact:.2f}")
+    yield Timing("an early and a late way to err", seconds, remark=f"{shown(found)}; exactly {exact:.2f}")
 
 
-def speeds() -> Iterator[Row]:
+def speeds() -> Iterator[Timing]:
     for name, gap in [("continuous-rejects", 0.47), ("ucb-e", 0.44), ("lingape", 0.55)]:
         found, seconds = timed(np.eye(4), gap * BEST, 5000, name)
-        yield Row(f"{name}, 4 arms, T = 5,000", seconds, remark=f"{shown(found)}, {found.method}")
+        yield Timing(f"{name}, 4 arms, T = 5,000", seconds, remark=f"{shown(found)}, {found.method}")
 
 
-def run() -> Iterator[Row]:
+def run() -> Iterator[Timing]:
     yield from speeds()
     yield from against_exact_values()
     yield from map(random_pairs, ["gaussian", "bernoulli"])

@@ -11,7 +11,7 @@ import numpy as np
 
 import adjbai
 from adjbai.core.geometry.families import sphere
-from benchmarks import Row, _batches
+from benchmarks import Timing, _batches
 
 TRIALS, ROUNDS = 1000, 500
 THOMPSON_SHAPES = [(10, 2), (10, 3), (10, 5), (10, 10), (20, 20), (40, 20)]
@@ -34,7 +34,7 @@ def ours(arm_set: adjbai.ArmSet, theta: np.ndarray, algorithm: Any) -> tuple[flo
     return per_round(lambda: estimate().error, 5)
 
 
-def beside_numpy(name: str, arm_set: adjbai.ArmSet, theta: np.ndarray) -> Row:
+def beside_numpy(name: str, arm_set: adjbai.ArmSet, theta: np.ndarray) -> Timing:
     arms, rng, batch = arm_set.arms, np.random.default_rng(0), getattr(_batches, name.replace("-", "_"))
     means = arms @ theta
 
@@ -44,7 +44,7 @@ def beside_numpy(name: str, arm_set: adjbai.ArmSet, theta: np.ndarray) -> Row:
 
     (seconds, error), (baseline, baseline_error) = ours(arm_set, theta, name), per_round(error_of_batch, 2)
     case = f"round, {name}, {len(arms)} arms, d = {arm_set.rank}"
-    return Row(case, seconds, "NumPy batch", baseline, f"errors {error:.3f} and {baseline_error:.3f}")
+    return Timing(case, seconds, "NumPy batch", baseline, f"errors {error:.3f} and {baseline_error:.3f}")
 
 
 def manuals_thompson() -> type:
@@ -54,7 +54,7 @@ def manuals_thompson() -> type:
     return names["Thompson"]
 
 
-def run() -> Iterator[Row]:
+def run() -> Iterator[Timing]:
     plug_in = manuals_thompson()
     for count, dimension in THOMPSON_SHAPES:
         arm_set = adjbai.ArmSet(sphere(count, dimension))
@@ -63,10 +63,10 @@ def run() -> Iterator[Row]:
         # Every coordinate of θ changes in every round, which is the dearest kind of drift.
         wander = np.random.default_rng(0).normal(0, 0.1, (ROUNDS, dimension))
         drifting = theta + wander - wander.mean(axis=0)
-        yield Row(
+        yield Timing(
             "the same under drift", ours(arm_set, drifting, "linear-thompson")[0], "constant θ", row.seconds
         )
-        yield Row("the manual's plug-in", ours(arm_set, theta, plug_in)[0], "built in", row.seconds)
+        yield Timing("the manual's plug-in", ours(arm_set, theta, plug_in)[0], "built in", row.seconds)
     arm_set = adjbai.ArmSet(sphere(10, 5))
     for name in OTHERS:
         yield beside_numpy(name, arm_set, 0.3 * arm_set.arms[0])

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import adjbai
-from benchmarks import Row
+from benchmarks import Timing
 
 RISK, CAP = 0.01, 10**7
 PUBLISHED = adjbai.ArmSet(np.vstack([np.eye(6), [np.cos(0.1), np.sin(0.1), 0, 0, 0, 0]])), 2 * np.eye(6)[0]
@@ -56,13 +56,13 @@ def numpy_batch(arms: np.ndarray, theta: np.ndarray, trials: int) -> float:
     return total / trials
 
 
-def beside_numpy(case: str, arm_set: adjbai.ArmSet, theta: np.ndarray, trials: int) -> Row:
+def beside_numpy(case: str, arm_set: adjbai.ArmSet, theta: np.ndarray, trials: int) -> Timing:
     mean_rounds(arm_set, theta, "tracking", 1)
     seconds, rounds = timed(partial(mean_rounds, arm_set, theta, "tracking", trials))
     arms = arm_set.arms[arm_set.canonical_rows]
     baseline, its_rounds = timed(partial(numpy_batch, arms, theta, trials))
     remark = f"mean rounds {rounds:,.0f} and {its_rounds:,.0f}"
-    return Row(case, seconds / rounds / trials, "NumPy batch", baseline / its_rounds / trials, remark)
+    return Timing(case, seconds / rounds / trials, "NumPy batch", baseline / its_rounds / trials, remark)
 
 
 def varied_instances() -> Iterator[tuple[adjbai.ArmSet, np.ndarray]]:
@@ -80,7 +80,7 @@ def varied_instances() -> Iterator[tuple[adjbai.ArmSet, np.ndarray]]:
             yield arm_set, theta / np.linalg.norm(theta)
 
 
-def run() -> Iterator[Row]:
+def run() -> Iterator[Timing]:
     yield beside_numpy("round with the rule, 7 arms, d = 6", *PUBLISHED, 1000)
     circle = adjbai.ArmSet(adjbai.family("circle", K=1000))
     yield beside_numpy("round with the rule, 1,000 arms, d = 2", circle, 40 * circle.arms[0], 100)
@@ -88,7 +88,7 @@ def run() -> Iterator[Row]:
         mean_rounds(*PUBLISHED, name, 1)
         seconds, rounds = timed(partial(mean_rounds, *PUBLISHED, name, 1000))
         published = f", published {PUBLISHED_ROUNDS[name]:,}" if name in PUBLISHED_ROUNDS else ""
-        yield Row(f"1,000 trials, {name}", seconds, remark=f"mean rounds {rounds:,.0f}{published}")
+        yield Timing(f"1,000 trials, {name}", seconds, remark=f"mean rounds {rounds:,.0f}{published}")
     start = time.process_time()
     ratios = np.array(
         [
@@ -99,4 +99,4 @@ def run() -> Iterator[Row]:
     remark = (
         f"{np.exp(np.log(ratios).mean()):.2f} of RAGE's rounds, from {ratios.min():.2f} to {ratios.max():.2f}"
     )
-    yield Row("adjacent-rage and rage, 20 instances", time.process_time() - start, remark=remark)
+    yield Timing("adjacent-rage and rage, 20 instances", time.process_time() - start, remark=remark)

@@ -13,7 +13,7 @@ from adjbai.storage.access.location import Location
 from adjbai.storage.claim import claim_store
 from adjbai.storage.writer import Writer
 from adjbai.study_file.loading import load_study
-from benchmarks import Row, best_time
+from benchmarks import Timing, best_time
 
 STUDY = {
     "T": list(range(100, 200)),
@@ -32,7 +32,7 @@ def finish_cells(writer: Writer, positions: np.ndarray, rng: np.random.Generator
         writer.record(position, row | {"status": "done", "trials": position, "progress": progress})
 
 
-def run() -> Iterator[Row]:
+def run() -> Iterator[Timing]:
     grid, rng = Grid(load_study(STUDY)), np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as folder:
         store, plain = f"{folder}/study.zarr", f"{folder}/plain.zarr"
@@ -49,6 +49,6 @@ def run() -> Iterator[Row]:
             seconds = best_time(commit)
         cells = adjbai.open_results(store).assign(adjbai.open_results(store, "progress"))
         baseline = best_time(lambda: cells.to_zarr(plain, mode="w", consolidated=False))
-        yield Row(f"commit {CELLS_PER_COMMIT:,} of {len(grid):,} cells", seconds, "to_zarr", baseline)
+        yield Timing(f"commit {CELLS_PER_COMMIT:,} of {len(grid):,} cells", seconds, "to_zarr", baseline)
         seconds = best_time(lambda: adjbai.open_results(store))
-        yield Row("open_results", seconds, "open_zarr", best_time(lambda: xr.open_zarr(store).load()))
+        yield Timing("open_results", seconds, "open_zarr", best_time(lambda: xr.open_zarr(store).load()))

@@ -31,7 +31,7 @@ from adjbai.runtime.stack import local_stack
 from adjbai.storage.claim import claim_store
 from adjbai.storage.writer import Writer
 from adjbai.study_file.loading import load_study
-from benchmarks import Row, best_time
+from benchmarks import Timing, best_time
 
 STUDY = 'delta = {delta}\nT = {budgets}\narm_sets.circle = {{ family = "circle", K = 8 }}\n'
 TINY = 'trials = { method = "plain", count = 100 }\n'
@@ -75,7 +75,7 @@ def simulation_of(study: Path) -> Simulation:
     return prepare_simulation(grid.cell(grid.arm_sets["circle"].generate(), "circle", *labels))
 
 
-def fixed_cost(folder: Path, env: dict[str, str], server: str) -> Iterator[Row]:
+def fixed_cost(folder: Path, env: dict[str, str], server: str) -> Iterator[Timing]:
     def one_cell() -> Path:
         return new_study(folder, [100], [0.1], TINY)
 
@@ -86,36 +86,36 @@ def fixed_cost(folder: Path, env: dict[str, str], server: str) -> Iterator[Row]:
         ("one new cell, no report", one_cell, ["--no-report"]),
         ("one new cell and its report", one_cell, []),
     ]:
-        yield Row(f"{server}: {case}", min(adjbai_run(study(), env, *options).seconds for _ in range(2)))
+        yield Timing(f"{server}: {case}", min(adjbai_run(study(), env, *options).seconds for _ in range(2)))
 
 
 def quickstart(folder: Path) -> Path:
     return Path(shutil.copy(QUICKSTART, tempfile.mkdtemp(dir=folder)))
 
 
-def first_run(folder: Path) -> Iterator[Row]:
+def first_run(folder: Path) -> Iterator[Timing]:
     env = {"PREFECT_API_URL": "", "PREFECT_HOME": f"{folder}/new", "NUMBA_CACHE_DIR": f"{folder}/kernels"}
     for case in ("the first run: empty Numba cache and Prefect database", "the next run, on a new store"):
         study = quickstart(folder)
-        yield Row(f"quickstart, {case}", adjbai_run(study, env).seconds)
+        yield Timing(f"quickstart, {case}", adjbai_run(study, env).seconds)
     store = str(study.with_suffix(".zarr"))
     for command in ("summary", "report"):
-        yield Row(f"quickstart, adjbai {command}", python(env, "-m", "adjbai", command, store).seconds)
+        yield Timing(f"quickstart, adjbai {command}", python(env, "-m", "adjbai", command, store).seconds)
 
 
-def from_python(folder: Path, env: dict[str, str]) -> Iterator[Row]:
+def from_python(folder: Path, env: dict[str, str]) -> Iterator[Timing]:
     script = "import sys, adjbai; adjbai.run_study(sys.argv[1])"
     for case, study in [
         ("one new cell", new_study(folder, [100], [0.1], TINY)),
         ("quickstart", quickstart(folder)),
         ("a search of 5 s and one annealed cell", new_study(folder, [10_000], [0.1], ATTACKED)),
     ]:
-        yield Row(
+        yield Timing(
             f"server running: run_study in a script, {case}", python(env, "-c", script, str(study)).seconds
         )
 
 
-def deployed(folder: Path) -> Iterator[Row]:
+def deployed(folder: Path) -> Iterator[Timing]:
     """Prefect's command takes about 2 s to start, and watches for 3 s after a run has ended."""
     with local_stack(0, None, partial(register, Nightly(None, "0 1 29 2 *", None))) as stack:
         exports = stack.variables_file.read_text().splitlines()
@@ -128,27 +128,29 @@ def deployed(folder: Path) -> Iterator[Row]:
         tiny = min(
             watched("study", f"study={new_study(folder, [100, 200, 400], [0.1], '')}") for _ in range(2)
         )
-        yield Row("deployment: three cells", tiny)
+        yield Timing("deployment: three cells", tiny)
         study = new_study(folder, [10_000], [0.1], ATTACKED)
-        yield Row("deployment: a search of 5 s and one annealed cell", watched("study", f"study={study}"))
+        yield Timing("deployment: a search of 5 s and one annealed cell", watched("study", f"study={study}"))
         study = quickstart(folder)
-        yield Row("deployment: quickstart", watched("study", f"study={study}"))
+        yield Timing("deployment: quickstart", watched("study", f"study={study}"))
         shutil.rmtree(study.with_name("quickstart-report"))
-        yield Row(
+        yield Timing(
             "deployment: its summary and report", watched("summary", f"store={study.with_suffix('.zarr')}")
         )
 
 
-def tiny_cells(folder: Path, env: dict[str, str]) -> Iterator[Row]:
+def tiny_cells(folder: Path, env: dict[str, str]) -> Iterator[Timing]:
     for cells in (1_000, 10_000, 100_000):
         deltas = [(1 + step) / 2000 for step in range(cells // 100)]
         seconds, megabytes = adjbai_run(
             new_study(folder, [*range(100, 200)], deltas, TINY), env, "--no-report"
         )
-        yield Row(f"{cells:,} tiny cells, no report", seconds, remark=f"driver peaks at {megabytes:.0f} MB")
+        yield Timing(
+            f"{cells:,} tiny cells, no report", seconds, remark=f"driver peaks at {megabytes:.0f} MB"
+        )
 
 
-def arm_sets(folder: Path) -> Iterator[Row]:
+def arm_sets(folder: Path) -> Iterator[Timing]:
     """Each is run on a private server, beside what ``--dry-run`` expects."""
     many = f'T = [200, 400, 800]\narm_sets.s = {{ family = "sphere", K = 8, d = 3, seed = {[*range(1000)]} }}'
     large = 'T = 100_000\narm_sets.g = { family = "gaussian", K = 1000, d = 80 }'
@@ -158,10 +160,10 @@ def arm_sets(folder: Path) -> Iterator[Row]:
         expected = forecast(Request(study), on_progress=lambda _: None)
         remark = f"the dry run expects {expected.overhead_seconds + expected.core_seconds / 2:.0f} s"
         seconds = adjbai_run(study, {"PREFECT_API_URL": ""}, "--no-report", "--workers", "2").seconds
-        yield Row(f"{case}, no report", seconds, remark=remark)
+        yield Timing(f"{case}, no report", seconds, remark=remark)
 
 
-def second_worker(folder: Path, env: dict[str, str]) -> Iterator[Row]:
+def second_worker(folder: Path, env: dict[str, str]) -> Iterator[Timing]:
     """One cell is the hardest case, since it has to be split. The fixed cost is in both times."""
     simulation = simulation_of(new_study(folder, [10_000], [0.02], HEAVY.replace("COUNT", "1")))
     count = round(HEAVY_SECONDS * 4096 / best_time(lambda: simulation.run(Batch(0, 4096))))
@@ -175,10 +177,10 @@ def second_worker(folder: Path, env: dict[str, str]) -> Iterator[Row]:
         ).seconds
         for workers in "12"
     )
-    yield Row(f"one heavy cell ({count:,} trials), two workers", two, "one worker", one)
+    yield Timing(f"one heavy cell ({count:,} trials), two workers", two, "one worker", one)
 
 
-def shard_cost(folder: Path) -> Iterator[Row]:
+def shard_cost(folder: Path) -> Iterator[Timing]:
     """With shards cut to a single tiny cell each, the CPU time that is not the workers' is all overhead."""
 
     request = Request(new_study(folder, [*range(100, 2100)], [0.1], TINY), workers=2)
@@ -202,10 +204,10 @@ def shard_cost(folder: Path) -> Iterator[Row]:
         for name, process in processes.items():
             each = (sum(process.cpu_times()[:2]) - before[name]) / sharing.shards
             busy = f"{1000 * each / scheduler.shard_seconds(1000):.0%} of a core with 1,000 workers"
-            yield Row(f"CPU time per shard in the {name}", each, remark=busy)
+            yield Timing(f"CPU time per shard in the {name}", each, remark=busy)
 
 
-def absorbing_cost(folder: Path) -> Iterator[Row]:
+def absorbing_cost(folder: Path) -> Iterator[Timing]:
     """A split cell may stop after any batch, and the fastest sampler has the most batches in a shard."""
 
     simulation = simulation_of(new_study(folder, [100], [0.1], 'trials.method = "plain"'))
@@ -221,10 +223,10 @@ def absorbing_cost(folder: Path) -> Iterator[Row]:
         lambda: scheduler.SplitCell(begun, target, 1.0).absorb(batches, Drawn(tallies, drawing))
     )
     remark = f"one driver keeps up with {drawing / seconds:,.0f} workers on such cells"
-    yield Row("absorbing one shard of a split stationary cell", seconds, remark=remark)
+    yield Timing("absorbing one shard of a split stationary cell", seconds, remark=remark)
 
 
-def run() -> Iterator[Row]:
+def run() -> Iterator[Timing]:
     with tempfile.TemporaryDirectory() as name, patch.dict(os.environ, PREFECT_HOME=f"{name}/prefect"):
         folder = Path(name)
 

@@ -9,7 +9,7 @@ from adjbai.core.adversary.worst_drift.sequences import Opponent, worst_drifts
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.environments.noise import Noise
 from adjbai.core.geometry.families import FAMILIES
-from benchmarks import Row
+from benchmarks import Timing
 
 CASES = [
     (("basis", 5), 0.1),
@@ -30,10 +30,10 @@ def seconds(arm_set: ArmSet, delta: float) -> float:
     return time.perf_counter() - start
 
 
-def run() -> Iterator[Row]:
+def run() -> Iterator[Timing]:
     seconds(ArmSet(np.eye(2)), 0.1)  # loads the compiled code
     for (family, *parameters), delta in CASES:
         arm_set = ArmSet(FAMILIES[family](*parameters))
         edges = len(arm_set.graph.edges)  # before the clock starts
         case = f"{family}({', '.join(map(str, parameters))})"
-        yield Row(case, seconds(arm_set, delta), remark=f"{edges:,} edges")
+        yield Timing(case, seconds(arm_set, delta), remark=f"{edges:,} edges")
