@@ -31,6 +31,9 @@ def compiled(function: Function) -> Function:
 def vectorised(function: Function, also_from: Iterable[str] = ()) -> Function:
     """Like ``compiled``, but faster on long sums, whose last digits may then depend on the processor.
 
+    An innermost loop that adds up a sum should not also write to an array. The compiler would make two
+    versions of it, and choose by where the arrays lie in memory, so the last digits would vary between calls.
+
     ``also_from`` names modules that supply some of its code, though its own module does not import them.
     """
     return _kernel(function, _REORDERED, also_from)

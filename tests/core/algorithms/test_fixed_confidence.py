@@ -5,6 +5,7 @@ import pytest
 
 import adjbai
 from adjbai.core.algorithms.catalogue import prepare
+from adjbai.core.algorithms.steps.confidence.lingame import LinGame
 from adjbai.core.algorithms.trial import play
 from adjbai.core.bandit.fresh import FreshRewards
 from adjbai.core.bandit.instance import Instance
@@ -12,6 +13,7 @@ from adjbai.core.bandit.recorders import PhaseLog
 from adjbai.core.design.approximate import approximate_design
 from adjbai.core.environments.noise import Noise
 from adjbai.core.environments.sequence import ThetaSequence
+from adjbai.core.geometry import families
 from adjbai.core.simulation.estimate import as_algorithm
 from tests.cells import simulation
 from tests.oracles import stopping as literal
@@ -187,3 +189,24 @@ def test_annealing_finds_the_true_risk_far_below_the_nominal_one():
     found = adjbai.error_probability(np.eye(2), [0.5, 0], 10**7, algorithm, precision=0.2)
     expected = literal.log_error_of_two_arms_in_turn([0.5, 0], 1e-8, 10_000, np.random.default_rng(0))
     assert found.method == "annealing" and found.log_error_low < expected < found.log_error_high < -25
+
+
+def test_lingame_does_not_depend_on_where_its_arrays_lie_in_memory(monkeypatch):
+    theta = 0.1 * np.random.default_rng(4).normal(size=(3, 2))
+    rows = families.circle(12)
+
+    def pulls():
+        cell, record = simulation(rows, "custom", 203, algorithm="lingame", theta=theta), Pulls()
+        play(cell.algorithm, FreshRewards(cell.instances[0], 1000, np.random.default_rng(0)), [record])
+        return [pulled for pulled, _ in record.trials]
+
+    apart, start = pulls(), LinGame.start
+
+    def start_side_by_side(self):
+        state = start(self)
+        block = np.zeros(state.totals.size + len(rows))
+        totals, weights = np.split(block, [state.totals.size])
+        return state._replace(totals=totals.reshape(state.totals.shape), weights=weights)
+
+    monkeypatch.setattr(LinGame, "start", start_side_by_side)
+    np.testing.assert_array_equal(pulls(), apart)

@@ -217,7 +217,7 @@ def test_the_sources_of_a_module_include_every_import_that_a_parser_finds():
 
 def test_a_kernel_does_not_depend_on_the_whole_package():
     folders = {path.parent.name for path in sources.sources_of([shuffling.__name__])}
-    assert folders == {"core", "compiled"}
+    assert folders == {"bandit", "core", "compiled"}
 
 
 SMOOTH_DRIFT = """

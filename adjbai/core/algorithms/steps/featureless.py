@@ -193,11 +193,12 @@ def _reject_if_far_behind(state: _Survivors, t: int, rng: np.random.Generator) -
         second, lowest = min(second, max(lowest, one)), min(lowest, one)
         total += one
         harmonic += 1 / (place + 1)
-        scores[place] = -one
     gap = (((total - lowest) / (count - 1) if aggressive else second) - lowest) / each
     rejected_pulls = t - count * each
     beta = harmonic * count * each / (budget - rejected_pulls)
     if gap >= 1 / math.sqrt(beta) - 1:
+        for place in range(count):
+            scores[place] = -sums[order[place]]
         _swap(order, random_argmax(scores[:count], rng), count - 1)
         left[0] -= 1
 

@@ -98,6 +98,7 @@ def _soft_maximum(totals: Floats, rate: float, weights: Floats) -> float:
         highest = max(highest, totals[k])
     for k in range(len(totals)):
         weights[k] = math.exp(rate * (totals[k] - highest))
+    for k in range(len(totals)):
         total += weights[k]
     for k in range(len(totals)):
         weights[k] /= total
