@@ -9,7 +9,7 @@ import adjbai
 from adjbai.core.algorithms.scores import pick_best
 from adjbai.core.errors import InfeasibleError
 from adjbai.core.estimation.annealing import moves
-from adjbai.core.estimation.annealing.runs import Run, run_size
+from adjbai.core.estimation.annealing.runs import Run, run_size, trials_to_meet
 from adjbai.core.estimation.annealing.tally import AnnealingTally
 from adjbai.core.simulation.progress import Batch, Progress, Trials
 from tests.cells import simulation
@@ -141,6 +141,19 @@ def test_two_runs_meet_a_rough_target_only_if_the_pilot_agrees():
     assert Progress.from_json(found.to_json()) == found
     for doubtful in progress_of(logs, pilot=-98), progress_of(logs), progress_of(logs[:1], pilot=-100):
         assert doubtful.status(rough) == "pending" and doubtful.estimate.precision == math.inf
+
+
+@pytest.mark.parametrize("log_error", [-10, -20, -40, -300])
+@pytest.mark.parametrize("precision", [0.05, 0.2])
+def test_the_guess_at_the_trials_is_where_runs_of_that_variance_stop(log_error, precision):
+    variance, tally = 0.01, AnnealingTally()
+    for number in range(18):
+        trials = run_size(number)
+        run = Run(log_error, trials, variance * run_size(0) / trials, 1.0, 1.0)
+        tally += AnnealingTally(trials, trials, runs=(run,), pilot=log_error)
+        if Progress("annealing", 1, 1, (tally,), number + 1).status(Trials(precision=precision)) == "done":
+            break
+    assert trials_to_meet(precision, log_error, variance) == tally.trials
 
 
 def test_runs_that_disagree_work_harder_and_then_give_up():

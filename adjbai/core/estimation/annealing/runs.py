@@ -122,6 +122,18 @@ def planned_runs(done: int) -> int:
     return max(done // RUNS_PER_SIZE * RUNS_PER_SIZE + _USUAL_RUNS, done + 1)
 
 
+def trials_to_meet(precision: float, log_error: float, variance: float) -> int:
+    """A guess at the trials that the runs need in all, if one of the first has this ``variance`` of ln P."""
+    tolerance = precision * max(1, -LOG_SHARE * log_error)
+    trials = sum(map(run_size, range(_FEWEST_RUNS - 1)))
+    for runs in range(_FEWEST_RUNS, len(_SIZES) * RUNS_PER_SIZE):
+        trials += run_size(runs - 1)
+        needed = PARTICLES * variance * (stdtrit(runs - 1, 0.975) / tolerance) ** 2
+        if trials >= needed:
+            return trials
+    return math.ceil(needed)
+
+
 def _agree_early(runs: Sequence[Run], pilot: float | None) -> bool:
     if pilot is None or len(runs) < _FEWEST_RUNS or _spread(runs) > _LARGEST_SPREAD:
         return False
