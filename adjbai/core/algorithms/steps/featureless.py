@@ -15,6 +15,9 @@ from adjbai.core.options import Positive
 
 
 class _Featureless(Stepwise, Featureless):
+    def nanoseconds(self) -> float:
+        return self.budget * (60 + len(self.arm_set))
+
     def _arm_rows(self) -> Ints:
         return self.arm_set.canonical_rows
 

@@ -61,6 +61,9 @@ class _Ridge(Stepwise):
     def recommend(state: Any, rng: np.random.Generator) -> int:
         return best_candidate(state.posterior, state.posterior.means, rng)
 
+    def nanoseconds(self) -> float:
+        return self.budget * (120 + 2 * len(self._columns) * self.arm_set.rank)
+
     def _arm_rows(self) -> Ints:
         return self._columns
 
