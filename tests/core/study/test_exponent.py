@@ -1,9 +1,13 @@
 import math
+from functools import partial
 
 import numpy as np
 import pytest
+from scipy.stats import norm
 
 import adjbai
+from adjbai.core.errors import InfeasibleError
+from adjbai.core.study.fitting import exponent
 from tests.oracles.gallery import ByVariance, EarlyStudent
 from tests.oracles.rejects import halving_rate, rejects_rate
 
@@ -61,3 +65,30 @@ def test_a_rule_that_stops_has_no_exponent(algorithm):
 def test_an_error_that_cannot_be_measured_is_refused_with_the_reason():
     with pytest.raises(adjbai.InputError, match="no noise so large"):
         adjbai.error_exponent(PAIR, [0.2, 0], "sequential-halving", noise=0)
+
+
+@pytest.mark.parametrize("excess", [-5, 5])
+def test_a_way_that_one_pilot_cannot_measure_is_refused_only_if_it_is_the_likeliest(monkeypatch, excess):
+    def pilot(setup, number):
+        log_error = norm.logcdf(-math.sqrt(setup.cell.budget / 400))
+        if number == 2:
+            return exponent.Pilot(log_error + excess, obstacle=InfeasibleError("its chains did not settle"))
+        return exponent.Pilot(log_error, 0.01)
+
+    monkeypatch.setattr(exponent, "_pilot", pilot)
+    measure = partial(adjbai.error_exponent, PAIR, [0.1, 0], "sequential-halving")
+    if excess < 0:
+        assert measure().rate == pytest.approx(1 / 800)
+    else:
+        with pytest.raises(adjbai.InputError, match="did not settle"):
+            measure()
+
+
+@pytest.mark.verify
+@pytest.mark.parametrize("seed", range(3))
+def test_a_narrow_way_far_in_the_tail_is_found_beside_a_wide_one(seed):
+    """The wide way has ln P near −909. Runs are unbiased, so those that find −878 refute that value."""
+    arms = adjbai.family("soare", d=4, omega=0.7)
+    (tight_mean,) = adjbai.environment("stationary", arms, 1000, 0.1)
+    found = adjbai.error_probability(arms, tight_mean, 1_600_000, "p1-rage", seed=seed)
+    assert found.log_error == pytest.approx(-877, rel=0.01)

@@ -7,7 +7,7 @@ of deep budgets gives a better constant than a long row of shallow ones.
 import math
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,9 +27,6 @@ from adjbai.core.simulation.facts import facts_of
 from adjbai.core.simulation.setup import Setup, set_up
 from adjbai.core.study.fitting.fit import LEAST_POINTS, exponent, slower_decay, usable
 from adjbai.core.waiting import shows_progress
-
-if TYPE_CHECKING:
-    from adjbai.core.estimation.annealing.itinerary import Itinerary
 
 _MOST_RUNGS = 6  # An error that falls as a power of T never becomes deep, and four rungs show such a decay.
 # Far in the tail, a pilot of annealing can lose the best of two ways to err whose rates nearly tie, and the
@@ -73,6 +70,12 @@ class Exponent:
     note: str = ""
     budgets: tuple[int, ...] = ()  # at which it was measured; none, if the constant is exact
     log_errors: tuple[float, ...] = ()  # at those budgets
+
+
+class Pilot(NamedTuple):
+    log_error: float
+    variance: float = math.nan
+    obstacle: InfeasibleError | None = None  # why ``log_error`` is only a lower bound
 
 
 class Rung(NamedTuple):
@@ -147,25 +150,36 @@ def _rung(setup: Setup, depth: float) -> Rung:
     pilots = [_pilot(setup, 0)]
     if -pilots[0].log_error >= depth:
         pilots += [_pilot(setup, number) for number in range(1, _TOP_PILOTS)]
-    logs, variances = np.array([(pilot.log_error, pilot.variance) for pilot in pilots]).T
+    # A way that one pilot could not measure does no harm if another pilot has measured a likelier one.
+    if obstacle := max(pilots, key=lambda pilot: pilot.log_error).obstacle:
+        raise _refusal(setup, obstacle)
+    logs, variances = np.array([(one.log_error, one.variance) for one in pilots if not one.obstacle]).T
     centre = min(float(logsumexp(logs)) - math.log(len(logs)), 0.0)
     # So few values say little about their own spread, so half their range is added to the usual margin.
     margin = NORMAL_QUANTILE * math.sqrt(variances.mean() / len(logs)) + float(np.ptp(logs)) / 2
     return Rung(setup.cell.budget, centre, centre - margin, min(centre + margin, 0.0))
 
 
-def _pilot(setup: Setup, number: int) -> "Itinerary":
-    from adjbai.core.estimation.annealing.itinerary import itineraries_for  # This loads numba.
+def _pilot(setup: Setup, number: int) -> Pilot:
+    # These load numba.
+    from adjbai.core.estimation.annealing.itinerary import itineraries_for
+    from adjbai.core.estimation.annealing.second_search.search import UnmeasuredWayError
 
     streams = partial(setup.cell.stream, number)
     try:
         (found,) = itineraries_for(setup.instances, setup.algorithm, streams, setup.is_plugin)
         if found.repeated_share < LEAST_REPEATED_SHARE:
             raise InfeasibleError(UNSTEERED)
+    except UnmeasuredWayError as error:
+        return Pilot(error.log_error, obstacle=error)
     except InfeasibleError as error:
-        reason, budget = str(error).partition(";")[0], setup.cell.budget
-        raise InputError(f"at T = {budget:,} the error cannot be measured, because {reason}") from None
-    return found
+        raise _refusal(setup, error) from None
+    return Pilot(found.log_error, found.variance)
+
+
+def _refusal(setup: Setup, obstacle: InfeasibleError) -> InputError:
+    reason = str(obstacle).partition(";")[0]
+    return InputError(f"at T = {setup.cell.budget:,} the error cannot be measured, because {reason}")
 
 
 def _points(rungs: list[Rung]) -> int:

@@ -29,6 +29,7 @@ _PROMISE_MARGIN, _PROMISE_SHARE = 8.0, 0.1
 _LEAST_GAIN, _GAIN_OF_ONE = 0.2, 1.5
 _DEEP = 400.0  # Beyond this −ln P both grow in proportion, as the precision at which a cell stops does.
 _FAR_MORE = 1.0  # in ln P; a pilot of annealing is seldom too low by so much if it has seen the way
+_FAR_TAIL = 100.0  # Beyond this −ln P, a few percent of a rate make one way to err negligible beside another.
 _ANNEALED_CLUSTERS = 8
 
 
@@ -43,8 +44,22 @@ class Work(NamedTuple):
 
 
 # A plug-in may err in any way. The built-in algorithms only compare sums, which large noise does not make
-# rarer, so they get the thorough search only if the brief one finds something new.
-THOROUGH, BRIEF = Work(8192, 1024, 3, 48, 30), Work(2048, 256, 3, 16, 4)
+# rarer, so they get a longer search only if the brief one leaves a doubt.
+THOROUGH, BRIEF, PATIENT = Work(8192, 1024, 3, 48, 30), Work(2048, 256, 3, 16, 4), Work(2048, 256, 3, 96, 30)
+
+
+class UnmeasuredWayError(InfeasibleError):
+    """The chains were still finding more probability when their time ran out."""
+
+    def __init__(self, log_error: float) -> None:
+        super().__init__(log_error)
+        self.log_error = log_error
+
+    def __str__(self) -> str:
+        return (
+            f"a second search found a way to err that annealing misses, with ln P near {self.log_error:.0f} "
+            'or more, and could not measure it; use method "plain"'
+        )
 
 
 class Territory(NamedTuple):
@@ -90,6 +105,10 @@ def second_search(
     if not (groups := _promising_groups(player, annealed, known, work, rng)):
         return None
     fits, is_settled = _settled(groups, known, work)
+    if work == BRIEF and not is_settled and -known > _FAR_TAIL:
+        # Annealing can lose a narrow way whose rate is slightly lower than that of a wide one. The chains
+        # need many steps to find the passage from the one to the other.
+        return second_search(player, route, annealed, known, PATIENT, rng)
     if not fits:
         return None
     log_masses = np.array([fit.log_mass for fit in fits])
@@ -112,10 +131,7 @@ def second_search(
     if not is_settled and found > route.log_error + _FAR_MORE:
         if work != THOROUGH:
             return second_search(player, route, annealed, known, THOROUGH, rng)
-        raise InfeasibleError(
-            f"a second search found a way to err that annealing misses, with ln P near {found:.0f} or more, "
-            'and could not measure it; use method "plain"'
-        )
+        raise UnmeasuredWayError(found)
     return Addition(bridge, territory, found, left, own.variance, population.repeated_share())
 
 
