@@ -132,6 +132,20 @@ def test_drift_is_blamed_and_luck_is_not():
     )
 
 
+class PooledMeans(adjbai.Algorithm):
+    def run(self, bandit, rng):
+        first = bandit.play(np.full(2, self.budget // 4))
+        second = bandit.play(np.array([self.budget // 2, 0]))
+        return ((first.sums + second.sums) / (first.counts + second.counts)).argmax(axis=1)
+
+
+def test_drift_is_blamed_where_the_best_arm_leads_in_every_round():
+    why = adjbai.explain(np.eye(2), [[0.9, 0.6], [-0.6, -0.9]], 8000, PooledMeans)
+    assert why.ways["description"].tolist() == [
+        "drift makes arm 1 look better than the best arm, given when each is pulled; arm 1 is recommended"
+    ]
+
+
 def test_luck_is_named_where_drift_alone_does_not_mislead():
     why = adjbai.explain(
         np.eye(2), np.repeat([[0, 0.1], [0.2, 0]], 200, axis=0), None, ManyPhases, trials=500

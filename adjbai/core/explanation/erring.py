@@ -83,7 +83,9 @@ def find_errors(
         most_trials = _most_ordinary_trials(setup, estimate, wanted)
         players = [Player(instance, setup.algorithm, Layout()) for instance in setup.instances]
         found = [ordinary_errors(player, wanted, most_trials, rng) for player in players]
-    return max(found, key=lambda errors: errors.log_error)
+    # Several sequences may all err every time, and then the last digits should not choose among them.
+    highest = max(errors.log_error for errors in found)
+    return next(errors for errors in found if errors.log_error >= highest - 1 / wanted)
 
 
 def _most_ordinary_trials(setup: Setup, estimate: Estimate, wanted: int) -> int:

@@ -40,6 +40,9 @@ class Narrator:
             ahead = rival if role == RECOMMENDED else f"some other {self._noun}"
             clauses.append(f"drift puts {ahead} ahead of the best {self._noun} {self._when(span)}")
             rival = rival_again if role == RECOMMENDED else rival
+        elif traits.is_badly_timed:
+            clauses.append(f"drift makes {rival} look better than the best arm, given when each is pulled")
+            rival = rival_again
         elif traits.has_no_luck:
             clauses.append("no arm has marked luck")
         if of_best := self._luck_of(BEST, traits) + self._fate_of_best(traits):

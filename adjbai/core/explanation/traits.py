@@ -47,6 +47,7 @@ class Traits(NamedTuple):
     luck: tuple[Streak, ...]
     has_no_luck: bool  # in a group that is large enough to show any
     drift: tuple[str, PhaseRange] | None  # the role that drift puts ahead of the best candidate, and when
+    is_badly_timed: bool  # over each one's own pulls, the recommended arm's true mean exceeds the best arm's
     dropped_after: int  # the phase in which the best arm has its last pull
     starved: tuple[float, float] | None  # the best arm's mean pulls, and its usual ones
     stopped: tuple[float, float] | None  # the mean rounds played, and the usual ones
@@ -71,11 +72,15 @@ class Observer:
         if has_stopped:
             stopped = float(trials.counts.sum(axis=(1, 2)).mean()), self._usual_rounds
         drift, luck = self._drift_ahead(trials, dropped_after), self._luck(trials)
-        if drift and self._usually_errs:  # Slight luck then only decides which of the rivals wins.
+        is_badly_timed = not drift and self._best_leads(trials, trials.expected_sums, sign=-1)
+        if (
+            drift or is_badly_timed
+        ) and self._usually_errs:  # Slight luck then only decides which of the rivals wins.
             luck = tuple(one for one in luck if not one.is_tendency)
-        looks_better = dropped_after == NOT_DROPPED and self._best_looks_better(trials)
+        looks_better = dropped_after == NOT_DROPPED and self._best_leads(trials, trials.sums)
         is_large = _STANDARD_ERRORS / len(trials.counts) ** 0.5 <= _LEAST_LUCK
-        return Traits(luck, is_large and not luck, drift, dropped_after, starved, stopped, looks_better)
+        has_no_luck = is_large and not luck
+        return Traits(luck, has_no_luck, drift, is_badly_timed, dropped_after, starved, stopped, looks_better)
 
     def events(self, trials: Transcript) -> Ints:
         """For each trial: when the best arm is dropped, if it is starved, and if play ends early."""
@@ -170,11 +175,12 @@ class Observer:
                 return role, PhaseRange(first, first + int(np.r_[holds[first:], False].argmin()))
         return None
 
-    def _best_looks_better(self, trials: Transcript) -> bool:
+    def _best_leads(self, trials: Transcript, sums: Floats, sign: int = 1) -> bool:
+        """Whether these sums give the best arm a higher mean than the recommended one, or with −1 a lower."""
         if not self.pulls_candidates:
             return False
         with np.errstate(invalid="ignore"):  # An arm without pulls has no mean, and so is not compared.
-            means = trials.sums.sum(axis=1) / trials.counts.sum(axis=1)
+            means = sign * sums.sum(axis=1) / trials.counts.sum(axis=1)
         of_recommended = np.take_along_axis(means, trials.recommended[:, None], axis=1)[:, 0]
         return bool(np.mean(means[:, self.best] > of_recommended) >= _NEARLY_ALL)
 

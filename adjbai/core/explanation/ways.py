@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from adjbai.core.arrays import Floats, Ints
 from adjbai.core.bandit.instance import Instance
@@ -20,7 +21,7 @@ from adjbai.core.explanation.transcript import Transcript, candidate_terms
 # of a normal law lie 2.7 apart, and those of a uniform one 3.5.
 _SEPARATION = 4.0
 _LEAST_SCATTER = 0.5  # in z-scores; copies of one annealed trial have none, and must not pass for a cluster
-_DIGITS = 9  # beyond these, the means of two candidates differ only by rounding
+_ALIKE = 1e-3  # of the largest mean; a search for the worst drift leaves symmetric arms less far apart
 
 
 class Way(NamedTuple):
@@ -40,7 +41,7 @@ class Pattern(NamedTuple):
 
 def find_patterns(erring: Transcript, observer: Observer, narrator: Narrator) -> list[Pattern]:
     """The trials must have equal weights. The likeliest pattern comes first."""
-    kinds = _kinds_of_candidates(observer.instance)[erring.recommended]
+    kinds = _kinds_of_candidates(observer.instance, erring.recommended)
     keys, luck = np.c_[kinds, observer.events(erring)], observer.luck_by_role(erring)
     # Clusters of which the same can be said are one pattern after all.
     groups: dict[tuple[int, Traits], list[int]] = defaultdict(list)
@@ -63,10 +64,12 @@ def find_patterns(erring: Transcript, observer: Observer, narrator: Narrator) ->
     return sorted(patterns, key=lambda pattern: -pattern.size)
 
 
-def _kinds_of_candidates(instance: Instance) -> Ints:
-    """A number for each candidate. Two are alike, and share it, if their means agree in every round."""
+def _kinds_of_candidates(instance: Instance, candidates: Ints) -> Ints:
+    """A number for each of these. Two are alike, and share it, if their means agree in every round."""
+    distinct, positions = np.unique(candidates, return_inverse=True)
     means = candidate_terms(instance)
-    return np.unique((means / np.abs(means).max()).round(_DIGITS), axis=0, return_inverse=True)[1]
+    distances = cdist(means[distinct], means[distinct], "chebyshev")
+    return (distances <= _ALIKE * np.abs(means).max()).argmax(axis=1)[positions]
 
 
 def _clusters(luck: Floats, rows: Ints) -> Iterator[Ints]:
