@@ -24,7 +24,8 @@ FOUR_ARMS = np.array([[1, 0], [0.6, 0.8], [-0.3, 0.9], [-0.5, -0.6]])
 IN_PHASES = [
     name
     for name, kind in ALGORITHMS.items()
-    if name != "static" and not issubclass(kind, Stepwise)  # type: ignore[arg-type]
+    if name not in ("static", "rage", "adjacent-rage")  # The last two stop, so T does not set their error.
+    and not issubclass(kind, Stepwise)  # type: ignore[arg-type]
 ]
 
 
