@@ -22,6 +22,11 @@ def code_digest(source: str, name: str) -> str:
     return fingerprint([_as_data(statement) for statement in _used_by(name, statements)])
 
 
+def module_digest(source: str) -> str:
+    """Covers all the code in a module's text."""
+    return fingerprint(_as_data(ast.parse(source)))
+
+
 def _used_by(name: str, statements: list[ast.stmt]) -> list[ast.stmt]:
     """Leaves out the statements that only bind names, if no statement that stays mentions those names."""
     if any(_names_in(statement) & _INDIRECT for statement in statements):

@@ -16,7 +16,7 @@ from adjbai.core.limits import MAX_CELLS
 from adjbai.core.options import unknown
 
 # Keys of a meaning. They cannot be parameter names, so no option of a plug-in hides them.
-PLUG_IN, CODE = "plug-in", "plug-in code"
+PLUG_IN, CODE, IMPORTS = "plug-in", "plug-in code", "plug-in imports"
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ from pathlib import Path
 import xarray as xr
 
 from adjbai.core.arm_set import ArmSet
-from adjbai.core.component import CODE, PLUG_IN
+from adjbai.core.component import CODE, IMPORTS, PLUG_IN
 from adjbai.core.errors import InputError
 from adjbai.core.fingerprint import has_digest
 from adjbai.core.options import validated
@@ -38,7 +38,9 @@ def rebuilt_cell(stored: xr.Dataset, study: StudyLike | None, trust: bool) -> Ce
             raise InputError(f"the study has no {name.replace('_', ' ')} {its_label!r}; {_STUDY}")
     for name, before in meant.items():
         after, part = now[name][labels[name]], f"{name} {labels[name]!r}"
-        if after.get(CODE) != before.get(CODE):
+        if IMPORTS not in before:  # Releases before 0.5 did not record them.
+            after.pop(IMPORTS, None)
+        if any(after.get(key) != before.get(key) for key in (CODE, IMPORTS)):
             raise InputError(f"the code of {part} has been edited since; run the study again, or {_TRUST}")
         if after != before:
             raise InputError(f"the {part} now has other options than the cell had; run the study again")

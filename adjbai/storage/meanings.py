@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import xarray as xr
 
 from adjbai.core.code_digest import code_digest
-from adjbai.core.component import CODE, PLUG_IN
+from adjbai.core.component import CODE, IMPORTS, PLUG_IN
 from adjbai.core.environments.environment import without_seconds
 from adjbai.core.errors import InputError, listed
 from adjbai.core.fingerprint import fingerprint
@@ -62,11 +62,16 @@ def agree(
             now = wanted[dimension][label]
             before = _with_code_digest(without_seconds(stored[dimension][label]), sources)
             before = _with_new_options(before, now, chosen)
+            if IMPORTS in now:  # Releases before 0.5 did not record them.
+                before = {IMPORTS: now[IMPORTS]} | before
             stored[dimension][label] = before
             if not (differences := list(_differences(before, now))):
                 continue
-            if before.get(PLUG_IN) == now.get(PLUG_IN) and before.get(CODE) != now.get(CODE):
+            is_same_plug_in = before.get(PLUG_IN) == now.get(PLUG_IN)
+            if is_same_plug_in and before.get(CODE) != now.get(CODE):
                 reason = "its code was edited"
+            elif is_same_plug_in and before.get(IMPORTS) != now.get(IMPORTS):
+                reason = "its module or one that it imports was edited"
             elif all(before.get(key) == now.get(key) for key in chosen):
                 reason = f"with this version's defaults, {listed(differences)}"
             else:

@@ -20,6 +20,7 @@ from adjbai.core.study.model import Study, Table
 from adjbai.inputs.arms import read_arms
 from adjbai.inputs.candidates import read_candidates
 from adjbai.inputs.table_options import ArmOptions, NoisyArmOptions, TableOptions, ThetaOptions
+from adjbai.study_file.imports import imports_digest
 from adjbai.study_file.replay import read_replay
 from adjbai.study_file.sequences import read_theta
 from adjbai.study_file.theta_headings import interpret_headings
@@ -101,7 +102,17 @@ def _resolve(data: Table, folder: Path) -> Study:
     read = {"arm_sets": arm_sets, "environments": environments, "modules": modules, "readings": readings}
     study = _with_replays(study.model_copy(update=read), folder)
     Grid(study).check()
-    return study
+    return study.model_copy(update={"imports": study.imports | dict(_imports(study))})
+
+
+def _imports(study: Study) -> Iterator[tuple[str, str]]:
+    for module in set(_plug_in_modules(study)):
+        try:
+            digest = imports_digest(module, study.modules.get(module))
+        except (ImportError, SyntaxError, UnicodeError) as error:
+            raise InputError(f"cannot read a module that {module!r} imports: {error}") from error
+        if digest:
+            yield module, digest
 
 
 def _with_replays(study: Study, folder: Path) -> Study:

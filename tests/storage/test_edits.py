@@ -1,6 +1,7 @@
 """After a plug-in is edited, a run computes that plug-in's cells anew and no others."""
 
 import json
+import sys
 
 import numpy as np
 import pytest
@@ -155,3 +156,32 @@ def test_the_plug_in_of_a_released_store_is_recognised(tmp_path, commit, old, ne
     contents = Contents(Location(store))
     contents.extend(Grid(load_study(again)))
     assert contents.results["trials"].sel(algorithm="mine:Even").all() != is_edited
+
+
+LAYOUTS = {
+    "a module on the path": ("imported:Even", {"imported.py": SOURCE}),
+    "a package": (
+        "imported:Even",
+        {"imported/__init__.py": "from .rule import Even", "imported/rule.py": SOURCE},
+    ),
+    "an import of a file beside the study": ("variant:Same", {"imported.py": SOURCE}),
+}
+
+
+@pytest.mark.parametrize(("name", "files"), LAYOUTS.values(), ids=LAYOUTS)
+def test_an_edit_of_imported_code_is_noticed(tmp_path, monkeypatch, request, name, files):
+    for file, text in files.items():
+        (tmp_path / file).parent.mkdir(exist_ok=True)
+        (tmp_path / file).write_text(text)
+    monkeypatch.syspath_prepend(tmp_path)
+    request.addfinalizer(lambda: [sys.modules.pop(module, None) for module in ("imported", "imported.rule")])
+    variant = f"from imported import Even\nclass Same(Even): pass  # in {tmp_path.name}"
+    with_import = study(SOURCE) | {"algorithms": ["mine:Even", name]}
+    with_import["modules"] |= {"variant": variant}
+    store, rule = tmp_path / "out.zarr", tmp_path / list(files)[-1]
+    run_here(store, with_import)
+
+    rule.write_text(f"# a comment\n{SOURCE}")
+    assert algorithms_to_run(store, with_import) == set()
+    rule.write_text(SOURCE.replace("SHARE = 0.5", "SHARE = 0.25"))
+    assert algorithms_to_run(store, with_import) == {name}

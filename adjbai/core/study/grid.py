@@ -13,7 +13,7 @@ from adjbai.core.adversary.search.state import Findings
 from adjbai.core.algorithms.catalogue import PRESETS, designs_used, options_of, parse_algorithm, parts_of
 from adjbai.core.arm_set import ArmSet
 from adjbai.core.arrays import Bools, Ints
-from adjbai.core.component import Component
+from adjbai.core.component import IMPORTS, PLUG_IN, Component
 from adjbai.core.design.optimal import DESIGN_KINDS, require_design_size
 from adjbai.core.environments.environment import Environment
 from adjbai.core.errors import InputError, located
@@ -133,10 +133,16 @@ class Grid:
             "seed": self.study.seed,
             "method": self.study.trials.method,
             "arm_set": {label: source.meaning for label, source in self.arm_sets.items()},
-            "algorithm": {label: algorithm.meaning for label, algorithm in self.algorithms.items()},
-            "environment": {label: environment.meaning for label, environment in self.environments.items()},
+            "algorithm": {label: self._with_imports(one.meaning) for label, one in self.algorithms.items()},
+            "environment": {
+                label: self._with_imports(one.meaning) for label, one in self.environments.items()
+            },
             "names": self._names_in_use(),
         }
+
+    def _with_imports(self, meaning: dict[str, Any]) -> dict[str, Any]:
+        digest = self.study.imports.get(meaning.get(PLUG_IN, "").partition(":")[0])
+        return meaning | {IMPORTS: digest} if digest else meaning
 
     def cell(
         self, arm_set: ArmSet, label: str, budget: int, delta: float, algorithm: str, environment: str

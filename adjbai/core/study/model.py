@@ -73,6 +73,7 @@ class Study(BaseModel):
     trials: Annotated[Trials, BeforeValidator(_trials)] = Trials()
     cluster: str | Table | None = None
     modules: dict[str, str] = {}  # the source of each plug-in file, by module name
+    imports: dict[str, str] = {}  # a digest of the user's other code that each plug-in module imports
     # How each file was read, in a sentence: first by "arm_set" or "environment", then by the table's label.
     readings: dict[str, dict[str, str]] = {}
 
