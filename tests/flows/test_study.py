@@ -340,6 +340,16 @@ def test_a_killed_worker_changes_no_result(run_study, tmp_path):
 
 
 @pytest.mark.verify
+def test_a_local_worker_that_dask_gives_up_on_is_replaced(stack, tmp_path):
+    switch = tmp_path / "switch"
+    switch.touch()
+    study = scripted_study(tmp_path, [200], batches=20, pause=0.02, switch=str(switch), fault="die once")
+    impatient = {"DASK_DISTRIBUTED__DEPLOY__LOST_WORKER_TIMEOUT": "0s", "DASK_ADJBAI__WORKER_TIMEOUT": "60s"}
+    run("run", study, "--workers", 1, "--no-report", env=stack.server_env | impatient)
+    assert not switch.exists() and (adjbai.open_results(tmp_path / "study.zarr")["status"] == "done").all()
+
+
+@pytest.mark.verify
 def test_a_cell_that_always_kills_its_worker_fails_alone(run_study, tmp_path):
     switch = tmp_path / "switch"
     switch.touch()

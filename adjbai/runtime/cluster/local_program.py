@@ -53,8 +53,12 @@ async def main(say_ready: Callable[..., None], workers: int) -> None:
             dask_setup(cluster.scheduler)
             certificate, key = cluster.security.tls_client_cert, cluster.security.tls_client_key
             say_ready(address=cluster.scheduler_address, certificate=certificate, key=key)
-            endings = map(asyncio.create_task, (stopped.wait(), cluster.scheduler.finished()))
-            await asyncio.wait(list(endings), return_when=asyncio.FIRST_COMPLETED)
+            endings = list(map(asyncio.create_task, (stopped.wait(), cluster.scheduler.finished())))
+            while not any(ending.done() for ending in endings):
+                # Dask gives up on a worker that is absent 15 s after a crash, as after a second crash.
+                if len(cluster.workers) < workers:
+                    cluster.scale(workers)
+                await asyncio.wait(endings, timeout=1, return_when=asyncio.FIRST_COMPLETED)
             # The workers hold nothing worth saving, and Dask would wait for each to finish its shard.
             for nanny in cluster.workers.values():
                 nanny.close_gracefully()  # A nanny supervises one worker, and will now not replace it.
