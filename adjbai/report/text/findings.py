@@ -240,7 +240,7 @@ def _cells(results: xr.Dataset) -> str:
     counts = Counter(np.where(saved > 0, "begun", status).ravel().tolist())
     meanings = {
         "done": "done",
-        "capped": "stopped by `max` or `seconds` before the precision was reached",
+        "capped": "stopped by `max` or `seconds` before the precision was reached (see `note`)",
         "infeasible": "infeasible",
         "failed": "failed",
         "damaged": "left out because their stored numbers are not valid",

@@ -18,7 +18,7 @@ from adjbai.core.errors import InfeasibleError
 from adjbai.core.limits import MAX_ROUNDS
 
 # Rough costs of a round in nanoseconds, which size the batches.
-_COMPILED_ROUND = 60.0
+_COMPILED_ROUND = 20.0
 _PYTHON_ROUND = 10_000.0
 
 
