@@ -236,8 +236,10 @@ def test_every_environment_and_noise(name):
             assert estimate.error > 0.3, kind
         elif (name, kind) == ("continuous-rejects", "hard-pair"):
             assert estimate.error < 0.3  # it rejects the best arm in the first half of some trials
-        elif (name, kind) in {("lingame", "worst-drift"), ("linear-thompson", "hard-pair")}:
-            assert estimate.error < 0.5  # its pulls follow its estimates, so drift biases some trials
+        elif (name, kind) == ("linear-thompson", "hard-pair"):
+            assert estimate.error < 0.3  # it pools the two halves, which biases up to a fifth of the trials
+        elif (name, kind) == ("lingame", "worst-drift"):
+            assert estimate.error < 0.5  # its weights follow its estimates, so drift biases some trials
         else:
             assert estimate.error < 0.1, kind
 
