@@ -72,10 +72,9 @@ class Observer:
         if has_stopped:
             stopped = float(trials.counts.sum(axis=(1, 2)).mean()), self._usual_rounds
         drift, luck = self._drift_ahead(trials, dropped_after), self._luck(trials)
-        is_badly_timed = not drift and self._best_leads(trials, trials.expected_sums, sign=-1)
-        if (
-            drift or is_badly_timed
-        ) and self._usually_errs:  # Slight luck then only decides which of the rivals wins.
+        is_badly_timed = not drift and self._best_leads(trials, -trials.expected_sums)
+        if (drift or is_badly_timed) and self._usually_errs:
+            # Slight luck then only decides which of the rivals wins.
             luck = tuple(one for one in luck if not one.is_tendency)
         looks_better = dropped_after == NOT_DROPPED and self._best_leads(trials, trials.sums)
         is_large = _STANDARD_ERRORS / len(trials.counts) ** 0.5 <= _LEAST_LUCK
@@ -175,12 +174,12 @@ class Observer:
                 return role, PhaseRange(first, first + int(np.r_[holds[first:], False].argmin()))
         return None
 
-    def _best_leads(self, trials: Transcript, sums: Floats, sign: int = 1) -> bool:
-        """Whether these sums give the best arm a higher mean than the recommended one, or with −1 a lower."""
+    def _best_leads(self, trials: Transcript, sums: Floats) -> bool:
+        """Whether these sums give the best arm a higher mean than the recommended one, nearly always."""
         if not self.pulls_candidates:
             return False
         with np.errstate(invalid="ignore"):  # An arm without pulls has no mean, and so is not compared.
-            means = sign * sums.sum(axis=1) / trials.counts.sum(axis=1)
+            means = sums.sum(axis=1) / trials.counts.sum(axis=1)
         of_recommended = np.take_along_axis(means, trials.recommended[:, None], axis=1)[:, 0]
         return bool(np.mean(means[:, self.best] > of_recommended) >= _NEARLY_ALL)
 

@@ -15,7 +15,7 @@ from adjbai.core.algorithms.base import Pace, pace_of
 from adjbai.core.algorithms.catalogue import parts_of
 from adjbai.core.bandit.law import RewardLaw
 from adjbai.core.errors import InfeasibleError
-from adjbai.core.estimation.annealing.runs import LEAST_REPEATED_SHARE, LOG_SHARE, PARTICLES, UNSTEERED
+from adjbai.core.estimation.annealing.runs import LEAST_REPEATED_SHARE, PARTICLES, UNSTEERED, leeway
 from adjbai.core.estimation.importance.sampler import ImportanceSampler, require_applicable
 from adjbai.core.estimation.plain import PlainSampler
 from adjbai.core.estimation.sampler import Sampler
@@ -165,6 +165,6 @@ def annealing_pays(samplers: Sequence["AnnealingSampler"]) -> bool:
         raise InfeasibleError(UNSTEERED)  # the runs would give no interval
     if worst.log_error < _WITHIN_PLAIN_REACH:
         return True
-    tolerance = max(1.0, -LOG_SHARE * worst.log_error)
+    tolerance = leeway(worst.log_error)
     annealing = sum(PARTICLES * one.plays * one.variance for one in itineraries) / tolerance**2
     return annealing < len(samplers) * math.exp(-worst.log_error)

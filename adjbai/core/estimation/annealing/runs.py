@@ -122,9 +122,14 @@ def planned_runs(done: int) -> int:
     return max(done // RUNS_PER_SIZE * RUNS_PER_SIZE + _USUAL_RUNS, done + 1)
 
 
+def leeway(log_error: float) -> float:
+    """The factor by which a cell's interval may exceed the precision, since it fixes ln P well enough."""
+    return max(1.0, -LOG_SHARE * log_error)
+
+
 def trials_to_meet(precision: float, log_error: float, variance: float) -> int:
     """A guess at the trials that the runs need in all, if one of the first has this ``variance`` of ln P."""
-    tolerance = precision * max(1, -LOG_SHARE * log_error)
+    tolerance = precision * leeway(log_error)
     trials = sum(map(run_size, range(_FEWEST_RUNS - 1)))
     for runs in range(_FEWEST_RUNS, len(_SIZES) * RUNS_PER_SIZE):
         trials += run_size(runs - 1)
